@@ -1,0 +1,81 @@
+"""Source positions, and the two ways in which compilation stops."""
+
+from __future__ import annotations
+
+import linecache
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Position:
+    """A span that starts on one line of a source file. Columns count characters from 0."""
+
+    file: str
+    line: int
+    column: int = 0
+    end_column: int = 0
+    function: str = "<module>"
+
+    @property
+    def text(self) -> str:
+        return linecache.getline(self.file, self.line).rstrip()
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """A position in user code, and the chain of inlined calls that led to it."""
+
+    position: Position
+    caller: Origin | None = None
+
+    def __iter__(self) -> Iterator[Position]:
+        """The positions of the chain, innermost first."""
+        origin: Origin | None = self
+        while origin is not None:
+            yield origin.position
+            origin = origin.caller
+
+    def called_from(self, outer: Origin | None) -> Origin:
+        """This chain, continued outwards by ``outer``."""
+        for position in reversed(list(self)):
+            outer = Origin(position, outer)
+        assert outer is not None
+        return outer
+
+
+RULE_REMEDY = (
+    "give it a derivative with adcompiler.vjp_rule, or mark it with "
+    "adcompiler.non_differentiable if its result should count as a constant"
+)
+
+
+class CompileError(Exception):
+    """The compiler cannot follow a dependence, and refuses to guess."""
+
+    def __init__(self, cause: str, remedy: str, origin: Origin | None = None) -> None:
+        super().__init__(cause, remedy, origin)
+        self.cause, self.remedy, self.origin = cause, remedy, origin
+
+    def __str__(self) -> str:
+        if self.origin is None:
+            return f"{self.cause}\nRemedy: {self.remedy}."
+        here, *callers = self.origin
+        lines = [f"{here}: {self.cause}"]
+        if code := here.text.lstrip():
+            start = max(here.column - (len(here.text) - len(code)), 0)
+            width = max(min(here.end_column - here.column, len(code) - start), 1)
+            lines += [f"    {code}", f"    {' ' * start}{'^' * width}"]
+        lines += [f"  called from {at}, in {at.function}: {at.text.strip()}" for at in callers]
+        return "\n".join([*lines, f"Remedy: {self.remedy}."])
+
+
+class UntypableError(Exception):
+    """Code has no typed form. Users never see this: the code takes the dynamic route."""
+
+    def __init__(self, reason: str, origin: Origin | None = None) -> None:
+        super().__init__(reason)
+        self.reason, self.origin = reason, origin

@@ -1,0 +1,1 @@
+"""The two intermediate forms: ``surface`` (untyped Python) and ``nodes`` with ``ops`` (typed)."""

@@ -1,0 +1,216 @@
+"""Append typed operations to a block, working out their result types."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Literal
+
+import numpy as np
+
+from adcompiler.errors import Origin
+from adcompiler.ir import ops
+from adcompiler.ir.inference import index_type, map_type
+from adcompiler.ir.nodes import NONE, ONE, TRUE, ZERO, Block, Const, Op, Operand, Var, producer
+from adcompiler.ir.templates import HOLE
+from adcompiler.ir.types import INT, Array, List, Scalar, Shape, Type, dtype_of, rank_of
+
+
+def array_type(operand: Operand) -> Array:
+    assert isinstance(operand.type, Array), f"{operand.type} is not an array"
+    return operand.type
+
+
+def columns_of(operand: Operand) -> tuple[Type, ...]:
+    assert isinstance(operand.type, List), f"{operand.type} is not a list"
+    return operand.type.columns
+
+
+def shape_rank(operand: Operand) -> int:
+    assert isinstance(operand.type, Shape), f"{operand.type} is not a shape"
+    return operand.type.rank
+
+
+def fresh_type(dtype: np.dtype[Any], rank: int, in_order: bool = False) -> Type:
+    """The type of a computed result: NumPy gives a scalar where the rank would be 0."""
+    return Array(dtype, rank, in_order or rank == 1) if rank else Scalar(dtype)
+
+
+class Builder:
+    """Stamps each operation with the current ``origin`` and ``derivative`` flag."""
+
+    def __init__(
+        self, block: Block | None = None, origin: Origin | None = None, derivative: bool = False
+    ) -> None:
+        self.block = Block() if block is None else block
+        self.origin, self.derivative = origin, derivative
+
+    @contextmanager
+    def inside(self, block: Block) -> Iterator[Block]:
+        outer, self.block = self.block, block
+        try:
+            yield block
+        finally:
+            self.block = outer
+
+    def emit(self, op: Op, *types: Type) -> list[Var]:
+        op.results = [Var(type_, None, op) for type_ in types]
+        op.origin, op.derivative = self.origin, self.derivative
+        self.block.ops.append(op)
+        return list(op.results)
+
+    def value(self, op: Op, type_: Type) -> Var:
+        return self.emit(op, type_)[0]
+
+    # Computation
+
+    def map(self, function: Callable[..., Any], *args: Operand) -> Var:
+        return self.value(ops.Map(list(args), function), map_type(function, args))
+
+    def reduce(
+        self, function: Any, array: Operand, axes: Sequence[int], keepdims: bool = False
+    ) -> Var:
+        source = array_type(array)
+        dtype = function(np.ones(1, source.dtype)).dtype
+        rank = source.rank if keepdims else source.rank - len(axes)
+        keywords = {"axis": tuple(sorted(axes)), "keepdims": keepdims}
+        op = ops.Reduce([array], function, keywords=keywords)
+        return self.value(op, fresh_type(dtype, rank, source.contiguous))
+
+    def contract(self, function: Any, a: Operand, b: Operand) -> Var:
+        ranks = rank_of(a.type), rank_of(b.type)
+        rank = max(*ranks, 2) - ranks.count(1)
+        dtype = np.result_type(dtype_of(a.type), dtype_of(b.type))
+        op = ops.Contract([a, b], function, (HOLE, HOLE))
+        return self.value(op, fresh_type(dtype, rank, max(ranks) <= 2))
+
+    def sum_to(self, array: Operand, shape: Operand) -> Var:
+        return self.value(ops.SumTo([array, shape]), Array(dtype_of(array.type), shape_rank(shape)))
+
+    def copy(
+        self, array: Operand, dtype: np.dtype[Any] | None = None, order: Literal["C", "K"] = "K"
+    ) -> Var:
+        source = array_type(array)
+        contiguous = order == "C" or source.contiguous or source.rank < 2
+        result = Array(source.dtype if dtype is None else dtype, source.rank, contiguous)
+        return self.value(ops.Copy([array], order), result)
+
+    def allocate(self, model: Operand, dtype: np.dtype[Any], fill: Const = ZERO) -> Var:
+        if isinstance(model.type, Array):
+            result = Array(dtype, model.type.rank, model.type.contiguous or model.type.rank < 2)
+        else:
+            result = Array(dtype, shape_rank(model), True)
+        return self.value(ops.Allocate([model, fill]), result)
+
+    def bind(self, value: Operand, name: str) -> Var:
+        result = self.value(ops.Bind([value]), value.type)
+        result.name = name
+        return result
+
+    # Shapes
+
+    def shape_of(self, array: Operand) -> Var:
+        if not isinstance(array.type, Array):
+            return self.make_shape([])
+        return self.value(ops.ShapeOf([array]), Shape(array.type.rank))
+
+    def make_shape(self, extents: Sequence[Operand]) -> Var:
+        return self.value(ops.MakeShape(list(extents)), Shape(len(extents)))
+
+    def extent(self, shape: Operand, axis: int) -> Operand:
+        if isinstance(op := producer(shape), ops.MakeShape):
+            return op.args[axis]
+        return self.value(ops.Extent([shape], axis), INT)
+
+    # Views and indexing
+
+    def index(self, array: Operand, key: ops.Key) -> Var:
+        """``array[key]``, as a load, a view or a gather."""
+        result = index_type(array_type(array), key)
+        pattern, operands = ops.encode_key(key)
+        if isinstance(result, Scalar):
+            return self.value(ops.Load([array, *operands], pattern), result)
+        kind = ops.Gather if ops.is_advanced(key) else ops.Index
+        return self.value(kind([array, *operands], pattern), result)
+
+    def view(self, array: Operand, key: ops.Key) -> Var:
+        """``array[key]`` for a basic key, as a view even of a single element."""
+        result = index_type(array_type(array), key)
+        if isinstance(result, Scalar):
+            result = Array(result.dtype, 0, True)
+        pattern, operands = ops.encode_key(key)
+        return self.value(ops.Index([array, *operands], pattern), result)
+
+    def transpose(self, array: Operand, axes: Sequence[int]) -> Var:
+        source = array_type(array)
+        contiguous = source.contiguous and list(axes) == sorted(axes)
+        result = Array(source.dtype, source.rank, contiguous)
+        return self.value(ops.Transpose([array], tuple(axes)), result)
+
+    def reshape(self, array: Operand, shape: Operand) -> Var:
+        source = array_type(array)
+        result = Array(source.dtype, shape_rank(shape), source.contiguous)
+        return self.value(ops.Reshape([array, shape]), result)
+
+    def broadcast(self, value: Operand, shape: Operand) -> Var:
+        result = Array(dtype_of(value.type), shape_rank(shape))
+        return self.value(ops.Broadcast([value, shape]), result)
+
+    def store(self, array: Operand, key: ops.Key, value: Operand) -> None:
+        pattern, operands = ops.encode_key(key)
+        self.emit(ops.Store([array, *operands, value], pattern))
+
+    def accumulate(
+        self, array: Operand, key: ops.Key, value: Operand, subtract: bool = False
+    ) -> None:
+        pattern, operands = ops.encode_key(key)
+        self.emit(ops.Accumulate([array, *operands, value], pattern, subtract))
+
+    # Lists
+
+    def new_list(self, columns: Sequence[Type], rows: Sequence[Operand] = ()) -> Var:
+        return self.value(ops.NewList(list(rows)), List(tuple(columns)))
+
+    def length(self, rows: Operand) -> Var:
+        return self.value(ops.Length([rows]), INT)
+
+    def get_row(self, rows: Operand, index: Operand) -> list[Var]:
+        return self.emit(ops.GetRow([rows, index]), *columns_of(rows))
+
+    def set_row(self, rows: Operand, index: Operand, row: Sequence[Operand]) -> None:
+        self.emit(ops.SetRow([rows, index, *row]))
+
+    def append(self, rows: Operand, row: Sequence[Operand]) -> None:
+        self.emit(ops.Append([rows, *row]))
+
+    def pop(self, rows: Operand) -> list[Var]:
+        return self.emit(ops.Pop([rows]), *columns_of(rows))
+
+    # Control
+
+    def branch(
+        self, condition: Operand, then: Block, otherwise: Block, types: Sequence[Type] = ()
+    ) -> list[Var]:
+        return self.emit(ops.If([condition], blocks=[then, otherwise]), *types)
+
+    def loop(
+        self,
+        bounds: Sequence[Operand],
+        initial: Sequence[Operand],
+        body: Block,
+        backwards: bool = False,
+    ) -> list[Var]:
+        op = ops.Loop([*bounds, *initial], backwards, blocks=[body])
+        results = self.emit(op, *(param.type for param in op.carried))
+        for result, param in zip(results, op.carried, strict=True):
+            result.name = param.name
+        return results
+
+    @contextmanager
+    def for_each(self, count: Operand) -> Iterator[Var]:
+        """A loop over ``range(count)`` that carries nothing; gives the index."""
+        assert count != NONE
+        body = Block([Var(INT, "i")], results=[TRUE])
+        with self.inside(body):
+            yield body.params[0]
+        self.loop([ZERO, count, ONE], [], body)

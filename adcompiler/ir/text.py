@@ -1,0 +1,43 @@
+"""Typed IR as text, for debugging and for the verifier's messages."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import fields
+
+from adcompiler.ir.nodes import Block, Const, Function, Op, Operand, Undef, Var
+
+_COMMON_FIELDS = {field.name for field in fields(Op)}
+
+
+def to_text(function: Function) -> str:
+    """One operation a line. A prime marks derivative arithmetic."""
+    return "\n".join(_Writer().block(function.name, function.body, ""))
+
+
+class _Writer:
+    def __init__(self) -> None:
+        self.numbers: dict[Var, int] = {}
+
+    def operand(self, operand: Operand) -> str:
+        if isinstance(operand, Const):
+            return repr(operand.value)
+        if isinstance(operand, Undef):
+            return "undef"
+        return f"{operand.name or ''}%{self.numbers.setdefault(operand, len(self.numbers))}"
+
+    def declarations(self, variables: Iterable[Var]) -> str:
+        return ", ".join(f"{self.operand(var)}: {var.type}" for var in variables)
+
+    def block(self, label: str, block: Block, indent: str) -> Iterator[str]:
+        yield f"{indent}{label}({self.declarations(block.params)}):"
+        indent += "  "
+        for op in block.ops:
+            static = [getattr(op, f.name) for f in fields(op) if f.name not in _COMMON_FIELDS]
+            details = " ".join(str(getattr(x, "__name__", x)) for x in static if x not in ({}, ()))
+            name = type(op).__name__ + "'" * op.derivative + (f"<{details}>" if details else "")
+            target = f"{self.declarations(op.results)} = " if op.results else ""
+            yield f"{indent}{target}{name}({', '.join(map(self.operand, op.args))})"
+            for nested in op.blocks:
+                yield from self.block("block", nested, indent + "  ")
+        yield f"{indent}give {', '.join(map(self.operand, block.results))}"

@@ -1,0 +1,143 @@
+"""The types of typed IR. Tuples, records and functions do not occur: specializing flattens them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+Flavor = Literal["python", "numpy", "either"]
+
+
+@dataclass(frozen=True, slots=True)
+class Scalar:
+    """A number.
+
+    Python's numbers and NumPy's differ in promotion and in division by zero, hence ``flavor``.
+    ``"either"`` comes from a join, and also admits a Python number of a lower kind: a sum that
+    starts at ``0`` is an ``either`` float.
+    """
+
+    dtype: np.dtype[Any]
+    flavor: Flavor = "numpy"
+
+    def __str__(self) -> str:
+        return {"python": "py.", "numpy": "", "either": "~"}[self.flavor] + self.dtype.name
+
+
+@dataclass(frozen=True, slots=True)
+class Array:
+    """A reference to array memory. ``contiguous`` promises C order; False promises nothing."""
+
+    dtype: np.dtype[Any]
+    rank: int
+    contiguous: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.dtype.name}[{', '.join(':' * self.rank)}]{'c' * self.contiguous}"
+
+
+@dataclass(frozen=True, slots=True)
+class Shape:
+    """A tuple of ``rank`` extents."""
+
+    rank: int
+
+    def __str__(self) -> str:
+        return f"shape{self.rank}"
+
+
+@dataclass(frozen=True, slots=True)
+class List:
+    """A Python list of like rows: bare values if there is one column, else tuples. Also a tape."""
+
+    columns: tuple[Type, ...]
+
+    def __str__(self) -> str:
+        return f"list[{', '.join(map(str, self.columns))}]"
+
+
+@dataclass(frozen=True, slots=True)
+class Opaque:
+    """Any other Python object. It carries no derivative."""
+
+    kind: type = object
+
+    def __str__(self) -> str:
+        return self.kind.__name__
+
+
+Type = Scalar | Array | Shape | List | Opaque
+Numeric = Scalar | Array
+
+BOOL = Scalar(np.dtype(bool), "python")
+INT = Scalar(np.dtype(np.int64), "python")
+FLOAT = Scalar(np.dtype(np.float64), "python")
+COMPLEX = Scalar(np.dtype(np.complex128), "python")
+PYTHON_SCALARS: dict[type, Scalar] = {bool: BOOL, int: INT, float: FLOAT, complex: COMPLEX}
+_KIND_ORDER = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 3}
+
+
+def type_of(value: object) -> Type:
+    """The type of a number or a plain numeric array; ``Opaque`` for all else, subclasses too."""
+    if type(value) in PYTHON_SCALARS:
+        return PYTHON_SCALARS[type(value)]
+    if type(value) is np.ndarray and value.dtype.kind in _KIND_ORDER and value.dtype.isnative:
+        return Array(value.dtype, value.ndim, value.flags.c_contiguous)
+    if isinstance(value, np.generic) and value.dtype.kind in _KIND_ORDER:
+        return Scalar(value.dtype) if type(value) is value.dtype.type else Opaque(type(value))
+    return Opaque(type(value))
+
+
+def rank_of(type_: Type) -> int:
+    return type_.rank if isinstance(type_, Array) else 0
+
+
+def dtype_of(type_: Type) -> np.dtype[Any]:
+    assert isinstance(type_, Numeric), f"{type_} has no dtype"
+    return type_.dtype
+
+
+def has_kind(type_: Type, kinds: str) -> bool:
+    """Whether this is a number or array whose dtype is of one of NumPy's ``kinds``."""
+    return isinstance(type_, Numeric) and type_.dtype.kind in kinds
+
+
+def is_differentiable(type_: Type) -> bool:
+    if isinstance(type_, List):
+        return any(map(is_differentiable, type_.columns))
+    return has_kind(type_, "fc")
+
+
+def is_reference(type_: Type) -> bool:
+    """Whether values of this type name memory that can be written."""
+    return isinstance(type_, (Array, List))
+
+
+def join(first: Type, second: Type) -> Type | None:
+    """The least type that holds both, if there is one."""
+    if first == second:
+        return first
+    if isinstance(first, Scalar) and isinstance(second, Scalar):
+        if first.dtype == second.dtype:
+            return Scalar(first.dtype, "either")
+        for weak, strong in (first, second), (second, first):
+            if weak.flavor == "python" or (weak.flavor == "either" and weak.dtype.kind == "i"):
+                below = _KIND_ORDER[weak.dtype.kind] - _KIND_ORDER[strong.dtype.kind]
+                # A flag is not a number here: it indexes and inverts differently.
+                if weak.dtype.kind != "b" and (below < 0 or (below, weak.flavor) == (0, "python")):
+                    return Scalar(strong.dtype, "either")
+    if isinstance(first, Array) and first == _with_layout_of(second, first):
+        return replace(first, contiguous=False)
+    if isinstance(first, Opaque) and isinstance(second, Opaque):
+        return Opaque()
+    return None
+
+
+def _with_layout_of(type_: Type, model: Array) -> Type:
+    return replace(type_, contiguous=model.contiguous) if isinstance(type_, Array) else type_
+
+
+def accepts(slot: Type, value: Type) -> bool:
+    return join(slot, value) == slot

@@ -1,0 +1,74 @@
+"""The kinds of rule. Their functions are plain Python, which the compiler inlines."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Function = Callable[..., Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule:
+    """What is known of a library function, which neither writes its arguments nor calls them."""
+
+    # Builds the argument tuples on which the generic test checks the rule.
+    examples: Callable[[], list[Any]] | None = field(default=None, compare=False)
+    # Called on dummy arguments, in place of the function, to learn the result's dtype and rank.
+    result: Function | None = None
+    # Parameters whose values must be known when the call is compiled.
+    static: tuple[str, ...] = ("axis", "axes")
+    # Whether the result can be a view of the first argument.
+    may_alias: bool = False
+
+
+@dataclass(frozen=True)
+class Marker(Rule):
+    """The function has no derivative to compute.
+
+    If ``constant``, its result is a constant whatever it is given. Otherwise it is only known to
+    be pure: typed code may call it, and a float result of an active argument is refused.
+    """
+
+    constant: bool
+
+
+@dataclass(frozen=True)
+class Elementwise(Rule):
+    """One partial for each argument: a function of all the arguments and then the result.
+
+    A partial of ``None`` is zero. A boolean partial selects, so what it masks is exactly zero. For
+    complex arguments the tangent is ``partial * d``, or its real part if the result is real.
+    """
+
+    partials: tuple[Function | None, ...]
+    real_only: bool = False
+
+
+@dataclass(frozen=True)
+class Linear(Rule):
+    """Linear, over the reals, in its first argument: an array or a sequence of them.
+
+    ``transpose`` takes the cotangent and then the function's own parameters, and returns the
+    cotangent of the first.
+    """
+
+    transpose: Function
+
+
+@dataclass(frozen=True)
+class Composite(Rule):
+    """The function in terms of others. The definition is inlined in place of the call."""
+
+    definition: Function
+
+
+@dataclass(frozen=True)
+class Explicit(Rule):
+    """``definition`` takes the function's parameters and returns its value and a linear function.
+
+    For ``"vjp"`` that is a pullback, which returns a tuple with a cotangent or ``None`` for each
+    parameter. For ``"jvp"`` it takes a tangent for each parameter. The other mode is its transpose.
+    """
+
+    mode: Literal["vjp", "jvp"]
+    definition: Function

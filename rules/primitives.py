@@ -1,0 +1,48 @@
+"""Functions that rules may call beside NumPy's, and that the compiler knows by identity.
+
+Each is also ordinary Python, which targets copy into the modules that need it. So each may refer
+only to ``np`` and the built-ins.
+"""
+
+from typing import Any, NoReturn
+
+import numpy as np
+
+
+def times(a: Any, b: Any) -> Any:
+    """a * b, where an exact zero wins over an infinity or a NaN."""
+    product = a * b
+    if not isinstance(product, np.ndarray):
+        return product if product == product or (a and b) else type(product)(0)
+    if np.isnan(np.vdot(product, product)):
+        product[(a == 0) | (b == 0)] = 0
+    return product
+
+
+def matmul_times(a: Any, b: Any) -> Any:
+    """a @ b, where an exact zero wins over an infinity or a NaN."""
+    product = a @ b
+    if not np.isnan(np.vdot(product, product)):
+        return product
+    wild_a, wild_b = ~np.isfinite(a), ~np.isfinite(b)
+    reached = (wild_a @ (b != 0)) | ((a != 0) @ wild_b)
+    return np.where(reached, product, np.where(wild_a, 0, a) @ np.where(wild_b, 0, b))[()]
+
+
+def select(condition: Any, a: Any, b: Any) -> Any:
+    """``np.where`` for scalars."""
+    return a if condition else b
+
+
+def unbroadcast(d: Any, shape: tuple[int, ...]) -> Any:
+    """Sum d over the axes that broadcasting from shape added or stretched."""
+    if d.shape == shape:
+        return d
+    padded = ((1,) * d.ndim + shape)[len(shape) :]
+    axes = tuple(axis for axis, extent in enumerate(padded) if extent == 1)
+    return d.sum(axes, keepdims=True).reshape(shape)
+
+
+def unsupported(reason: str) -> NoReturn:
+    """Decline the call that a rule was given, for example because of a keyword."""
+    raise NotImplementedError(reason)

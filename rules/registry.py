@@ -1,0 +1,94 @@
+"""Register rules and look them up. ``options`` are the fields of ``Rule``."""
+
+import importlib
+import sys
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from adcompiler_rules.kinds import Composite, Elementwise, Explicit, Function, Linear, Marker, Rule
+
+F = TypeVar("F", bound=Function)
+
+_rules: dict[Hashable, Rule] = {}
+
+# Rule modules, by the library they describe. Each loads once something else imports that library.
+_unloaded: dict[str, str] = {}
+
+
+def key_of(function: Any) -> Hashable:
+    """What identifies a function. ``np.add.at`` is a new object on every access."""
+    owner = getattr(function, "__self__", None)
+    if isinstance(owner, np.ufunc):
+        return owner, function.__name__
+    return function if isinstance(function, Hashable) else None
+
+
+def lookup(function: Any) -> Rule | None:
+    try:
+        key = key_of(function)
+        if key not in _rules:
+            _load_for_imported_libraries()
+        return _rules.get(key)
+    except TypeError:  # A frozen dataclass claims to be hashable even if its fields are not.
+        return None
+
+
+def registered() -> dict[Hashable, Rule]:
+    _load_for_imported_libraries()
+    return dict(_rules)
+
+
+def describe(library: str, module: str) -> None:
+    """Name the module that holds the rules for ``library``."""
+    _unloaded[library] = module
+
+
+def _load_for_imported_libraries() -> None:
+    for library in [name for name in _unloaded if name in sys.modules]:
+        if module := _unloaded.pop(library, None):
+            importlib.import_module(module)
+
+
+def register(function: Any, rule: Rule) -> None:
+    _rules[key_of(function)] = rule
+
+
+def constant(*functions: Any, **options: Any) -> None:
+    for function in functions:
+        register(function, Marker(constant=True, **options))
+
+
+def pure(*functions: Any, **options: Any) -> None:
+    for function in functions:
+        register(function, Marker(constant=False, **options))
+
+
+def elementwise(function: Any, *partials: Function | None, **options: Any) -> None:
+    register(function, Elementwise(partials, **options))
+
+
+def _decorator(functions: tuple[Any, ...], make: Callable[[Function], Rule]) -> Callable[[F], F]:
+    def decorate(definition: F) -> F:
+        for function in functions:
+            register(function, make(definition))
+        return definition
+
+    return decorate
+
+
+def linear(*functions: Any, **options: Any) -> Callable[[F], F]:
+    return _decorator(functions, lambda transpose: Linear(transpose, **options))
+
+
+def composite(*functions: Any, **options: Any) -> Callable[[F], F]:
+    return _decorator(functions, lambda definition: Composite(definition, **options))
+
+
+def vjp_rule(*functions: Any, **options: Any) -> Callable[[F], F]:
+    return _decorator(functions, lambda definition: Explicit("vjp", definition, **options))
+
+
+def jvp_rule(*functions: Any, **options: Any) -> Callable[[F], F]:
+    return _decorator(functions, lambda definition: Explicit("jvp", definition, **options))
