@@ -1,0 +1,1 @@
+"""Facts about typed IR: who shares memory, which shapes agree, and what needs a derivative."""

@@ -1,0 +1,232 @@
+"""Which references may name the same memory, and when that memory is written."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+
+from adcompiler.ir import ops
+from adcompiler.ir.nodes import Block, Function, Op, Operand, Var, variables
+from adcompiler.ir.types import List, is_reference
+
+
+def is_loose(op: Op | None) -> bool:
+    """Whether the result may share memory with ``args[0]`` in a way that no shadow can mirror."""
+    if isinstance(op, ops.View):
+        return not op.is_exact
+    return isinstance(op, ops.SumTo) or (isinstance(op, ops.Call) and op.may_alias)
+
+
+def is_exact_view(op: Op | None) -> bool:
+    return isinstance(op, ops.Bind) or (isinstance(op, ops.View) and op.is_exact)
+
+
+def row_of(op: Op) -> tuple[Operand, list[Operand]] | None:
+    """The list that ``op`` reads or writes, and the values of the rows involved."""
+    if isinstance(op, (ops.GetRow, ops.Pop)):
+        return op.args[0], list(op.results)
+    if isinstance(op, (ops.Append, ops.SetRow)):
+        return op.args[0], op.args[1 + isinstance(op, ops.SetRow) :]
+    return (op.result, op.args) if isinstance(op, ops.NewList) else None
+
+
+class Partition:
+    """Disjoint sets of references. Lists that meet have their contents meet, column by column."""
+
+    def __init__(self) -> None:
+        self._parent: dict[Hashable, Hashable] = {}
+        self._contents: dict[Hashable, list[Hashable]] = {}
+
+    def find(self, item: Hashable) -> Hashable:
+        root = item
+        while root in self._parent:
+            root = self._parent[root]
+        while item is not root:
+            self._parent[item], item = root, self._parent[item]
+        return root
+
+    def contents(self, rows: Hashable, width: int) -> list[Hashable]:
+        return self._contents.setdefault(self.find(rows), [object() for _ in range(width)])
+
+    def unite(self, first: Hashable, second: Hashable) -> None:
+        first, second = self.find(first), self.find(second)
+        if first is not second:
+            self._parent[second] = first
+            if (moved := self._contents.pop(second, None)) is not None:
+                for kept, column in zip(self.contents(first, len(moved)), moved, strict=True):
+                    self.unite(kept, column)
+
+    def reachable(self, var: Var) -> Iterator[Hashable]:
+        """The sets of ``var`` and of every reference that it holds."""
+        pending: list[tuple[Hashable, object]] = [(var, var.type)]
+        while pending:
+            item, type_ = pending.pop()
+            yield self.find(item)
+            if isinstance(type_, List):
+                columns = zip(self.contents(item, len(type_.columns)), type_.columns, strict=True)
+                pending += [(node, column) for node, column in columns if is_reference(column)]
+
+
+class Aliases:
+    """A flow-insensitive alias analysis, with the order of writes kept.
+
+    ``memory`` groups whatever may overlap. ``storage`` is finer: it follows only exact views, so
+    the members of one set are related in ways that their shadows can repeat. Parameters are taken
+    to be disjoint unless ``overlap`` is set. With ``volatile``, the caller may write parameters and
+    results before the reverse sweep runs.
+    """
+
+    def __init__(self, function: Function, volatile: bool = False, overlap: bool = False) -> None:
+        self.memory, self.storage = Partition(), Partition()
+        self.start: dict[Op, int] = {}
+        self.end: dict[Op, int] = {}
+        self.loops: dict[Op, tuple[ops.Loop, ...]] = {}
+        self._volatile = volatile
+        self._merged: list[Var] = []
+        self._listed: list[Var] = []
+        self._defined: dict[Var, int] = {}
+        self._last_use: dict[Var, int] = {}
+        self._clock = 0
+        self._visit(function.body, ())
+
+        params = [var for var in function.body.params if is_reference(var.type)]
+        if overlap:
+            arrays = [
+                found
+                for var in params
+                for found in list(self.memory.reachable(var))[isinstance(var.type, List) :]
+            ]
+            for found in arrays[1:]:
+                self.memory.unite(arrays[0], found)
+        self._summarize(function, params)
+
+    def _summarize(self, function: Function, params: list[Var]) -> None:
+        leaving = list(variables(function.body.results))
+        self._writes: dict[Hashable, list[Op]] = defaultdict(list)
+        self._stored: set[Hashable] = set()
+        for op in self.start:
+            if op.writes:
+                self._writes[self.memory.find(op.args[0])].append(op)
+                self._stored.add(self.storage.find(op.args[0]))
+            elif op.has_effect or isinstance(op, ops.Pack):
+                leaving += variables(op.args)
+        self._incoming = {found for var in params for found in self.memory.reachable(var)}
+        self._outgoing = {found for var in leaving for found in self.memory.reachable(var)}
+        self._in_lists = {self.storage.find(var) for var in self._listed}
+        self._joined = self._in_lists | {self.storage.find(var) for var in self._merged}
+        self._spans = [(at, self.end[op]) for op, at in self.start.items() if isinstance(op, ops.Loop)]
+        self._born: dict[Hashable, int] = {}
+        for var, position in self._defined.items():
+            self._born.setdefault(self.memory.find(var), position)
+
+    def _visit(self, block: Block, loops: tuple[ops.Loop, ...]) -> None:
+        self._defined.update(dict.fromkeys(block.params, self._clock))
+        for op in block.ops:
+            self._clock += 1
+            self.start[op], self.loops[op] = self._clock, loops
+            self._last_use.update(dict.fromkeys(variables(op.args), self._clock))
+            for nested in op.blocks:
+                self._visit(nested, (*loops, op) if isinstance(op, ops.Loop) else loops)
+            self.end[op] = self._clock
+            self._defined.update(dict.fromkeys(op.results, self._clock))
+            self._connect(op)
+        self._clock += 1
+        self._last_use.update(dict.fromkeys(variables(block.results), self._clock))
+
+    def _connect(self, op: Op) -> None:
+        def unite(first: Hashable, second: Hashable) -> None:
+            self.memory.unite(first, second)
+            self.storage.unite(first, second)
+
+        flows = list(ops.flows(op))
+        if isinstance(op, ops.Differentiate):
+            flows += zip(op.args, op.blocks[0].params, strict=False)
+            flows += zip(op.blocks[0].results, op.results, strict=False)
+        for source, destination in flows:
+            if is_reference(destination.type):
+                self._merged.append(destination)
+                if isinstance(source, Var):
+                    unite(source, destination)
+        if op.args and isinstance(op.args[0], Var) and is_reference(op.args[0].type):
+            for result in op.results:
+                if is_exact_view(op):
+                    unite(op.args[0], result)
+                elif is_loose(op):
+                    self.memory.unite(op.args[0], result)
+        if isinstance(op, ops.CopyList) and isinstance(op.result.type, List):
+            width = len(op.result.type.columns)
+            for sets in self.memory, self.storage:
+                pairs = sets.contents(op.args[0], width), sets.contents(op.result, width)
+                for old, new in zip(*pairs, strict=True):
+                    sets.unite(old, new)
+        if (found := row_of(op)) and isinstance(found[0].type, List):
+            width = len(found[0].type.columns)
+            for place, value in enumerate(found[1]):
+                if isinstance(value, Var) and is_reference(value.type):
+                    self._listed.append(value)
+                    for sets in self.memory, self.storage:
+                        sets.unite(sets.contents(found[0], width)[place % width], value)
+
+    # Questions about memory
+
+    def may_overlap(self, first: Operand, second: Operand) -> bool:
+        return self.memory.find(first) is self.memory.find(second)
+
+    def writes(self, reference: Operand) -> list[Op]:
+        """The operations that may write this memory, in program order."""
+        return self._writes.get(self.memory.find(reference), [])
+
+    def is_written(self, reference: Operand) -> bool:
+        return bool(self.writes(reference))
+
+    def holds_written(self, reference: Var) -> bool:
+        """Whether it, or any array in it if it is a list, may be written."""
+        return any(found in self._writes for found in self.memory.reachable(reference))
+
+    def is_incoming(self, reference: Operand) -> bool:
+        return self.memory.find(reference) in self._incoming
+
+    def is_outgoing(self, reference: Operand) -> bool:
+        return self.memory.find(reference) in self._outgoing
+
+    def is_volatile(self, reference: Operand) -> bool:
+        return self._volatile and (self.is_incoming(reference) or self.is_outgoing(reference))
+
+    def is_written_between(self, reference: Operand, first: int, last: int) -> bool:
+        """Whether a write lies at a position from ``first`` to ``last`` inclusive."""
+        writes = self.writes(reference)
+        place = bisect_left(writes, first, key=self.start.__getitem__)
+        return place < len(writes) and self.start[writes[place]] <= last
+
+    def may_be_overwritten(self, reference: Operand, op: Op) -> bool:
+        """Whether the contents seen by ``op`` may change, by its own write or a later one."""
+        if not (isinstance(reference, Var) and is_reference(reference.type)):
+            return False
+        # Memory made inside an iteration and not carried is out of reach of the next one.
+        born = self._born[self.memory.find(reference)]
+        repeats = [self.start[loop] for loop in self.loops[op] if born <= self.start[loop]]
+        first = min(repeats, default=self.start[op])
+        return self.is_volatile(reference) or self.is_written_between(reference, first, self._clock)
+
+    def live_until(self, var: Var) -> int:
+        """The position of the last use; a use in a loop that starts later lasts to its end."""
+        last = self._last_use.get(var, self._defined[var])
+        around = [end for start, end in self._spans if self._defined[var] < start < last <= end]
+        return max(around, default=last)
+
+    # Questions about storage
+
+    def is_stored_into(self, reference: Operand) -> bool:
+        """Whether a write goes through this reference or an exact view of the same storage."""
+        return self.storage.find(reference) in self._stored
+
+    def is_listed(self, reference: Operand) -> bool:
+        return self.storage.find(reference) in self._in_lists
+
+    def is_joined(self, reference: Operand) -> bool:
+        """Whether which storage it names depends on the path taken or on the rows of a list."""
+        return self.storage.find(reference) in self._joined
+
+    def references(self) -> Iterator[Var]:
+        return (var for var in self._defined if is_reference(var.type))

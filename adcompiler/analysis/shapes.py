@@ -1,0 +1,145 @@
+"""Symbolic shapes: enough to prove that two extents are equal, whatever their run-time value."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from itertools import zip_longest
+
+from adcompiler.ir import ops
+from adcompiler.ir.nodes import NONE, ONE, Block, Const, Function, Op, Operand, Var, producer
+from adcompiler.ir.types import Array, Shape, rank_of
+
+# An extent is the broadcast of a set of atoms. An atom is an int, or stands for an unknown number.
+Extent = frozenset[Hashable]
+Extents = tuple[Extent, ...]
+UNIT: Extent = frozenset()
+
+
+def fixed(size: int) -> Extent:
+    return UNIT if size == 1 else frozenset([size])
+
+
+def size_of(extent: Extent) -> int | None:
+    """The value of an extent, if it is a constant."""
+    return next((atom for atom in extent if isinstance(atom, int)), None) if extent else 1
+
+
+def broadcast(shapes: Iterable[Extents]) -> Extents:
+    axes = zip_longest(*(reversed(shape) for shape in shapes), fillvalue=UNIT)
+    merged = [UNIT.union(*axis) for axis in axes]
+    # Anything that broadcasts with a constant other than 1 yields that constant.
+    return tuple(x if (size := size_of(x)) is None else fixed(size) for x in reversed(merged))
+
+
+class Shapes:
+    """``shapes[x]`` describes the shape of an array, or the value of a shape; a scalar's is ()."""
+
+    def __init__(self, function: Function) -> None:
+        self._known: dict[Var, Extents] = {}
+        self._changing: set[Var] = set()
+        self._visit(function.body)
+
+    def __getitem__(self, operand: Operand) -> Extents:
+        if isinstance(operand, Var) and operand in self._known:
+            return self._known[operand]
+        rank = operand.type.rank if isinstance(operand.type, (Array, Shape)) else 0
+        return tuple(frozenset([(operand, axis)]) for axis in range(rank))
+
+    def agree(self, first: Operand, second: Operand) -> bool:
+        return self[first] == self[second]
+
+    def _visit(self, block: Block) -> None:
+        for op in block.ops:
+            if isinstance(op, ops.Loop):
+                self._visit_loop(op)
+                continue
+            for nested in op.blocks:
+                self._visit(nested)
+            if isinstance(op, ops.If):
+                for result, *arms in zip(op.results, *(b.results for b in op.blocks), strict=True):
+                    self._set(result, self[arms[0]] if self.agree(*arms) else None)
+            elif len(op.results) == 1 and isinstance(op.result.type, (Array, Shape)):
+                self._set(op.result, self._infer(op))
+
+    def _set(self, var: Var, shape: Iterable[Extent | None] | None) -> None:
+        self._known.pop(var, None)
+        if shape is not None:
+            pairs = zip(shape, self[var], strict=True)
+            self._known[var] = tuple(own if extent is None else extent for extent, own in pairs)
+
+    def _visit_loop(self, loop: ops.Loop) -> None:
+        """Suppose that carried arrays keep their shape, and retract that where the body differs."""
+        while True:
+            for param, result, first in zip(loop.carried, loop.results, loop.initial, strict=True):
+                for var in param, result:
+                    steady = param not in self._changing and len(self[first]) == len(self[var])
+                    self._set(var, self[first] if steady else None)
+            self._visit(loop.body)
+            pairs = zip(loop.carried, loop.updated, strict=True)
+            changing = {param for param, new in pairs if not self.agree(param, new)}
+            if changing <= self._changing:
+                return
+            self._changing |= changing
+
+    def _extent(self, number: Operand) -> Extent | None:
+        if isinstance(number, Const):
+            return fixed(int(number.value)) if number.value >= 0 else None
+        op = producer(number)
+        return self[op.args[0]][op.axis] if isinstance(op, ops.Extent) else frozenset([number])
+
+    def _infer(self, op: Op) -> Iterable[Extent | None] | None:
+        if isinstance(op, ops.Map):
+            return broadcast(self[arg] for arg in op.args)
+        if isinstance(op, (ops.Copy, ops.Bind, ops.Scan, ops.Allocate, ops.ShapeOf)):
+            return self[op.args[0]]
+        if isinstance(op, (ops.Broadcast, ops.SumTo, ops.Reshape)):
+            return self[op.args[1]]
+        if isinstance(op, ops.MakeShape):
+            return map(self._extent, op.args)
+        if isinstance(op, ops.Transpose):
+            return [self[op.args[0]][axis] for axis in op.axes]
+        if isinstance(op, ops.Reduce):
+            kept = [UNIT if axis in op.axes else x for axis, x in enumerate(self[op.args[0]])]
+            return [x for axis, x in enumerate(kept) if op.keepdims or axis not in op.axes]
+        if isinstance(op, ops.Contract):
+            a, b = self[op.args[0]], self[op.args[1]]
+            return (*broadcast([a[:-2], b[:-2]]), *a[-2:-1], *(b[-1:] if len(b) > 1 else ()))
+        if isinstance(op, ops.Concatenate):
+            return [None if axis == op.axis else x for axis, x in enumerate(self[op.args[0]])]
+        if isinstance(op, ops.Assemble):
+            return self._assembled(op)
+        if isinstance(op, ops.Index):
+            return self.of_view(op.args[0], op.key)
+        if isinstance(op, ops.Gather) and len(op.key) == 1 and ops.may_repeat(op.key):
+            return (*self[op.args[1]], *self[op.args[0]][1:])
+        return None
+
+    def _assembled(self, op: ops.Assemble) -> Extents | None:
+        nesting, items = [], op.positional[0]
+        while isinstance(items, (list, tuple)) and items:
+            nesting.append(fixed(len(items)))
+            items = items[0]
+        shape = (*nesting, *self[op.args[0]]) if op.args else None
+        return shape if shape is not None and len(shape) == rank_of(op.result.type) else None
+
+    def of_view(self, array: Operand, key: ops.Key) -> Extents:
+        """The shape of ``array[key]`` for a basic key."""
+        remaining, shape = list(self[array]), []
+        for item in key:
+            extent = UNIT if item is None else remaining.pop(0)
+            if item is None or isinstance(item, ops.Slice):
+                shape.append(_sliced(extent, item or ops.Slice()))
+        return (*shape, *remaining)
+
+
+def _sliced(extent: Extent, item: ops.Slice) -> Extent:
+    if all(isinstance(bound, Const) for bound in item):
+        start, stop, step = (bound.value for bound in item if isinstance(bound, Const))
+        if (size := size_of(extent)) is not None and step != 0:
+            return fixed(len(range(size)[start:stop:step]))
+        if (start, stop, step) == (None, None, -1):
+            return extent
+        if item.step in (NONE, ONE) and (start or 0) >= 0 and (stop is None or stop < 0):
+            cut = int((start or 0) - (stop or 0))
+            return frozenset([("shortened", extent, cut)]) if cut else extent
+    return frozenset([("sliced", extent, item)])
