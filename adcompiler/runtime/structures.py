@@ -1,0 +1,208 @@
+"""The structure of arguments, gradients and tangents: floats and arrays, in nested containers."""
+
+from __future__ import annotations
+
+import enum
+import functools
+import inspect
+import sys
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator
+from types import FunctionType, ModuleType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+Path = tuple[Any, ...]
+
+_SEQUENCES = list, tuple, deque
+_WITHOUT_PARTS = type, ModuleType, FunctionType, enum.Enum, np.ndarray, np.generic, str, int, float
+# Instances of these packages' classes keep private state, which is no variable of the user's.
+_LIBRARIES = {"adcompiler", "numpy", "scipy", "pandas", "torch", "jax", "jaxlib", "tensorflow"}
+_LIBRARIES |= sys.stdlib_module_names - {"collections"}
+
+
+def is_float_leaf(x: object) -> bool:
+    """Whether this is a real or complex number, or a plain array of them."""
+    if type(x) is np.ndarray or isinstance(x, np.generic):
+        return bool(x.dtype.kind in "fc")
+    return isinstance(x, (float, complex))
+
+
+def children(x: Any) -> dict[Any, Any]:
+    """The parts of a container or an object, by index, key or attribute name."""
+    if isinstance(x, _SEQUENCES):
+        return dict(enumerate(x))
+    if isinstance(x, dict):
+        return dict(x.items())
+    return attributes(x) if is_record(type(x)) else {}
+
+
+@functools.lru_cache(maxsize=1024)
+def is_record(kind: type) -> bool:
+    """Whether instances are the user's own objects, whose attributes are their parts."""
+    if issubclass(kind, _WITHOUT_PARTS):
+        return False
+    package = str(kind.__module__).partition(".")[0]
+    if kind is SimpleNamespace or kind.__name__ == "Namespace" or package not in _LIBRARIES:
+        return True
+    # A module of the user's may have the name of a standard one, and `types` makes classes too.
+    return hasattr(kind, "__dataclass_fields__") and package in sys.stdlib_module_names
+
+
+def attributes(x: object) -> dict[str, Any]:
+    """What an instance stores, found without running any code of its class."""
+    found = dict(object.__getattribute__(x, "__dict__")) if type(x).__dictoffset__ else {}
+    for name, slot in _slots(type(x)).items():
+        try:
+            found[name] = slot.__get__(x)
+        except AttributeError:
+            continue
+    return found
+
+
+def set_attribute(x: object, name: str, value: object) -> None:
+    """Store an attribute without running any code of the class."""
+    if slot := _slots(type(x)).get(name):
+        slot.__set__(x, value)
+    else:
+        object.__getattribute__(x, "__dict__")[name] = value
+
+
+@functools.lru_cache(maxsize=1024)
+def _slots(kind: type) -> dict[str, Any]:
+    return {
+        name: slot
+        for base in reversed(kind.__mro__)
+        if "__slots__" in vars(base)
+        for name, slot in vars(base).items()
+        if inspect.ismemberdescriptor(slot)
+    }
+
+
+def walk(x: object) -> Iterator[tuple[Path, Any]]:
+    """Every part, parents first. A list, dict or instance that is reached twice is opened once."""
+    pending: list[tuple[Path, Any]] = [((), x)]
+    opened: set[int] = set()
+    while pending:
+        path, part = pending.pop()
+        yield path, part
+        if id(part) not in opened and (parts := children(part)):
+            if not isinstance(part, tuple):
+                opened.add(id(part))
+            pending += [((*path, key), child) for key, child in reversed(parts.items())]
+
+
+def float_leaves(x: object) -> list[tuple[Path, Any]]:
+    return [(path, part) for path, part in walk(x) if is_float_leaf(part)]
+
+
+def map_floats(x: object, function: Callable[[Path, Any], Any]) -> Any:
+    """The same structure, with ``function`` of each float leaf and None for every other leaf.
+
+    Leaves are visited as ``float_leaves`` lists them. Sharing and cycles are kept.
+    """
+    twins: dict[int, Any] = {}
+
+    def rebuild(path: Path, part: Any) -> Any:
+        if is_float_leaf(part):
+            return function(path, part)
+        if id(part) in twins:
+            return twins[id(part)]
+        if not (isinstance(part, (*_SEQUENCES, dict)) or is_record(type(part))):
+            return None
+        parts = children(part).items()
+        if isinstance(part, tuple):
+            return tuple.__new__(type(part), [rebuild((*path, key), item) for key, item in parts])
+        try:
+            twin = twins[id(part)] = empty_like(part)
+        except TypeError:  # The class is built on one written in C.
+            if float_leaves(part):
+                raise
+            return None
+        fill(twin, {key: rebuild((*path, key), child) for key, child in parts})
+        return twin
+
+    return rebuild((), x)
+
+
+def empty_like(x: Any) -> Any:
+    """An empty list, deque, dict or instance of the same class. ``__init__`` is not run."""
+    kind = type(x)
+    native: Any = next(base for base in kind.__mro__ if inspect.isbuiltin(base.__new__))
+    twin = native.__new__(kind)
+    if isinstance(x, deque):
+        deque.__init__(twin, (), x.maxlen)
+    elif isinstance(x, defaultdict):
+        twin.default_factory = x.default_factory
+    return twin
+
+
+def fill(x: Any, parts: dict[Any, Any]) -> None:
+    """Give an empty list, deque, dict or instance its children."""
+    if isinstance(x, (list, deque)):
+        x.extend(parts.values())
+    elif isinstance(x, dict):
+        for key, part in parts.items():
+            x[key] = part
+    else:
+        for name, part in parts.items():
+            set_attribute(x, name, part)
+
+
+def leaf_at(tree: Any, path: Path) -> Any:
+    """The part at ``path``, or None if a None is on the way. LookupError if there is none."""
+    for key in path:
+        if tree is None:
+            return None
+        indexed = isinstance(tree, dict) or (isinstance(tree, _SEQUENCES) and type(key) is int)
+        tree = tree[key] if indexed else children(tree)[key]
+    return tree
+
+
+def describe(name: str, x: object, path: Path) -> str:
+    """A path as the user would write it, such as ``model.layers[0]``."""
+    for key in path:
+        name += f"[{key!r}]" if isinstance(x, (*_SEQUENCES, dict)) else f".{key}"
+        x = leaf_at(x, (key,))
+    return name
+
+
+def require_differentiable(x: object, name: str) -> None:
+    """Raise TypeError unless ``x`` holds a float, and holds all of them in forms that count."""
+    if not holds_variables(x, name):
+        given = f"an array of {x.dtype}" if isinstance(x, np.ndarray) else type(x).__name__
+        raise TypeError(
+            f"cannot differentiate with respect to {name}, which holds no float ({given}): pass a "
+            "float (3.0, not 3) or a float array (x.astype(float)), or choose another argument "
+            "with argnums"
+        )
+
+
+def holds_variables(x: object, name: str) -> bool:
+    """Whether ``x`` holds a float. TypeError if it holds some in a form not differentiated."""
+    found = False
+    for path, part in walk(x):
+        if is_float_leaf(part):
+            found = True
+        elif _holds_foreign_floats(part):
+            raise TypeError(
+                f"{describe(name, x, path)} holds floats in a {type(part).__name__}, which is not "
+                "differentiated: convert it to a NumPy array, or choose the fields to "
+                "differentiate with adcompiler.flatten"
+            )
+    return found
+
+
+def _holds_foreign_floats(x: Any) -> bool:
+    if isinstance(x, np.ndarray):
+        if x.dtype.names:
+            return any(_holds_foreign_floats(x[name]) for name in x.dtype.names)
+        return x.dtype.kind in "fc" or (x.dtype.kind == "O" and bool(float_leaves(x.tolist())))
+    if isinstance(x, (set, frozenset)):
+        return any(map(is_float_leaf, x))
+    libraries = {str(base.__module__).partition(".")[0] for base in type(x).__mro__}
+    if libraries.isdisjoint({"scipy", "pandas", "torch", "jax", "jaxlib", "tensorflow"}):
+        return False
+    dtypes = [x.dtype] if hasattr(x, "dtype") else getattr(x, "dtypes", ())
+    return any(word in str(dtype).lower() for dtype in dtypes for word in ("float", "complex"))
