@@ -1,0 +1,91 @@
+"""Turn Python syntax trees into text. Nothing else in the compiler prints code."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from typing import Any
+
+import astor
+from astor.code_gen import Precedence, SourceGenerator, set_precedence
+
+
+class Comment(ast.stmt):
+    """A line of commentary, which stays one whatever characters ``text`` holds."""
+
+    def __init__(self, text: str = "", *, spaced: bool = False) -> None:
+        super().__init__()
+        self.text, self.spaced = text, spaced
+
+
+def unparse(module: ast.Module) -> str:
+    """The text of ``module``. Its nodes need no positions, and lines are not wrapped."""
+    text: str = astor.to_source(module, pretty_source="".join, source_generator_class=_Generator)
+    return text.lstrip("\n")
+
+
+def statement_lines(module: ast.Module, text: str) -> dict[ast.stmt, int]:
+    """The line on which each statement of ``module`` starts in ``text = unparse(module)``."""
+    pairs = zip(_statements(module), _statements(ast.parse(text)), strict=True)
+    return {statement: parsed.lineno for statement, parsed in pairs}
+
+
+def _statements(node: ast.AST) -> Iterator[ast.stmt]:
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, (ast.expr, Comment)):
+            continue
+        if isinstance(child, ast.stmt):
+            yield child
+        yield from _statements(child)
+
+
+def _printable(text: str) -> str:
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+class _Generator(SourceGenerator):  # type: ignore[misc]
+    """astor, corrected where it misprints or predates the grammar."""
+
+    def visit_Comment(self, node: Comment) -> None:
+        self.newline(extra=int(node.spaced))
+        self.write(f"# {_printable(node.text)}".rstrip())
+
+    def visit_Expr(self, node: ast.Expr) -> None:
+        if not (isinstance(node.value, ast.Constant) and isinstance(node.value.value, str)):
+            super().visit_Expr(node)
+            return
+        text = node.value.value.replace("\\", "\\\\").replace('"', '\\"')
+        self.newline()
+        self.write('"""' + "\n".join(map(_printable, text.split("\n"))) + '"""')
+
+    def visit_Constant(self, node: ast.Constant) -> None:
+        text = ast.unparse(ast.Constant(node.value))
+        if isinstance(node.value, (int, float, complex)):
+            # Without brackets, (-2.0) ** x would change its meaning and (1).real would not parse.
+            binding = self.get__pp(node)
+            signed = text.startswith("-") and binding > Precedence.Pow
+            if signed or (binding == Precedence.highest and text.isdigit()):
+                text = f"({text})"
+        self.write(text)
+
+    def visit_Subscript(self, node: ast.Subscript) -> None:
+        # astor brackets a tuple here, which is a syntax error if the tuple holds a slice.
+        self.write(node.value, "[")
+        items = node.slice.elts if isinstance(node.slice, ast.Tuple) else []
+        if items and not any(isinstance(item, ast.Starred) for item in items):
+            self.comma_list(items, len(items) == 1)
+        else:
+            set_precedence(Precedence.Comma, node.slice)
+            self.write(node.slice)
+        self.write("]")
+
+    def _standard_expression(self, node: Any) -> None:
+        self.write(ast.unparse(node))
+
+    def _standard_statement(self, node: Any) -> None:
+        for line in ast.unparse(ast.fix_missing_locations(node)).strip("\n").split("\n"):
+            self.newline()
+            self.write(line)
+
+    visit_JoinedStr = _standard_expression
+    visit_Match = visit_TryStar = visit_TypeAlias = _standard_statement
