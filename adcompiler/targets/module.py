@@ -1,0 +1,35 @@
+"""What a target produces."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from adcompiler.errors import Origin
+from adcompiler.targets.tracebacks import Listing
+
+
+class Module:
+    """Generated source, which is run only when its functions are asked for.
+
+    ``bound`` holds the objects that the text names but cannot import. Without any, the text runs
+    by itself.
+    """
+
+    def __init__(
+        self,
+        source: str,
+        exports: Sequence[str],
+        origins: Mapping[int, Origin],
+        bound: Mapping[str, Any],
+    ) -> None:
+        self.source, self.exports, self.origins, self.bound = source, exports, origins, bound
+
+    @cached_property
+    def functions(self) -> tuple[Callable[..., Any], ...]:
+        listing = Listing(self.exports[0], self.source, self.origins)
+        # The functions hold their globals, and so keep their text visible for as long as they live.
+        namespace = {"__name__": "adcompiler_generated", "__listing__": listing, **self.bound}
+        exec(listing.compile(), namespace)
+        return tuple(namespace[name] for name in self.exports)

@@ -1,0 +1,1 @@
+"""Typed IR as readable Python syntax. Every target prints through this package."""

@@ -1,0 +1,171 @@
+"""The globals of a generated module: imports, copied helpers and bound objects."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import copy
+import inspect
+import math
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+from adcompiler_rules import primitives
+
+from adcompiler.ir.templates import HOLE, Template
+from adcompiler.targets.python import helpers, syntax
+
+_LIBRARIES = {"numpy", "scipy", "numba", *sys.stdlib_module_names} - {"__main__"}
+# Where to look for what does not record its module, as a ufunc need not.
+_USUAL_HOMES = ("builtins", "numpy", "scipy.special")
+
+
+class Namespace:
+    """Spells any Python object as an expression, and collects what the module needs for that."""
+
+    def __init__(self, helper_modules: Iterable[ModuleType] = ()) -> None:
+        self.names: set[str] = {"np"}  # every global that code refers to, built-ins included
+        self.bound: dict[str, Any] = {}
+        self.helpers: dict[FunctionType, ast.FunctionDef] = {}
+        self._helper_modules = {m.__name__ for m in (primitives, helpers, *helper_modules)}
+        self._imports: set[str] = {"numpy"}
+        self._spelled: dict[int, tuple[Any, str]] = {}
+
+    def fresh(self, wish: str) -> str:
+        """Claim a new global name."""
+        taken = self.names.union(vars(builtins), _LIBRARIES)
+        found = next(x for x in syntax.variants(syntax.identifier(wish)) if x not in taken)
+        self.names.add(found)
+        return found
+
+    def imports(self) -> list[ast.stmt]:
+        modules = sorted(self._imports, key=lambda m: (m not in sys.stdlib_module_names, m))
+        return [ast.Import([ast.alias(m, "np" if m == "numpy" else None)]) for m in modules]
+
+    def call(self, function: Callable[..., Any], /, *args: ast.expr, **named: ast.expr) -> ast.expr:
+        return syntax.call(self.value(function), *args, **named)
+
+    def value(self, value: Any) -> ast.expr:
+        """An expression for ``value``. What could be changed in place keeps its identity."""
+        kind = type(value)
+        if value is None or value is ... or kind in (bool, str, bytes):
+            return ast.Constant(value)
+        if kind in (int, float):
+            return self._real(value)
+        if kind is complex:
+            return self.call(complex, self._real(value.real), self._real(value.imag))
+        if kind is tuple:
+            return syntax.tuple_of([self.value(item) for item in value])
+        if kind in (slice, range):
+            return self.call(kind, *map(self.value, (value.start, value.stop, value.step)))
+        if isinstance(value, np.generic) and type(value.item()) in (bool, int, float, complex):
+            if value.dtype.kind in "biufc":
+                return self.call(kind, self.value(value.item()))
+        if isinstance(value, np.dtype) and value.isbuiltin == 1 and value.kind in "biufc":
+            return self.call(np.dtype, self.dtype(value))
+        if id(value) not in self._spelled:
+            self._spelled[id(value)] = value, self._introduce(value)
+        root, *path = self._spelled[id(value)][1].split(".")
+        return syntax.attribute(syntax.name(root), *path)
+
+    def dtype(self, dtype: np.dtype[Any]) -> ast.expr:
+        return self.value(dtype.type)
+
+    def filled(self, template: Template, operands: Iterator[ast.expr]) -> ast.expr:
+        """An expression that builds ``template``, taking the next operand for each hole."""
+        if template is HOLE:
+            return next(operands)
+        if type(template) is dict:
+            values = [self.filled(item, operands) for item in template.values()]
+            return ast.Dict([self.value(key) for key in template], values)
+        if type(template) is slice:
+            parts = template.start, template.stop, template.step
+            return self.call(slice, *(self.filled(part, operands) for part in parts))
+        if not (isinstance(template, tuple) or type(template) is list):
+            return self.value(template)
+        items = [self.filled(item, operands) for item in template]
+        if hasattr(template, "_fields"):
+            return self.call(type(template), *items)
+        return (
+            syntax.tuple_of(items) if isinstance(template, tuple) else ast.List(items, ast.Load())
+        )
+
+    def _real(self, number: float) -> ast.expr:
+        if number != number:
+            return syntax.attribute(syntax.name("np"), "nan")
+        if number < 0 or (number == 0 and math.copysign(1, number) < 0):
+            return ast.UnaryOp(ast.USub(), self._real(-number))
+        if number == math.inf:
+            return syntax.attribute(syntax.name("np"), "inf")
+        return ast.Constant(number)
+
+    def _introduce(self, value: Any) -> str:
+        if isinstance(value, FunctionType) and value.__module__ in self._helper_modules:
+            return self._copy(value)
+        if (home := _home_of(value)) is None:
+            wish = getattr(value, "__name__", None) if callable(value) else None
+            found = self.fresh(wish if isinstance(wish, str) else type(value).__name__.lower())
+            self.bound[found] = value
+            return found
+        module, path = home
+        if module.partition(".")[0] == "numpy":
+            module = "np" + module.removeprefix("numpy")
+        elif module != "builtins":
+            self._imports.add(module)
+        dotted = ".".join(path if module == "builtins" else (module, *path))
+        self.names.add(dotted.partition(".")[0])
+        return dotted
+
+    def _copy(self, helper: FunctionType) -> str:
+        """Bring a helper's text into the module, after whatever it refers to."""
+        definition = copy.deepcopy(_definition_of(helper))
+        definition.name = self.fresh(helper.__name__)
+        for node in ast.walk(definition):
+            if isinstance(node, ast.Name) and node.id not in helper.__code__.co_varnames:
+                if node.id in helper.__globals__:
+                    node.id = ast.unparse(self.value(helper.__globals__[node.id]))
+        self.helpers[helper] = definition
+        return definition.name
+
+
+@cache
+def _definition_of(helper: FunctionType) -> ast.FunctionDef:
+    """The helper's syntax, without annotations."""
+    (definition,) = ast.parse(inspect.getsource(helper)).body
+    assert isinstance(definition, ast.FunctionDef)
+    definition.returns = None
+    for node in ast.walk(definition.args):
+        if isinstance(node, ast.arg):
+            node.annotation = None
+    return definition
+
+
+def _home_of(value: Any) -> tuple[str, tuple[str, ...]] | None:
+    """The public library module that exports ``value``, and the attributes that lead to it."""
+    if isinstance(value, ModuleType):
+        is_library = value.__name__.partition(".")[0] in _LIBRARIES
+        return (value.__name__, ()) if is_library else None
+    if not callable(value):
+        return None
+    if isinstance(owner := getattr(value, "__self__", None), np.ufunc):
+        home = _home_of(owner)
+        return home and (home[0], (*home[1], value.__name__))
+    label = getattr(value, "__qualname__", None) or getattr(value, "__name__", None)
+    if not isinstance(label, str):
+        return None
+    recorded = getattr(getattr(value, "__objclass__", value), "__module__", None)
+    parts = recorded.lstrip("_").split(".") if isinstance(recorded, str) else [""]
+    parents = (
+        [".".join(parts[: n + 1]) for n in range(len(parts))] if parts[0] in _LIBRARIES else []
+    )
+    for module in *parents, *_USUAL_HOMES:
+        found: Any = sys.modules.get(module)
+        for step in label.split("."):
+            found = getattr(found, "__dict__", {}).get(step)
+        if found is value:
+            return module, tuple(label.split("."))
+    return None

@@ -1,0 +1,153 @@
+"""Leave single assignment: give variables the user's names, shared wherever lifetimes allow."""
+
+from __future__ import annotations
+
+import ast
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from adcompiler.ir.nodes import Var
+from adcompiler.ir.types import List, Shape, Type
+from adcompiler.targets.python import syntax
+
+
+@dataclass(eq=False)
+class _Group:
+    """Variables that share a name."""
+
+    members: list[str]
+    wish: str | None
+    type: Type
+    rivals: set[str] = field(default_factory=set)
+    name: str | None = None
+
+
+def assign_names(
+    function: ast.FunctionDef,
+    variables: Mapping[str, Var],
+    reserved: set[str],
+    family: Callable[[Type], Hashable],
+) -> None:
+    """Replace the placeholders in ``function``. A name is reused only within one ``family``."""
+    params = [arg.arg for arg in function.args.args]
+    lifetimes = _Lifetimes(variables)
+    lifetimes.define(params, lifetimes.scan(function.body, set(), set()), {})
+    groups = {
+        key: _Group([key], var.name, var.type, lifetimes.rivals[key])
+        for key, var in variables.items()
+    }
+    nodes = [x for x in ast.walk(function) if isinstance(x, ast.Name) and x.id in variables]
+    _coalesce(groups, lifetimes.moves, Counter(node.id for node in nodes), set(params), family)
+
+    families: dict[str, Hashable] = {}
+    ordered = list(dict.fromkeys(groups[key] for key in (*params, *variables)))
+    wished = {group.wish for group in ordered}
+    for group in sorted(ordered, key=lambda group: group.wish is None):
+        taken = {groups[rival].name for rival in group.rivals}
+        for name in _candidates(group):
+            is_free = name not in taken and name not in reserved and name != "_"
+            if is_free and (name == group.wish or name not in wished):
+                if families.setdefault(name, family(group.type)) == family(group.type):
+                    group.name = name
+                    break
+    for node in nodes:
+        node.id = str(groups[node.id].name)
+    for arg in function.args.args:
+        arg.arg = str(groups[arg.arg].name)
+
+
+def _candidates(group: _Group) -> Iterator[str]:
+    if group.wish not in (None, "_"):
+        return syntax.variants(syntax.identifier(str(group.wish)))
+    if isinstance(group.type, (List, Shape)):
+        return syntax.variants("tape" if isinstance(group.type, List) else "shape")
+    return (f"t{number}" for number in itertools.count(1))
+
+
+def _coalesce(
+    groups: dict[str, _Group],
+    moves: Sequence[tuple[str, str]],
+    mentions: Counter[str],
+    params: set[str],
+    family: Callable[[Type], Hashable],
+) -> None:
+    """Merge the two ends of each move, unless their lifetimes clash or a name would be lost."""
+    for target, source in sorted(moves, key=lambda m: groups[m[0]].wish != groups[m[1]].wish):
+        kept, merged = groups[target], groups[source]
+        passing = len(merged.members) == 1 and mentions[source] == 2 and source not in params
+        agree = None in (kept.wish, merged.wish) or kept.wish == merged.wish or passing
+        if kept is merged or not agree or not kept.rivals.isdisjoint(merged.members):
+            continue
+        if family(kept.type) == family(merged.type):
+            kept.wish = kept.wish or merged.wish
+            kept.members += merged.members
+            kept.rivals |= merged.rivals
+            groups.update(dict.fromkeys(merged.members, kept))
+
+
+class _Lifetimes:
+    """Finds the rivals of each variable: those that are live where it is assigned."""
+
+    def __init__(self, variables: Mapping[str, Var]) -> None:
+        self.variables = variables
+        self.rivals: dict[str, set[str]] = defaultdict(set)
+        self.moves: list[tuple[str, str]] = []
+        self._recording = True
+        self._read: dict[ast.AST, set[str]] = {}
+
+    def read(self, node: ast.AST) -> set[str]:
+        if node not in self._read:
+            names = (x.id for x in ast.walk(node) if isinstance(x, ast.Name))
+            self._read[node] = {name for name in names if name in self.variables}
+        return self._read[node]
+
+    def define(self, targets: Sequence[str], live: set[str], copied: Mapping[str, str]) -> None:
+        for target in targets if self._recording else ():
+            others = (live - {copied.get(target)}).union(targets) - {target}
+            self.rivals[target] |= others
+            for other in others:
+                self.rivals[other].add(target)
+
+    def scan(self, body: list[ast.stmt], live: set[str], after_loop: set[str]) -> set[str]:
+        """The variables that are live before ``body``, given those live after it."""
+        for statement in reversed(body):
+            match statement:
+                case ast.Break():
+                    live = after_loop
+                case ast.If():
+                    arms = [self.scan(arm, live, after_loop) for arm in syntax.bodies(statement)]
+                    live = self.read(statement.test).union(*arms)
+                case ast.For() | ast.While():
+                    live = self._scan_loop(statement, live)
+                case ast.Assign(targets=[ast.Name() | ast.Tuple() as target]):
+                    live = self._scan_assignment(target, statement.value, live)
+                case _:
+                    live = live | self.read(statement)
+        return live
+
+    def _scan_assignment(self, target: ast.expr, value: ast.expr, live: set[str]) -> set[str]:
+        pairs = [(target, value)]
+        if isinstance(target, ast.Tuple) and isinstance(value, ast.Tuple):
+            pairs = list(zip(target.elts, value.elts, strict=True))
+        copied = {
+            to.id: source.id
+            for to, source in pairs
+            if isinstance(to, ast.Name) and isinstance(source, ast.Name)
+            if to.id in self.variables and source.id in self.variables
+        }
+        if self._recording:
+            self.moves += copied.items()
+        self.define(list(self.read(target)), live, copied)
+        return (live - self.read(target)) | self.read(value)
+
+    def _scan_loop(self, loop: ast.For | ast.While, live: set[str]) -> set[str]:
+        index = self.read(loop.target) if isinstance(loop, ast.For) else set()
+        recording, self._recording = self._recording, False
+        at_head = live | (self.scan(loop.body, set(), live) - index)
+        self._recording = recording
+        if recording:
+            self.scan(loop.body, at_head, live)
+            self.define(list(index), at_head, {})
+        return at_head | (self.read(loop.iter) if isinstance(loop, ast.For) else set())

@@ -1,0 +1,251 @@
+"""Blocks of IR as statements, still in single assignment apart from what control flow moves."""
+
+from __future__ import annotations
+
+import ast
+import itertools
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from adcompiler.errors import Origin
+from adcompiler.ir import ops
+from adcompiler.ir.inference import index_type
+from adcompiler.ir.builder import array_type
+from adcompiler.ir.nodes import FALSE, NONE, ONE, TRUE, ZERO, Block, Const, Op, Operand, Var
+from adcompiler.ir.nodes import substituted
+from adcompiler.ir.templates import HOLE, Template
+from adcompiler.ir.types import Array, Scalar, dtype_of, rank_of
+from adcompiler.targets.python import helpers, syntax
+from adcompiler.targets.python.expressions import BINARY, Expressions, operator_of
+from adcompiler.targets.python.inlining import is_arithmetic
+
+_BOOKKEEPING = (ops.Append, ops.NewList, ops.CopyList, ops.Copy, ops.Bind, ops.ShapeOf, ops.Pack)
+Ending = Callable[[Sequence[Operand]], list[ast.stmt]]
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """What the passes over syntax need to know about the operations in one statement."""
+
+    origin: Origin | None
+    derivative: bool
+    cited: bool  # It deserves a comment that names the user's line.
+    silenced: bool  # It holds derivative arithmetic, which must not warn.
+    audible: bool  # It holds the user's arithmetic, which may.
+    rebinds: bool  # It makes a scalar, so that x = x + y may be written x += y.
+
+
+class Statements:
+    def __init__(self, expressions: Expressions, used: set[Var]) -> None:
+        self.expressions, self.namespace, self.used = expressions, expressions.namespace, used
+        self.notes: dict[ast.stmt, Note] = {}
+
+    def block(self, block: Block, ending: Ending, may_break: bool = False) -> list[ast.stmt]:
+        """``ending`` prints what becomes of the results.
+
+        With ``may_break``, a final branch that decides whether the loop proceeds takes the ending
+        into each of its arms, where it becomes a plain ``break``.
+        """
+        printed = [op for op in block.ops if self.expressions.inlined.isdisjoint(op.results)]
+        last = printed[-1] if printed else None
+        if not (may_break and isinstance(last, ops.If) and block.results[0] in last.results):
+            return [s for op in printed for s in self.statement(op)] + ending(block.results)
+
+        def arm(inner: Block) -> list[ast.stmt]:
+            mapping = dict(zip(last.results, inner.results, strict=True))
+            results = substituted(block.results, mapping)
+            return self.block(Block([], inner.ops, results), ending, may_break)
+
+        return [*(s for op in printed[:-1] for s in self.statement(op)), self._branch(last, arm)]
+
+    def statement(self, op: Op) -> list[ast.stmt]:
+        if isinstance(op, ops.Loop):
+            return self._loop(op)
+        if isinstance(op, ops.If):
+            return [self._branch(op, lambda b: self.block(b, lambda r: self._moves(op.results, r)))]
+        if isinstance(op, ops.Call) and op.returns is not HOLE and op.results:
+            whole = Var(op.results[0].type)
+            value = self.expressions.result_of(op)
+            if (target := self._target(op.returns, iter(op.results))) is not None:
+                return [self.noted(syntax.assign(target, value), op)]
+            first = self.noted(syntax.assign(self.expressions.variable(whole), value), op)
+            return [first, *self._picks(op, whole)]
+        return [self.noted(self._simple(op), op)]
+
+    def noted(self, statement: ast.stmt, root: Op | None = None) -> ast.stmt:
+        """Record the note of a statement whose expressions have just been printed."""
+        folded = [*([root] if root else []), *self.expressions.folded]
+        self.expressions.folded.clear()
+        if folded:
+            lead = next((op for op in folded if op.can_raise), folded[0])
+            arithmetic = [op for op in folded if is_arithmetic(op)]
+            silenced = any(op.derivative for op in arithmetic)
+            works = not (lead.blocks or isinstance(lead, _BOOKKEEPING)) or silenced
+            self.notes[statement] = Note(
+                lead.origin,
+                lead.derivative,
+                lead.derivative and works and not isinstance(lead, ops.Pop),
+                silenced,
+                any(not op.derivative for op in arithmetic),
+                all(isinstance(result.type, Scalar) for result in folded[0].results),
+            )
+        return statement
+
+    def _simple(self, op: Op) -> ast.stmt:
+        expressions = self.expressions
+        match op:
+            case ops.Store():
+                return self._store(op)
+            case ops.Accumulate():
+                return self._accumulate(op)
+            case ops.Raise():
+                return ast.Raise(expressions.of(op.args[0]), None)
+            case ops.Append():
+                rows, *row = expressions.all(op.args)
+                return ast.Expr(syntax.method(rows, "append", syntax.row(row)))
+            case ops.SetRow():
+                rows, index, *row = expressions.all(op.args)
+                return syntax.assign(syntax.subscript(rows, index), syntax.row(row))
+        value = expressions.result_of(op)
+        if op.results and (self.used.intersection(op.results) or op.results[0].name):
+            return syntax.assign(syntax.row([expressions.variable(r) for r in op.results]), value)
+        if isinstance(op, ops.Call) and isinstance(value, ast.Call) and len(value.args) == 3:
+            owner, step, stored = value.args
+            if op.function is operator.setitem:
+                return syntax.assign(syntax.subscript(owner, step), stored)
+            if op.function is setattr and isinstance(step, ast.Constant):
+                if syntax.is_identifier(step.value):
+                    return syntax.assign(syntax.attribute(owner, str(step.value)), stored)
+        return ast.Expr(value)
+
+    def _target(self, template: Template, results: Iterator[Var]) -> ast.expr | None:
+        """An assignment target that unpacks ``template``, if there is one."""
+        if template is HOLE:
+            return self.expressions.variable(next(results))
+        if not isinstance(template, (tuple, list)):
+            return None if isinstance(template, (dict, slice)) else syntax.name("_")
+        items = [self._target(item, results) for item in template]
+        return None if None in items else syntax.tuple_of([x for x in items if x])
+
+    def _picks(self, op: ops.Call, whole: Var) -> list[ast.stmt]:
+        def paths(template: Template) -> Iterator[tuple[Any, ...]]:
+            if template is HOLE:
+                yield ()
+            elif isinstance(template, (tuple, list, dict)):
+                for step, item in (
+                    template.items() if type(template) is dict else enumerate(template)
+                ):
+                    yield from ((step, *path) for path in paths(item))
+
+        picks = []
+        for result, path in zip(op.results, paths(op.returns), strict=True):
+            value: ast.expr = self.expressions.variable(whole)
+            for step in path:
+                value = syntax.subscript(value, self.namespace.value(step))
+            picks.append(syntax.assign(self.expressions.variable(result), value))
+        return picks
+
+    # Writes
+
+    def _place(self, op: ops.Write) -> ast.expr:
+        """The target of an augmented assignment to ``array[key]``."""
+        source = self.expressions.folded_op(op.args[0])
+        if op.key or not (source is None or isinstance(source, ops.Index)):
+            return self.expressions.keyed(op)
+        array = self.expressions.of(op.args[0])
+        return array if isinstance(op.args[0], Var) else syntax.subscript(array, ast.Constant(...))
+
+    def _store(self, op: ops.Store) -> ast.stmt:
+        expressions, array = self.expressions, array_type(op.args[0])
+        source, stored = expressions.folded_op(op.value), index_type(array, op.key)
+        fits = rank_of(op.value.type) == rank_of(stored) and dtype_of(op.value.type) == array.dtype
+        if isinstance(source, ops.Map) and fits and self._names_stored(op, source.args[0]):
+            function = operator_of(source)
+            is_quiet = isinstance(stored, Array) or source.args[0].type == Scalar(array.dtype)
+            if function in BINARY and is_quiet:
+                expressions.folded += filter(None, [source, expressions.folded_op(source.args[0])])
+                place = self._place(op)
+                return ast.AugAssign(place, BINARY[function](), expressions.of(source.args[1]))  # type: ignore[arg-type]
+        if isinstance(source, ops.Map) and fits and not op.key and op.args[0] in source.args:
+            if isinstance(source.function, np.ufunc):
+                expressions.folded.append(source)
+                *args, out = expressions.all([*source.args, op.args[0]])
+                return ast.Expr(self.namespace.call(source.function, *args, out=out))
+        value = expressions.of(op.value)
+        return syntax.assign(expressions.keyed(op), value)
+
+    def _names_stored(self, op: ops.Store, operand: Operand) -> bool:
+        """Whether ``operand`` is the very elements that ``op`` overwrites."""
+        read = self.expressions.folded_op(operand)
+        if isinstance(read, ops.Keyed):
+            return read.args[0] is op.args[0] and read.key == op.key
+        return operand is op.args[0] and not op.key
+
+    def _accumulate(self, op: ops.Accumulate) -> ast.stmt:
+        expressions = self.expressions
+        if not ops.may_repeat(op.key):
+            sign = ast.Sub() if op.subtract else ast.Add()
+            return ast.AugAssign(self._place(op), sign, expressions.of(op.value))  # type: ignore[arg-type]
+        place, value = expressions.keyed(op), expressions.of(op.value)
+        function: Callable[..., Any] = np.subtract.at if op.subtract else np.add.at
+        ranks = [rank_of(arg.type) for arg in op.args[:-1]]
+        if len(op.key) == 1 and ranks[0] == 1 and ranks[1] > 1:
+            function = helpers.add_at
+            value = ast.UnaryOp(ast.USub(), value) if op.subtract else value
+        if any(isinstance(item, ops.Slice) for item in op.key):
+            place.slice = syntax.subscript(syntax.attribute(syntax.name("np"), "s_"), place.slice)
+        return ast.Expr(self.namespace.call(function, place.value, place.slice, value))
+
+    # Control
+
+    def _moves(self, targets: Sequence[Var], sources: Sequence[Operand]) -> list[ast.stmt]:
+        """Assign all at once. Naming removes most of these, and orders the rest."""
+        if not targets:
+            return []
+        names = [self.expressions.variable(var) for var in targets]
+        move = syntax.assign(syntax.tuple_of(names), syntax.tuple_of(self.expressions.all(sources)))
+        return [self.noted(move)]
+
+    def _branch(self, op: ops.If, arm: Callable[[Block], list[ast.stmt]]) -> ast.stmt:
+        branch = ast.If(self.expressions.of(op.args[0]), [], [])
+        self.noted(branch, op)
+        branch.body, branch.orelse = map(arm, op.blocks)
+        return branch
+
+    def _loop(self, op: ops.Loop) -> list[ast.stmt]:
+        for result, param in zip(op.results, op.carried, strict=True):
+            self.expressions.identify(result, param)
+
+        def ending(results: Sequence[Operand]) -> list[ast.stmt]:
+            proceed, *updated = results
+            if isinstance(proceed, Const):
+                return self._moves(op.carried, updated) + ([] if proceed.value else [ast.Break()])
+            test = ast.If(syntax.negated(self.expressions.of(proceed)), [], [])
+            self.noted(test)
+            test.body = ending([FALSE, *updated])
+            return [test, *ending([TRUE, *updated])]
+
+        entry = self._moves(op.carried, op.initial)
+        loop: ast.For | ast.While
+        if op.bounds[1] == NONE and op.index not in self.used:
+            loop = ast.While(ast.Constant(True), [], [])
+        else:
+            counted = op.index in self.used
+            index = self.expressions.variable(op.index) if counted else syntax.name("_")
+            loop = ast.For(index, self._indices(op, op.backwards and counted), [], [])
+        self.noted(loop, op)
+        loop.body = self.block(op.body, ending, op.stops_early)
+        return [*entry, loop]
+
+    def _indices(self, op: ops.Loop, backwards: bool) -> ast.expr:
+        start, stop, step = op.bounds
+        if stop == NONE:
+            bounds = [start, step] if step != ONE else [start] if start != ZERO else []
+            return self.namespace.call(itertools.count, *self.expressions.all(bounds))
+        bounds = op.bounds if step != ONE else [start, stop] if start != ZERO else [stop]
+        indices = self.namespace.call(range, *self.expressions.all(bounds))
+        return self.namespace.call(reversed, indices) if backwards else indices

@@ -1,0 +1,79 @@
+"""Shorthand for building syntax trees."""
+
+from __future__ import annotations
+
+import ast
+import keyword
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+
+
+def name(text: str) -> ast.Name:
+    return ast.Name(text, ast.Load())
+
+
+def attribute(value: ast.expr, *path: str) -> ast.expr:
+    for step in path:
+        value = ast.Attribute(value, step, ast.Load())
+    return value
+
+
+def call(function: ast.expr, *args: ast.expr, **keywords: ast.expr) -> ast.expr:
+    return ast.Call(function, list(args), [ast.keyword(k, v) for k, v in keywords.items()])
+
+
+def method(receiver: ast.expr, step: str, *args: ast.expr, **keywords: ast.expr) -> ast.expr:
+    return call(attribute(receiver, step), *args, **keywords)
+
+
+def subscript(value: ast.expr, key: ast.expr) -> ast.Subscript:
+    return ast.Subscript(value, key, ast.Load())
+
+
+def tuple_of(items: Sequence[ast.expr]) -> ast.expr:
+    return ast.Tuple(list(items), ast.Load())
+
+
+def row(items: Sequence[ast.expr]) -> ast.expr:
+    """One item bare, and any other number as a tuple."""
+    return items[0] if len(items) == 1 else tuple_of(items)
+
+
+def assign(target: ast.expr, value: ast.expr) -> ast.stmt:
+    return ast.Assign([target], value)
+
+
+def negated(test: ast.expr) -> ast.expr:
+    if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+        return test.operand
+    return ast.UnaryOp(ast.Not(), test)
+
+
+def is_identifier(text: object) -> bool:
+    return isinstance(text, str) and text == identifier(text)
+
+
+def identifier(text: str) -> str:
+    """The nearest name that can be assigned to."""
+    text = unicodedata.normalize("NFKC", text)
+    if not text.isidentifier():
+        text = re.sub(r"\W+", "_", text, flags=re.ASCII).strip("_")
+        text = text if text.isidentifier() else f"v{text}"
+    return f"{text}_" if keyword.iskeyword(text) or text == "__debug__" else text
+
+
+def variants(base: str) -> Iterator[str]:
+    """``base``, ``base_2``, ``base_3`` and so on."""
+    yield base
+    number = 2
+    while True:
+        yield f"{base}_{number}"
+        number += 1
+
+
+def bodies(statement: ast.stmt) -> list[list[ast.stmt]]:
+    """The lists of statements nested directly in ``statement``."""
+    if isinstance(statement, ast.If):
+        return [statement.body, statement.orelse]
+    return [statement.body] if isinstance(statement, (ast.For, ast.While, ast.With)) else []

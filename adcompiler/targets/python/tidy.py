@@ -1,0 +1,132 @@
+"""Rewrite named statements into the forms that a person would choose."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from pathlib import PurePath
+
+from adcompiler.errors import Position
+from adcompiler.targets.printing import Comment
+from adcompiler.targets.python import syntax
+from adcompiler.targets.python.statements import Note
+
+Notes = dict[ast.stmt, Note]
+
+
+def simplify(body: list[ast.stmt], notes: Notes) -> list[ast.stmt]:
+    """Drop the moves that naming made idle, and recover ``+=`` and ``while`` conditions."""
+    simplified: list[ast.stmt] = []
+    for statement in body:
+        for nested in syntax.bodies(statement):
+            nested[:] = simplify(nested, notes)
+        for new in _rewritten(statement, notes):
+            simplified.append(new)
+            if statement in notes and not isinstance(statement, (ast.If, ast.While)):
+                notes.setdefault(new, notes[statement])
+    return simplified
+
+
+def _rewritten(statement: ast.stmt, notes: Notes) -> list[ast.stmt]:
+    match statement:
+        case ast.Assign(targets=[ast.Tuple(elts=targets)], value=ast.Tuple(elts=values)):
+            return _sequenced([x for x in zip(targets, values, strict=True) if not _same(*x)])
+        case ast.Assign(targets=[target], value=value) if _same(target, value):
+            return []
+        case ast.Assign(targets=[ast.Name() as target], value=ast.BinOp() as value):
+            if _same(target, value.left) and statement in notes and notes[statement].rebinds:
+                return [ast.AugAssign(target, value.op, value.right)]
+        case ast.If():
+            return _flattened(statement)
+        case ast.While(body=[ast.If(body=[ast.Break()], orelse=[]) as first, *rest]):
+            statement.test, statement.body = syntax.negated(first.test), rest or [ast.Pass()]
+            if first in notes:
+                notes[statement] = notes[first]
+        case ast.For(body=[]) | ast.While(body=[]):
+            statement.body.append(ast.Pass())
+    return [statement]
+
+
+def _same(first: ast.expr, second: ast.expr) -> bool:
+    return isinstance(first, ast.Name) and isinstance(second, ast.Name) and first.id == second.id
+
+
+def _sequenced(moves: list[tuple[ast.expr, ast.expr]]) -> list[ast.stmt]:
+    """One move a line, except that moves which need each other's old values stay together."""
+    nodes = [node for _, value in moves for node in ast.walk(value)]
+    if any(_same(target, node) for target, _ in moves for node in nodes):
+        targets, values = zip(*moves, strict=True)
+        return [syntax.assign(syntax.row(targets), syntax.row(values))]
+    return [syntax.assign(target, value) for target, value in moves]
+
+
+def _flattened(branch: ast.If) -> list[ast.stmt]:
+    """Put an arm that leaves first, so that the other needs no ``else``."""
+
+    def leaves(arm: list[ast.stmt]) -> bool:
+        return bool(arm) and isinstance(arm[-1], (ast.Break, ast.Raise))
+
+    if not branch.body or (leaves(branch.orelse) and not leaves(branch.body)):
+        branch.test = syntax.negated(branch.test)
+        branch.body, branch.orelse = branch.orelse or [ast.Pass()], branch.body
+    if not leaves(branch.body):
+        return [branch]
+    rest, branch.orelse = branch.orelse, []
+    return [branch, *rest]
+
+
+def cite(body: list[ast.stmt], notes: Notes) -> None:
+    """Head each group of derivative lines with the user's line that it differentiates."""
+    cited: list[ast.stmt] = []
+    current: tuple[str, int] | None = None
+    for statement in body:
+        note = notes.get(statement)
+        for nested in syntax.bodies(statement):
+            cite(nested, notes)
+        if syntax.bodies(statement) or (note and not note.derivative):
+            current = None
+        elif note and note.cited and note.origin:
+            position = note.origin.position
+            if current != (position.file, position.line):
+                current = position.file, position.line
+                cited.append(Comment(citation(position)))
+        cited.append(statement)
+    body[:] = cited
+
+
+def citation(position: Position) -> str:
+    return f"{PurePath(position.file).name}:{position.line}  {position.text.strip()}"
+
+
+def silence(body: list[ast.stmt], notes: Notes, strict: bool) -> None:
+    """Keep derivative arithmetic from warning. If ``strict``, let all the user's still warn."""
+
+    def holds(statement: ast.stmt, kind: str) -> bool:
+        return any(getattr(notes.get(inner), kind, False) for inner in _walk(statement))
+
+    runs: list[list[int]] = [[]]
+    for place, statement in enumerate(body):
+        if strict and holds(statement, "audible"):
+            for nested in syntax.bodies(statement):
+                silence(nested, notes, strict)
+            runs.append([])
+        elif holds(statement, "silenced"):
+            runs[-1].append(place)
+    for run in filter(None, reversed(runs)):
+        start, stop = run[0], run[-1] + 1
+        while start > 0 and _leads_in(body[start - 1], notes):
+            start -= 1
+        ignoring = syntax.method(syntax.name("np"), "errstate", all=ast.Constant("ignore"))
+        body[start:stop] = [ast.With([ast.withitem(ignoring, None)], body[start:stop])]
+
+
+def _leads_in(statement: ast.stmt, notes: Notes) -> bool:
+    """Whether it reads better inside the block that follows it."""
+    return isinstance(statement, Comment) or (statement in notes and notes[statement].cited)
+
+
+def _walk(statement: ast.stmt) -> Iterator[ast.stmt]:
+    yield statement
+    for nested in syntax.bodies(statement):
+        for inner in nested:
+            yield from _walk(inner)
