@@ -37,7 +37,8 @@ class Elementwise(Rule):
     """One partial for each argument: a function of all the arguments and then the result.
 
     A partial of ``None`` is zero. A boolean partial selects, so what it masks is exactly zero. For
-    complex arguments the tangent is ``partial * d``, or its real part if the result is real.
+    complex arguments the tangent is ``partial * d``, or its real part if the result is real. A call
+    may leave out trailing arguments, as ``math.log`` does its base.
     """
 
     partials: tuple[Function | None, ...]

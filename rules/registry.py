@@ -69,6 +69,12 @@ def elementwise(function: Any, *partials: Function | None, **options: Any) -> No
     register(function, Elementwise(partials, **options))
 
 
+def stepwise(*functions: Any, arity: int = 1) -> None:
+    """Elementwise functions that are constant between their jumps."""
+    for function in functions:
+        elementwise(function, *[None] * arity)
+
+
 def _decorator(functions: tuple[Any, ...], make: Callable[[Function], Rule]) -> Callable[[F], F]:
     def decorate(definition: F) -> F:
         for function in functions:

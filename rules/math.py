@@ -1,0 +1,151 @@
+"""The ``math`` and ``cmath`` modules. No partial may raise where its function did not."""
+
+import bisect
+import cmath
+import math
+from typing import Any
+
+import numpy as np
+
+from adcompiler_rules import partials
+from adcompiler_rules.partials import DEGREE, LN2, LN10, TWO_BY_ROOT_PI
+from adcompiler_rules.registry import composite, constant, elementwise, linear, stepwise, vjp_rule
+
+
+def real(function: Any, *slopes: Any) -> None:
+    elementwise(function, *slopes, real_only=True)
+
+
+def log_slope(x: Any, *rest: Any) -> Any:
+    """The partial of ``log(x)`` or ``log(x, base)``."""
+    return 1 / x if len(rest) == 1 else 1 / (x * math.log(rest[0]))
+
+
+def digamma(x: Any) -> Any:
+    """The slope of ``lgamma``, by reflection, recurrence and then the asymptotic series."""
+    x, total = float(x), 0.0
+    if x < 0.0:
+        total = -math.pi / float(np.tan(math.pi * (x % 1.0)))
+        x = 1.0 - x
+    while x < 16.0:
+        total -= 1.0 / x
+        x += 1.0
+    r = 1.0 / (x * x)
+    series = r * (1 / 12 - r * (1 / 120 - r * (1 / 252 - r * (1 / 240 - r / 132))))
+    return total + math.log(x) - 0.5 / x - series
+
+
+real(math.sqrt, lambda x, y: 0.5 / y)
+real(math.cbrt, lambda x, y: 1 / (3 * y * y))
+real(math.pow, *partials.POWER)
+real(math.exp, lambda x, y: y)
+real(math.exp2, lambda x, y: LN2 * y)
+real(math.expm1, lambda x, y: math.exp(x))
+real(math.log, log_slope, lambda x, base, y: -y / (base * math.log(base)))
+real(math.log2, lambda x, y: 1 / LN2 / x)
+real(math.log10, lambda x, y: 1 / LN10 / x)
+real(math.log1p, lambda x, y: 1 / (1 + x))
+
+real(math.sin, lambda x, y: math.cos(x))
+real(math.cos, lambda x, y: -math.sin(x))
+real(math.tan, lambda x, y: 1 + y * y)
+real(math.asin, lambda x, y: 1 / math.sqrt((1 - x) * (1 + x)))
+real(math.acos, lambda x, y: -1 / math.sqrt((1 - x) * (1 + x)))
+real(math.atan, lambda x, y: 1 / (1 + x * x))
+real(math.atan2, *partials.ARCTAN2)
+real(math.sinh, lambda x, y: math.cosh(x))
+real(math.cosh, lambda x, y: math.sinh(x))
+real(math.tanh, lambda x, y: 1 - y * y)
+real(math.asinh, lambda x, y: 1 / np.hypot(x, 1.0))
+real(math.acosh, lambda x, y: 1 / (math.sqrt(x - 1) * math.sqrt(x + 1)))
+real(math.atanh, lambda x, y: 1 / ((1 - x) * (1 + x)))
+real(math.degrees, lambda x, y: 1 / DEGREE)
+real(math.radians, lambda x, y: DEGREE)
+
+real(math.erf, lambda x, y: TWO_BY_ROOT_PI * math.exp(-x * x))
+real(math.erfc, lambda x, y: -TWO_BY_ROOT_PI * math.exp(-x * x))
+real(math.gamma, lambda x, y: y * digamma(x))
+real(math.lgamma, lambda x, y: digamma(x))
+
+real(math.fabs, partials.absolute)
+real(math.copysign, *partials.COPYSIGN)
+real(math.fmod, *partials.REMAINDER)
+real(math.remainder, *partials.REMAINDER)
+real(math.ldexp, lambda x, n, y: 2.0**n, None)
+real(math.nextafter, lambda x, toward, y: 1, None)
+
+stepwise(math.floor, math.ceil, math.trunc, math.ulp, math.isfinite, math.isinf, math.isnan)
+constant(math.isclose, math.comb, math.perm, math.factorial, math.gcd, math.lcm, math.isqrt)
+constant(bisect.bisect_left, bisect.bisect_right)
+
+
+@vjp_rule(math.modf)
+def modf(x: Any, /) -> Any:
+    return math.modf(x), lambda d: (d[0],)
+
+
+@vjp_rule(math.frexp)
+def frexp(x: Any, /) -> Any:
+    mantissa, exponent = math.frexp(x)
+    return (mantissa, exponent), lambda d: (np.ldexp(d[0], -exponent),)
+
+
+@linear(math.fsum)
+def fsum_transpose(d: Any, values: Any, /) -> Any:
+    return np.broadcast_to(d, values.shape) if isinstance(values, np.ndarray) else [d] * len(values)
+
+
+@composite(math.prod)
+def prod(values: Any, /, *, start: Any = 1) -> Any:
+    for value in values:
+        start = start * value
+    return start
+
+
+@composite(math.hypot)
+def hypot(*coordinates: Any) -> Any:
+    length = math.fabs(coordinates[0]) if coordinates else 0.0
+    for coordinate in coordinates[1:]:
+        length = float(np.hypot(length, float(coordinate)))
+    return length
+
+
+@composite(math.dist)
+def dist(p: Any, q: Any, /) -> Any:
+    if len(p) != len(q):
+        raise ValueError("both points must have the same number of dimensions")
+    length = 0.0
+    for k in range(len(p)):
+        length = float(np.hypot(length, float(p[k]) - float(q[k])))
+    return length
+
+
+# The partials go through NumPy, which gives an infinity where ``cmath`` would raise.
+elementwise(cmath.sqrt, lambda z, y: 0.5 / y)
+elementwise(cmath.exp, lambda z, y: y)
+elementwise(cmath.log10, lambda z, y: 1 / LN10 / z)
+elementwise(
+    cmath.log,
+    lambda z, *rest: 1 / z if len(rest) == 1 else 1 / (z * cmath.log(rest[0])),
+    lambda z, base, y: -y / (base * cmath.log(base)),
+)
+elementwise(cmath.sin, lambda z, y: np.cos(z))
+elementwise(cmath.cos, lambda z, y: -np.sin(z))
+elementwise(cmath.tan, lambda z, y: 1 + y * y)
+elementwise(cmath.asin, lambda z, y: 1 / np.cos(y))
+elementwise(cmath.acos, lambda z, y: -1 / np.sin(y))
+elementwise(cmath.atan, lambda z, y: 1 / (1 + z * z))
+elementwise(cmath.sinh, lambda z, y: np.cosh(z))
+elementwise(cmath.cosh, lambda z, y: np.sinh(z))
+elementwise(cmath.tanh, lambda z, y: 1 - y * y)
+elementwise(cmath.asinh, lambda z, y: 1 / np.cosh(y))
+elementwise(cmath.acosh, lambda z, y: 1 / np.sinh(y))
+elementwise(cmath.atanh, lambda z, y: 1 / ((1 - z) * (1 + z)))
+elementwise(cmath.phase, lambda z, y: -1j / z if np.iscomplexobj(z) else 0)
+real(cmath.rect, lambda r, phi, y: np.exp(1j * phi), lambda r, phi, y: 1j * y)
+constant(cmath.isclose, cmath.isfinite, cmath.isinf, cmath.isnan)
+
+
+@composite(cmath.polar)
+def polar(z: Any, /) -> Any:
+    return abs(complex(z)), cmath.phase(z)

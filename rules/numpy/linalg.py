@@ -1,0 +1,77 @@
+"""Inverses, determinants and linear systems, on one matrix or a stack of them."""
+
+from typing import Any
+
+import numpy as np
+
+from adcompiler_rules.helpers import adjoint, conj
+from adcompiler_rules.numpy.scans import products_before
+from adcompiler_rules.primitives import matmul_times, times, unbroadcast
+from adcompiler_rules.registry import vjp_rule
+
+
+def per_matrix(d: Any) -> Any:
+    """One number for each matrix of a stack, so that it broadcasts against the stack."""
+    return d[..., None, None] if np.ndim(d) else d
+
+
+@vjp_rule(np.linalg.inv)
+def inv(a: Any) -> Any:
+    y = np.linalg.inv(a)
+    return y, lambda d: (-matmul_times(adjoint(y), matmul_times(d, adjoint(y))),)
+
+
+def singular_cofactors(a: Any) -> Any:
+    """The conjugate of the matrix of cofactors, found without an inverse."""
+    u, s, vh = np.linalg.svd(a)
+    axis = s.ndim - 1
+    others = products_before(s, axis) * products_before(s[..., ::-1], axis)[..., ::-1]
+    return per_matrix(conj(np.linalg.det(u @ vh))) * ((u * others[..., None, :]) @ vh)
+
+
+@vjp_rule(np.linalg.det)
+def det(a: Any) -> Any:
+    y = np.linalg.det(a)
+
+    def pullback(d: Any) -> Any:
+        if np.any(y == 0) if np.ndim(y) else y == 0:
+            cofactors = singular_cofactors(a)
+        else:
+            cofactors = per_matrix(conj(y)) * adjoint(np.linalg.inv(a))
+        return (times(per_matrix(d), cofactors),)
+
+    return y, pullback
+
+
+@vjp_rule(np.linalg.slogdet)
+def slogdet(a: Any) -> Any:
+    y = np.linalg.slogdet(a)
+
+    def pullback(d: Any) -> Any:
+        d_log = d[1] + 1j * np.imag(conj(y[0]) * d[0]) if np.iscomplexobj(a) else d[1]
+        return (times(per_matrix(d_log), adjoint(np.linalg.inv(a))),)
+
+    return y, pullback
+
+
+def solution_outer(d_b: Any, x: Any, b: Any) -> Any:
+    """The cotangent of the matrix in ``matrix @ x = b``, given that of ``b``."""
+    if b.ndim == 1:
+        return times(-d_b[..., None], conj(x)[..., None, :])
+    return matmul_times(-d_b, adjoint(x))
+
+
+@vjp_rule(np.linalg.solve)
+def solve(a: Any, b: Any) -> Any:
+    x = np.linalg.solve(a, b)
+
+    def pullback(d: Any) -> Any:
+        if b.ndim == 1 and a.ndim > 2:
+            d_b = np.linalg.solve(adjoint(a), d[..., None])[..., 0]
+        else:
+            d_b = np.linalg.solve(adjoint(a), d)
+        if x.ndim == b.ndim <= 2:
+            return solution_outer(d_b, x, b), d_b
+        return unbroadcast(solution_outer(d_b, x, b), a.shape), unbroadcast(d_b, b.shape)
+
+    return x, pullback

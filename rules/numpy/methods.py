@@ -1,0 +1,42 @@
+"""Methods and attributes of arrays, which serve for scalars too."""
+
+from typing import Any
+
+import numpy as np
+
+from adcompiler_rules.helpers import conj, flat
+from adcompiler_rules.primitives import unsupported
+from adcompiler_rules.registry import composite
+
+# Each of these takes the parameters of the function of the same name.
+SAME_AS_FUNCTION = """
+    all any argmax argmin argsort cumprod cumsum diagonal dot imag max mean min nonzero prod real
+    repeat round searchsorted squeeze std sum swapaxes take trace var
+"""
+
+for name in SAME_AS_FUNCTION.split():
+    composite(getattr(np.ndarray, name))(getattr(np, name))
+
+composite(np.ndarray.T)(lambda a: np.transpose(a) if isinstance(a, np.ndarray) else a)
+composite(np.ndarray.conj, np.ndarray.conjugate)(conj)
+composite(np.ndarray.clip)(lambda a, min=None, max=None: np.clip(a, min, max))
+
+
+@composite(np.ndarray.reshape)
+def reshape(a: Any, *shape: Any, order: Any = "C") -> Any:
+    if not shape:
+        raise TypeError("reshape() takes exactly 1 argument (0 given)")
+    extents = shape[0] if len(shape) == 1 else shape
+    return np.reshape(a, extents) if order == "C" else np.reshape(a, extents, order=order)
+
+
+@composite(np.ndarray.transpose)
+def transpose(a: Any, *axes: Any) -> Any:
+    return np.transpose(a, axes[0] if len(axes) == 1 else axes or None)
+
+
+@composite(np.ndarray.flatten)
+def flatten(a: Any, order: str = "C") -> Any:
+    if order not in ("C", "F"):
+        unsupported("the order of the elements depends on the memory layout")
+    return flat(np.asarray(a if order == "C" else np.transpose(a)).copy())

@@ -1,0 +1,160 @@
+"""Views that rearrange axes, and the joining and splitting of arrays."""
+
+from typing import Any
+
+import numpy as np
+
+from adcompiler_rules.helpers import (
+    along,
+    array_and_axis,
+    as_array,
+    as_tuple,
+    flat,
+    normalize_axes,
+    normalize_axis,
+    transposed,
+)
+from adcompiler_rules.primitives import unsupported
+from adcompiler_rules.registry import composite, linear
+
+# Views
+
+
+@composite(np.ravel, np.ndarray.ravel)
+def ravel(a: Any, order: str = "C") -> Any:
+    if order not in ("C", "F"):
+        unsupported("the order of the elements depends on the memory layout")
+    a = as_array(a)
+    return flat(np.ascontiguousarray(a if order == "C" else np.transpose(a)))
+
+
+@composite(np.expand_dims)
+def expand_dims(a: Any, axis: Any) -> Any:
+    a = as_array(a)
+    ndim = a.ndim + len(as_tuple(axis))
+    axes = normalize_axes(axis, ndim)
+    return a[tuple([None if k in axes else slice(None) for k in range(ndim)])]
+
+
+@composite(np.squeeze)
+def squeeze(a: Any, axis: Any = None) -> Any:
+    a = as_array(a)
+    if axis is None and a.ndim > 0:
+        unsupported("without an axis, the rank of the result depends on the extents")
+    axes = normalize_axes(axis, a.ndim)
+    for k in axes:
+        if a.shape[k] != 1:
+            raise ValueError("cannot select an axis to squeeze out which has size not equal to one")
+    return a[(*[0 if k in axes else slice(None) for k in range(a.ndim)], ...)]
+
+
+@composite(np.swapaxes, static=("axis1", "axis2"))
+def swapaxes(a: Any, axis1: int, axis2: int) -> Any:
+    a = as_array(a)
+    i, j = normalize_axis(axis1, a.ndim), normalize_axis(axis2, a.ndim)
+    return np.transpose(a, tuple([j if k == i else i if k == j else k for k in range(a.ndim)]))
+
+
+@composite(np.moveaxis, static=("source", "destination"))
+def moveaxis(a: Any, source: Any, destination: Any) -> Any:
+    a = as_array(a)
+    moved, places = normalize_axes(source, a.ndim), normalize_axes(destination, a.ndim)
+    if len(moved) != len(places):
+        raise ValueError("`source` and `destination` must have the same number of elements")
+    sources = moved + tuple([k for k in range(a.ndim) if k not in moved])
+    targets = places + tuple([k for k in range(a.ndim) if k not in places])
+    return np.transpose(a, tuple([sources[targets.index(k)] for k in range(a.ndim)]))
+
+
+@composite(np.matrix_transpose, np.linalg.matrix_transpose, np.ndarray.mT)
+def matrix_transpose(x: Any, /) -> Any:
+    x = as_array(x)
+    if x.ndim < 2:
+        raise ValueError("a matrix transpose needs at least two dimensions")
+    return transposed(x)
+
+
+@composite(np.flip)
+def flip(m: Any, axis: Any = None) -> Any:
+    m = as_array(m)
+    axes = normalize_axes(axis, m.ndim)
+    return m[tuple([slice(None, None, -1 if k in axes else None) for k in range(m.ndim)])]
+
+
+composite(np.flipud)(lambda m: flip(m, 0))
+composite(np.fliplr)(lambda m: flip(m, 1))
+
+
+@composite(np.rot90, static=("k", "axes"))
+def rot90(m: Any, k: int = 1, axes: Any = (0, 1)) -> Any:
+    i, j = normalize_axes(axes, np.ndim(m))
+    turned = flip(m, ((), j, (i, j), i)[k % 4])
+    return swapaxes(turned, i, j) if k % 2 else turned
+
+
+def at_least(ndim: int, a: Any) -> Any:
+    """``a`` with new leading axes, if it has fewer than ``ndim``."""
+    a = as_array(a)
+    return a if a.ndim >= ndim else a[(None,) * (ndim - a.ndim)]
+
+
+def at_least_3d(a: Any) -> Any:
+    a = at_least(2, a)
+    return a[:, :, None] if a.ndim == 2 else a
+
+
+def one_or_all(arrays: list[Any]) -> Any:
+    return arrays[0] if len(arrays) == 1 else tuple(arrays)
+
+
+composite(np.atleast_1d)(lambda *arys: one_or_all([at_least(1, a) for a in arys]))
+composite(np.atleast_2d)(lambda *arys: one_or_all([at_least(2, a) for a in arys]))
+composite(np.atleast_3d)(lambda *arys: one_or_all([at_least_3d(a) for a in arys]))
+
+# Joining
+
+
+@linear(np.concatenate)
+def pieces(d: Any, arrays: Any, axis: int) -> Any:
+    parts, start = [], 0
+    for array in arrays:
+        stop = start + array.shape[axis]
+        parts.append(d[along(axis, slice(start, stop))])
+        start = stop
+    return parts
+
+
+@composite(np.stack)
+def stack(arrays: Any, axis: int = 0) -> Any:
+    if len(arrays) == 0:
+        raise ValueError("need at least one array to stack")
+    stacked = np.array(arrays)
+    return stacked if axis == 0 else moveaxis(stacked, 0, axis).copy()
+
+
+@composite(np.vstack)
+def vstack(tup: Any) -> Any:
+    return np.concatenate([at_least(2, a) for a in tup])
+
+
+@composite(np.hstack)
+def hstack(tup: Any) -> Any:
+    arrays = [at_least(1, a) for a in tup]
+    return np.concatenate(arrays, axis=0 if arrays[0].ndim == 1 else 1)
+
+
+@composite(np.dstack)
+def dstack(tup: Any) -> Any:
+    return np.concatenate([at_least_3d(a) for a in tup], axis=2)
+
+
+@composite(np.column_stack)
+def column_stack(tup: Any) -> Any:
+    columns = [transposed(at_least(2, a)) if np.ndim(a) < 2 else as_array(a) for a in tup]
+    return np.concatenate(columns, axis=1)
+
+
+@composite(np.append)
+def append(arr: Any, values: Any, axis: int | None = None) -> Any:
+    arr, k = array_and_axis(arr, axis)
+    return np.concatenate([arr, array_and_axis(values, axis)[0]], axis=k)
