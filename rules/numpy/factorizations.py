@@ -79,7 +79,7 @@ def eigh_pullback(values: Any, vectors: Any, d: Any, lower: bool) -> Any:
 
 
 @vjp_rule(np.linalg.eigh)
-def eigh(a: Any, UPLO: str = "L") -> Any:
+def eigh(a: Any, UPLO: Any = "L") -> Any:
     if np.iscomplexobj(a):
         unsupported("the phases of complex eigenvectors are arbitrary; eigvalsh has a derivative")
     y = np.linalg.eigh(a, UPLO)
@@ -87,7 +87,7 @@ def eigh(a: Any, UPLO: str = "L") -> Any:
 
 
 @vjp_rule(np.linalg.eigvalsh)
-def eigvalsh(a: Any, UPLO: str = "L") -> Any:
+def eigvalsh(a: Any, UPLO: Any = "L") -> Any:
     def pullback(d: Any) -> Any:
         vectors = np.linalg.eigh(a, UPLO)[1]
         d_a = matmul_times(times(vectors, d[..., None, :]), adjoint(vectors))

@@ -1,0 +1,126 @@
+#!/usr/bin/env python3
+"""Time value-and-gradient of each workload in adcompiler and its peers, side by side.
+
+    python bench.py [NAME ...] [--systems plain,autograd,torch,jax,numpy,numba] [--json FILE]
+
+``plain`` is the undifferentiated program; ``numpy`` and ``numba`` are adcompiler's targets. Each
+cell is the median milliseconds of warm calls, in a process of its own. A result counts only if its
+value and its slope along a random direction match the plain program's.
+"""
+
+import argparse
+import json
+import multiprocessing
+import statistics
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+
+import numpy as np
+import peers
+import workloads
+
+PROGRAMS = {f.__name__: f for group in workloads.GROUPS.values() for f in group}
+GROUP_OF = {f.__name__: name for name, group in workloads.GROUPS.items() for f in group}
+TARGETS = ("numpy", "numba")
+COMPARISONS = [
+    ("numpy", ["autograd", "torch"]),
+    ("numba", ["torch"]),
+    ("numba", ["autograd", "torch", "jax"]),
+]
+
+
+def prepare(system, name):
+    args = workloads.inputs(name)
+    if system == "plain":
+        return partial(PROGRAMS[name], *args)
+    if system in peers.SYSTEMS:
+        return peers.SYSTEMS[system](getattr(peers, name), args)
+    import adcompiler
+
+    return partial(adcompiler.value_and_grad(PROGRAMS[name], target=system), *args)
+
+
+def verify(name, value, gradient):
+    first, *rest = workloads.inputs(name)
+
+    def direction():
+        rng = np.random.default_rng(1)
+        return lambda x: rng.standard_normal(x.shape)
+
+    def at(h):
+        along = direction()
+        return PROGRAMS[name](peers.tree_map(lambda x: x + h * along(x), first), *rest)
+
+    along = direction()
+    slope = sum(np.sum(np.asarray(g) * along(g)) for g in peers.flatten(gradient))
+    np.testing.assert_allclose(float(value), at(0.0), rtol=1e-9)
+    np.testing.assert_allclose(slope, (at(1e-7) - at(-1e-7)) / 2e-7, rtol=1e-4)
+
+
+def measure(system, name):
+    call = prepare(system, name)
+    start = time.perf_counter()
+    call()
+    first, times = time.perf_counter() - start, []
+    while len(times) < 3 or sum(times) < 0.5:
+        start = time.perf_counter()
+        result = call()
+        times.append(time.perf_counter() - start)
+    if system != "plain":
+        verify(name, *result)
+    return {"ms": 1e3 * statistics.median(times), "first_s": first}
+
+
+def ratios(table, ours, theirs):
+    """Per workload, how many times faster ``ours`` is than the fastest of ``theirs``."""
+    found = {}
+    for name, row in table.items():
+        rivals = [row[system]["ms"] for system in theirs if row.get(system)]
+        if rivals and ours in row:
+            found[name] = min(rivals) / row[ours]["ms"] if row[ours] else 1e-3
+    return found
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("names", nargs="*", default=list(PROGRAMS))
+    parser.add_argument("--systems", default="plain,autograd,torch,jax,numpy,numba")
+    parser.add_argument("--json", help="write every figure, first calls included, to this file")
+    options = parser.parse_args()
+    systems, table = options.systems.split(","), {}
+    print(f"{'ms':18}" + "".join(f"{system:>11}" for system in systems))
+    for name in options.names:
+        row = table[name] = {}
+        for system in systems:
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+                try:
+                    row[system] = pool.submit(measure, system, name).result()
+                except Exception as error:
+                    row[system] = None
+                    print(f"  {name} in {system}: {error!r:.150}", file=sys.stderr)
+        cells = [f"{cell['ms']:.4g}" if cell else "fails" for cell in row.values()]
+        print(f"{name:18}" + "".join(f"{cell:>11}" for cell in cells), flush=True)
+    if speeds := ratios(table, "numpy", ["plain"]).values():
+        mean, worst = 1 / statistics.geometric_mean(speeds), 1 / min(speeds)
+        print(f"numpy costs {mean:.2f}x the plain call, worst {worst:.2f}x")
+    for ours, theirs in COMPARISONS:
+        if found := ratios(table, ours, theirs):
+            means = {"all": statistics.geometric_mean(found.values())}
+            for group in workloads.GROUPS:
+                if inside := [r for name, r in found.items() if GROUP_OF[name] == group]:
+                    means[group] = statistics.geometric_mean(inside)
+            means["worst"] = min(found.values())
+            summary = ", ".join(f"{key} {ratio:.2f}x" for key, ratio in means.items())
+            timed = [system for system in theirs if system in systems]
+            rival = timed[0] if len(timed) == 1 else f"the fastest of {'/'.join(timed)}"
+            print(f"{ours} against {rival}: {summary}")
+    if options.json:
+        with open(options.json, "w") as file:
+            json.dump(table, file, indent=1)
+    return 0 if all(row.get(ours, True) for row in table.values() for ours in TARGETS) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
