@@ -53,7 +53,7 @@ def normalize_axes(axis: Any, ndim: int) -> tuple[int, ...]:
     if axis is None:
         return tuple(range(ndim))
     axes = tuple([normalize_axis(k, ndim) for k in as_tuple(axis)])
-    if any([axes.count(k) > 1 for k in axes]):
+    if any([k in axes[:place] for place, k in enumerate(axes)]):
         raise ValueError("repeated axis")
     return axes
 

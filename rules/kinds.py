@@ -1,7 +1,7 @@
 """The kinds of rule. Their functions are plain Python, which the compiler inlines."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal
 
 Function = Callable[..., Any]
@@ -11,8 +11,6 @@ Function = Callable[..., Any]
 class Rule:
     """What is known of a library function, which neither writes its arguments nor calls them."""
 
-    # Builds the argument tuples on which the generic test checks the rule.
-    examples: Callable[[], list[Any]] | None = field(default=None, compare=False)
     # Called on dummy arguments, in place of the function, to learn the result's dtype and rank.
     result: Function | None = None
     # Parameters whose values must be known when the call is compiled.
@@ -58,7 +56,10 @@ class Linear(Rule):
 
 @dataclass(frozen=True)
 class Composite(Rule):
-    """The function in terms of others. The definition is inlined in place of the call."""
+    """The function in terms of others. The definition is inlined in place of the call.
+
+    It may therefore do whatever the function does, including writing an argument.
+    """
 
     definition: Function
 

@@ -1,11 +1,10 @@
 """Python's operators, and the built-in functions of numbers."""
 
 import operator
-from typing import Any
 
 from adcompiler_rules import partials
 from adcompiler_rules.primitives import select, times
-from adcompiler_rules.registry import composite, elementwise, stepwise
+from adcompiler_rules.registry import elementwise, stepwise
 
 elementwise(operator.add, *partials.ADD)
 elementwise(operator.sub, *partials.SUBTRACT)
@@ -29,17 +28,6 @@ elementwise(complex, lambda *_: 1, lambda real, imag, y: 1j)
 # Both keep their first argument unless the second beats it.
 elementwise(min, lambda a, b, y: not b < a, lambda a, b, y: b < a, real_only=True)
 elementwise(max, lambda a, b, y: not b > a, lambda a, b, y: b > a, real_only=True)
-
-
-@composite(pow)
-def power(base: Any, exp: Any) -> Any:
-    return base**exp
-
-
-@composite(divmod)
-def quotient_and_remainder(a: Any, b: Any, /) -> Any:
-    return a // b, a % b
-
 
 # The primitives have derivatives too, so that derivative code can be differentiated again.
 elementwise(times, *partials.MULTIPLY)

@@ -12,10 +12,17 @@ LN2, LN10 = math.log(2), math.log(10)
 TWO_BY_ROOT_PI = 2 / math.sqrt(math.pi)
 DEGREE = math.pi / 180
 
+
+def widened(x: Any, y: Any) -> Any:
+    """x with the precision of y, if it is a float that has less."""
+    own, wanted = np.result_type(x), np.result_type(y)
+    return cast(x, wanted) if own.kind in "fc" and own.itemsize < wanted.itemsize else x
+
+
 ADD = (lambda a, b, y: 1, lambda a, b, y: 1)
 SUBTRACT = (lambda a, b, y: 1, lambda a, b, y: -1)
 MULTIPLY = (lambda a, b, y: b, lambda a, b, y: a)
-DIVIDE = (lambda a, b, y: 1 / cast(b, np.result_type(y)), lambda a, b, y: -y / b)
+DIVIDE = (lambda a, b, y: 1 / widened(b, y), lambda a, b, y: -y / b)
 
 # The slope of x ** 0, and that of 0 ** n in n, are zero although a factor is infinite.
 POWER = (

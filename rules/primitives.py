@@ -46,3 +46,9 @@ def unbroadcast(d: Any, shape: tuple[int, ...]) -> Any:
 def unsupported(reason: str) -> NoReturn:
     """Decline the call that a rule was given, for example because of a keyword."""
     raise NotImplementedError(reason)
+
+
+def unsupported_if(condition: Any, reason: str) -> None:
+    """Refuse at run time, where the types cannot tell whether the rule applies."""
+    if condition:
+        raise NotImplementedError(reason)

@@ -3,10 +3,18 @@
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from adcompiler_rules.helpers import along, array_and_axis, as_array, as_result, flat
+from adcompiler_rules.helpers import (
+    along,
+    array_and_axis,
+    as_array,
+    as_tuple,
+    flat,
+    normalize_axis,
+)
 from adcompiler_rules.primitives import unsupported
-from adcompiler_rules.registry import composite
+from adcompiler_rules.registry import composite, linear, vjp_rule
 
 
 @composite(np.take)
@@ -19,7 +27,7 @@ def take(a: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") 
         indices = np.minimum(np.maximum(indices, 0), a.shape[axis] - 1)
     elif mode != "raise":
         raise ValueError("mode must be one of 'clip', 'raise' or 'wrap'")
-    return as_result(a[along(axis, np.asarray(indices))])
+    return a[along(axis, indices)] if np.ndim(indices) else a[along(axis, indices[()])].copy()
 
 
 def positions_along(a: Any, axis: int) -> Any:
@@ -27,14 +35,18 @@ def positions_along(a: Any, axis: int) -> Any:
     return np.arange(a.shape[axis])[(slice(None),) + (None,) * (a.ndim - axis - 1)]
 
 
-@composite(np.take_along_axis)
-def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Any:
-    arr, axis = array_and_axis(arr, axis)
+def key_along(arr: Any, indices: Any, axis: int) -> tuple[Any, ...]:
     if indices.dtype.kind not in "iu":
         raise IndexError("`indices` must be an integer array")
     if indices.ndim != arr.ndim:
         raise ValueError("`indices` and `arr` must have the same number of dimensions")
-    return arr[tuple([indices if k == axis else positions_along(arr, k) for k in range(arr.ndim)])]
+    return tuple([indices if k == axis else positions_along(arr, k) for k in range(arr.ndim)])
+
+
+@composite(np.take_along_axis)
+def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Any:
+    arr, axis = array_and_axis(arr, axis)
+    return arr[key_along(arr, indices, axis)]
 
 
 @composite(np.sort)
@@ -66,3 +78,48 @@ def unique(
     if return_counts:
         results.append(np.diff(np.flatnonzero(is_first), append=ar.size))
     return results[0] if len(results) == 1 else tuple(results)
+
+
+@composite(np.compress)
+def compress(condition: Any, a: Any, axis: int | None = None) -> Any:
+    if np.ndim(condition) != 1:
+        raise ValueError("condition must be a 1-d array")
+    return take(a, np.flatnonzero(condition), axis)
+
+
+composite(np.extract)(lambda condition, arr: take(arr, np.flatnonzero(condition)))
+
+
+def windows_result(x: Any, window_shape: Any, axis: Any = None) -> Any:
+    """The trial's array could be smaller than the window."""
+    return sliding_window_view(x, (1,) * len(as_tuple(window_shape)), axis)
+
+
+@linear(sliding_window_view, may_alias=True, result=windows_result)
+def windows_transpose(d: Any, x: Any, window_shape: Any, axis: Any = None) -> Any:
+    positions = sliding_window_view(np.reshape(np.arange(x.size), x.shape), window_shape, axis)
+    d_x = np.zeros(x.size, d.dtype)
+    np.add.at(d_x, positions, d)
+    return np.reshape(d_x, x.shape)
+
+
+@vjp_rule(np.bincount)
+def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Any:
+    return np.bincount(x, weights, minlength), lambda d: (None, d[np.asarray(x, np.intp)], None)
+
+
+# Functions that write their first argument
+
+
+@composite(np.put_along_axis)
+def put_along_axis(arr: Any, indices: Any, values: Any, axis: int) -> None:
+    arr[key_along(arr, indices, normalize_axis(axis, arr.ndim))] = values
+
+
+@composite(np.fill_diagonal)
+def fill_diagonal(a: Any, val: Any) -> None:
+    if a.ndim != 2:
+        unsupported("the array is not a matrix")
+    k, values = np.arange(min(a.shape[0], a.shape[1])), flat(as_array(val))
+    if values.size > 0:
+        a[k, k] = values[k % values.size]

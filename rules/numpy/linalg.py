@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from adcompiler_rules.helpers import adjoint, conj
+from adcompiler_rules.numpy.factorizations import singular_values_pullback
 from adcompiler_rules.numpy.scans import products_before
-from adcompiler_rules.primitives import matmul_times, times, unbroadcast
+from adcompiler_rules.primitives import matmul_times, times, unbroadcast, unsupported
 from adcompiler_rules.registry import vjp_rule
 
 
@@ -75,3 +76,42 @@ def solve(a: Any, b: Any) -> Any:
         return unbroadcast(solution_outer(d_b, x, b), a.shape), unbroadcast(d_b, b.shape)
 
     return x, pullback
+
+
+# These two hold where small changes keep the rank, and there is no derivative elsewhere.
+
+
+def pseudoinverse_pullback(a: Any, p: Any, d: Any) -> Any:
+    ph, dh = adjoint(p), adjoint(d)
+    left, right = matmul_times(matmul_times(dh, p), ph), matmul_times(ph, matmul_times(p, dh))
+    outside = left - matmul_times(a @ p, left) + right - matmul_times(right, p @ a)
+    return outside - matmul_times(ph, matmul_times(d, ph))
+
+
+@vjp_rule(np.linalg.pinv)
+def pinv(a: Any) -> Any:
+    p = np.linalg.pinv(a)
+    return p, lambda d: (pseudoinverse_pullback(a, p, d),)
+
+
+@vjp_rule(np.linalg.lstsq)
+def lstsq(a: Any, b: Any, rcond: Any = None) -> Any:
+    if rcond is not None and rcond != -1:
+        unsupported("rcond can drop singular values that are not zero")
+    y = np.linalg.lstsq(a, b, rcond)
+
+    def pullback(d: Any) -> Any:
+        x, d_x, target = [m[:, None] if b.ndim == 1 else m for m in (y[0], d[0], b)]
+        p = np.linalg.pinv(a, np.finfo(y[3].dtype).eps * (max(a.shape) if rcond is None else 1))
+        residual = target - a @ x
+        d_residual = np.zeros_like(residual)
+        if len(y[1]) > 0:
+            d_residual[...] = times(2 * d[1], residual)
+        through = matmul_times(adjoint(p), d_x)
+        d_b = through + d_residual
+        d_a = matmul_times(residual, adjoint(matmul_times(p, through)))
+        d_a = d_a + matmul_times(adjoint(p) @ x, adjoint(d_x - matmul_times(p @ a, d_x)))
+        d_a = d_a - matmul_times(d_b, adjoint(x)) + singular_values_pullback(a, d[3])
+        return d_a, d_b[:, 0] if b.ndim == 1 else d_b, None
+
+    return y, pullback

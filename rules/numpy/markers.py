@@ -19,11 +19,13 @@ constant(np.isposinf, np.isneginf, np.isreal, np.iscomplex)
 constant(np.round, np.around, np.fix)
 
 # Index arrays and masks
-constant(np.indices, np.ix_, np.eye, np.identity, np.tri)
+constant(np.indices, np.eye, np.identity, np.tri)
 constant(np.tril_indices, np.triu_indices, np.tril_indices_from, np.triu_indices_from)
 constant(np.diag_indices, static=("ndim",))
 constant(np.diag_indices_from)
-constant(np.unravel_index, result=lambda indices, shape: tuple(indices * 0 for _ in shape))
+constant(
+    np.unravel_index, result=lambda indices, shape: np.unravel_index(indices * 0, [1] * len(shape))
+)
 constant(np.ravel_multi_index, result=lambda multi_index, dims: np.intp(0) * sum(multi_index))
 
 
@@ -34,5 +36,6 @@ def arange_result(*bounds: Any, dtype: Any = None, **named: Any) -> Any:
 
 # These would depend on a float argument, so an active one is refused.
 pure(np.arange, result=arange_result)
+pure(np.ix_, may_alias=True)
 pure(np.hanning, np.hamming, np.blackman, np.bartlett, np.kaiser)
 pure(np.intersect1d, np.union1d, np.setdiff1d, np.setxor1d)

@@ -10,7 +10,7 @@ from adcompiler_rules.registry import composite
 
 # Each of these takes the parameters of the function of the same name.
 SAME_AS_FUNCTION = """
-    all any argmax argmin argsort cumprod cumsum diagonal dot imag max mean min nonzero prod real
+    all any argmax argmin argsort cumprod cumsum diagonal dot imag max mean min nonzero prod
     repeat round searchsorted squeeze std sum swapaxes take trace var
 """
 
@@ -18,6 +18,7 @@ for name in SAME_AS_FUNCTION.split():
     composite(getattr(np.ndarray, name))(getattr(np, name))
 
 composite(np.ndarray.T)(lambda a: np.transpose(a) if isinstance(a, np.ndarray) else a)
+composite(np.ndarray.real)(lambda a: np.real(a) if np.iscomplexobj(a) else a)
 composite(np.ndarray.conj, np.ndarray.conjugate)(conj)
 composite(np.ndarray.clip)(lambda a, min=None, max=None: np.clip(a, min, max))
 

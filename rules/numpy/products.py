@@ -9,12 +9,14 @@ from adcompiler_rules.helpers import (
     as_array,
     as_operand,
     as_result,
+    cast,
     conj,
     flat,
     normalize_axes,
     size_of,
 )
-from adcompiler_rules.primitives import matmul_times, times, unbroadcast
+from adcompiler_rules.numpy.shapes import at_least
+from adcompiler_rules.primitives import matmul_times, times, unbroadcast, unsupported_if
 from adcompiler_rules.registry import composite, vjp_rule
 
 
@@ -93,3 +95,80 @@ def vdot(a: Any, b: Any, /) -> Any:
 @composite(np.outer)
 def outer(a: Any, b: Any) -> Any:
     return flat(as_array(a))[:, None] * flat(as_array(b))
+
+
+@composite(np.linalg.outer)
+def vector_outer(x1: Any, x2: Any, /) -> Any:
+    if np.ndim(x1) != 1 or np.ndim(x2) != 1:
+        raise ValueError("Input arrays must be one-dimensional")
+    return outer(x1, x2)
+
+
+composite(np.linalg.matmul)(lambda x1, x2, /: np.matmul(x1, x2))
+
+
+@composite(np.vecdot, np.linalg.vecdot)
+def vecdot(x1: Any, x2: Any, /, *, axis: int = -1) -> Any:
+    a, b = np.moveaxis(x1, axis, -1), np.moveaxis(x2, axis, -1)
+    if a.shape[-1] != b.shape[-1]:
+        raise ValueError("vecdot: the vectors differ in length")
+    return cast(np.sum(conj(a) * b, axis=-1), np.result_type(a, b))
+
+
+def matvec(x1: Any, x2: Any, /) -> Any:
+    return (as_array(x1)[..., :, :] @ as_array(x2)[..., :, None])[..., 0]
+
+
+def vecmat(x1: Any, x2: Any, /) -> Any:
+    return (conj(as_array(x1))[..., None, :] @ as_array(x2)[..., :, :])[..., 0, :]
+
+
+if hasattr(np, "matvec"):  # Since NumPy 2.2.
+    composite(np.matvec)(matvec)
+    composite(np.vecmat)(vecmat)
+
+
+@composite(np.kron)
+def kron(a: Any, b: Any) -> Any:
+    ndim = max(np.ndim(a), np.ndim(b))
+    a, b = at_least(ndim, a), at_least(ndim, b)
+    product = a[(slice(None), None) * ndim] * b[(None, slice(None)) * ndim]
+    return as_result(np.reshape(product, tuple([a.shape[k] * b.shape[k] for k in range(ndim)])))
+
+
+@composite(np.cross, np.linalg.cross)
+def cross(a: Any, b: Any, *, axis: int = -1) -> Any:
+    a, b = np.moveaxis(a, axis, 0), np.moveaxis(b, axis, 0)
+    unsupported_if(len(a) == 2 or len(b) == 2, "a cross product has a vector of two elements")
+    if len(a) != 3 or len(b) != 3:
+        raise ValueError("incompatible dimensions for cross product")
+    parts = [a[i] * b[j] - a[j] * b[i] for i, j in ((1, 2), (2, 0), (0, 1))]
+    return np.moveaxis(np.stack(parts, axis=-1), -1, axis)
+
+
+@composite(np.linalg.multi_dot)
+def multi_dot(arrays: Any) -> Any:
+    """From the right if that end is a vector, which is the cheap order; else from the left."""
+    if len(arrays) < 2:
+        raise ValueError("Expecting at least two arrays.")
+    if len(arrays) == 2:
+        return dot(arrays[0], arrays[1])
+    if np.ndim(arrays[-1]) == 1:
+        return dot(arrays[0], multi_dot(arrays[1:]))
+    return dot(multi_dot(arrays[:-1]), arrays[-1])
+
+
+@composite(np.linalg.matrix_power, static=("n",))
+def matrix_power(a: Any, n: int) -> Any:
+    a = as_array(a)
+    if a.ndim < 2 or a.shape[-1] != a.shape[-2]:
+        raise np.linalg.LinAlgError("Last 2 dimensions of the array must be square")
+    if n == 0:
+        return np.broadcast_to(np.eye(a.shape[-1], dtype=a.dtype), a.shape).copy()
+    return by_squaring(a, n) if n > 0 else by_squaring(np.linalg.inv(a), -n)
+
+
+def by_squaring(a: Any, n: int) -> Any:
+    if n == 1:
+        return a
+    return by_squaring(a @ a, n // 2) @ a if n % 2 else by_squaring(a @ a, n // 2)

@@ -1,4 +1,4 @@
-"""Sums, products, extremes and the statistics built on them."""
+"""Sums, products, extremes and sums of exponentials."""
 
 from typing import Any
 
@@ -8,12 +8,12 @@ from adcompiler_rules.helpers import (
     along,
     as_array,
     as_inexact,
+    as_operand,
+    as_result,
     cast,
     conj,
     normalize_axes,
     restore_axes,
-    size_of,
-    squared_magnitude,
 )
 from adcompiler_rules.numpy.scans import products_before
 from adcompiler_rules.primitives import times, unsupported
@@ -71,39 +71,27 @@ def ptp(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     return np.max(a, axis=axis, keepdims=keepdims) - np.min(a, axis=axis, keepdims=keepdims)
 
 
-# Statistics
+def safe_shift(a: Any, axis: Any) -> Any:
+    """What to subtract from ``a`` so that ``exp`` cannot overflow.
+
+    Any number near the maximum would do. A rounded one has no derivative to compute.
+    """
+    if np.iscomplexobj(a):
+        unsupported("the argument is complex")
+    peak = np.rint(np.max(a, axis=axis, keepdims=True))
+    return np.where(np.isfinite(peak), peak, 0)
 
 
-def summands(a: Any, dtype: Any) -> Any:
-    """The array in the type in which NumPy averages it."""
-    a = as_inexact(as_array(a)) if dtype is None else cast(as_array(a), dtype)
-    if a.dtype.kind not in "fc" or a.dtype == np.float16:
-        unsupported(f"an average in {a.dtype} rounds in a way of its own")
-    return a
-
-
-def count(a: Any, axis: Any) -> Any:
-    return size_of([a.shape[k] for k in normalize_axes(axis, a.ndim)])
-
-
-@composite(np.mean)
-def mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
-    a = summands(a, dtype)
-    return np.sum(a, axis=axis, keepdims=keepdims) / count(a, axis)
-
-
-@composite(np.var)
-def var(
-    a: Any, axis: Any = None, dtype: Any = None, *, ddof: Any = 0, keepdims: bool = False
-) -> Any:
-    a = summands(a, dtype)
-    squares = squared_magnitude(a - mean(a, axis, keepdims=axis is not None))
-    freedom = max(count(a, axis) - ddof, 0)
-    return cast(np.sum(squares, axis=axis, keepdims=keepdims) / freedom, np.result_type(squares))
-
-
-@composite(np.std)
-def std(
-    a: Any, axis: Any = None, dtype: Any = None, *, ddof: Any = 0, keepdims: bool = False
-) -> Any:
-    return np.sqrt(var(a, axis, dtype, ddof=ddof, keepdims=keepdims))
+def logsumexp(a: Any, axis: Any = None, b: Any = None, keepdims: bool = False) -> Any:
+    a = np.atleast_1d(as_inexact(as_array(a)))
+    if b is None:
+        shift = safe_shift(a, axis)
+        terms = np.exp(a - shift)
+    else:
+        b = as_operand(b)
+        shift = safe_shift(np.where(b != 0, a, -np.inf), axis)
+        terms = times(b, np.exp(a - shift))
+    if not keepdims:
+        axes = normalize_axes(axis, shift.ndim)
+        shift = shift[tuple([0 if k in axes else slice(None) for k in range(shift.ndim)])]
+    return as_result(np.log(np.sum(terms, axis=axis, keepdims=keepdims)) + shift)

@@ -25,7 +25,7 @@ def ravel(a: Any, order: str = "C") -> Any:
     if order not in ("C", "F"):
         unsupported("the order of the elements depends on the memory layout")
     a = as_array(a)
-    return flat(np.ascontiguousarray(a if order == "C" else np.transpose(a)))
+    return np.reshape(a if order == "C" else np.transpose(a), -1)
 
 
 @composite(np.expand_dims)
@@ -158,3 +158,74 @@ def column_stack(tup: Any) -> Any:
 def append(arr: Any, values: Any, axis: int | None = None) -> Any:
     arr, k = array_and_axis(arr, axis)
     return np.concatenate([arr, array_and_axis(values, axis)[0]], axis=k)
+
+
+def nesting(blocks: Any) -> int:
+    return 1 + nesting(blocks[0]) if isinstance(blocks, list) else 0
+
+
+def leaves(blocks: Any, depth: int) -> list[Any]:
+    if isinstance(blocks, tuple) or isinstance(blocks, list) != (depth > 0):
+        unsupported("the blocks are not lists nested to one depth")
+    return [leaf for item in blocks for leaf in leaves(item, depth - 1)] if depth else [blocks]
+
+
+def assembled(blocks: Any, depth: int, ndim: int) -> Any:
+    if depth == 0:
+        return at_least(ndim, blocks)
+    return np.concatenate([assembled(item, depth - 1, ndim) for item in blocks], axis=-depth)
+
+
+@composite(np.block)
+def block(arrays: Any) -> Any:
+    depth = nesting(arrays)
+    ndim = max([depth, *[np.ndim(leaf) for leaf in leaves(arrays, depth)]])
+    return assembled(arrays, depth, ndim) if depth else np.array(arrays)
+
+
+@composite(np.meshgrid, static=("sparse",))
+def meshgrid(*xi: Any, sparse: bool = False, indexing: str = "xy") -> Any:
+    if indexing not in ("xy", "ij"):
+        raise ValueError("Valid values for `indexing` are 'xy' and 'ij'.")
+    n, lines = len(xi), [flat(as_array(x)) for x in xi]
+    axes = (1, 0, *range(2, n)) if indexing == "xy" and n > 1 else tuple(range(n))
+    shape = tuple([len(lines[k]) for k in axes])
+    grids = [lines[k][tuple([slice(None) if j == k else None for j in axes])] for k in range(n)]
+    return tuple([(grid if sparse else np.broadcast_to(grid, shape)).copy() for grid in grids])
+
+
+# Splitting
+
+
+@composite(np.array_split)
+def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> Any:
+    ary, axis = array_and_axis(ary, axis)
+    if isinstance(indices_or_sections, (tuple, list)):
+        cuts = [None, *indices_or_sections, None]
+    elif indices_or_sections > 0:
+        each, extra = divmod(ary.shape[axis], indices_or_sections)
+        cuts = [k * each + min(k, extra) for k in tuple(range(indices_or_sections + 1))]
+    else:
+        raise ValueError("number sections must be larger than 0.")
+    return [ary[along(axis, slice(cuts[k], cuts[k + 1]))] for k in range(len(cuts) - 1)]
+
+
+@composite(np.split)
+def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> Any:
+    if not isinstance(indices_or_sections, (tuple, list)) and ary.shape[axis] % indices_or_sections:
+        raise ValueError("array split does not result in an equal division")
+    return array_split(ary, indices_or_sections, axis)
+
+
+def split_along(axis: int, least_ndim: int) -> Any:
+    def split_there(ary: Any, indices_or_sections: Any) -> Any:
+        if ary.ndim < least_ndim:
+            raise ValueError("the array has too few dimensions to split in this direction")
+        return split(ary, indices_or_sections, min(axis, ary.ndim - 1))
+
+    return split_there
+
+
+composite(np.vsplit)(split_along(0, least_ndim=2))
+composite(np.hsplit)(split_along(1, least_ndim=1))
+composite(np.dsplit)(split_along(2, least_ndim=3))

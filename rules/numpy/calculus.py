@@ -1,0 +1,101 @@
+"""Interpolation, quadrature, difference quotients and convolution."""
+
+from typing import Any
+
+import numpy as np
+
+from adcompiler_rules.helpers import (
+    along,
+    as_array,
+    as_inexact,
+    as_operand,
+    as_result,
+    cast,
+    conj,
+    normalize_axes,
+    normalize_axis,
+)
+from adcompiler_rules.primitives import unsupported
+from adcompiler_rules.registry import composite, vjp_rule
+
+
+@composite(np.interp)
+def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
+    """At a knot the slope is that of the piece to its right."""
+    x, xp, fp = cast(as_operand(x), np.float64), cast(as_array(xp), np.float64), as_array(fp)
+    fp = cast(fp, np.result_type(fp, np.float64))
+    if xp.ndim != 1 or xp.shape != fp.shape or len(xp) == 0:
+        raise ValueError("xp and fp must be vectors of one length, which is not zero")
+    after = np.searchsorted(xp, x, "right")
+    i, j = np.maximum(after - 1, 0), np.minimum(after, len(xp) - 1)
+    slope = (fp[j] - fp[i]) / np.where(i == j, 1, xp[j] - xp[i])
+    y = fp[i] + slope * np.where(np.isinf(x), 0, x - xp[i])
+    y = y if left is None else np.where(x < xp[0], left, y)
+    return as_result(y if right is None else np.where(x > xp[-1], right, y))
+
+
+def spread_along(steps: Any, axis: int, ndim: int) -> Any:
+    """A vector, so that it broadcasts along one axis."""
+    return steps[(slice(None),) + (None,) * (ndim - axis - 1)]
+
+
+@composite(np.trapezoid)
+def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
+    y = as_array(y)
+    k = normalize_axis(axis, y.ndim)
+    if x is not None:
+        dx = spread_along(np.diff(x), k, y.ndim) if np.ndim(x) == 1 else np.diff(x, axis=axis)
+    return np.sum(dx * (y[along(k, slice(1, None))] + y[along(k, slice(-1))]) / 2.0, axis=axis)
+
+
+def slopes_along(f: Any, spacing: Any, axis: int) -> Any:
+    if f.shape[axis] < 2:
+        raise ValueError("a numerical gradient needs at least two elements")
+    before, after = along(axis, slice(-1)), along(axis, slice(1, None))
+    if np.ndim(spacing) == 0:
+        chords = np.diff(f, axis=axis) / spacing
+        inner = (chords[before] + chords[after]) / 2
+    else:
+        if np.shape(spacing) != (f.shape[axis],):
+            raise ValueError("distances must match the length of the corresponding dimension")
+        steps = np.diff(as_inexact(as_array(spacing)))
+        chords = np.diff(f, axis=axis) / spread_along(steps, axis, f.ndim)
+        weight = spread_along(steps[1:] / (steps[:-1] + steps[1:]), axis, f.ndim)
+        inner = weight * chords[before] + (1 - weight) * chords[after]
+    first, last = chords[along(axis, slice(1))], chords[along(axis, slice(-1, None))]
+    return cast(np.concatenate([first, inner, last], axis=axis), f.dtype)
+
+
+@composite(np.gradient)
+def gradient(f: Any, *spacings: Any, axis: Any = None) -> Any:
+    f = as_inexact(as_array(f))
+    axes = normalize_axes(axis, f.ndim)
+    if len(spacings) == 0 or (len(spacings) == 1 and np.ndim(spacings[0]) == 0):
+        spacings = (spacings or (1.0,)) * len(axes)
+    if len(spacings) != len(axes):
+        raise TypeError("invalid number of arguments")
+    slopes = [slopes_along(f, spacings[k], axes[k]) for k in range(len(axes))]
+    return slopes[0] if len(axes) == 1 else tuple(slopes)
+
+
+@vjp_rule(np.convolve)
+def convolve(a: Any, v: Any, mode: Any = "full") -> Any:
+    if np.ndim(a) != 1 or np.ndim(v) != 1:
+        unsupported("the arguments are not both vectors")
+
+    def pullback(d: Any) -> Any:
+        # Every mode keeps the middle of the full convolution.
+        dropped = len(a) + len(v) - 1 - len(d)
+        full = d if mode == "full" else np.pad(d, (dropped // 2, dropped - dropped // 2))
+        d_a = np.convolve(full, conj(v)[::-1], "valid")
+        return d_a, np.convolve(full, conj(a)[::-1], "valid"), None
+
+    return np.convolve(a, v, mode), pullback
+
+
+@composite(np.correlate)
+def correlate(a: Any, v: Any, mode: Any = "valid") -> Any:
+    a, v = as_array(a), conj(as_array(v))
+    if len(a) >= len(v):
+        return np.convolve(a, v[::-1], mode)
+    return np.convolve(v, a[::-1], mode)[::-1].copy()  # This decides the middle of an even length.

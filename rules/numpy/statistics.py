@@ -1,0 +1,214 @@
+"""Averages, spreads and order statistics."""
+
+from typing import Any
+
+import numpy as np
+
+from adcompiler_rules.helpers import (
+    adjoint,
+    as_array,
+    as_inexact,
+    as_operand,
+    as_result,
+    cast,
+    normalize_axes,
+    size_of,
+    squared_magnitude,
+    transposed,
+)
+from adcompiler_rules.numpy.products import grouped
+from adcompiler_rules.numpy.shapes import at_least
+from adcompiler_rules.primitives import unsupported, unsupported_if
+from adcompiler_rules.registry import composite
+
+
+def summands(a: Any, dtype: Any) -> Any:
+    """The array in the type in which NumPy averages it."""
+    a = as_inexact(as_array(a)) if dtype is None else cast(as_array(a), dtype)
+    if a.dtype.kind not in "fc" or a.dtype == np.float16:
+        unsupported(f"an average in {a.dtype} rounds in a way of its own")
+    return a
+
+
+def count(a: Any, axis: Any) -> Any:
+    return size_of([a.shape[k] for k in normalize_axes(axis, a.ndim)])
+
+
+@composite(np.mean)
+def mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
+    a = summands(a, dtype)
+    return np.sum(a, axis=axis, keepdims=keepdims) / count(a, axis)
+
+
+@composite(np.var)
+def var(
+    a: Any, axis: Any = None, dtype: Any = None, *, ddof: Any = 0, keepdims: bool = False
+) -> Any:
+    a = summands(a, dtype)
+    squares = squared_magnitude(a - mean(a, axis, keepdims=axis is not None))
+    freedom = max(count(a, axis) - ddof, 0)
+    return cast(np.sum(squares, axis=axis, keepdims=keepdims) / freedom, np.result_type(squares))
+
+
+@composite(np.std)
+def std(
+    a: Any, axis: Any = None, dtype: Any = None, *, ddof: Any = 0, keepdims: bool = False
+) -> Any:
+    return np.sqrt(var(a, axis, dtype, ddof=ddof, keepdims=keepdims))
+
+
+@composite(np.average)
+def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = False) -> Any:
+    if weights is None:
+        return mean(a, axis, keepdims=keepdims)
+    a, weights = as_inexact(as_array(a)), as_array(weights)
+    if weights.ndim != a.ndim:
+        if weights.ndim != 1 or not isinstance(axis, int):
+            unsupported("the weights have neither the array's shape nor that of one axis")
+        if len(weights) != a.shape[axis]:
+            raise ValueError("Shape of weights must be consistent with shape of a along the axis.")
+        weights = np.moveaxis(at_least(a.ndim, weights), -1, axis)
+    elif weights.shape != a.shape:
+        raise TypeError("Axis must be specified when shapes of a and weights differ.")
+    weights = cast(weights, np.result_type(a, weights))
+    total = np.sum(weights, axis=axis, keepdims=keepdims)
+    if np.any(total == 0):
+        raise ZeroDivisionError("Weights sum to zero, can't be normalized")
+    return np.sum(a * weights, axis=axis, keepdims=keepdims) / total
+
+
+# Functions that skip NaN
+
+
+def nan_as(value: float, a: Any) -> Any:
+    a = as_array(a)
+    return np.where(np.isnan(a), value, a) if a.dtype.kind in "fc" else a
+
+
+def known(a: Any, axis: Any, keepdims: bool) -> Any:
+    """How many elements are not NaN, in a type that does not widen ``a``."""
+    return cast(np.sum(a == a, axis=axis, keepdims=keepdims), np.finfo(a.dtype).dtype)
+
+
+@composite(np.nansum)
+def nansum(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    return np.sum(nan_as(0, a), axis=axis, keepdims=keepdims)
+
+
+@composite(np.nanprod)
+def nanprod(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    return np.prod(nan_as(1, a), axis=axis, keepdims=keepdims)
+
+
+composite(np.nancumsum)(lambda a, axis=None: np.cumsum(nan_as(0, a), axis))
+composite(np.nancumprod)(lambda a, axis=None: np.cumprod(nan_as(1, a), axis))
+
+
+def skipping_nan(extreme: Any, loser: float) -> Any:
+    def reduction(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+        a = as_array(a)
+        y = extreme(nan_as(loser, a), axis=axis, keepdims=keepdims)
+        if a.dtype.kind not in "fc":
+            return y
+        return as_result(np.where(known(a, axis, keepdims) > 0, y, np.nan))
+
+    return reduction
+
+
+composite(np.nanmax)(skipping_nan(np.max, -np.inf))
+composite(np.nanmin)(skipping_nan(np.min, np.inf))
+
+
+@composite(np.nanmean)
+def nanmean(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    a = summands(a, None)
+    return nansum(a, axis, keepdims=keepdims) / known(a, axis, keepdims)
+
+
+@composite(np.nanvar)
+def nanvar(a: Any, axis: Any = None, *, ddof: int = 0, keepdims: bool = False) -> Any:
+    a = summands(a, None)
+    deviations = np.where(np.isnan(a), 0, a - nanmean(a, axis, keepdims=True))
+    total = np.sum(squared_magnitude(deviations), axis=axis, keepdims=keepdims)
+    freedom = known(a, axis, keepdims) - ddof
+    return total / np.where(freedom > 0, freedom, np.nan)
+
+
+@composite(np.nanstd)
+def nanstd(a: Any, axis: Any = None, *, ddof: int = 0, keepdims: bool = False) -> Any:
+    return np.sqrt(nanvar(a, axis, ddof=ddof, keepdims=keepdims))
+
+
+# Order statistics
+
+
+def in_order(a: Any, axis: Any, keepdims: bool) -> Any:
+    """The reduced axes as one sorted first axis. One NaN makes all of its lane NaN."""
+    axes = normalize_axes(axis, a.ndim)
+    lanes = grouped(a, axes, *[(k,) for k in range(a.ndim) if k not in axes])
+    ordered = np.sort(lanes, axis=0)
+    ordered = np.where(np.isnan(ordered[-1]), ordered[-1], ordered)
+    return np.expand_dims(ordered, tuple([k + 1 for k in axes])) if keepdims else ordered
+
+
+@composite(np.median)
+def median(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    ordered = in_order(summands(a, None), axis, keepdims)
+    n = len(ordered)
+    return mean(ordered[(n - 1) // 2 : n // 2 + 1], 0)
+
+
+@composite(np.quantile)
+def quantile(a: Any, q: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    a, q = as_array(a), as_operand(q)
+    if a.dtype.kind != "f":
+        unsupported("the samples are not real floats")
+    if not np.all((q >= 0) & (q <= 1)):
+        raise ValueError("Quantiles must be in the range [0, 1]")
+    ordered = in_order(a, axis, keepdims)
+    place = as_array(q * (len(ordered) - 1))
+    below = cast(np.floor(place), np.intp)
+    low, high = ordered[below], ordered[np.minimum(below + 1, len(ordered) - 1)]
+    fraction = cast(place - below, np.result_type(a, q))
+    return low + (high - low) * as_array(fraction)[(..., *(None,) * (ordered.ndim - 1))]
+
+
+@composite(np.percentile)
+def percentile(a: Any, q: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    return quantile(a, as_operand(q) / 100, axis, keepdims=keepdims)
+
+
+# Covariances. NumPy squeezes that of one variable, which the types show only for a vector.
+
+
+def variables(m: Any, rowvar: bool) -> Any:
+    m = as_array(m)
+    if m.ndim > 2:
+        raise ValueError("the samples have more than 2 dimensions")
+    return transposed(m) if m.ndim == 2 and not rowvar else at_least(2, m)
+
+
+def covariance(m: Any, y: Any, rowvar: bool, ddof: Any) -> Any:
+    rows = variables(m, rowvar)
+    rows = rows if y is None else np.concatenate([rows, variables(y, rowvar)])
+    if y is None and np.ndim(m) == 2:
+        unsupported_if(len(rows) == 1, "a matrix holds one variable; pass it as a vector")
+    rows = cast(rows, np.result_type(rows, np.float64))
+    centred = rows - mean(rows, 1, keepdims=True)
+    return centred @ adjoint(centred) / max(rows.shape[1] - ddof, 0)
+
+
+@composite(np.cov, static=("rowvar",))
+def cov(m: Any, y: Any = None, rowvar: bool = True, bias: bool = False, ddof: Any = None) -> Any:
+    c = covariance(m, y, rowvar, (0 if bias else 1) if ddof is None else ddof)
+    return np.reshape(c, ()) if y is None and np.ndim(m) < 2 else c
+
+
+@composite(np.corrcoef, static=("rowvar",))
+def corrcoef(x: Any, y: Any = None, rowvar: bool = True) -> Any:
+    c = covariance(x, y, rowvar, 1)
+    if np.iscomplexobj(c):
+        unsupported("the samples are complex")
+    spread = np.sqrt(np.diagonal(c))
+    r = c / spread[:, None] / spread
+    return r[0, 0] if y is None and np.ndim(x) < 2 else np.clip(r, -1, 1)
