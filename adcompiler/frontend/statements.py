@@ -120,7 +120,7 @@ class _Statements(Expressions):
                 yield s.Evaluate(unsupported(node, at), position=at)
 
     def _split_chain(self, node: Syntax) -> Iterator[s.Stmt]:
-        """Compute the start of a long chain like ``a + b + ...`` first, to keep the tree shallow."""
+        """Compute the start of a long chain like ``a + b + ...`` first, for a shallow tree."""
         links, link = [], node.value
         while isinstance(link, gast.BinOp):
             links.append(link)
