@@ -52,3 +52,12 @@ def unsupported_if(condition: Any, reason: str) -> None:
     """Refuse at run time, where the types cannot tell whether the rule applies."""
     if condition:
         raise NotImplementedError(reason)
+
+
+def instance(kind: Any, attributes: dict[str, Any]) -> Any:
+    """An object of a class with these attributes, made without running its __init__."""
+    made = kind.__new__(kind)
+    store = setattr if kind.__module__ == "types" else object.__setattr__
+    for name, value in attributes.items():
+        store(made, name, value)
+    return made

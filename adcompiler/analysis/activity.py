@@ -84,16 +84,10 @@ class Activity:
     def _check_loose_views(self, function: Function, varied: set[Hashable]) -> None:
         """A loose view is differentiated as a copy, which is right unless a write can tell."""
         aliases = self._aliases
-        written = [
-            op
-            for op in function.body.walk()
-            if is_loose(op) and any(map(aliases.is_written, op.results))
-        ]
-        if not written:
-            return
-        references = list(aliases.references())
-        for op in written:
-            group = [var for var in references if aliases.may_overlap(var, op.results[0])]
+        for op in function.body.walk():
+            if not (is_loose(op) and any(map(aliases.is_written, op.results))):
+                continue
+            group = aliases.sharers(op.results[0])
             if not any(self._node(var) in varied for var in group):
                 continue
             for write in aliases.writes(op.results[0]):

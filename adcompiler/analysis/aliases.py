@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterator
 
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Block, Function, Op, Operand, Var, variables
-from adcompiler.ir.types import List, is_reference
+from adcompiler.ir.types import Array, List, is_reference
 
 
 def is_loose(op: Op | None) -> bool:
@@ -57,6 +57,9 @@ class Partition:
                 for kept, column in zip(self.contents(first, len(moved)), moved, strict=True):
                     self.unite(kept, column)
 
+    def arrays_in(self, var: Var) -> list[Hashable]:
+        return list(self.reachable(var))[not isinstance(var.type, Array) :]
+
     def reachable(self, var: Var) -> Iterator[Hashable]:
         """The sets of ``var`` and of every reference that it holds."""
         pending: list[tuple[Hashable, object]] = [(var, var.type)]
@@ -72,12 +75,11 @@ class Aliases:
     """A flow-insensitive alias analysis, with the order of writes kept.
 
     ``memory`` groups whatever may overlap. ``storage`` is finer: it follows only exact views, so
-    the members of one set are related in ways that their shadows can repeat. Parameters are taken
-    to be disjoint unless ``overlap`` is set. With ``volatile``, the caller may write parameters and
-    results before the reverse sweep runs.
+    the members of one set are related in ways that their shadows can repeat. With ``volatile``,
+    the caller may write parameters and results before the reverse sweep runs.
     """
 
-    def __init__(self, function: Function, volatile: bool = False, overlap: bool = False) -> None:
+    def __init__(self, function: Function, volatile: bool = False) -> None:
         self.memory, self.storage = Partition(), Partition()
         self.start: dict[Op, int] = {}
         self.end: dict[Op, int] = {}
@@ -91,14 +93,11 @@ class Aliases:
         self._visit(function.body, ())
 
         params = [var for var in function.body.params if is_reference(var.type)]
-        if overlap:
-            arrays = [
-                found
-                for var in params
-                for found in list(self.memory.reachable(var))[isinstance(var.type, List) :]
-            ]
-            for found in arrays[1:]:
-                self.memory.unite(arrays[0], found)
+        for group in function.overlaps:
+            for sets in self.memory, self.storage:
+                arrays = [x for place in group for x in sets.arrays_in(function.body.params[place])]
+                for found in arrays[1:]:
+                    sets.unite(arrays[0], found)
         self._summarize(function, params)
 
     def _summarize(self, function: Function, params: list[Var]) -> None:
@@ -111,14 +110,17 @@ class Aliases:
                 self._stored.add(self.storage.find(op.args[0]))
             elif op.has_effect or isinstance(op, ops.Pack):
                 leaving += variables(op.args)
+                leaving += variables(x for block in op.blocks for x in block.results)
         self._incoming = {found for var in params for found in self.memory.reachable(var)}
         self._outgoing = {found for var in leaving for found in self.memory.reachable(var)}
         self._in_lists = {self.storage.find(var) for var in self._listed}
         self._joined = self._in_lists | {self.storage.find(var) for var in self._merged}
         self._spans = [(at, self.end[op]) for op, at in self.start.items() if isinstance(op, ops.Loop)]
         self._born: dict[Hashable, int] = {}
+        self._members: dict[Hashable, list[Var]] = defaultdict(list)
         for var, position in self._defined.items():
             self._born.setdefault(self.memory.find(var), position)
+            self._members[self.memory.find(var)].append(var)
 
     def _visit(self, block: Block, loops: tuple[ops.Loop, ...]) -> None:
         self._defined.update(dict.fromkeys(block.params, self._clock))
@@ -170,10 +172,14 @@ class Aliases:
 
     # Questions about memory
 
+    def knows(self, var: Var) -> bool:
+        """Whether the variable was there to be analysed."""
+        return var in self._defined
+
     def may_overlap(self, first: Operand, second: Operand) -> bool:
         return self.memory.find(first) is self.memory.find(second)
 
-    def writes(self, reference: Operand) -> list[Op]:
+    def writes(self, reference: Hashable) -> list[Op]:
         """The operations that may write this memory, in program order."""
         return self._writes.get(self.memory.find(reference), [])
 
@@ -228,5 +234,6 @@ class Aliases:
         """Whether which storage it names depends on the path taken or on the rows of a list."""
         return self.storage.find(reference) in self._joined
 
-    def references(self) -> Iterator[Var]:
-        return (var for var in self._defined if is_reference(var.type))
+    def sharers(self, var: Var) -> list[Var]:
+        """Every reference that may overlap ``var``, itself included."""
+        return self._members[self.memory.find(var)]

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable
 from itertools import zip_longest
 
 from adcompiler.ir import ops
-from adcompiler.ir.nodes import NONE, ONE, Block, Const, Function, Op, Operand, Var, producer
+from adcompiler.ir.nodes import NONE, ONE, Block, Const, Function, Op, Operand, Var, producer, variables
 from adcompiler.ir.types import Array, Shape, rank_of
 
 # An extent is the broadcast of a set of atoms. An atom is an int, or stands for an unknown number.
@@ -36,8 +36,10 @@ class Shapes:
 
     def __init__(self, function: Function) -> None:
         self._known: dict[Var, Extents] = {}
+        # For some arrays, one that is defined before it and has the same shape.
+        self.models: dict[Var, Var] = {}
         self._changing: set[Var] = set()
-        self._visit(function.body)
+        self.visit(function.body)
 
     def __getitem__(self, operand: Operand) -> Extents:
         if isinstance(operand, Var) and operand in self._known:
@@ -48,18 +50,27 @@ class Shapes:
     def agree(self, first: Operand, second: Operand) -> bool:
         return self[first] == self[second]
 
-    def _visit(self, block: Block) -> None:
+    def visit(self, block: Block) -> None:
+        """Take in more operations."""
         for op in block.ops:
             if isinstance(op, ops.Loop):
                 self._visit_loop(op)
                 continue
             for nested in op.blocks:
-                self._visit(nested)
+                self.visit(nested)
             if isinstance(op, ops.If):
                 for result, *arms in zip(op.results, *(b.results for b in op.blocks), strict=True):
                     self._set(result, self[arms[0]] if self.agree(*arms) else None)
             elif len(op.results) == 1 and isinstance(op.result.type, (Array, Shape)):
                 self._set(op.result, self._infer(op))
+                self._find_model(op.result, op.args)
+
+    def _find_model(self, var: Var, candidates: Iterable[Operand]) -> None:
+        self.models.pop(var, None)
+        for candidate in variables(candidates):
+            if isinstance(candidate.type, Array) and self.agree(candidate, var):
+                self.models[var] = candidate
+                return
 
     def _set(self, var: Var, shape: Iterable[Extent | None] | None) -> None:
         self._known.pop(var, None)
@@ -74,7 +85,8 @@ class Shapes:
                 for var in param, result:
                     steady = param not in self._changing and len(self[first]) == len(self[var])
                     self._set(var, self[first] if steady else None)
-            self._visit(loop.body)
+                    self._find_model(var, [first])
+            self.visit(loop.body)
             pairs = zip(loop.carried, loop.updated, strict=True)
             changing = {param for param, new in pairs if not self.agree(param, new)}
             if changing <= self._changing:

@@ -146,13 +146,18 @@ class Block:
 
 @dataclass(eq=False)
 class Function:
-    """A block with no free variables."""
+    """A block with no free variables.
+
+    The arrays in its parameters share no memory that is written, except within each group of
+    positions in ``overlaps``.
+    """
 
     name: str
     body: Block
+    overlaps: tuple[tuple[int, ...], ...] = ()
 
     def clone(self, name: str | None = None) -> Function:
-        return Function(name or self.name, self.body.clone({}))
+        return Function(name or self.name, self.body.clone({}), self.overlaps)
 
 
 def variables(operands: Iterable[Operand]) -> Iterator[Var]:

@@ -1,0 +1,174 @@
+"""The differentiation operators."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Literal, overload
+
+from adcompiler import targets
+from adcompiler.runtime import dispatch
+from adcompiler.runtime.derivative import Derivative
+from adcompiler.runtime.structures import holds_variables
+from adcompiler.runtime.typed import Task, TypedJvp, TypedVjp
+from adcompiler.specialize.requests import Request
+from adcompiler.targets.tracebacks import attribute
+
+Function = Callable[..., Any]
+Positions = int | Sequence[int]
+Names = str | Sequence[str]
+
+
+class _Zero(int):
+    """The default of ``argnums``, which can be told from a 0 that the caller gave."""
+
+
+FIRST = _Zero()
+
+
+def _chosen(target: str | None) -> str:
+    if target is None:
+        return "numpy"
+    targets.require(target)
+    return target
+
+
+def _positions(argnums: Positions) -> tuple[int, ...]:
+    try:
+        return tuple(map(operator.index, argnums if isinstance(argnums, Sequence) else [argnums]))
+    except TypeError:
+        raise TypeError(f"argnums must be an int or a tuple of ints, not {argnums!r}") from None
+
+
+def make_request(argnums: Positions, argnames: Names | None, has_aux: bool, with_value: bool) -> Request:
+    if argnames is None:
+        request = Request(_positions(argnums), isinstance(argnums, Sequence), has_aux, with_value)
+    elif argnums is not FIRST:
+        raise TypeError("give argnums or argnames, not both")
+    else:
+        several = not isinstance(argnames, str)
+        names = tuple(argnames) if isinstance(argnames, (tuple, list)) else (argnames,)
+        if not all(isinstance(name, str) for name in names):
+            raise TypeError(f"argnames must be a string or a tuple of strings, not {argnames!r}")
+        request = Request(tuple(map(str, names)), several, has_aux, with_value)
+    if not request.wanted:
+        raise ValueError("there is no argument to differentiate with respect to")
+    return request
+
+
+def _derivative(request: Request, target: str, f: Function) -> Derivative:
+    if not callable(f):
+        raise TypeError(f"expected a function to differentiate, not {type(f).__name__}")
+    return Derivative(f, request, target)
+
+
+@overload
+def grad(f: Function, argnums: Positions = ..., *, argnames: Names | None = ..., has_aux: bool = ..., target: str | None = ...) -> Derivative: ...
+@overload
+def grad(f: None = None, argnums: Positions = ..., *, argnames: Names | None = ..., has_aux: bool = ..., target: str | None = ...) -> Callable[[Function], Derivative]: ...
+def grad(
+    f: Function | None = None,
+    argnums: Positions = FIRST,
+    *,
+    argnames: Names | None = None,
+    has_aux: bool = False,
+    target: str | None = None,
+) -> Any:
+    """A function with the parameters of ``f`` that returns its gradient. Also a decorator.
+
+    ``argnums`` or ``argnames`` chooses the arguments; a tuple of them gives a tuple of gradients.
+    With ``has_aux``, ``f`` returns ``(value, aux)`` and the result is ``(gradient, aux)``.
+    ``target`` is ``"numpy"``, or ``"numba"`` for native code.
+    """
+    make = partial(_derivative, make_request(argnums, argnames, has_aux, False), _chosen(target))
+    return make if f is None else make(f)
+
+
+@overload
+def value_and_grad(f: Function, argnums: Positions = ..., *, argnames: Names | None = ..., has_aux: bool = ..., target: str | None = ...) -> Derivative: ...
+@overload
+def value_and_grad(f: None = None, argnums: Positions = ..., *, argnames: Names | None = ..., has_aux: bool = ..., target: str | None = ...) -> Callable[[Function], Derivative]: ...
+def value_and_grad(
+    f: Function | None = None,
+    argnums: Positions = FIRST,
+    *,
+    argnames: Names | None = None,
+    has_aux: bool = False,
+    target: str | None = None,
+) -> Any:
+    """Like ``grad``, but returns ``(value, gradient)``, or ``((value, aux), gradient)``."""
+    make = partial(_derivative, make_request(argnums, argnames, has_aux, True), _chosen(target))
+    return make if f is None else make(f)
+
+
+def jvp(
+    f: Function,
+    args: Sequence[Any],
+    tangents: Sequence[Any],
+    *,
+    has_aux: bool = False,
+    target: str | None = None,
+) -> tuple[Any, ...]:
+    """``(f(*args), its derivative along tangents)``. A tangent of None holds an argument fixed."""
+    if not (isinstance(args, (tuple, list)) and isinstance(tangents, (tuple, list))):
+        raise TypeError("args and tangents must be tuples, as in jvp(f, (x,), (v,))")
+    if len(args) != len(tangents):
+        raise TypeError(f"got {len(args)} arguments but {len(tangents)} tangents: give one for each")
+    directions: dict[int | str, Any] = {k: d for k, d in enumerate(tangents) if d is not None}
+    try:
+        return dispatch.jvp(f, tuple(args), directions, _chosen(target), has_aux)
+    except Exception as error:
+        attribute(error)
+        raise
+
+
+def _variables(args: tuple[Any, ...], argnums: Positions | None) -> tuple[int, ...]:
+    if argnums is None:
+        return tuple(k for k, arg in enumerate(args) if holds_variables(arg, f"argument {k}"))
+    if not all(-len(args) <= place < len(args) for place in _positions(argnums)):
+        raise TypeError(f"argnums is {argnums}, but there are only {len(args)} arguments")
+    return tuple(sorted({place % len(args) for place in _positions(argnums)}))
+
+
+def vjp(
+    f: Function,
+    *args: Any,
+    argnums: Positions | None = None,
+    has_aux: bool = False,
+    target: str | None = None,
+) -> tuple[Any, ...]:
+    """``(f(*args), pullback)``. The pullback maps a cotangent of the value to one for each argument.
+
+    Its entry is None for an argument that holds no float or that ``argnums`` leaves out. It can be
+    called again and again, whatever is written meanwhile.
+    """
+    variables = _variables(args, argnums)
+    try:
+        value, aux, partial_pullback = dispatch.vjp(f, args, variables, _chosen(target), has_aux)
+    except Exception as error:
+        attribute(error)
+        raise
+    pullback = Pullback(partial_pullback, variables, len(args))
+    return (value, pullback, aux) if has_aux else (value, pullback)
+
+
+class Pullback:
+    def __init__(self, gradients: Function, variables: tuple[int, ...], count: int) -> None:
+        self._gradients, self._variables, self._count = gradients, variables, count
+
+    def __call__(self, cotangent: Any) -> tuple[Any, ...]:
+        found = dict(zip(self._variables, self._gradients(cotangent), strict=True))
+        return tuple(map(found.get, range(self._count)))
+
+
+def source(
+    f: Function, *args: Any, mode: Literal["grad", "vjp", "jvp"] = "vjp", target: str | None = None
+) -> str:
+    """The module generated for arguments of these types. ``f`` is not run."""
+    if mode == "grad":
+        return grad(f, target=target).source(*args)
+    if mode not in ("vjp", "jvp"):
+        raise ValueError(f"mode must be 'grad', 'vjp' or 'jvp', not {mode!r}")
+    task = Task(TypedVjp if mode == "vjp" else TypedJvp, _variables(args, None), _chosen(target))
+    return dispatch.source(task, mode, f, args, {})

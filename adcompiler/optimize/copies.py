@@ -1,0 +1,72 @@
+"""Remove copies that no write could tell from their source.
+
+The transforms copy wherever in doubt, and rely on this pass to keep only the copies that matter.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from adcompiler.analysis.aliases import Aliases, is_loose
+from adcompiler.ir import ops
+from adcompiler.ir.nodes import Block, Function, Operand, Var
+from adcompiler.ir.types import accepts
+
+
+def elide_copies(function: Function, aliases: Aliases) -> bool:
+    replaced: dict[Var, Operand] = {}
+    # Memory whose facts an elision has outdated, until the next round of analysis.
+    lent: set[Hashable] = set()
+    merged: set[Hashable] = set()
+    for block in function.body.all_blocks():
+        own = set(block.definitions())
+        for op in block.ops:
+            if not isinstance(op, ops.Copy) or not isinstance(source := op.args[0], Var):
+                continue
+            old, new = aliases.memory.find(source), aliases.memory.find(op.result)
+            if not accepts(op.result.type, source.type) or {old, new} & merged or new in lent:
+                continue
+            if _can_borrow(op, source, aliases):
+                lent.add(old)
+                merged.add(new)
+            elif old not in lent and _can_take(op, source, own, aliases):
+                merged |= {old, new}
+                source.name = op.result.name or source.name
+            else:
+                continue
+            replaced[op.result] = source
+    if replaced:
+        _drop(function.body, replaced)
+    return bool(replaced)
+
+
+def _can_borrow(copy: ops.Copy, source: Var, aliases: Aliases) -> bool:
+    """Whether the copy is only read, and only while the source stays as it is."""
+    result = copy.result
+    if aliases.is_written(result) or aliases.is_outgoing(result) or aliases.is_volatile(source):
+        return False
+    if not aliases.may_be_overwritten(source, copy):
+        return True
+    sharers = aliases.sharers(result)
+    if any(map(aliases.is_joined, sharers)):
+        return False
+    # The last reader may itself write the source: a write copes with overlap.
+    last = max(map(aliases.live_until, sharers)) - 1
+    return not aliases.is_written_between(source, aliases.start[copy], last)
+
+
+def _can_take(copy: ops.Copy, source: Var, own: set[Var], aliases: Aliases) -> bool:
+    """Whether the source is new memory that nothing uses afterwards."""
+    is_new = source.op is not None and not isinstance(source.op, (ops.View, ops.Bind))
+    if not is_new or is_loose(source.op) or source not in own or aliases.is_outgoing(source):
+        return False
+    return all(
+        not aliases.is_joined(var) and aliases.live_until(var) <= aliases.start[copy]
+        for var in aliases.sharers(source)
+    )
+
+
+def _drop(body: Block, replaced: dict[Var, Operand]) -> None:
+    body.substitute(replaced)
+    for block in body.all_blocks():
+        block.ops = [op for op in block.ops if not (op.results and op.results[0] in replaced)]

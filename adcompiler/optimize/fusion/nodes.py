@@ -1,0 +1,50 @@
+"""The operations that exist only in kernels."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from adcompiler.ir import ops
+from adcompiler.ir.nodes import Op
+
+
+class NoKernelError(Exception):
+    """The code has no form as a kernel, and stays as whole-array operations."""
+
+
+@dataclass(eq=False)
+class Sweep(ops.Loop):
+    """A loop over one axis of an array operation, from 0 in steps of 1.
+
+    Unless ``serial``, its iterations are independent apart from the sums that ``Fold`` makes.
+    """
+
+    serial: bool = False
+
+
+class Fold(ops.Map):
+    """``total, term -> total + term``, in a sum whose order is free."""
+
+
+class Guard(Op):
+    """``condition ->``. If it is false the kernel stops, and none of its work counts."""
+
+    @property
+    def has_effect(self) -> bool:
+        return True
+
+
+@dataclass(eq=False)
+class Fill(Op):
+    """``out, operands... -> scalars...``: a routine that updates ``out`` in place."""
+
+    function: Callable[..., Any]
+    writes = True
+
+
+class Carve(Op):
+    """``buffer, start, stop, shape -> array``: part of a flat buffer, which no other live array uses."""
+
+    total = True

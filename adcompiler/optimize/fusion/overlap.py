@@ -1,0 +1,89 @@
+"""Whether two arrays can share memory at one moment, and what each operation touches."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from adcompiler.analysis.aliases import Aliases, is_exact_view, is_loose
+from adcompiler.ir import ops
+from adcompiler.ir.nodes import Function, Op, Operand, Var, variables
+from adcompiler.ir.types import is_reference
+from adcompiler.optimize.fusion.affine import Affine, index_of
+from adcompiler.optimize.fusion.nodes import Carve
+
+
+class Access(NamedTuple):
+    array: Var
+    kind: Literal["read", "write", "add"]
+    index: tuple[Affine, ...] | None  # None stands for any element
+
+
+def accesses(op: Op) -> Iterator[Access]:
+    """What an operation of a kernel, with those nested in it, reads and writes."""
+    for block in op.blocks:
+        for inner in block.ops:
+            yield from accesses(inner)
+    if isinstance(op, (ops.Load, ops.Write)) and isinstance(op.args[0], Var):
+        if isinstance(op, ops.Accumulate):
+            yield Access(op.args[0], "add", index_of(op))
+        else:
+            yield Access(op.args[0], "write" if op.writes else "read", index_of(op))
+    elif not (op.blocks or isinstance(op, (ops.ShapeOf, ops.Index, ops.Transpose, Carve))):
+        for var in variables(op.args):
+            if is_reference(var.type):
+                yield Access(var, "read", None)
+                if op.writes and var is op.args[0]:
+                    yield Access(var, "write", None)
+
+
+def root_of(reference: Operand) -> Operand:
+    while isinstance(reference, Var) and reference.op is not None:
+        if not (is_exact_view(reference.op) or is_loose(reference.op)):
+            break
+        reference = reference.op.args[0]
+    return reference
+
+
+class Overlap:
+    """Sharper than ``Aliases`` for two references in scope together.
+
+    Buffers that a loop rotates are all in one alias class, yet no two are ever the same. That
+    follows by induction over the iterations. Parameters are taken to be disjoint.
+    """
+
+    def __init__(self, function: Function) -> None:
+        self._aliases = Aliases(function)
+        self._order = dict.fromkeys(function.body.params, 0)
+        # For each variable that control flow defines: the operation, and what it can be given.
+        self._merges: dict[Var, tuple[Op, list[Operand]]] = {}
+        self._known: dict[tuple[Operand, Operand], bool] = {}
+        for op in function.body.walk():
+            self._order.update(dict.fromkeys(op.results, 2 * self._aliases.end[op] + 1))
+            for block in op.blocks:
+                self._order.update(dict.fromkeys(block.params, 2 * self._aliases.start[op]))
+            for source, destination in ops.flows(op):
+                self._merges.setdefault(destination, (op, []))[1].append(source)
+
+    def __call__(self, first: Operand, second: Operand) -> bool:
+        if (first, second) not in self._known:
+            self._known[first, second] = self._may_meet(first, second, set())
+        return self._known[first, second]
+
+    def _may_meet(self, first: Operand, second: Operand, supposed: set[tuple[Var, Var]]) -> bool:
+        first, second = root_of(first), root_of(second)
+        if not (isinstance(first, Var) and isinstance(second, Var)):
+            return False
+        if first is second or not self._aliases.may_overlap(first, second):
+            return first is second
+        early, late = sorted([first, second], key=self._order.__getitem__)
+        if (early, late) in supposed:
+            return False
+        supposed.add((early, late))
+        if late not in self._merges:
+            return isinstance(late.op, (ops.Pop, ops.GetRow))
+        op, sources = self._merges[late]
+        others: list[Operand] = [early] * len(sources)
+        if early in self._merges and self._merges[early][0] is op:
+            others = self._merges[early][1]
+        return any(self._may_meet(*pair, supposed) for pair in zip(others, sources, strict=True))

@@ -1,0 +1,45 @@
+"""Move out of loops what does not depend on them, cannot raise and reads no array's contents."""
+
+from __future__ import annotations
+
+import operator
+
+from adcompiler.ir import ops
+from adcompiler.ir.nodes import Block, Function, Op, variables
+from adcompiler.ir.types import Scalar
+
+_ARITHMETIC = operator.add, operator.sub, operator.mul, operator.neg, operator.truediv
+
+
+def hoist_invariants(function: Function) -> bool:
+    return _hoist(function.body)
+
+
+def _is_free(op: Op) -> bool:
+    if op.can_raise:
+        return False
+    if isinstance(op, ops.Map):
+        return op.function in _ARITHMETIC and all(isinstance(x.type, Scalar) for x in op.args)
+    if isinstance(op, ops.Index):
+        return "index" not in op.pattern and not any(variables(op.args[1:]))
+    return isinstance(op, (ops.ShapeOf, ops.MakeShape, ops.Extent, ops.Transpose))
+
+
+def _hoist(block: Block) -> bool:
+    changed, statements = False, []
+    for op in block.ops:
+        for nested in op.blocks:
+            changed |= _hoist(nested)
+        if isinstance(op, ops.Loop):
+            varying, remaining = set(op.body.params), []
+            for inner in op.body.ops:
+                if _is_free(inner) and varying.isdisjoint(variables(inner.args)):
+                    statements.append(inner)
+                    changed = True
+                else:
+                    remaining.append(inner)
+                    varying.update(inner.results)
+            op.body.ops = remaining
+        statements.append(op)
+    block.ops = statements
+    return changed

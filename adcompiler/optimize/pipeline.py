@@ -1,0 +1,29 @@
+"""Run the passes until they find nothing more."""
+
+from __future__ import annotations
+
+from adcompiler.analysis.aliases import Aliases
+from adcompiler.ir.nodes import Function
+from adcompiler.optimize.copies import elide_copies
+from adcompiler.optimize.dead_code import remove_dead_code
+from adcompiler.optimize.hoisting import hoist_invariants
+from adcompiler.optimize.simplify import simplify
+
+MAX_ROUNDS = 8
+
+
+def optimize(function: Function, volatile: bool = False, unsaved: bool = False) -> Function:
+    """``volatile`` is as for ``Aliases``.
+
+    ``unsaved`` is for a reverse sweep that still reads forward variables in place of saved ones,
+    where positions say nothing about lifetimes.
+    """
+    for _ in range(MAX_ROUNDS):
+        changed = simplify(function, Aliases(function, volatile))
+        changed |= remove_dead_code(function, Aliases(function, volatile))
+        if not unsaved:
+            changed |= hoist_invariants(function)
+            changed |= elide_copies(function, Aliases(function, volatile))
+        if not changed:
+            break
+    return function

@@ -1,0 +1,52 @@
+"""Tangents and cotangents from the user, checked against the values that they belong to."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from adcompiler.runtime.structures import Path, float_leaves, leaf_at
+
+
+class Form(NamedTuple):
+    """What a derivative must have in common with its value."""
+
+    path: Path
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    is_array: bool
+
+
+def forms_of(value: Any, path: Path) -> list[list[Form]] | Form:
+    """The form of a number or array; for a list of rows, those in each column of floats."""
+    if type(value) is not list:
+        return Form(path, np.shape(value), np.result_type(value), isinstance(value, np.ndarray))
+    columns: dict[Path, list[Any]] = {}
+    for inner, leaf in float_leaves(value):
+        columns.setdefault(inner[1:], []).append(forms_of(leaf, (*path, *inner)))
+    return list(columns.values())
+
+
+def conformed(tree: Any, form: Form, what: str) -> Any:
+    """The part of ``tree`` at the form's path, in its dtype. None stands for zero."""
+    where = what + "".join(f"[{key!r}]" for key in form.path)
+    try:
+        given = leaf_at(tree, form.path)
+    except LookupError:
+        raise TypeError(f"{where} is missing: it must have the structure of its value") from None
+    array = np.zeros(form.shape, form.dtype) if given is None else np.asarray(given)
+    if not np.can_cast(array.dtype, form.dtype, "same_kind"):
+        raise TypeError(f"{where} must hold numbers that fit in {form.dtype}, not {array.dtype}")
+    if array.shape != form.shape:
+        raise ValueError(f"{where} has shape {array.shape}, but its value has shape {form.shape}")
+    array = array.astype(form.dtype, order="C", copy=False)
+    return array if form.is_array else array[()]
+
+
+def seeds_from(tree: Any, forms: list[list[Form]] | Form, width: int, what: str) -> list[Any]:
+    """The ``width`` values that typed code takes for the derivative of one leaf."""
+    if isinstance(forms, Form):
+        return [conformed(tree, forms, what)]
+    columns = [[conformed(tree, form, what) for form in column] for column in forms]
+    return columns or [[] for _ in range(width)]

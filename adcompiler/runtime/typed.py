@@ -1,0 +1,262 @@
+"""The typed route: one generated module for a whole call."""
+
+from __future__ import annotations
+
+import copy
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations, compress
+from typing import Any
+
+import numpy as np
+
+from adcompiler import targets, transform
+from adcompiler.errors import UntypableError
+from adcompiler.ir.builder import Builder
+from adcompiler.ir.nodes import Const, Function, Operand
+from adcompiler.ir.templates import HOLE, Template
+from adcompiler.ir.types import List, Numeric, Opaque, Type, has_kind, is_differentiable, rank_of, type_of
+from adcompiler.runtime import seeds
+from adcompiler.runtime.boundary import Signature, as_one, leaves_of, map_layout, pack
+from adcompiler.runtime.structures import leaf_at
+from adcompiler.specialize import specialize
+from adcompiler.specialize.requests import Request, Variable
+from adcompiler.transform.calculus import derivative_type, like_value
+from adcompiler.transform.sweeps import value_types
+
+Args = tuple[Any, ...]
+Keywords = dict[str, Any]
+
+NOT_A_PAIR = "with has_aux=True the function must return a pair (value, aux)"
+
+
+def not_a_scalar(found: str) -> TypeError:
+    return TypeError(
+        f"grad needs a function whose value is a real scalar, but this one returns {found}: reduce "
+        "it to one number (with np.sum, say), pass has_aux=True to return more, or use vjp or jvp"
+    )
+
+
+@dataclass(frozen=True)
+class Task:
+    """Everything but the argument types that decides the generated code."""
+
+    mode: type[Compiled]
+    variables: tuple[Variable, ...]
+    target: str
+    has_aux: bool = False
+    request: Request | None = None
+    strict_errors: bool = False
+
+
+class Compiled(ABC):
+    """A derivative for the calls that ``match`` accepts."""
+
+    def __init__(self, task: Task, callee: Any, args: Args, kwargs: Keywords) -> None:
+        self.task = task
+        self.specialization = typed = specialize(callee, args, kwargs, task.variables)
+        self.match, self.signature = typed.match, Signature(typed)
+        self.writes = any(typed.written)
+        self.function = typed.function
+        wanted = {x for layout in typed.variables.values() for _, x in leaves_of(layout)}
+        self.active = [x in wanted and is_differentiable(x.type) for x in self.function.body.params]
+        self.value, self.aux = self._split_result()
+        self.module = self.build()
+
+    @abstractmethod
+    def build(self) -> targets.Module: ...
+
+    def _split_result(self) -> tuple[Template, Template]:
+        """Make the results the leaves of the value and then of aux; give layouts of their places."""
+        body, layout = self.function.body, self.specialization.layout
+        given, results = iter(body.results), list[Operand]()
+
+        def placed(leaf: Any) -> Any:
+            if leaf is not HOLE and not isinstance(type_of(leaf), Numeric):
+                return leaf
+            results.append(next(given) if leaf is HOLE else Const(leaf))
+            return _Result(len(results) - 1)
+
+        layout = map_layout(layout, placed)
+        body.results = results
+        if not self.task.has_aux or self.specialization.always_raises:
+            return layout, None
+        if not (isinstance(layout, (tuple, list)) and len(layout) == 2):
+            if isinstance(layout, _Result) and isinstance(results[0].type, (Opaque, List)):
+                raise UntypableError("the value and aux are told apart only at run time")
+            raise TypeError(NOT_A_PAIR)
+        return layout[0], layout[1]
+
+    def differentiated_results(self) -> list[bool]:
+        results = self.function.body.results
+        places = {x.place for _, x in leaves_of(self.value) if isinstance(x, _Result)}
+        if any(isinstance(results[k].type, Opaque) and results[k].type != Opaque(str) for k in places):
+            raise UntypableError("the value holds an object whose floats are not known")
+        return [k in places and is_differentiable(x.type) for k, x in enumerate(results)]
+
+    def gradients(self, builder: Builder, flat: Sequence[Operand]) -> list[Template]:
+        """The layout of each variable's gradient, from those of the active leaves."""
+        remaining = iter(flat)
+        params = compress(self.function.body.params, self.active)
+        found = {param: as_one(builder, param.type, remaining) for param in params}
+        return [map_layout(x, found.get) for x in self.specialization.variables.values()]
+
+    def build_module(self, entry: Function, *others: Function, summary: str) -> targets.Module:
+        defaults = self.signature.apply(entry)
+        functions = [transform.finish(function) for function in (entry, *others)]
+        return targets.build(
+            functions,
+            self.task.target,
+            docstring=f"{summary} of {self.function.name}, generated by adcompiler.",
+            unpack=not others,
+            defaults=defaults,
+            strict_errors=self.task.strict_errors,
+        )
+
+    @cached_property
+    def entry(self) -> Callable[..., Any]:
+        return self.module.functions[0]
+
+    def call(self, args: Args, kwargs: Keywords, leaves: Args, more: Sequence[Any] = ()) -> Any:
+        outside = [leaves[place] for place in self.signature.outside]
+        return self.entry(*args, *kwargs.values(), *more, *outside)
+
+    def has_overlap(self, leaves: Args) -> bool:
+        """Whether an array that is written may have a second name, which typed code assumes not."""
+        arrays = [
+            (array, written)
+            for leaf, written in zip(leaves, self.specialization.written, strict=True)
+            for array in _arrays_in(leaf)
+        ]
+        if all(array.base is None for array, _ in arrays):
+            owners = Counter(id(array) for array, _ in arrays)
+            return any(written and owners[id(array)] > 1 for array, written in arrays)
+        return any(
+            (written or other_written) and np.may_share_memory(array, other)
+            for (array, written), (other, other_written) in combinations(arrays, 2)
+        )
+
+
+@dataclass(frozen=True)
+class _Result:
+    place: int
+
+
+def _filled(layout: Template, results: Sequence[Operand]) -> Template:
+    return map_layout(layout, lambda x: results[x.place] if isinstance(x, _Result) else x)
+
+
+def _arrays_in(leaf: Any) -> list[np.ndarray[Any, Any]]:
+    if type(leaf) in (list, tuple):
+        holds_arrays = leaf and isinstance(leaf[0], (np.ndarray, tuple)) or type(leaf) is tuple
+        return [array for part in leaf for array in _arrays_in(part)] if holds_arrays else []
+    return [leaf] if type(leaf) is np.ndarray else []
+
+
+class TypedGradient(Compiled):
+    def build(self) -> targets.Module:
+        request, results = self.task.request, self.function.body.results
+        assert request is not None
+        if not isinstance(self.value, _Result):
+            raise not_a_scalar("None" if self.value is None else f"a {_class_name(self.value)}")
+        type_ = results[0].type
+        if not has_kind(type_, "iuf") or rank_of(type_):
+            raise not_a_scalar(f"an array of rank {rank_of(type_)}" if rank_of(type_) else f"a {type_}")
+        derived = transform.gradient(self.function, self.active, self.task.target == "numba")
+        body = derived.body
+        builder = Builder(body)
+        gradients = self.gradients(builder, body.results[len(results) :])
+        layout = request.arrange(body.results[0], _filled(self.aux, body.results), gradients)
+        body.results = [pack(builder, layout)]
+        derived.name += "_value_and_grad" if request.with_value else "_grad"
+        return self.build_module(derived, summary="Value and gradient" if request.with_value else "Gradient")
+
+
+def _class_name(layout: Template) -> str:
+    return str(getattr(layout, "kind", type(layout)).__name__)
+
+
+class TypedJvp(Compiled):
+    def build(self) -> targets.Module:
+        wanted = self.differentiated_results()
+        derived = transform.forward(self.function, self.active, shared=False, wanted=wanted).function
+        body = derived.body
+        builder, results = Builder(body, derivative=True), body.results[: len(wanted)]
+        flat = iter(body.results[len(wanted) :])
+        tangents: dict[_Result, Operand | None] = {}
+        for place, result in compress(enumerate(results), wanted):
+            if isinstance(result.type, List):
+                columns = [x for x in result.type.columns if is_differentiable(x)]
+                fresh = [_fresh_rows(builder, next(flat), column) for column in columns]
+                tangents[_Result(place)] = as_one(builder, result.type, iter(fresh))
+            else:
+                tangents[_Result(place)] = like_value(builder, next(flat), result.type)
+        layout = [_filled(self.value, results), map_layout(self.value, _lookup(tangents))]
+        layout += [_filled(self.aux, results)] if self.task.has_aux else []
+        body.results = [pack(builder, tuple(layout))]
+
+        paths = {
+            var: (variable, path)
+            for variable, structure in self.specialization.variables.items()
+            for path, var in leaves_of(structure)
+            if var is not None
+        }
+        self.seeded = [
+            (place, *paths[param], len(value_types(param.type)))
+            for place, param in compress(enumerate(self.function.body.params), self.active)
+        ]
+        return self.build_module(derived, summary="Value and tangent")
+
+    def run(self, args: Args, leaves: Args, tangents: Mapping[Variable, Any]) -> Any:
+        given = []
+        for place, variable, path, width in self.seeded:
+            forms = seeds.forms_of(leaves[place], path)
+            given += seeds.seeds_from(tangents[variable], forms, width, f"tangents[{variable}]")
+        if self.writes:  # A tangent may be the very array that the function writes.
+            given = copy.deepcopy(given)
+        return self.call(args, {}, leaves, given)
+
+
+def _lookup(found: Mapping[_Result, Any]) -> Callable[[Any], Any]:
+    return lambda leaf: found.get(leaf) if isinstance(leaf, _Result) else None
+
+
+def _fresh_rows(builder: Builder, rows: Operand, column: Type) -> Operand:
+    fresh = builder.new_list([derivative_type(column)])
+    with builder.for_each(builder.length(rows)) as index:
+        builder.append(fresh, [like_value(builder, builder.get_row(rows, index)[0], column)])
+    return fresh
+
+
+class TypedVjp(Compiled):
+    def build(self) -> targets.Module:
+        wanted, native = self.differentiated_results(), self.task.target == "numba"
+        pair = transform.reverse(self.function, self.active, shared=False, wanted=wanted, native=native)
+        first, second = pair.forward.body, pair.backward.body
+        results, saved = first.results[: len(wanted)], first.results[len(wanted) :]
+        builder = Builder(first)
+        first.results = [pack(builder, _filled(x, results)) for x in (self.value, self.aux)] + saved
+        builder = Builder(second)
+        second.results = [pack(builder, x) for x in self.gradients(builder, second.results)]
+        self.seeded = [
+            (path, len(value_types(results[leaf.place].type)))
+            for path, leaf in leaves_of(self.value)
+            if isinstance(leaf, _Result) and wanted[leaf.place]
+        ]
+        return self.build_module(pair.forward, pair.backward, summary="Value and pullback")
+
+    def run(self, args: Args, kwargs: Keywords, leaves: Args) -> tuple[Any, Any, Callable[[Any], Args]]:
+        value, aux, *saved = self.call(args, kwargs, leaves)
+        forms = [(seeds.forms_of(leaf_at(value, path), path), width) for path, width in self.seeded]
+        backward = self.module.functions[1]
+
+        def pullback(cotangent: Any) -> Args:
+            given = [x for pair in forms for x in seeds.seeds_from(cotangent, *pair, "the cotangent")]
+            scalars = [x[()] if isinstance(x, np.ndarray) and not x.ndim else x for x in given]
+            gradients: Args = backward(*saved, *scalars)
+            return gradients
+
+        return value, aux, pullback

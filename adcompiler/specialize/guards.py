@@ -1,0 +1,128 @@
+"""What a specialization assumed about the call, as a generated function that checks it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from adcompiler.ir.nodes import Const
+from adcompiler.ir.types import PYTHON_SCALARS, Array, List, Type, accepts, type_of
+
+ABSENT = object()
+
+Access = Literal["call", "object", "attribute", "item", "class attribute"]
+Match = Callable[[Any, tuple[Any, ...], dict[str, Any]], tuple[Any, ...] | None]
+
+
+@dataclass(frozen=True)
+class Source:
+    """The path to a value: from ``callee``, ``args`` or ``kwargs``, or from a known object."""
+
+    access: Access
+    step: Any
+    parent: Source | None = None
+    example: Any = field(default=None, compare=False, repr=False)
+
+    @staticmethod
+    def of(known: object) -> Source:
+        return Source("object", Const(known), None, known)
+
+    def attribute(self, name: str) -> Source:
+        return Source("attribute", name, self, getattr(self.example, name))
+
+    def item(self, key: Any) -> Source:
+        return Source("item", key, self, self.example[key])
+
+    def without_examples(self) -> Source:
+        """The same path, holding none of the user's data except a plain number at its end."""
+        parent = self.parent and self.parent.without_examples()
+        example = self.example if type(self.example) in PYTHON_SCALARS else None
+        return Source(self.access, self.step, parent, example)
+
+    def class_attribute(self, name: str) -> Source:
+        return Source("class attribute", name, self, class_attribute(self.example, name))
+
+
+def class_attribute(classes: type | Sequence[type], name: str) -> Any:
+    """What the first of the classes that has ``name`` holds there, with no descriptor applied."""
+    for kind in classes.__mro__ if isinstance(classes, type) else classes:
+        if name in kind.__dict__:
+            return kind.__dict__[name]
+    return ABSENT
+
+
+def rows_fit(rows: object, columns: tuple[Type, ...]) -> bool:
+    if type(rows) is not list:
+        return False
+    if len(columns) > 1:
+        if not all(type(row) is tuple and len(row) == len(columns) for row in rows):
+            return False
+        return all(rows_fit([row[k] for row in rows], (c,)) for k, c in enumerate(columns))
+    # One scalar of each class says all that there is to know about the rest.
+    samples = rows if isinstance(columns[0], Array) else {type(x): x for x in rows}.values()
+    return all(accepts(columns[0], type_of(sample)) for sample in samples)
+
+
+class Guards:
+    """Collects checks, in an order in which each may rely on those before it."""
+
+    def __init__(self) -> None:
+        self._lines: dict[str, None] = {}
+        self._names: dict[Source, str] = {}
+        self._objects: dict[str, Any] = {"class_attribute": class_attribute, "rows_fit": rows_fit}
+
+    def require(self, condition: str, *subjects: object) -> None:
+        """Add a condition; each ``{}`` in it is a source's value, or else an object itself."""
+        self._lines[f"if not ({condition.format(*map(self._text, subjects))}): return None"] = None
+
+    def require_type(self, source: Source, type_: Type) -> None:
+        if isinstance(type_, List):
+            self.require("rows_fit({}, {})", source, type_.columns)
+        elif isinstance(type_, Array):
+            layout = "" if type_.contiguous else "not "
+            condition = "type({0}) is {1} and {0}.ndim == {2} and {0}.dtype == {3}"
+            condition += f" and {layout}{{0}}.flags.c_contiguous"
+            self.require(condition, source, np.ndarray, type_.rank, type_.dtype)
+        else:
+            self.require("type({}) is {}", source, type(source.example))
+
+    def _text(self, subject: object) -> str:
+        if isinstance(subject, Source):
+            return self._load(subject)
+        if type(subject) in (int, str, bool) or subject is None:
+            return repr(subject)
+        self._objects[name := f"known_{id(subject):x}"] = subject
+        return name
+
+    def _load(self, source: Source) -> str:
+        if source.parent is None:
+            return str(source.step) if source.access == "call" else self._text(source.example)
+        if source not in self._names:
+            parent, step = self._load(source.parent), self._text(source.step)
+            load = {
+                "item": f"{parent}[{step}]",
+                "class attribute": f"class_attribute({parent}, {step})",
+                "attribute": f"getattr({parent}, {step})",
+            }[source.access]
+            self._names[source] = f"value_{len(self._names)}"
+            self._lines[f"{self._names[source]} = {load}"] = None
+        return self._names[source]
+
+    def compile(self, leaves: Sequence[Source]) -> Match:
+        """A function of the call that gives the values of ``leaves``, or None if a check fails."""
+        found = "".join(f"{self._load(leaf)}, " for leaf in leaves)
+        lines = [
+            "def match(callee, args, kwargs):",
+            "    try:",
+            *(f"        {line}" for line in self._lines),
+            f"        return ({found})",
+            "    except (LookupError, AttributeError, ValueError):",
+            "        return None",
+        ]
+        namespace = dict(self._objects)
+        exec(compile("\n".join(lines), "<adcompiler guards>", "exec"), namespace)
+        match: Match = namespace.pop("match")
+        return match

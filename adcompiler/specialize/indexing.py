@@ -1,0 +1,114 @@
+"""Reads and writes of arrays by key."""
+
+from __future__ import annotations
+
+import operator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from adcompiler.errors import UntypableError
+from adcompiler.ir import ops
+from adcompiler.ir.builder import array_type
+from adcompiler.ir.inference import index_type, map_type
+from adcompiler.ir.nodes import NONE, Const, Operand
+from adcompiler.ir.types import dtype_of, has_kind, rank_of
+from adcompiler.specialize.arrays import as_numeric
+from adcompiler.specialize.context import Context
+from adcompiler.specialize.intrinsics import intrinsic
+from adcompiler.specialize.values import SliceOf, Tuple, Value, describe, is_array, is_scalar
+
+_ELLIPSIS = Const(...)
+
+
+def _item(context: Context, part: Value) -> Operand | ops.Slice | None:
+    if part == NONE:
+        return None
+    if isinstance(part, SliceOf):
+        bounds = [x for x in part.parts if is_scalar(x, "iu") or (isinstance(x, Const) and x == NONE)]
+        if len(bounds) < 3:
+            raise UntypableError("the bounds of a slice are not integers")
+        return ops.Slice(*bounds)
+    index = as_numeric(context, part)
+    if is_scalar(index, "iu") or (rank_of(index.type) and has_kind(index.type, "biu")):
+        return index
+    raise UntypableError(f"an array is indexed by {describe(part)}")
+
+
+def _axes_taken(item: Operand | ops.Slice | None) -> int:
+    if item is None or isinstance(item, ops.Slice):
+        return int(item is not None)
+    return rank_of(item.type) if has_kind(item.type, "b") else 1
+
+
+def array_key(context: Context, array: Operand, key: Value) -> tuple[ops.Key, bool]:
+    """The key with any ellipsis written out, and whether it had one."""
+    parts = key.parts if isinstance(key, Tuple) else (key,)
+    items = [_item(context, part) for part in parts if part != _ELLIPSIS]
+    if len(parts) - len(items) > 1:
+        raise UntypableError("an index has two ellipses")
+    if _ELLIPSIS in parts[:-1]:
+        skipped = rank_of(array.type) - sum(map(_axes_taken, items))
+        if not skipped and parts[0] != _ELLIPSIS and ops.is_advanced(tuple(items)):
+            raise UntypableError("an empty ellipsis separates index arrays")
+        place = parts.index(_ELLIPSIS)
+        items[place:place] = [ops.Slice()] * skipped
+    return tuple(items), _ELLIPSIS in parts
+
+
+def load(context: Context, array: Operand, key: Value) -> Operand:
+    items, always_view = array_key(context, array, key)
+    if always_view and not ops.is_advanced(items):
+        return context.builder.view(array, items)
+    return context.builder.index(array, items)
+
+
+def store(context: Context, array: Operand, key: Value, value: Value) -> None:
+    items, _ = array_key(context, array, key)
+    stored = as_numeric(context, value)
+    if rank_of(stored.type) and not rank_of(index_type(array_type(array), items)):
+        raise UntypableError("an array is stored into one element")
+    context.builder.store(array, items, stored)
+
+
+def require_castable(array: Operand, function: Any, value: Operand) -> None:
+    """Check that NumPy would let ``function(array, value)`` go back into ``array``."""
+    result = map_type(function, [array, value])
+    fits = np.can_cast(dtype_of(result), dtype_of(array.type), "same_kind")
+    if not fits or rank_of(result) > rank_of(array.type):
+        raise UntypableError(f"a result of {result} does not fit in {array.type}")
+
+
+def store_result(context: Context, array: Operand, result: Operand) -> None:
+    """Write the result of an in-place operator, or of a call with ``out=``."""
+    require_castable(array, operator.mul, result)
+    context.builder.store(array, (), result)
+
+
+def _scatter(subtract: bool, context: Context, array: Value, key: Value, value: Value) -> Value:
+    if not is_array(array):
+        raise UntypableError("ufunc.at needs an array")
+    items, _ = array_key(context, array, key)
+    context.builder.accumulate(array, items, as_numeric(context, value), subtract)
+    return NONE
+
+
+intrinsic(np.add.at)(partial(_scatter, False))
+intrinsic(np.subtract.at)(partial(_scatter, True))
+
+
+@intrinsic(np.ndarray.fill)
+def _fill(context: Context, array: Value, value: Value) -> Value:
+    if not (is_array(array) and is_scalar(value)):
+        raise UntypableError("fill needs an array and a number")
+    context.builder.store(array, (), value)
+    return NONE
+
+
+@intrinsic(np.copyto)
+def _copyto(context: Context, dst: Value, src: Value) -> Value:
+    if not is_array(dst):
+        raise UntypableError("copyto needs an array")
+    store_result(context, dst, as_numeric(context, src))
+    return NONE

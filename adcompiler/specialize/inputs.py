@@ -1,0 +1,303 @@
+"""Values from outside the call: arguments, globals, cells and whatever is reached through them.
+
+Each is read when the code first needs it. Data becomes a parameter of the typed function, never a
+constant in it, and every assumption becomes a guard.
+"""
+
+from __future__ import annotations
+
+import enum
+import inspect
+import logging
+import re
+import sys
+import types
+from collections.abc import Hashable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from adcompiler_rules.registry import lookup
+
+from adcompiler.errors import UntypableError
+from adcompiler.ir.nodes import Const, Var
+from adcompiler.ir.types import List, Numeric, Opaque, Type, type_of
+from adcompiler.specialize.guards import ABSENT, Guards, Source
+from adcompiler.specialize.hints import Columns, Hints, common_columns
+from adcompiler.specialize.intrinsics import find_intrinsic
+from adcompiler.specialize.requests import Gradient, GradientOf
+from adcompiler.specialize.values import (
+    UNBOUND,
+    Bound,
+    Closure,
+    Compound,
+    Contents,
+    Definition,
+    Range,
+    Record,
+    SliceOf,
+    Tuple,
+    Value,
+    constant,
+)
+
+MAX_FLATTENED = 64  # Longer tuples, dicts and lists of unlike items stay opaque.
+
+_LIBRARIES = {"numpy", "scipy", "math", "cmath", "operator", "builtins", "adcompiler_rules"}
+_COMPARED_BY_VALUE = (str, bytes, np.dtype)
+_COMPARED_BY_IDENTITY = (
+    *(bool, type, type(None), type(...), type(NotImplemented), enum.Enum, logging.Logger),
+    *(types.ModuleType, np.ufunc, types.MethodDescriptorType, types.WrapperDescriptorType),
+)
+_HEAP_TYPE = 1 << 9
+
+
+class Partial(Compound):
+    """A callable, its positional arguments, and those of the keywords in ``tag``."""
+
+
+def is_library(namespace: dict[str, Any]) -> bool:
+    """Whether these are the globals of a module that programs do not change."""
+    name = str(namespace.get("__name__"))
+    module = sys.modules.get(name)
+    return name.partition(".")[0] in _LIBRARIES and getattr(module, "__dict__", None) is namespace
+
+
+def is_plain_class(kind: type) -> bool:
+    """Whether its instances are just attributes, read in the standard way."""
+    if kind is types.SimpleNamespace:
+        return True
+    own = kind.__mro__[:-1]
+    hooks = {"__getattribute__", "__getattr__", "__del__", "__new__"}
+    return bool(own) and all(
+        base.__flags__ & _HEAP_TYPE and not hooks & vars(base).keys() for base in own
+    )
+
+
+def is_named_tuple(kind: type) -> bool:
+    """Whether it was made by ``namedtuple`` or ``NamedTuple``, and not subclassed since."""
+    return kind.__bases__ == (tuple,) and "_fields" in vars(kind)
+
+
+def slot_names(kind: type) -> list[str]:
+    slotted = [vars(base) for base in kind.__mro__ if "__slots__" in vars(base)]
+    return [name for names in slotted for name in names if inspect.ismemberdescriptor(names[name])]
+
+
+def _columns_of(row: object) -> Columns | None:
+    if type(row) is tuple:
+        return tuple(map(type_of, row)) if len(row) > 1 else None
+    return (type_of(row),)
+
+
+def _is_literal(key: object) -> bool:
+    return all(map(_is_literal, key)) if type(key) is tuple else type(key) in (str, int)
+
+
+class Inputs:
+    def __init__(self, hints: Hints) -> None:
+        self.hints = hints
+        self.guards = Guards()
+        self.leaves: dict[Var, Source] = {}
+        self.argument_names: tuple[str, ...] = ()
+        self.records: list[Record] = []
+        self._values: dict[Source, Value] = {}
+        self._slots: dict[tuple[Record, Hashable], Value] = {}
+        self._handles: dict[Source, Var] = {}
+
+    def admit(self, source: Source) -> Value:
+        if source not in self._values:
+            self._values[source] = self._classify(source)
+        return self._values[source]
+
+    def handle(self, source: Source) -> Var:
+        """The outside object itself, to be stored into or handed back."""
+        if source not in self._handles:
+            self._handles[source] = self._leaf(source, Opaque(type(source.example)))
+        return self._handles[source]
+
+    def global_value(self, namespace: dict[str, Any], name: str) -> Value:
+        """A module's variable, or ``UNBOUND``."""
+        if is_library(namespace):
+            return constant(namespace[name]) if name in namespace else UNBOUND
+        if name not in namespace:
+            self.guards.require("{} not in {}", name, namespace)
+            return UNBOUND
+        return self.admit(Source.of(namespace).item(name))
+
+    def _leaf(self, source: Source, type_: Type) -> Var:
+        self.guards.require_type(source, type_)
+        var = Var(type_, self.name_of(source))
+        self.leaves[var] = source
+        return var
+
+    def _record(self, source: Source) -> Record:
+        self.guards.require("type({}) is {}", source, type(source.example))
+        self.records.append(Record(type(source.example), source, born=-1))
+        return self.records[-1]
+
+    def _parts(self, source: Source, *names: str) -> tuple[Value, ...]:
+        self.guards.require("type({}) is {}", source, type(source.example))
+        return tuple(self.admit(source.attribute(name)) for name in names)
+
+    def _items(self, source: Source) -> tuple[Value, ...]:
+        size, kind = len(source.example), type(source.example)
+        self.guards.require("type({0}) is {1} and len({0}) == {2}", source, kind, size)
+        return tuple(self.admit(source.item(place)) for place in range(size))
+
+    def _classify(self, source: Source) -> Value:
+        value, kind = source.example, type(source.example)
+        pinned = source in self.hints.pinned
+        if isinstance(value, _COMPARED_BY_VALUE) or (pinned and isinstance(value, int | np.integer)):
+            self.guards.require("type({0}) is {1} and {0} == {2}", source, kind, value)
+            return Const(value)
+        if isinstance(value, _COMPARED_BY_IDENTITY) or value is ABSENT:
+            self.guards.require("{} is {}", source, value)
+            return Const(value)
+        if isinstance(type_of(value), Numeric):
+            return self._leaf(source, type_of(value))
+        if callable(value) and (found := self._callable(source)) is not None:
+            return found
+        if kind is list:
+            rows = [*map(_columns_of, value)]
+            rows += [self.hints.columns[source]] if source in self.hints.columns else []
+            if not pinned and (columns := common_columns(rows)):
+                return self._leaf(source, List(columns))
+        if kind in (list, dict) and len(value) <= MAX_FLATTENED:
+            if kind is list or all(map(_is_literal, value)):
+                return self._record(source)
+        elif (kind is tuple or is_named_tuple(kind)) and len(value) <= MAX_FLATTENED:
+            return Tuple(self._items(source), kind)
+        elif kind in (slice, range):
+            bounds = self._parts(source, "start", "stop", "step")
+            return SliceOf(bounds) if kind is slice else Range(bounds)
+        elif is_plain_class(kind):
+            return self._record(source)
+        return self.handle(source)
+
+    def _callable(self, source: Source) -> Value | None:
+        value = source.example
+        receiver = getattr(value, "__self__", None) if inspect.isroutine(value) else None
+        if lookup(value) is not None or find_intrinsic(value) is not None:
+            self.guards.require("{} == {}" if receiver is not None else "{} is {}", source, value)
+            return Const(value)
+        if isinstance(value, types.FunctionType):
+            return self.closure(source)
+        if isinstance(value, types.MethodType):
+            return Bound(self._parts(source, "__func__", "__self__"))
+        if isinstance(value, Gradient):
+            primal = self._parts(source, "primal")
+            self.guards.require("{}.request == {}", source, value.request)
+            return GradientOf(primal, value.request)
+        if type(value) is partial:
+            function, args = self._parts(source, "func", "args")
+            names, keywords = tuple(value.keywords), source.attribute("keywords")
+            self.guards.require("tuple({}) == {}", keywords, names)
+            values = (self.admit(keywords.item(name)) for name in names)
+            return Partial((function, args, *values), names)
+        if isinstance(value, types.BuiltinMethodType) and not inspect.ismodule(receiver):
+            method = getattr(type(receiver), value.__name__, None)
+            if isinstance(method, types.MethodDescriptorType):
+                (owner,) = self._parts(source, "__self__")
+                self.guards.require("{}.__name__ == {}", source, value.__name__)
+                return Bound((Const(method), owner))
+        if inspect.isroutine(value) or type(value) is type(np.sum):
+            self.guards.require("{} == {}", source, value)
+            return Const(value)
+        return None
+
+    def closure(self, source: Source) -> Closure:
+        """A Python function. Guards see only its code, so a fresh closure over it matches too."""
+        function = source.example
+        code, namespace = function.__code__, function.__globals__
+        fixed = source.parent is None and source.access == "object" and is_library(namespace)
+        if fixed:
+            defaults = [*map(constant, function.__defaults__ or ())]
+            defaults += map(constant, (function.__kwdefaults__ or {}).values())
+        else:
+            condition = "{0}.__code__ is {1} and {0}.__globals__ is {2} and type({0}) is {3}"
+            self.guards.require(condition, source, code, namespace, types.FunctionType)
+            defaults = self._defaults(source)
+        cells = [
+            self._cell(source.attribute("__closure__").item(place), fixed)
+            for place in range(len(code.co_freevars))
+        ]
+        slots = tuple((cell, "cell_contents") for cell in cells)
+        keywords = tuple(function.__kwdefaults__ or ())
+        return Closure(tuple(defaults), Definition(code, slots, keywords, namespace, function))
+
+    def _defaults(self, source: Source) -> list[Value]:
+        defaults: list[Value] = []
+        if source.example.__defaults__:
+            defaults += self._items(source.attribute("__defaults__"))
+        if names := tuple(source.example.__kwdefaults__ or ()):
+            defaults += [self.admit(source.attribute("__kwdefaults__").item(x)) for x in names]
+        return defaults
+
+    def _cell(self, source: Source, fixed: bool) -> Record:
+        """A ``fixed`` cell belongs to a library, so what it holds is a constant."""
+        if fixed:
+            record = Record(types.CellType, source, born=-1)
+            self._slots[record, "cell_contents"] = constant(source.example.cell_contents)
+            return record
+        if source not in self._values:
+            self._values[source] = self._record(source)
+        cell = self._values[source]
+        assert isinstance(cell, Record)
+        return cell
+
+    def load(self, record: Record, key: Hashable) -> Value:
+        """What a slot of an outside record holds on entry."""
+        if (record, key) not in self._slots:
+            assert record.source is not None
+            self._slots[record, key] = self._load(record.source, key)
+        return self._slots[record, key]
+
+    def _load(self, source: Source, key: Any) -> Value:
+        value = source.example
+        if type(value) is list:
+            return Tuple(self._items(source))
+        if type(value) is dict:
+            self.guards.require("tuple({}) == {}", source, tuple(value))
+            if key is Contents:
+                return constant(tuple(value))
+            return self.admit(source.item(key)) if key in value else UNBOUND
+        own = getattr(value, "__dict__", {})
+        slots = slot_names(type(value))
+        if key is Contents:
+            if hasattr(value, "__dict__"):
+                self.guards.require("tuple({}.__dict__) == {}", source, tuple(own))
+            filled = [name for name in slots if self._load(source, name) is not UNBOUND]
+            return constant((*own, *filled))
+        if key not in slots and not isinstance(value, types.CellType):
+            if hasattr(value, "__dict__"):
+                self.guards.require(f"{{}} {'' if key in own else 'not '}in {{}}.__dict__", key, source)
+            return self.admit(source.attribute(key)) if key in own else UNBOUND
+        try:
+            return self.admit(source.attribute(key))
+        except (AttributeError, ValueError):
+            raise UntypableError(f"{key} has no value yet") from None
+
+    def require_distinct(self, sources: list[Source], others: list[Source]) -> None:
+        """Each path was typed as an object of its own. Guard that where it matters."""
+        for source in sources:
+            for other in others:
+                if other != source and type(other.example) is type(source.example):
+                    if other.example is source.example:
+                        raise UntypableError("one mutable object is reached along two paths")
+                    self.guards.require("{} is not {}", source, other)
+
+    def name_of(self, source: Source) -> str:
+        step, parent = source.step, source.parent
+        if parent is None:
+            return "owner"
+        if step == "cell_contents" and parent.parent is not None and parent.parent.parent is not None:
+            return str(parent.parent.parent.example.__code__.co_freevars[parent.step])
+        if parent.step == "__defaults__" and parent.parent is not None:
+            code = parent.parent.example.__code__
+            return str(code.co_varnames[code.co_argcount - len(parent.example) + step])
+        if isinstance(step, str):
+            return re.sub(r"\W|^(?=\d)", "_", step.strip("_")) or "item"
+        if parent.access != "call":
+            return re.sub(r"\W", "_", f"{self.name_of(parent)}_{step}")
+        return self.argument_names[step] if step < len(self.argument_names) else f"arg{step}"

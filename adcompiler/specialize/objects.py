@@ -1,0 +1,297 @@
+"""Attributes, methods and construction, as Python's data model defines them."""
+
+from __future__ import annotations
+
+import abc
+import dataclasses
+import enum
+import inspect
+import operator
+import types
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from adcompiler.errors import UntypableError
+from adcompiler.ir.nodes import NONE, Const
+from adcompiler.specialize.context import Context
+from adcompiler.specialize.guards import ABSENT, Source, class_attribute
+from adcompiler.specialize.inputs import Partial, is_library, is_named_tuple, is_plain_class
+from adcompiler.specialize.intrinsics import intrinsic
+from adcompiler.specialize.values import (
+    UNBOUND,
+    Bound,
+    Closure,
+    Range,
+    Record,
+    SliceOf,
+    Super,
+    Tuple,
+    Value,
+    classes_of,
+    constant,
+    describe,
+    is_numeric,
+)
+
+_C_METHODS = types.MethodDescriptorType, types.WrapperDescriptorType
+_IMMUTABLE = str, bytes, np.dtype, np.finfo, np.iinfo, np.ufunc
+
+
+def is_instance(value: Value) -> bool:
+    """Whether it is an object of a class written in Python."""
+    if isinstance(value, Tuple):
+        return value.tag is not tuple
+    return isinstance(value, Record) and is_plain_class(value.kind)
+
+
+def _member(context: Context, kind: type, name: str, after: type | None = None) -> Source | None:
+    """Where the class keeps ``name``. Its presence or absence is guarded."""
+    classes = kind if after is None else kind.__mro__[kind.__mro__.index(after) + 1 :]
+    source = Source.of(classes).class_attribute(name)
+    if source.example is ABSENT:
+        context.inputs.admit(source)
+        return None
+    return source
+
+
+def _applied(context: Context, member: Source, receiver: Value | None, kind: type) -> Value:
+    """A member of a class, as seen from an instance, or from the class if there is no receiver."""
+    admit, found = context.inputs.admit, member.example
+    if type(found) in (property, staticmethod, classmethod):
+        context.inputs.guards.require("{} is {}", member, found)
+        if type(found) is property:
+            if receiver is None or found.fget is None:
+                raise UntypableError("a property is not read from an instance")
+            return context.call(admit(member.attribute("fget")), [receiver], {})
+        function = admit(member.attribute("__func__"))
+        return function if type(found) is staticmethod else Bound((function, Const(kind)))
+    if isinstance(found, (types.FunctionType, *_C_METHODS)) or hasattr(found, "request"):
+        return admit(member) if receiver is None else Bound((admit(member), receiver))
+    if hasattr(type(found), "__get__"):
+        raise UntypableError(f"the descriptor {member.step} is resolved at run time")
+    return admit(member)
+
+
+def special(context: Context, value: Value, name: str) -> Value | None:
+    """The bound special method of an instance, if its class defines one in Python."""
+    if not is_instance(value):
+        return None
+    (kind,) = classes_of(value)
+    member = _member(context, kind, name)
+    if member is None or isinstance(member.example, _C_METHODS):
+        return None
+    return _applied(context, member, value, kind)
+
+
+def _instance_attribute(context: Context, owner: Record, name: str) -> Value | None:
+    member = _member(context, owner.kind, name)
+    found = None if member is None else member.example
+    if inspect.ismemberdescriptor(found) and name != "__dict__":
+        return None if context.peek((owner, name)) == UNBOUND else context.read(owner, name)
+    if not hasattr(type(found), "__set__") and context.peek((owner, name)) != UNBOUND:
+        return context.read(owner, name)
+    return None if member is None else _applied(context, member, owner, owner.kind)
+
+
+def _known_attribute(context: Context, owner: Any, name: str) -> Value | None:
+    if isinstance(owner, types.ModuleType):
+        if name in vars(owner) or not is_library(vars(owner)):
+            found = context.inputs.global_value(vars(owner), name)
+            if found == UNBOUND:
+                raise UntypableError(f"{owner.__name__}.{name} is resolved at run time")
+            return found
+    elif isinstance(owner, type) and is_plain_class(owner) and not name.startswith("__"):
+        member = _member(context, owner, name)
+        return None if member is None else _applied(context, member, None, owner)
+    elif isinstance(owner, type) or (isinstance(owner, enum.Enum) and name in ("value", "name")):
+        return context.inputs.admit(Source.of(owner).attribute(name)) if hasattr(owner, name) else None
+    elif not isinstance(owner, _IMMUTABLE) and owner is not None:
+        member = _member(context, type(owner), name)
+        if member is None or name in getattr(owner, "__dict__", ()):
+            raise UntypableError(f"the attribute {name} is resolved at run time")
+        return _applied(context, member, Const(owner), type(owner))
+    elif isinstance(method := class_attribute(type(owner), name), _C_METHODS):
+        if not isinstance(owner, np.ufunc):
+            return Bound((Const(method), Const(owner)))
+    return constant(getattr(owner, name)) if hasattr(owner, name) else None
+
+
+def _attribute(context: Context, owner: Value, name: str) -> Value | None:
+    """The attribute, or None if there is certainly none."""
+    if name == "__class__":
+        return context.apply(type, owner)
+    if isinstance(owner, Super):
+        (receiver,) = owner.parts
+        on_class = isinstance(receiver, Const) and isinstance(receiver.value, type)
+        kind = context.static(receiver) if on_class else classes_of(receiver)[0]
+        member = _member(context, kind, name, after=owner.tag)
+        return member and _applied(context, member, None if on_class else receiver, kind)
+    if is_numeric(owner):
+        has = {hasattr(kind, name) for kind in classes_of(owner)}
+        descriptor = getattr(np.ndarray, "conj" if name == "conjugate" else name, None)
+        if has == {False}:
+            return None
+        if descriptor is None:
+            raise UntypableError(f"the attribute {name} of a number is resolved at run time")
+        if isinstance(descriptor, _C_METHODS):
+            return Bound((Const(descriptor), owner))
+        return context.apply(descriptor, owner)
+    if isinstance(owner, Const):
+        return _known_attribute(context, owner.value, name)
+    if isinstance(owner, Record) and is_instance(owner):
+        return _instance_attribute(context, owner, name)
+    if isinstance(owner, (Range, SliceOf)) and name in ("start", "stop", "step"):
+        return owner.parts[("start", "stop", "step").index(name)]
+    if isinstance(owner, Tuple) and name in (fields := getattr(owner.tag, "_fields", ())):
+        return owner.parts[fields.index(name)]
+    if isinstance(owner, Tuple) and is_instance(owner) and name == "_replace":
+        return Bound((Const(dataclasses.replace), owner))
+    kind = classes_of(owner)[0]
+    if kind in (list, dict, str) or isinstance(owner, Tuple):
+        member = _member(context, kind, name)
+        return member and _applied(context, member, owner, kind)
+    raise UntypableError(f"the attribute {name} of {describe(owner)} is resolved at run time")
+
+
+@intrinsic(getattr)
+def _getattr(context: Context, owner: Value, name: Value, default: Value | None = None) -> Value:
+    found = _attribute(context, owner, context.static(name)) or default
+    if found is None:
+        raise UntypableError(f"{describe(owner)} has no attribute {context.static(name)}")
+    return found
+
+
+@intrinsic(hasattr)
+def _hasattr(context: Context, owner: Value, name: Value) -> Value:
+    return Const(_attribute(context, owner, context.static(name)) is not None)
+
+
+@intrinsic(setattr)
+def _setattr(context: Context, owner: Value, name: Value, value: Value) -> Value:
+    if (hook := special(context, owner, "__setattr__")) is not None:
+        return context.call(hook, [name, value], {})
+    return _store_attribute(context, owner, name, value)
+
+
+@intrinsic(object.__setattr__)
+def _store_attribute(context: Context, owner: Value, name: Value, value: Value) -> Value:
+    if not (isinstance(owner, Record) and is_instance(owner)):
+        raise UntypableError(f"an attribute of {describe(owner)} is assigned")
+    member = _member(context, owner.kind, key := context.static(name))
+    found = None if member is None else member.example
+    if member is not None and type(found) is property and found.fset is not None:
+        context.inputs.guards.require("{} is {}", member, found)
+        context.call(context.inputs.admit(member.attribute("fset")), [owner, value], {})
+    elif inspect.ismemberdescriptor(found) or (
+        owner.kind.__dictoffset__ and not hasattr(type(found), "__set__")
+    ):
+        context.set_entry(owner, key, value)
+    else:
+        raise UntypableError(f"assigning {key} is resolved at run time")
+    return NONE
+
+
+def can_instantiate(kind: type) -> bool:
+    ordinary = type(kind) in (type, abc.ABCMeta) and not inspect.isabstract(kind)
+    return ordinary and (is_plain_class(kind) or is_named_tuple(kind))
+
+
+def instantiate(
+    context: Context, kind: Any, args: Sequence[Value], kwargs: Mapping[str, Value]
+) -> Value:
+    if is_named_tuple(kind):
+        try:
+            bound = inspect.signature(kind).bind(*args, **kwargs).arguments
+        except TypeError as error:
+            raise UntypableError(f"{kind.__name__}() {error}") from None
+        defaults = Source.of(kind).attribute("_field_defaults")
+        parts = [bound.get(x) or context.inputs.admit(defaults.item(x)) for x in kind._fields]
+        return Tuple(tuple(parts), kind)
+    if kind is types.SimpleNamespace and not args:
+        return context.new_record(kind, kwargs)
+    record = context.new_record(kind, {})
+    if (initializer := special(context, record, "__init__")) is not None:
+        context.call(initializer, args, kwargs)
+    elif args or kwargs:
+        raise UntypableError(f"{kind.__name__}() takes no arguments")
+    return record
+
+
+@intrinsic(object.__init__)
+def _initialize(context: Context, owner: Value) -> Value:
+    return NONE
+
+
+@intrinsic(dataclasses.replace)
+def _replace(context: Context, original: Value, /, **changes: Value) -> Value:
+    kind: Any = classes_of(original)[0]
+    if isinstance(original, Tuple) and is_instance(original):
+        return context.apply(kind, **dict(zip(kind._fields, original.parts, strict=True)) | changes)
+    if not dataclasses.is_dataclass(kind):
+        raise UntypableError("replace needs a dataclass")
+    kept = [x.name for x in dataclasses.fields(kind) if x.init and x.name not in changes]
+    values = {name: context.apply(getattr, original, Const(name)) for name in kept}
+    return context.apply(kind, **values, **changes)
+
+
+@intrinsic(super)
+def _super(context: Context, kind: Value, receiver: Value) -> Value:
+    return Super((receiver,), context.static(kind))
+
+
+@intrinsic(partial)
+def _partial(context: Context, function: Value, /, *args: Value, **kwargs: Value) -> Value:
+    return Partial((function, Tuple(args), *kwargs.values()), tuple(kwargs))
+
+
+@intrinsic(type)
+def _type(context: Context, value: Value) -> Value:
+    kind, *others = classes_of(value)
+    if others:
+        raise UntypableError("the class of a number depends on the path taken")
+    return Const(kind)
+
+
+@intrinsic(isinstance)
+def _isinstance(context: Context, value: Value, kinds: Value) -> Value:
+    try:
+        answer, *others = {issubclass(kind, context.static(kinds)) for kind in classes_of(value)}
+    except TypeError as error:
+        raise UntypableError(str(error)) from None
+    if others:
+        raise UntypableError("the class of a number depends on the path taken")
+    return Const(answer)
+
+
+@intrinsic(callable)
+def _callable(context: Context, value: Value) -> Value:
+    if isinstance(value, (Closure, Bound, Partial)):
+        return Const(True)
+    return Const(class_attribute(classes_of(value)[0], "__call__") is not ABSENT)
+
+
+@intrinsic(operator.is_)
+def _is(context: Context, first: Value, second: Value) -> Value:
+    if isinstance(first, Const) and isinstance(second, Const):
+        return Const(first.value is second.value)
+    if isinstance(first, Record) and isinstance(second, Record):
+        if first is not second and first.kind is second.kind and (first.frozen or second.frozen):
+            raise UntypableError("the identity of an object depends on the path taken")
+        if first.source is not None and second.source is not None and first is not second:
+            context.inputs.require_distinct([first.source], [second.source])
+        return Const(first is second)
+    if first is second:
+        return Const(True)
+    callables = Closure, Bound, Partial
+    classes = [() if isinstance(x, callables) else classes_of(x) for x in (first, second)]
+    if set(classes[0]).isdisjoint(classes[1]) and (all(classes) or NONE in (first, second)):
+        return Const(False)
+    raise UntypableError("the identity of a value is known only at run time")
+
+
+@intrinsic(operator.is_not)
+def _is_not(context: Context, first: Value, second: Value) -> Value:
+    return context.apply(operator.not_, _is(context, first, second))

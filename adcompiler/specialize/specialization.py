@@ -1,0 +1,239 @@
+"""Type one call, and describe how the typed function joins the Python world around it."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from adcompiler_rules.primitives import instance
+
+from adcompiler.analysis.aliases import Aliases
+from adcompiler.errors import UntypableError
+from adcompiler.ir import ops
+from adcompiler.ir.builder import Builder
+from adcompiler.ir.nodes import Const, Function, Operand, Undef, Var
+from adcompiler.ir.templates import HOLE, Template, leaves
+from adcompiler.ir.types import FLOAT, List, Opaque, is_differentiable
+from adcompiler.ir.verify import verify
+from adcompiler.specialize.calls import Specializer
+from adcompiler.specialize.context import Context, PathEnds
+from adcompiler.specialize.guards import Match, Source
+from adcompiler.specialize.hints import Hints, Restart
+from adcompiler.specialize.nested import parameter_names
+from adcompiler.specialize.objects import is_instance
+from adcompiler.specialize.requests import Variable
+from adcompiler.specialize.values import (
+    Closure,
+    Record,
+    Tuple,
+    Value,
+    describe,
+    is_operand,
+    is_rows,
+)
+
+MAX_RESTARTS = 200
+
+
+class Instance(NamedTuple):
+    """In a layout: an object of this class with these attributes, made without ``__init__``."""
+
+    kind: type
+    attributes: dict[str, Template]
+
+
+@dataclass
+class Specialization:
+    """The parameters of ``function`` are the leaves that the call reads, found at ``sources``.
+
+    Its first results fill the holes of ``layout`` to make the value of the call. After them come
+    an object and a value for each key in ``stores``: the slots of outside objects that it wrote.
+    """
+
+    function: Function
+    sources: list[Source]
+    arguments: dict[Source, str]  # The arguments of the call in order, with their names.
+    match: Match
+    layout: Template
+    stores: list[Any]
+    # The structure of each differentiated argument: a layout, with parameters for its float leaves.
+    variables: dict[Variable, Template]
+    written: tuple[bool, ...]  # For each leaf, whether it is an array or list that may be written.
+
+    @property
+    def has_effects(self) -> bool:
+        effects = (op for op in self.function.body.walk() if op.has_effect)
+        return any(self.written) or any(not isinstance(op, ops.Raise) for op in effects)
+
+    @property
+    def always_raises(self) -> bool:
+        return self.function.body.results == [Undef(FLOAT)]
+
+    @property
+    def has_loop(self) -> bool:
+        return any(isinstance(op, ops.Loop) for op in self.function.body.walk())
+
+    @property
+    def makes_text(self) -> bool:
+        results = self.function.body.results
+        return any(isinstance(x, Var) and x.op and isinstance(x.type, Opaque) for x in results)
+
+    def finish(self, results: Sequence[Any], leaves: Sequence[Any] = ()) -> Any:
+        """The value of the call. Stores the written slots again, from ``results``."""
+        if self.layout is HOLE and not self.stores:
+            return results[0]
+        remaining = iter(results)
+        value = assemble(self.layout, lambda: next(remaining))
+        for key in self.stores:
+            owner = next(remaining)
+            (operator.setitem if type(owner) is dict else _store)(owner, key, next(remaining))
+        return value
+
+
+def _store(owner: object, name: str, value: object) -> None:
+    if type(owner).__module__ in ("builtins", "types"):
+        setattr(owner, name, value)
+    else:
+        object.__setattr__(owner, name, value)
+
+
+def assemble(layout: Template, take: Callable[[], Any]) -> Any:
+    """The value that ``layout`` describes, with each hole filled by ``take()``."""
+    if layout is HOLE:
+        return take()
+    if type(layout) is Instance:
+        return instance(layout.kind, assemble(layout.attributes, take))
+    if isinstance(layout, tuple):
+        return tuple.__new__(type(layout), [assemble(part, take) for part in layout])
+    if type(layout) is list:
+        return [assemble(part, take) for part in layout]
+    if type(layout) is dict:
+        return {key: assemble(part, take) for key, part in layout.items()}
+    return layout
+
+
+class _Layouts:
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.results: list[Operand] = []
+        self.opened: list[Record] = []
+
+    def _of_parts(self, value: Value, part: Callable[[Value], Template]) -> Template:
+        context = self.context
+        if isinstance(value, Tuple):
+            return tuple.__new__(value.tag, map(part, value.parts))
+        if not isinstance(value, Record) or not (value.kind in (list, dict) or is_instance(value)):
+            raise UntypableError(f"a {describe(value)} leaves typed code")
+        if value in self.opened:
+            raise UntypableError(f"one {describe(value)} is reached twice")
+        self.opened.append(value)
+        if value.kind is list:
+            return [part(item) for item in context.items(value)]
+        entries = {key: part(context.read(value, key)) for key in context.keys(value)}
+        return entries if value.kind is dict else Instance(value.kind, entries)
+
+    def of_result(self, value: Value) -> Template:
+        if isinstance(value, Record) and value.source is not None:
+            value = self.context.inputs.handle(value.source)
+        elif isinstance(value, Record) and value.may_be_outside:
+            raise UntypableError(f"which {describe(value)} is returned depends on the path taken")
+        if isinstance(value, Const) and not is_differentiable(value.type):
+            return value.value
+        if is_operand(value):
+            self.results.append(value)
+            return HOLE
+        return self._of_parts(value, self.of_result)
+
+    def of_variable(self, value: Value) -> Template:
+        if isinstance(value, Var) and isinstance(value.type, Opaque):
+            raise UntypableError(f"a differentiated argument holds a {value.type}")
+        if isinstance(value, Var) and (is_differentiable(value.type) or is_rows(value)):
+            return value
+        if is_operand(value) or isinstance(value, Closure):
+            return None
+        return self._of_parts(value, self.of_variable)
+
+
+def specialize(
+    callee: Any,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    variables: Sequence[Variable] = (),
+) -> Specialization:
+    """Type ``callee(*args, **kwargs)`` without running it, or raise UntypableError.
+
+    The arguments at ``variables`` are read in full, so that a gradient can mirror them.
+    """
+    hints = Hints()
+    for _ in range(MAX_RESTARTS):
+        try:
+            return _attempt(Specializer(Builder(), hints), callee, args, kwargs, variables)
+        except Restart:
+            continue
+        except RecursionError:
+            raise UntypableError("the code is nested too deeply") from None
+    raise UntypableError("the types of its lists do not settle")
+
+
+def _attempt(
+    context: Context,
+    callee: Any,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    variables: Sequence[Variable],
+) -> Specialization:
+    inputs = context.inputs
+    positional, keywords = Source("call", "args", None, args), Source("call", "kwargs", None, kwargs)
+    inputs.guards.require("len({}) == {}", positional, len(args))
+    inputs.guards.require("tuple({}) == {}" if kwargs else "not {}", keywords, tuple(kwargs))
+    function = inputs.admit(Source("call", "callee", None, callee))
+    inputs.argument_names = parameter_names(function)
+    given: dict[Variable, Value] = {k: inputs.admit(positional.item(k)) for k in range(len(args))}
+    given |= {name: inputs.admit(keywords.item(name)) for name in kwargs}
+
+    layouts = _Layouts(context)
+    structures = {}
+    for place in variables:
+        layouts.opened = []
+        structures[place] = layouts.of_variable(given[place])
+        parts = [record.source for record in layouts.opened if record.source is not None]
+        parts += [inputs.leaves[x] for x in leaves(structures[place]) if is_rows(x)]
+        inputs.require_distinct(parts, parts)
+
+    layouts.opened, stores = [], []
+    try:
+        arguments = [given[place] for place in range(len(args))]
+        layout = layouts.of_result(context.call(function, arguments, {k: given[k] for k in kwargs}))
+        for record, key in context.stored:
+            value = context.read(record, key)
+            if record.source is None or not is_operand(value):
+                raise UntypableError(f"the type of {key} depends on the path taken")
+            stores.append(key)
+            layouts.results += [inputs.handle(record.source), value]
+    except PathEnds:
+        layout, layouts.results = HOLE, [Undef(FLOAT)]
+
+    body = context.builder.block
+    body.params, body.results = list(inputs.leaves), layouts.results
+    name = getattr(callee, "__name__", type(callee).__name__).strip("<>")
+    typed = verify(Function(name, body))
+    sources = list(inputs.leaves.values())
+    written = _guard_writes(context, typed)
+    match = inputs.guards.compile(sources)
+    roots = [*map(positional.item, range(len(args))), *map(keywords.item, kwargs)]
+    sources = [source.without_examples() for source in sources]
+    names = {root.without_examples(): inputs.name_of(root) for root in roots}
+    return Specialization(typed, sources, names, match, layout, stores, structures, written)
+
+
+def _guard_writes(context: Context, function: Function) -> tuple[bool, ...]:
+    """Which parameters may be written. A written list or object must have no second name."""
+    inputs, aliases = context.inputs, Aliases(function)
+    lists = {var: source for var, source in inputs.leaves.items() if isinstance(var.type, List)}
+    changed = [source for var, source in lists.items() if aliases.is_written(var)]
+    changed += [record.source for record, _ in context.stored if record.source is not None]
+    everything = [record.source for record in inputs.records if record.source is not None]
+    inputs.require_distinct(changed, [*everything, *lists.values()])
+    return tuple(aliases.holds_written(var) for var in function.body.params)

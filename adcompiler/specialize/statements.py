@@ -1,0 +1,165 @@
+"""Abstract interpretation of statements, which writes typed IR as it goes."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from functools import partial, singledispatchmethod
+
+from adcompiler.errors import UntypableError
+from adcompiler.ir import ops
+from adcompiler.ir import surface as s
+from adcompiler.ir.nodes import FALSE, NONE, ONE, TRUE, ZERO, Operand, Var
+from adcompiler.specialize import control
+from adcompiler.specialize.context import PathEnds
+from adcompiler.specialize.expressions import Evaluator
+from adcompiler.specialize.iteration import Steering, for_each
+from adcompiler.specialize.values import UNBOUND, UNREACHED, Record, Slot, Value, is_operand
+
+# Jumps become flags among the call's variables. Each is a constant where the path decides it.
+SKIPPING = "skip_rest"
+STOPPING = "stop"
+BROKE = "broke"
+RETURNED = "returned"
+RESULT = "result"
+
+
+class Interpreter(Evaluator):
+    def run_function(self, body: Sequence[s.Stmt]) -> Value:
+        """Type the body, and give the value that it returns."""
+        self._clear_jumps()
+        self.run([*body, s.Return(s.Constant(None, position=self.start), position=self.start)])
+        result = self.context.read(*self._flag(RESULT))
+        for slot in (*self.private_slots, *self._no_jumps()):
+            self.context.heap.pop(slot, None)
+        return result
+
+    def _flag(self, name: str) -> tuple[Record, tuple[str]]:
+        return self.scope, (name,)
+
+    def _get(self, name: str) -> Operand:
+        return self.context.compute(bool, self.context.read(*self._flag(name)))
+
+    def _set(self, value: Value, *names: str) -> None:
+        self.context.heap.update(dict.fromkeys(map(self._flag, names), value))
+
+    def _no_jumps(self) -> dict[Slot, Value]:
+        flags = dict.fromkeys(map(self._flag, (SKIPPING, STOPPING, BROKE, RETURNED)), FALSE)
+        return {**flags, self._flag(RESULT): UNREACHED}
+
+    def _clear_jumps(self) -> None:
+        self.context.heap.update(self._no_jumps())
+
+    def run(self, statements: Sequence[s.Stmt]) -> None:
+        for place, statement in enumerate(statements):
+            if (skipping := self._get(SKIPPING)) == TRUE:
+                return
+            if skipping != FALSE:
+                self._unless(skipping, statements[place:])
+                return
+            with self.at(statement):
+                self.execute(statement)
+
+    def _unless(self, jumped: Operand, statements: Sequence[s.Stmt]) -> None:
+        def go_on() -> None:
+            self._clear_jumps()
+            self.run(statements)
+
+        control.branch(self.context, jumped, partial(self._assume, jumped), go_on)
+
+    def _assume(self, flag: Operand) -> None:
+        """Inside the arm where ``flag`` holds, the flags that equal it are constants."""
+        names = SKIPPING, STOPPING, BROKE, RETURNED
+        self._set(TRUE, *(name for name in names if self._get(name) == flag))
+
+    @singledispatchmethod
+    def execute(self, statement: s.Stmt) -> None:
+        raise UntypableError(f"a {type(statement).__name__.lower()} statement runs dynamically")
+
+    @execute.register
+    def _assign(self, statement: s.Assign) -> None:
+        value = self.evaluate(statement.value)
+        for target in statement.targets:
+            self.assign(target, value)
+
+    @execute.register
+    def _update(self, statement: s.Update) -> None:
+        context, target = self.context, statement.target
+        if isinstance(target, s.Name):
+            old = self.evaluate(target)
+            self.assign(target, context.apply(statement.function, old, self.evaluate(statement.value)))
+            return
+        load, store, owner, key = self.place(target)
+        old = context.apply(load, owner, key)
+        new = context.apply(statement.function, old, self.evaluate(statement.value))
+        view = new.op if new is old and isinstance(new, Var) else None
+        if not (isinstance(view, ops.Index) and view.args[0] is owner):  # Else it is in place.
+            context.apply(store, owner, key, new)
+
+    @execute.register
+    def _evaluate(self, statement: s.Evaluate) -> None:
+        self.evaluate(statement.value)
+
+    @execute.register
+    def _delete(self, statement: s.Delete) -> None:
+        if not isinstance(statement.target, s.Name):
+            raise UntypableError("deleting an item or attribute runs dynamically")
+        self.evaluate(statement.target)
+        self.assign(statement.target, UNBOUND)
+
+    @execute.register
+    def _if(self, statement: s.If) -> None:
+        arms = (partial(self.run, arm) for arm in (statement.then, statement.otherwise))
+        control.branch(self.context, self.test(statement.test), *arms)
+
+    @execute.register
+    def _while(self, statement: s.While) -> None:
+        def iteration(_: Var) -> Operand:
+            body, leave = partial(self.run, statement.body), partial(self._set, TRUE, STOPPING)
+            control.branch(self.context, self.test(statement.test), body, leave)
+            return self.context.compute(operator.not_, self._get(STOPPING))
+
+        control.loop(self.context, [ZERO, NONE, ONE], iteration, self._no_jumps())
+        self._after_loop(statement.otherwise)
+
+    @execute.register
+    def _for(self, statement: s.For) -> None:
+        def iteration(item: Value) -> None:
+            self.assign(statement.target, item)
+            self.run(statement.body)
+
+        steering = Steering(self._flag(STOPPING), self._no_jumps())
+        iterable = self.evaluate(statement.iterable)
+        for_each(self.context, iterable, iteration, steering, prefer_unrolled=self.in_library)
+        self._after_loop(statement.otherwise)
+
+    def _after_loop(self, otherwise: Sequence[s.Stmt]) -> None:
+        broke = self._get(BROKE)
+        self._set(self._get(RETURNED), SKIPPING, STOPPING, BROKE)
+        if otherwise:
+            self._unless(broke, otherwise)
+
+    @execute.register
+    def _break(self, statement: s.Break) -> None:
+        self._set(TRUE, SKIPPING, STOPPING, BROKE)
+
+    @execute.register
+    def _continue(self, statement: s.Continue) -> None:
+        self._set(TRUE, SKIPPING)
+
+    @execute.register
+    def _return(self, statement: s.Return) -> None:
+        self._set(self.evaluate(statement.value), RESULT)
+        self._set(TRUE, SKIPPING, STOPPING, BROKE, RETURNED)
+        # The variables are dead, so their types need not agree with those on other paths.
+        self.context.heap.update(dict.fromkeys(self.private_slots, UNREACHED))
+
+    @execute.register
+    def _raise(self, statement: s.Raise) -> None:
+        if statement.exception is None or statement.cause is not None:
+            raise UntypableError("a chained or repeated raise runs dynamically")
+        error = self.evaluate(statement.exception)
+        if not is_operand(error):
+            raise UntypableError("the exception is built at run time")
+        self.context.builder.emit(ops.Raise([error]))
+        raise PathEnds

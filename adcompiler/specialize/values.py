@@ -1,0 +1,200 @@
+"""What the specializer knows about a Python value.
+
+Numbers, arrays and lists of like rows are IR operands, and a ``Const`` is anything known outright.
+The rest exists only at compile time: a ``Compound`` is immutable, and a ``Record`` has an identity
+and keeps its contents in the slots of the abstract heap.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from types import CodeType
+from typing import Any, TypeGuard
+
+import numpy as np
+
+from adcompiler.errors import UntypableError
+from adcompiler.ir.nodes import Const, Operand, Undef, Var
+from adcompiler.ir.types import PYTHON_SCALARS, Array, List, Numeric, Opaque, Scalar, Type, has_kind
+from adcompiler.specialize.guards import Source
+
+
+@dataclass(frozen=True)
+class Compound:
+    """Two compounds have a join if class, ``tag`` and length agree."""
+
+    parts: tuple[Value, ...]
+    tag: Any = None
+
+
+@dataclass(frozen=True)
+class Tuple(Compound):
+    """``tag`` is ``tuple`` or a named tuple's class."""
+
+    tag: type = tuple
+
+
+class Range(Compound):
+    """Start, stop and step."""
+
+
+class SliceOf(Compound):
+    """Start, stop and step."""
+
+
+class Bound(Compound):
+    """A callable and its receiver."""
+
+
+class Super(Compound):
+    """The receiver; ``tag`` is the class after which the search starts."""
+
+
+class MaybeBound(Compound):
+    """A variable's value, and a run-time flag that says whether it has one."""
+
+
+@dataclass(frozen=True)
+class Definition:
+    """The static part of a Python function."""
+
+    code: CodeType
+    cells: tuple[Slot, ...]
+    keyword_defaults: tuple[str, ...]
+    namespace: dict[str, Any] = field(compare=False)
+    function: Any = None  # The function itself, if it was made outside the call.
+
+
+@dataclass(frozen=True)
+class Closure(Compound):
+    """The parts are the defaults: positional, then keyword."""
+
+    tag: Definition
+
+
+_serials = itertools.count()
+
+
+def now() -> int:
+    """A time that separates the records made so far from later ones."""
+    return next(_serials)
+
+
+@dataclass(eq=False)
+class Record:
+    """A list, dict, instance, cell, iterator or scope.
+
+    One from outside the call has a ``source`` and loads its slots on demand. A ``frozen`` one has
+    been joined with another, so that a write could not be seen under all its names.
+    """
+
+    kind: type
+    source: Source | None = None
+    frozen: bool = False
+    may_be_outside: bool = False
+    sites: frozenset[Hashable] = frozenset()
+    born: int = field(default_factory=now)
+
+
+@dataclass(frozen=True)
+class Missing:
+    """No value. Reading it ends typing with ``reason``."""
+
+    reason: str
+
+
+UNBOUND = Missing("a variable is read before it is assigned")
+UNREACHED = Missing("a value is read on a path that has ended")
+
+
+class Contents:
+    """The key of the slot with a list's items, a dict's or instance's keys, or an iterator."""
+
+
+Value = Operand | Compound | Record | Missing
+Slot = tuple[Record, Hashable]
+
+
+def constant(value: Any) -> Value:
+    if isinstance(value, tuple):
+        return Tuple(tuple(map(constant, value)), type(value))
+    if isinstance(value, (slice, range)):
+        kind = SliceOf if isinstance(value, slice) else Range
+        return kind((Const(value.start), Const(value.stop), Const(value.step)))
+    return Const(value)
+
+
+def operands_in(value: Value) -> Iterator[Var]:
+    """The variables that the value holds directly, not through a record."""
+    if isinstance(value, Compound):
+        for part in value.parts:
+            yield from operands_in(part)
+    elif isinstance(value, Var):
+        yield value
+
+
+def is_operand(value: Value | None) -> TypeGuard[Operand]:
+    return isinstance(value, (Var, Const, Undef))
+
+
+def type_if_operand(value: Value | None) -> Type | None:
+    return value.type if is_operand(value) else None
+
+
+def is_numeric(value: Value | None) -> TypeGuard[Operand]:
+    return isinstance(type_if_operand(value), Numeric)
+
+
+def is_scalar(value: Value | None, kinds: str = "biufc") -> TypeGuard[Operand]:
+    return is_operand(value) and isinstance(value.type, Scalar) and has_kind(value.type, kinds)
+
+
+def is_array(value: Value | None) -> TypeGuard[Operand]:
+    return isinstance(type_if_operand(value), Array)
+
+
+def is_rows(value: Value | None) -> TypeGuard[Operand]:
+    return isinstance(type_if_operand(value), List)
+
+
+def is_record(value: Value | None, kind: type) -> TypeGuard[Record]:
+    return isinstance(value, Record) and value.kind is kind
+
+
+def is_none(value: Value | None) -> bool:
+    """Whether an argument is ``None`` or was left out."""
+    return value is None or (isinstance(value, Const) and value.value is None)
+
+
+def classes_of(value: Value) -> tuple[type, ...]:
+    """Every class that the value may have at run time."""
+    if isinstance(value, Const):
+        return (type(value.value),)
+    if isinstance(value, Record):
+        return (value.kind,)
+    if isinstance(value, Tuple):
+        return (value.tag,)
+    if isinstance(value, (Range, SliceOf, Closure)):
+        return ({Range: range, SliceOf: slice}.get(type(value), type(classes_of)),)
+    type_ = type_if_operand(value)
+    if isinstance(type_, Scalar):
+        plain = [kind for kind, scalar in PYTHON_SCALARS.items() if scalar.dtype.kind != "b"]
+        plain = {"b": [bool], "f": plain[:2], "c": plain}.get(type_.dtype.kind, [int])
+        exact = {"python": plain[-1:], "numpy": [type_.dtype.type]}
+        return tuple(exact.get(type_.flavor, [*plain, type_.dtype.type]))
+    if isinstance(type_, (Array, List)):
+        return (np.ndarray if isinstance(type_, Array) else list,)
+    if isinstance(type_, Opaque) and type_.kind is not object:
+        return (type_.kind,)
+    raise UntypableError("the class of a value is not known")
+
+
+def describe(value: Value) -> str:
+    """The value, for a message."""
+    if isinstance(value, Const) and hasattr(value.value, "__name__"):
+        return str(value.value.__name__)
+    if is_operand(value):
+        return str(value.type)
+    return value.kind.__name__ if isinstance(value, Record) else type(value).__name__.lower()

@@ -1,0 +1,278 @@
+"""The reverse sweep: the adjoint of each operation, last first.
+
+It refers to forward variables as if they were still in scope. ``saving`` then makes that true.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+from adcompiler_rules.kinds import Elementwise, Explicit, Linear
+
+from adcompiler.analysis.aliases import row_of
+from adcompiler.analysis.shapes import Extents, Shapes
+from adcompiler.ir import ops
+from adcompiler.ir.builder import columns_of
+from adcompiler.ir.nodes import NONE, TRUE, Block, Const, Op, Operand, Var
+from adcompiler.ir.templates import HOLE
+from adcompiler.ir.types import INT, Array, Scalar, Type, has_kind, is_reference, rank_of
+from adcompiler.transform import calculus
+from adcompiler.transform.cotangents import Cotangents
+from adcompiler.transform.recording import Record
+from adcompiler.transform.ruled import Site
+
+
+def cotangent_type(var: Operand) -> Type:
+    type_ = calculus.derivative_type(var.type)
+    return Scalar(type_.dtype, "either") if isinstance(type_, Array) and not type_.rank else type_
+
+
+class Adjoints:
+    def __init__(self, cotangents: Cotangents, records: dict[Op, Record], shapes: Shapes) -> None:
+        self.d, self.records, self.shapes = cotangents, records, shapes
+        self.builder, self.activity = cotangents.builder, cotangents.activity
+
+    def reverse(self, block: Block) -> None:
+        for op in block.ops[::-1]:
+            self.builder.origin = op.origin
+            if isinstance(op, ops.If):
+                self._branch(op)
+            elif isinstance(op, ops.Loop):
+                self._loop(op)
+            elif op in self.records:
+                self._operation(op, self.records[op])
+
+    # Control flow
+
+    def _by_value(self, var: Var) -> bool:
+        return var in self.activity and not self.activity.is_storage(var)
+
+    def _outer_scalars(self, op: Op) -> list[Var]:
+        used = dict.fromkeys(var for block in op.blocks for var in block.free_variables())
+        return [var for var in used if isinstance(var.type, Scalar) and var in self.activity]
+
+    def _is_involved(self, op: Op) -> bool:
+        nested = (inner for block in op.blocks for inner in block.walk())
+        return any(map(self._by_value, op.results)) or any(x in self.records for x in nested)
+
+    def _branch(self, op: ops.If) -> None:
+        if not self._is_involved(op):
+            return
+        builder, pending = self.builder, self.d.pending
+        seeds = [self.d.take(x) if self._by_value(x) else None for x in op.results]
+        outer = self._outer_scalars(op)
+        before = {var: pending.pop(var, None) for var in outer}
+        arms = []
+        for block in op.blocks:
+            pending.update({var: d for var, d in before.items() if d is not None})
+            with builder.inside(self.d.reversal.setdefault(block, Block())) as arm:
+                builder.origin = op.origin
+                for value, seed in zip(block.results, seeds, strict=True):
+                    self.d.add(value, seed)
+                self.reverse(block)
+            arm.results = [pending.pop(var, Const(0.0)) for var in outer]
+            arms.append(arm)
+        builder.origin = op.origin
+        results = builder.branch(op.args[0], arms[0], arms[1], list(map(cotangent_type, outer)))
+        for var, result in zip(outer, results, strict=True):
+            pending[var], result.name = result, calculus.derivative_name(var)
+
+    def _loop(self, op: ops.Loop) -> None:
+        if not self._is_involved(op):
+            return
+        builder, d = self.builder, self.d
+        rows = zip(op.carried, op.results, op.initial, op.updated, strict=True)
+        carried = [row for row in rows if self._by_value(row[0]) or self._by_value(row[1])]
+        outer = self._outer_scalars(op)
+        initial = [d.take_or_zero(result) for _, result, _, _ in carried]
+        initial += [d.pending.pop(var, Const(0.0)) for var in outer]
+
+        variables = [*(param for param, *_ in carried), *outer]
+        params = [Var(cotangent_type(var), calculus.derivative_name(var)) for var in variables]
+        body = d.reversal[op.body] = Block([Var(INT, op.index.name), *params])
+        d.pending.update(zip(outer, params[len(carried) :], strict=True))
+        with builder.inside(body):
+            for (*_, updated), param in zip(carried, params, strict=False):
+                d.add(updated, param)
+            self.reverse(op.body)
+            builder.origin = op.origin
+            body.results = [TRUE, *(d.take_or_zero(param) for param, *_ in carried)]
+            body.results += [d.pending.pop(var) for var in outer]
+
+        results = builder.loop(self._bounds_run(op), initial, body, not op.backwards)
+        d.pending.update(zip(outer, results[len(carried) :], strict=True))
+        for (_, _, first, _), result in zip(carried, results, strict=False):
+            d.add(first, result)
+
+    def _bounds_run(self, op: ops.Loop) -> list[Operand]:
+        """The range that the loop covered. One that stops early is made to report its end."""
+        start, _, step = op.bounds
+        if not op.stops_early:
+            return op.bounds
+        with self.builder.inside(op.body):
+            op.body.results.append(self.builder.map(operator.add, op.index, step))
+        op.args.append(start)
+        op.body.params.append(Var(INT, "reached"))
+        op.results.append(end := Var(INT, "reached", op))
+        return [start, end, step]
+
+    # Operations
+
+    def _operation(self, op: Op, record: Record) -> None:
+        if isinstance(op, ops.Write):
+            self._write(op, op.key_from(record.args))
+        elif row_of(op) or isinstance(op, ops.CopyList):
+            self._list(op, record)
+        elif isinstance(op, (ops.Map, ops.Call)) and not isinstance(op, ops.Assemble):
+            self._call(op, record)
+        elif (d := self.d.take(op.result)) is not None:
+            self._movement(op, record, d)
+
+    def _summed_to(self, d: Operand, shape: Extents | None, value: Operand) -> Operand:
+        """Undo the broadcasting of ``value`` to ``d``, whose shape may be known."""
+        builder = self.builder
+        if not rank_of(value.type):
+            return builder.reduce(np.sum, d, range(rank)) if (rank := rank_of(d.type)) else d
+        if shape == self.shapes[value]:
+            return d
+        array = d if isinstance(d.type, Array) else builder.broadcast(d, builder.make_shape([]))
+        return builder.sum_to(array, builder.shape_of(value))
+
+    def _movement(self, op: Op, record: Record, d: Operand) -> None:
+        """The adjoint of an operation that only moves or sums elements."""
+        builder, add = self.builder, self.d.add
+        if isinstance(op, ops.Assemble):
+            for item, path in zip(op.args, _paths(op.positional[0]), strict=True):
+                if item in self.activity:
+                    add(item, self.d.read(d, path) if path else d)
+        elif isinstance(op, ops.Allocate) or (source := op.args[0]) not in self.activity:
+            return
+        elif isinstance(op, ops.Keyed):
+            builder.accumulate(self.d.buffer(source), op.key_from(record.args), d)
+        elif isinstance(op, ops.Transpose) and op.axes:
+            add(source, builder.transpose(d, np.argsort(op.axes).tolist()))
+        elif isinstance(op, ops.Reshape):
+            array = d if rank_of(d.type) else builder.broadcast(d, builder.make_shape([]))
+            add(source, builder.reshape(array, builder.shape_of(source)))
+        elif isinstance(op, ops.Broadcast):
+            add(source, self._summed_to(d, self.shapes[op.result], source))
+        elif isinstance(op, ops.SumTo):
+            extra = rank_of(d.type) - rank_of(source.type)
+            d = builder.index(d, (Const(0),) * extra) if extra > 0 else d
+            add(source, builder.broadcast(d, builder.shape_of(source)))
+        else:
+            add(source, d)
+
+    def _write(self, op: ops.Write, key: ops.Key) -> None:
+        builder, buffer = self.builder, self.d.buffer(op.args[0])
+        is_store = isinstance(op, ops.Store)
+        d = self.d.read(buffer, key) if op.value in self.activity else None
+        if is_store:
+            builder.store(buffer, key, Const(0.0))
+        if d is None:
+            return
+        if is_store and ops.may_repeat(key):
+            d = builder.map(np.where, self._last_stores(buffer, key, d), d, Const(0.0))
+        shape = None if ops.is_advanced(key) else self.shapes.of_view(op.args[0], op.key)
+        d = self._summed_to(d, shape, op.value)
+        is_negated = isinstance(op, ops.Accumulate) and op.subtract
+        self.d.add(op.value, builder.map(operator.neg, d) if is_negated else d)
+
+    def _last_stores(self, array: Operand, key: ops.Key, region: Operand) -> Operand:
+        """Which stores no later one overwrote: store their numbers, and see which remain."""
+        builder, shape = self.builder, self.builder.shape_of(region)
+        extents = [builder.extent(shape, axis) for axis in range(rank_of(region.type))]
+        size = reduce(partial(builder.map, operator.mul), extents)
+        numbers = builder.reshape(calculus.apply(builder, np.arange, size), shape)
+        winners = builder.allocate(builder.shape_of(array), np.dtype(np.int64), NONE)
+        builder.store(winners, key, numbers)
+        return builder.map(operator.eq, builder.index(winners, key), numbers)
+
+    def _call(self, op: ops.Map | ops.Call, record: Record) -> None:
+        seeds = [self.d.take(x) if x in self.activity else None for x in op.results]
+        if not any(seeds):
+            return
+        rule = calculus.rule_for(op, self.activity.__contains__)
+        if isinstance(rule, Elementwise) and seeds[0] is not None:
+            self._elementwise(op, rule, record, seeds[0])
+        elif isinstance(rule, (Linear, Explicit)):
+            site = Site(self.builder, op, rule, record.args, record.results)
+            for arg, d in zip(op.args, site.cotangents(seeds), strict=True):
+                if d is not None and rank_of(d.type) != rank_of(arg.type) and arg in self.activity:
+                    d = self._summed_to(d, None, arg)
+                self.d.add(arg, d)
+
+    def _elementwise(self, op: Op, rule: Elementwise, record: Record, d: Operand) -> None:
+        builder, shape = self.builder, self.shapes[op.result]
+        narrow = calculus.unspread(d)
+        for arg, slope in zip(op.args, rule.partials, strict=False):
+            if slope is None or arg not in self.activity:
+                continue
+            start = len(builder.block.ops)
+            factor = calculus.apply(builder, slope, *record.args, *record.results)
+            if has_kind(factor.type, "c"):
+                factor = calculus.apply(builder, np.conjugate, factor)
+            self.shapes.visit(Block(ops=builder.block.ops[start:]))
+            if (term := calculus.scaled(builder, narrow, factor)) is None:
+                continue
+            if narrow is not d and self.shapes[factor] != shape:
+                term = d if term is narrow else builder.broadcast(term, builder.shape_of(op.result))
+            self.d.add(arg, self._summed_to(term, shape, arg))
+
+    # Lists
+
+    def _list(self, op: Op, record: Record) -> None:
+        builder = self.builder
+        if isinstance(op, ops.CopyList):
+            assert record.position is not None
+            pairs = zip(self.shadows_of(op.args[0]), self.shadows_of(op.result), strict=True)
+            for source, copy in pairs:
+                if not is_reference(columns_of(copy)[0]):
+                    with builder.for_each(record.position) as index:
+                        self.add_to_row(source, index, self.take_row(copy, index))
+            return
+        rows, values = row_of(op) or (op.args[0], [])
+        columns = columns_of(rows)
+        groups = calculus.by_column(columns, self.shadows_of(rows))
+        for place, value in enumerate(values):
+            position = record.position or Const(place // len(columns))
+            if is_reference(value.type) or not (shadows := groups[place % len(columns)]):
+                continue
+            if not isinstance(op, (ops.GetRow, ops.Pop)):
+                self.d.add(value, self.take_row(shadows[0], position))
+            elif isinstance(value, Var) and (d := self.d.take(value)) is not None:
+                self.add_to_row(shadows[0], position, d)
+
+    def shadows_of(self, rows: Operand) -> list[Operand]:
+        assert isinstance(rows, Var)
+        return self.d.shadows[rows]
+
+    def take_row(self, shadow: Operand, index: Operand) -> Operand:
+        """Move a cotangent out of a shadow list."""
+        (d,) = self.builder.get_row(shadow, index)
+        if not isinstance(d.type, Array):
+            self.builder.set_row(shadow, index, [Const(0.0)])
+            return d
+        value = self.builder.copy(d)
+        if self.d.repeatable:
+            self.builder.store(d, (), Const(0.0))
+        return value
+
+    def add_to_row(self, shadow: Operand, index: Operand, d: Operand) -> None:
+        (old,) = self.builder.get_row(shadow, index)
+        if isinstance(old.type, Array):
+            self.builder.accumulate(old, (), d)
+        else:
+            self.builder.set_row(shadow, index, [self.builder.map(operator.add, old, d)])
+
+
+def _paths(template: Any, path: tuple[Const, ...] = ()) -> Iterator[tuple[Const, ...]]:
+    if template is HOLE:
+        yield path
+    else:
+        for place, item in enumerate(template):
+            yield from _paths(item, (*path, Const(place)))

@@ -1,0 +1,218 @@
+"""What both modes share: derivative types, conversions, and the inlining of rules."""
+
+from __future__ import annotations
+
+import inspect
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+from adcompiler_rules.kinds import Elementwise, Explicit, Linear, Rule
+from adcompiler_rules.primitives import select, times
+from adcompiler_rules.registry import lookup
+
+from adcompiler.errors import UntypableError
+from adcompiler.ir import ops
+from adcompiler.ir.builder import Builder
+from adcompiler.ir.nodes import Block, Const, Op, Operand, Undef, Var, producer
+from adcompiler.ir.templates import HOLE, leaves
+from adcompiler.ir.types import (
+    Array,
+    List,
+    Scalar,
+    Type,
+    accepts,
+    dtype_of,
+    has_kind,
+    is_differentiable,
+    rank_of,
+)
+from adcompiler.specialize.calls import Specializer
+from adcompiler.specialize.context import Context, PathEnds
+from adcompiler.specialize.hints import Hints, Restart
+from adcompiler.specialize.library import name_of, rule_signature
+from adcompiler.specialize.values import Value, describe, is_numeric
+
+T = TypeVar("T")
+
+
+def derivative_type(type_: Type) -> Type:
+    """The type of a tangent or cotangent that is a value. It promises no layout or flavour."""
+    if isinstance(type_, Array):
+        return replace(type_, contiguous=False)
+    return Scalar(dtype_of(type_), "either")
+
+
+def shadow_types(type_: Type) -> list[Type]:
+    """What mirrors a value that lives in storage. A list has a shadow for each column's."""
+    if isinstance(type_, List):
+        return [List((shadow,)) for column in type_.columns for shadow in shadow_types(column)]
+    if not is_differentiable(type_):
+        return []
+    return [type_ if isinstance(type_, Array) else derivative_type(type_)]
+
+
+def by_column(columns: Sequence[Type], shadows: Sequence[T]) -> list[list[T]]:
+    """The shadows of a list, grouped by the column that they mirror."""
+    remaining = iter(shadows)
+    return [[next(remaining) for _ in shadow_types(column)] for column in columns]
+
+
+def derivative_name(var: Operand) -> str | None:
+    return f"d_{var.name}" if isinstance(var, Var) and var.name else None
+
+
+def zero(builder: Builder, model: Operand) -> Operand:
+    if isinstance(model, Undef):
+        return Undef(derivative_type(model.type))
+    if isinstance(model.type, Array):
+        return builder.allocate(builder.shape_of(model), model.type.dtype)
+    return Const(0j if has_kind(model.type, "c") else 0.0)
+
+
+def zero_shadows(builder: Builder, model: Operand) -> list[Operand]:
+    """Zeros for a number or an array, or for each column of floats in a list."""
+    if not isinstance(model.type, List):
+        return [zero(builder, model)]
+    shadows: list[Operand] = [builder.value(ops.NewList([]), x) for x in shadow_types(model.type)]
+    with builder.for_each(builder.length(model)) as index:
+        row = [x for x in builder.get_row(model, index) if is_differentiable(x.type)]
+        zeros = [x for value in row for x in zero_shadows(builder, value)]
+        for shadow, value in zip(shadows, zeros, strict=True):
+            builder.append(shadow, [value])
+    return shadows
+
+
+def unspread(value: Operand) -> Operand:
+    """What a broadcast spreads. Elementwise work on that is cheaper, and broadcasts just as well."""
+    op = producer(value)
+    return op.args[0] if isinstance(op, ops.Broadcast) else value
+
+
+def with_dtype(builder: Builder, d: Operand, model: Type) -> Operand:
+    """A derivative in the dtype of its value; for a real value, the real part."""
+    dtype = dtype_of(model)
+    if has_kind(d.type, "c") and dtype.kind != "c":
+        d = apply(builder, np.real, d)
+    if isinstance(d.type, Array):
+        return d if d.type.dtype == dtype else builder.copy(d, dtype)
+    if accepts(Scalar(dtype, "either"), d.type) and not has_kind(d.type, "iu"):
+        return d
+    return Const(dtype.type(d.value).item()) if isinstance(d, Const) else builder.map(dtype.type, d)
+
+
+def like_value(builder: Builder, d: Operand, model: Type) -> Operand:
+    """A derivative as the user gets it: of the value's own class, and in new memory."""
+    if isinstance(model, Array):
+        array = d if isinstance(d.type, Array) else builder.broadcast(d, builder.make_shape([]))
+        return builder.copy(array, model.dtype)
+    assert isinstance(model, Scalar)
+    if accepts(model, d.type):
+        return d
+    plain = complex if has_kind(model, "c") else float
+    return apply(builder, plain if model.flavor == "python" else model.dtype.type, d)
+
+
+def scaled(builder: Builder, d: Operand, partial: Operand) -> Operand | None:
+    """``d`` times a partial derivative, or None if that is certainly zero."""
+    if isinstance(partial, Const) and partial.value in (0, 1):
+        return d if partial.value else None
+    if has_kind(partial.type, "b"):
+        on_arrays = rank_of(d.type) or rank_of(partial.type)
+        return builder.map(np.where if on_arrays else select, partial, d, Const(0.0))
+    return builder.map(times, d, partial)
+
+
+# Rules
+
+
+def inline(builder: Builder, work: Callable[[Context], T]) -> T:
+    """Let ``work`` write operations through the specializer, as the code of a rule does."""
+    hints, start = Hints(), len(builder.block.ops)
+    while True:
+        context = Specializer(builder, hints)
+        try:
+            result = work(context)
+        except Restart:
+            del builder.block.ops[start:]
+            continue
+        except PathEnds:
+            raise UntypableError("a rule always raises", builder.origin) from None
+        except UntypableError as error:
+            error.origin = error.origin or builder.origin
+            raise
+        if context.inputs.leaves:
+            raise UntypableError("a rule reads data from outside", builder.origin)
+        return result
+
+
+def number(value: Value) -> Operand:
+    if not is_numeric(value):
+        raise UntypableError(f"a rule gives {describe(value)} in place of a derivative")
+    return value
+
+
+def apply(builder: Builder, function: Any, *args: Operand) -> Operand:
+    return inline(builder, lambda context: number(context.apply(function, *args)))
+
+
+def rule_for(op: ops.Map | ops.Call, is_active: Callable[[Operand], bool]) -> Rule | str:
+    """The rule that differentiates ``op``, or else the reason to refuse it."""
+    rule, name = lookup(op.function), name_of(op.function)
+    if isinstance(rule, Elementwise) and isinstance(op, ops.Map):
+        if rule.real_only and any(has_kind(arg.type, "c") for arg in op.args):
+            return f"{name} has no derivative for complex arguments"
+        return rule
+    if not isinstance(rule, (Linear, Explicit)):
+        return f"{name} has no derivative rule, and it is given a differentiated value"
+    try:
+        arguments = declared_arguments(op, rule, op.args)
+    except TypeError as error:
+        return f"the rule for {name} does not cover this call: it {error}"
+    others = leaves(list(arguments.values())[1:])
+    if isinstance(rule, Linear) and any(isinstance(x, Var) and is_active(x) for x in others):
+        return f"{name} is differentiable only in its first argument"
+    return rule
+
+
+def call_arguments(
+    op: ops.Map | ops.Call, values: Sequence[Any]
+) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    return op.arguments(values) if isinstance(op, ops.Call) else (tuple(values), {})
+
+
+def returned(op: ops.Map | ops.Call) -> Any:
+    return op.returns if isinstance(op, ops.Call) else HOLE
+
+
+def declared_arguments(op: ops.Map | ops.Call, rule: Rule, values: Sequence[Any]) -> dict[str, Any]:
+    """The argument for each of the rule's parameters in order, with ``values`` as the operands."""
+    signature = rule_signature(rule)
+    assert signature is not None
+    args, kwargs = call_arguments(op, values)
+    bound: inspect.BoundArguments = signature.bind(*args, **kwargs)
+    bound.apply_defaults()
+    return dict(bound.arguments)
+
+
+def reuse_value(
+    block: Block, start: int, op: ops.Map | ops.Call, rule: Rule, args: Sequence[Operand], results: Sequence[Operand]
+) -> dict[Var, Operand]:
+    """Where a rule, inlined from ``start`` on, repeats the call, use the call's results."""
+
+    def repeats(other: Op) -> bool:
+        if not (isinstance(other, type(op)) and other.function is op.function):
+            return False
+        same = other.args == list(args) and len(other.results) == len(results)
+        holes = [operator.itemgetter(k) for k in range(len(args))]
+        return same and repr(declared_arguments(other, rule, holes)) == repr(declared_arguments(op, rule, holes))
+
+    inlined = Block(ops=block.ops[start:])
+    pairs: Iterator[tuple[Var, Operand]] = (
+        pair for other in inlined.walk() if repeats(other) for pair in zip(other.results, results, strict=True)
+    )
+    mapping = dict(pairs)
+    inlined.substitute(mapping)
+    return mapping

@@ -1,0 +1,123 @@
+"""Where the reverse sweep keeps the cotangent of each variable.
+
+A contribution normally stays a value, and two are added with ``+``. An array gets a buffer to add
+into as soon as it is indexed, written or used in a nested block; the buffer of a view is the same
+view of its base's, so a read of ``a[i]`` costs O(1). Storage whose identity is decided at run time
+has had its buffer, its shadow, since the forward sweep.
+"""
+
+from __future__ import annotations
+
+import operator
+
+from adcompiler.analysis.activity import Activity
+from adcompiler.analysis.aliases import Aliases, is_exact_view
+from adcompiler.ir import ops
+from adcompiler.ir.builder import Builder
+from adcompiler.ir.nodes import Block, Const, Function, Operand, Var, producer
+from adcompiler.ir.types import Array, dtype_of, rank_of
+from adcompiler.transform import calculus
+from adcompiler.transform.mirroring import same_view
+
+
+class Cotangents:
+    def __init__(
+        self,
+        function: Function,
+        aliases: Aliases,
+        activity: Activity,
+        shadows: dict[Var, list[Operand]],
+        repeatable: bool,
+    ) -> None:
+        self.aliases, self.activity, self.shadows = aliases, activity, shadows
+        self.repeatable = repeatable
+        self.builder = Builder(derivative=True)
+        self.reversal: dict[Block, Block] = {}  # The block that reverses each forward block.
+        self.pending: dict[Var, Operand] = {}
+        self._buffers: dict[Var, Operand] = {}
+        blocks = list(function.body.all_blocks())
+        self._home = {var: block for block in blocks for var in block.definitions()}
+        reshapes = (op for op in function.body.walk() if isinstance(op, ops.Reshape))
+        self._reshaped = {aliases.storage.find(op.args[0]) for op in reshapes}
+
+    def _is_at_home(self, var: Var) -> bool:
+        return self.reversal[self._home[var]] is self.builder.block
+
+    def buffer(self, var: Operand) -> Operand:
+        assert isinstance(var, Var)
+        if var in self.shadows:
+            return self.shadows[var][0]
+        if var not in self._buffers:
+            base = self.buffer(var.op.args[0]) if var.op and is_exact_view(var.op) else None
+            with self.builder.inside(self.reversal[self._home[var]]):
+                made = self._new_buffer(var) if base is None or var.op is None else same_view(self.builder, var.op, base)
+            if isinstance(made, Var) and made.name is None:
+                made.name = calculus.derivative_name(var)
+            self._buffers[var] = made
+        return self._buffers[var]
+
+    def _new_buffer(self, var: Var) -> Operand:
+        builder = self.builder
+        if rank_of(var.type) and var in self.pending:
+            in_order = self.aliases.storage.find(var) in self._reshaped
+            return builder.copy(self.pending.pop(var), order="C" if in_order else "K")
+        made = builder.allocate(builder.shape_of(var), dtype_of(var.type))
+        if var in self.pending:
+            builder.store(made, (), self.pending.pop(var))
+        return made
+
+    def read(self, buffer: Operand, key: ops.Key = ()) -> Operand:
+        """What part of a buffer holds now, as a value."""
+        part = self.builder.index(buffer, key) if key or not rank_of(buffer.type) else buffer
+        is_view = isinstance(part.type, Array) and not ops.is_advanced(key)
+        return self.builder.copy(part) if is_view else part
+
+    def add(self, var: Operand, d: Operand | None) -> None:
+        """Add a contribution, which has the variable's shape."""
+        if d is None or not isinstance(var, Var) or var not in self.activity:
+            return
+        builder = self.builder
+        if isinstance(d.type, Array) and not rank_of(d.type):
+            d = builder.index(d, ())
+        d = calculus.with_dtype(builder, d, var.type)
+        if isinstance(var.type, Array):
+            is_window = is_exact_view(var.op) and self.activity.is_storage(var)
+            if is_window or var in self.shadows or var in self._buffers or not self._is_at_home(var):
+                builder.accumulate(self.buffer(var), (), d)
+                return
+        self.pending[var] = self._sum(self.pending[var], d) if var in self.pending else d
+
+    def _sum(self, first: Operand, second: Operand) -> Operand:
+        total = self.builder.map(operator.add, *map(calculus.unspread, (first, second)))
+        spread = [op for op in map(producer, (first, second)) if isinstance(op, ops.Broadcast)]
+        return self.builder.broadcast(total, spread[0].args[1]) if len(spread) == 2 else total
+
+    def take(self, var: Var) -> Operand | None:
+        """The whole cotangent of a new value, once all its uses are reversed. None is zero.
+
+        Of a view it is only the part that has not yet reached the base's buffer.
+        """
+        if is_exact_view(var.op):
+            return self._named(var, self.pending.pop(var, None))
+        if var in self.shadows:
+            d = self.read(shadow := self.buffer(var))
+            if self.repeatable:
+                self.builder.store(shadow, (), Const(0.0))
+            return d
+        if var in self._buffers:
+            buffer = self._buffers[var]
+            return buffer if rank_of(var.type) else self.read(buffer)
+        return self._named(var, self.pending.pop(var, None))
+
+    def take_or_zero(self, var: Var) -> Operand:
+        d = self.take(var)
+        return d or (calculus.zero(self.builder, var) if rank_of(var.type) else Const(0.0))
+
+    def _named(self, var: Var, d: Operand | None) -> Operand | None:
+        name = calculus.derivative_name(var)
+        if d is None or name is None or calculus.unspread(d) is not d:
+            return d
+        if isinstance(d, Var) and d.name in (None, name):
+            d.name = name
+            return d
+        return d if isinstance(d.type, Array) else self.builder.bind(d, name)

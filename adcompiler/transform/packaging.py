@@ -1,0 +1,152 @@
+"""Derivatives as whole functions, optimized and verified, ready for a target."""
+
+from __future__ import annotations
+
+import operator
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+
+import numpy as np
+from adcompiler_rules.primitives import matmul_times, times
+
+from adcompiler.analysis.aliases import Aliases
+from adcompiler.ir import ops
+from adcompiler.ir.builder import Builder
+from adcompiler.ir.nodes import ONE, TRUE, ZERO, Block, Const, Function, Operand, Var
+from adcompiler.ir.types import INT, Array, List, Scalar, dtype_of, join
+from adcompiler.ir.verify import verify
+from adcompiler.optimize import optimize
+from adcompiler.optimize.ieee import follow_ieee
+from adcompiler.transform.sweeps import Setting, expand, pull_back, push_forward
+
+_UNGUARDED = {times: operator.mul, matmul_times: np.matmul}
+
+
+@dataclass
+class Forward:
+    """``function(*params, *tangents) -> (*results, *tangents)``, for the ones marked."""
+
+    function: Function
+    inputs: tuple[bool, ...]
+    outputs: tuple[bool, ...]
+
+
+@dataclass
+class Reverse:
+    """``forward(*params, *shadows) -> (*results, *saved)``; ``backward(*saved, *cotangents)``.
+
+    ``Sweeps`` says what the marks mean and what ``backward`` gives.
+    """
+
+    forward: Function
+    backward: Function
+    inputs: tuple[bool, ...]
+    outputs: tuple[bool, ...]
+
+
+def finish(function: Function) -> Function:
+    return verify(follow_ieee(optimize(expand(function, Setting()))))
+
+
+def _overlapping(function: Function, overlap: bool) -> Function:
+    everything = tuple(range(len(function.body.params)))
+    return replace(function, overlaps=(everything,)) if overlap or function.overlaps else function
+
+
+def forward(
+    function: Function,
+    active: Sequence[bool],
+    shared: bool = True,
+    overlap: bool = False,
+    wanted: Sequence[bool] | None = None,
+) -> Forward:
+    function = _overlapping(function, overlap)
+    derived, inputs, outputs = push_forward(function, active, wanted, Setting(shared))
+    derived.name += "_jvp"
+    return Forward(finish(_overlapping(derived, overlap)), inputs, outputs)
+
+
+def reverse(
+    function: Function,
+    active: Sequence[bool],
+    shared: bool = True,
+    overlap: bool = False,
+    wanted: Sequence[bool] | None = None,
+    native: bool = False,
+) -> Reverse:
+    """Two functions, of which the second may run any number of times and at any later time."""
+    function = _overlapping(function, overlap)
+    setting = Setting(shared, volatile=True, repeatable=True, native=native)
+    sweeps = pull_back(function, active, wanted, setting)
+    first, second = sweeps.forward, sweeps.backward
+    saved = second.free_variables()
+    first.results += saved
+    second.params[:0] = saved
+    recording = _overlapping(replace(function, name=f"{function.name}_forward", body=first), overlap)
+    backward = Function(f"{function.name}_backward", second, _sharing(recording, saved)).clone()
+    return Reverse(finish(recording), finish(backward), sweeps.inputs, sweeps.outputs)
+
+
+def _sharing(function: Function, values: Sequence[Var]) -> tuple[tuple[int, ...], ...]:
+    """Groups of the values that may hold the same memory."""
+    aliases, groups = Aliases(function), defaultdict(list)
+    for place, value in enumerate(values):
+        for memory in aliases.memory.arrays_in(value):
+            groups[memory].append(place)
+    return tuple(tuple(group) for group in groups.values() if len(group) > 1)
+
+
+def gradient(function: Function, active: Sequence[bool], native: bool) -> Function:
+    """``(*params) -> (*results, *gradients)`` of the first result, a scalar. Not yet finished."""
+    wanted = [place == 0 for place in range(len(function.body.results))]
+    sweeps = pull_back(function, active, wanted, Setting(repeatable=not native, native=native))
+    body, backward = sweeps.forward, sweeps.backward
+    seed = backward.params.pop()
+    start = Builder(derivative=True)
+    is_named = seed.name != "d_result"
+    backward.substitute({seed: start.bind(Const(1.0), str(seed.name)) if is_named else Const(1.0)})
+    backward.ops[:0] = start.block.ops
+    builder = Builder(body, derivative=True)
+    if native:
+        body.ops += backward.ops
+        body.results += backward.results
+    else:
+        body.results += _optimistically(builder, backward)
+    return Function(function.name, body)
+
+
+def _optimistically(builder: Builder, backward: Block) -> list[Operand]:
+    """Run the sweep with plain products, and again with guarded ones only if that gave a NaN.
+
+    Zero times infinity is a NaN, and a NaN that matters reaches the gradient, since the sweep is
+    linear. So the common case pays for one test instead of one for each product.
+    """
+    careful, is_guarded = backward.clone({}), False
+    for op in backward.walk():
+        if isinstance(op, (ops.Map, ops.Call)) and op.function in _UNGUARDED:
+            op.function, is_guarded = _UNGUARDED[op.function], True
+    builder.block.ops += backward.ops
+    if not is_guarded:
+        return backward.results
+    for op in careful.walk():
+        op.origin = None
+    total = reduce(partial(builder.map, operator.add), [_total(builder, x) for x in backward.results])
+    types = [join(x.type, y.type) or x.type for x, y in zip(backward.results, careful.results, strict=True)]
+    results = builder.branch(builder.map(np.isnan, total), careful, Block(results=backward.results), types)
+    for result, model in zip(results, backward.results, strict=True):
+        result.name = model.name if isinstance(model, Var) else None
+    return list(results)
+
+
+def _total(builder: Builder, value: Operand) -> Operand:
+    if isinstance(value.type, Array):
+        return builder.reduce(np.sum, value, range(value.type.rank))
+    if not isinstance(value.type, List):
+        return value
+    body = Block([Var(INT, "i"), Var(Scalar(dtype_of(value.type.columns[0]), "either"), "total")])
+    with builder.inside(body):
+        row = _total(builder, builder.get_row(value, body.params[0])[0])
+        body.results = [TRUE, builder.map(operator.add, body.params[1], row)]
+    return builder.loop([ZERO, builder.length(value), ONE], [Const(0.0)], body)[0]

@@ -1,0 +1,124 @@
+"""Bring forward values into the reverse sweep's scope: recompute the cheap ones, tape the rest."""
+
+from __future__ import annotations
+
+import operator
+from collections import Counter
+
+from adcompiler.analysis.aliases import Aliases
+from adcompiler.ir import ops
+from adcompiler.ir.builder import Builder
+from adcompiler.ir.nodes import ONE, ZERO, Block, Const, Op, Operand, Var, clone_op, variables
+from adcompiler.ir.types import Scalar, has_kind, is_reference
+
+_ARITHMETIC = {
+    *(operator.add, operator.sub, operator.mul, operator.neg, operator.not_, min, max, bool),
+    *(operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne),
+}
+
+
+class Saver:
+    """``native`` says that scalar arithmetic costs less than a trip through memory."""
+
+    def __init__(
+        self, forward: Block, backward: Block, aliases: Aliases, native: bool, repeatable: bool
+    ) -> None:
+        self.forward, self.backward = forward, backward
+        self.aliases, self.native, self.repeatable = aliases, native, repeatable
+
+    def connect(self, reversal: dict[Block, Block]) -> None:
+        """``reversal`` maps each forward block to the one that reverses it."""
+        alive = set(self.backward.all_blocks())
+        outermost = {op.body: op for op in self.forward.ops if isinstance(op, ops.Loop)}
+        nested = [block for op in self.forward.walk() for block in op.blocks]
+        # Inner blocks come first, since what they recompute from is needed by those around them.
+        for block in reversed(nested):
+            if reversal.get(block) in alive:
+                self._connect(block, reversal[block], outermost.get(block))
+        self._measure_early(self.forward, self.backward)
+
+    def _measure_early(self, block: Block, reverse: Block) -> None:
+        """Of an array that is asked only for its shape, keep the shape."""
+        own, uses = set(block.definitions()), Counter(reverse.uses())
+        asked = [op for op in reverse.walk() if isinstance(op, ops.ShapeOf) and op.args[0] in own]
+        times_asked = Counter(op.args[0] for op in asked)
+        early = [op for op in asked if times_asked[op.args[0]] == uses[op.args[0]]]  # type: ignore[index]
+        first: dict[Operand, Var] = {}
+        for op in early:
+            if first.setdefault(op.args[0], op.result) is op.result:
+                block.ops.append(op)
+                name = getattr(op.args[0], "name", None)
+                op.result.name = op.result.name or (name and f"{name}_shape")
+        moved = set(early)
+        for inner in reverse.all_blocks():
+            inner.ops = [op for op in inner.ops if op not in moved]
+        reverse.substitute({op.result: first[op.args[0]] for op in early})
+
+    def _connect(self, block: Block, reverse: Block, outermost: ops.Loop | None) -> None:
+        self._measure_early(block, reverse)
+        own = set(block.definitions())
+        restored: dict[Var, Operand] = dict(zip(block.params[:1], reverse.params[:1], strict=True))
+        wanted = {var for var in reverse.uses() if var in own} - restored.keys()
+        for op in reversed(block.ops):
+            if isinstance(op, ops.View) and op.result in wanted and self._can_repeat(op):
+                wanted.update(var for var in variables(op.args) if var in own)
+        wanted -= restored.keys()
+
+        # What is at hand without costing a column of the tape.
+        known, recipes = set(restored) | wanted, {}
+        for op in block.ops:
+            if self._can_repeat(op) and all(x in known or x not in own for x in variables(op.args)):
+                known.update(op.results)
+                recipes.update(dict.fromkeys(op.results, op))
+        for op in reversed(block.ops):
+            if any(x in wanted and x in recipes for x in op.results):
+                wanted.update(x for x in variables(op.args) if x in own and x not in restored)
+
+        statements, reverse.ops = reverse.ops, []
+        saved = [var for var in block.definitions() if var in wanted and var not in recipes]
+        if saved:
+            restored.update(zip(saved, self._tape(saved, block, reverse, outermost), strict=True))
+        for op in block.ops:
+            if any(x in wanted and x in recipes for x in op.results):
+                reverse.ops.append(again := clone_op(op, restored))
+                again.derivative, again.origin = True, None
+        reverse.ops += statements
+        reverse.substitute(restored)
+
+    def _can_repeat(self, op: Op) -> bool:
+        if isinstance(op, ops.View):
+            return op.is_exact or self._is_steady(op.args[0])
+        if isinstance(op, (ops.Load, ops.GetRow, ops.Length)):
+            return self._is_steady(op.args[0])
+        if isinstance(op, ops.Map) and all(isinstance(x.type, Scalar) for x in op.args):
+            is_square = op.function is operator.pow and isinstance(op.args[1], Const)
+            if self.native and (is_square or op.function is operator.truediv):
+                return True
+            return op.function in _ARITHMETIC and (self.native or has_kind(op.result.type, "iu"))
+        return isinstance(op, (ops.ShapeOf, ops.MakeShape, ops.Extent, ops.Bind))
+
+    def _is_steady(self, operand: Operand) -> bool:
+        changes = self.aliases.is_written(operand) or self.aliases.is_volatile(operand)
+        return not (is_reference(operand.type) and changes)
+
+    def _tape(
+        self, saved: list[Var], block: Block, reverse: Block, outermost: ops.Loop | None
+    ) -> list[Var]:
+        start = Builder(derivative=True)
+        tape = start.new_list([var.type for var in saved])
+        tape.name = "tape"
+        self.forward.ops[:0] = start.block.ops
+        Builder(block, derivative=True).append(tape, saved)
+        reader = Builder(reverse, derivative=True)
+        if outermost is not None and (outermost.args[0], outermost.args[2]) == (ZERO, ONE) and not outermost.backwards:
+            row = reader.get_row(tape, reverse.params[0])
+        else:
+            if self.repeatable:
+                start = Builder(derivative=True)
+                tape = start.value(ops.CopyList([tape]), tape.type)
+                tape.name = "unread"
+                self.backward.ops[:0] = start.block.ops
+            row = reader.pop(tape)
+        for var, again in zip(saved, row, strict=True):
+            again.name = var.name
+        return row

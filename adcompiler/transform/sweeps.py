@@ -1,0 +1,275 @@
+"""The two transforms, on functions that hold no ``Differentiate``; and the expansion of those."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+
+from adcompiler.analysis.activity import Activity
+from adcompiler.analysis.aliases import Aliases
+from adcompiler.analysis.shapes import Shapes
+from adcompiler.errors import UntypableError
+from adcompiler.ir import ops
+from adcompiler.ir.builder import Builder, columns_of
+from adcompiler.ir.nodes import Block, Function, Op, Operand, Var, substituted
+from adcompiler.ir.types import Array, List, Type, is_differentiable, is_reference
+from adcompiler.optimize import optimize
+from adcompiler.transform import calculus
+from adcompiler.transform.adjoints import Adjoints, cotangent_type
+from adcompiler.transform.cotangents import Cotangents
+from adcompiler.transform.tangents import Tangents
+from adcompiler.transform.recording import Recorder
+from adcompiler.transform.saving import Saver
+
+
+@dataclass(frozen=True)
+class Setting:
+    """The circumstances in which a derivative will run."""
+
+    shared: bool = False  # The caller owns the shadows of array and list parameters.
+    volatile: bool = False  # Parameters and results may be written between the two sweeps.
+    repeatable: bool = False  # The reverse sweep may run more than once.
+    native: bool = False  # The target is native code.
+
+
+@dataclass
+class Sweeps:
+    """``backward`` may use any variable defined directly in ``forward``.
+
+    It takes the cotangents of the results marked in ``outputs``. It gives those of the parameters
+    marked in ``inputs``, except where the caller owns a shadow. A list has one for each column of
+    floats.
+    """
+
+    forward: Block
+    backward: Block
+    inputs: tuple[bool, ...]
+    outputs: tuple[bool, ...]
+
+
+class _Backward(Op):
+    """Holds the reverse sweep while it is optimized together with the forward one."""
+
+    @property
+    def has_effect(self) -> bool:
+        return True
+
+
+def _analyse(
+    function: Function, active: Sequence[bool], wanted: Sequence[bool] | None, setting: Setting
+) -> tuple[Function, Aliases, Activity]:
+    function = expand(function.clone(), setting)
+    optimize(function)
+    body, aliases = function.body, Aliases(function, setting.volatile)
+    outputs: list[Operand] = list(body.results if wanted is None else compress(body.results, wanted))
+    if setting.shared:
+        outputs += [param for param in body.params if aliases.holds_written(param)]
+    return function, aliases, Activity(function, aliases, compress(body.params, active), outputs)
+
+
+def value_types(type_: Type) -> list[Type]:
+    """The types of the derivatives that stand for a value outside the function."""
+    if isinstance(type_, List):
+        floats = filter(is_differentiable, type_.columns)
+        return [List((x,)) for column in floats for x in value_types(column)]
+    return [calculus.derivative_type(type_)]
+
+
+def push_forward(
+    function: Function, active: Sequence[bool], wanted: Sequence[bool] | None, setting: Setting
+) -> tuple[Function, tuple[bool, ...], tuple[bool, ...]]:
+    """The function with tangents appended to its parameters and results, and which have them.
+
+    Unless shadows are shared, those are exactly the ``active`` and the ``wanted`` ones.
+    """
+    function, aliases, activity = _analyse(function, active, wanted, setting)
+    body, tangents = function.body, Tangents(function, aliases, activity)
+    params, results, builder = list(body.params), list(body.results), tangents.builder
+    inputs = tuple(x in activity for x in params) if setting.shared else tuple(active)
+    for param, given in zip(params, inputs, strict=True):
+        if given and setting.shared:
+            body.params += tangents.new_twins(param)
+        elif given:
+            twins = [Var(x, calculus.derivative_name(param)) for x in value_types(param.type)]
+            body.params += twins
+            if param in activity:
+                tangents.name_twins(param, _as_storage(builder, param, twins, activity))
+        elif param in activity:
+            tangents.name_twins(param, calculus.zero_shadows(builder, param))
+    prologue = builder.block.ops
+    tangents.rewrite(body)
+    body.ops[:0] = prologue
+
+    outputs = tuple(x in activity for x in results) if wanted is None else tuple(wanted)
+    with builder.inside(body):
+        for result in compress(results, outputs):
+            known = tangents.twins.get(result) if isinstance(result, Var) else None
+            body.results += known or calculus.zero_shadows(builder, result)
+    return expand(function, setting), inputs, outputs
+
+
+def _as_storage(builder: Builder, param: Var, twins: Sequence[Var], activity: Activity) -> list[Operand]:
+    """Tangents that may be written, where the caller's must be left alone."""
+    if not activity.is_storage(param):
+        return list(twins)
+    if isinstance(param.type, Array):
+        return [builder.copy(twins[0], order="C")]
+    copies: list[Operand] = []
+    for twin, type_ in zip(twins, calculus.shadow_types(param.type), strict=True):
+        copies.append(builder.value(ops.NewList([]), type_))
+        with builder.for_each(builder.length(twin)) as index:
+            (row,) = builder.get_row(twin, index)
+            builder.append(copies[-1], [builder.copy(row, order="C") if is_reference(row.type) else row])
+    return copies
+
+
+def pull_back(
+    function: Function, active: Sequence[bool], wanted: Sequence[bool] | None, setting: Setting
+) -> Sweeps:
+    """Reverse mode. Unless shadows are shared, ``inputs`` and ``outputs`` are the ones asked for."""
+    function, aliases, activity = _analyse(function, active, wanted, setting)
+    body, recorder = function.body, Recorder(aliases, activity)
+    params = list(body.params)
+    inputs = tuple(x in activity for x in params) if setting.shared else tuple(active)
+    outputs = tuple(x in activity for x in body.results) if wanted is None else tuple(wanted)
+    for param in params:
+        if setting.shared and param in activity and is_reference(param.type):
+            shadows = [Var(x, calculus.derivative_name(param)) for x in calculus.shadow_types(param.type)]
+            recorder.name_twins(param, list(shadows))
+            body.params += shadows
+        elif recorder.twin_types(param):
+            recorder.name_twins(param, calculus.zero_shadows(recorder.builder, param))
+    entry = recorder.builder.block
+    recorder.rewrite(body)
+
+    cotangents = Cotangents(function, aliases, activity, recorder.twins, setting.repeatable)
+    adjoints = Adjoints(cotangents, recorder.records, Shapes(function))
+    backward = cotangents.reversal[body] = cotangents.builder.block
+    for result in compress(body.results, outputs):
+        backward.params += _seed(adjoints, result)
+    adjoints.reverse(body)
+    adjoints.builder.origin = None
+    for param in compress(params, inputs):
+        if not (setting.shared and is_reference(param.type)):
+            backward.results += _gradient(adjoints, param, entry)
+    body.ops[:0] = entry.ops
+
+    body.ops.append(holder := _Backward([], blocks=[backward]))
+    expand(function, setting)
+    optimize(function, setting.volatile, unsaved=True)
+    aliases = Aliases(function, setting.volatile)
+    body.ops.remove(holder)
+    Saver(body, backward, aliases, setting.native, setting.repeatable).connect(cotangents.reversal)
+    return Sweeps(body, backward, inputs, outputs)
+
+
+def _seed(adjoints: Adjoints, result: Operand) -> list[Var]:
+    """Parameters for the cotangent of a result, added to it."""
+    builder, name = adjoints.builder, calculus.derivative_name(result) or "d_result"
+    if not isinstance(result.type, List):
+        seed = Var(cotangent_type(result), name)
+        adjoints.d.add(result, seed)
+        return [seed]
+    seeds = [Var(type_, name) for type_ in value_types(result.type)]
+    if result in adjoints.activity:
+        for seed, shadow in zip(seeds, adjoints.shadows_of(result), strict=True):
+            with builder.for_each(builder.length(seed)) as index:
+                adjoints.add_to_row(shadow, index, builder.get_row(seed, index)[0])
+    return seeds
+
+
+def _gradient(adjoints: Adjoints, param: Var, entry: Block) -> list[Operand]:
+    builder, name = adjoints.builder, calculus.derivative_name(param)
+    if not isinstance(param.type, List):
+        found = [calculus.like_value(builder, adjoints.d.take_or_zero(param), param.type)]
+    else:
+        # The shadows as they were on entry: later rows, and arrays put in their place, do not count.
+        with builder.inside(entry):
+            count = builder.length(param)
+            is_active = param in adjoints.activity
+            shadows = adjoints.shadows_of(param) if is_active else calculus.zero_shadows(builder, param)
+            if adjoints.d.aliases.is_written(param):
+                shadows = [
+                    builder.value(ops.CopyList([x]), x.type) if is_reference(columns_of(x)[0]) else x
+                    for x in shadows
+                ]
+        found = []
+        columns = filter(is_differentiable, param.type.columns)
+        for shadow, column in zip(shadows, columns, strict=True):
+            found.append(builder.new_list([calculus.derivative_type(column)]))
+            with builder.for_each(count) as index:
+                d = calculus.like_value(builder, adjoints.take_row(shadow, index), column)
+                builder.append(found[-1], [d])
+    for d in found:
+        if isinstance(d, Var) and d.name is None:
+            d.name = name
+    return found
+
+
+def expand(function: Function, setting: Setting) -> Function:
+    """Replace each ``Differentiate`` by the derivative of its block, innermost first."""
+    holders = [b for b in function.body.all_blocks() if any(isinstance(x, ops.Differentiate) for x in b.ops)]
+    if not holders:
+        return function
+    aliases = Aliases(function)
+    nested = {b for op in function.body.walk() if isinstance(op, ops.Differentiate) for b in op.blocks[0].all_blocks()}
+    replaced: dict[Var, Operand] = {}
+    for block in holders:
+        if block not in nested:
+            statements, block.ops = block.ops, []
+            for op in statements:
+                if isinstance(op, ops.Differentiate):
+                    values = _inline_derivative(op, Builder(block, op.origin, True), aliases, setting)
+                    replaced.update(zip(op.results, substituted(values, replaced), strict=True))
+                else:
+                    block.ops.append(op)
+    function.body.substitute(replaced)
+    return function
+
+
+def _inline_derivative(
+    op: ops.Differentiate, builder: Builder, aliases: Aliases, outer: Setting
+) -> list[Operand]:
+    (block,) = op.blocks
+    free, count = block.free_variables(), len(block.params)
+    values, seeds = [*op.args[:count], *free], op.args[count:]
+    if any(
+        aliases.may_overlap(first, second) and _is_written_in(op, first, aliases)
+        for place, first in enumerate(values)
+        for second in values[:place]
+        if is_reference(first.type) and is_reference(second.type)
+    ):
+        raise UntypableError("a differentiated function writes an array that has two names", op.origin)
+    lifted = Function("inner", Block([*block.params, *free], block.ops, block.results))
+    active = [place < count for place in range(len(values))]
+    wanted = [place < op.outputs for place in range(len(block.results))]
+    setting = Setting(native=outer.native)
+
+    def splice(code: Block, given: Sequence[Operand]) -> list[Operand]:
+        mapping.update(zip(code.params, given, strict=True))
+        code.substitute(mapping)
+        builder.block.ops += code.ops
+        return code.results
+
+    mapping: dict[Var, Operand] = {}
+    models = block.params if op.mode == "forward" else block.results[: op.outputs]
+    seeds = [_conformed(builder, seed, model.type, op.mode) for seed, model in zip(seeds, models, strict=True)]
+    if op.mode == "reverse":
+        sweeps = pull_back(lifted, active, wanted, setting)
+        return [*splice(sweeps.forward, values), *splice(sweeps.backward, seeds)]
+    results = splice(push_forward(lifted, active, wanted, setting)[0].body, [*values, *seeds])
+    primal, tangents = results[: len(wanted)], results[len(wanted) :]
+    return primal + [calculus.like_value(builder, d, x.type) for d, x in zip(tangents, block.results, strict=False)]
+
+
+def _conformed(builder: Builder, seed: Operand, model: Type, mode: str) -> Operand:
+    seed = calculus.with_dtype(builder, seed, model)
+    wants_array = isinstance(model, Array) and (mode == "forward" or model.rank > 0)
+    if isinstance(seed.type, Array) == wants_array:
+        return seed
+    return builder.broadcast(seed, builder.make_shape([])) if wants_array else builder.index(seed, ())
+
+
+def _is_written_in(op: Op, reference: Operand, aliases: Aliases) -> bool:
+    return aliases.is_written_between(reference, aliases.start[op], aliases.end[op])
