@@ -7,6 +7,7 @@ from functools import partial
 from adcompiler.api import operators
 from adcompiler.errors import UntypableError
 from adcompiler.ir.nodes import FALSE, NONE, Const
+from adcompiler.runtime import dynamic
 from adcompiler.specialize import nested
 from adcompiler.specialize.context import Context
 from adcompiler.specialize.intrinsics import intrinsic
@@ -14,6 +15,8 @@ from adcompiler.specialize.requests import GradientOf
 from adcompiler.specialize.values import Value
 
 _FIRST = Const(operators.FIRST)
+
+dynamic.allow_nesting(operators.grad, operators.value_and_grad, operators.jvp, operators.vjp)
 
 
 def _gradient(

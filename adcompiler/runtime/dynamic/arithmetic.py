@@ -1,0 +1,78 @@
+"""The little arithmetic that a ledger does itself.
+
+Each function takes the ledger outside the one at work, or None, so that it is differentiated too.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from adcompiler.runtime.dynamic import regions
+from adcompiler.runtime.dynamic.ledger import Ledger
+from adcompiler.runtime.dynamic.memory import Array, flattened, overlaps_itself
+
+
+def _compute(outer: Ledger | None, function: Callable[..., Any], *args: Any) -> Any:
+    if outer is None or not any(map(outer.is_active, args)):
+        return function(*args)
+    return regions.run_operation(outer, function, args, {})
+
+
+def add(outer: Ledger | None, total: Any, term: Any) -> Any:
+    """``total + term`` for scalars, where a total of None is zero."""
+    return term if total is None else _compute(outer, operator.add, total, term)
+
+
+def cast(outer: Ledger | None, number: Any, kind: type) -> Any:
+    """``number`` as a ``kind``, where None is zero."""
+    if number is None:
+        return kind(0)
+    if type(number) is kind:
+        return number
+    return _compute(
+        outer, _unwrap, convert(outer, number, np.dtype(kind)), kind in (float, complex)
+    )
+
+
+def convert(outer: Ledger | None, values: Any, dtype: np.dtype[Any]) -> Array:
+    """A copy in new, contiguous memory."""
+    result = np.empty(np.shape(values), dtype)
+    assign(outer, result, values)
+    return result
+
+
+def assign(outer: Ledger | None, array: Array, values: Any) -> None:
+    _compute(outer, operator.setitem, array, ..., values)
+
+
+def accumulate(outer: Ledger | None, shadow: Array, values: Any) -> None:
+    if overlaps_itself(shadow):
+        _compute(outer, np.add.at, *flattened(shadow), values)
+    else:
+        _compute(outer, operator.iadd, shadow, values)
+
+
+def take(outer: Ledger | None, shadow: Array) -> Array:
+    """Move the contents out of a shadow. Memory that it names twice counts once."""
+    if not overlaps_itself(shadow):
+        taken = convert(outer, shadow, shadow.dtype)
+        assign(outer, shadow, 0.0)
+        return taken
+    memory, positions = flattened(shadow)
+    distinct, first = np.unique(positions, return_index=True)
+    taken = np.zeros(shadow.shape, shadow.dtype)
+    _compute(outer, _move, memory, distinct, taken.reshape(-1), first)
+    return taken
+
+
+def _unwrap(box: Array, as_python: bool) -> Any:
+    return box.item() if as_python else box[()]
+
+
+def _move(source: Array, origins: Array, destination: Array, places: Array) -> None:
+    destination[places] = source[origins]
+    source[origins] = 0.0

@@ -1,0 +1,253 @@
+"""Decide how each call that dynamic code makes is to run.
+
+Code that can reach nothing active just runs. Otherwise it runs as a typed region, or else as its
+dynamic version, or else it is refused. Handlers take the calls whose meaning lies in the language.
+"""
+
+from __future__ import annotations
+
+import inspect
+import io
+import os
+from collections.abc import Callable, Hashable
+from types import BuiltinMethodType, FunctionType, MethodType, MethodWrapperType, ModuleType
+from typing import Any, TypeVar
+
+import numpy as np
+
+from adcompiler.errors import CompileError, UntypableError
+from adcompiler.ir.templates import map_leaves
+from adcompiler.runtime.dynamic import regions
+from adcompiler.runtime.dynamic.ledger import Ledger, current, running
+from adcompiler.runtime.dynamic.libraries import is_library_file
+from adcompiler.runtime.dynamic.reach import GLANCE, reaches_active
+from adcompiler.runtime.dynamic.refusals import name_of, refuse
+from adcompiler.runtime.dynamic.regions import DECLINED
+from adcompiler.runtime.dynamic.versions import version_of
+from adcompiler.runtime.structures import float_leaves
+from adcompiler.specialize.guards import ABSENT, class_attribute
+from adcompiler.specialize.intrinsics import find_intrinsic
+from adcompiler.specialize.requests import Gradient
+from adcompiler_rules.kinds import Marker
+from adcompiler_rules.plain import SUBSTITUTES, movers
+from adcompiler_rules.registry import lookup
+
+Args, Keywords = tuple[Any, ...], dict[str, Any]
+
+# A handler gives the result of the call, or DECLINED to leave it to the next.
+Handler = Callable[[Ledger, Any, Args, Keywords], Any]
+H = TypeVar("H", bound=Handler)
+
+_handlers: dict[Hashable, list[Handler]] = {}
+_TEXTS = str, bytes, os.PathLike, io.IOBase
+
+
+def handles(*functions: Any) -> Callable[[H], H]:
+    def decorate(handler: H) -> H:
+        for function in functions:
+            _handlers.setdefault(function, []).append(handler)
+        return handler
+
+    return decorate
+
+
+def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if (ledger := current()) is None:  # A generator can outlive the call that made it.
+        return function(*args, **kwargs)
+    kind = type(function)
+    if kind is MethodType:
+        return call(function.__func__, function.__self__, *args, **kwargs)
+    if kind is BuiltinMethodType or kind is MethodWrapperType:
+        function, args = _unbound(function, args)
+    elif kind is not FunctionType and lookup_rule(function) is None:
+        method = class_attribute(kind, "__call__")
+        if isinstance(function, Gradient):
+            return _call_gradient(ledger, function, args, kwargs)
+        if is_python(method) or method in SUBSTITUTES:
+            return call(bound(method, function), *args, **kwargs)
+    for handler in _handlers.get(function, ()) if kind.__hash__ else ():
+        if (result := handler(ledger, function, args, kwargs)) is not DECLINED:
+            return result
+    if kind is FunctionType and lookup(function) is None:
+        return call_python(ledger, function, args, kwargs)
+    if isinstance(function, type) and _has_python_constructor(function):
+        return construct(ledger, type.__call__, (function, *args), kwargs)
+    return call_library(ledger, function, args, kwargs)
+
+
+def lookup_rule(function: Any) -> object:
+    """Instances are not hashed needlessly: that could run the user's code."""
+    return None if is_python(class_attribute(type(function), "__hash__")) else lookup(function)
+
+
+def is_python(method: object) -> bool:
+    """Whether an attribute of a class runs Python code when it is used as a method."""
+    wrapped = getattr(method, "__func__", method) if method is not ABSENT else None
+    return type(wrapped) is FunctionType or inspect.isfunction(
+        getattr(type(method), "__get__", None)
+    )
+
+
+def bound(method: Any, instance: object) -> Any:
+    """An attribute of the instance's class, as Python would find it for a special method."""
+    get = class_attribute(type(method), "__get__")
+    if get is ABSENT:
+        return method
+    if type(get) is FunctionType:
+        return call(get, method, instance, type(instance))
+    return get(method, instance, type(instance))
+
+
+def call_special(instance: object, name: str, /, *args: Any, **kwargs: Any) -> Any:
+    method = class_attribute(type(instance), name)
+    if method is ABSENT:
+        raise TypeError(f"{type(instance).__name__!r} object has no method {name}")
+    return call(bound(method, instance), *args, **kwargs)
+
+
+def _unbound(function: Any, args: Args) -> tuple[Any, Args]:
+    """A bound method that is written in C as its descriptor, with the receiver first."""
+    receiver = function.__self__
+    if not isinstance(receiver, (ModuleType, np.ufunc)):
+        for kind in type(receiver).__mro__:
+            method = vars(kind).get(function.__name__)
+            if inspect.ismethoddescriptor(method) and method.__get__(receiver) == function:
+                return method, (receiver, *args)
+    return function, args
+
+
+# Python code
+
+
+def call_python(ledger: Ledger, function: FunctionType, args: Args, kwargs: Keywords) -> Any:
+    code = function.__code__
+    # What a generator can reach by the time it runs is not known yet.
+    if not code.co_flags & inspect.CO_GENERATOR:
+        reached = reaches_active(ledger, [*args, *kwargs.values(), function], GLANCE)
+        if not (reached or ledger.run_state.made_text):
+            return function(*args, **kwargs)
+        if not reached and is_library_file(code.co_filename):
+            return call_plainly(ledger, function, args, kwargs)
+        if (result := regions.try_function(ledger, function, code, args, kwargs)) is not DECLINED:
+            return result
+    return call_dynamically(ledger, function, args, kwargs)
+
+
+def call_dynamically(ledger: Ledger, function: FunctionType, args: Args, kwargs: Keywords) -> Any:
+    version = version_of(function)
+    if not isinstance(version, CompileError):
+        return version.bind(function)(*args, **kwargs)
+    if reaches_active(ledger, [*args, *kwargs.values(), function]):
+        refuse(version.cause, version.remedy, version.origin)
+    return call_plainly(ledger, function, args, kwargs)
+
+
+def _call_gradient(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
+    if not reaches_active(ledger, [*args, *kwargs.values(), function.primal]):
+        with running(None):
+            return function(*args, **kwargs)
+    code = getattr(function.primal, "__code__", type(function).__call__.__code__)
+    result = regions.try_function(ledger, function, code, args, kwargs)
+    return function.call_dynamically(*args, **kwargs) if result is DECLINED else result
+
+
+def allow_nesting(*operators: Callable[..., Any]) -> None:
+    """Declare functions that do all their work through the current ledger, if there is one."""
+
+    @handles(*operators)
+    def run(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
+        result = DECLINED
+        if find_intrinsic(function) is not None:
+            result = regions.try_function(ledger, function, function.__code__, args, kwargs)
+        return function(*args, **kwargs) if result is DECLINED else result
+
+
+def _has_python_constructor(kind: type) -> bool:
+    return any(is_python(class_attribute(kind, name)) for name in ("__new__", "__init__"))
+
+
+@handles(type.__call__)
+def construct(ledger: Ledger, _: Any, args: Args, kwargs: Keywords) -> Any:
+    kind, *rest = args
+    if kind in movers.STARTS_PROCESS or not _has_python_constructor(kind):
+        return call_library(ledger, _, args, kwargs)
+    if kind.__new__ is object.__new__:
+        instance = object.__new__(kind)
+    else:
+        instance = call(kind.__new__, kind, *rest, **kwargs)
+    if isinstance(instance, kind) and type(instance).__init__ is not object.__init__:
+        call_special(instance, "__init__", *rest, **kwargs)
+    return instance
+
+
+# Library code
+
+
+def call_library(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
+    """Call an operator, a function with a rule, or one that is not written in Python."""
+    rule = lookup_rule(function)
+    if isinstance(rule, Marker) and rule.constant and not _has_out(function, args, kwargs):
+        with running(None):
+            result = function(*args, **kwargs)
+        return map_leaves(result, lambda leaf: detached(ledger, leaf))
+    if not reaches_active(ledger, [*args, *kwargs.values(), function]):
+        return call_plainly(ledger, function, args, kwargs)
+    try:
+        return regions.run_operation(ledger, function, args, kwargs)
+    except UntypableError as error:
+        reason = error.reason
+    # NumPy wraps the functions that it writes in Python.
+    source = function.__wrapped__ if type(function) is type(np.sum) else function
+    if type(source) is FunctionType:
+        return call_dynamically(ledger, source, args, kwargs)
+    if reason.endswith("has no rule"):
+        refuse(f"{name_of(function)} receives a differentiated value, and has no derivative rule")
+    refuse(f"{name_of(function)} cannot be differentiated as it is called here: {reason}")
+
+
+@handles(*SUBSTITUTES)
+def _substitute(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
+    definition: Any = SUBSTITUTES[function]
+    lazy = inspect.isgeneratorfunction(definition)
+    if lazy or reaches_active(ledger, [*args, *kwargs.values()], GLANCE):
+        return call_dynamically(ledger, definition, args, kwargs)
+    return call_plainly(ledger, function, args, kwargs)
+
+
+def _has_out(function: Any, args: Args, kwargs: Keywords) -> bool:
+    try:
+        return "out" in kwargs or "out" in inspect.signature(function).bind(*args).arguments
+    except (TypeError, ValueError):
+        return isinstance(function, np.ufunc) and len(args) > function.nin
+
+
+def detached(ledger: Ledger, value: Any) -> Any:
+    """An equal value that is a constant at every level."""
+    if not ledger.is_active(value):
+        return value
+    return value.copy() if isinstance(value, np.ndarray) else -(-value)  # noqa: B002
+
+
+def call_plainly(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
+    """Run code that can reach no active value, unless text could bring one back."""
+    if not ledger.run_state.made_text:
+        return function(*args, **kwargs)
+    remedy = "print or log the number directly, and pass numbers on as numbers"
+    callee = args[0] if function is type.__call__ else function
+    if any(callee is starter for starter in movers.STARTS_PROCESS):
+        refuse("a process is started after a differentiated number was turned into text", remedy)
+    result = function(*args, **kwargs)
+    reads = args and _holds_text(args[0]) and function not in movers.TAKES_NOTATION
+    if reads and (
+        float_leaves(result) or hasattr(type(result), "__float__") > isinstance(result, int)
+    ):
+        refuse(
+            "a float is read from text after a differentiated number was turned into text", remedy
+        )
+    return result
+
+
+def _holds_text(value: object) -> bool:
+    if isinstance(value, (list, tuple)):
+        return any(map(_holds_text, value))
+    return isinstance(value, _TEXTS) or (isinstance(value, np.ndarray) and value.dtype.kind in "SU")

@@ -1,0 +1,213 @@
+"""Differentiate one call on the dynamic route."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from adcompiler.errors import UntypableError
+from adcompiler.runtime import structures
+from adcompiler.runtime.dynamic import arithmetic
+from adcompiler.runtime.dynamic.arguments import Arguments
+from adcompiler.runtime.dynamic.calls import allow_nesting
+from adcompiler.runtime.dynamic.forward import ForwardLedger
+from adcompiler.runtime.dynamic.ledger import Ledger, Slot, current, running
+from adcompiler.runtime.dynamic.memory import Array
+from adcompiler.runtime.dynamic.refusals import refuse
+from adcompiler.runtime.dynamic.reverse import ReverseLedger
+from adcompiler.runtime.dynamic.support import call
+from adcompiler.runtime.structures import Path, float_leaves, map_floats
+from adcompiler.targets.tracebacks import attribute
+
+Place = int | str
+_RECURSION_LIMIT = 6000
+
+
+def is_running() -> bool:
+    """Whether the caller is inside a call that is being differentiated on the dynamic route."""
+    return current() is not None
+
+
+def jvp(
+    f: Callable[..., Any],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    tangents: Mapping[Place, Any],
+    target: str,
+    has_aux: bool,
+) -> tuple[Any, Any]:
+    """The result of the call, and the tangent of its value."""
+    ledger = ForwardLedger(target)
+
+    def declare(place: Place, original: Any, variables: list[Any]) -> None:
+        for (path, _), leaf in zip(float_leaves(original), variables, strict=True):
+            tangent = _matching(tangents[place], path, leaf, "tangent")
+            if isinstance(leaf, np.ndarray):
+                arithmetic.assign(ledger.outer, ledger.shadow_of(leaf), tangent)
+            else:
+                ledger.slots[id(leaf)] = Slot(leaf, tangent)
+
+    def tangent_of(_: Path, leaf: Any) -> Any:
+        if isinstance(leaf, np.ndarray):
+            return arithmetic.convert(ledger.outer, ledger.shadow_of(leaf), leaf.dtype)
+        return ledger.tangent_of(leaf, type(leaf))
+
+    with _entered(ledger, f, args, kwargs, tangents, declare) as outcome:
+        tangent = map_floats(_value(outcome[0], has_aux), tangent_of)
+    return outcome[0], tangent
+
+
+def vjp(
+    f: Callable[..., Any],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    variables: Iterable[Place],
+    target: str,
+    has_aux: bool,
+) -> tuple[Any, Pullback]:
+    """The result of the call, and the pullback of its value."""
+    ledger, variables = ReverseLedger(target), tuple(variables)
+    inputs: dict[Place, tuple[Any, list[Slot | Array]]] = {}
+
+    def port(leaf: Any) -> Slot | Array:
+        if isinstance(leaf, np.ndarray):
+            return ledger.shadow_of(leaf)
+        return ledger.slots.get(id(leaf)) or Slot(leaf)
+
+    def declare(place: Place, original: Any, leaves: list[Any]) -> None:
+        ledger.slots.update({id(x): Slot(x) for x in leaves if not isinstance(x, np.ndarray)})
+        inputs[place] = map_floats(original, lambda *_: 0.0), [*map(port, leaves)]
+
+    with _entered(ledger, f, args, kwargs, dict.fromkeys(variables), declare) as outcome:
+        outputs = [(path, port(leaf)) for path, leaf in float_leaves(_value(outcome[0], has_aux))]
+    return outcome[0], Pullback(ledger, [inputs[place] for place in variables], outputs)
+
+
+class Pullback:
+    """It may be called under any ledger, which then differentiates the sweep."""
+
+    def __init__(
+        self,
+        ledger: ReverseLedger,
+        inputs: list[tuple[Any, list[Slot | Array]]],
+        outputs: list[tuple[Path, Slot | Array]],
+    ) -> None:
+        self._ledger, self._inputs, self._outputs = ledger, inputs, outputs
+        self._used, self._lock = False, threading.Lock()
+
+    def __call__(self, cotangent: Any) -> tuple[Any, ...]:
+        outer = current()
+        with self._lock, np.errstate(all="ignore"):
+            try:
+                if self._used:
+                    self._ledger.clear(outer)
+                self._used = True
+                self._seed(outer, cotangent)
+                self._ledger.sweep(outer)
+                return tuple(_gradient(outer, *entry) for entry in self._inputs)
+            except UntypableError as error:
+                cause = f"this derivative cannot be differentiated again: {error.reason}"
+                refuse(cause, "take the inner derivative in forward mode", error.origin)
+
+    def _seed(self, outer: Ledger | None, cotangent: Any) -> None:
+        for path, port in self._outputs:
+            if isinstance(port, Slot):
+                term = _matching(cotangent, path, port.value, "cotangent")
+                term = arithmetic.cast(outer, term, type(port.value))
+                port.derivative = arithmetic.add(outer, port.derivative, term)
+            else:
+                arithmetic.accumulate(outer, port, _matching(cotangent, path, port, "cotangent"))
+
+
+allow_nesting(Pullback.__call__)
+
+
+def _gradient(outer: Ledger | None, skeleton: Any, ports: list[Slot | Array]) -> Any:
+    remaining = iter(ports)
+
+    def read(*_: object) -> Any:
+        if isinstance(port := next(remaining), Slot):
+            return arithmetic.cast(outer, port.derivative, type(port.value))
+        return arithmetic.convert(outer, port, port.dtype)
+
+    return map_floats(skeleton, read)
+
+
+def _matching(tree: Any, path: Path, leaf: Any, role: str) -> Any:
+    """The part of a tangent or cotangent that belongs to ``leaf``. None stands for zero."""
+    where = f" at {'.'.join(map(str, path))}" if path else ""
+    try:
+        part = structures.leaf_at(tree, path)
+    except LookupError:
+        raise TypeError(f"the {role} has nothing{where}, where its value has a float") from None
+    if part is None:
+        return 0.0
+    if np.shape(part) != np.shape(leaf):
+        raise ValueError(f"the {role}{where} has shape {np.shape(part)}, not {np.shape(leaf)}")
+    if isinstance(part, np.ndarray) and not isinstance(leaf, np.ndarray):
+        return call(np.ndarray.item, part)
+    return part
+
+
+def _value(result: Any, has_aux: bool) -> Any:
+    if has_aux and not (isinstance(result, (tuple, list)) and len(result) == 2):
+        raise TypeError("with has_aux=True, the function must return a pair (value, aux)")
+    value = result[0] if has_aux else result
+    structures.holds_variables(value, "the value")
+    return value
+
+
+@contextmanager
+def _entered(
+    ledger: Ledger,
+    f: Callable[..., Any],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    variables: Iterable[Place],
+    declare: Callable[[Place, Any, list[Any]], None],
+) -> Iterator[list[Any]]:
+    """Make the call. The block sees its result before the copies of arguments are replaced."""
+    arguments, state = Arguments(ledger), ledger.run_state
+    given: dict[Any, Any] = {**dict(enumerate(args)), **kwargs}
+    for place in variables:
+        original, given[place] = given[place], arguments.copy(given[place])
+        declare(place, original, [leaf for _, leaf in float_leaves(given[place])])
+    arguments.find_other_names([f, *given.values()])
+    positional = [given.pop(place) for place in range(len(args))]
+    outcome: list[Any] = []
+    try:
+        with running(ledger), _deeper_recursion():
+            outcome.append(call(f, *positional, **given))
+        if error := state.refusal or state.unrecorded:
+            raise error
+        arguments.require_one_name_for_writes()
+        yield outcome
+    except Exception as error:
+        if state.refusal is not None and error is not state.refusal:
+            raise state.refusal from None
+        attribute(error)
+        raise
+    finally:
+        outcome[:] = arguments.restore(tuple(outcome))
+
+
+_recursion_lock = threading.Lock()
+_recursion_limits: list[int] = []
+
+
+@contextmanager
+def _deeper_recursion() -> Iterator[None]:
+    """Each call that dynamic code makes takes several frames."""
+    with _recursion_lock:
+        _recursion_limits.append(sys.getrecursionlimit())
+        sys.setrecursionlimit(max(_recursion_limits[0], _RECURSION_LIMIT))
+    try:
+        yield
+    finally:
+        with _recursion_lock:
+            sys.setrecursionlimit(_recursion_limits.pop())

@@ -1,0 +1,73 @@
+"""Try the outlines of a loop as regions, while dynamic code runs the loop."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from types import CodeType, FunctionType
+from typing import Any
+
+import numpy as np
+
+from adcompiler.runtime.dynamic import regions
+from adcompiler.runtime.dynamic.iteration import Routed, iterate
+from adcompiler.runtime.dynamic.ledger import current
+from adcompiler.runtime.dynamic.outlines import Outlines
+
+_SETTLING = 2  # A variable may need this many iterations to get its lasting type.
+_HOT = 32  # Fewer dynamic iterations cost less than compiling the body would.
+
+
+def closure(
+    code: CodeType,
+    scope: FunctionType,
+    defaults: tuple[Any, ...] = (),
+    keyword_defaults: dict[str, Any] | None = None,
+) -> FunctionType:
+    """A function of ``code``, with the globals of ``scope`` and its cells of the same names."""
+    cells = dict(zip(scope.__code__.co_freevars, scope.__closure__ or (), strict=True))
+    captured = tuple([cells[name] for name in code.co_freevars])
+    function = FunctionType(code, scope.__globals__, None, defaults or None, captured)
+    function.__kwdefaults__ = keyword_defaults or None
+    return function
+
+
+class Loop:
+    """One execution of a loop. Each attempt says whether typed code has done that part."""
+
+    def __init__(self, outlines: Outlines, scope: FunctionType) -> None:
+        self._outlines, self._scope = outlines, scope
+        self._tests = self._declined = 0
+
+    def whole(self) -> bool:
+        return self._attempt(self._outlines.whole)
+
+    def finish(self) -> bool:
+        """For a ``while`` loop, before each test."""
+        self._tests += 1
+        return 1 < self._tests <= 1 + _SETTLING and self._attempt(self._outlines.rest)
+
+    def first_of(self, items: Any) -> Any:
+        """For a ``for`` loop: the items that dynamic code must take before typed code can go on."""
+        resumable = type(items) in (range, tuple) or (type(items) is np.ndarray and items.ndim)
+        return Routed(self._resume(items)) if resumable else items
+
+    def _resume(self, items: Any) -> Iterator[Any]:
+        for done, item in enumerate(iterate(items)):
+            if 0 < done <= _SETTLING and self._attempt(self._outlines.rest, items[done:]):
+                return
+            yield item
+
+    def iteration(self) -> bool:
+        outlines = self._outlines
+        if outlines.iterations < _HOT:
+            outlines.iterations += 1
+            return False
+        done = self._declined <= _SETTLING and self._attempt(outlines.iteration)
+        self._declined += not done
+        return done
+
+    def _attempt(self, code: CodeType | None, *args: Any) -> bool:
+        if code is None or (ledger := current()) is None:
+            return False
+        function = closure(code, self._scope)
+        return regions.try_function(ledger, function, code, args, {}) is not regions.DECLINED

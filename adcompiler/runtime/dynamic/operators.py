@@ -1,0 +1,243 @@
+"""Python's operators, and the built-in functions that stand for special methods."""
+
+from __future__ import annotations
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+
+from adcompiler.runtime.dynamic import moving
+from adcompiler.runtime.dynamic.calls import (
+    Args,
+    Keywords,
+    bound,
+    call,
+    call_library,
+    call_special,
+    handles,
+    is_python,
+)
+from adcompiler.runtime.dynamic.iteration import iterate
+from adcompiler.runtime.dynamic.ledger import Ledger, current
+from adcompiler.runtime.dynamic.regions import DECLINED
+from adcompiler.specialize.guards import ABSENT, class_attribute
+from adcompiler_rules.plain import Mover, movers
+
+_NUMERIC = int, float, complex, np.generic, np.ndarray
+_SCALARS = {int, bool, float, complex, *np.sctypeDict.values()} - {np.object_, np.void}
+_SEQUENCES = (*movers.SEQUENCES, str, bytes)
+_COMPARING = Mover(inspects=True)
+
+# The special methods of each operator, in the order in which they are tried.
+_BINARY: dict[Any, tuple[str, ...]] = {divmod: ("__divmod__", "__rdivmod__")}
+for _name in "add sub mul matmul truediv floordiv mod pow lshift rshift and or xor".split():
+    _BINARY[getattr(operator, f"__{_name}__")] = _methods = f"__{_name}__", f"__r{_name}__"
+    _BINARY[getattr(operator, f"__i{_name}__")] = f"__i{_name}__", *_methods
+_COMPARISONS = {
+    getattr(operator, name): (f"__{name}__", f"__{mirror}__")
+    for pair in (("lt", "gt"), ("le", "ge"), ("eq", "eq"), ("ne", "ne"))
+    for name, mirror in (pair, pair[::-1])
+}
+_UNARY: dict[Any, tuple[str, ...]] = {
+    function: (f"__{function.__name__}__",)
+    for function in (
+        *(abs, operator.abs, operator.neg, operator.pos, operator.invert, operator.index),
+        *(len, hash, float, int, complex, round, repr, format, math.floor, math.ceil, math.trunc),
+    )
+}
+
+
+def _is_numeric(value: object) -> bool:
+    kind = type(value)
+    return kind in _SCALARS or (kind is np.ndarray and not value.dtype.hasobject)  # type: ignore[attr-defined]
+
+
+def binary(function: Any, left: Any, right: Any) -> Any:
+    if (ledger := current()) is None:
+        return function(left, right)
+    if _is_numeric(left) and _is_numeric(right):
+        if not (ledger.is_active(left) or ledger.is_active(right)):
+            return function(left, right)
+        return call_library(ledger, function, (left, right), {})
+    for method, receiver, other in _attempts(_BINARY[function], left, right):
+        if isinstance(receiver, _NUMERIC) and not is_python(method):
+            if not _defers(receiver, other):
+                return call_library(ledger, function, (left, right), {})
+        elif (result := call(bound(method, receiver), other)) is not NotImplemented:
+            return result
+    kinds = f"{type(left).__name__!r} and {type(right).__name__!r}"
+    raise TypeError(f"unsupported operand type(s) for {function.__name__}: {kinds}")
+
+
+def _attempts(names: tuple[str, ...], left: Any, right: Any) -> list[tuple[Any, Any, Any]]:
+    """The methods that Python would try, each with its receiver and its argument."""
+    *own, mirrored = names
+    attempts = [(class_attribute(type(left), name), left, right) for name in own]
+    if type(right) is not type(left) or names in _COMPARISONS.values():
+        method = class_attribute(type(right), mirrored)
+        overrides = isinstance(right, type(left)) and method is not class_attribute(
+            type(left), mirrored
+        )
+        attempts.insert(len(own) - overrides, (method, right, left))
+
+    def is_last_resort(attempt: tuple[Any, Any, Any]) -> bool:
+        joins = mirrored in ("__radd__", "__rmul__") and isinstance(attempt[1], _SEQUENCES)
+        return joins and not is_python(attempt[0])
+
+    return sorted((x for x in attempts if x[0] is not ABSENT), key=is_last_resort)
+
+
+def _defers(number: Any, other: Any) -> bool:
+    """Whether a number or an array leaves the operation to the other operand."""
+    if isinstance(other, _NUMERIC):
+        return False
+    if isinstance(number, np.ndarray):
+        opts_out = getattr(type(other), "__array_ufunc__", True) is None
+        return opts_out or getattr(other, "__array_priority__", -1.0) > 0
+    return not (isinstance(number, np.inexact) and isinstance(other, (list, tuple, range)))
+
+
+def compare(function: Any, left: Any, right: Any) -> Any:
+    if (type(left) in _SCALARS and type(right) in _SCALARS) or (ledger := current()) is None:
+        return function(left, right)
+    attempts = _attempts(_COMPARISONS[function], left, right)
+    if function is operator.ne and class_attribute(type(left), "__ne__") is object.__ne__:
+        return not truth(compare(operator.eq, left, right))
+    if not any(is_python(method) and not is_generated(method) for method, *_ in attempts):
+        if function is operator.eq and class_attribute(type(left), "__eq__") is object.__eq__:
+            left, right = moving.original(ledger, left), moving.original(ledger, right)
+        return moving.run_mover(ledger, _COMPARING, function, (left, right), {})
+    for method, receiver, other in attempts:
+        method = bound(method, receiver)
+        result = (
+            call(method, other) if is_python(method) and not is_generated(method) else method(other)
+        )
+        if result is not NotImplemented:
+            return result
+    if function in (operator.eq, operator.ne):
+        return is_same(left, right) == (function is operator.eq)
+    kinds = f"{type(left).__name__!r} and {type(right).__name__!r}"
+    raise TypeError(f"{function.__name__!r} not supported between instances of {kinds}")
+
+
+def is_generated(method: Any) -> bool:
+    """Whether it is one of the methods that ``dataclass`` writes, none of which does arithmetic."""
+    code = getattr(getattr(method, "__wrapped__", method), "__code__", None)
+    return code is not None and code.co_qualname.startswith("__create_fn__.")
+
+
+def is_same(left: Any, right: Any) -> bool:
+    if left is right or (ledger := current()) is None or type(left) is tuple:
+        return left is right
+    return moving.original(ledger, left) is moving.original(ledger, right)
+
+
+def is_in(item: Any, container: Any) -> bool:
+    if class_attribute(type(container), "__contains__") is ABSENT:
+        return any(x is item or truth(compare(operator.eq, x, item)) for x in iterate(container))
+    if isinstance(container, (np.ndarray, range, str)):
+        return item in container
+    return truth(call_special(container, "__contains__", item))
+
+
+def truth(value: Any) -> bool:
+    if type(value) not in _SCALARS:
+        for name in "__bool__", "__len__":
+            if (method := class_attribute(type(value), name)) is not ABSENT:
+                return bool(call(bound(method, value)) if is_python(method) else value)
+    return bool(value)
+
+
+def getitem(owner: Any, key: Any) -> Any:
+    kind = type(owner)
+    if kind is list or kind is tuple or (kind is dict and type(key) is str):
+        return owner[key]
+    if (ledger := current()) is None or isinstance(owner, type):
+        return owner[key]
+    if _is_numeric(owner):
+        if not ledger.is_active(owner) or _is_view(owner, key):
+            return owner[key]
+        return call_library(ledger, operator.getitem, (owner, key), {})
+    if class_attribute(kind, "__getitem__") is ABSENT:
+        return owner[key]  # Python raises the error.
+    return call_special(owner, "__getitem__", key)
+
+
+def _is_view(array: Any, key: Any) -> bool:
+    """Whether the key is basic and leaves an array, which is then a view."""
+    items = key if type(key) is tuple else (key,)
+    indices = sum(type(item) is int or isinstance(item, np.integer) for item in items)
+    others = sum(type(item) is slice or item is None or item is ... for item in items)
+    is_basic = type(array) is np.ndarray and indices + others == len(items)
+    return is_basic and bool(others or indices < array.ndim)
+
+
+@handles(dict.__getitem__)
+def _lookup(ledger: Ledger, _: Any, args: Args, kwargs: Keywords) -> Any:
+    owner, key = args
+    if hasattr(type(owner), "__missing__") and not call(dict.__contains__, owner, key):
+        return call_special(owner, "__missing__", key)
+    return DECLINED
+
+
+class Items:
+    """Stands for an owner in the targets ``owner[key] = ...`` and ``del owner[key]``."""
+
+    def __init__(self, owner: Any) -> None:
+        self._owner = owner
+
+    def __getitem__(self, key: Any) -> Any:
+        return getitem(self._owner, key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        owner, ledger = self._owner, current()
+        if ledger is None or (type(owner) is list and type(key) is int):
+            owner[key] = value
+        elif _is_numeric(owner) or not hasattr(type(owner), "__setitem__"):
+            call_library(ledger, operator.setitem, (owner, key, value), {})
+        else:
+            call_special(owner, "__setitem__", key, value)
+
+    def __delitem__(self, key: Any) -> None:
+        call_special(self._owner, "__delitem__", key)
+
+
+_FUNCTIONAL: dict[Any, Any] = {
+    operator.getitem: getitem,
+    operator.setitem: lambda owner, key, value: Items(owner).__setitem__(key, value),
+    operator.delitem: lambda owner, key: Items(owner).__delitem__(key),
+    operator.contains: lambda container, item: is_in(item, container),
+    operator.is_: is_same,
+    operator.truth: truth,
+    operator.not_: lambda value: not truth(value),
+    bool: lambda value=False: truth(value),
+}
+
+
+@handles(*_FUNCTIONAL, *_BINARY, *_COMPARISONS)
+def _operator(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
+    if function in _FUNCTIONAL:
+        return _FUNCTIONAL[function](*args, **kwargs)
+    return (binary if function in _BINARY else compare)(function, *args, **kwargs)
+
+
+@handles(*_UNARY)
+def _special(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
+    if not args:
+        return DECLINED
+    (name,) = _UNARY[function]
+    method = class_attribute(type(args[0]), name)
+    if is_python(method) and not is_generated(method):
+        rest = args[1:] or ([""] if function is format else [])
+        return call(bound(method, args[0]), *rest, **kwargs)
+    if function is hash and not isinstance(args[0], (*_NUMERIC, tuple, frozenset)):
+        return hash(moving.original(ledger, args[0]))
+    return DECLINED
+
+
+@handles(id)
+def _identity(ledger: Ledger, _: Any, args: Args, kwargs: Keywords) -> Any:
+    shared = ledger.run_state.shares_instances and len(args) == 1 and type(args[0]) is not tuple
+    return id(moving.original(ledger, args[0])) if shared else id(*args, **kwargs)

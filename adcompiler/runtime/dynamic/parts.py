@@ -1,0 +1,80 @@
+"""Take apart and rebuild everything through which an argument can refer to its own containers.
+
+That is more than its structure: keys, bound methods and closures hold no variable, but they must
+follow the containers when those are copied.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from types import CellType, FunctionType, MethodType
+from typing import Any
+
+from adcompiler.runtime import structures
+
+
+def parts_of(value: Any) -> list[Any]:
+    kind = type(value)
+    if kind is MethodType:
+        return [value.__self__]
+    if kind is partial:
+        return [value.func, *value.args, *value.keywords.values()]
+    if kind is FunctionType:
+        return [*(value.__closure__ or ()), *(value.__defaults__ or ())]
+    if kind is CellType:
+        try:
+            return [value.cell_contents]
+        except ValueError:
+            return []
+    own = [*structures.attributes(value).values()] if structures.is_record(kind) else []
+    if isinstance(value, dict):
+        return [*value, *value.values(), *own]
+    if isinstance(value, (tuple, frozenset)):
+        return list(value)
+    return [*value, *own] if isinstance(value, (list, deque, set)) else own
+
+
+def is_mutable(value: object) -> bool:
+    if isinstance(value, (list, deque, dict, set, CellType)):
+        return True
+    return structures.is_record(type(value)) and not isinstance(value, (tuple, frozenset))
+
+
+def rebuilt(value: Any, parts: list[Any]) -> Any:
+    """An immutable value like this one, with other parts."""
+    kind = type(value)
+    if kind is MethodType:
+        return MethodType(value.__func__, *parts)
+    if kind is partial:
+        count = 1 + len(value.args)
+        return partial(*parts[:count], **dict(zip(value.keywords, parts[count:], strict=True)))
+    if kind is FunctionType:
+        count = len(value.__closure__ or ())
+        cells, defaults = tuple(parts[:count]), tuple(parts[count:]) or None
+        twin = FunctionType(value.__code__, value.__globals__, value.__name__, defaults, cells)
+        twin.__kwdefaults__ = value.__kwdefaults__
+        vars(twin).update(vars(value))
+        return twin
+    return (tuple if isinstance(value, tuple) else frozenset).__new__(kind, parts)
+
+
+def refill(target: Any, source: Any, replace: Callable[[Any], Any]) -> None:
+    """Give a mutable value the parts of ``source``, replaced. The two may be one object."""
+    if type(source) is CellType:
+        target.cell_contents = replace(source.cell_contents)
+    if structures.is_record(type(source)):
+        stored = structures.attributes(source)
+        for name in structures.attributes(target).keys() - stored.keys():
+            object.__delattr__(target, name)
+        for name, part in stored.items():
+            structures.set_attribute(target, name, replace(part))
+    if isinstance(source, dict):
+        items = {replace(key): replace(part) for key, part in source.items()}
+        target.clear()
+        structures.fill(target, items)
+    elif isinstance(source, (list, deque, set)):
+        parts = [replace(part) for part in source]
+        target.clear()
+        (target.update if isinstance(target, set) else target.extend)(parts)

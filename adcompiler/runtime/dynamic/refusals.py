@@ -1,0 +1,57 @@
+"""Refuse at the user's line, in a way that user code cannot swallow."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from itertools import islice
+from types import FrameType
+from typing import Any, NoReturn
+
+from adcompiler.errors import RULE_REMEDY, CompileError, Origin, Position
+from adcompiler.runtime.dynamic.ledger import current
+from adcompiler.runtime.dynamic.libraries import is_library_file
+from adcompiler.runtime.dynamic.versions import call_sites
+
+
+def refuse(cause: str, remedy: str = RULE_REMEDY, origin: Origin | None = None) -> NoReturn:
+    error = located(cause, remedy, origin)
+    if (ledger := current()) is not None and ledger.run_state.refusal is None:
+        ledger.run_state.refusal = error
+    raise error from None
+
+
+def located(cause: str, remedy: str, origin: Origin | None = None) -> CompileError:
+    """An error at ``origin``, called from the dynamic code that is running."""
+    chain = [*(origin or ()), *_positions()]
+    mine = [at for at in chain if not (is_library_file(at.file) or at.file == "<string>")]
+    if mine and (inside := chain[: chain.index(mine[0])]) and inside[-1].file != "<string>":
+        cause = f"{cause} (reached inside the library function {inside[-1].function})"
+    origin = None
+    for position in reversed(mine or chain):
+        origin = Origin(position, origin)
+    return CompileError(cause, remedy, origin)
+
+
+def dynamic_frames() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        if call_sites(frame.f_code) is not None:
+            yield frame
+        frame = frame.f_back
+
+
+def _positions() -> Iterator[Position]:
+    for frame in dynamic_frames():
+        sites = call_sites(frame.f_code) or {}
+        span = next(islice(frame.f_code.co_positions(), frame.f_lasti // 2, None))
+        if position := sites.get(span) or sites.get(frame.f_lineno):
+            yield position
+
+
+def name_of(function: Any) -> str:
+    name = getattr(function, "__qualname__", None) or getattr(function, "__name__", None)
+    if not isinstance(name, str):
+        return f"this {type(function).__name__}"
+    module = getattr(function, "__module__", None)
+    return name if module in (None, "builtins") else f"{str(module).lstrip('_')}.{name}"

@@ -1,0 +1,206 @@
+"""Print a surface function back as a Python module: its dynamic version."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import operator
+from collections.abc import Generator, Iterator
+from pathlib import PurePath
+from types import CodeType
+
+from adcompiler.frontend.bytecode import parameter_names
+from adcompiler.ir import surface as s
+from adcompiler.runtime.dynamic import liveness
+from adcompiler.runtime.dynamic.outlines import Loop, outline_loops
+from adcompiler.runtime.dynamic.translation import Expressions, load, no_arguments, store
+from adcompiler.targets.printing import Comment
+
+
+class Translation(Expressions):
+    """``module`` defines ``bind``, whose parameters are the free variables of the function."""
+
+    def __init__(self, function: s.Function) -> None:
+        super().__init__(function)
+        self.outlines = outline_loops(function)
+        code = function.code
+        self.name = self.new_name(f"{code.co_name}_dynamic")
+        self._cited = 0
+        body = [*self._declarations(), *self.block(function.body)]
+        if code.co_flags & inspect.CO_GENERATOR and not any(
+            isinstance(node, s.Yield) for node in s.walk(function)
+        ):
+            body.append(ast.Expr(ast.YieldFrom(ast.Tuple([], ast.Load()))))
+        inner = _define(self.name, _parameters(code), body)
+        outer = no_arguments()
+        outer.args = [ast.arg(name) for name in (self.ledger, *self.constants, *code.co_freevars)]
+        self.module = ast.Module([_define("bind", outer, [inner, ast.Return(load(self.name))])], [])
+
+    def _declarations(self) -> Iterator[ast.stmt]:
+        function = self.function
+        outside = liveness.assigned(function) - function.local_names
+        if names := sorted(outside.intersection(function.code.co_freevars)):
+            yield ast.Nonlocal(names)
+        if names := sorted(outside.difference(function.code.co_freevars)):
+            yield ast.Global(names)
+
+    def block(self, statements: list[s.Stmt]) -> list[ast.stmt]:
+        return self._optional(statements) or [ast.Pass()]
+
+    def _optional(self, statements: list[s.Stmt]) -> list[ast.stmt]:
+        printed: list[ast.stmt] = []
+        for statement in statements:
+            at = statement.position
+            if at.line != self._cited:
+                self._cited = at.line
+                printed.append(Comment(f"{PurePath(at.file).name}:{at.line}  {at.text.strip()}"))
+            for node in self._statement(statement):
+                printed.append(node)
+                self.positions[node] = at
+        return printed
+
+    def _statement(self, node: s.Stmt) -> Iterator[ast.stmt]:
+        match node:
+            case s.Assign():
+                yield from self._assign(node.targets, self.value(node.value))
+            case s.Update():
+                yield from self._update(node)
+            case s.Evaluate(value=s.Call() as call) if any(map(_may_format, s.walk(call.args))):
+                yield ast.Expr(self.call("show", call, self.routed("has_made_text", call)))
+            case s.Evaluate():
+                yield ast.Expr(self.value(node.value))
+            case s.Delete():
+                yield ast.Delete([self.target(node.target)])
+            case s.If():
+                test = self.test(node.test)
+                yield ast.If(test, self.block(node.then), self._optional(node.otherwise))
+            case s.For() | s.While():
+                yield from self._loop(node)
+            case s.Break():
+                yield ast.Break()
+            case s.Continue():
+                yield ast.Continue()
+            case s.Return():
+                yield ast.Return(self.value(node.value))
+            case s.Raise():
+                parts = node.exception, node.cause
+                yield ast.Raise(*(None if part is None else self.value(part) for part in parts))
+            case s.Try():
+                yield self._try(node)
+            case s.With():
+                yield self._with(node)
+
+    def _assign(self, targets: list[s.Expr], value: ast.expr) -> Iterator[ast.stmt]:
+        if len(targets) > 1:
+            value = yield from self._hold("value", value)
+        for target in targets:
+            whole = not isinstance(target, s.Display)
+            parts = value if whole else self.unpacked("unpack", value, target)  # type: ignore[arg-type]
+            yield ast.Assign([self.target(target)], parts)
+
+    def _hold(self, hint: str, value: ast.expr) -> Generator[ast.stmt, None, ast.expr]:
+        name = self.new_name(hint)
+        yield ast.Assign([store(name)], value)
+        return load(name)
+
+    def _update(self, node: s.Update) -> Iterator[ast.stmt]:
+        place = self.target(node.target)
+        if isinstance(place, ast.Subscript):
+            place.value = yield from self._hold("owner", place.value)
+            if not isinstance(place.slice, (ast.Constant, ast.Name)) or liveness.assigned(
+                node.value
+            ):
+                place.slice = yield from self._hold("key", place.slice)
+        operands = self.constant(node.function), place, self.value(node.value)
+        yield ast.Assign([place], self.routed("binary", node, *operands))
+
+    def _loop(self, node: Loop) -> Iterator[ast.stmt]:
+        outlines = self.outlines.get(node)
+        if outlines is None:
+            yield self._plain_loop(node)
+            return
+        described = self.constant(outlines, outlines.whole.co_name + "_outlines")
+        made = self.routed("Loop", node, described, self.capturing(outlines.shared))
+        attempts = yield from self._hold("typed", made)
+
+        def attempt(part: str, *args: ast.expr) -> ast.expr:
+            call = ast.Call(ast.Attribute(attempts, part, ast.Load()), list(args), [])
+            self.positions[call] = node.position
+            return call
+
+        loop = self._plain_loop(node)
+        self.positions[loop] = node.position
+        if outlines.iteration:
+            loop.body = [ast.If(ast.UnaryOp(ast.Not(), attempt("iteration")), loop.body, [])]
+        if outlines.rest and isinstance(loop, ast.While):
+            unfinished = ast.UnaryOp(ast.Not(), attempt("finish"))
+            loop.test = ast.BoolOp(ast.And(), [unfinished, loop.test])
+        elif outlines.rest and isinstance(loop, ast.For):
+            assert isinstance(loop.iter, ast.Call)
+            loop.iter.args[0] = attempt("first_of", loop.iter.args[0])
+        yield ast.If(ast.UnaryOp(ast.Not(), attempt("whole")), [loop], [])
+
+    def _plain_loop(self, node: Loop) -> ast.For | ast.While:
+        if isinstance(node, s.While):
+            test = self.test(node.test)
+            return ast.While(test, self.block(node.body), self._optional(node.otherwise))
+        items = self.items_for(self.value(node.iterable), node.target, node.iterable)
+        body, otherwise = self.block(node.body), self._optional(node.otherwise)
+        return ast.For(self.target(node.target), items, body, otherwise)
+
+    def _try(self, node: s.Try) -> ast.stmt:
+        def catching(body: list[ast.stmt]) -> list[ast.stmt]:
+            return [ast.With([ast.withitem(self.routed("Catching", node))], body)]
+
+        body = catching(self.block(node.body))
+        if node.handlers:
+            handlers = [
+                ast.ExceptHandler(
+                    None if handler.kind is None else self.value(handler.kind),
+                    handler.name,
+                    [
+                        ast.Expr(self.routed("repeat_refusal", handler)),
+                        *self._optional(handler.body),
+                    ],
+                )
+                for handler in node.handlers
+            ]
+            body = [ast.Try(body, handlers, self._optional(node.otherwise), [])]
+            if not node.final:
+                return body[0]
+            body = catching(body)
+        return ast.Try(body, [], [], self.block(node.final))
+
+    def _with(self, node: s.With) -> ast.stmt:
+        manager = self.routed("Managed", node, self.value(node.manager))
+        if node.target is None:
+            return ast.With([ast.withitem(manager)], self.block(node.body))
+        entered = self.new_name("entered")
+        body = [*self._assign([node.target], load(entered)), *self._optional(node.body)]
+        return ast.With([ast.withitem(manager, store(entered))], body)
+
+
+def _may_format(node: s.Node) -> bool:
+    name = getattr(node, "name", None)
+    remainder = isinstance(node, s.Operation) and node.function is operator.mod
+    return remainder or isinstance(node, s.Text) or name in ("str", "repr", "format")
+
+
+def _define(name: str, parameters: ast.arguments, body: list[ast.stmt]) -> ast.stmt:
+    definition = ast.parse(f"def {name}(): pass").body[0]  # Its fields vary with Python's version.
+    assert isinstance(definition, ast.FunctionDef)
+    definition.args, definition.body = parameters, body
+    return definition
+
+
+def _parameters(code: CodeType) -> ast.arguments:
+    """The defaults are left out: they belong to the function, not to its code."""
+    names = [ast.arg(name) for name in parameter_names(code)]
+    double_star = names.pop() if code.co_flags & inspect.CO_VARKEYWORDS else None
+    star = names.pop() if code.co_flags & inspect.CO_VARARGS else None
+    first, count = code.co_posonlyargcount, code.co_argcount
+    keywords = names[count:]
+    no_defaults: list[ast.expr | None] = [None] * len(keywords)
+    return ast.arguments(
+        names[:first], names[first:count], star, keywords, no_defaults, double_star, []
+    )

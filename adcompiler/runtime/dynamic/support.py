@@ -1,0 +1,99 @@
+"""What dynamic code calls. It knows this module as ``ledger``."""
+
+from __future__ import annotations
+
+from typing import Any, NoReturn
+
+from adcompiler.runtime.dynamic import frames  # noqa: F401  (it registers handlers)
+from adcompiler.runtime.dynamic.attributes import Attributes, get_attribute
+from adcompiler.runtime.dynamic.calls import call, call_special
+from adcompiler.runtime.dynamic.iteration import iterate, unpack, unpack_each
+from adcompiler.runtime.dynamic.ledger import Catching, current
+from adcompiler.runtime.dynamic.loops import Loop, closure
+from adcompiler.runtime.dynamic.moving import key, mapping
+from adcompiler.runtime.dynamic.operators import (
+    Items,
+    binary,
+    compare,
+    getitem,
+    is_in,
+    is_same,
+    truth,
+)
+from adcompiler.runtime.dynamic.refusals import refuse
+from adcompiler_rules.plain import MOVERS, movers
+
+__all__ = [
+    "Attributes",
+    "Catching",
+    "Items",
+    "Loop",
+    "Managed",
+    "binary",
+    "call",
+    "closure",
+    "compare",
+    "get_attribute",
+    "getitem",
+    "has_made_text",
+    "is_in",
+    "is_same",
+    "iterate",
+    "key",
+    "mapping",
+    "repeat_refusal",
+    "show",
+    "text",
+    "truth",
+    "unpack",
+    "unpack_each",
+    "unsupported",
+]
+
+
+def unsupported(reason: str) -> NoReturn:
+    refuse(reason, "move this code out of the differentiated function")
+
+
+def repeat_refusal() -> None:
+    """Every ``except`` block starts with this."""
+    if (ledger := current()) is not None and ledger.run_state.refusal is not None:
+        raise ledger.run_state.refusal
+
+
+def text(template: str, *values: Any) -> Any:
+    return call(str.format, template, *values)
+
+
+def has_made_text() -> bool:
+    return (ledger := current()) is not None and ledger.run_state.made_text
+
+
+def show(had_made_text: bool, function: Any, /, *args: Any, **kwargs: Any) -> None:
+    """A call whose arguments format numbers. Text that is only printed or logged does not count."""
+    method = getattr(function, "__func__", function)
+    entries = MOVERS.get(method, ()) if type(method).__hash__ else ()
+    if any(mover.text == "shown" for mover in entries) and (ledger := current()) is not None:
+        ledger.run_state.made_text = had_made_text
+    call(function, *args, **kwargs)
+
+
+class Managed:
+    """Stands for a context manager in a ``with`` statement."""
+
+    def __init__(self, manager: object) -> None:
+        self._manager = manager
+        self._catching = None if isinstance(manager, movers.TRANSPARENT_MANAGERS) else Catching()
+
+    def __enter__(self) -> Any:
+        entered = call_special(self._manager, "__enter__")
+        if self._catching:
+            self._catching.__enter__()
+        return entered
+
+    def __exit__(self, *exception: object) -> Any:
+        if self._catching:
+            self._catching.__exit__()
+        swallows = call_special(self._manager, "__exit__", *exception)
+        repeat_refusal()
+        return swallows
