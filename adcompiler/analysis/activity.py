@@ -12,7 +12,7 @@ from adcompiler.analysis.aliases import Aliases, is_loose, row_of
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Function, Op, Operand, Var, variables
-from adcompiler.ir.types import List, is_differentiable, is_reference
+from adcompiler.ir.types import List, has_kind, is_differentiable, is_reference
 
 
 def dependences(op: Op) -> Iterator[tuple[Operand, Operand]]:
@@ -37,6 +37,8 @@ def _smooth_operands(op: Op) -> Sequence[Operand]:
     if isinstance(rule, Marker) and rule.constant:
         return ()
     if isinstance(rule, Elementwise) and len(rule.partials) == len(op.args):
+        if rule.real_only and any(has_kind(arg.type, "c") for arg in op.args):
+            return op.args  # The partials say nothing here, and the transform refuses.
         return [arg for arg, partial in zip(op.args, rule.partials, strict=True) if partial]
     return op.args
 
