@@ -304,6 +304,10 @@ class NewList(Op):
     total = True
 
 
+class NewTape(NewList):
+    """``-> list`` that only derivative code ever sees, so a target may hold it in any form."""
+
+
 class CopyList(Op):
     """``list -> list``, with the same rows."""
 

@@ -23,7 +23,7 @@ class Target(NamedTuple):
 
 TARGETS = {
     "numpy": Target("adcompiler.targets.numpy_target", "numpy"),
-    "numba": Target("adcompiler.targets.numpy_target", "numba", extra="native"),
+    "numba": Target("adcompiler.targets.native", "numba", extra="native"),
 }
 
 

@@ -9,7 +9,7 @@ from adcompiler.analysis.aliases import Aliases
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import ONE, ZERO, Block, Const, Op, Operand, Var, clone_op, variables
-from adcompiler.ir.types import Scalar, has_kind, is_reference
+from adcompiler.ir.types import List, Scalar, has_kind, is_reference
 
 _ARITHMETIC = {
     *(operator.add, operator.sub, operator.mul, operator.neg, operator.not_, min, max, bool),
@@ -105,7 +105,7 @@ class Saver:
         self, saved: list[Var], block: Block, reverse: Block, outermost: ops.Loop | None
     ) -> list[Var]:
         start = Builder(derivative=True)
-        tape = start.new_list([var.type for var in saved])
+        tape = start.value(ops.NewTape([]), List(tuple(var.type for var in saved)))
         tape.name = "tape"
         self.forward.ops[:0] = start.block.ops
         Builder(block, derivative=True).append(tape, saved)

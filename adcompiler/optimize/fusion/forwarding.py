@@ -94,7 +94,9 @@ class _Forwarder:
         key = getattr(op, "function", Guard), *forms, *(result.type for result in op.results)
         earlier = known.computed.get(key)
         # Index arithmetic reads best where it is used, and costs nothing there.
-        is_index = op.results and op.result.type == INT and op.result not in affine_of(op.result).terms
+        is_index = (
+            op.results and op.result.type == INT and op.result not in affine_of(op.result).terms
+        )
         if earlier is not None and not is_index and (earlier.can_raise or not op.can_raise):
             self.replaced.update(zip(op.results, earlier.results, strict=True))
         elif op.results or op.args != [TRUE]:
@@ -168,7 +170,12 @@ def _prune(block: Block, live: set[Hashable]) -> None:
     for op in block.ops:
         if isinstance(op, ops.Loop):
             kept = [k for k, param in enumerate(op.carried) if param in live]
-            for row, fixed in (op.args, 3), (op.body.params, 1), (op.body.results, 1), (op.results, 0):
+            for row, fixed in (
+                (op.args, 3),
+                (op.body.params, 1),
+                (op.body.results, 1),
+                (op.results, 0),
+            ):
                 row[fixed:] = [row[fixed + k] for k in kept]  # type: ignore[misc]
         elif isinstance(op, ops.If):
             kept = [k for k, result in enumerate(op.results) if result in live]

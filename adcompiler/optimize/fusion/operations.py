@@ -265,7 +265,9 @@ class Expander(Expansion):
         for path, item in items:
             for extent, expected in zip(item.shape, inner, strict=True):
                 self.equate(extent, expected)
-            self.assign(_shifted(result, inner, list(map(Affine, path)), [Affine()] * len(inner)), item)
+            self.assign(
+                _shifted(result, inner, list(map(Affine, path)), [Affine()] * len(inner)), item
+            )
         return result
 
 

@@ -109,7 +109,10 @@ class Views(Integers):
         if self.same(shape[0], 1):
             return rest(Affine(), initial)
         depth = sum(scope.span is None and bool(scope.block.params) for scope in self.scopes[1:])
-        index, carried = Var(INT, "ijk"[depth % 3]), [Var(Scalar(dtype_of(x.type))) for x in initial]
+        index, carried = (
+            Var(INT, "ijk"[depth % 3]),
+            [Var(Scalar(dtype_of(x.type))) for x in initial],
+        )
         with self.within(Scope(Block([index, *carried]))) as body:
             self.learn(Affine.atom(index))
             body.results = [TRUE, *rest(Affine.atom(index), list(carried))]
@@ -194,7 +197,9 @@ class Views(Integers):
             self.require(extent - index - 1)
         return index
 
-    def sliced(self, extent: Affine, item: Sequence[Affine | None]) -> tuple[Affine, Affine, Affine]:
+    def sliced(
+        self, extent: Affine, item: Sequence[Affine | None]
+    ) -> tuple[Affine, Affine, Affine]:
         """The start, step and extent of a slice, with Python's clamping."""
         first, last, step = item[0], item[1], Affine(1) if item[2] is None else item[2]
         if not self.proves(step * -1 - 1):
@@ -230,7 +235,9 @@ class Views(Integers):
             return number
         return self.apply(limit, number, bound)
 
-    def select(self, view: View, key: Sequence[Affine | View | Numbers | None], checked: bool) -> View:
+    def select(
+        self, view: View, key: Sequence[Affine | View | Numbers | None], checked: bool
+    ) -> View:
         """``view[key]``. An item is an integer, an array of them, a slice's bounds, or ``None``."""
         arrays = [item for item in key if isinstance(item, View)]
         picked = self.joint_shape(arrays) if arrays else ()
@@ -273,9 +280,13 @@ class Views(Integers):
 
     def reshaped(self, view: View, shape: Numbers) -> View | None:
         """The view, if ``shape`` only adds or drops axes of extent 1."""
-        old, new = ([k for k, n in enumerate(x) if not self.same(n, 1)] for x in (view.shape, shape))
+        old, new = (
+            [k for k, n in enumerate(x) if not self.same(n, 1)] for x in (view.shape, shape)
+        )
         pairs = dict(zip(old, new, strict=False))
         if len(old) != len(new) or not all(self.same(view.shape[a], shape[pairs[a]]) for a in old):
             return None
         axes = range(len(view.shape))
-        return view.derive(shape, lambda at: [at[pairs[k]] if k in pairs else Affine() for k in axes])
+        return view.derive(
+            shape, lambda at: [at[pairs[k]] if k in pairs else Affine() for k in axes]
+        )

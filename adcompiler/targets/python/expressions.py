@@ -92,7 +92,7 @@ class Expressions:
             case ops.Call():
                 return self.call(op)
             case ops.Keyed():
-                return self.keyed(op, as_view=isinstance(op, ops.Index) and op.result.type)
+                return self.keyed(op)
             case ops.Copy():
                 return self.copy(op)
             case ops.Allocate():
@@ -168,6 +168,8 @@ class Expressions:
             return ast.BinOp(args[0], BINARY[function](), args[1])
         if function in _COMPARISONS and len(args) == 2:
             return ast.Compare(args[0], [_COMPARISONS[function]()], args[1:])
+        if function is operator.contains:
+            return ast.Compare(args[1], [ast.In()], args[:1])
         if function in _UNARY and len(args) == 1:
             return ast.UnaryOp(_UNARY[function](), args[0])
         return self.namespace.call(_SYNTAX.get(function, function), *args)
@@ -237,13 +239,13 @@ class Expressions:
 
     # Memory
 
-    def keyed(self, op: ops.Keyed, as_view: object = None) -> ast.Subscript:
-        """``array[key]``. ``as_view`` is the type of the result, if that must be a view."""
+    def keyed(self, op: ops.Keyed) -> ast.Subscript:
         array, key = self.of(op.args[0]), list(op.key)
         while len(key) > 1 and key[-1] == ops.Slice() and None not in key:
             key.pop()
         items = [self._key_item(item) for item in key]
-        if isinstance(as_view, Array) and as_view.rank == 0 or not (items or op.results):
+        is_element_view = isinstance(op, ops.Index) and rank_of(op.result.type) == 0
+        if is_element_view or (op.writes and not items):
             items.append(ast.Constant(...))
         return subscript(array, syntax.row(items))
 

@@ -30,7 +30,8 @@ class Namespace:
     def __init__(self, helper_modules: Iterable[ModuleType] = ()) -> None:
         self.names: set[str] = {"np"}  # every global that code refers to, built-ins included
         self.bound: dict[str, Any] = {}
-        self.helpers: dict[FunctionType, ast.FunctionDef] = {}
+        self.definitions: list[ast.stmt] = []
+        self._unassigned: dict[str, Callable[[], ast.expr]] = {}
         self._helper_modules = {m.__name__ for m in (primitives, helpers, *helper_modules)}
         self._imports: set[str] = {"numpy"}
         self._spelled: dict[int, tuple[Any, str]] = {}
@@ -41,6 +42,14 @@ class Namespace:
         found = next(x for x in syntax.variants(syntax.identifier(wish)) if x not in taken)
         self.names.add(found)
         return found
+
+    def declare(self, value: Any, wish: str, made_by: Callable[[], ast.expr] | None = None) -> str:
+        """Give ``value`` a global name, which the module assigns on first use if ``made_by``."""
+        name = self.fresh(wish)
+        self._spelled[id(value)] = value, name
+        if made_by is not None:
+            self._unassigned[name] = made_by
+        return name
 
     def imports(self) -> list[ast.stmt]:
         modules = sorted(self._imports, key=lambda m: (m not in sys.stdlib_module_names, m))
@@ -70,6 +79,8 @@ class Namespace:
         if id(value) not in self._spelled:
             self._spelled[id(value)] = value, self._introduce(value)
         root, *path = self._spelled[id(value)][1].split(".")
+        if root in self._unassigned:
+            self.definitions.append(syntax.assign(syntax.name(root), self._unassigned.pop(root)()))
         return syntax.attribute(syntax.name(root), *path)
 
     def dtype(self, dtype: np.dtype[Any]) -> ast.expr:
@@ -104,8 +115,9 @@ class Namespace:
         return ast.Constant(number)
 
     def _introduce(self, value: Any) -> str:
-        if isinstance(value, FunctionType) and value.__module__ in self._helper_modules:
-            return self._copy(value)
+        plain = inspect.getattr_static(value, "__wrapped__", value)
+        if isinstance(plain, (FunctionType, type)) and plain.__module__ in self._helper_modules:
+            return self._copy(plain)
         if (home := _home_of(value)) is None:
             wish = getattr(value, "__name__", None) if callable(value) else None
             found = self.fresh(wish if isinstance(wish, str) else type(value).__name__.lower())
@@ -120,27 +132,36 @@ class Namespace:
         self.names.add(dotted.partition(".")[0])
         return dotted
 
-    def _copy(self, helper: FunctionType) -> str:
+    def _copy(self, helper: FunctionType | type) -> str:
         """Bring a helper's text into the module, after whatever it refers to."""
         definition = copy.deepcopy(_definition_of(helper))
         definition.name = self.fresh(helper.__name__)
-        for node in ast.walk(definition):
-            if isinstance(node, ast.Name) and node.id not in helper.__code__.co_varnames:
-                if node.id in helper.__globals__:
-                    node.id = ast.unparse(self.value(helper.__globals__[node.id]))
-        self.helpers[helper] = definition
+        nodes, known = list(ast.walk(definition)), vars(sys.modules[helper.__module__])
+        local = {node.arg for node in nodes if isinstance(node, ast.arg)}
+        local |= {x.id for x in nodes if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Store)}
+        for node in nodes:
+            if isinstance(node, ast.Name) and node.id in known and node.id not in local:
+                node.id = ast.unparse(self.value(known[node.id]))
+        self.definitions.append(definition)
         return definition.name
 
 
+class _Unannotated(ast.NodeTransformer):
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        node.returns = None
+        return self.generic_visit(node)
+
+    def visit_arg(self, node: ast.arg) -> ast.AST:
+        return ast.arg(node.arg)
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST | None:
+        return node.value and syntax.assign(node.target, node.value)
+
+
 @cache
-def _definition_of(helper: FunctionType) -> ast.FunctionDef:
-    """The helper's syntax, without annotations."""
-    (definition,) = ast.parse(inspect.getsource(helper)).body
-    assert isinstance(definition, ast.FunctionDef)
-    definition.returns = None
-    for node in ast.walk(definition.args):
-        if isinstance(node, ast.arg):
-            node.annotation = None
+def _definition_of(helper: FunctionType | type) -> ast.FunctionDef | ast.ClassDef:
+    (definition,) = _Unannotated().visit(ast.parse(inspect.getsource(helper))).body
+    assert isinstance(definition, (ast.FunctionDef, ast.ClassDef))
     return definition
 
 

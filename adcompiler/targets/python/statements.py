@@ -151,7 +151,7 @@ class Statements:
 
     # Writes
 
-    def _place(self, op: ops.Write) -> ast.expr:
+    def place(self, op: ops.Write) -> ast.expr:
         """The target of an augmented assignment to ``array[key]``."""
         source = self.expressions.folded_op(op.args[0])
         if op.key or not (source is None or isinstance(source, ops.Index)):
@@ -168,7 +168,7 @@ class Statements:
             is_quiet = isinstance(stored, Array) or source.args[0].type == Scalar(array.dtype)
             if function in BINARY and is_quiet:
                 expressions.folded += filter(None, [source, expressions.folded_op(source.args[0])])
-                place = self._place(op)
+                place = self.place(op)
                 return ast.AugAssign(place, BINARY[function](), expressions.of(source.args[1]))  # type: ignore[arg-type]
         if isinstance(source, ops.Map) and fits and not op.key and op.args[0] in source.args:
             if isinstance(source.function, np.ufunc):
@@ -189,7 +189,7 @@ class Statements:
         expressions = self.expressions
         if not ops.may_repeat(op.key):
             sign = ast.Sub() if op.subtract else ast.Add()
-            return ast.AugAssign(self._place(op), sign, expressions.of(op.value))  # type: ignore[arg-type]
+            return ast.AugAssign(self.place(op), sign, expressions.of(op.value))  # type: ignore[arg-type]
         place, value = expressions.keyed(op), expressions.of(op.value)
         function: Callable[..., Any] = np.subtract.at if op.subtract else np.add.at
         ranks = [rank_of(arg.type) for arg in op.args[:-1]]
@@ -236,12 +236,12 @@ class Statements:
         else:
             counted = op.index in self.used
             index = self.expressions.variable(op.index) if counted else syntax.name("_")
-            loop = ast.For(index, self._indices(op, op.backwards and counted), [], [])
+            loop = ast.For(index, self.indices(op, op.backwards and counted), [], [])
         self.noted(loop, op)
         loop.body = self.block(op.body, ending, op.stops_early)
         return [*entry, loop]
 
-    def _indices(self, op: ops.Loop, backwards: bool) -> ast.expr:
+    def indices(self, op: ops.Loop, backwards: bool) -> ast.expr:
         start, stop, step = op.bounds
         if stop == NONE:
             bounds = [start, step] if step != ONE else [start] if start != ZERO else []

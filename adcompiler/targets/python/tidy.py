@@ -75,23 +75,24 @@ def _flattened(branch: ast.If) -> list[ast.stmt]:
     return [branch, *rest]
 
 
-def cite(body: list[ast.stmt], notes: Notes) -> None:
-    """Head each group of derivative lines with the user's line that it differentiates."""
+def cite(body: list[ast.stmt], notes: Notes, current: str | None = None) -> str | None:
+    """Head each group of derivative lines with the user's line that it differentiates.
+
+    ``current`` is the citation in force, and so is the result.
+    """
     cited: list[ast.stmt] = []
-    current: tuple[str, int] | None = None
     for statement in body:
         note = notes.get(statement)
-        for nested in syntax.bodies(statement):
-            cite(nested, notes)
-        if syntax.bodies(statement) or (note and not note.derivative):
+        if note and not note.derivative:
             current = None
-        elif note and note.cited and note.origin:
-            position = note.origin.position
-            if current != (position.file, position.line):
-                current = position.file, position.line
-                cited.append(Comment(citation(position)))
+        elif note and note.cited and note.origin and citation(note.origin.position) != current:
+            current = citation(note.origin.position)
+            cited.append(Comment(current))
+        endings = {cite(nested, notes, current) for nested in syntax.bodies(statement) if nested}
+        current = current if endings <= {current} else None
         cited.append(statement)
     body[:] = cited
+    return current
 
 
 def citation(position: Position) -> str:
@@ -113,6 +114,16 @@ def silence(body: list[ast.stmt], notes: Notes, strict: bool) -> None:
         elif holds(statement, "silenced"):
             runs[-1].append(place)
     for run in filter(None, reversed(runs)):
+        # A branch that begins the run need not be covered whole, so its quick arm pays nothing.
+        while run and isinstance(first := body[run[0]], ast.If):
+            is_apart = len(run) == 1 or holds(first, "audible")
+            if not is_apart or (first in notes and notes[first].silenced):
+                break
+            for nested in syntax.bodies(first):
+                silence(nested, notes, strict)
+            del run[0]
+        if not run:
+            continue
         start, stop = run[0], run[-1] + 1
         while start > 0 and _leads_in(body[start - 1], notes):
             start -= 1

@@ -57,9 +57,7 @@ class Writer:
         self._drafts.append((definition, expressions.variables, style))
         return definition
 
-    def finish(
-        self, exports: Sequence[str], docstring: str, preamble: Sequence[ast.stmt] = ()
-    ) -> Module:
+    def finish(self, exports: Sequence[str], docstring: str) -> Module:
         """Local names are chosen only now, when every global that they must avoid is known."""
         for definition, variables, style in self._drafts:
             assign_names(definition, variables, self.namespace.names, style.family)
@@ -68,7 +66,7 @@ class Writer:
             if style.silenced:
                 tidy.silence(definition.body, self.notes, style.strict_errors)
         body: list[ast.stmt] = [ast.Expr(ast.Constant(docstring))] if docstring else []
-        body += [*self.namespace.imports(), *preamble, *self.namespace.helpers.values()]
+        body += [*self.namespace.imports(), *self.namespace.definitions]
         tree = ast.Module([*body, *(definition for definition, _, _ in self._drafts)], [])
         source = unparse(tree)
         origins = {

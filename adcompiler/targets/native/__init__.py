@@ -1,0 +1,112 @@
+"""The ``"numba"`` target: native kernels, with NumPy code between them and behind each.
+
+A kernel never raises. Where Python would, or where an assumption fails, it gives up, and the NumPy
+form of its region runs instead, on restored inputs. So errors and rare cases are exactly NumPy's.
+"""
+
+from __future__ import annotations
+
+import ast
+import operator
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+
+from adcompiler_rules.primitives import select
+
+from adcompiler.analysis.aliases import Aliases
+from adcompiler.ir import ops
+from adcompiler.ir.builder import Builder
+from adcompiler.ir.nodes import NONE, ONE, Block, Const, Function, Operand, Var, clone_op
+from adcompiler.ir.templates import HOLE
+from adcompiler.ir.types import BOOL, Opaque, Scalar, Type
+from adcompiler.targets.module import Module
+from adcompiler.targets.native import launching, routines
+from adcompiler.targets.native.dialect import KERNEL_STYLE
+from adcompiler.targets.native.lowering import Kernel
+from adcompiler.targets.native.regions import Planner, Region
+from adcompiler.targets.native.sharing import Sharing, delay_lists
+from adcompiler.targets.python import syntax
+from adcompiler.targets.python.namespace import Namespace
+from adcompiler.targets.python.writer import Style, Writer
+
+
+def build(functions: Sequence[Function], docstring: str, style: Style) -> Module:
+    namespace = Namespace([routines, launching])
+    writer, names = Writer(namespace), [namespace.fresh(f.name) for f in functions]
+    namespace.declare(launching.workspace, "workspace", lambda: namespace.call(threading.local))
+    handed: set[Type] = set()
+    for function, taker, name in zip(functions, [*functions[1:], None], names, strict=True):
+        host = function.clone()
+        delay_lists(host)
+        aliases = Aliases(host)
+        sharing = Sharing(host, aliases, handed)
+        regions = Planner(host, aliases, sharing).regions()
+        for region in regions:
+            for kernel, kind in (region.kernel, "kernel"), (region.stretching, "stretching"):
+                if kernel is not None:
+                    label = namespace.declare(kernel, f"{name}_{kind}")
+                    definition = writer.define(kernel.function, label, KERNEL_STYLE)
+                    definition.decorator_list.append(namespace.value(routines.native))
+            _replace_with_launch(region)
+        shared = [rows for region in regions for rows in region.tapes]
+        handed |= Sharing(host, aliases, handed).convert(shared, taker)
+        pairs = zip(function.body.params, host.body.params, strict=True)
+        defaults = {new: style.defaults[old] for old, new in pairs if old in style.defaults}
+        writer.define(host, name, replace(style, defaults=defaults))
+    return writer.finish(names, docstring)
+
+
+def _replace_with_launch(region: Region) -> None:
+    """Launch the kernel, and keep the region's own operations for when that gives ``None``."""
+    builder = Builder()
+    args = [_as_argument(builder, var) for var in region.inputs]
+    outcome = _launch(builder, region, args)
+    with builder.inside(Block()) as native:
+        native.results = [_fetch(builder, outcome, k, var) for k, var in enumerate(region.outputs)]
+    mapping: dict[Var, Operand] = {}
+    fallback = Block(ops=[clone_op(op, mapping) for op in region.ops])
+    fallback.results = [mapping[var] for var in region.outputs]
+    finished = builder.value(ops.Call([outcome, NONE], operator.is_not, (HOLE, HOLE)), BOOL)
+    branch = ops.If([finished], results=region.outputs, blocks=[native, fallback])
+    for var in region.outputs:
+        var.op = branch
+    start = region.block.ops.index(region.ops[0])
+    region.block.ops[start : start + len(region.ops)] = [*builder.block.ops, branch, *region.views]
+
+
+def _launch(builder: Builder, region: Region, args: list[Operand]) -> Var:
+    def call(kernel: Kernel) -> Var:
+        tapes = (HOLE,) * len(region.tapes)
+        options = {"written": region.written, "tapes": tapes, "buffers": kernel.buffers}
+        keywords = {key: value for key, value in options.items() if value}
+        positional = kernel, (HOLE,) * len(args)
+        op = ops.Call([*args, *region.tapes], launching.launch, positional, keywords, effect=True)
+        outcome = builder.value(op, Opaque())
+        outcome.name = "results"
+        return outcome
+
+    if region.stretching is None:
+        return call(region.kernel)
+    extents = [builder.extent(builder.shape_of(args[k]), axis) for k, axis in region.kernel.rigid]
+    has_unit = ops.Call([*extents, ONE], operator.contains, ((HOLE,) * len(extents), HOLE))
+    condition, arms = builder.value(has_unit, BOOL), [Block(), Block()]
+    for arm, kernel in zip(arms, (region.stretching, region.kernel), strict=True):
+        with builder.inside(arm):
+            arm.results = [call(kernel)]
+    return builder.branch(condition, *arms, [Opaque()])[0]
+
+
+def _as_argument(builder: Builder, var: Var) -> Operand:
+    """A scalar that may have either of two types, as the one that the kernel is compiled for."""
+    if isinstance(var.type, Scalar) and var.type.flavor == "either" and var.type.dtype.kind == "f":
+        return builder.map(var.type.dtype.type, var)
+    return var
+
+
+def _fetch(builder: Builder, outcome: Var, place: int, output: Var) -> Operand:
+    """Numba returns every scalar as one of Python's."""
+    value = builder.value(ops.Fetch([outcome], place, attribute=False), output.type)
+    if isinstance(output.type, Scalar) and output.type.flavor != "python":
+        return builder.value(ops.Map([value], output.type.dtype.type), output.type)
+    return value

@@ -1,0 +1,92 @@
+"""Print kernels in the part of Python that Numba compiles."""
+
+from __future__ import annotations
+
+import ast
+import operator
+from collections.abc import Hashable
+
+import numpy as np
+from adcompiler_rules.primitives import select
+
+from adcompiler.ir import ops
+from adcompiler.ir.nodes import NONE, ONE, Const, Op, Operand
+from adcompiler.ir.types import Scalar, Type, rank_of
+from adcompiler.optimize.fusion.nodes import Carve, Fill, Fold, Guard
+from adcompiler.targets.native import routines
+from adcompiler.targets.python import syntax
+from adcompiler.targets.python.expressions import Expressions
+from adcompiler.targets.python.statements import Statements
+from adcompiler.targets.python.writer import Style
+
+_ENDLESS = 2**62
+
+
+class KernelExpressions(Expressions):
+    def of(self, operand: Operand) -> ast.expr:
+        if isinstance(operand, Const) and type(operand.value) in (np.float64, np.int64, np.bool_):
+            return self.namespace.value(operand.value.item())
+        return super().of(operand)
+
+    def result_of(self, op: Op) -> ast.expr:
+        if isinstance(op, Fill):
+            return self.namespace.call(op.function, *self.all(op.args))
+        if isinstance(op, Carve):
+            buffer, start, stop = self.all(op.args[:3])
+            part = syntax.subscript(buffer, ast.Slice(start, stop))
+            is_flat = rank_of(op.result.type) == 1
+            return part if is_flat else syntax.method(part, "reshape", self.of(op.args[3]))
+        return super().result_of(op)
+
+    def map(self, op: ops.Map) -> ast.expr:
+        if isinstance(op, Fold):
+            return self.namespace.call(routines.plus, *self.all(op.args))
+        args = self.all(op.args)
+        return ast.IfExp(*args) if op.function is select else self.apply(op.function, args)
+
+    def keyed(self, op: ops.Keyed) -> ast.Subscript:
+        if op.pattern or isinstance(op, ops.Index):
+            return super().keyed(op)
+        return syntax.subscript(self.of(op.args[0]), syntax.tuple_of([]))
+
+    def broadcast(self, op: ops.Broadcast) -> ast.expr:
+        return self.namespace.call(np.broadcast_to, *self.all(op.args))
+
+
+class KernelStatements(Statements):
+    def statement(self, op: Op) -> list[ast.stmt]:
+        if not isinstance(op, Guard):
+            return super().statement(op)
+        test = syntax.negated(self.expressions.of(op.args[0]))
+        return [self.noted(ast.If(test, [ast.Return(ast.Constant(None))], []))]
+
+    def place(self, op: ops.Write) -> ast.Subscript:
+        return self.expressions.keyed(op)
+
+    def indices(self, op: ops.Loop, backwards: bool) -> ast.expr:
+        start, stop, step = self.expressions.all(op.bounds)
+        if op.bounds[1] == NONE:
+            return self.namespace.call(range, start, ast.Constant(_ENDLESS), step)
+        if not backwards:
+            return super().indices(op, backwards)
+        if op.bounds[2] != ONE:
+            return self.namespace.call(routines.backwards, start, stop, step)
+        return self.namespace.call(range, self._before(stop), self._before(start), self._number(-1))
+
+    def _number(self, value: int) -> ast.expr:
+        return self.namespace.value(value)
+
+    def _before(self, bound: ast.expr) -> ast.expr:
+        if isinstance(bound, ast.Constant) and isinstance(bound.value, int):
+            return self._number(bound.value - 1)
+        return self.expressions.apply(operator.sub, [bound, self._number(1)])
+
+
+def _family(type_: Type) -> Hashable:
+    """Numba gives each variable one type, in which flavour plays no part."""
+    return type_.dtype.name if isinstance(type_, Scalar) else type_
+
+
+KERNEL_STYLE = Style(
+    silenced=False, expressions=KernelExpressions, statements=KernelStatements, family=_family
+)

@@ -1,0 +1,218 @@
+"""Choose the runs of operations that become kernels."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from adcompiler.analysis.aliases import Aliases
+from adcompiler.ir import ops
+from adcompiler.ir.nodes import NONE, Block, Const, Function, Op, Operand, Var, clone_op
+from adcompiler.ir.nodes import producer, substituted, variables
+from adcompiler.ir.types import Array, List, Numeric, Shape, Type, dtype_of, has_kind, rank_of
+from adcompiler.optimize.fusion.expansion import always_raises
+from adcompiler.optimize.fusion.nodes import NoKernelError
+from adcompiler.targets.native import library
+from adcompiler.targets.native.lowering import Kernel, lower
+from adcompiler.targets.native.scalars import F32, F64, FLAG, I64, meaning_of
+from adcompiler.targets.native.sharing import Sharing
+from adcompiler.targets.native.tapes import LIST_OPS
+
+MAX_OPERATIONS = 600  # Compiling takes longer than this is worth, and grows faster than the size.
+MIN_ARRAY_OPERATIONS = 3  # A launch costs about as much as this many calls of NumPy.
+_FREE = (ops.View, ops.Bind, ops.ShapeOf, ops.MakeShape, ops.Extent)
+_FOREIGN = (ops.Fetch, ops.Pack, ops.Raise)
+
+
+@dataclass
+class Region:
+    """Consecutive operations of ``block``, and the kernels that can stand in for them."""
+
+    block: Block
+    ops: list[Op]
+    inputs: list[Var]
+    tapes: list[Var]
+    outputs: list[Var]
+    views: list[Op]  # Python takes these again from the outputs, as results of the region.
+    written: tuple[int, ...]
+    kernel: Kernel
+    stretching: Kernel | None  # for inputs in which an axis of extent 1 is broadcast
+
+
+def _has_native_type(type_: Type) -> bool:
+    if isinstance(type_, List):
+        return bool(type_.columns) and all(map(_has_native_type, type_.columns))
+    if isinstance(type_, Numeric):
+        return type_.dtype in (F64, F32) or (type_.dtype.kind in "biu" and type_.dtype != np.uint64)
+    return isinstance(type_, Shape)
+
+
+def _is_native_alone(op: Op, in_loop: bool) -> bool:
+    """Whether ``op`` has a native form, apart from the blocks in it."""
+    literals = type(op) is ops.Call
+    operands = [x for x in op.args if not (x == NONE or (literals and isinstance(x, Const)))]
+    operands += [x for block in op.blocks for x in block.results]
+    if isinstance(op, _FOREIGN) or not all(
+        _has_native_type(x.type) for x in (*operands, *op.results)
+    ):
+        return False
+    if any(isinstance(x, Const) and type(x.value) is int and abs(x.value) >> 62 for x in operands):
+        return False
+    if isinstance(op, ops.Map):
+        return meaning_of(op) is not None
+    if isinstance(op, ops.Keyed) and any(has_kind(x.type, "b") for x in _key_operands(op)):
+        return False
+    if isinstance(op, ops.Contract) and all(rank_of(arg.type) > 1 for arg in op.args):
+        return in_loop and rank_of(op.result.type) == 2
+    if type(op) is ops.Call:
+        return library.has_form(op) and (in_loop or op.function not in library.DENSE)
+    if isinstance(op, (ops.Call, ops.SumTo, ops.Accumulate, ops.Copy, ops.Store)):
+        target = dtype_of((op.args[0] if op.writes else op.result).type)
+        moves = isinstance(op, (ops.Copy, ops.Store)) and dtype_of(op.args[-1].type) == target
+        return moves or target in (F64, F32, I64, FLAG)
+    return True
+
+
+def _key_operands(op: ops.Keyed) -> list[Operand]:
+    return op.args[1 : -1 if op.writes else None]
+
+
+def _nested(run: list[Op]) -> Iterator[Op]:
+    return Block(ops=run).walk()
+
+
+def _mentions(op: Op) -> list[Operand]:
+    return [*op.args, *op.results, *(x for block in op.blocks for x in block.results)]
+
+
+def _size(run: list[Op]) -> int:
+    return sum(not isinstance(op, _FREE) for op in _nested(run))
+
+
+def _pays(run: list[Op]) -> bool:
+    work = [
+        op for op in _nested(run) if not isinstance(op, (*_FREE, ops.Load, ops.Append, ops.Pop))
+    ]
+    on_arrays = [
+        op for op in work if any(isinstance(x.type, Array) for x in (*op.args, *op.results))
+    ]
+    on_arrays = [op for op in on_arrays if not (op.writes and rank_of(op.args[-1].type) == 0)]
+    return any(isinstance(op, ops.Loop) for op in work) or len(on_arrays) >= MIN_ARRAY_OPERATIONS
+
+
+class Planner:
+    """Grows runs of native operations, and shrinks them around whatever then fails to lower."""
+
+    def __init__(self, function: Function, aliases: Aliases, sharing: Sharing) -> None:
+        self.function, self.aliases, self.sharing = function, aliases, sharing
+        self.uses = Counter(function.body.uses())
+        self.rejected: set[Op] = set()
+
+    def regions(self) -> list[Region]:
+        while True:
+            runs = list(self._runs(self.function.body))
+            if not (stuck := [op for _, run in runs for op in self._stuck_on_lists(run)]):
+                return [region for block, run in runs for region in self._lowered(block, run)]
+            self.rejected.update(stuck)
+
+    def _is_native(self, op: Op, in_loop: bool = False) -> bool:
+        if op in self.rejected or not _is_native_alone(op, in_loop):
+            return False
+        in_loop = in_loop or isinstance(op, ops.Loop)
+        foreign = [
+            arm for arm in op.blocks if not all(self._is_native(x, in_loop) for x in arm.ops)
+        ]
+        return all(self._is_exceptional(op, arm, len(foreign)) for arm in foreign)
+
+    def _is_exceptional(self, op: Op, arm: Block, foreign: int) -> bool:
+        """Whether a kernel may give up here: at an error, or at a rule's singular case."""
+        if not isinstance(op, ops.If):
+            return False
+        test = producer(op.args[0])
+        by_rule = test is not None and test.derivative and isinstance(test, (ops.Map, ops.Reduce))
+        return always_raises(arm) or (by_rule and foreign == 1 and bool(self.aliases.loops[op]))
+
+    def _runs(self, block: Block) -> Iterator[tuple[Block, list[Op]]]:
+        runs, size = [list[Op]()], 0
+        for op in block.ops:
+            own = _size([op])
+            if own <= MAX_OPERATIONS and self._is_native(op):
+                if size + own > MAX_OPERATIONS:
+                    runs, size = [*runs, []], 0
+                runs[-1].append(op)
+                size += own
+            else:
+                runs, size = [*runs, []], 0
+                for nested in op.blocks:
+                    yield from self._runs(nested)
+        yield from ((block, run) for run in runs if _pays(run))
+
+    def _outputs(self, run: list[Op]) -> list[Var]:
+        inside = Counter(Block(ops=run).uses())
+        return [var for op in run for var in op.results if self.uses[var] > inside[var]]
+
+    def _stuck_on_lists(self, run: list[Op]) -> Iterator[Op]:
+        """The operations that must stay in Python because a list of theirs is used there too."""
+        for rows in *Block(ops=run).free_variables(), *self._outputs(run):
+            if not isinstance(rows.type, List):
+                continue
+            users = [op for op in _nested(run) if rows in _mentions(op)]
+            is_hot = any(op not in run for op in users)
+            kinds = set(map(type, users))
+            if not (is_hot and self.sharing.is_shareable(rows)) or kinds >= {ops.Pop, ops.Append}:
+                yield from users
+            else:
+                yield from (op for op in users if not isinstance(op, LIST_OPS[2:]))
+
+    def _lowered(self, block: Block, run: list[Op]) -> Iterator[Region]:
+        try:
+            yield self._region(block, run)
+        except NoKernelError:
+            for op in run:
+                for nested in op.blocks:
+                    for inner in self._runs(nested):
+                        if not any(self._stuck_on_lists(inner[1])):
+                            yield from self._lowered(*inner)
+
+    def _region(self, block: Block, run: list[Op]) -> Region:
+        wanted, views = dict.fromkeys(self._outputs(run)), list[Op]()
+        defined = {var for op in run for var in op.results}
+        for op in reversed(run):
+            if isinstance(op, ops.View) and op.result in wanted and _is_repeatable(op):
+                del wanted[op.result]
+                views.insert(0, op)
+                wanted.update(dict.fromkeys(var for var in variables(op.args) if var in defined))
+        body = Block(ops=self._with_descriptions(run), results=list(wanted))
+        inputs = [var for var in body.free_variables() if not isinstance(var.type, List)]
+        tapes = [var for var in body.free_variables() if isinstance(var.type, List)]
+        body.params = [*inputs, *tapes]
+        source = Function(self.function.name, body.clone({}))
+        for op in source.body.walk():
+            for arm in op.blocks if isinstance(op, ops.If) else ():
+                if not all(self._is_native(x, True) for x in arm.ops):
+                    arm.ops = [ops.Raise([NONE])]
+        aliases = Aliases(source)
+        written = tuple(
+            k for k, x in enumerate(source.body.params[: len(inputs)]) if aliases.is_written(x)
+        )
+        kernel = lower(source)
+        stretching = lower(source, stretching=True) if kernel.rigid else None
+        return Region(block, run, inputs, tapes, list(wanted), views, written, kernel, stretching)
+
+    def _with_descriptions(self, run: list[Op]) -> list[Op]:
+        """The run, after the views and shapes that it takes, which tell how its inputs relate."""
+        earlier: set[Op] = set()
+        pending = Block(ops=run).free_variables()
+        while pending:
+            op = pending.pop().op
+            if op is not None and op not in earlier and _is_repeatable(op) and self._is_native(op):
+                earlier.add(op)
+                pending += variables(op.args)
+        return [*sorted(earlier, key=self.aliases.start.__getitem__), *run]
+
+
+def _is_repeatable(op: Op) -> bool:
+    return isinstance(op, _FREE) and (not isinstance(op, ops.Reshape) or op.is_exact)

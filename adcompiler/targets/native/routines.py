@@ -1,0 +1,218 @@
+"""Native functions that kernels call. Each is copied into the modules that need it."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+
+Routine = Callable[..., Any]
+
+
+def native(function: Callable[..., Any]) -> Any:
+    """Compile on the first call, with IEEE division."""
+    return numba.njit(function, error_model="numpy", no_cfunc_wrapper=True, nogil=True)
+
+
+def inlined(*fastmath: str) -> Callable[[Callable[..., Any]], Any]:
+    """Compile into each caller, so that its loop can still be vectorised."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
+    return numba.njit(error_model="numpy", fastmath=set(fastmath), **options)
+
+
+# Arithmetic
+
+
+@inlined("reassoc")
+def plus(total: float, term: float) -> float:
+    """An addition that may be reordered with others of its kind."""
+    return total + term
+
+
+@inlined()
+def mul(a: float, b: float) -> float:
+    """a * b, where an exact zero wins over an infinity or a NaN."""
+    return type(a)(0) if (a == 0) | (b == 0) else a * b
+
+
+@inlined("contract")
+def exp_parts(x: float) -> tuple[int, float]:
+    """k and e, such that exp(x) = 2 ** k * (1 + e)."""
+    shifted = x * 1.4426950408889634 + 6755399441055744.0  # Its low bits are round(x / log(2)).
+    k = shifted - 6755399441055744.0
+    r = x - k * 0.6931471803691238 - k * 1.9082149292705877e-10
+    s = r * r
+    low = 1 / 2 + r * (1 / 6) + s * (1 / 24 + r * (1 / 120) + s * (1 / 720 + r * (1 / 5040)))
+    high = 1 / 479001600 + r * (1 / 6227020800)
+    high = 1 / 40320 + r * (1 / 362880) + s * (1 / 3628800 + r * (1 / 39916800) + s * high)
+    exponent = np.float64(shifted).view(np.int64) - 0x4338000000000000
+    return int(exponent), r + s * (low + s * s * s * high)
+
+
+@inlined()
+def two_to(k: int) -> float:
+    return float(np.int64((k + 1023) << 52).view(np.float64))
+
+
+@inlined("contract")
+def exp(x: float) -> float:
+    """np.exp to within one unit in the last place, in a form that vectorises."""
+    k, e = exp_parts(min(x, 710.0) if x > -746.0 else -746.0)
+    return (1 + e) * two_to(k >> 1) * two_to(k - (k >> 1)) if x == x else x
+
+
+@inlined("contract")
+def tanh(x: float) -> float:
+    """np.tanh to within three units in the last place, in a form that vectorises."""
+    k, e = exp_parts(2 * abs(x) if abs(x) < 20.0 else 40.0)
+    grown = two_to(k) * e + (two_to(k) - 1)
+    return math.copysign(grown / (grown + 2), x) if x == x else x
+
+
+@inlined("contract")
+def log(x: float) -> float:
+    """np.log to within two units in the last place, in a form that vectorises."""
+    tiny = x < 2.2250738585072014e-308
+    bits = np.float64(abs(x) * (2.0**54 if tiny else 1.0)).view(np.int64) - 0x3FE6A09E667F3BCD
+    k = (bits >> 52) - (54 if tiny else 0)
+    f = np.int64((bits & 0xFFFFFFFFFFFFF) + 0x3FE6A09E667F3BCD).view(np.float64) - 1
+    r = f / (f + 2)
+    s = r * r
+    high = 2 / 13 + s * (2 / 15 + s * (2 / 17 + s * (2 / 19 + s * (2 / 21))))
+    series = s * (2 / 3 + s * (2 / 5 + s * (2 / 7 + s * (2 / 9 + s * (2 / 11 + s * high)))))
+    result = k * 0.6931471803691238 + (f - (r * (f - series) - k * 1.9082149292705877e-10))
+    special = -np.inf if x == 0 else x if x > 0 else np.nan
+    return result if (x > 0) & (x < np.inf) else special
+
+
+@inlined()
+def logaddexp(a: float, b: float) -> float:
+    small = exp(-abs(a - b)) if a != b else 1.0
+    rounded = 1 + small
+    correction: float = log(rounded) + (small - (rounded - 1)) / rounded
+    return max(a, b) + correction
+
+
+@inlined()
+def expit(x: float) -> float:
+    decayed: float = exp(-x)
+    return 1 / (1 + decayed)
+
+
+# Loops and memory
+
+
+@inlined()
+def backwards(start: int, stop: int, step: int) -> range:
+    return range(start + (len(range(start, stop, step)) - 1) * step, start - step, -step)
+
+
+@inlined()
+def push(used: Any, tape: int, size: int) -> int:
+    """Claim room on a tape, and give its start."""
+    used[tape] += size
+    return int(used[tape] - size)
+
+
+@inlined()
+def pop(used: Any, tape: int, size: int) -> int:
+    """Release the end of a tape, and give its start."""
+    used[tape] -= size
+    return int(used[tape])
+
+
+@native
+def borrow(scratch: Any, used: Any, size: int) -> Any:
+    """Part of memory that earlier calls have already paged in, or new memory if that has run out."""
+    start = used[0]
+    used[0] += size + -size % 8
+    return scratch[start : start + size] if used[0] <= len(scratch) else np.empty(size)
+
+
+# Searching and dense linear algebra
+
+
+@inlined()
+def count_below(ordered: Any, value: float, inclusive: bool) -> int:
+    """np.searchsorted for one value, in which NaN is the greatest number."""
+    low, size = 0, len(ordered)
+    while size:
+        half = size >> 1
+        item = ordered[np.uint64(low + half)]
+        below = (
+            (item <= value) | (value != value) if inclusive else (item == item) > (item >= value)
+        )
+        low += (size - half) * below
+        size = half
+    return low
+
+
+@native
+def small_product(out: Any, a: Any, b: Any) -> bool:
+    """out = a @ b, and whether that is free of NaN."""
+    clean = True
+    for i in range(out.shape[0]):
+        for j in range(out.shape[1]):
+            total = 0.0
+            for k in range(a.shape[1]):
+                total += a[i, k] * b[k, j]
+            out[i, j] = total
+            clean &= total == total
+    return clean
+
+
+@native
+def product(out: Any, a: Any, b: Any) -> bool:
+    """out = a @ b, by BLAS unless calling it would cost more, and whether that is free of NaN."""
+    if out.size * a.shape[1] <= 256:
+        return bool(small_product(out, a, b))
+    np.dot(a, b, out)
+    clean = True
+    for item in out.flat:
+        clean &= item == item
+    return clean
+
+
+@native
+def eliminate(system: Any) -> float:
+    """Turn the b of [a, b] into solve(a, b), with partial pivoting, and give det(a)."""
+    n, width = system.shape
+    determinant = 1.0
+    for k in range(n):
+        pivot = k
+        for i in range(k + 1, n):
+            if abs(system[i, k]) > abs(system[pivot, k]):
+                pivot = i
+        if pivot != k:
+            determinant = -determinant
+            for j in range(k, width):
+                system[k, j], system[pivot, j] = system[pivot, j], system[k, j]
+        if system[k, k] == 0:
+            return 0.0
+        determinant *= system[k, k]
+        for i in range(k + 1, n):
+            factor = system[i, k] / system[k, k]
+            for j in range(k + 1, width):
+                system[i, j] -= factor * system[k, j]
+    for k in range(n - 1, -1, -1):
+        for j in range(n, width):
+            for i in range(k + 1, n):
+                system[k, j] -= system[k, i] * system[i, j]
+            system[k, j] /= system[k, k]
+    return determinant
+
+
+@native
+def factorize(a: Any) -> bool:
+    """Replace a with its lower Cholesky factor, and tell whether it has one."""
+    for i in range(len(a)):
+        for j in range(i + 1):
+            rest = a[i, j]
+            for k in range(j):
+                rest -= a[i, k] * a[j, k]
+            if i == j and not rest > 0:
+                return False
+            a[j, i] = 0
+            a[i, j] = math.sqrt(rest) if i == j else rest / a[j, j]
+    return True
