@@ -137,10 +137,12 @@ def _array(
     ndmin: Value = ZERO,
 ) -> Value:
     result = as_array(context, object, _dtype(context, dtype))
+    mode = context.static(copy)
+    always = getattr(mode, "value", mode) == 1  # SciPy passes a member of NumPy's own enum.
     misplaced = _order(context, order) == "C" and not array_type(result).contiguous
-    if misplaced and result is object and not context.static(copy):
+    if misplaced and result is object and not always:
         raise UntypableError("whether the array is copied depends on its layout")
-    if misplaced or (result is object and context.static(copy)):
+    if misplaced or (result is object and always):
         result = context.builder.copy(result, order=_order(context, order))
     missing = context.static(ndmin) - rank_of(result.type)
     return context.builder.view(result, (None,) * missing) if missing > 0 else result

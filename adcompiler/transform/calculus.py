@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 from adcompiler_rules.kinds import Elementwise, Explicit, Linear, Rule
+from adcompiler_rules.partials import SQUARE
 from adcompiler_rules.primitives import select, times
 from adcompiler_rules.registry import lookup
 
@@ -121,6 +122,8 @@ def scaled(builder: Builder, d: Operand, partial: Operand) -> Operand | None:
         return d if partial.value else None
     if has_kind(partial.type, "b"):
         on_arrays = rank_of(d.type) or rank_of(partial.type)
+        if not on_arrays and isinstance(d.type, Array):
+            d = builder.index(d, ())
         return builder.map(np.where if on_arrays else select, partial, d, Const(0.0))
     return builder.map(times, d, partial)
 
@@ -175,6 +178,13 @@ def rule_for(op: ops.Map | ops.Call, is_active: Callable[[Operand], bool]) -> Ru
     if isinstance(rule, Linear) and any(isinstance(x, Var) and is_active(x) for x in others):
         return f"{name} is differentiable only in its first argument"
     return rule
+
+
+def slopes(op: Op, rule: Elementwise) -> list[tuple[Operand, Callable[..., Any]]]:
+    """Each operand with its partial. A square has one, which saves a pass over its operand."""
+    if isinstance(op, ops.Map) and op.function is operator.mul and op.args[0] is op.args[1]:
+        return [(op.args[0], SQUARE)]
+    return [(arg, slope) for arg, slope in zip(op.args, rule.partials, strict=False) if slope]
 
 
 def call_arguments(
