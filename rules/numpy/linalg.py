@@ -7,7 +7,7 @@ import numpy as np
 from adcompiler_rules.helpers import adjoint, conj
 from adcompiler_rules.numpy.factorizations import singular_values_pullback
 from adcompiler_rules.numpy.scans import products_before
-from adcompiler_rules.primitives import matmul_times, times, unbroadcast, unsupported
+from adcompiler_rules.primitives import matmul_times, times, unbroadcast, unsupported_if
 from adcompiler_rules.registry import vjp_rule
 
 
@@ -88,21 +88,32 @@ def pseudoinverse_pullback(a: Any, p: Any, d: Any) -> Any:
     return outside - matmul_times(ph, matmul_times(d, ph))
 
 
+def require_full_spectrum(a: Any, rcond: Any) -> None:
+    """The formulas hold only if ``rcond`` drops nothing but rounding errors."""
+    values = np.linalg.svdvals(a)
+    noise, largest = 10 * np.finfo(values.dtype).eps * max(a.shape[-2:]), values[..., :1]
+    dropped = (values > noise * largest) & (values <= rcond * largest)
+    unsupported_if(np.any(dropped), "rcond drops singular values that are not zero")
+
+
 @vjp_rule(np.linalg.pinv)
-def pinv(a: Any) -> Any:
-    p = np.linalg.pinv(a)
-    return p, lambda d: (pseudoinverse_pullback(a, p, d),)
+def pinv(a: Any, rcond: Any = None) -> Any:
+    p = np.linalg.pinv(a, rcond)
+    if rcond is not None:
+        require_full_spectrum(a, rcond)
+    return p, lambda d: (pseudoinverse_pullback(a, p, d), None)
 
 
 @vjp_rule(np.linalg.lstsq)
 def lstsq(a: Any, b: Any, rcond: Any = None) -> Any:
-    if rcond is not None and rcond != -1:
-        unsupported("rcond can drop singular values that are not zero")
     y = np.linalg.lstsq(a, b, rcond)
+    if rcond is not None:
+        require_full_spectrum(a, rcond)
 
     def pullback(d: Any) -> Any:
         x, d_x, target = [m[:, None] if b.ndim == 1 else m for m in (y[0], d[0], b)]
-        p = np.linalg.pinv(a, np.finfo(y[3].dtype).eps * (max(a.shape) if rcond is None else 1))
+        eps = float(np.finfo(np.float64).eps)  # lstsq works in double precision whatever it gets.
+        p = np.linalg.pinv(a, eps * max(a.shape) if rcond is None else max(float(rcond), eps))
         residual = target - a @ x
         d_residual = np.zeros_like(residual)
         if len(y[1]) > 0:

@@ -4,6 +4,8 @@ An example is an expression over the names of ``INPUTS``, and counts for every f
 An elementwise function that no example names is called on ``x, y, z``, or for scalars ``s, t, r``.
 """
 
+import re
+
 import numpy as np
 
 _rng = np.random.default_rng(0)
@@ -52,7 +54,7 @@ np.conjugate(v); np.real(v); np.imag(v); np.angle(v); np.angle(v + 1j * w, deg=T
 np.clip(v, -s, s); np.clip(A, v, None); np.clip(t, 0.0, s); np.clip(v, max=t); v.clip(min=0)
 np.select([v > 0.8, v > 0], [w, A], s); np.nan_to_num(np.where(i, v, np.nan), nan=s)
 np.unwrap(5 * A); np.unwrap(3 * A, axis=0, period=2 * s)
-np.sinc(x / 40); np.float16(s) * 0.0 + t; np.longdouble(s); np.clongdouble(s)
+np.sinc(x / 40); np.longdouble(s); np.clongdouble(s)
 v / (i + 1); v.real; v.imag; v.conj(); v.conjugate(); (s + 1j * t).conjugate()
 """
 
@@ -139,7 +141,8 @@ LINEAR_ALGEBRA = """
 np.linalg.inv(Ms); np.linalg.det(M); np.linalg.det(Ms); np.linalg.det(M * i[:3])
 np.linalg.slogdet(Ms); np.linalg.solve(M, u); np.linalg.solve(M, T); np.linalg.solve(Ms, u)
 np.linalg.solve(Ms, A); np.linalg.solve([[s, t], [0.0, r]], [1.0, s])
-np.linalg.pinv(A); np.linalg.pinv(np.outer(v, u)); np.linalg.lstsq(B, v); np.linalg.lstsq(A, M)
+np.linalg.pinv(A); np.linalg.pinv(np.outer(v, u), 1e-6); np.linalg.lstsq(B, v)
+np.linalg.lstsq(A, M, rcond=-1)
 np.linalg.cholesky(Ms); np.linalg.cholesky(M, upper=True)
 np.linalg.cholesky(np.kron(np.eye(23) + 0.1, M + M.T))[::9, ::7]
 np.linalg.eigh(Ms); np.linalg.eigh(M, "U"); np.linalg.eigvalsh(Ms, "U"); np.linalg.svd(M)
@@ -168,7 +171,7 @@ linalg.cho_solve(linalg.cho_factor(M), u); linalg.cho_solve((M, True), A); linal
 linalg.solve(M + M.T.conj(), u, assume_a="pos"); linalg.solve(M, u, True, assume_a="sym")
 linalg.solve(M + M.T.conj(), u, assume_a="her"); linalg.inv(M); linalg.det(M); linalg.norm(A, 1)
 linalg.solve_banded((1, 1), A + [[0], [4], [0]], v); linalg.solve_banded((0, 2), A, B)
-linalg.eigh(M); linalg.eigh(M, N, lower=False); linalg.eigh(M, N, eigvals_only=True)
+linalg.eigh(M)[1] ** 2; linalg.eigh(M, N, lower=False); linalg.eigh(M, N, eigvals_only=True)
 linalg.expm(M - N); linalg.solve_discrete_lyapunov(M / 5, N); linalg.toeplitz(v)
 linalg.toeplitz(u, v); linalg.block_diag(s, A, u)
 """
@@ -194,6 +197,15 @@ np.arange(n); np.arange(0.0, 5, n); np.hanning(n); np.hamming(n); np.blackman(n)
 np.kaiser(n, 1.5); np.intersect1d(i, [1, 2]); np.union1d(i, i + 1); np.setdiff1d(i, n)
 np.setxor1d(i, i + 1); np.fft.fftfreq(n); np.fft.rfftfreq(n, 0.1)
 """
+
+# These round their result, so differences must take long steps.
+NARROWING = ["np.float16(s)", "np.float32(s)", "np.complex64(s)"]
+
+# These run on complex numbers, which their rules decline: the answer is right or refused.
+REAL_ONLY = re.compile(
+    r"clip\(|corrcoef|unique|imum\.(acc|outer)|np\.fm(ax|in)|np\.sign\(|math\.dist|eigh\("
+    r"|svd\((?!.*compute_uv)|logsumexp|softmax|special\.psi"
+)
 
 WRITTEN = [
     example.strip()

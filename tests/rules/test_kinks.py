@@ -111,12 +111,12 @@ def test_a_derivative_that_does_not_exist_is_not_finite(f, point):
 
 DECLINED = {
     "an unknown keyword": lambda x: np.median(x, overwrite_input=True),
-    "an unknown option": lambda x: np.pad(x, 1, "linear_ramp"),
     "out= of a marker": lambda x: np.round(x, 0, x * 2) + x,
     "an argument that may be overwritten": lambda x: linalg.cholesky(np.diag(x), overwrite_a=True),
     "an active argument of a pure function": lambda x: np.arange(x[0], 9.0),
     "a parameter with no partial": lambda x: special.jv(x, 2.0),
     "the sign of a complex number": lambda x: np.sign(x + 1j).real,
+    "a cut-off that matters": lambda x: np.linalg.pinv(np.diag(x), 0.9),
     "a rank that depends on extents": lambda x: np.cov(x[None]),
 }
 

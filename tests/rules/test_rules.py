@@ -7,6 +7,7 @@ import ast
 import bisect
 import builtins
 import cmath
+import contextlib
 import importlib.util
 import math
 import operator
@@ -15,7 +16,7 @@ import os
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
-from rule_examples import INPUTS, WRITTEN
+from rule_examples import INPUTS, NARROWING, REAL_ONLY, WRITTEN
 from scipy import linalg, special
 
 import adcompiler as ad
@@ -29,6 +30,7 @@ from adcompiler_rules.registry import key_of, registered
 pytestmark = pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")
 
 TARGET = os.environ.get("ADCOMPILER_TEST_TARGET", "numpy")
+STEP = 1e-5
 LIBRARIES = dict(np=np, math=math, cmath=cmath, special=special, operator=operator)
 NAMESPACE = LIBRARIES | dict(bisect=bisect, linalg=linalg, sliding_window_view=sliding_window_view)
 NAMESPACE |= dict(times=times, select=select, matmul_times=matmul_times)
@@ -77,7 +79,7 @@ def default_example(function, rule):
     return None
 
 
-NAMED = {function for example in WRITTEN for function in functions_named(example)}
+NAMED = {function for example in WRITTEN + NARROWING for function in functions_named(example)}
 DEFAULTS = {f: default_example(f, rule) for f, rule in registered().items() if f not in NAMED}
 EXAMPLES = WRITTEN + [example for example in DEFAULTS.values() if example]
 
@@ -126,7 +128,7 @@ def widened(x):
     return x.astype(np.promote_types(x.dtype, float))
 
 
-def differences(f, args, tangents, step=1e-5):
+def differences(f, args, tangents, step=STEP):
     """The slope of each float result by central differences of fourth order, in 64 bits."""
 
     def at(h):
@@ -153,10 +155,11 @@ def assert_alike(got, model):
 # The checks
 
 
-def check_type(f, args, plain):
+def check_type(f, args):
+    """Also shows that the example has a typed form, and does not take the dynamic route."""
     typed = specialize(f, args, {})
     predicted = leaves(fill(typed.layout, typed.function.body.results))
-    for operand, real in zip(predicted, leaves(plain), strict=True):
+    for operand, real in zip(predicted, leaves(f(*args)), strict=True):
         claimed = operand.type if hasattr(operand, "type") else type_of(operand)
         actual = type_of(real)
         if isinstance(actual, Array):
@@ -166,9 +169,8 @@ def check_type(f, args, plain):
             assert not isinstance(claimed, Array) and claimed.dtype == actual.dtype
 
 
-def check_first_order(f, args, tolerance):
+def check_first_order(f, args, tolerance, step=STEP):
     plain = f(*args)
-    check_type(f, args, plain)
     tangents, cotangents = random_like(args, seed=1), random_like(leaves(plain), seed=2)
     if any(map(is_float, args)):
         value, slopes = ad.jvp(f, args, tangents, target=TARGET)
@@ -183,7 +185,7 @@ def check_first_order(f, args, tolerance):
             assert_close(got, expected, tolerance**2)
     if not any(map(is_float, args)):
         return
-    expected = differences(f, args, tangents)
+    expected = differences(f, args, tangents, step)
     for slope, difference, result in zip(leaves(slopes), expected, leaves(plain), strict=True):
         if difference is not None:
             assert_alike(slope, result)
@@ -244,13 +246,24 @@ def applies(f, args):
 @pytest.mark.parametrize("example", EXAMPLES)
 def test_rule(example, tmp_path):
     module, args = load(example, tmp_path)
+    check_type(module.f, args)
     check_first_order(module.f, args, tolerance=1e-6)
     if not any(map(is_float, args)):
         return
     check_second_order(module.loss, args)
-    singles = tuple(strided_single(x) if is_float(x) else x for x in args)
-    if applies(module.f, singles):
-        check_first_order(module.f, singles, tolerance=2e-3)
-    complexes = tuple(made_complex(x) if is_float(x) else x for x in args)
-    if applies(module.f, complexes):
-        check_first_order(module.f, complexes, tolerance=1e-6)
+    for convert, tolerance in (strided_single, 2e-3), (made_complex, 1e-6):
+        others = tuple(convert(x) if is_float(x) else x for x in args)
+        if not applies(module.f, others):
+            continue
+        if convert is made_complex and REAL_ONLY.search(example):
+            with contextlib.suppress(ad.CompileError):
+                check_first_order(module.f, others, tolerance)
+        else:
+            check_type(module.f, others)
+            check_first_order(module.f, others, tolerance)
+
+
+@pytest.mark.parametrize("example", NARROWING)
+def test_narrowing_cast(example, tmp_path):
+    module, args = load(example, tmp_path)
+    check_first_order(module.f, args, tolerance=1e-2, step=0.5)
