@@ -22,6 +22,7 @@ def widened(x: Any, y: Any) -> Any:
 ADD = (lambda a, b, y: 1, lambda a, b, y: 1)
 SUBTRACT = (lambda a, b, y: 1, lambda a, b, y: -1)
 MULTIPLY = (lambda a, b, y: b, lambda a, b, y: a)
+(SQUARE,) = (lambda a, b, y: 2 * a,)  # Of a * a, in its one operand.
 DIVIDE = (lambda a, b, y: 1 / widened(b, y), lambda a, b, y: -y / b)
 
 # The slope of x ** 0, and that of 0 ** n in n, are zero although a factor is infinite.

@@ -4,32 +4,16 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-
-from adcompiler_rules.kinds import Elementwise, Marker
-from adcompiler_rules.registry import lookup
+from itertools import product
 
 from adcompiler.analysis.aliases import Aliases, is_loose, row_of
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
-from adcompiler.ir.nodes import Function, Op, Operand, Var, variables
+from adcompiler.ir.builder import columns_of
+from adcompiler.ir.nodes import Function, Op, Operand, Var
 from adcompiler.ir.types import List, has_kind, is_differentiable, is_reference
-
-
-def dependences(op: Op) -> Iterator[tuple[Operand, Operand]]:
-    """Each ``(source, destination)`` along which a derivative can pass through ``op``."""
-    if op.blocks:
-        yield from ops.flows(op)
-    elif isinstance(op, ops.Write):
-        yield op.value, op.args[0]
-    elif found := row_of(op):
-        rows, values = found
-        for value in values:
-            if isinstance(op, (ops.GetRow, ops.Pop)) or is_reference(value.type):
-                yield rows, value
-            if not isinstance(op, (ops.GetRow, ops.Pop)) or is_reference(value.type):
-                yield value, rows
-    elif not isinstance(op, ops.Allocate):
-        yield from ((arg, result) for arg in _smooth_operands(op) for result in op.results)
+from adcompiler_rules.kinds import Elementwise, Marker
+from adcompiler_rules.registry import lookup
 
 
 def _smooth_operands(op: Op) -> Sequence[Operand]:
@@ -61,13 +45,11 @@ class Activity:
         onward: dict[Hashable, list[Hashable]] = defaultdict(list)
         backward: dict[Hashable, list[Hashable]] = defaultdict(list)
         for op in function.body.walk():
-            for pair in dependences(op):
-                if all(isinstance(x, Var) and is_differentiable(x.type) for x in pair):
-                    source, destination = map(self._node, pair)
-                    onward[source].append(destination)
-                    backward[destination].append(source)
-        varied = _reach(onward, (self._node(x) for x in inputs if is_differentiable(x.type)))
-        self._active = varied & _reach(backward, map(self._node, variables(outputs)))
+            for source, destination in self._dependences(op):
+                onward[source].append(destination)
+                backward[destination].append(source)
+        varied = _reach(onward, (node for var in inputs for node in self._nodes(var)))
+        self._active = varied & _reach(backward, (x for var in outputs for x in self._nodes(var)))
         self._check_loose_views(function, varied)
 
     def is_storage(self, operand: Operand) -> bool:
@@ -77,11 +59,44 @@ class Activity:
         mutable = isinstance(operand.type, List) or self._aliases.is_stored_into(operand)
         return mutable or self._aliases.is_listed(operand)
 
-    def _node(self, operand: Operand) -> Hashable:
-        return self._aliases.storage.find(operand) if self.is_storage(operand) else operand
-
     def __contains__(self, operand: Operand) -> bool:
-        return isinstance(operand, Var) and self._node(operand) in self._active
+        return not self._active.isdisjoint(self._nodes(operand))
+
+    def _nodes(self, operand: Operand, column: int | None = None) -> list[Hashable]:
+        """What is active or not as a whole: a value, an array's storage, or a list's column."""
+        if not (isinstance(operand, Var) and is_differentiable(operand.type)):
+            return []
+        aliases = self._aliases
+        node = aliases.storage.find(operand) if self.is_storage(operand) else operand
+        if not isinstance(operand.type, List):
+            return [node]
+        if aliases.is_incoming(operand) or aliases.is_outgoing(operand):
+            return [node]  # The caller gives or expects a derivative for every column.
+        return [(node, k) for k in range(len(operand.type.columns)) if column in (None, k)]
+
+    def _dependences(self, op: Op) -> Iterator[tuple[Hashable, Hashable]]:
+        """Each ``(source, destination)`` along which a derivative can pass through ``op``."""
+        nodes = self._nodes
+        if found := row_of(op):
+            rows, values = found
+            is_read = isinstance(op, (ops.GetRow, ops.Pop))
+            for place, value in enumerate(values):
+                column = nodes(rows, place % len(columns_of(rows)))
+                if is_read or is_reference(value.type):
+                    yield from product(column, nodes(value))
+                if not is_read or is_reference(value.type):
+                    yield from product(nodes(value), column)
+        elif isinstance(op, ops.CopyList):
+            for place in range(len(columns_of(op.result))):
+                yield from product(nodes(op.args[0], place), nodes(op.result, place))
+        elif op.blocks:
+            pairs = [pair for pair in ops.flows(op) if not self.is_storage(pair[1])]
+            yield from (edge for pair in pairs for edge in product(*map(nodes, pair)))
+        elif isinstance(op, ops.Write):
+            yield from product(nodes(op.value), nodes(op.args[0]))
+        elif not isinstance(op, ops.Allocate):
+            sources = [node for arg in _smooth_operands(op) for node in nodes(arg)]
+            yield from product(sources, [node for x in op.results for node in nodes(x)])
 
     def _check_loose_views(self, function: Function, varied: set[Hashable]) -> None:
         """A loose view is differentiated as a copy, which is right unless a write can tell."""
@@ -90,7 +105,7 @@ class Activity:
             if not (is_loose(op) and any(map(aliases.is_written, op.results))):
                 continue
             group = aliases.sharers(op.results[0])
-            if not any(self._node(var) in varied for var in group):
+            if varied.isdisjoint(node for var in group for node in self._nodes(var)):
                 continue
             for write in aliases.writes(op.results[0]):
                 if any(self._can_tell(op, write, var) for var in group):

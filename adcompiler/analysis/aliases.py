@@ -31,6 +31,14 @@ def row_of(op: Op) -> tuple[Operand, list[Operand]] | None:
     return (op.result, op.args) if isinstance(op, ops.NewList) else None
 
 
+def _root(var: Var) -> Var:
+    while (
+        (is_exact_view(var.op) or is_loose(var.op)) and var.op and isinstance(var.op.args[0], Var)
+    ):
+        var = var.op.args[0]
+    return var
+
+
 class Partition:
     """Disjoint sets of references. Lists that meet have their contents meet, column by column."""
 
@@ -98,6 +106,8 @@ class Aliases:
                 arrays = [x for place in group for x in sets.arrays_in(function.body.params[place])]
                 for found in arrays[1:]:
                     sets.unite(arrays[0], found)
+        arrays = [var for var in params if isinstance(var.type, Array)]
+        self._separate_params = set() if function.overlaps else set(arrays)
         self._summarize(function, params)
 
     def _summarize(self, function: Function, params: list[Var]) -> None:
@@ -115,7 +125,9 @@ class Aliases:
         self._outgoing = {found for var in leaving for found in self.memory.reachable(var)}
         self._in_lists = {self.storage.find(var) for var in self._listed}
         self._joined = self._in_lists | {self.storage.find(var) for var in self._merged}
-        self._spans = [(at, self.end[op]) for op, at in self.start.items() if isinstance(op, ops.Loop)]
+        self._spans = [
+            (at, self.end[op]) for op, at in self.start.items() if isinstance(op, ops.Loop)
+        ]
         self._born: dict[Hashable, int] = {}
         self._members: dict[Hashable, list[Var]] = defaultdict(list)
         for var, position in self._defined.items():
@@ -178,6 +190,18 @@ class Aliases:
 
     def may_overlap(self, first: Operand, second: Operand) -> bool:
         return self.memory.find(first) is self.memory.find(second)
+
+    def are_disjoint(self, first: Var, second: Var) -> bool:
+        """A sharper ``not may_overlap``: views of two different allocations never meet."""
+        roots = {_root(first), _root(second)}
+        return not self.may_overlap(first, second) or (
+            len(roots) == 2 and all(map(self._is_allocation, roots))
+        )
+
+    def _is_allocation(self, var: Var) -> bool:
+        if var.op is None:
+            return var in self._separate_params
+        return isinstance(var.type, Array) and not (var.op.blocks or row_of(var.op))
 
     def writes(self, reference: Hashable) -> list[Op]:
         """The operations that may write this memory, in program order."""

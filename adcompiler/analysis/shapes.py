@@ -6,7 +6,18 @@ from collections.abc import Hashable, Iterable
 from itertools import zip_longest
 
 from adcompiler.ir import ops
-from adcompiler.ir.nodes import NONE, ONE, Block, Const, Function, Op, Operand, Var, producer, variables
+from adcompiler.ir.nodes import (
+    NONE,
+    ONE,
+    Block,
+    Const,
+    Function,
+    Op,
+    Operand,
+    Var,
+    producer,
+    variables,
+)
 from adcompiler.ir.types import Array, Shape, rank_of
 
 # An extent is the broadcast of a set of atoms. An atom is an int, or stands for an unknown number.

@@ -31,7 +31,9 @@ def _gradient(
 ) -> Value:
     options = [context.static(option) for option in (argnums, argnames, has_aux)]
     try:
-        return GradientOf((f,), operators.make_request(options[0], options[1], options[2], with_value))
+        return GradientOf(
+            (f,), operators.make_request(options[0], options[1], options[2], with_value)
+        )
     except (TypeError, ValueError) as error:
         raise UntypableError(str(error)) from None
 

@@ -41,7 +41,9 @@ def _positions(argnums: Positions) -> tuple[int, ...]:
         raise TypeError(f"argnums must be an int or a tuple of ints, not {argnums!r}") from None
 
 
-def make_request(argnums: Positions, argnames: Names | None, has_aux: bool, with_value: bool) -> Request:
+def make_request(
+    argnums: Positions, argnames: Names | None, has_aux: bool, with_value: bool
+) -> Request:
     if argnames is None:
         request = Request(_positions(argnums), isinstance(argnums, Sequence), has_aux, with_value)
     elif argnums is not FIRST:
@@ -64,9 +66,23 @@ def _derivative(request: Request, target: str, f: Function) -> Derivative:
 
 
 @overload
-def grad(f: Function, argnums: Positions = ..., *, argnames: Names | None = ..., has_aux: bool = ..., target: str | None = ...) -> Derivative: ...
+def grad(
+    f: Function,
+    argnums: Positions = ...,
+    *,
+    argnames: Names | None = ...,
+    has_aux: bool = ...,
+    target: str | None = ...,
+) -> Derivative: ...
 @overload
-def grad(f: None = None, argnums: Positions = ..., *, argnames: Names | None = ..., has_aux: bool = ..., target: str | None = ...) -> Callable[[Function], Derivative]: ...
+def grad(
+    f: None = None,
+    argnums: Positions = ...,
+    *,
+    argnames: Names | None = ...,
+    has_aux: bool = ...,
+    target: str | None = ...,
+) -> Callable[[Function], Derivative]: ...
 def grad(
     f: Function | None = None,
     argnums: Positions = FIRST,
@@ -86,9 +102,23 @@ def grad(
 
 
 @overload
-def value_and_grad(f: Function, argnums: Positions = ..., *, argnames: Names | None = ..., has_aux: bool = ..., target: str | None = ...) -> Derivative: ...
+def value_and_grad(
+    f: Function,
+    argnums: Positions = ...,
+    *,
+    argnames: Names | None = ...,
+    has_aux: bool = ...,
+    target: str | None = ...,
+) -> Derivative: ...
 @overload
-def value_and_grad(f: None = None, argnums: Positions = ..., *, argnames: Names | None = ..., has_aux: bool = ..., target: str | None = ...) -> Callable[[Function], Derivative]: ...
+def value_and_grad(
+    f: None = None,
+    argnums: Positions = ...,
+    *,
+    argnames: Names | None = ...,
+    has_aux: bool = ...,
+    target: str | None = ...,
+) -> Callable[[Function], Derivative]: ...
 def value_and_grad(
     f: Function | None = None,
     argnums: Positions = FIRST,
@@ -114,7 +144,9 @@ def jvp(
     if not (isinstance(args, (tuple, list)) and isinstance(tangents, (tuple, list))):
         raise TypeError("args and tangents must be tuples, as in jvp(f, (x,), (v,))")
     if len(args) != len(tangents):
-        raise TypeError(f"got {len(args)} arguments but {len(tangents)} tangents: give one for each")
+        raise TypeError(
+            f"got {len(args)} arguments but {len(tangents)} tangents: give one for each"
+        )
     directions: dict[int | str, Any] = {k: d for k, d in enumerate(tangents) if d is not None}
     try:
         return dispatch.jvp(f, tuple(args), directions, _chosen(target), has_aux)

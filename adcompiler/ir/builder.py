@@ -8,12 +8,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from adcompiler.errors import Origin
+from adcompiler.errors import Origin, UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.inference import index_type, map_type
 from adcompiler.ir.nodes import NONE, ONE, TRUE, ZERO, Block, Const, Op, Operand, Var, producer
 from adcompiler.ir.templates import HOLE
-from adcompiler.ir.types import INT, Array, List, Scalar, Shape, Type, dtype_of, rank_of
+from adcompiler.ir.types import INT, Array, List, Scalar, Shape, Type, dtype_of, has_kind, rank_of
 
 
 def array_type(operand: Operand) -> Array:
@@ -34,6 +34,14 @@ def shape_rank(operand: Operand) -> int:
 def fresh_type(dtype: np.dtype[Any], rank: int, in_order: bool = False) -> Type:
     """The type of a computed result: NumPy gives a scalar where the rank would be 0."""
     return Array(dtype, rank, in_order or rank == 1) if rank else Scalar(dtype)
+
+
+def _may_promote(scalar: Operand, operands: Sequence[Operand]) -> bool:
+    if not (isinstance(scalar.type, Scalar) and scalar.type.flavor == "either"):
+        return False
+    floats = [dtype_of(x.type) for x in operands if has_kind(x.type, "fc")]
+    own = scalar.type.dtype
+    return own.kind in "fc" and any(np.finfo(x).bits < np.finfo(own).bits for x in floats)
 
 
 class Builder:
@@ -65,6 +73,14 @@ class Builder:
     # Computation
 
     def map(self, function: Callable[..., Any], *args: Operand) -> Var:
+        # Beside a narrower float, it matters whether a scalar is Python's or NumPy's.
+        if undecided := [arg for arg in args if _may_promote(arg, args)]:
+            if self.derivative:
+                args = tuple(
+                    self.map(dtype_of(x.type).type, x) if x in undecided else x for x in args
+                )
+            elif any(isinstance(arg.type, Array) for arg in args):
+                raise UntypableError("the precision of a result depends on the path taken")
         return self.value(ops.Map(list(args), function), map_type(function, args))
 
     def reduce(

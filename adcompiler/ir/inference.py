@@ -9,12 +9,22 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from adcompiler_rules.primitives import select, times
 
 from adcompiler.errors import UntypableError
 from adcompiler.ir.nodes import NONE, ONE, Const, Operand
 from adcompiler.ir.ops import Key, Slice, is_advanced
-from adcompiler.ir.types import Array, Flavor, Numeric, Scalar, Type, has_kind, join, rank_of, type_of
+from adcompiler.ir.types import (
+    Array,
+    Flavor,
+    Numeric,
+    Scalar,
+    Type,
+    has_kind,
+    join,
+    rank_of,
+    type_of,
+)
+from adcompiler_rules.primitives import select, times
 
 
 def sample_scalar(type_: Scalar, value: float) -> Any:

@@ -132,9 +132,11 @@ class Allocate(Op):
     """
 
 
+@dataclass(eq=False)
 class Bind(Op):
     """``value -> value``. It computes nothing, and exists to show a name to the reader."""
 
+    even_if_unused: bool = False
     total = True
 
 

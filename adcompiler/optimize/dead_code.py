@@ -23,7 +23,8 @@ class _Liveness:
         for op in function.body.walk():
             self._link(op)
             seen_outside = op.writes and aliases.is_incoming(op.args[0])
-            if op.has_effect or op.can_raise or seen_outside:
+            is_shown = isinstance(op, ops.Bind) and op.even_if_unused
+            if op.has_effect or op.can_raise or seen_outside or is_shown:
                 roots.append(op)
 
         written: set[Hashable] = set()

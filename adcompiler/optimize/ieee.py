@@ -26,7 +26,11 @@ def follow_ieee(function: Function) -> Function:
                 cast = dtype_of(op.result.type).type
                 first = op.args[0]
                 builder = Builder(block, op.origin, derivative=True)
-                op.args[0] = Const(cast(first.value)) if isinstance(first, Const) else builder.map(cast, first)
+                op.args[0] = (
+                    Const(cast(first.value))
+                    if isinstance(first, Const)
+                    else builder.map(cast, first)
+                )
             block.ops.append(op)
             if may_raise and has_singles and op.result.type in (FLOAT, COMPLEX):
                 block.ops.append(_as_python_number(op))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections import ChainMap
+from collections import ChainMap, Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import fields
 from itertools import compress
@@ -27,6 +27,7 @@ from adcompiler.ir.nodes import (
     variables,
 )
 from adcompiler.ir.types import BOOL, is_reference
+from adcompiler.optimize.algebra import Algebra
 from adcompiler.optimize.rewrites import Rewriter
 
 _COMMON_FIELDS = {field.name for field in fields(Op)}
@@ -35,14 +36,15 @@ _NEVER_SHARED = ops.Allocate, ops.NewList, ops.CopyList, ops.Bind, ops.Pack, ops
 
 
 def simplify(function: Function, aliases: Aliases) -> bool:
-    simplifier = _Simplifier(aliases, Shapes(function))
+    simplifier = _Simplifier(function, aliases)
     simplifier.visit(function.body, ChainMap())
     return simplifier.changed
 
 
 class _Simplifier:
-    def __init__(self, aliases: Aliases, shapes: Shapes) -> None:
-        self.aliases, self.shapes = aliases, shapes
+    def __init__(self, function: Function, aliases: Aliases) -> None:
+        self.aliases, self.shapes = aliases, Shapes(function)
+        self.uses = Counter(function.body.uses())
         self.replaced: dict[Var, Operand] = {}
         self.changed = False
 
@@ -72,7 +74,7 @@ class _Simplifier:
     def _rewritten(self, op: Op, block: Block) -> bool:
         builder = Builder(block, op.origin, op.derivative)
         before = list(op.args)
-        value = Rewriter(builder, self.aliases, self.shapes).rewrite(op)
+        value = Rewriter(Algebra(builder, self.aliases, self.uses), self.shapes).rewrite(op)
         op.args = substituted(op.args, self.replaced)
         self.changed |= op.args != before
         if value is not None:
@@ -86,7 +88,9 @@ class _Simplifier:
             return False
         aliases = self.aliases
         if not isinstance(op, (*_IGNORES_CONTENTS, ops.GetRow)) and any(
-            aliases.is_written(x) or aliases.is_outgoing(x) for x in op.results if is_reference(x.type)
+            aliases.is_written(x) or aliases.is_outgoing(x)
+            for x in op.results
+            if is_reference(x.type)
         ):
             return False
         static = [getattr(op, x.name) for x in fields(op) if x.name not in _COMMON_FIELDS]
@@ -105,7 +109,11 @@ class _Simplifier:
         aliases = self.aliases
         loops = [loop for loop in aliases.loops[op] if loop not in aliases.loops[earlier]]
         span = aliases.start[earlier], max(map(aliases.end.__getitem__, [op, *loops]))
-        return any(not aliases.knows(x) or aliases.is_written_between(x, *span) for x in variables(op.args) if is_reference(x.type))
+        return any(
+            not aliases.knows(x) or aliases.is_written_between(x, *span)
+            for x in variables(op.args)
+            if is_reference(x.type)
+        )
 
     # Control flow
 

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from adcompiler_rules.primitives import instance
-
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder, columns_of
 from adcompiler.ir.nodes import Const, Function, Operand, Var
@@ -16,6 +14,7 @@ from adcompiler.runtime.structures import Path
 from adcompiler.specialize import Specialization
 from adcompiler.specialize.guards import Source
 from adcompiler.specialize.specialization import Instance
+from adcompiler_rules.primitives import instance
 
 
 def parts_of(layout: Template) -> dict[Any, Template] | None:
@@ -76,10 +75,14 @@ def as_one(builder: Builder, type_: Type, derivatives: Iterator[Operand]) -> Ope
         return next(derivatives)
     columns = [next(derivatives) if is_differentiable(x) else None for x in type_.columns]
     lists = [column for column in columns if column is not None]
-    rows = builder.new_list([Opaque(type(None)) if x is None else columns_of(x)[0] for x in columns])
+    rows = builder.new_list(
+        [Opaque(type(None)) if x is None else columns_of(x)[0] for x in columns]
+    )
     rows.name = getattr(lists[0], "name", None)
     with builder.for_each(builder.length(lists[0])) as index:
-        builder.append(rows, [Const(None) if x is None else builder.get_row(x, index)[0] for x in columns])
+        builder.append(
+            rows, [Const(None) if x is None else builder.get_row(x, index)[0] for x in columns]
+        )
     return rows
 
 
@@ -105,7 +108,9 @@ class Signature:
         def fetched(source: Source) -> Var:
             if source not in found:
                 assert source.parent is not None
-                fetch = ops.Fetch([fetched(source.parent)], source.step, source.access == "attribute")
+                fetch = ops.Fetch(
+                    [fetched(source.parent)], source.step, source.access == "attribute"
+                )
                 builder.emit(fetch, Opaque())
                 if source in leaves:
                     fetch.results, leaves[source].op = [leaves[source]], fetch

@@ -64,15 +64,23 @@ class Derivative(Gradient):
         return self._dynamically(*self._prepare(args, kwargs)[:4])
 
     def _dynamically(self, callee: Any, args: Args, kwargs: Keywords, task: Task) -> Any:
-        result, pullback = dynamic.vjp(callee, args, kwargs, task.variables, self.target, task.has_aux)
+        result, pullback = dynamic.vjp(
+            callee, args, kwargs, task.variables, self.target, task.has_aux
+        )
         value, aux = result if task.has_aux else (result, None)
         if not isinstance(value, (int, float, np.ndarray, np.generic)) or isinstance(value, bool):
             raise not_a_scalar("None" if value is None else f"a {type(value).__name__}")
         if np.ndim(value) or np.result_type(value).kind not in "iuf":
-            raise not_a_scalar(f"an array of rank {np.ndim(value)}" if np.ndim(value) else f"a {np.result_type(value)}")
+            raise not_a_scalar(
+                f"an array of rank {np.ndim(value)}"
+                if np.ndim(value)
+                else f"a {np.result_type(value)}"
+            )
         return self.request.arrange(value, aux, pullback(1.0))
 
-    def _prepare(self, args: Args, kwargs: Keywords) -> tuple[Any, Args, Keywords, Task, dispatch.Versions]:
+    def _prepare(
+        self, args: Args, kwargs: Keywords
+    ) -> tuple[Any, Args, Keywords, Task, dispatch.Versions]:
         callee: Any = self.primal
         if self._unbinds:
             callee, args = callee.__func__, (callee.__self__, *args)
@@ -90,7 +98,11 @@ class Derivative(Gradient):
         return callee, args, kwargs, *known
 
     def _with_defaults(
-        self, parameters: dict[str, inspect.Parameter], names: list[str], args: Args, kwargs: Keywords
+        self,
+        parameters: dict[str, inspect.Parameter],
+        names: list[str],
+        args: Args,
+        kwargs: Keywords,
     ) -> tuple[Any, Args, Keywords, Task, dispatch.Versions]:
         """Pass the default of each differentiated parameter that the call left out."""
         defaults = {
@@ -106,5 +118,7 @@ class Derivative(Gradient):
                 f"{len(args)} positional argument(s) and the keywords {list(kwargs)}: pass it, "
                 "or change argnums or argnames"
             )
-        filled = {name: defaults[name] for name in variables if name in defaults.keys() - kwargs.keys()}
+        filled = {
+            name: defaults[name] for name in variables if name in defaults.keys() - kwargs.keys()
+        }
         return self._prepare(args[self._unbinds :], kwargs | filled)  # type: ignore[operator]

@@ -83,7 +83,9 @@ def find(
             if len(versions.untypable) > MAX_VERSIONS:
                 versions.untypable.clear()
             # The error itself would keep the frames of this call, and the arguments with them.
-            return versions.untypable.setdefault(outline, UntypableError(error.reason, error.origin))
+            return versions.untypable.setdefault(
+                outline, UntypableError(error.reason, error.origin)
+            )
         versions.compiled = [compiled, *versions.compiled[: MAX_VERSIONS - 1]]
         if (leaves := compiled.match(callee, args, kwargs)) is None:
             return UntypableError("a value that it reads is not the same twice")
@@ -106,7 +108,9 @@ def source(task: Task, mode: str, callee: Any, args: Args, kwargs: Keywords) -> 
     return found[0].module.source
 
 
-def jvp(callee: Any, args: Args, tangents: Mapping[Variable, Any], target: str, has_aux: bool) -> Args:
+def jvp(
+    callee: Any, args: Args, tangents: Mapping[Variable, Any], target: str, has_aux: bool
+) -> Args:
     strict = "raise" in np.geterr().values()
     task = Task(TypedJvp, tuple(tangents), target, has_aux, strict_errors=strict)
     compiled, leaves = _typed(task, callee, args, {}) or (None, ())
@@ -121,7 +125,10 @@ def vjp(
     callee: Any, args: Args, variables: tuple[Variable, ...], target: str, has_aux: bool
 ) -> tuple[Any, Any, Callable[[Any], Args]]:
     """The value, aux, and a pullback that gives one gradient for each variable."""
-    compiled, leaves = _typed(Task(TypedVjp, variables, target, has_aux), callee, args, {}) or (None, ())
+    compiled, leaves = _typed(Task(TypedVjp, variables, target, has_aux), callee, args, {}) or (
+        None,
+        (),
+    )
     if isinstance(compiled, TypedVjp):
         return compiled.run(args, {}, leaves)
     result, pullback = dynamic.vjp(callee, args, {}, variables, target, has_aux)

@@ -40,7 +40,7 @@ def conformed(tree: Any, form: Form, what: str) -> Any:
         raise TypeError(f"{where} must hold numbers that fit in {form.dtype}, not {array.dtype}")
     if array.shape != form.shape:
         raise ValueError(f"{where} has shape {array.shape}, but its value has shape {form.shape}")
-    array = array.astype(form.dtype, order="C", copy=False)
+    array = np.array(array, form.dtype, order="C")
     return array if form.is_array else array[()]
 
 

@@ -15,10 +15,20 @@ import numpy as np
 
 from adcompiler import targets, transform
 from adcompiler.errors import UntypableError
+from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
-from adcompiler.ir.nodes import Const, Function, Operand
+from adcompiler.ir.nodes import Const, Function, Operand, Var
 from adcompiler.ir.templates import HOLE, Template
-from adcompiler.ir.types import List, Numeric, Opaque, Type, has_kind, is_differentiable, rank_of, type_of
+from adcompiler.ir.types import (
+    List,
+    Numeric,
+    Opaque,
+    Type,
+    has_kind,
+    is_differentiable,
+    rank_of,
+    type_of,
+)
 from adcompiler.runtime import seeds
 from adcompiler.runtime.boundary import Signature, as_one, leaves_of, map_layout, pack
 from adcompiler.runtime.structures import leaf_at
@@ -93,7 +103,9 @@ class Compiled(ABC):
     def differentiated_results(self) -> list[bool]:
         results = self.function.body.results
         places = {x.place for _, x in leaves_of(self.value) if isinstance(x, _Result)}
-        if any(isinstance(results[k].type, Opaque) and results[k].type != Opaque(str) for k in places):
+        if any(
+            isinstance(results[k].type, Opaque) and results[k].type != Opaque(str) for k in places
+        ):
             raise UntypableError("the value holds an object whose floats are not known")
         return [k in places and is_differentiable(x.type) for k, x in enumerate(results)]
 
@@ -164,7 +176,14 @@ class TypedGradient(Compiled):
             raise not_a_scalar("None" if self.value is None else f"a {_class_name(self.value)}")
         type_ = results[0].type
         if not has_kind(type_, "iuf") or rank_of(type_):
-            raise not_a_scalar(f"an array of rank {rank_of(type_)}" if rank_of(type_) else f"a {type_}")
+            raise not_a_scalar(
+                f"an array of rank {rank_of(type_)}" if rank_of(type_) else f"a {type_}"
+            )
+        if isinstance(value := results[0], Var) and value.op is not None:
+            if not request.with_value:  # What may raise has to run, so let it read as written.
+                Builder(self.function.body).value(ops.Bind([value], True), type_).name = "value"
+            elif value.name is None:
+                value.name = "value"
         derived = transform.gradient(self.function, self.active, self.task.target == "numba")
         body = derived.body
         builder = Builder(body)
@@ -172,7 +191,9 @@ class TypedGradient(Compiled):
         layout = request.arrange(body.results[0], _filled(self.aux, body.results), gradients)
         body.results = [pack(builder, layout)]
         derived.name += "_value_and_grad" if request.with_value else "_grad"
-        return self.build_module(derived, summary="Value and gradient" if request.with_value else "Gradient")
+        return self.build_module(
+            derived, summary="Value and gradient" if request.with_value else "Gradient"
+        )
 
 
 def _class_name(layout: Template) -> str:
@@ -182,7 +203,9 @@ def _class_name(layout: Template) -> str:
 class TypedJvp(Compiled):
     def build(self) -> targets.Module:
         wanted = self.differentiated_results()
-        derived = transform.forward(self.function, self.active, shared=False, wanted=wanted).function
+        derived = transform.forward(
+            self.function, self.active, shared=False, wanted=wanted
+        ).function
         body = derived.body
         builder, results = Builder(body, derivative=True), body.results[: len(wanted)]
         flat = iter(body.results[len(wanted) :])
@@ -234,7 +257,9 @@ def _fresh_rows(builder: Builder, rows: Operand, column: Type) -> Operand:
 class TypedVjp(Compiled):
     def build(self) -> targets.Module:
         wanted, native = self.differentiated_results(), self.task.target == "numba"
-        pair = transform.reverse(self.function, self.active, shared=False, wanted=wanted, native=native)
+        pair = transform.reverse(
+            self.function, self.active, shared=False, wanted=wanted, native=native
+        )
         first, second = pair.forward.body, pair.backward.body
         results, saved = first.results[: len(wanted)], first.results[len(wanted) :]
         builder = Builder(first)
@@ -248,13 +273,17 @@ class TypedVjp(Compiled):
         ]
         return self.build_module(pair.forward, pair.backward, summary="Value and pullback")
 
-    def run(self, args: Args, kwargs: Keywords, leaves: Args) -> tuple[Any, Any, Callable[[Any], Args]]:
+    def run(
+        self, args: Args, kwargs: Keywords, leaves: Args
+    ) -> tuple[Any, Any, Callable[[Any], Args]]:
         value, aux, *saved = self.call(args, kwargs, leaves)
         forms = [(seeds.forms_of(leaf_at(value, path), path), width) for path, width in self.seeded]
         backward = self.module.functions[1]
 
         def pullback(cotangent: Any) -> Args:
-            given = [x for pair in forms for x in seeds.seeds_from(cotangent, *pair, "the cotangent")]
+            given = [
+                x for pair in forms for x in seeds.seeds_from(cotangent, *pair, "the cotangent")
+            ]
             scalars = [x[()] if isinstance(x, np.ndarray) and not x.ndim else x for x in given]
             gradients: Args = backward(*saved, *scalars)
             return gradients

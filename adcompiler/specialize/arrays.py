@@ -7,7 +7,6 @@ from functools import partial, reduce
 from typing import Any, Literal
 
 import numpy as np
-from adcompiler_rules import primitives
 
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
@@ -30,6 +29,7 @@ from adcompiler.specialize.values import (
     is_rows,
     is_scalar,
 )
+from adcompiler_rules import primitives
 
 _K, _C = Const("K"), Const("C")
 
@@ -344,7 +344,9 @@ def _unbroadcast(context: Context, d: Value, shape: Value) -> Value:
     value, extents = as_numeric(context, d), unpack(context, shape)
     if not extents:
         return context.apply(np.sum, value) if is_array(value) else value
-    return context.builder.sum_to(as_array(context, value), as_shape(context, Tuple(tuple(extents))))
+    return context.builder.sum_to(
+        as_array(context, value), as_shape(context, Tuple(tuple(extents)))
+    )
 
 
 # Reductions, scans, products and joins
@@ -384,7 +386,9 @@ def _scan(function: Any, context: Context, a: Value, axis: Value = NONE) -> Valu
     source = array_type(array)
     op = ops.Scan([array], function, keywords={"axis": axis_index(context, axis, source.rank)})
     dtype = function(np.ones(1, source.dtype)).dtype
-    return context.builder.value(op, Array(dtype, source.rank, source.contiguous or source.rank == 1))
+    return context.builder.value(
+        op, Array(dtype, source.rank, source.contiguous or source.rank == 1)
+    )
 
 
 def _contract(function: Any, context: Context, a: Value, b: Value) -> Value:

@@ -9,8 +9,6 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from adcompiler_rules.kinds import Composite, Elementwise
-from adcompiler_rules.registry import lookup
 
 from adcompiler import frontend
 from adcompiler.errors import CompileError, UntypableError
@@ -26,6 +24,8 @@ from adcompiler.specialize.intrinsics import Handler, find_intrinsic
 from adcompiler.specialize.requests import GradientOf
 from adcompiler.specialize.statements import Interpreter
 from adcompiler.specialize.values import Bound, Closure, Record, Value, describe
+from adcompiler_rules.kinds import Composite, Elementwise
+from adcompiler_rules.registry import lookup
 
 MAX_CALL_DEPTH = 40
 MAX_CALLS = 400_000  # Every operator counts, once for each pass over a loop.
@@ -63,7 +63,9 @@ class Specializer(Context):
             return self.call(method, args, kwargs)
         raise UntypableError(f"a call of {describe(callee)} is resolved at run time")
 
-    def _call_known(self, function: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+    def _call_known(
+        self, function: Any, args: Sequence[Value], kwargs: Mapping[str, Value]
+    ) -> Value:
         if (handler := find_intrinsic(function)) is not None:
             try:
                 _signature(handler).bind(self, *args, **kwargs)
@@ -85,7 +87,9 @@ class Specializer(Context):
             return objects.instantiate(self, function, args, kwargs)
         return library.plain_call(self, function, args, kwargs)
 
-    def _inline(self, closure: Closure, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+    def _inline(
+        self, closure: Closure, args: Sequence[Value], kwargs: Mapping[str, Value]
+    ) -> Value:
         definition, code = closure.tag, closure.tag.code
         if code.co_flags & _SUSPENDS:
             raise UntypableError(f"the generator {code.co_name} runs dynamically")

@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from adcompiler_rules.primitives import select
 
 from adcompiler.errors import UntypableError
 from adcompiler.ir.builder import columns_of
@@ -36,6 +35,7 @@ from adcompiler.specialize.values import (
     is_rows,
     is_scalar,
 )
+from adcompiler_rules.primitives import select
 
 _LAST = Const(-1)
 
@@ -251,7 +251,9 @@ def _dict(context: Context, source: Value | None = None, /, **more: Value) -> Va
 
 
 @intrinsic(dict.update)
-def _update(context: Context, owner: Record, source: Value | None = None, /, **more: Value) -> Value:
+def _update(
+    context: Context, owner: Record, source: Value | None = None, /, **more: Value
+) -> Value:
     for key, value in _entries(context, _dict(context, source, **more)).items():
         _setitem(context, owner, constant(key), value)
     return NONE
@@ -279,7 +281,9 @@ intrinsic(dict.items)(partial(_view, lambda key, value: Tuple((constant(key), va
 # Folds
 
 
-def _fold(context: Context, items: Value, first: Value, step: Callable[[Value, Value], Value]) -> Value:
+def _fold(
+    context: Context, items: Value, first: Value, step: Callable[[Value, Value], Value]
+) -> Value:
     state = Record(Scope)
     context.heap[state, "total"] = first
 

@@ -79,7 +79,9 @@ class Context(ABC):
             value, bound = value.parts
             if record.kind is not Scope:
                 raise UntypableError(f"{key} may or may not be set")
-            message = f"cannot access local variable '{key}' where it is not associated with a value"
+            message = (
+                f"cannot access local variable '{key}' where it is not associated with a value"
+            )
             self.check(bound, UnboundLocalError, message)
         if isinstance(value, Missing):
             raise UntypableError(f"{key}: {value.reason}" if isinstance(key, str) else value.reason)
@@ -145,7 +147,9 @@ class Context(ABC):
             self.hints.hold_rows([site], [columns, found])
         if found is None or not _fits(columns, found):
             raise UntypableError(f"a list of {List(columns)} is given {describe(item)}")
-        return [part for part in (item.parts if isinstance(item, Tuple) else [item]) if is_operand(part)]
+        return [
+            part for part in (item.parts if isinstance(item, Tuple) else [item]) if is_operand(part)
+        ]
 
     def materialize(self, record: Record, *more: Value) -> None:
         """Restart with a flattened list kept at run time, if it can be."""

@@ -100,6 +100,7 @@ def loop(
         raise UntypableError("the types in a loop do not settle")
 
     carried = list(merger.initial)
+    body.params[0].name = body.params[0].name or "i"
     body.params += carried
     body.results = [proceed if isinstance(proceed, (Var, Const)) else FALSE]
     body.results += [merger.updated.get(param, param) for param in carried]

@@ -53,7 +53,9 @@ class Evaluator:
         self.in_library = is_library(self.namespace)
         code = definition.code
         self.names: dict[str, Slot] = {name: (self.scope, name) for name in function.local_names}
-        self.private_slots = [self.names[x] for x in sorted(self.names) if x not in code.co_cellvars]
+        self.private_slots = [
+            self.names[x] for x in sorted(self.names) if x not in code.co_cellvars
+        ]
         self.names.update(zip(code.co_freevars, definition.cells, strict=True))
 
     @contextmanager
@@ -211,7 +213,9 @@ class Evaluator:
 
     @_evaluate_node.register
     def _logical(self, node: s.Logical) -> Value:
-        return self._short_circuit(node.kind, self.evaluate(node.left), partial(self.evaluate, node.right))
+        return self._short_circuit(
+            node.kind, self.evaluate(node.left), partial(self.evaluate, node.right)
+        )
 
     def _short_circuit(self, kind: str, left: Value, right: Callable[[], Value]) -> Value:
         arms = (right, lambda: left) if kind == "and" else (lambda: left, right)
@@ -249,7 +253,9 @@ class Evaluator:
 
     @_evaluate_node.register
     def _text(self, node: s.Text) -> Value:
-        return self.context.apply(str.format, Const(node.template), *map(self.evaluate, node.values))
+        return self.context.apply(
+            str.format, Const(node.template), *map(self.evaluate, node.values)
+        )
 
     @_evaluate_node.register
     def _comprehension(self, node: s.Comprehension) -> Value:

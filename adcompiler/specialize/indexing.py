@@ -26,7 +26,9 @@ def _item(context: Context, part: Value) -> Operand | ops.Slice | None:
     if part == NONE:
         return None
     if isinstance(part, SliceOf):
-        bounds = [x for x in part.parts if is_scalar(x, "iu") or (isinstance(x, Const) and x == NONE)]
+        bounds = [
+            x for x in part.parts if is_scalar(x, "iu") or (isinstance(x, Const) and x == NONE)
+        ]
         if len(bounds) < 3:
             raise UntypableError("the bounds of a slice are not integers")
         return ops.Slice(*bounds)

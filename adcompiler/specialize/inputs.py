@@ -17,7 +17,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from adcompiler_rules.registry import lookup
 
 from adcompiler.errors import UntypableError
 from adcompiler.ir.nodes import Const, Var
@@ -40,6 +39,7 @@ from adcompiler.specialize.values import (
     Value,
     constant,
 )
+from adcompiler_rules.registry import lookup
 
 MAX_FLATTENED = 64  # Longer tuples, dicts and lists of unlike items stay opaque.
 
@@ -148,7 +148,9 @@ class Inputs:
     def _classify(self, source: Source) -> Value:
         value, kind = source.example, type(source.example)
         pinned = source in self.hints.pinned
-        if isinstance(value, _COMPARED_BY_VALUE) or (pinned and isinstance(value, int | np.integer)):
+        if isinstance(value, _COMPARED_BY_VALUE) or (
+            pinned and isinstance(value, int | np.integer)
+        ):
             self.guards.require("type({0}) is {1} and {0} == {2}", source, kind, value)
             return Const(value)
         if isinstance(value, _COMPARED_BY_IDENTITY) or value is ABSENT:
@@ -271,7 +273,9 @@ class Inputs:
             return constant((*own, *filled))
         if key not in slots and not isinstance(value, types.CellType):
             if hasattr(value, "__dict__"):
-                self.guards.require(f"{{}} {'' if key in own else 'not '}in {{}}.__dict__", key, source)
+                self.guards.require(
+                    f"{{}} {'' if key in own else 'not '}in {{}}.__dict__", key, source
+                )
             return self.admit(source.attribute(key)) if key in own else UNBOUND
         try:
             return self.admit(source.attribute(key))
@@ -291,7 +295,11 @@ class Inputs:
         step, parent = source.step, source.parent
         if parent is None:
             return "owner"
-        if step == "cell_contents" and parent.parent is not None and parent.parent.parent is not None:
+        if (
+            step == "cell_contents"
+            and parent.parent is not None
+            and parent.parent.parent is not None
+        ):
             return str(parent.parent.parent.example.__code__.co_freevars[parent.step])
         if parent.step == "__defaults__" and parent.parent is not None:
             code = parent.parent.example.__code__

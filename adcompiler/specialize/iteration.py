@@ -155,7 +155,9 @@ def _adapted(context: Context, adapter: Compound) -> Walk:
 
     def at(position: Operand) -> Value:
         if isinstance(adapter, Reversed):
-            return inner.at(compute(operator.sub, compute(operator.sub, inner.length, ONE), position))
+            return inner.at(
+                compute(operator.sub, compute(operator.sub, inner.length, ONE), position)
+            )
         first = adapter.parts[1]
         number = position if first == ZERO else compute(operator.add, first, position)
         return Tuple((number, inner.at(position)))

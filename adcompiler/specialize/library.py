@@ -12,8 +12,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from adcompiler_rules.kinds import Composite, Explicit, Linear, Rule
-from adcompiler_rules.primitives import unsupported, unsupported_if
 
 from adcompiler.errors import RULE_REMEDY, CompileError, UntypableError
 from adcompiler.ir import ops
@@ -42,6 +40,8 @@ from adcompiler.specialize.values import (
     is_rows,
     is_scalar,
 )
+from adcompiler_rules.kinds import Composite, Explicit, Linear, Rule
+from adcompiler_rules.primitives import unsupported, unsupported_if
 
 _LOGGING = [getattr(logging.Logger, level) for level in ("debug", "info", "warning", "error")]
 _SHAPE_ERRORS = (TypeError, ValueError, IndexError, ArithmeticError, np.linalg.LinAlgError)
@@ -78,11 +78,15 @@ def value_of(context: Context, filled: Any) -> Value:
     if isinstance(filled, list):
         return context.flat_list(value_of(context, item) for item in filled)
     if isinstance(filled, slice):
-        return SliceOf(tuple(value_of(context, x) for x in (filled.start, filled.stop, filled.step)))
+        return SliceOf(
+            tuple(value_of(context, x) for x in (filled.start, filled.stop, filled.step))
+        )
     return filled if is_operand(filled) else constant(filled)
 
 
-def _call_op(context: Context, function: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> ops.Call:
+def _call_op(
+    context: Context, function: Any, args: Sequence[Value], kwargs: Mapping[str, Value]
+) -> ops.Call:
     operands: list[Operand] = []
     positional = tuple(template_of(context, arg, operands) for arg in args)
     keywords = {name: template_of(context, arg, operands) for name, arg in kwargs.items()}
@@ -177,7 +181,9 @@ def composite_call(
     def prepared(name: str | None, value: Value) -> Value:
         return value_of(context, context.static(value)) if name in rule.static else value
 
-    names = positional_names(rule.definition.__code__) if inspect.isfunction(rule.definition) else ()
+    names = (
+        positional_names(rule.definition.__code__) if inspect.isfunction(rule.definition) else ()
+    )
     args = [prepared(names[k] if k < len(names) else None, arg) for k, arg in enumerate(args)]
     return context.apply(rule.definition, *args, **{k: prepared(k, x) for k, x in kwargs.items()})
 

@@ -51,7 +51,13 @@ class Merger(ABC):
         first, second = (self.context.peek(slot, heap) for heap in self.heaps)
         if slot[0].kind is list:
             self._keep_lengths_static(slot[0], slot[0])
-        return self.merge(first, second)
+        merged = self.merge(first, second)
+        inner = merged.parts[0] if isinstance(merged, MaybeBound) else merged
+        # A value that moved here from another of the user's variables takes this one's name.
+        if isinstance(inner, Var) and inner.name and merged not in (first, second):
+            if isinstance(slot[1], str) and slot[1].isidentifier():
+                inner.name = slot[1]
+        return merged
 
     def merge(self, first: Value, second: Value) -> Value:
         if first == second:
@@ -128,7 +134,11 @@ class Merger(ABC):
 
 
 def _is_constant(value: Value) -> bool:
-    return all(map(_is_constant, value.parts)) if isinstance(value, Tuple) else isinstance(value, Const)
+    return (
+        all(map(_is_constant, value.parts))
+        if isinstance(value, Tuple)
+        else isinstance(value, Const)
+    )
 
 
 def _form(value: Compound) -> tuple[object, ...]:

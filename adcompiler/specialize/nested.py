@@ -41,7 +41,9 @@ def _children(context: Context, tree: Value) -> dict[object, Value] | None:
     return None
 
 
-def map_floats(context: Context, tree: Value, leaf: Leaf, keep: bool = False, depth: int = 0) -> Value:
+def map_floats(
+    context: Context, tree: Value, leaf: Leaf, keep: bool = False, depth: int = 0
+) -> Value:
     """A copy of the structure with ``leaf`` of each float; other leaves are None unless kept."""
     if is_numeric(tree) and is_differentiable(tree.type):
         return leaf(tree)
@@ -133,7 +135,9 @@ def differentiate(
     block.results = list(outputs)
     op.results = [Var(x.type, None, op) for x in outputs]
     inside = {var for nested in block.all_blocks() for var in nested.definitions()}
-    exported: dict[Var, Var] = {x: y for x, y in zip(outputs, op.results, strict=True) if x in inside}
+    exported: dict[Var, Var] = {
+        x: y for x, y in zip(outputs, op.results, strict=True) if x in inside
+    }
     for var in dict.fromkeys(x for value in (inner, *heap.values()) for x in operands_in(value)):
         if var in inside and var not in exported:
             block.results.append(var)
@@ -142,7 +146,9 @@ def differentiate(
     output, extra = context.items(control.renamed(inner, exported))
 
     op.args = [*values, *seeds(output)]
-    derivatives = [Var(derivative_type(x.type), None, op) for x in (outputs if mode == "forward" else values)]
+    derivatives = [
+        Var(derivative_type(x.type), None, op) for x in (outputs if mode == "forward" else values)
+    ]
     results = [*op.results, *derivatives]
     context.builder.emit(op)
     op.results, remaining = results, iter(derivatives)
@@ -171,7 +177,9 @@ def gradient(
 
     def function(copies: Value) -> tuple[Value, Value]:
         new = given | dict(zip(places, context.items(copies), strict=True))
-        result = context.call(primal, [new[k] for k in range(len(args))], {k: new[k] for k in kwargs})
+        result = context.call(
+            primal, [new[k] for k in range(len(args))], {k: new[k] for k in kwargs}
+        )
         return split_aux(context, result, request.has_aux)
 
     def seed(value: Value) -> list[Operand]:

@@ -107,7 +107,9 @@ def _known_attribute(context: Context, owner: Any, name: str) -> Value | None:
         member = _member(context, owner, name)
         return None if member is None else _applied(context, member, None, owner)
     elif isinstance(owner, type) or (isinstance(owner, enum.Enum) and name in ("value", "name")):
-        return context.inputs.admit(Source.of(owner).attribute(name)) if hasattr(owner, name) else None
+        return (
+            context.inputs.admit(Source.of(owner).attribute(name)) if hasattr(owner, name) else None
+        )
     elif not isinstance(owner, _IMMUTABLE) and owner is not None:
         member = _member(context, type(owner), name)
         if member is None or name in getattr(owner, "__dict__", ()):

@@ -7,8 +7,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from adcompiler_rules.primitives import instance
-
 from adcompiler.analysis.aliases import Aliases
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
@@ -33,6 +31,7 @@ from adcompiler.specialize.values import (
     is_operand,
     is_rows,
 )
+from adcompiler_rules.primitives import instance
 
 MAX_RESTARTS = 200
 
@@ -185,7 +184,10 @@ def _attempt(
     variables: Sequence[Variable],
 ) -> Specialization:
     inputs = context.inputs
-    positional, keywords = Source("call", "args", None, args), Source("call", "kwargs", None, kwargs)
+    positional, keywords = (
+        Source("call", "args", None, args),
+        Source("call", "kwargs", None, kwargs),
+    )
     inputs.guards.require("len({}) == {}", positional, len(args))
     inputs.guards.require("tuple({}) == {}" if kwargs else "not {}", keywords, tuple(kwargs))
     function = inputs.admit(Source("call", "callee", None, callee))

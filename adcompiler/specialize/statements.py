@@ -87,7 +87,9 @@ class Interpreter(Evaluator):
         context, target = self.context, statement.target
         if isinstance(target, s.Name):
             old = self.evaluate(target)
-            self.assign(target, context.apply(statement.function, old, self.evaluate(statement.value)))
+            self.assign(
+                target, context.apply(statement.function, old, self.evaluate(statement.value))
+            )
             return
         load, store, owner, key = self.place(target)
         old = context.apply(load, owner, key)

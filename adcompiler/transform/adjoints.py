@@ -11,7 +11,6 @@ from functools import partial, reduce
 from typing import Any
 
 import numpy as np
-from adcompiler_rules.kinds import Elementwise, Explicit, Linear
 
 from adcompiler.analysis.aliases import row_of
 from adcompiler.analysis.shapes import Extents, Shapes
@@ -24,6 +23,7 @@ from adcompiler.transform import calculus
 from adcompiler.transform.cotangents import Cotangents
 from adcompiler.transform.recording import Record
 from adcompiler.transform.ruled import Site
+from adcompiler_rules.kinds import Elementwise, Explicit, Linear
 
 
 def cotangent_type(var: Operand) -> Type:
@@ -209,8 +209,8 @@ class Adjoints:
     def _elementwise(self, op: Op, rule: Elementwise, record: Record, d: Operand) -> None:
         builder, shape = self.builder, self.shapes[op.result]
         narrow = calculus.unspread(d)
-        for arg, slope in zip(op.args, rule.partials, strict=False):
-            if slope is None or arg not in self.activity:
+        for arg, slope in calculus.slopes(op, rule):
+            if arg not in self.activity:
                 continue
             start = len(builder.block.ops)
             factor = calculus.apply(builder, slope, *record.args, *record.results)

@@ -9,10 +9,6 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
-from adcompiler_rules.kinds import Elementwise, Explicit, Linear, Rule
-from adcompiler_rules.partials import SQUARE
-from adcompiler_rules.primitives import select, times
-from adcompiler_rules.registry import lookup
 
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
@@ -35,6 +31,10 @@ from adcompiler.specialize.context import Context, PathEnds
 from adcompiler.specialize.hints import Hints, Restart
 from adcompiler.specialize.library import name_of, rule_signature
 from adcompiler.specialize.values import Value, describe, is_numeric
+from adcompiler_rules.kinds import Elementwise, Explicit, Linear, Marker, Rule
+from adcompiler_rules.partials import SQUARE
+from adcompiler_rules.primitives import select, times
+from adcompiler_rules.registry import lookup
 
 T = TypeVar("T")
 
@@ -161,9 +161,14 @@ def apply(builder: Builder, function: Any, *args: Operand) -> Operand:
     return inline(builder, lambda context: number(context.apply(function, *args)))
 
 
-def rule_for(op: ops.Map | ops.Call, is_active: Callable[[Operand], bool]) -> Rule | str:
-    """The rule that differentiates ``op``, or else the reason to refuse it."""
+def rule_for(op: ops.Map | ops.Call, is_active: Callable[[Operand], bool]) -> Rule | str | None:
+    """The rule that differentiates ``op``, or else the reason to refuse it.
+
+    None if the result is constant as it is made, and active only because of later writes.
+    """
     rule, name = lookup(op.function), name_of(op.function)
+    if not any(map(is_active, op.args)) or (isinstance(rule, Marker) and rule.constant):
+        return None
     if isinstance(rule, Elementwise) and isinstance(op, ops.Map):
         if rule.real_only and any(has_kind(arg.type, "c") for arg in op.args):
             return f"{name} has no derivative for complex arguments"
@@ -208,7 +213,12 @@ def declared_arguments(op: ops.Map | ops.Call, rule: Rule, values: Sequence[Any]
 
 
 def reuse_value(
-    block: Block, start: int, op: ops.Map | ops.Call, rule: Rule, args: Sequence[Operand], results: Sequence[Operand]
+    block: Block,
+    start: int,
+    op: ops.Map | ops.Call,
+    rule: Rule,
+    args: Sequence[Operand],
+    results: Sequence[Operand],
 ) -> dict[Var, Operand]:
     """Where a rule, inlined from ``start`` on, repeats the call, use the call's results."""
 
@@ -217,11 +227,16 @@ def reuse_value(
             return False
         same = other.args == list(args) and len(other.results) == len(results)
         holes = [operator.itemgetter(k) for k in range(len(args))]
-        return same and repr(declared_arguments(other, rule, holes)) == repr(declared_arguments(op, rule, holes))
+        return same and repr(declared_arguments(other, rule, holes)) == repr(
+            declared_arguments(op, rule, holes)
+        )
 
     inlined = Block(ops=block.ops[start:])
     pairs: Iterator[tuple[Var, Operand]] = (
-        pair for other in inlined.walk() if repeats(other) for pair in zip(other.results, results, strict=True)
+        pair
+        for other in inlined.walk()
+        if repeats(other)
+        for pair in zip(other.results, results, strict=True)
     )
     mapping = dict(pairs)
     inlined.substitute(mapping)

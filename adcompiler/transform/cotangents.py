@@ -50,7 +50,11 @@ class Cotangents:
         if var not in self._buffers:
             base = self.buffer(var.op.args[0]) if var.op and is_exact_view(var.op) else None
             with self.builder.inside(self.reversal[self._home[var]]):
-                made = self._new_buffer(var) if base is None or var.op is None else same_view(self.builder, var.op, base)
+                made = (
+                    self._new_buffer(var)
+                    if base is None or var.op is None
+                    else same_view(self.builder, var.op, base)
+                )
             if isinstance(made, Var) and made.name is None:
                 made.name = calculus.derivative_name(var)
             self._buffers[var] = made
@@ -82,7 +86,12 @@ class Cotangents:
         d = calculus.with_dtype(builder, d, var.type)
         if isinstance(var.type, Array):
             is_window = is_exact_view(var.op) and self.activity.is_storage(var)
-            if is_window or var in self.shadows or var in self._buffers or not self._is_at_home(var):
+            if (
+                is_window
+                or var in self.shadows
+                or var in self._buffers
+                or not self._is_at_home(var)
+            ):
                 builder.accumulate(self.buffer(var), (), d)
                 return
         self.pending[var] = self._sum(self.pending[var], d) if var in self.pending else d

@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from functools import partial, reduce
 
 import numpy as np
-from adcompiler_rules.primitives import matmul_times, times
 
 from adcompiler.analysis.aliases import Aliases
 from adcompiler.ir import ops
@@ -20,6 +19,7 @@ from adcompiler.ir.verify import verify
 from adcompiler.optimize import optimize
 from adcompiler.optimize.ieee import follow_ieee
 from adcompiler.transform.sweeps import Setting, expand, pull_back, push_forward
+from adcompiler_rules.primitives import matmul_times, times
 
 _UNGUARDED = {times: operator.mul, matmul_times: np.matmul}
 
@@ -84,7 +84,9 @@ def reverse(
     saved = second.free_variables()
     first.results += saved
     second.params[:0] = saved
-    recording = _overlapping(replace(function, name=f"{function.name}_forward", body=first), overlap)
+    recording = _overlapping(
+        replace(function, name=f"{function.name}_forward", body=first), overlap
+    )
     backward = Function(f"{function.name}_backward", second, _sharing(recording, saved)).clone()
     return Reverse(finish(recording), finish(backward), sweeps.inputs, sweeps.outputs)
 
@@ -132,9 +134,16 @@ def _optimistically(builder: Builder, backward: Block) -> list[Operand]:
         return backward.results
     for op in careful.walk():
         op.origin = None
-    total = reduce(partial(builder.map, operator.add), [_total(builder, x) for x in backward.results])
-    types = [join(x.type, y.type) or x.type for x, y in zip(backward.results, careful.results, strict=True)]
-    results = builder.branch(builder.map(np.isnan, total), careful, Block(results=backward.results), types)
+    total = reduce(
+        partial(builder.map, operator.add), [_total(builder, x) for x in backward.results]
+    )
+    types = [
+        join(x.type, y.type) or x.type
+        for x, y in zip(backward.results, careful.results, strict=True)
+    ]
+    results = builder.branch(
+        builder.map(np.isnan, total), careful, Block(results=backward.results), types
+    )
     for result, model in zip(results, backward.results, strict=True):
         result.name = model.name if isinstance(model, Var) else None
     return list(results)

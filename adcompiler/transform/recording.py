@@ -47,13 +47,18 @@ class Recorder(Mirror):
         return calculus.shadow_types(var.type) if wanted else []
 
     def twins_of(self, operand: Operand, types: Sequence[Type]) -> list[Operand]:
-        return self.twins[operand] if isinstance(operand, Var) else [Undef(x) for x in types]
+        known = self.twins.get(operand) if isinstance(operand, Var) else None
+        return known or [Undef(x) for x in types]
 
     def enter(self, variables: Iterable[Var]) -> None:
         # What only the caller can change needs one copy, however often it is read.
         for var in variables:
             if isinstance(var.type, Array) and var not in self._snapshots:
-                if self.aliases.knows(var) and self.aliases.is_volatile(var) and not self.aliases.is_written(var):
+                if (
+                    self.aliases.knows(var)
+                    and self.aliases.is_volatile(var)
+                    and not self.aliases.is_written(var)
+                ):
                     self._snapshots[var] = self._copy(var)
 
     def _copy(self, array: Var) -> Var:
@@ -111,22 +116,30 @@ class Recorder(Mirror):
         elif not isinstance(op, ops.Append):
             index = op.args[1]
             is_absolute = isinstance(index, Const) and index.value >= 0
-            record.position = index if is_absolute else builder.map(operator.mod, index, builder.length(rows))
+            record.position = (
+                index if is_absolute else builder.map(operator.mod, index, builder.length(rows))
+            )
         groups = calculus.by_column(columns, self.twins_of(rows, ()))
         for place, value in enumerate(values):
             if shadows := groups[place % len(columns)]:
                 self._row(op, record.position, value, shadows)
 
-    def _row(self, op: Op, position: Operand | None, value: Operand, shadows: list[Operand]) -> None:
+    def _row(
+        self, op: Op, position: Operand | None, value: Operand, shadows: list[Operand]
+    ) -> None:
         builder, types = self.builder, [columns_of(shadow)[0] for shadow in shadows]
         if isinstance(op, (ops.GetRow, ops.Pop)):
             assert position is not None and isinstance(value, Var)
-            if is_reference(value.type):
+            if is_reference(value.type) and value in self.activity:
                 self.name_twins(value, [builder.get_row(x, position)[0] for x in shadows])
             return
         twins = self.twins_of(value, types) if is_reference(value.type) else [Const(0.0)]
         for shadow, twin in zip(shadows, twins, strict=True):
-            shrinks = any(isinstance(x, ops.Pop) for x in self.aliases.writes(op.args[0])) if op.writes else False
+            shrinks = (
+                any(isinstance(x, ops.Pop) for x in self.aliases.writes(op.args[0]))
+                if op.writes
+                else False
+            )
             if isinstance(op, ops.SetRow):
                 if position is not None and is_reference(value.type):
                     builder.set_row(shadow, position, [twin])
@@ -139,7 +152,9 @@ class Recorder(Mirror):
                 if is_reference(value.type):
                     with builder.inside(reuse):
                         builder.set_row(shadow, position, [twin])
-                builder.branch(builder.map(operator.eq, position, builder.length(shadow)), grow, reuse)
+                builder.branch(
+                    builder.map(operator.eq, position, builder.length(shadow)), grow, reuse
+                )
 
     def _copied(self, shadow: Operand) -> Operand:
         builder = self.builder

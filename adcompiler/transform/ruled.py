@@ -10,8 +10,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from adcompiler_rules.kinds import Explicit, Linear
-
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
@@ -24,6 +22,7 @@ from adcompiler.specialize.iteration import unpack
 from adcompiler.specialize.library import name_of, value_of
 from adcompiler.specialize.values import Tuple, Value
 from adcompiler.transform import calculus
+from adcompiler_rules.kinds import Explicit, Linear
 
 Derivatives = Sequence[Operand | None]
 LinearMap = Callable[[Context, Derivatives], list[Operand | None]]

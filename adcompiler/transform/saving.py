@@ -104,13 +104,19 @@ class Saver:
     def _tape(
         self, saved: list[Var], block: Block, reverse: Block, outermost: ops.Loop | None
     ) -> list[Var]:
+        for var in saved:
+            var.name = var.name or _description(var)
         start = Builder(derivative=True)
         tape = start.value(ops.NewTape([]), List(tuple(var.type for var in saved)))
         tape.name = "tape"
         self.forward.ops[:0] = start.block.ops
         Builder(block, derivative=True).append(tape, saved)
         reader = Builder(reverse, derivative=True)
-        if outermost is not None and (outermost.args[0], outermost.args[2]) == (ZERO, ONE) and not outermost.backwards:
+        if (
+            outermost is not None
+            and (outermost.args[0], outermost.args[2]) == (ZERO, ONE)
+            and not outermost.backwards
+        ):
             row = reader.get_row(tape, reverse.params[0])
         else:
             if self.repeatable:
@@ -122,3 +128,11 @@ class Saver:
         for var, again in zip(saved, row, strict=True):
             again.name = var.name
         return row
+
+
+def _description(var: Var) -> str | None:
+    """A name for a saved temporary, such as ``sin_x``."""
+    op = var.op
+    if isinstance(op, ops.Map) and len(op.args) == 1 and isinstance(op.args[0], Var):
+        return op.args[0].name and f"{op.function.__name__}_{op.args[0].name}"
+    return "taken" if isinstance(var.type, Scalar) and has_kind(var.type, "b") else None

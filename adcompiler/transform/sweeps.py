@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import compress
+from itertools import combinations, compress
 
 from adcompiler.analysis.activity import Activity
 from adcompiler.analysis.aliases import Aliases
@@ -12,15 +12,15 @@ from adcompiler.analysis.shapes import Shapes
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder, columns_of
-from adcompiler.ir.nodes import Block, Function, Op, Operand, Var, substituted
+from adcompiler.ir.nodes import Block, Function, Op, Operand, Var, substituted, variables
 from adcompiler.ir.types import Array, List, Type, is_differentiable, is_reference
 from adcompiler.optimize import optimize
 from adcompiler.transform import calculus
 from adcompiler.transform.adjoints import Adjoints, cotangent_type
 from adcompiler.transform.cotangents import Cotangents
-from adcompiler.transform.tangents import Tangents
 from adcompiler.transform.recording import Recorder
 from adcompiler.transform.saving import Saver
+from adcompiler.transform.tangents import Tangents
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,9 @@ def _analyse(
     function = expand(function.clone(), setting)
     optimize(function)
     body, aliases = function.body, Aliases(function, setting.volatile)
-    outputs: list[Operand] = list(body.results if wanted is None else compress(body.results, wanted))
+    outputs: list[Operand] = list(
+        body.results if wanted is None else compress(body.results, wanted)
+    )
     if setting.shared:
         outputs += [param for param in body.params if aliases.holds_written(param)]
     return function, aliases, Activity(function, aliases, compress(body.params, active), outputs)
@@ -109,7 +111,9 @@ def push_forward(
     return expand(function, setting), inputs, outputs
 
 
-def _as_storage(builder: Builder, param: Var, twins: Sequence[Var], activity: Activity) -> list[Operand]:
+def _as_storage(
+    builder: Builder, param: Var, twins: Sequence[Var], activity: Activity
+) -> list[Operand]:
     """Tangents that may be written, where the caller's must be left alone."""
     if not activity.is_storage(param):
         return list(twins)
@@ -120,7 +124,9 @@ def _as_storage(builder: Builder, param: Var, twins: Sequence[Var], activity: Ac
         copies.append(builder.value(ops.NewList([]), type_))
         with builder.for_each(builder.length(twin)) as index:
             (row,) = builder.get_row(twin, index)
-            builder.append(copies[-1], [builder.copy(row, order="C") if is_reference(row.type) else row])
+            builder.append(
+                copies[-1], [builder.copy(row, order="C") if is_reference(row.type) else row]
+            )
     return copies
 
 
@@ -135,7 +141,9 @@ def pull_back(
     outputs = tuple(x in activity for x in body.results) if wanted is None else tuple(wanted)
     for param in params:
         if setting.shared and param in activity and is_reference(param.type):
-            shadows = [Var(x, calculus.derivative_name(param)) for x in calculus.shadow_types(param.type)]
+            shadows = [
+                Var(x, calculus.derivative_name(param)) for x in calculus.shadow_types(param.type)
+            ]
             recorder.name_twins(param, list(shadows))
             body.params += shadows
         elif recorder.twin_types(param):
@@ -188,10 +196,14 @@ def _gradient(adjoints: Adjoints, param: Var, entry: Block) -> list[Operand]:
         with builder.inside(entry):
             count = builder.length(param)
             is_active = param in adjoints.activity
-            shadows = adjoints.shadows_of(param) if is_active else calculus.zero_shadows(builder, param)
+            shadows = (
+                adjoints.shadows_of(param) if is_active else calculus.zero_shadows(builder, param)
+            )
             if adjoints.d.aliases.is_written(param):
                 shadows = [
-                    builder.value(ops.CopyList([x]), x.type) if is_reference(columns_of(x)[0]) else x
+                    builder.value(ops.CopyList([x]), x.type)
+                    if is_reference(columns_of(x)[0])
+                    else x
                     for x in shadows
                 ]
         found = []
@@ -209,18 +221,29 @@ def _gradient(adjoints: Adjoints, param: Var, entry: Block) -> list[Operand]:
 
 def expand(function: Function, setting: Setting) -> Function:
     """Replace each ``Differentiate`` by the derivative of its block, innermost first."""
-    holders = [b for b in function.body.all_blocks() if any(isinstance(x, ops.Differentiate) for x in b.ops)]
+    holders = [
+        b
+        for b in function.body.all_blocks()
+        if any(isinstance(x, ops.Differentiate) for x in b.ops)
+    ]
     if not holders:
         return function
     aliases = Aliases(function)
-    nested = {b for op in function.body.walk() if isinstance(op, ops.Differentiate) for b in op.blocks[0].all_blocks()}
+    nested = {
+        b
+        for op in function.body.walk()
+        if isinstance(op, ops.Differentiate)
+        for b in op.blocks[0].all_blocks()
+    }
     replaced: dict[Var, Operand] = {}
     for block in holders:
         if block not in nested:
             statements, block.ops = block.ops, []
             for op in statements:
                 if isinstance(op, ops.Differentiate):
-                    values = _inline_derivative(op, Builder(block, op.origin, True), aliases, setting)
+                    values = _inline_derivative(
+                        op, Builder(block, op.origin, True), aliases, setting
+                    )
                     replaced.update(zip(op.results, substituted(values, replaced), strict=True))
                 else:
                     block.ops.append(op)
@@ -234,13 +257,14 @@ def _inline_derivative(
     (block,) = op.blocks
     free, count = block.free_variables(), len(block.params)
     values, seeds = [*op.args[:count], *free], op.args[count:]
+    references = [var for var in variables(values) if is_reference(var.type)]
     if any(
-        aliases.may_overlap(first, second) and _is_written_in(op, first, aliases)
-        for place, first in enumerate(values)
-        for second in values[:place]
-        if is_reference(first.type) and is_reference(second.type)
+        not aliases.are_disjoint(first, second) and _is_written_in(op, first, aliases)
+        for first, second in combinations(references, 2)
     ):
-        raise UntypableError("a differentiated function writes an array that has two names", op.origin)
+        raise UntypableError(
+            "a differentiated function writes an array that has two names", op.origin
+        )
     lifted = Function("inner", Block([*block.params, *free], block.ops, block.results))
     active = [place < count for place in range(len(values))]
     wanted = [place < op.outputs for place in range(len(block.results))]
@@ -254,13 +278,19 @@ def _inline_derivative(
 
     mapping: dict[Var, Operand] = {}
     models = block.params if op.mode == "forward" else block.results[: op.outputs]
-    seeds = [_conformed(builder, seed, model.type, op.mode) for seed, model in zip(seeds, models, strict=True)]
+    seeds = [
+        _conformed(builder, seed, model.type, op.mode)
+        for seed, model in zip(seeds, models, strict=True)
+    ]
     if op.mode == "reverse":
         sweeps = pull_back(lifted, active, wanted, setting)
         return [*splice(sweeps.forward, values), *splice(sweeps.backward, seeds)]
     results = splice(push_forward(lifted, active, wanted, setting)[0].body, [*values, *seeds])
     primal, tangents = results[: len(wanted)], results[len(wanted) :]
-    return primal + [calculus.like_value(builder, d, x.type) for d, x in zip(tangents, block.results, strict=False)]
+    return primal + [
+        calculus.like_value(builder, d, x.type)
+        for d, x in zip(tangents, block.results, strict=False)
+    ]
 
 
 def _conformed(builder: Builder, seed: Operand, model: Type, mode: str) -> Operand:
@@ -268,7 +298,9 @@ def _conformed(builder: Builder, seed: Operand, model: Type, mode: str) -> Opera
     wants_array = isinstance(model, Array) and (mode == "forward" or model.rank > 0)
     if isinstance(seed.type, Array) == wants_array:
         return seed
-    return builder.broadcast(seed, builder.make_shape([])) if wants_array else builder.index(seed, ())
+    return (
+        builder.broadcast(seed, builder.make_shape([])) if wants_array else builder.index(seed, ())
+    )
 
 
 def _is_written_in(op: Op, reference: Operand, aliases: Aliases) -> bool:

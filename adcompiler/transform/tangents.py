@@ -6,8 +6,6 @@ import operator
 from collections.abc import Sequence
 from functools import partial, reduce
 
-from adcompiler_rules.kinds import Elementwise, Explicit, Linear
-
 from adcompiler.analysis.activity import Activity
 from adcompiler.analysis.aliases import Aliases, is_exact_view, row_of
 from adcompiler.analysis.shapes import Shapes
@@ -15,11 +13,12 @@ from adcompiler.ir import ops
 from adcompiler.ir.builder import columns_of
 from adcompiler.ir.nodes import Const, Function, Op, Operand, Undef, Var, clone_op
 from adcompiler.ir.templates import leaves
-from adcompiler.ir.types import Array, Scalar, Type, rank_of
+from adcompiler.ir.types import Array, Scalar, Type, is_reference, rank_of
 from adcompiler.specialize.library import emit_refusal
 from adcompiler.transform import calculus
 from adcompiler.transform.mirroring import Mirror, same_view
 from adcompiler.transform.ruled import Site, places_for
+from adcompiler_rules.kinds import Elementwise, Explicit, Linear
 
 
 class Tangents(Mirror):
@@ -44,7 +43,9 @@ class Tangents(Mirror):
         return [calculus.zero(self.builder, operand)] if types else []
 
     def _tangent(self, operand: Operand) -> Operand | None:
-        return self.twins[operand][0] if isinstance(operand, Var) and operand in self.twins else None
+        return (
+            self.twins[operand][0] if isinstance(operand, Var) and operand in self.twins else None
+        )
 
     def _read(self, operand: Operand) -> Operand | None:
         """The tangent as a value, which later writes do not change."""
@@ -85,7 +86,9 @@ class Tangents(Mirror):
         elif isinstance(op, ops.Allocate):
             self._define(op.result, None)
         elif is_exact_view(op) and active.is_storage(op.result):
-            self.name_twins(op.result, [same_view(builder, op, x) for x in self.twins_of(op.args[0], ())])
+            self.name_twins(
+                op.result, [same_view(builder, op, x) for x in self.twins_of(op.args[0], ())]
+            )
         elif isinstance(op, ops.Assemble):
             self._define(op.result, self._repeat(op, range(len(op.args)))[0])
         else:
@@ -99,7 +102,11 @@ class Tangents(Mirror):
             return None
         if isinstance(op, (ops.Load, ops.Gather)):
             return builder.index(d, op.key)
-        return builder.sum_to(d, op.args[1]) if isinstance(op, ops.SumTo) else same_view(builder, op, d)
+        return (
+            builder.sum_to(d, op.args[1])
+            if isinstance(op, ops.SumTo)
+            else same_view(builder, op, d)
+        )
 
     def _write(self, op: ops.Write) -> None:
         target, d = self._tangent(op.args[0]), self._tangent(op.value)
@@ -125,11 +132,18 @@ class Tangents(Mirror):
         for place, value in enumerate(values):
             shadows = groups[place % len(columns)]
             if isinstance(op, (ops.GetRow, ops.Pop)):
-                found = [builder.pop(x) if isinstance(op, ops.Pop) else builder.get_row(x, op.args[1]) for x in shadows]
-                if found and isinstance(value, Var):
+                found = [
+                    builder.pop(x) if isinstance(op, ops.Pop) else builder.get_row(x, op.args[1])
+                    for x in shadows
+                ]
+                if isinstance(value, Var) and value in self.activity:
                     self.name_twins(value, [row[0] for row in found])
                 continue
-            twins = self.twins_of(value, [columns_of(x)[0] for x in shadows]) if shadows else []
+            types = [columns_of(shadow)[0] for shadow in shadows]
+            is_idle = is_reference(value.type) and value not in self.activity
+            twins = (
+                [Undef(x) for x in types] if is_idle or not types else self.twins_of(value, types)
+            )
             for shadow, twin in zip(shadows, twins, strict=True):
                 if isinstance(op, ops.SetRow):
                     builder.set_row(shadow, op.args[1], [twin])
@@ -159,14 +173,18 @@ class Tangents(Mirror):
         """A linear operation, on the tangents of the operands at ``places``."""
         twin = clone_op(op, {})
         for place in places:
-            twin.args[place] = self._read(op.args[place]) or calculus.zero(self.builder, op.args[place])
-        types = [calculus.derivative_type(x.type) if rank_of(x.type) else x.type for x in op.results]
+            twin.args[place] = self._read(op.args[place]) or calculus.zero(
+                self.builder, op.args[place]
+            )
+        types = [
+            calculus.derivative_type(x.type) if rank_of(x.type) else x.type for x in op.results
+        ]
         return self.builder.emit(twin, *types)
 
     def _elementwise(self, op: Op, rule: Elementwise) -> Operand | None:
         builder, terms, is_whole = self.builder, [], False
-        for arg, slope in zip(op.args, rule.partials, strict=False):
-            if slope is not None and (d := self._read(arg)) is not None:
+        for arg, slope in calculus.slopes(op, rule):
+            if (d := self._read(arg)) is not None:
                 factor = calculus.apply(builder, slope, *op.args, op.result)
                 if (term := calculus.scaled(builder, d, factor)) is not None:
                     terms.append(term)

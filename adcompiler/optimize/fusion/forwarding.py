@@ -9,8 +9,19 @@ from dataclasses import dataclass, field
 
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
-from adcompiler.ir.nodes import NONE, TRUE, Block, Const, Function, Op, Operand, Var
-from adcompiler.ir.nodes import producer, substituted, variables
+from adcompiler.ir.nodes import (
+    NONE,
+    TRUE,
+    Block,
+    Const,
+    Function,
+    Op,
+    Operand,
+    Var,
+    producer,
+    substituted,
+    variables,
+)
 from adcompiler.ir.types import INT, Scalar, dtype_of
 from adcompiler.optimize.fusion.affine import Affine, affine_of, index_of, never_meet
 from adcompiler.optimize.fusion.nodes import Fill, Fold, Guard, Sweep
@@ -91,13 +102,14 @@ class _Forwarder:
 
     def _computation(self, op: Op, block: Block, known: _Known) -> None:
         forms = [affine_of(arg) if arg.type == INT else arg for arg in op.args]
-        key = getattr(op, "function", Guard), *forms, *(result.type for result in op.results)
+        function = getattr(op, "function", Guard)
+        key = function, *forms, *(result.type for result in op.results)
         earlier = known.computed.get(key)
-        # Index arithmetic reads best where it is used, and costs nothing there.
-        is_index = (
-            op.results and op.result.type == INT and op.result not in affine_of(op.result).terms
-        )
-        if earlier is not None and not is_index and (earlier.can_raise or not op.can_raise):
+        if function in (operator.eq, operator.le, operator.ge) and op.args[0].type == INT:
+            if forms[0] == forms[1]:  # An equality found later has made this guard idle.
+                self.replaced[op.result] = TRUE
+                return
+        if earlier is not None and not _is_index(op) and (earlier.can_raise or not op.can_raise):
             self.replaced.update(zip(op.results, earlier.results, strict=True))
         elif op.results or op.args != [TRUE]:
             known.computed[key] = op
@@ -118,8 +130,21 @@ class _Forwarder:
             if is_steady and varying.isdisjoint(variables(op.args)):
                 varying.remove(op.result)
                 moved.append(op)
+        needed: set[Operand] = set()
+        for op in reversed(list(moved)):
+            if _is_index(op) and op.result not in needed:
+                moved.remove(op)
+            else:
+                needed.update(op.args)
         sweep.body.ops = [op for op in sweep.body.ops if op not in moved]
         return moved
+
+
+def _is_index(op: Op) -> bool:
+    """Index arithmetic reads best where it is used, and compilers make it free there."""
+    return (
+        bool(op.results) and op.result.type == INT and op.result not in affine_of(op.result).terms
+    )
 
 
 def _sum(builder: Builder, old: Operand, op: ops.Accumulate) -> Operand:

@@ -8,14 +8,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from adcompiler_rules.primitives import select
-
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import FALSE, Block, Const, Op, Operand, Var
 from adcompiler.ir.types import BOOL, INT, Type
 from adcompiler.optimize.fusion.affine import Affine, affine_of
 from adcompiler.optimize.fusion.nodes import Guard
+from adcompiler_rules.primitives import select
 
 
 class Span(NamedTuple):

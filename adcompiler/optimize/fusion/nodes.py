@@ -45,6 +45,6 @@ class Fill(Op):
 
 
 class Carve(Op):
-    """``buffer, start, stop, shape -> array``: part of a flat buffer, which no other live array uses."""
+    """``buffer, start, shape -> array``: part of a flat buffer, which no other live array uses."""
 
     total = True

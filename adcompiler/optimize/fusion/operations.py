@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from adcompiler_rules.primitives import times
 
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import NONE, Const, Op, Operand, Var
@@ -17,6 +16,7 @@ from adcompiler.optimize.fusion.affine import Affine
 from adcompiler.optimize.fusion.expansion import Expansion, Meaning
 from adcompiler.optimize.fusion.nodes import Fold, NoKernelError
 from adcompiler.optimize.fusion.views import Numbers, View
+from adcompiler_rules.primitives import times
 
 Element = Callable[[Numbers], Operand]
 _COMBINERS: dict[Any, Any] = {

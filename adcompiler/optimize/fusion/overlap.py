@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from adcompiler.analysis.aliases import Aliases, is_exact_view, is_loose
 from adcompiler.ir import ops
-from adcompiler.ir.nodes import Function, Op, Operand, Var, variables
+from adcompiler.ir.nodes import Function, Op, Operand, Var, producer, variables
 from adcompiler.ir.types import is_reference
 from adcompiler.optimize.fusion.affine import Affine, index_of
 from adcompiler.optimize.fusion.nodes import Carve
@@ -80,10 +80,24 @@ class Overlap:
         if (early, late) in supposed:
             return False
         supposed.add((early, late))
+        if isinstance(late.op, (ops.Pop, ops.GetRow)):
+            return early.op is not late.op or self._meet_in_a_row(late.op, early, late, supposed)
         if late not in self._merges:
-            return isinstance(late.op, (ops.Pop, ops.GetRow))
+            return False
         op, sources = self._merges[late]
         others: list[Operand] = [early] * len(sources)
         if early in self._merges and self._merges[early][0] is op:
             others = self._merges[early][1]
         return any(self._may_meet(*pair, supposed) for pair in zip(others, sources, strict=True))
+
+    def _meet_in_a_row(self, read: Op, a: Var, b: Var, supposed: set[tuple[Var, Var]]) -> bool:
+        """Two columns of one row overlap only if they did when it was appended."""
+        maker, writes = producer(read.args[0]), self._aliases.writes(read.args[0])
+        if not isinstance(maker, ops.NewList) or maker.args:
+            return True
+        i, j = (read.results.index(var) + 1 for var in (a, b))
+        return any(
+            isinstance(op, ops.SetRow) or self._may_meet(op.args[i], op.args[j], supposed)
+            for op in writes
+            if not isinstance(op, ops.Pop)
+        )

@@ -36,7 +36,7 @@ class Note:
     cited: bool  # It deserves a comment that names the user's line.
     silenced: bool  # It holds derivative arithmetic, which must not warn.
     audible: bool  # It holds the user's arithmetic, which may.
-    rebinds: bool  # It makes a scalar, so that x = x + y may be written x += y.
+    rebinds: bool  # It works on scalars, so that x = x + y may be written x += y.
 
 
 class Statements:
@@ -91,7 +91,7 @@ class Statements:
                 lead.derivative and works and not isinstance(lead, ops.Pop),
                 silenced,
                 any(not op.derivative for op in arithmetic),
-                all(isinstance(result.type, Scalar) for result in folded[0].results),
+                all(isinstance(x.type, Scalar) for x in (*folded[0].results, *folded[0].args)),
             )
         return statement
 
