@@ -34,7 +34,9 @@ def _rewritten(statement: ast.stmt, notes: Notes) -> list[ast.stmt]:
         case ast.Assign(targets=[target], value=value) if _same(target, value):
             return []
         case ast.Assign(targets=[ast.Name() as target], value=ast.BinOp() as value):
-            if _same(target, value.left) and statement in notes and notes[statement].rebinds:
+            # The product of two vectors is a scalar, but ``@=`` would work on the array in place.
+            rebinds = statement in notes and notes[statement].rebinds
+            if rebinds and _same(target, value.left) and not isinstance(value.op, ast.MatMult):
                 return [ast.AugAssign(target, value.op, value.right)]
         case ast.If():
             return _flattened(statement)
