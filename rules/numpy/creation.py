@@ -44,11 +44,9 @@ def diag(v: Any, k: int = 0) -> Any:
         return np.diagonal(v, k)
     if v.ndim != 1:
         raise ValueError("Input must be 1- or 2-d.")
-    n = len(v) + abs(k)
-    start = k if k >= 0 else -k * n
-    matrix = np.zeros(n * n, v.dtype)
-    matrix[start : start + len(v) * (n + 1) : n + 1] = v
-    return np.reshape(matrix, (n, n))
+    if k != 0:
+        v = np.pad(v, (max(k, 0), max(-k, 0)))
+    return np.where(np.eye(len(v), k=k, dtype=bool), v, v.dtype.type(0))
 
 
 composite(np.diagflat)(lambda v, k=0: diag(flat(as_array(v)), k))

@@ -12,6 +12,7 @@ from adcompiler_rules.helpers import (
     as_tuple,
     flat,
     normalize_axis,
+    size_of,
 )
 from adcompiler_rules.primitives import unsupported
 from adcompiler_rules.registry import composite, linear, vjp_rule
@@ -106,6 +107,20 @@ def windows_transpose(d: Any, x: Any, window_shape: Any, axis: Any = None) -> An
 @vjp_rule(np.bincount)
 def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Any:
     return np.bincount(x, weights, minlength), lambda d: (None, d[np.asarray(x, np.intp)], None)
+
+
+@composite(np.apply_along_axis)
+def apply_along_axis(func1d: Any, axis: int, arr: Any, *args: Any, **kwargs: Any) -> Any:
+    arr, axis = array_and_axis(arr, axis)
+    lanes = np.moveaxis(arr, axis, -1)
+    count = size_of(lanes.shape[:-1])
+    if count == 0:
+        raise ValueError("Cannot apply_along_axis when any iteration dimensions are 0")
+    rows = np.reshape(lanes, (count, lanes.shape[-1]))
+    results = np.array([func1d(row, *args, **kwargs) for row in rows])
+    added = results.ndim - 1
+    results = np.reshape(results, lanes.shape[:-1] + results.shape[1:])
+    return np.moveaxis(results, tuple(range(-added, 0)), tuple(range(axis, axis + added)))
 
 
 # Functions that write their first argument

@@ -12,6 +12,7 @@ from adcompiler_rules.helpers import (
     normalize_axes,
     squared_magnitude,
 )
+from adcompiler_rules.numpy.reductions import max_or_zero
 from adcompiler_rules.registry import composite
 
 
@@ -30,7 +31,7 @@ def vector_norm(x: Any, /, *, axis: Any = None, keepdims: bool = False, ord: Any
     if ord is None or ord == 2:
         return euclidean(x, axes, keepdims)
     if abs(ord) == np.inf:
-        return (np.max if ord > 0 else np.min)(np.abs(x), axis=axes, keepdims=keepdims)
+        return (max_or_zero if ord > 0 else np.min)(np.abs(x), axis=axes, keepdims=keepdims)
     if ord == 0:
         return cast(np.sum(x != 0, axis=axes, keepdims=keepdims), np.result_type(np.abs(x)))
     return np.sum(np.abs(x) ** ord, axis=axes, keepdims=keepdims) ** (1 / ord)
@@ -50,7 +51,7 @@ def induced_or_nuclear(x: Any, ord: Any) -> Any:
     sizes = (
         np.linalg.svdvals(x) if abs(ord) == 2 else np.sum(np.abs(x), -2 if abs(ord) == 1 else -1)
     )
-    return (np.max if ord > 0 else np.min)(sizes, axis=-1)
+    return (max_or_zero if ord > 0 else np.min)(sizes, axis=-1, keepdims=False)
 
 
 @composite(np.linalg.norm, static=("ord", "axis"))

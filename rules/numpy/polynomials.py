@@ -32,6 +32,8 @@ def polyfit(x: Any, y: Any, deg: int) -> Any:
     """The columns are scaled by powers of two, which the fit does not depend on."""
     if deg < 0:
         raise ValueError("expected deg >= 0")
+    if len(x) == 0:
+        raise TypeError("expected non-empty vector for x")
     powers = vander(as_array(x) + 0.0, int(deg) + 1)
     unsupported_if(len(powers) <= deg, "a polynomial is fitted to too few points")
     scale = np.exp2(np.rint(np.log2(np.linalg.norm(powers, axis=0))))

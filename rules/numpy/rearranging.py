@@ -134,6 +134,8 @@ def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: 
         raise ValueError("only the mode 'constant' takes constant_values")
     for axis, (before, after) in enumerate(widths):
         n = a.shape[axis]
+        if n == 0 and before + after > 0:
+            raise ValueError("only the mode 'constant' can extend an empty axis")
         a = a[along(axis, source_positions(np.arange(-before, n + after), n, mode))]
     return a
 

@@ -71,14 +71,21 @@ def ptp(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     return np.max(a, axis=axis, keepdims=keepdims) - np.min(a, axis=axis, keepdims=keepdims)
 
 
-def safe_shift(a: Any, axis: Any) -> Any:
+def max_or_zero(a: Any, axis: Any, keepdims: bool) -> Any:
+    """The maximum, which over no elements is zero."""
+    if a.size == 0:
+        return np.sum(a, axis=axis, keepdims=keepdims)
+    return np.max(a, axis=axis, keepdims=keepdims)
+
+
+def safe_shift(a: Any, axis: Any, maximum: Any = max_or_zero) -> Any:
     """What to subtract from ``a`` so that ``exp`` cannot overflow.
 
     Any number near the maximum would do. A rounded one has no derivative to compute.
     """
     if np.iscomplexobj(a):
         unsupported("the argument is complex")
-    peak = np.rint(np.max(a, axis=axis, keepdims=True))
+    peak = np.rint(maximum(a, axis, keepdims=True))
     return np.where(np.isfinite(peak), peak, 0)
 
 

@@ -30,31 +30,46 @@ def summands(a: Any, dtype: Any) -> Any:
     return a
 
 
-def count(a: Any, axis: Any) -> Any:
-    return size_of([a.shape[k] for k in normalize_axes(axis, a.ndim)])
+def total(a: Any, axis: Any, keepdims: bool, where: Any) -> Any:
+    return np.sum(a if where is True else np.where(where, a, 0), axis=axis, keepdims=keepdims)
+
+
+def count(a: Any, axis: Any, keepdims: bool, where: Any) -> Any:
+    """How many elements each sum holds, in a type that does not widen ``a``."""
+    if where is True:
+        return size_of([a.shape[k] for k in normalize_axes(axis, a.ndim)])
+    chosen = np.sum(np.broadcast_to(where, a.shape), axis=axis, keepdims=keepdims)
+    return cast(chosen, np.finfo(a.dtype).dtype)
 
 
 @composite(np.mean)
-def mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
+def mean(
+    a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, where: Any = True
+) -> Any:
     a = summands(a, dtype)
-    return np.sum(a, axis=axis, keepdims=keepdims) / count(a, axis)
+    return total(a, axis, keepdims, where) / count(a, axis, keepdims, where)
 
 
 @composite(np.var)
 def var(
-    a: Any, axis: Any = None, dtype: Any = None, *, ddof: Any = 0, keepdims: bool = False
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    *,
+    ddof: Any = 0,
+    keepdims: bool = False,
+    where: Any = True,
 ) -> Any:
     a = summands(a, dtype)
-    squares = squared_magnitude(a - mean(a, axis, keepdims=axis is not None))
-    freedom = max(count(a, axis) - ddof, 0)
-    return cast(np.sum(squares, axis=axis, keepdims=keepdims) / freedom, np.result_type(squares))
+    squares = squared_magnitude(a - mean(a, axis, keepdims=axis is not None, where=where))
+    freedom = count(a, axis, keepdims, where) - ddof
+    freedom = max(freedom, 0) if where is True else np.maximum(freedom, 0)
+    return cast(total(squares, axis, keepdims, where) / freedom, np.result_type(squares))
 
 
 @composite(np.std)
-def std(
-    a: Any, axis: Any = None, dtype: Any = None, *, ddof: Any = 0, keepdims: bool = False
-) -> Any:
-    return np.sqrt(var(a, axis, dtype, ddof=ddof, keepdims=keepdims))
+def std(a: Any, axis: Any = None, dtype: Any = None, **options: Any) -> Any:
+    return np.sqrt(var(a, axis, dtype, **options))
 
 
 @composite(np.average)
@@ -71,10 +86,10 @@ def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = F
     elif weights.shape != a.shape:
         raise TypeError("Axis must be specified when shapes of a and weights differ.")
     weights = cast(weights, np.result_type(a, weights))
-    total = np.sum(weights, axis=axis, keepdims=keepdims)
-    if np.any(total == 0):
+    mass = np.sum(weights, axis=axis, keepdims=keepdims)
+    if np.any(mass == 0):
         raise ZeroDivisionError("Weights sum to zero, can't be normalized")
-    return np.sum(a * weights, axis=axis, keepdims=keepdims) / total
+    return np.sum(a * weights, axis=axis, keepdims=keepdims) / mass
 
 
 # Functions that skip NaN
@@ -83,11 +98,6 @@ def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = F
 def nan_as(value: float, a: Any) -> Any:
     a = as_array(a)
     return np.where(np.isnan(a), value, a) if a.dtype.kind in "fc" else a
-
-
-def known(a: Any, axis: Any, keepdims: bool) -> Any:
-    """How many elements are not NaN, in a type that does not widen ``a``."""
-    return cast(np.sum(a == a, axis=axis, keepdims=keepdims), np.finfo(a.dtype).dtype)
 
 
 @composite(np.nansum)
@@ -110,7 +120,7 @@ def skipping_nan(extreme: Any, loser: float) -> Any:
         y = extreme(nan_as(loser, a), axis=axis, keepdims=keepdims)
         if a.dtype.kind not in "fc":
             return y
-        return as_result(np.where(known(a, axis, keepdims) > 0, y, np.nan))
+        return as_result(np.where(count(a, axis, keepdims, a == a) > 0, y, np.nan))
 
     return reduction
 
@@ -121,22 +131,21 @@ composite(np.nanmin)(skipping_nan(np.min, np.inf))
 
 @composite(np.nanmean)
 def nanmean(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    a = summands(a, None)
-    return nansum(a, axis, keepdims=keepdims) / known(a, axis, keepdims)
+    return mean(a, axis, keepdims=keepdims, where=~np.isnan(as_array(a)))
 
 
 @composite(np.nanvar)
-def nanvar(a: Any, axis: Any = None, *, ddof: int = 0, keepdims: bool = False) -> Any:
-    a = summands(a, None)
-    deviations = np.where(np.isnan(a), 0, a - nanmean(a, axis, keepdims=True))
-    total = np.sum(squared_magnitude(deviations), axis=axis, keepdims=keepdims)
-    freedom = known(a, axis, keepdims) - ddof
-    return total / np.where(freedom > 0, freedom, np.nan)
+def nanvar(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: bool = False) -> Any:
+    a = as_array(a)
+    if a.dtype.kind not in "fc":
+        return var(a, axis, ddof=ddof, keepdims=keepdims)
+    y = var(a, axis, ddof=ddof, keepdims=keepdims, where=a == a)
+    return as_result(np.where(count(a, axis, keepdims, a == a) > ddof, y, np.nan))
 
 
 @composite(np.nanstd)
-def nanstd(a: Any, axis: Any = None, *, ddof: int = 0, keepdims: bool = False) -> Any:
-    return np.sqrt(nanvar(a, axis, ddof=ddof, keepdims=keepdims))
+def nanstd(a: Any, axis: Any = None, **options: Any) -> Any:
+    return np.sqrt(nanvar(a, axis, **options))
 
 
 # Order statistics
@@ -147,7 +156,7 @@ def in_order(a: Any, axis: Any, keepdims: bool) -> Any:
     axes = normalize_axes(axis, a.ndim)
     lanes = grouped(a, axes, *[(k,) for k in range(a.ndim) if k not in axes])
     ordered = np.sort(lanes, axis=0)
-    ordered = np.where(np.isnan(ordered[-1]), ordered[-1], ordered)
+    ordered = np.where(np.isnan(ordered[-1:]), ordered[-1:], ordered)
     return np.expand_dims(ordered, tuple([k + 1 for k in axes])) if keepdims else ordered
 
 
@@ -166,6 +175,8 @@ def quantile(a: Any, q: Any, axis: Any = None, *, keepdims: bool = False) -> Any
     if not np.all((q >= 0) & (q <= 1)):
         raise ValueError("Quantiles must be in the range [0, 1]")
     ordered = in_order(a, axis, keepdims)
+    if len(ordered) == 0:
+        raise IndexError("a quantile needs at least one sample")
     place = as_array(q * (len(ordered) - 1))
     below = cast(np.floor(place), np.intp)
     low, high = ordered[below], ordered[np.minimum(below + 1, len(ordered) - 1)]

@@ -6,12 +6,24 @@ import numpy as np
 
 from adcompiler_rules.helpers import along, array_and_axis, as_array
 from adcompiler_rules.numpy.reductions import logsumexp
+from adcompiler_rules.primitives import unsupported
 from adcompiler_rules.registry import composite
 
 
 def over_first_axis(reduction: Any) -> Any:
-    def reduce(array: Any, /, axis: Any = 0, *, keepdims: bool = False) -> Any:
-        return reduction(as_array(array), axis=axis, keepdims=keepdims)
+    def reduce(
+        array: Any,
+        /,
+        axis: Any = 0,
+        dtype: Any = None,
+        out: Any = None,
+        keepdims: bool = False,
+        **options: Any,
+    ) -> Any:
+        if out is not None:
+            unsupported("the result of a reduction goes to `out`")
+        options = options if dtype is None else {"dtype": dtype, **options}
+        return reduction(as_array(array), axis=axis, keepdims=keepdims, **options)
 
     return reduce
 

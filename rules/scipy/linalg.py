@@ -148,21 +148,34 @@ def diagonal_span(drop: int, n: int) -> tuple[slice, slice]:
 
 
 @vjp_rule(linalg.eigh, static=("lower", "eigvals_only"))
-def eigh(a: Any, b: Any = None, *, lower: bool = True, eigvals_only: Any = False) -> Any:
+def eigh(
+    a: Any,
+    b: Any = None,
+    *,
+    lower: bool = True,
+    eigvals_only: Any = False,
+    check_finite: bool = True,
+) -> Any:
     if np.iscomplexobj(a) or (b is not None and np.iscomplexobj(b)):
         unsupported("the matrices are complex")
-    y = linalg.eigh(a, b, lower=lower, eigvals_only=eigvals_only)
+    y = linalg.eigh(a, b, lower=lower, eigvals_only=eigvals_only, check_finite=check_finite)
 
     def pullback(d: Any) -> Any:
         values, vectors = linalg.eigh(a, b, lower=lower) if eigvals_only else y
         d = (d, np.zeros_like(vectors)) if eigvals_only else d
         d_a = eigh_pullback(values, vectors, d, lower)
         if b is None:
-            return d_a, None, None, None
+            return d_a, None, None, None, None
         turn = matmul_times(adjoint(vectors), d[1])
         core = times(as_diagonal(d[0]) + times(inverse_gaps(values), turn), values[..., None, :])
         core = core + as_diagonal(np.diagonal(turn, 0, -2, -1)) / 2
-        return d_a, onto_triangle(sandwich(vectors, -core, adjoint(vectors)), lower), None, None
+        return (
+            d_a,
+            onto_triangle(sandwich(vectors, -core, adjoint(vectors)), lower),
+            None,
+            None,
+            None,
+        )
 
     return y, pullback
 

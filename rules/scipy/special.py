@@ -27,14 +27,14 @@ composite(special.logsumexp)(logsumexp)
 @composite(special.softmax)
 def softmax(x: Any, axis: Any = None) -> Any:
     x = as_inexact(as_array(x))
-    terms = np.exp(x - safe_shift(x, axis))
+    terms = np.exp(x - safe_shift(x, axis, np.max))
     return terms / np.sum(terms, axis=axis, keepdims=True)
 
 
 @composite(special.log_softmax)
 def log_softmax(x: Any, axis: Any = None) -> Any:
     x = as_inexact(as_array(x))
-    shifted = x - safe_shift(x, axis)
+    shifted = x - safe_shift(x, axis, np.max)
     return shifted - np.log(np.sum(np.exp(shifted), axis=axis, keepdims=True))
 
 

@@ -65,6 +65,7 @@ np.max(T); np.max(T, axis=1); np.min(T, axis=(0, 2), keepdims=True); A.max(1); A
 np.amax(A, 0); np.amin(A, 1); np.ptp(A, axis=1)
 np.mean(T); np.mean(T, axis=(0, 2)); np.mean([s, t]); np.mean(i) * s; A.mean(1, keepdims=True)
 np.var(T); np.var(T, axis=1, ddof=1); np.std(T, axis=(0, -1), keepdims=True); A.var(0); v.std()
+np.mean(A, 1, where=i > 0); np.std(A, where=A > 0); np.add.reduce(A, 1, complex, where=i > 0)
 np.average(A); np.average(A, 1, v * v); np.average(A, weights=B.T ** 2, axis=0, keepdims=True)
 np.nansum(np.where(i, A, np.nan), 1); np.nanprod(np.where(i, A, np.nan), 1)
 np.nancumsum(np.where(i, A, np.nan), 1); np.nancumprod(np.where(i, v, np.nan))
@@ -109,6 +110,7 @@ np.unique(A); np.unique(v[i], return_index=True, return_inverse=True, return_cou
 np.compress(i > 0, A, axis=1); np.extract(A > 0, A); np.bincount(i, v, 5); np.bincount(i) * s
 sliding_window_view(v, 4); sliding_window_view(T, (2, n), axis=(1, 2))
 (np.put_along_axis(c := A.copy(), i[None], v, 0), c)[1]; (np.fill_diagonal(c := A.copy(), u), c)[1]
+np.apply_along_axis(np.convolve, 0, A, v); np.apply_along_axis(lambda c: c @ c, 1, T)
 np.linspace(s, t, 5); np.linspace(u, s, n, endpoint=False, axis=-1); np.linspace(s, t, 1)
 np.linspace(0, s, 4, retstep=True); np.diag(u); np.diag(u, -n); np.diag(u, 1); np.diag(A, 1)
 np.diagflat(x); np.diagonal(T, -1, 2, 1); A.diagonal(); np.trace(T, 1, 1, 2); M.trace()
@@ -205,6 +207,11 @@ NARROWING = ["np.float16(s)", "np.float32(s)", "np.complex64(s)"]
 REAL_ONLY = re.compile(
     r"clip\(|corrcoef|unique|imum\.(acc|outer)|np\.fm(ax|in)|np\.sign\(|math\.dist|eigh\("
     r"|svd\((?!.*compute_uv)|logsumexp|softmax|special\.psi"
+)
+
+# On empty arrays the library fails by accident here, or skips its check of the indices.
+ODD_WHEN_EMPTY = re.compile(
+    r"take\(A, 1|compress|gradient\(A, knots|(median|logsumexp)\(.*keep|logsumexp\(T\)"
 )
 
 WRITTEN = [

@@ -9,6 +9,7 @@ import builtins
 import cmath
 import contextlib
 import importlib.util
+import itertools
 import math
 import operator
 import os
@@ -16,14 +17,14 @@ import os
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
-from rule_examples import INPUTS, NARROWING, REAL_ONLY, WRITTEN
+from rule_examples import INPUTS, NARROWING, ODD_WHEN_EMPTY, REAL_ONLY, WRITTEN
 from scipy import linalg, special
 
 import adcompiler as ad
 from adcompiler.ir.templates import fill
 from adcompiler.ir.types import Array, type_of
 from adcompiler.specialize.specialization import specialize
-from adcompiler_rules.kinds import Elementwise
+from adcompiler_rules.kinds import Composite, Elementwise
 from adcompiler_rules.primitives import matmul_times, select, times
 from adcompiler_rules.registry import key_of, registered
 
@@ -34,6 +35,8 @@ STEP = 1e-5
 LIBRARIES = dict(np=np, math=math, cmath=cmath, special=special, operator=operator)
 NAMESPACE = LIBRARIES | dict(bisect=bisect, linalg=linalg, sliding_window_view=sliding_window_view)
 NAMESPACE |= dict(times=times, select=select, matmul_times=matmul_times)
+RULES = registered()
+SERIALS = itertools.count()
 
 MODULE = """
 def f({names}):
@@ -61,6 +64,10 @@ def functions_named(example):
             yield np.matmul
 
 
+def names_a_composite(example):
+    return any(isinstance(RULES.get(function), Composite) for function in functions_named(example))
+
+
 def default_example(function, rule):
     """A call of an elementwise function, or of a ufunc's ``outer``, on the usual inputs."""
     if isinstance(function, tuple) and function[1] == "outer":
@@ -80,7 +87,7 @@ def default_example(function, rule):
 
 
 NAMED = {function for example in WRITTEN + NARROWING for function in functions_named(example)}
-DEFAULTS = {f: default_example(f, rule) for f, rule in registered().items() if f not in NAMED}
+DEFAULTS = {f: default_example(f, rule) for f, rule in RULES.items() if f not in NAMED}
 EXAMPLES = WRITTEN + [example for example in DEFAULTS.values() if example]
 
 
@@ -169,6 +176,10 @@ def check_type(f, args):
             assert not isinstance(claimed, Array) and claimed.dtype == actual.dtype
 
 
+def compiled_value(f, args):
+    return ad.jvp(lambda s: (f(*args), s), (1.0,), (1.0,), target=TARGET)[0][0]
+
+
 def check_first_order(f, args, tolerance, step=STEP):
     plain = f(*args)
     tangents, cotangents = random_like(args, seed=1), random_like(leaves(plain), seed=2)
@@ -177,7 +188,7 @@ def check_first_order(f, args, tolerance, step=STEP):
         same_value, pullback = ad.vjp(f, *args, target=TARGET)
         gradients = pullback(like(plain, cotangents))
     else:
-        value = same_value = ad.jvp(lambda s: (f(*args), s), (1.0,), (1.0,), target=TARGET)[0][0]
+        value = same_value = compiled_value(f, args)
     for result in value, same_value:
         assert type(result) is type(plain) or not isinstance(plain, tuple | list)
         for got, expected in zip(leaves(result), leaves(plain), strict=True):
@@ -219,11 +230,16 @@ def made_complex(x):
     return x + 0.3j * np.cos(7 * x) if isinstance(x, np.ndarray) else complex(x, 0.3 * x)
 
 
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("examples")
+
+
 def load(example, folder):
     """The example as a function in a file, and its arguments."""
     used = {node.id for node in ast.walk(ast.parse(example)) if isinstance(node, ast.Name)}
     names = sorted(used & INPUTS.keys(), key=lambda name: (not is_float(INPUTS[name]), name))
-    file = folder / "example.py"
+    file = folder / f"example_{next(SERIALS)}.py"
     text = MODULE.format(
         names=", ".join(names), example=example, arguments="*variables, *constants"
     )
@@ -244,11 +260,11 @@ def applies(f, args):
 
 
 @pytest.mark.parametrize("example", EXAMPLES)
-def test_rule(example, tmp_path):
-    module, args = load(example, tmp_path)
+def test_rule(example, folder):
+    module, args = load(example, folder)
     check_type(module.f, args)
     check_first_order(module.f, args, tolerance=1e-6)
-    if not any(map(is_float, args)):
+    if not any(map(is_float, args)) or not any(map(is_float, leaves(module.f(*args)))):
         return
     check_second_order(module.loss, args)
     for convert, tolerance in (strided_single, 2e-3), (made_complex, 1e-6):
@@ -263,7 +279,39 @@ def test_rule(example, tmp_path):
             check_first_order(module.f, others, tolerance)
 
 
+def as_integers(x):
+    return np.rint(4 * x).astype(int) if isinstance(x, np.ndarray) else round(4 * x)
+
+
+def emptied(x):
+    return x[(slice(0),) * x.ndim].copy() if isinstance(x, np.ndarray) else x
+
+
+COMPOSITES = [example for example in WRITTEN if names_a_composite(example)]
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(
+    ("example", "convert"),
+    [(example, as_integers) for example in COMPOSITES]
+    + [(example, emptied) for example in COMPOSITES if not ODD_WHEN_EMPTY.search(example)],
+)
+def test_composite_matches_its_function_on_constants(example, convert, folder):
+    """A composite replaces the call even where nothing is differentiated."""
+    module, args = load(example, folder)
+    args = tuple(convert(x) if is_float(x) else x for x in args)
+    try:
+        plain = module.f(*args)
+    except Exception as error:
+        with pytest.raises(type(error)):
+            compiled_value(module.f, args)
+        return
+    for got, expected in zip(leaves(compiled_value(module.f, args)), leaves(plain), strict=True):
+        assert_alike(got, expected)
+        np.testing.assert_allclose(got, expected, rtol=1e-9, atol=1e-9)
+
+
 @pytest.mark.parametrize("example", NARROWING)
-def test_narrowing_cast(example, tmp_path):
-    module, args = load(example, tmp_path)
+def test_narrowing_cast(example, folder):
+    module, args = load(example, folder)
     check_first_order(module.f, args, tolerance=1e-2, step=0.5)
