@@ -32,7 +32,7 @@ def generated_body(function: FunctionType) -> s.Function | None:
 
 def _dataclass_of(initializer: FunctionType) -> type | None:
     """Nothing leads from a generated function to its class, so search the classes."""
-    pending, seen = [object], set()
+    pending, seen = [object], set[int]()
     while pending:
         kind = pending.pop()
         if vars(kind).get("__init__") is initializer and "__dataclass_fields__" in vars(kind):

@@ -9,10 +9,11 @@ import sys
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from types import FunctionType, ModuleType, SimpleNamespace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
+T = TypeVar("T")
 Path = tuple[Any, ...]
 
 _SEQUENCES = list, tuple, deque
@@ -20,6 +21,10 @@ _WITHOUT_PARTS = type, ModuleType, FunctionType, enum.Enum, np.ndarray, np.gener
 # Instances of these packages' classes keep private state, which is no variable of the user's.
 _LIBRARIES = {"adcompiler", "numpy", "scipy", "pandas", "torch", "jax", "jaxlib", "tensorflow"}
 _LIBRARIES |= sys.stdlib_module_names - {"collections"}
+
+
+def _per_class(function: Callable[[type], T]) -> Callable[[type], T]:
+    return functools.lru_cache(maxsize=1024)(function)
 
 
 def is_float_leaf(x: object) -> bool:
@@ -38,7 +43,7 @@ def children(x: Any) -> dict[Any, Any]:
     return attributes(x) if is_record(type(x)) else {}
 
 
-@functools.lru_cache(maxsize=1024)
+@_per_class
 def is_record(kind: type) -> bool:
     """Whether instances are the user's own objects, whose attributes are their parts."""
     if issubclass(kind, _WITHOUT_PARTS):
@@ -69,7 +74,7 @@ def set_attribute(x: object, name: str, value: object) -> None:
         object.__getattribute__(x, "__dict__")[name] = value
 
 
-@functools.lru_cache(maxsize=1024)
+@_per_class
 def _slots(kind: type) -> dict[str, Any]:
     return {
         name: slot

@@ -15,6 +15,7 @@ import pprint
 import subprocess
 import types
 import warnings
+import weakref
 from collections.abc import Callable, Container
 from typing import Any, Literal
 
@@ -64,7 +65,7 @@ def moves(*functions: Any, **roles: Any) -> None:
         MOVERS[function].append(Mover(**roles))
 
 
-def methods(*kinds: type, names: str) -> list[Any]:
+def methods(*kinds: Any, names: str) -> list[Any]:
     """Those of the methods that the classes define themselves."""
     return [getattr(kind, name) for kind in kinds for name in names.split() if name in vars(kind)]
 
@@ -81,7 +82,7 @@ CONTAINERS = (*SEQUENCES, *DICTS, *SETS, *VIEWS, types.MappingProxyType)
 
 moves(type, isinstance, issubclass, callable, vars, dir, super, slice, object.__init__)
 moves(property, staticmethod, classmethod, types.MethodType, types.SimpleNamespace)
-moves(types.SimpleNamespace.__init__, object.__new__)
+moves(types.SimpleNamespace.__init__, object.__new__, weakref.ref, weakref.ref.__call__)
 moves(functools.partial, functools.wraps, functools.update_wrapper, functools.cached_property)
 moves(functools.lru_cache, functools.cache, functools.total_ordering, contextlib.contextmanager)
 moves(dataclasses.dataclass, dataclasses.field, dataclasses.fields, dataclasses.is_dataclass)
@@ -123,7 +124,7 @@ moves(*methods(*DICTS, types.MappingProxyType, names="keys values items popitem 
 moves(*methods(*DICTS, *SETS, *VIEWS, names="__contains__ remove discard"), finds=(1,))
 moves(*methods(*DICTS[:2], names="__init__ update __ior__"), mappings=(1,))
 moves(*DICTS[:2], mappings=(0,))
-moves(types.MappingProxyType)
+moves(types.MappingProxyType, when=lambda *args: type(args[0]) is dict)
 moves(collections.defaultdict, mappings=(1,))
 moves(collections.defaultdict.__init__, mappings=(2,))
 moves(dict.fromkeys, collections.OrderedDict.fromkeys, members=(0,))
@@ -166,7 +167,9 @@ moves(heapq.nlargest, heapq.nsmallest, iterates=(1, "iterable"), calls=(2, "key"
 
 moves(len, bool, int, range, operator.not_, operator.truth, operator.index, inspects=True)
 moves(np.shape, np.ndim, np.size, np.isscalar, np.iscomplexobj, np.isrealobj, inspects=True)
-moves(np.result_type, np.shares_memory, np.may_share_memory, np.ndarray.setflags)
+moves(
+    np.flatiter.__len__, np.result_type, np.shares_memory, np.may_share_memory, np.ndarray.setflags
+)
 moves(np.zeros_like, np.ones_like, np.empty_like, float.is_integer, inspects=True)
 
 
@@ -208,9 +211,9 @@ MAY_VIEW = {
     *(np.split, np.array_split, np.hsplit, np.vsplit, np.dsplit, np.broadcast_to, np.rot90),
     *(stride_tricks.sliding_window_view, stride_tricks.as_strided),
 }
-# The attributes of arrays and scalars that say nothing of their values.
-LAYOUT_ATTRIBUTES = {"shape", "ndim", "size", "dtype", "strides", "itemsize", "nbytes", "flags"}
-LAYOUT_ATTRIBUTES |= {"device", "__class__", "__array_priority__"}
+# The attributes of arrays and scalars that give none of their values away.
+HARMLESS_ATTRIBUTES = {"shape", "ndim", "size", "dtype", "strides", "itemsize", "nbytes", "flags"}
+HARMLESS_ATTRIBUTES |= {"flat", "device", "__class__", "__array_priority__"}
 
 # Context managers that let every exception pass, and read nothing of the program's.
 TRANSPARENT_MANAGERS = np.errstate, warnings.catch_warnings, contextlib.nullcontext

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from adcompiler_rules.plain.movers import moves
 from adcompiler_rules.primitives import unsupported
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -178,5 +179,46 @@ def python_number(self: Any, /) -> Any:
 
 
 @substitute(np.ndarray.sort)
-def sort_in_place(self: Any, /, axis: int = -1, kind: Any = None, *, stable: Any = None) -> None:
-    self[...] = np.sort(self, axis)
+def sort_in_place(
+    self: Any, /, axis: int = -1, kind: Any = None, order: None = None, *, stable: Any = None
+) -> None:
+    """``np.sort`` is itself written with this method, so this must not call it."""
+    self[...] = np.take_along_axis(self, np.argsort(self, axis, "stable"), axis)
+
+
+@substitute(np.fromiter)
+def from_iterable(iter: Iterable[Any], dtype: Any, count: int = -1) -> Any:
+    items = list(iter if count < 0 else itertools.islice(iter, count))
+    if len(items) < count:
+        raise ValueError(
+            f"iterator too short: Expected {count} but iterator had only {len(items)} items."
+        )
+    return np.array(items, dtype=dtype)
+
+
+@substitute(np.flatiter.__getitem__)
+def get_flat(self: Any, key: Any, /) -> Any:
+    return self.base[np.unravel_index(np.arange(len(self))[key], self.base.shape)]
+
+
+@substitute(np.flatiter.__setitem__)
+def set_flat(self: Any, key: Any, values: Any, /) -> None:
+    """Too few values are repeated."""
+    positions, values = np.ravel(np.arange(len(self))[key]), np.ravel(np.asarray(values))
+    if values.size:
+        repeated = values[np.arange(positions.size) % values.size]
+        self.base[np.unravel_index(positions, self.base.shape)] = repeated
+
+
+@substitute(np.flatiter.__next__)
+def next_flat(self: Any, /) -> Any:
+    at = self.coords
+    skip(self)
+    return self.base[at]
+
+
+def skip(elements: Iterator[Any]) -> None:
+    next(elements)
+
+
+moves(skip)

@@ -24,7 +24,9 @@ def _compute(outer: Ledger | None, function: Callable[..., Any], *args: Any) -> 
 
 def add(outer: Ledger | None, total: Any, term: Any) -> Any:
     """``total + term`` for scalars, where a total of None is zero."""
-    return term if total is None else _compute(outer, operator.add, total, term)
+    if total is None:
+        return term
+    return total + term if outer is None else _compute(outer, operator.add, total, term)
 
 
 def cast(outer: Ledger | None, number: Any, kind: type) -> Any:
@@ -33,6 +35,8 @@ def cast(outer: Ledger | None, number: Any, kind: type) -> Any:
         return kind(0)
     if type(number) is kind:
         return number
+    if outer is None:
+        return kind(number)
     return _compute(
         outer, _unwrap, convert(outer, number, np.dtype(kind)), kind in (float, complex)
     )

@@ -66,7 +66,7 @@ def _look_up(ledger: Ledger, owner: Any, name: str) -> Any:
             return _read(own, None, owner)
     elif isinstance(owner, _NUMERIC) and found is not ABSENT and not callable(found):
         is_view = name in _VIEWS and kind is np.ndarray
-        if ledger.is_active(owner) and not is_view and name not in movers.LAYOUT_ATTRIBUTES:
+        if ledger.is_active(owner) and not is_view and name not in movers.HARMLESS_ATTRIBUTES:
             return _numeric_attribute(ledger, owner, name)
     return _native(kind, "__getattribute__")(owner, name)
 

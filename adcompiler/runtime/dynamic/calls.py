@@ -7,10 +7,15 @@ dynamic version, or else it is refused. Handlers take the calls whose meaning li
 from __future__ import annotations
 
 import inspect
-import io
-import os
 from collections.abc import Callable, Hashable
-from types import BuiltinMethodType, FunctionType, MethodType, MethodWrapperType, ModuleType
+from types import (
+    BuiltinMethodType,
+    FunctionType,
+    MethodDescriptorType,
+    MethodType,
+    MethodWrapperType,
+    ModuleType,
+)
 from typing import Any, TypeVar
 
 import numpy as np
@@ -23,8 +28,9 @@ from adcompiler.runtime.dynamic.libraries import is_library_file
 from adcompiler.runtime.dynamic.reach import GLANCE, reaches_active
 from adcompiler.runtime.dynamic.refusals import name_of, refuse
 from adcompiler.runtime.dynamic.regions import DECLINED
+from adcompiler.runtime.dynamic.text import call_plainly
 from adcompiler.runtime.dynamic.versions import version_of
-from adcompiler.runtime.structures import float_leaves
+from adcompiler.runtime.structures import is_record
 from adcompiler.specialize.guards import ABSENT, class_attribute
 from adcompiler.specialize.intrinsics import find_intrinsic
 from adcompiler.specialize.requests import Gradient
@@ -32,20 +38,22 @@ from adcompiler_rules.kinds import Marker
 from adcompiler_rules.plain import SUBSTITUTES, movers
 from adcompiler_rules.registry import lookup
 
-Args, Keywords = tuple[Any, ...], dict[str, Any]
+Args = tuple[Any, ...]
+Keywords = dict[str, Any]
 
 # A handler gives the result of the call, or DECLINED to leave it to the next.
 Handler = Callable[[Ledger, Any, Args, Keywords], Any]
 H = TypeVar("H", bound=Handler)
 
+_DISPATCHER: Any = type(np.sum)  # NumPy wraps in these the functions that it writes in Python.
 _handlers: dict[Hashable, list[Handler]] = {}
-_TEXTS = str, bytes, os.PathLike, io.IOBase
 
 
-def handles(*functions: Any) -> Callable[[H], H]:
+def handles(*functions: Any, last: bool = False) -> Callable[[H], H]:
     def decorate(handler: H) -> H:
         for function in functions:
-            _handlers.setdefault(function, []).append(handler)
+            handlers = _handlers.setdefault(function, [])
+            handlers.insert(len(handlers) if last else 0, handler)
         return handler
 
     return decorate
@@ -65,19 +73,19 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
             return _call_gradient(ledger, function, args, kwargs)
         if is_python(method) or method in SUBSTITUTES:
             return call(bound(method, function), *args, **kwargs)
-    for handler in _handlers.get(function, ()) if kind.__hash__ else ():
+    for handler in _handlers.get(function, ()) if kind.__hash__ is not None else ():
         if (result := handler(ledger, function, args, kwargs)) is not DECLINED:
             return result
     if kind is FunctionType and lookup(function) is None:
         return call_python(ledger, function, args, kwargs)
-    if isinstance(function, type) and _has_python_constructor(function):
+    if isinstance(function, type) and _has_python_constructor(function) and not lookup(function):
         return construct(ledger, type.__call__, (function, *args), kwargs)
     return call_library(ledger, function, args, kwargs)
 
 
 def lookup_rule(function: Any) -> object:
     """Instances are not hashed needlessly: that could run the user's code."""
-    return None if is_python(class_attribute(type(function), "__hash__")) else lookup(function)
+    return None if type(type(function).__hash__) is FunctionType else lookup(function)
 
 
 def is_python(method: object) -> bool:
@@ -190,19 +198,38 @@ def call_library(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) ->
         with running(None):
             result = function(*args, **kwargs)
         return map_leaves(result, lambda leaf: detached(ledger, leaf))
-    if not reaches_active(ledger, [*args, *kwargs.values(), function]):
+    if not reaches_active(ledger, (*args, *kwargs.values(), function)):
         return call_plainly(ledger, function, args, kwargs)
     try:
-        return regions.run_operation(ledger, function, args, kwargs)
+        return regions.run_operation(ledger, _as_array_method(function), args, kwargs)
     except UntypableError as error:
         reason = error.reason
-    # NumPy wraps the functions that it writes in Python.
-    source = function.__wrapped__ if type(function) is type(np.sum) else function
+    source = function.__wrapped__ if type(function) is _DISPATCHER else function
     if type(source) is FunctionType:
         return call_dynamically(ledger, source, args, kwargs)
+    is_known = rule is not None or find_intrinsic(function) is not None
+    if not callable(function) or (is_known and not any(is_record(type(arg)) for arg in args)):
+        function(*args, **kwargs)  # A call that is simply wrong raises its own exception.
     if reason.endswith("has no rule"):
         refuse(f"{name_of(function)} receives a differentiated value, and has no derivative rule")
     refuse(f"{name_of(function)} cannot be differentiated as it is called here: {reason}")
+
+
+def operate(ledger: Ledger, function: Any, args: Args) -> Any:
+    """The same, more directly, for an operator on numbers of which one is known to be active."""
+    try:
+        return regions.run_operation(ledger, function, args, {})
+    except UntypableError:
+        return call_library(ledger, function, args, {})
+
+
+def _as_array_method(function: Any) -> Any:
+    """The rules for the methods of arrays serve for those of scalars."""
+    kind = (
+        getattr(function, "__objclass__", None) if type(function) is MethodDescriptorType else None
+    )
+    is_scalar = kind is not None and issubclass(kind, (np.generic, float, complex))
+    return getattr(np.ndarray, function.__name__, function) if is_scalar else function
 
 
 @handles(*SUBSTITUTES)
@@ -226,28 +253,3 @@ def detached(ledger: Ledger, value: Any) -> Any:
     if not ledger.is_active(value):
         return value
     return value.copy() if isinstance(value, np.ndarray) else -(-value)  # noqa: B002
-
-
-def call_plainly(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
-    """Run code that can reach no active value, unless text could bring one back."""
-    if not ledger.run_state.made_text:
-        return function(*args, **kwargs)
-    remedy = "print or log the number directly, and pass numbers on as numbers"
-    callee = args[0] if function is type.__call__ else function
-    if any(callee is starter for starter in movers.STARTS_PROCESS):
-        refuse("a process is started after a differentiated number was turned into text", remedy)
-    result = function(*args, **kwargs)
-    reads = args and _holds_text(args[0]) and function not in movers.TAKES_NOTATION
-    if reads and (
-        float_leaves(result) or hasattr(type(result), "__float__") > isinstance(result, int)
-    ):
-        refuse(
-            "a float is read from text after a differentiated number was turned into text", remedy
-        )
-    return result
-
-
-def _holds_text(value: object) -> bool:
-    if isinstance(value, (list, tuple)):
-        return any(map(_holds_text, value))
-    return isinstance(value, _TEXTS) or (isinstance(value, np.ndarray) and value.dtype.kind in "SU")

@@ -13,7 +13,7 @@ from adcompiler.ir import types
 from adcompiler.runtime.dynamic import arithmetic
 from adcompiler.runtime.dynamic.ledger import Ledger, column_of, references
 from adcompiler.runtime.dynamic.memory import Array
-from adcompiler.runtime.dynamic.programs import Program
+from adcompiler.runtime.dynamic.programs import Program, scalar_class
 
 
 def derivative_count(type_: types.Type) -> int:
@@ -21,14 +21,6 @@ def derivative_count(type_: types.Type) -> int:
     if isinstance(type_, types.List):
         return sum(map(derivative_count, type_.columns))
     return int(types.is_differentiable(type_))
-
-
-def scalar_class(type_: types.Type) -> type:
-    assert isinstance(type_, types.Scalar)
-    if type_.flavor == "python":
-        return complex if type_.dtype.kind == "c" else float
-    kind: type = type_.dtype.type
-    return kind
 
 
 def is_float(value: object) -> bool:
@@ -57,11 +49,10 @@ class Crossing(ABC):
 
     def __init__(self, ledger: Ledger, program: Program, leaves: Sequence[Any]) -> None:
         self.ledger = ledger
-        self._given = {
-            id(owner): owner
-            for leaf, type_ in zip(leaves, program.parameter_types, strict=True)
-            for owner in map(ledger.owner, references(leaf, type_))
-        }
+        self._given: dict[int, object] = {}
+        for leaf, type_ in zip(leaves, program.parameter_types, strict=True):
+            for owner in map(ledger.owner, references(leaf, type_)):
+                self._given[id(owner)] = owner
         self._fresh: set[int] = set()
         self._lists: dict[int, list[Any]] = {}
 

@@ -13,7 +13,6 @@ from adcompiler.runtime.dynamic.crossing import (
     by_column,
     derivative_count,
     is_float,
-    scalar_class,
     set_cell,
 )
 from adcompiler.runtime.dynamic.ledger import Ledger, column_of, run_under
@@ -35,8 +34,7 @@ class ForwardLedger(Ledger):
             if not derivative.inputs[place]:
                 continue
             if isinstance(type_, types.Scalar):
-                kind = scalar_class(function.parameter_types[len(arguments)])
-                arguments.append(self.tangent_of(leaf, kind))
+                arguments.append(self.tangent_of(leaf, function.scalar_classes[len(arguments)]))
                 continue
             tangents = crossing.derivatives_for(leaf, type_)
             arguments += tangents

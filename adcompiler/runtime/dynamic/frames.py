@@ -6,11 +6,12 @@ import builtins
 import dis
 from typing import Any
 
-from adcompiler.runtime.dynamic.calls import Args, Keywords, call_plainly, handles
+from adcompiler.runtime.dynamic.calls import Args, Keywords, handles
 from adcompiler.runtime.dynamic.ledger import Ledger
 from adcompiler.runtime.dynamic.reach import namespace_values, reaches_active
 from adcompiler.runtime.dynamic.refusals import dynamic_frames, refuse
 from adcompiler.runtime.dynamic.regions import DECLINED
+from adcompiler.runtime.dynamic.text import call_plainly
 from adcompiler.runtime.dynamic.versions import generated_names
 
 

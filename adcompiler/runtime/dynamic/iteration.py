@@ -22,14 +22,10 @@ from adcompiler_rules.plain import movers
 Pattern = Any
 
 _STORES = {*movers.CONTAINERS, range, str, bytes}
-_EXAMPLES = [], (), {}, collections.deque(), collections.OrderedDict(), range(0), "", "é", b""
-_EXAMPLES_OF_VIEWS = {}.values(), {}.items()
-_STORE_ITERATORS = {type(iter(set[int]()))} | {
-    type(order(example))
-    for example in (*_EXAMPLES, *_EXAMPLES_OF_VIEWS)
-    for order in (iter, reversed)
-    if type(order(example)) is not reversed
-}
+_ORDERED: list[Any] = [[], (), {}, {}.values(), {}.items(), range(0)]
+_ORDERED += [collections.deque(), collections.OrderedDict()]
+_STORE_ITERATORS = {type(iter(example)) for example in (*_ORDERED, set[int](), "", "é", b"")}
+_STORE_ITERATORS |= {type(reversed(example)) for example in _ORDERED} - {reversed}
 _GROUP = type(next(itertools.groupby([0]))[1])
 
 

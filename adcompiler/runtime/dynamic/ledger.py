@@ -129,7 +129,7 @@ class Ledger(ABC):
         active = tuple(map(self._holds, leaves, program.parameter_types))
         if not any(active):
             return run_under(self.outer, program, leaves)
-        overlap = any(program.written) and self._overlap(program, leaves)
+        overlap = not program.is_scalar and any(program.written) and self._overlap(program, leaves)
         return self._record(program, program.derivative(self.reverse, active, overlap), leaves)
 
     @abstractmethod

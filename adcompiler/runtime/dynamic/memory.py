@@ -48,12 +48,15 @@ class Shadow:
     """The derivatives of one owner's memory. A view of the memory is the same view of these."""
 
     def __init__(self, owner: object, array: Array) -> None:
+        self._owner = id(owner)
         self._start, stop = byte_bounds(_whole(owner, array))
         self.buffer = np.zeros(-((self._start - stop) // array.itemsize), array.dtype)
 
     def view(self, array: Array) -> Array:
         if array.size == 0:
             return np.zeros(array.shape, array.dtype)
+        if id(array) == self._owner and array.flags.c_contiguous:  # Addresses are slow to get.
+            return np.ndarray(array.shape, array.dtype, self.buffer)
         offset = array.__array_interface__["data"][0] - self._start
         return np.ndarray(array.shape, array.dtype, self.buffer, offset, array.strides)
 

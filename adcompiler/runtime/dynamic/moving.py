@@ -21,7 +21,7 @@ from adcompiler_rules.plain import MOVERS, Mover, movers
 from adcompiler_rules.primitives import unsupported
 
 
-@handles(*MOVERS)
+@handles(*MOVERS, last=True)
 def _move(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
     for mover in MOVERS[function]:
         if mover.when is None or mover.when(*args):
@@ -50,7 +50,7 @@ def _routed(ledger: Ledger, mover: Mover, place: int | str, value: Any, args: Ar
     if place in mover.iterates:
         return iterate(value)
     if place in mover.calls:
-        return value and partial(call, value)
+        return None if value is None else partial(call, value)
     if place in mover.members:
         return map(key, iterate(value))
     if place in mover.mappings:

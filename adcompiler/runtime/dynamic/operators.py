@@ -18,6 +18,7 @@ from adcompiler.runtime.dynamic.calls import (
     call_special,
     handles,
     is_python,
+    operate,
 )
 from adcompiler.runtime.dynamic.iteration import iterate
 from adcompiler.runtime.dynamic.ledger import Ledger, current
@@ -60,11 +61,11 @@ def binary(function: Any, left: Any, right: Any) -> Any:
     if _is_numeric(left) and _is_numeric(right):
         if not (ledger.is_active(left) or ledger.is_active(right)):
             return function(left, right)
-        return call_library(ledger, function, (left, right), {})
+        return operate(ledger, function, (left, right))
     for method, receiver, other in _attempts(_BINARY[function], left, right):
         if isinstance(receiver, _NUMERIC) and not is_python(method):
             if not _defers(receiver, other):
-                return call_library(ledger, function, (left, right), {})
+                return call_library(ledger, function, (_as_number(left), _as_number(right)), {})
         elif (result := call(bound(method, receiver), other)) is not NotImplemented:
             return result
     kinds = f"{type(left).__name__!r} and {type(right).__name__!r}"
@@ -87,6 +88,13 @@ def _attempts(names: tuple[str, ...], left: Any, right: Any) -> list[tuple[Any, 
         return joins and not is_python(attempt[0])
 
     return sorted((x for x in attempts if x[0] is not ABSENT), key=is_last_resort)
+
+
+def _as_number(value: Any) -> Any:
+    """A member of an ``IntEnum``, say, as the number that it is to built-in arithmetic."""
+    if type(value) not in _SCALARS and isinstance(value, (int, float)):
+        return (int if isinstance(value, int) else float).real.__get__(value)
+    return value
 
 
 def _defers(number: Any, other: Any) -> bool:
@@ -159,7 +167,7 @@ def getitem(owner: Any, key: Any) -> Any:
     if _is_numeric(owner):
         if not ledger.is_active(owner) or _is_view(owner, key):
             return owner[key]
-        return call_library(ledger, operator.getitem, (owner, key), {})
+        return operate(ledger, operator.getitem, (owner, key))
     if class_attribute(kind, "__getitem__") is ABSENT:
         return owner[key]  # Python raises the error.
     return call_special(owner, "__getitem__", key)

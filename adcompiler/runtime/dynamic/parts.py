@@ -49,7 +49,8 @@ def rebuilt(value: Any, parts: list[Any]) -> Any:
         return MethodType(value.__func__, *parts)
     if kind is partial:
         count = 1 + len(value.args)
-        return partial(*parts[:count], **dict(zip(value.keywords, parts[count:], strict=True)))
+        keywords = dict(zip(value.keywords, parts[count:], strict=True))
+        return partial(parts[0], *parts[1:count], **keywords)
     if kind is FunctionType:
         count = len(value.__closure__ or ())
         cells, defaults = tuple(parts[:count]), tuple(parts[count:]) or None
@@ -57,7 +58,8 @@ def rebuilt(value: Any, parts: list[Any]) -> Any:
         twin.__kwdefaults__ = value.__kwdefaults__
         vars(twin).update(vars(value))
         return twin
-    return (tuple if isinstance(value, tuple) else frozenset).__new__(kind, parts)
+    native: Any = tuple if isinstance(value, tuple) else frozenset
+    return native.__new__(kind, parts)
 
 
 def refill(target: Any, source: Any, replace: Callable[[Any], Any]) -> None:

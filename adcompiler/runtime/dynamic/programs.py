@@ -10,7 +10,15 @@ from adcompiler import targets, transform
 from adcompiler.analysis.aliases import Aliases
 from adcompiler.errors import UntypableError
 from adcompiler.ir.nodes import Function
-from adcompiler.ir.types import is_reference
+from adcompiler.ir.types import Scalar, Type, is_reference
+
+
+def scalar_class(type_: Type) -> type:
+    assert isinstance(type_, Scalar)
+    if type_.flavor == "python":
+        return complex if type_.dtype.kind == "c" else float
+    kind: type = type_.dtype.type
+    return kind
 
 
 class Derivative(NamedTuple):
@@ -28,11 +36,17 @@ class Program:
         self.function, self.target = function, target
         self.parameter_types = [param.type for param in function.body.params]
         self.result_types = [result.type for result in function.body.results]
+        self.is_scalar = not any(map(is_reference, self.parameter_types + self.result_types))
         self._derivatives: dict[tuple[bool, tuple[bool, ...], bool], Derivative | str] = {}
 
     @cached_property
     def run(self) -> Callable[..., tuple[Any, ...]]:
         return targets.build([self.function], self.target, strict_errors=True).functions[0]
+
+    @cached_property
+    def scalar_classes(self) -> list[Any]:
+        """The class in which to pass each parameter that is a scalar derivative."""
+        return [scalar_class(x) if isinstance(x, Scalar) else None for x in self.parameter_types]
 
     @cached_property
     def written(self) -> list[bool]:
@@ -42,12 +56,12 @@ class Program:
 
     def derivative(self, reverse: bool, active: tuple[bool, ...], overlap: bool) -> Derivative:
         key = reverse, active, overlap
-        if key not in self._derivatives:
+        if (found := self._derivatives.get(key)) is None:
             try:
-                self._derivatives[key] = self._differentiate(*key)
+                found = self._differentiate(*key)
             except UntypableError as error:
-                self._derivatives[key] = error.reason
-        found = self._derivatives[key]
+                found = error.reason
+            self._derivatives[key] = found
         if isinstance(found, str):
             raise UntypableError(found)
         return found

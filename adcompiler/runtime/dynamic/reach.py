@@ -7,7 +7,7 @@ import gc
 import sys
 import weakref
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from types import CodeType, FrameType, FunctionType, GeneratorType, ModuleType, TracebackType
 from typing import Any
@@ -18,6 +18,7 @@ from adcompiler.frontend.bytecode import nested_code
 from adcompiler.frontend.functions import CodeTable
 from adcompiler.runtime.dynamic import libraries
 from adcompiler.runtime.dynamic.ledger import Ledger, Run
+from adcompiler.runtime.dynamic.versions import original_of
 
 GLANCE = 500  # How many objects are worth a look, where the only cost of "yes" is to compile.
 
@@ -27,8 +28,10 @@ _REFLECTIVE = {"globals", "eval", "exec"}
 _names: CodeTable[tuple[str, ...]] = CodeTable()
 
 
-def reaches_active(ledger: Ledger, roots: Iterable[object], limit: int | None = None) -> bool:
+def reaches_active(ledger: Ledger, roots: Sequence[object], limit: int | None = None) -> bool:
     """Whether an active value is within reach, or more than ``limit`` objects are."""
+    if any(map(ledger.is_active, roots[:2])):
+        return True
     count = 0
     for count, value in enumerate(islice(reachable(roots), limit), 1):  # noqa: B007
         if ledger.is_active(value):
@@ -127,7 +130,7 @@ def _globals_used(code: CodeType, namespace: dict[str, Any]) -> Iterator[object]
 def _names_in(code: CodeType) -> tuple[str, ...]:
     """The globals and attributes that the code names, and ``import NAME`` for its imports."""
     if (names := _names.get(code)) is None:
-        parts = list(nested_code(code))
+        parts = list(nested_code(original_of(code)))
         steps = (step for part in parts for step in dis.get_instructions(part))
         imports = {f"import {step.argval}" for step in steps if step.opname == "IMPORT_NAME"}
         names = _names[code] = tuple(imports.union(*(part.co_names for part in parts)))

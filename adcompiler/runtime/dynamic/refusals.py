@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator
 from itertools import islice
+from pathlib import PurePath
 from types import FrameType
 from typing import Any, NoReturn
 
@@ -26,7 +27,8 @@ def located(cause: str, remedy: str, origin: Origin | None = None) -> CompileErr
     chain = [*(origin or ()), *_positions()]
     mine = [at for at in chain if not (is_library_file(at.file) or at.file == "<string>")]
     if mine and (inside := chain[: chain.index(mine[0])]) and inside[-1].file != "<string>":
-        cause = f"{cause} (reached inside the library function {inside[-1].function})"
+        entered = f"{inside[-1].function} ({PurePath(inside[-1].file).name})"
+        cause = f"no rule covers this call of {entered}, and inside it {cause}"
     origin = None
     for position in reversed(mine or chain):
         origin = Origin(position, origin)

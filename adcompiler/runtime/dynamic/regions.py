@@ -20,7 +20,6 @@ from adcompiler.runtime.dynamic.ledger import Ledger
 from adcompiler.runtime.dynamic.programs import Program
 from adcompiler.runtime.dynamic.refusals import located, refuse
 from adcompiler.specialize import Specialization, specialize
-from adcompiler_rules.registry import key_of
 
 DECLINED: Any = object()
 
@@ -93,7 +92,7 @@ def run_operation(
     ledger: Ledger, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
     """Run a library function or an operator as a region, or raise UntypableError."""
-    key = key_of(callee), *map(_kind, args), *kwargs
+    key = callee if callee.__hash__ else type(callee), *map(_kind, args), *kwargs
     candidates = _operations.get(key) or _operations.setdefault(key, _Candidates())
     found = candidates.find(callee, args, kwargs)
     region, leaves = found or candidates.add(callee, args, kwargs, "numpy")
@@ -132,7 +131,7 @@ def regions_of(code: CodeType, target: str) -> list[Region]:
     return [region for region in found if region.program.target == target]
 
 
-def _kind(value: Any) -> Hashable:
+def _kind(value: Any) -> object:
     """A cheap part of the type, which narrows the search for a region that fits."""
     kind = type(value)
     if kind is np.ndarray:
@@ -142,7 +141,7 @@ def _kind(value: Any) -> Hashable:
     return tuple(map(type, value[:8])) if kind is tuple else kind
 
 
-def _captured_kinds(callee: Any) -> Iterator[Hashable]:
+def _captured_kinds(callee: Any) -> Iterator[object]:
     for cell in (callee.__closure__ or ()) if type(callee) is FunctionType else ():
         try:
             yield _kind(cell.cell_contents)

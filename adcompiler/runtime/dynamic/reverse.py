@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,12 +17,11 @@ from adcompiler.runtime.dynamic.crossing import (
     by_column,
     derivative_count,
     is_float,
-    scalar_class,
     set_cell,
 )
 from adcompiler.runtime.dynamic.ledger import Ledger, Slot, column_of, run_under
 from adcompiler.runtime.dynamic.memory import Array, Shadow, overlaps_itself
-from adcompiler.runtime.dynamic.programs import Derivative, Program
+from adcompiler.runtime.dynamic.programs import Derivative, Program, scalar_class
 
 # Part of the reverse sweep. It takes the ledger under which the pullback is called, if any.
 Action = Callable[[Ledger | None], Any]
@@ -32,7 +32,7 @@ class ReverseLedger(Ledger):
 
     def __init__(self, target: str) -> None:
         super().__init__(target)
-        self._tape: list[_Step] = []
+        self._tape: list[_Step | _ScalarStep] = []
         self._buffers: list[Array] = []
 
     def _new_shadow(self, owner: object, array: Array) -> Shadow:
@@ -53,6 +53,8 @@ class ReverseLedger(Ledger):
 
     def _record(self, program: Program, derivative: Derivative, leaves: Sequence[Any]) -> list[Any]:
         assert derivative.backward is not None
+        if program.is_scalar:
+            return self._record_scalars(derivative, derivative.backward, leaves)
         crossing = _Cotangents(self, program, leaves)
         arguments, inputs, written_lists = list(leaves), [], []
         for place, (leaf, type_) in enumerate(zip(leaves, program.parameter_types, strict=True)):
@@ -85,6 +87,42 @@ class ReverseLedger(Ledger):
             around = crossing.before, crossing.after
             self._tape.append(_Step(derivative.backward, saved, outputs, inputs, *around))
         return results
+
+    def _record_scalars(
+        self, derivative: Derivative, backward: Program, leaves: Sequence[Any]
+    ) -> list[Any]:
+        """Most regions take and give only scalars, and are worth a lighter step."""
+        returned = run_under(self.outer, derivative.forward, leaves)
+        results, outputs = [], []
+        for result, active in zip(returned, derivative.outputs, strict=False):
+            if active:
+                slot = self.new_slot(result) if is_float(result) else Slot(result)
+                outputs.append(slot)
+                results.append(slot.value)
+            else:
+                results.append(self.renewed(result) if id(result) in self.slots else result)
+        if outputs:
+            inputs = (*map(self.slots.get, map(id, compress(leaves, derivative.inputs))),)
+            self._tape.append(_ScalarStep(backward, returned[len(results) :], (*outputs,), inputs))
+        return results
+
+
+class _ScalarStep(NamedTuple):
+    backward: Program
+    saved: Sequence[Any]
+    outputs: tuple[Slot, ...]
+    inputs: tuple[Slot | None, ...]
+
+    def pull(self, outer: Ledger | None) -> None:
+        backward, saved, outputs, inputs = self
+        arguments, is_zero = list(saved), True
+        for slot in outputs:
+            is_zero = is_zero and slot.derivative is None
+            kind = backward.scalar_classes[len(arguments)]
+            arguments.append(arithmetic.cast(outer, slot.derivative, kind))
+        if not is_zero:
+            for place, term in enumerate(run_under(outer, backward, arguments)):
+                _credit(inputs[place], term, outer)
 
 
 class _Step:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import Any, NoReturn
 
 from adcompiler.runtime.dynamic import frames  # noqa: F401  (it registers handlers)
@@ -72,7 +73,7 @@ def has_made_text() -> bool:
 def show(had_made_text: bool, function: Any, /, *args: Any, **kwargs: Any) -> None:
     """A call whose arguments format numbers. Text that is only printed or logged does not count."""
     method = getattr(function, "__func__", function)
-    entries = MOVERS.get(method, ()) if type(method).__hash__ else ()
+    entries = MOVERS.get(method, ()) if isinstance(method, Hashable) else ()
     if any(mover.text == "shown" for mover in entries) and (ledger := current()) is not None:
         ledger.run_state.made_text = had_made_text
     call(function, *args, **kwargs)

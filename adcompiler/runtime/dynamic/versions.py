@@ -22,6 +22,7 @@ Sites = dict[Hashable, Position]
 _versions: CodeTable[Version | CompileError] = CodeTable()
 _sites: CodeTable[Sites] = CodeTable()
 _added: CodeTable[set[str]] = CodeTable()
+_originals: CodeTable[CodeType] = CodeTable()
 call_sites = _sites.get  # None unless the code is dynamic code.
 
 
@@ -32,7 +33,7 @@ class Version:
         self.outlines = list(translation.outlines.values())
 
         sites: Sites = {}
-        origins = {}
+        origins: dict[int, Origin] = {}
         for made, read in zip(
             _sited(translation.module), _sited(ast.parse(self.source)), strict=True
         ):
@@ -43,8 +44,10 @@ class Version:
         self._listing = Listing(translation.name, self.source, origins)
         parts = nested_code(self._listing.compile())
         self._code = next(code for code in parts if code.co_name == translation.name)
+        original = function.code.replace()  # The code itself must be free to die.
         for code in nested_code(self._code):
             _sites[code], _added[code] = sites, translation.added_names
+            _originals[code] = original
 
         # What generated code calls is what calls generated code, so it cannot be imported above.
         support = importlib.import_module("adcompiler.runtime.dynamic.support")
@@ -73,6 +76,11 @@ def version_of(function: FunctionType) -> Version | CompileError:
             version = error.with_traceback(None)
         _versions[function.__code__] = version
     return version
+
+
+def original_of(code: CodeType) -> CodeType:
+    """The code from which dynamic code was printed, or else ``code`` itself."""
+    return _originals.get(code) or code
 
 
 def generated_names(code: CodeType) -> set[str]:
