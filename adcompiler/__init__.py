@@ -1,6 +1,18 @@
 """Source-to-source automatic differentiation for plain Python and NumPy."""
 
-from adcompiler.api import grad, jvp, source, value_and_grad, vjp
+from adcompiler.api import (
+    forward_mode,
+    grad,
+    ignore,
+    jvp,
+    jvp_rule,
+    non_differentiable,
+    source,
+    stop_gradient,
+    value_and_grad,
+    vjp,
+    vjp_rule,
+)
 from adcompiler.errors import CompileError
 
-__all__ = ["CompileError", "grad", "jvp", "source", "value_and_grad", "vjp"]
+__all__ = ["CompileError", "forward_mode", "grad", "ignore", "jvp", "jvp_rule", "non_differentiable", "source", "stop_gradient", "value_and_grad", "vjp", "vjp_rule"]

@@ -29,6 +29,12 @@ def matmul_times(a: Any, b: Any) -> Any:
     return np.where(reached, product, np.where(wild_a, 0, a) @ np.where(wild_b, 0, b))[()]
 
 
+def has_nan(*gradients: Any) -> bool:
+    """A NaN may be zero times an infinite slope, which a second, careful sweep counts as zero."""
+    parts = [x for d in gradients for x in (d if type(d) is list else [d])]
+    return any(total != total for total in map(np.vdot, parts, parts))
+
+
 def select(condition: Any, a: Any, b: Any) -> Any:
     """``np.where`` for scalars."""
     return a if condition else b

@@ -31,7 +31,8 @@ class Activity:
     """``operand in activity`` says whether it is active.
 
     Storage that is written or kept in a list is active as a whole, for the whole call: it gets a
-    shadow, and so does every view of it.
+    shadow, and so does every view of it. If ``checked``, a view that no shadow can mirror is an
+    UntypableError.
     """
 
     def __init__(
@@ -40,6 +41,7 @@ class Activity:
         aliases: Aliases,
         inputs: Iterable[Var],
         outputs: Iterable[Operand],
+        checked: bool = True,
     ) -> None:
         self._aliases = aliases
         onward: dict[Hashable, list[Hashable]] = defaultdict(list)
@@ -50,7 +52,8 @@ class Activity:
                 backward[destination].append(source)
         varied = _reach(onward, (node for var in inputs for node in self._nodes(var)))
         self._active = varied & _reach(backward, (x for var in outputs for x in self._nodes(var)))
-        self._check_loose_views(function, varied)
+        if checked:
+            self._check_loose_views(function, varied)
 
     def is_storage(self, operand: Operand) -> bool:
         """Whether its derivative must live in memory that mirrors its own."""
@@ -94,7 +97,7 @@ class Activity:
             yield from (edge for pair in pairs for edge in product(*map(nodes, pair)))
         elif isinstance(op, ops.Write):
             yield from product(nodes(op.value), nodes(op.args[0]))
-        elif not isinstance(op, ops.Allocate):
+        elif not isinstance(op, ops.MAKES_CONSTANTS):
             sources = [node for arg in _smooth_operands(op) for node in nodes(arg)]
             yield from product(sources, [node for x in op.results for node in nodes(x)])
 

@@ -15,11 +15,11 @@ def is_loose(op: Op | None) -> bool:
     """Whether the result may share memory with ``args[0]`` in a way that no shadow can mirror."""
     if isinstance(op, ops.View):
         return not op.is_exact
-    return isinstance(op, ops.SumTo) or (isinstance(op, ops.Call) and op.may_alias)
+    return isinstance(op, (ops.SumTo, ops.Detach)) or (isinstance(op, ops.Call) and op.may_alias)
 
 
 def is_exact_view(op: Op | None) -> bool:
-    return isinstance(op, ops.Bind) or (isinstance(op, ops.View) and op.is_exact)
+    return type(op) is ops.Bind or (isinstance(op, ops.View) and op.is_exact)
 
 
 def row_of(op: Op) -> tuple[Operand, list[Operand]] | None:

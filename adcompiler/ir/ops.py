@@ -9,7 +9,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 from adcompiler.ir.nodes import NONE, TRUE, Block, Const, Op, Operand, Var
 from adcompiler.ir.templates import HOLE, Template, fill
@@ -64,6 +64,39 @@ class Call(Op):
         """The call's arguments, with ``values`` standing for the operands."""
         positional, keywords = fill((self.positional, self.keywords), values)
         return positional, keywords
+
+
+class ConstantCall(Call):
+    """A call whose results are constants, whatever it is given."""
+
+
+class ForeignFunction(Protocol):
+    """A callable that brings its own derivatives. ``active`` holds positions of operands."""
+
+    def with_tangents(self, active: Sequence[int]) -> Callable[..., tuple[Any, ...]]:
+        """``(*operands, *tangents) -> (*results, *tangents of the floats among them)``."""
+
+    def with_pullback(self, active: Sequence[int]) -> Callable[..., tuple[Any, ...]]:
+        """``(*operands) -> (*results, saved, token)``.
+
+        The token is a float that stands for whatever ``saved`` depends on, so that a second
+        differentiation finds the dependence.
+        """
+
+    def applying_pullback(self) -> Callable[..., tuple[Any, ...]]:
+        """``(saved, token, *cotangents of the float results) -> cotangents of the active``."""
+
+
+@dataclass(eq=False)
+class Foreign(Call):
+    """A call of a function with a custom rule.
+
+    Past the first ``visible`` operands come values that it reads through globals and closures.
+    Once it has been differentiated it has no ``rule``.
+    """
+
+    rule: ForeignFunction | None = None
+    visible: int = 0
 
 
 # These calls are in a normal form that every target knows. Their derivatives are rules, like those
@@ -138,6 +171,10 @@ class Bind(Op):
 
     even_if_unused: bool = False
     total = True
+
+
+class Detach(Bind):
+    """``value -> value``, through which no derivative passes."""
 
 
 # Shapes
@@ -441,6 +478,9 @@ class Pack(Op):
 
     template: Template
     total = True
+
+
+MAKES_CONSTANTS = Allocate, Detach, ConstantCall
 
 
 def flows(op: Op) -> Iterator[tuple[Operand, Var]]:

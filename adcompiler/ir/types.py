@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
+
+from adcompiler.errors import SignatureNeededError
 
 Flavor = Literal["python", "numpy", "either"]
 
@@ -46,6 +48,37 @@ class Shape:
 
     def __str__(self) -> str:
         return f"shape{self.rank}"
+
+
+class _Unranked:
+    """Reading ``rank`` ends typing, so code that does not expect these types cannot misread them."""
+
+    __slots__ = ()
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "rank":
+            raise SignatureNeededError("the meaning of this depends on the rank of an array")
+        raise AttributeError(name)
+
+
+@dataclass(frozen=True, slots=True)
+class AnyRank(Array, _Unranked):
+    """A NumPy scalar or an array of any rank. Only code compiled with no signature has these."""
+
+    rank: int = field(init=False, compare=False, repr=False)
+
+    def __str__(self) -> str:
+        return f"{self.dtype.name}[...]"
+
+
+@dataclass(frozen=True, slots=True)
+class AnyShape(Shape, _Unranked):
+    """The shape of an ``AnyRank``."""
+
+    rank: int = field(init=False, compare=False, repr=False)
+
+    def __str__(self) -> str:
+        return "shape"
 
 
 @dataclass(frozen=True, slots=True)

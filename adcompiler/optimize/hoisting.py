@@ -21,7 +21,8 @@ def _is_free(op: Op) -> bool:
     if isinstance(op, ops.Map):
         return op.function in _ARITHMETIC and all(isinstance(x.type, Scalar) for x in op.args)
     if isinstance(op, ops.Index):
-        return "index" not in op.pattern and not any(variables(op.args[1:]))
+        is_fixed = "index" not in op.pattern and not any(variables(op.args[1:]))
+        return is_fixed and op.derivative  # The user's lines should stay recognisable.
     return isinstance(op, (ops.ShapeOf, ops.MakeShape, ops.Extent, ops.Transpose))
 
 

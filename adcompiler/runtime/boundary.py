@@ -13,7 +13,7 @@ from adcompiler.ir.types import PYTHON_SCALARS, List, Opaque, Type, is_different
 from adcompiler.runtime.structures import Path
 from adcompiler.specialize import Specialization
 from adcompiler.specialize.guards import Source
-from adcompiler.specialize.specialization import Instance
+from adcompiler.specialize.layouts import Instance
 from adcompiler_rules.primitives import instance
 
 

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler import targets
 from adcompiler.errors import UntypableError
-from adcompiler.runtime import dispatch, dynamic
+from adcompiler.runtime import dispatch, dynamic, inspection
 from adcompiler.runtime.typed import Args, Keywords, Task, TypedGradient, not_a_scalar
 from adcompiler.specialize.requests import Gradient, Request
 from adcompiler.targets.tracebacks import attribute
@@ -59,11 +60,17 @@ class Derivative(Gradient):
         callee, args, kwargs, task, _ = self._prepare(args, kwargs)
         return dispatch.source(task, "grad", callee, args, kwargs)
 
+    def explain(self, /, *args: Any, **kwargs: Any) -> inspection.Report:
+        """The lines that would be refused, dynamic or left in Python. The function is not run."""
+        callee, args, kwargs, task, _ = self._prepare(args, kwargs)
+        return inspection.explain(task, callee, args, kwargs)
+
     def call_dynamically(self, /, *args: Any, **kwargs: Any) -> Any:
         """The same call on the dynamic route, where an enclosing derivative can follow it."""
         return self._dynamically(*self._prepare(args, kwargs)[:4])
 
     def _dynamically(self, callee: Any, args: Args, kwargs: Keywords, task: Task) -> Any:
+        targets.require_runnable(self.target)
         result, pullback = dynamic.vjp(
             callee, args, kwargs, task.variables, self.target, task.has_aux
         )

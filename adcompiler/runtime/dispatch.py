@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler import targets
 from adcompiler.errors import UntypableError
 from adcompiler.runtime import dynamic
 from adcompiler.runtime.structures import require_differentiable
 from adcompiler.runtime.typed import Args, Compiled, Keywords, Task, TypedJvp, TypedVjp
+from adcompiler.specialize import overrides
 from adcompiler.specialize.requests import Gradient, Variable
 
 MAX_FUNCTIONS = 1024  # Tasks whose compiled code is kept, least recently compiled first out.
@@ -73,7 +75,7 @@ def find(
         for variable in task.variables:
             value = args[variable] if isinstance(variable, int) else kwargs[variable]
             require_differentiable(value, f"argument {variable!r}")
-        outline = _outline((args, kwargs))
+        outline = _outline((args, kwargs)), overrides.epoch[0]
         if outline in versions.untypable:
             return versions.untypable[outline]
         try:
@@ -117,6 +119,7 @@ def jvp(
     if isinstance(compiled, TypedJvp):
         results: Args = compiled.run(args, leaves, tangents)
         return results
+    targets.require_runnable(target)
     result, tangent = dynamic.jvp(callee, args, {}, dict(tangents), target, has_aux)
     return (result[0], tangent, result[1]) if has_aux else (result, tangent)
 
@@ -131,5 +134,6 @@ def vjp(
     )
     if isinstance(compiled, TypedVjp):
         return compiled.run(args, {}, leaves)
+    targets.require_runnable(target)
     result, pullback = dynamic.vjp(callee, args, {}, variables, target, has_aux)
     return (result[0], result[1], pullback) if has_aux else (result, None, pullback)

@@ -12,6 +12,7 @@ import numpy as np
 
 from adcompiler import frontend
 from adcompiler.errors import CompileError, UntypableError
+from adcompiler.ir import surface
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import Const
 from adcompiler.specialize import library, nested, objects
@@ -21,9 +22,10 @@ from adcompiler.specialize.guards import Source
 from adcompiler.specialize.hints import Hints
 from adcompiler.specialize.inputs import Partial
 from adcompiler.specialize.intrinsics import Handler, find_intrinsic
+from adcompiler.specialize.overrides import override_of
 from adcompiler.specialize.requests import GradientOf
 from adcompiler.specialize.statements import Interpreter
-from adcompiler.specialize.values import Bound, Closure, Record, Value, describe
+from adcompiler.specialize.values import Bound, Closure, Definition, Record, Value, describe
 from adcompiler_rules.kinds import Composite, Elementwise
 from adcompiler_rules.registry import lookup
 
@@ -48,7 +50,12 @@ class Specializer(Context):
         if self._calls > MAX_CALLS:
             raise UntypableError("the inlined code is too large")
         if isinstance(callee, Const):
-            return self._call_known(callee.value, args, kwargs)
+            if self.follows_overrides and (override := override_of(callee.value)) is not None:
+                self.inputs.guards.require(
+                    "{}({}) is {}", override_of, Source.of(callee.value), override
+                )
+                return override.specialize(self, args, kwargs)
+            return self.call_unmarked(callee.value, *args, **kwargs)
         if isinstance(callee, Closure):
             return self._inline(callee, args, kwargs)
         if isinstance(callee, Bound):
@@ -63,9 +70,7 @@ class Specializer(Context):
             return self.call(method, args, kwargs)
         raise UntypableError(f"a call of {describe(callee)} is resolved at run time")
 
-    def _call_known(
-        self, function: Any, args: Sequence[Value], kwargs: Mapping[str, Value]
-    ) -> Value:
+    def call_unmarked(self, function: Any, /, *args: Value, **kwargs: Value) -> Value:
         if (handler := find_intrinsic(function)) is not None:
             try:
                 _signature(handler).bind(self, *args, **kwargs)
@@ -90,13 +95,25 @@ class Specializer(Context):
     def _inline(
         self, closure: Closure, args: Sequence[Value], kwargs: Mapping[str, Value]
     ) -> Value:
-        definition, code = closure.tag, closure.tag.code
+        code = closure.tag.code
         if code.co_flags & _SUSPENDS:
             raise UntypableError(f"the generator {code.co_name} runs dynamically")
         # Recursion unfolds only where compile-time values end it.
         open_ended = any(caller is code and depth < self.depth for caller, depth in self._stack)
         if open_ended or len(self._stack) > MAX_CALL_DEPTH:
             raise UntypableError(f"{code.co_name} is recursive")
+        return self.interpret(closure, args, kwargs)
+
+    def is_inside(self, code: types.CodeType) -> bool:
+        return any(caller is code for caller, _ in self._stack)
+
+    def interpreter(self, definition: Definition, function: surface.Function) -> Interpreter:
+        return Interpreter(self, definition, function)
+
+    def interpret(
+        self, closure: Closure, args: Sequence[Value], kwargs: Mapping[str, Value]
+    ) -> Value:
+        definition, code = closure.tag, closure.tag.code
         try:
             if definition.function is None:
                 body = frontend.lower(code, definition.namespace)
@@ -104,11 +121,16 @@ class Specializer(Context):
                 body = frontend.lower_function(definition.function)
         except CompileError as error:
             raise UntypableError(error.cause) from None
-        interpreter = Interpreter(self, definition, body)
+        interpreter = self.interpreter(definition, body)
         for name, value in bind(self, closure, args, kwargs).items():
             self.heap[interpreter.names[name]] = value
         self._stack.append((code, self.depth))
+        follows = self.follows_overrides
+        self.follows_overrides = not str(definition.namespace.get("__name__")).startswith(
+            "adcompiler_rules"
+        )
         try:
             return interpreter.run_function(body.body)
         finally:
             self._stack.pop()
+            self.follows_overrides = follows

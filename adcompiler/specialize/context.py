@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from adcompiler.errors import UntypableError
@@ -49,11 +49,17 @@ class Context(ABC):
         self.heap: Heap = {}
         self.stored: dict[Slot, None] = {}  # Slots of outside records that may be written.
         self.list_sites: dict[Operand, Hashable] = {}
+        self.final_checks: list[Callable[[], None]] = []  # They need all the inputs to be known.
+        self.follows_overrides = True  # The rules of libraries mean the functions as they come.
         self.depth = 0  # Run-time branches and loops around the current point.
         self.site: Hashable = None  # The expression being typed, with its chain of calls.
 
     @abstractmethod
     def call(self, callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value: ...
+
+    @abstractmethod
+    def call_unmarked(self, function: Any, /, *args: Value, **kwargs: Value) -> Value:
+        """Call a function as if it had no custom rule or marker."""
 
     def apply(self, function: Any, /, *args: Value, **kwargs: Value) -> Value:
         return self.call(Const(function), args, kwargs)

@@ -93,9 +93,9 @@ def loop(
         merger.heaps = head, end or head
         surviving = [slot for slot in head | (end or {}) if not merger.is_lost(slot[0])]
         widened = {slot: merger.slot(slot) for slot in surviving} | merger.merged
-        if widened == head:
+        is_settled, head = widened == head, widened
+        if is_settled:
             break
-        head = widened
     else:
         raise UntypableError("the types in a loop do not settle")
 

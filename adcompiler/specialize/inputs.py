@@ -20,10 +20,12 @@ import numpy as np
 
 from adcompiler.errors import UntypableError
 from adcompiler.ir.nodes import Const, Var
-from adcompiler.ir.types import List, Numeric, Opaque, Type, type_of
+from adcompiler.ir.types import List, Numeric, Opaque, Type, is_reference, type_of
+from adcompiler.specialize import overrides
 from adcompiler.specialize.guards import ABSENT, Guards, Source
 from adcompiler.specialize.hints import Columns, Hints, common_columns
 from adcompiler.specialize.intrinsics import find_intrinsic
+from adcompiler.specialize.placeholders import OpenDict, Placeholder
 from adcompiler.specialize.requests import Gradient, GradientOf
 from adcompiler.specialize.values import (
     UNBOUND,
@@ -148,6 +150,11 @@ class Inputs:
     def _classify(self, source: Source) -> Value:
         value, kind = source.example, type(source.example)
         pinned = source in self.hints.pinned
+        if kind is Placeholder:
+            return self._stand_in(source, pinned)
+        if kind is OpenDict:
+            self.records.append(Record(dict, source, born=-1))
+            return self.records[-1]
         if isinstance(value, _COMPARED_BY_VALUE) or (
             pinned and isinstance(value, int | np.integer)
         ):
@@ -177,9 +184,19 @@ class Inputs:
             return self._record(source)
         return self.handle(source)
 
+    def _stand_in(self, source: Source, pinned: bool) -> Value:
+        if pinned or source.example.fixed:
+            return constant(source.example.fix(self.name_of(source)))
+        var = Var(source.example.type, self.name_of(source))
+        self.leaves[var] = source
+        return var
+
     def _callable(self, source: Source) -> Value | None:
         value = source.example
         receiver = getattr(value, "__self__", None) if inspect.isroutine(value) else None
+        if (override := overrides.override_of(value)) is not None:
+            self.guards.require("{}({}) is {}", overrides.override_of, source, override)
+            return Const(value)
         if lookup(value) is not None or find_intrinsic(value) is not None:
             self.guards.require("{} == {}" if receiver is not None else "{} is {}", source, value)
             return Const(value)
@@ -219,6 +236,8 @@ class Inputs:
         else:
             condition = "{0}.__code__ is {1} and {0}.__globals__ is {2} and type({0}) is {3}"
             self.guards.require(condition, source, code, namespace, types.FunctionType)
+            if overrides.may_be_overridden(code) and source.access != "object":
+                self.guards.require("{}({}) is None", overrides.override_of, source)
             defaults = self._defaults(source)
         cells = [
             self._cell(source.attribute("__closure__").item(place), fixed)
@@ -226,7 +245,9 @@ class Inputs:
         ]
         slots = tuple((cell, "cell_contents") for cell in cells)
         keywords = tuple(function.__kwdefaults__ or ())
-        return Closure(tuple(defaults), Definition(code, slots, keywords, namespace, function))
+        return Closure(
+            tuple(defaults), Definition(code, slots, keywords, namespace, function, source)
+        )
 
     def _defaults(self, source: Source) -> list[Value]:
         defaults: list[Value] = []
@@ -259,7 +280,13 @@ class Inputs:
         value = source.example
         if type(value) is list:
             return Tuple(self._items(source))
-        if type(value) is dict:
+        if type(value) is OpenDict and not value.closed:
+            if key is Contents:
+                raise UntypableError(
+                    f"the signature does not give the keys of {self.name_of(source)}"
+                )
+            return self.admit(source.item(key))
+        if type(value) in (dict, OpenDict):
             self.guards.require("tuple({}) == {}", source, tuple(value))
             if key is Contents:
                 return constant(tuple(value))
@@ -281,6 +308,15 @@ class Inputs:
             return self.admit(source.attribute(key))
         except (AttributeError, ValueError):
             raise UntypableError(f"{key} has no value yet") from None
+
+    def mutable_data(self) -> tuple[set[int], set[tuple[int, str]]]:
+        """The ids of the objects whose contents were read, and the module variables that were."""
+        read = [record.source for record, _ in self._slots if record.source is not None]
+        read += [source for var, source in self.leaves.items() if is_reference(var.type)]
+        values = [source.example for source in read]
+        bases = [x.base for x in values if type(x) is np.ndarray and x.base is not None]
+        names = {(id(x.parent.example), x.step) for x in self._values if x.parent is not None}
+        return set(map(id, values + bases)), names
 
     def require_distinct(self, sources: list[Source], others: list[Source]) -> None:
         """Each path was typed as an object of its own. Guard that where it matters."""

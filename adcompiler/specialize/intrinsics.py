@@ -24,7 +24,4 @@ def intrinsic(*functions: Any) -> Callable[[H], H]:
 
 
 def find_intrinsic(function: Any) -> Handler | None:
-    try:
-        return _handlers.get(key_of(function))
-    except TypeError:
-        return None
+    return _handlers.get(key_of(function))

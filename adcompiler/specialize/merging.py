@@ -64,7 +64,7 @@ class Merger(ABC):
             return first
         for value in first, second:
             if isinstance(value, Missing) and value not in (UNBOUND, UNREACHED):
-                return value
+                return replace(value, alternatives=(first, second))
         if UNREACHED in (first, second):
             return self._one_sided(first, second)
         if any(value == UNBOUND or isinstance(value, MaybeBound) for value in (first, second)):
@@ -81,7 +81,10 @@ class Merger(ABC):
         for record, other in (first, second), (second, first):
             if is_record(record, list) and is_rows(other):
                 self.context.hints.hold_rows(record.sites, [columns_of(other)])
-        return Missing(f"it is {describe(first)} on one path and {describe(second)} on another")
+        unlike = describe(second)
+        unlike = f"a different kind of {unlike}" if unlike == describe(first) else unlike
+        reason = f"it is {describe(first)} on one path and {unlike} on another"
+        return Missing(reason, alternatives=(first, second))
 
     def _one_sided(self, first: Value, second: Value) -> Value:
         value = second if first == UNREACHED else first

@@ -15,11 +15,13 @@ from typing import Any
 import numpy as np
 
 from adcompiler.errors import UntypableError
-from adcompiler.ir.nodes import NONE, Const
+from adcompiler.ir.nodes import NONE, Const, Var
 from adcompiler.specialize.context import Context
 from adcompiler.specialize.guards import ABSENT, Source, class_attribute
 from adcompiler.specialize.inputs import Partial, is_library, is_named_tuple, is_plain_class
 from adcompiler.specialize.intrinsics import intrinsic
+from adcompiler.specialize.overrides import Override, override_of
+from adcompiler.specialize.requests import Gradient
 from adcompiler.specialize.values import (
     UNBOUND,
     Bound,
@@ -68,7 +70,9 @@ def _applied(context: Context, member: Source, receiver: Value | None, kind: typ
             return context.call(admit(member.attribute("fget")), [receiver], {})
         function = admit(member.attribute("__func__"))
         return function if type(found) is staticmethod else Bound((function, Const(kind)))
-    if isinstance(found, (types.FunctionType, *_C_METHODS)) or hasattr(found, "request"):
+    if isinstance(found, (types.FunctionType, *_C_METHODS)) or isinstance(
+        found, (Gradient, Override)
+    ):
         return admit(member) if receiver is None else Bound((admit(member), receiver))
     if hasattr(type(found), "__get__"):
         raise UntypableError(f"the descriptor {member.step} is resolved at run time")
@@ -141,6 +145,10 @@ def _attribute(context: Context, owner: Value, name: str) -> Value | None:
         if isinstance(descriptor, _C_METHODS):
             return Bound((Const(descriptor), owner))
         return context.apply(descriptor, owner)
+    if isinstance(owner, Var) and (source := context.inputs.leaves.get(owner)) is not None:
+        # A ctypes library keeps the functions that it has looked up among its attributes.
+        if override_of(getattr(source.example, "__dict__", {}).get(name)) is not None:
+            return context.inputs.admit(source.attribute("__dict__").item(name))
     if isinstance(owner, Const):
         return _known_attribute(context, owner.value, name)
     if isinstance(owner, Record) and is_instance(owner):

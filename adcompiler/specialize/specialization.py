@@ -3,44 +3,33 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from adcompiler.analysis.aliases import Aliases
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
-from adcompiler.ir.nodes import Const, Function, Operand, Undef, Var
+from adcompiler.ir.nodes import Function, Undef, Var
 from adcompiler.ir.templates import HOLE, Template, leaves
-from adcompiler.ir.types import FLOAT, List, Opaque, is_differentiable
+from adcompiler.ir.types import FLOAT, List, Opaque
 from adcompiler.ir.verify import verify
+from adcompiler.specialize import overrides
 from adcompiler.specialize.calls import Specializer
 from adcompiler.specialize.context import Context, PathEnds
 from adcompiler.specialize.guards import Match, Source
 from adcompiler.specialize.hints import Hints, Restart
+from adcompiler.specialize.layouts import Layouts, assemble
 from adcompiler.specialize.nested import parameter_names
-from adcompiler.specialize.objects import is_instance
 from adcompiler.specialize.requests import Variable
 from adcompiler.specialize.values import (
-    Closure,
-    Record,
-    Tuple,
     Value,
-    describe,
     is_operand,
     is_rows,
 )
-from adcompiler_rules.primitives import instance
 
 MAX_RESTARTS = 200
-
-
-class Instance(NamedTuple):
-    """In a layout: an object of this class with these attributes, made without ``__init__``."""
-
-    kind: type
-    attributes: dict[str, Template]
 
 
 @dataclass
@@ -98,63 +87,6 @@ def _store(owner: object, name: str, value: object) -> None:
         object.__setattr__(owner, name, value)
 
 
-def assemble(layout: Template, take: Callable[[], Any]) -> Any:
-    """The value that ``layout`` describes, with each hole filled by ``take()``."""
-    if layout is HOLE:
-        return take()
-    if type(layout) is Instance:
-        return instance(layout.kind, assemble(layout.attributes, take))
-    if isinstance(layout, tuple):
-        return tuple.__new__(type(layout), [assemble(part, take) for part in layout])
-    if type(layout) is list:
-        return [assemble(part, take) for part in layout]
-    if type(layout) is dict:
-        return {key: assemble(part, take) for key, part in layout.items()}
-    return layout
-
-
-class _Layouts:
-    def __init__(self, context: Context) -> None:
-        self.context = context
-        self.results: list[Operand] = []
-        self.opened: list[Record] = []
-
-    def _of_parts(self, value: Value, part: Callable[[Value], Template]) -> Template:
-        context = self.context
-        if isinstance(value, Tuple):
-            return tuple.__new__(value.tag, map(part, value.parts))
-        if not isinstance(value, Record) or not (value.kind in (list, dict) or is_instance(value)):
-            raise UntypableError(f"a {describe(value)} leaves typed code")
-        if value in self.opened:
-            raise UntypableError(f"one {describe(value)} is reached twice")
-        self.opened.append(value)
-        if value.kind is list:
-            return [part(item) for item in context.items(value)]
-        entries = {key: part(context.read(value, key)) for key in context.keys(value)}
-        return entries if value.kind is dict else Instance(value.kind, entries)
-
-    def of_result(self, value: Value) -> Template:
-        if isinstance(value, Record) and value.source is not None:
-            value = self.context.inputs.handle(value.source)
-        elif isinstance(value, Record) and value.may_be_outside:
-            raise UntypableError(f"which {describe(value)} is returned depends on the path taken")
-        if isinstance(value, Const) and not is_differentiable(value.type):
-            return value.value
-        if is_operand(value):
-            self.results.append(value)
-            return HOLE
-        return self._of_parts(value, self.of_result)
-
-    def of_variable(self, value: Value) -> Template:
-        if isinstance(value, Var) and isinstance(value.type, Opaque):
-            raise UntypableError(f"a differentiated argument holds a {value.type}")
-        if isinstance(value, Var) and (is_differentiable(value.type) or is_rows(value)):
-            return value
-        if is_operand(value) or isinstance(value, Closure):
-            return None
-        return self._of_parts(value, self.of_variable)
-
-
 def specialize(
     callee: Any,
     args: tuple[Any, ...],
@@ -188,6 +120,7 @@ def _attempt(
         Source("call", "args", None, args),
         Source("call", "kwargs", None, kwargs),
     )
+    inputs.guards.require("{}[0] == {}", overrides.revision, overrides.revision[0])
     inputs.guards.require("len({}) == {}", positional, len(args))
     inputs.guards.require("tuple({}) == {}" if kwargs else "not {}", keywords, tuple(kwargs))
     function = inputs.admit(Source("call", "callee", None, callee))
@@ -195,7 +128,7 @@ def _attempt(
     given: dict[Variable, Value] = {k: inputs.admit(positional.item(k)) for k in range(len(args))}
     given |= {name: inputs.admit(keywords.item(name)) for name in kwargs}
 
-    layouts = _Layouts(context)
+    layouts = Layouts(context)
     structures = {}
     for place in variables:
         layouts.opened = []
@@ -217,6 +150,8 @@ def _attempt(
     except PathEnds:
         layout, layouts.results = HOLE, [Undef(FLOAT)]
 
+    for check in context.final_checks:
+        check()
     body = context.builder.block
     body.params, body.results = list(inputs.leaves), layouts.results
     name = getattr(callee, "__name__", type(callee).__name__).strip("<>")

@@ -9,8 +9,9 @@ from functools import partial, singledispatchmethod
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir import surface as s
-from adcompiler.ir.nodes import FALSE, NONE, ONE, TRUE, ZERO, Operand, Var
+from adcompiler.ir.nodes import FALSE, NONE, ONE, TRUE, ZERO, Const, Operand, Var
 from adcompiler.specialize import control
+from adcompiler.specialize.constants import Ignoring, run_ignored
 from adcompiler.specialize.context import PathEnds
 from adcompiler.specialize.expressions import Evaluator
 from adcompiler.specialize.iteration import Steering, for_each
@@ -140,6 +141,15 @@ class Interpreter(Evaluator):
         self._set(self._get(RETURNED), SKIPPING, STOPPING, BROKE)
         if otherwise:
             self._unless(broke, otherwise)
+
+    @execute.register
+    def _with(self, statement: s.With) -> None:
+        manager = self.evaluate(statement.manager)
+        if not (isinstance(manager, Const) and isinstance(manager.value, Ignoring)):
+            raise UntypableError("a with statement runs dynamically")
+        if statement.target is not None:
+            self.assign(statement.target, NONE)
+        run_ignored(self.context, partial(self.run, statement.body))
 
     @execute.register
     def _break(self, statement: s.Break) -> None:

@@ -65,6 +65,7 @@ class Definition:
     keyword_defaults: tuple[str, ...]
     namespace: dict[str, Any] = field(compare=False)
     function: Any = None  # The function itself, if it was made outside the call.
+    source: Source | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,8 @@ class Missing:
     """No value. Reading it ends typing with ``reason``."""
 
     reason: str
+    # The values that could not be joined, if that is why.
+    alternatives: tuple[Value, ...] = field(default=(), compare=False, repr=False, kw_only=True)
 
 
 UNBOUND = Missing("a variable is read before it is assigned")

@@ -15,7 +15,7 @@ import numpy as np
 from adcompiler.analysis.aliases import row_of
 from adcompiler.analysis.shapes import Extents, Shapes
 from adcompiler.ir import ops
-from adcompiler.ir.builder import columns_of
+from adcompiler.ir.builder import Builder, columns_of
 from adcompiler.ir.nodes import NONE, TRUE, Block, Const, Op, Operand, Var
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import INT, Array, Scalar, Type, has_kind, is_reference, rank_of
@@ -88,12 +88,15 @@ class Adjoints:
         rows = zip(op.carried, op.results, op.initial, op.updated, strict=True)
         carried = [row for row in rows if self._by_value(row[0]) or self._by_value(row[1])]
         outer = self._outer_scalars(op)
+        builder.origin = None
         initial = [d.take_or_zero(result) for _, result, _, _ in carried]
         initial += [d.pending.pop(var, Const(0.0)) for var in outer]
 
         variables = [*(param for param, *_ in carried), *outer]
         params = [Var(cotangent_type(var), calculus.derivative_name(var)) for var in variables]
-        body = d.reversal[op.body] = Block([Var(INT, op.index.name), *params])
+        body = d.reversal[op.body] = Block(
+            [Var(INT, "i" if op.index.name == "_" else op.index.name), *params]
+        )
         d.pending.update(zip(outer, params[len(carried) :], strict=True))
         with builder.inside(body):
             for (*_, updated), param in zip(carried, params, strict=False):
@@ -113,8 +116,7 @@ class Adjoints:
         start, _, step = op.bounds
         if not op.stops_early:
             return op.bounds
-        with self.builder.inside(op.body):
-            op.body.results.append(self.builder.map(operator.add, op.index, step))
+        op.body.results.append(Builder(op.body, derivative=True).map(operator.add, op.index, step))
         op.args.append(start)
         op.body.params.append(Var(INT, "reached"))
         op.results.append(end := Var(INT, "reached", op))
@@ -149,7 +151,7 @@ class Adjoints:
             for item, path in zip(op.args, _paths(op.positional[0]), strict=True):
                 if item in self.activity:
                     add(item, self.d.read(d, path) if path else d)
-        elif isinstance(op, ops.Allocate) or (source := op.args[0]) not in self.activity:
+        elif isinstance(op, ops.MAKES_CONSTANTS) or (source := op.args[0]) not in self.activity:
             return
         elif isinstance(op, ops.Keyed):
             builder.accumulate(self.d.buffer(source), op.key_from(record.args), d)
@@ -195,6 +197,10 @@ class Adjoints:
     def _call(self, op: ops.Map | ops.Call, record: Record) -> None:
         seeds = [self.d.take(x) if x in self.activity else None for x in op.results]
         if not any(seeds):
+            return
+        if record.pullback is not None:
+            for arg, d in record.pullback.apply(self.builder, seeds):
+                self.d.add(arg, d)
             return
         rule = calculus.rule_for(op, self.activity.__contains__)
         if isinstance(rule, Elementwise) and seeds[0] is not None:

@@ -136,6 +136,7 @@ def inline(builder: Builder, work: Callable[[Context], T]) -> T:
     hints, start = Hints(), len(builder.block.ops)
     while True:
         context = Specializer(builder, hints)
+        context.follows_overrides = False
         try:
             result = work(context)
         except Restart:
@@ -169,6 +170,14 @@ def rule_for(op: ops.Map | ops.Call, is_active: Callable[[Operand], bool]) -> Ru
     rule, name = lookup(op.function), name_of(op.function)
     if not any(map(is_active, op.args)) or (isinstance(rule, Marker) and rule.constant):
         return None
+    if isinstance(op, ops.ConstantCall):
+        return None
+    if isinstance(op, ops.Foreign):
+        return (
+            None
+            if op.rule
+            else f"{name} comes from a custom rule, which gives only first derivatives"
+        )
     if isinstance(rule, Elementwise) and isinstance(op, ops.Map):
         if rule.real_only and any(has_kind(arg.type, "c") for arg in op.args):
             return f"{name} has no derivative for complex arguments"

@@ -6,20 +6,20 @@ import operator
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
 
 import numpy as np
 
 from adcompiler.analysis.aliases import Aliases
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
-from adcompiler.ir.nodes import ONE, TRUE, ZERO, Block, Const, Function, Operand, Var
-from adcompiler.ir.types import INT, Array, List, Scalar, dtype_of, join
+from adcompiler.ir.nodes import Block, Const, Function, Operand, Var
+from adcompiler.ir.templates import HOLE
+from adcompiler.ir.types import BOOL, join
 from adcompiler.ir.verify import verify
 from adcompiler.optimize import optimize
 from adcompiler.optimize.ieee import follow_ieee
 from adcompiler.transform.sweeps import Setting, expand, pull_back, push_forward
-from adcompiler_rules.primitives import matmul_times, times
+from adcompiler_rules.primitives import has_nan, matmul_times, times
 
 _UNGUARDED = {times: operator.mul, matmul_times: np.matmul}
 
@@ -134,28 +134,13 @@ def _optimistically(builder: Builder, backward: Block) -> list[Operand]:
         return backward.results
     for op in careful.walk():
         op.origin = None
-    total = reduce(
-        partial(builder.map, operator.add), [_total(builder, x) for x in backward.results]
-    )
     types = [
         join(x.type, y.type) or x.type
         for x, y in zip(backward.results, careful.results, strict=True)
     ]
-    results = builder.branch(
-        builder.map(np.isnan, total), careful, Block(results=backward.results), types
-    )
+    check = ops.Call(list(backward.results), has_nan, (HOLE,) * len(types))
+    plain = Block(results=backward.results)
+    results = builder.branch(builder.value(check, BOOL), careful, plain, types)
     for result, model in zip(results, backward.results, strict=True):
         result.name = model.name if isinstance(model, Var) else None
     return list(results)
-
-
-def _total(builder: Builder, value: Operand) -> Operand:
-    if isinstance(value.type, Array):
-        return builder.reduce(np.sum, value, range(value.type.rank))
-    if not isinstance(value.type, List):
-        return value
-    body = Block([Var(INT, "i"), Var(Scalar(dtype_of(value.type.columns[0]), "either"), "total")])
-    with builder.inside(body):
-        row = _total(builder, builder.get_row(value, body.params[0])[0])
-        body.results = [TRUE, builder.map(operator.add, body.params[1], row)]
-    return builder.loop([ZERO, builder.length(value), ONE], [Const(0.0)], body)[0]

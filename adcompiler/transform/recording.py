@@ -13,7 +13,7 @@ from adcompiler.ir.builder import columns_of
 from adcompiler.ir.nodes import Block, Const, Op, Operand, Undef, Var
 from adcompiler.ir.types import Array, List, Type, is_reference
 from adcompiler.specialize.library import emit_refusal
-from adcompiler.transform import calculus
+from adcompiler.transform import calculus, foreign
 from adcompiler.transform.mirroring import Mirror, same_view
 
 
@@ -28,6 +28,7 @@ class Record:
     args: list[Operand]
     results: list[Operand] = field(default_factory=list)
     position: Operand | None = None
+    pullback: foreign.Pullback | None = None
 
 
 class Recorder(Mirror):
@@ -85,6 +86,8 @@ class Recorder(Mirror):
         record = self.records[op] = Record([self._kept(arg, op) for arg in op.args])
         if isinstance(op, (ops.Append, ops.CopyList)):
             record.position = builder.length(op.args[0])
+        if isinstance(op, ops.Foreign) and (places := foreign.active_places(op, self.activity)):
+            record.pullback = foreign.with_pullback(op, places)
         builder.block.ops.append(op)
         self.enter(op.results)
         record.results = [self._kept(result, op) for result in op.results]

@@ -8,7 +8,18 @@ from collections import Counter
 from adcompiler.analysis.aliases import Aliases
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
-from adcompiler.ir.nodes import ONE, ZERO, Block, Const, Op, Operand, Var, clone_op, variables
+from adcompiler.ir.nodes import (
+    ONE,
+    ZERO,
+    Block,
+    Const,
+    Op,
+    Operand,
+    Var,
+    clone_op,
+    producer,
+    variables,
+)
 from adcompiler.ir.types import List, Scalar, has_kind, is_reference
 
 _ARITHMETIC = {
@@ -46,7 +57,8 @@ class Saver:
         first: dict[Operand, Var] = {}
         for op in early:
             if first.setdefault(op.args[0], op.result) is op.result:
-                block.ops.append(op)
+                made = producer(op.args[0])
+                block.ops.insert(block.ops.index(made) + 1 if made else 0, op)
                 name = getattr(op.args[0], "name", None)
                 op.result.name = op.result.name or (name and f"{name}_shape")
         moved = set(early)

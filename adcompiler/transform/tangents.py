@@ -15,7 +15,7 @@ from adcompiler.ir.nodes import Const, Function, Op, Operand, Undef, Var, clone_
 from adcompiler.ir.templates import leaves
 from adcompiler.ir.types import Array, Scalar, Type, is_reference, rank_of
 from adcompiler.specialize.library import emit_refusal
-from adcompiler.transform import calculus
+from adcompiler.transform import calculus, foreign
 from adcompiler.transform.mirroring import Mirror, same_view
 from adcompiler.transform.ruled import Site, places_for
 from adcompiler_rules.kinds import Elementwise, Explicit, Linear
@@ -73,6 +73,15 @@ class Tangents(Mirror):
     def extend(self, op: Op) -> None:
         builder, active = self.builder, self.activity
         is_active = any(x in active for x in (*op.results, *op.args[: op.writes]))
+        if (
+            is_active
+            and isinstance(op, ops.Foreign)
+            and (places := foreign.active_places(op, active))
+        ):
+            given = [self._read(op.args[k]) or calculus.zero(builder, op.args[k]) for k in places]
+            for result, d in foreign.with_tangents(builder, op, places, given):
+                self._define(result, d)
+            return
         if is_active and isinstance(op, (ops.Map, ops.Call)) and not isinstance(op, ops.Assemble):
             self._call(op)
             return
@@ -83,7 +92,7 @@ class Tangents(Mirror):
             self._write(op)
         elif row_of(op) or isinstance(op, ops.CopyList):
             self._list(op)
-        elif isinstance(op, ops.Allocate):
+        elif isinstance(op, ops.MAKES_CONSTANTS):
             self._define(op.result, None)
         elif is_exact_view(op) and active.is_storage(op.result):
             self.name_twins(

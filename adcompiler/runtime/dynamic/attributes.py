@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler.runtime.dynamic import libraries
 from adcompiler.runtime.dynamic.calls import (
     Args,
     Keywords,
@@ -20,7 +21,7 @@ from adcompiler.runtime.dynamic.calls import (
 )
 from adcompiler.runtime.dynamic.ledger import Catching, Ledger, current
 from adcompiler.runtime.dynamic.operators import is_generated
-from adcompiler.runtime.dynamic.reach import referent_of
+from adcompiler.runtime.dynamic.reach import reaches_active, referent_of
 from adcompiler.runtime.dynamic.refusals import refuse
 from adcompiler.runtime.dynamic.regions import DECLINED
 from adcompiler.specialize.guards import ABSENT, class_attribute
@@ -125,12 +126,21 @@ def _store(ledger: Ledger, method: Any, args: Args, kwargs: Keywords) -> None:
     found, special = class_attribute(type(owner), name), "__set__" if value else "__delete__"
     if _runs_python(found, special):
         call(class_attribute(type(found), special), found, owner, *value)
+    elif _is_library_namespace(owner) and reaches_active(ledger, value):
+        cause = f"a differentiated value is stored in {owner.__name__}, whose contents count as fixed"
+        refuse(cause, "keep it in a module or class of your own")
     elif isinstance(owner, np.ndarray) and name in ("real", "imag") and value:
         call(operator.setitem, get_attribute(owner, name), ..., *value)
     elif type(found) is GetSetDescriptorType and not _keeps_objects(owner, name):
         call_library(ledger, method, args, kwargs)  # C code may convert the value.
     else:
         method(*args)
+
+
+def _is_library_namespace(owner: object) -> bool:
+    if isinstance(owner, ModuleType):
+        return libraries.is_library_module(owner)
+    return isinstance(owner, type) and libraries.is_library_class(owner)
 
 
 def _keeps_objects(owner: object, name: str) -> bool:

@@ -23,8 +23,9 @@ import numpy as np
 from adcompiler.errors import CompileError, UntypableError
 from adcompiler.ir.templates import map_leaves
 from adcompiler.runtime.dynamic import regions
+from adcompiler.runtime.dynamic.ignoring import ignored_block
 from adcompiler.runtime.dynamic.ledger import Ledger, current, running
-from adcompiler.runtime.dynamic.libraries import is_library_file
+from adcompiler.runtime.dynamic.libraries import is_library_class, is_library_file
 from adcompiler.runtime.dynamic.reach import GLANCE, reaches_active
 from adcompiler.runtime.dynamic.refusals import name_of, refuse
 from adcompiler.runtime.dynamic.regions import DECLINED
@@ -33,6 +34,7 @@ from adcompiler.runtime.dynamic.versions import version_of
 from adcompiler.runtime.structures import is_record
 from adcompiler.specialize.guards import ABSENT, class_attribute
 from adcompiler.specialize.intrinsics import find_intrinsic
+from adcompiler.specialize.overrides import override_of
 from adcompiler.specialize.requests import Gradient
 from adcompiler_rules.kinds import Marker
 from adcompiler_rules.plain import SUBSTITUTES, movers
@@ -61,7 +63,11 @@ def handles(*functions: Any, last: bool = False) -> Callable[[H], H]:
 
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if (ledger := current()) is None:  # A generator can outlive the call that made it.
+        if (block := ignored_block()) is not None:
+            args = block.constant(args)
         return function(*args, **kwargs)
+    if (override := override_of(function)) is not None:
+        return override.run(ledger, args, kwargs)
     kind = type(function)
     if kind is MethodType:
         return call(function.__func__, function.__self__, *args, **kwargs)
@@ -71,16 +77,23 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         method = class_attribute(kind, "__call__")
         if isinstance(function, Gradient):
             return _call_gradient(ledger, function, args, kwargs)
-        if is_python(method) or method in SUBSTITUTES:
+        if is_python(method) or (method is not type.__call__ and method in _handlers):
             return call(bound(method, function), *args, **kwargs)
-    for handler in _handlers.get(function, ()) if kind.__hash__ is not None else ():
+    for handler in _handlers_for(function):
         if (result := handler(ledger, function, args, kwargs)) is not DECLINED:
             return result
     if kind is FunctionType and lookup(function) is None:
         return call_python(ledger, function, args, kwargs)
-    if isinstance(function, type) and _has_python_constructor(function) and not lookup(function):
+    if isinstance(function, type) and _is_built_in_steps(function) and not lookup(function):
         return construct(ledger, type.__call__, (function, *args), kwargs)
     return call_library(ledger, function, args, kwargs)
+
+
+def _handlers_for(function: Any) -> list[Handler]:
+    try:
+        return _handlers.get(function, [])
+    except TypeError:  # A ctypes function has a __hash__, which raises.
+        return []
 
 
 def lookup_rule(function: Any) -> object:
@@ -170,16 +183,22 @@ def allow_nesting(*operators: Callable[..., Any]) -> None:
         return function(*args, **kwargs) if result is DECLINED else result
 
 
-def _has_python_constructor(kind: type) -> bool:
-    return any(is_python(class_attribute(kind, name)) for name in ("__new__", "__init__"))
+def _is_built_in_steps(kind: type) -> bool:
+    """Whether to follow ``__new__`` and ``__init__``, rather than take the class as a function."""
+    methods = [class_attribute(kind, name) for name in ("__new__", "__init__")]
+    if kind in movers.STARTS_PROCESS:
+        return False
+    return any(map(is_python, methods)) or issubclass(kind, BaseException) or not is_library_class(kind)
 
 
 @handles(type.__call__)
 def construct(ledger: Ledger, _: Any, args: Args, kwargs: Keywords) -> Any:
     kind, *rest = args
-    if kind in movers.STARTS_PROCESS or not _has_python_constructor(kind):
+    if not _is_built_in_steps(kind):
         return call_library(ledger, _, args, kwargs)
     if kind.__new__ is object.__new__:
+        if kind.__init__ is object.__init__:
+            return kind(*rest, **kwargs)
         instance = object.__new__(kind)
     else:
         instance = call(kind.__new__, kind, *rest, **kwargs)

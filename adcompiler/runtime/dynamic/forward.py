@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
+import numpy as np
+
 from adcompiler.ir import types
 from adcompiler.runtime.dynamic import arithmetic
 from adcompiler.runtime.dynamic.crossing import (
@@ -26,6 +28,17 @@ class ForwardLedger(Ledger):
     def tangent_of(self, number: Any, kind: type) -> Any:
         slot = self.slots.get(id(number))
         return arithmetic.cast(self.outer, slot and slot.derivative, kind)
+
+    def read(self, value: Any) -> Any:
+        """The tangent of an active float or array."""
+        return self.shadow_of(value) if isinstance(value, np.ndarray) else self.tangent_of(value, type(value))
+
+    def adopt(self, value: Any, tangent: Any) -> Any:
+        """Register a new float or array that was computed outside any region."""
+        if not isinstance(value, np.ndarray):
+            return self.new_slot(value, tangent).value
+        arithmetic.assign(self.outer, self.shadow_of(value), tangent)
+        return value
 
     def _record(self, program: Program, derivative: Derivative, leaves: Sequence[Any]) -> list[Any]:
         crossing, function = _Tangents(self, program, leaves), derivative.forward

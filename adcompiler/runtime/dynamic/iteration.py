@@ -24,8 +24,9 @@ Pattern = Any
 _STORES = {*movers.CONTAINERS, range, str, bytes}
 _ORDERED: list[Any] = [[], (), {}, {}.values(), {}.items(), range(0)]
 _ORDERED += [collections.deque(), collections.OrderedDict()]
-_STORE_ITERATORS = {type(iter(example)) for example in (*_ORDERED, set[int](), "", "é", b"")}
+_STORE_ITERATORS: set[Any] = {type(iter(example)) for example in (*_ORDERED, set[int](), "", "é", b"")}
 _STORE_ITERATORS |= {type(reversed(example)) for example in _ORDERED} - {reversed}
+_ADAPTERS: tuple[Any, ...] = zip, map, filter, enumerate, itertools.chain, itertools.islice
 _GROUP = type(next(itertools.groupby([0]))[1])
 
 
@@ -133,6 +134,8 @@ def _reversed(ledger: Ledger, _: Any, args: Args, kwargs: Keywords) -> Any:
     return _Indexed(args[0], reversed(range(call(len, args[0]))))
 
 
+@handles(*(kind.__next__ for kind in (*_STORE_ITERATORS, *_ADAPTERS, _Indexed, _Steps)))
+@handles(_Indexed.__iter__, _Steps.__iter__)
 @handles(GeneratorType.__next__, GeneratorType.send, GeneratorType.throw, GeneratorType.close)
 def _resume(ledger: Ledger, method: Any, args: Args, kwargs: Keywords) -> Any:
     return method(*args, **kwargs) if _is_followed(ledger, args[0]) else DECLINED

@@ -41,7 +41,7 @@ def run_mover(ledger: Ledger, mover: Mover, function: Any, args: Args, kwargs: K
     result = function(*args, **kwargs)
     for instance, before in watched:
         _require_unchanged(ledger, function, instance, before)
-    if mover.iterates:
+    if mover.iterates or mover.calls:
         follow(ledger, result)
     return result
 

@@ -20,6 +20,7 @@ from adcompiler.runtime.dynamic.calls import (
     is_python,
     operate,
 )
+from adcompiler.runtime.dynamic.ignoring import ignored_block
 from adcompiler.runtime.dynamic.iteration import iterate
 from adcompiler.runtime.dynamic.ledger import Ledger, current
 from adcompiler.runtime.dynamic.regions import DECLINED
@@ -175,6 +176,8 @@ def getitem(owner: Any, key: Any) -> Any:
 
 def _is_view(array: Any, key: Any) -> bool:
     """Whether the key is basic and leaves an array, which is then a view."""
+    if type(key) is str:  # A field of a structured array.
+        return type(array) is np.ndarray
     items = key if type(key) is tuple else (key,)
     indices = sum(type(item) is int or isinstance(item, np.integer) for item in items)
     others = sum(type(item) is slice or item is None or item is ... for item in items)
@@ -203,6 +206,8 @@ class Items:
         owner, ledger = self._owner, current()
         if ledger is None or (type(owner) is list and type(key) is int):
             owner[key] = value
+            if ledger is None and (block := ignored_block()) is not None:
+                block.forget(owner, key)
         elif _is_numeric(owner) or not hasattr(type(owner), "__setitem__"):
             call_library(ledger, operator.setitem, (owner, key, value), {})
         else:

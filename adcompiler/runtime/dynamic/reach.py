@@ -8,7 +8,7 @@ import sys
 import weakref
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from types import CodeType, FrameType, FunctionType, GeneratorType, ModuleType, TracebackType
 from typing import Any
 
@@ -72,6 +72,8 @@ def _parts(value: Any, through_globals: bool) -> Iterator[object]:
     kind = type(value)
     if kind is list or kind is tuple:
         yield from value
+    elif kind is dict:  # The collector is not shown the values of an instance's dict.
+        yield from chain.from_iterable(value.items())
     elif kind is FunctionType:
         yield from (value.__closure__, value.__defaults__, value.__kwdefaults__, vars(value))
         if through_globals and not libraries.is_library_file(value.__code__.co_filename):

@@ -19,7 +19,8 @@ from adcompiler.ir import types
 from adcompiler.runtime.dynamic.ledger import Ledger
 from adcompiler.runtime.dynamic.programs import Program
 from adcompiler.runtime.dynamic.refusals import located, refuse
-from adcompiler.specialize import Specialization, specialize
+from adcompiler.specialize import Specialization, overrides, specialize
+from adcompiler_rules.registry import key_of
 
 DECLINED: Any = object()
 
@@ -35,9 +36,13 @@ class Region:
         # The numbers in an exception that typed code raises are not registered.
         raises = any(op.has_effect for op in specialization.function.body.walk())
         self.has_effects = raises or specialization.has_effects or bool(specialization.stores)
-        self._has_loop, self._makes_text = specialization.has_loop, specialization.makes_text
+        self._has_loop = specialization.has_loop
         places = enumerate(self.program.parameter_types)
-        self._lists = [place for place, type_ in places if isinstance(type_, types.List)]
+        self._lists = {place: type_ for place, type_ in places if isinstance(type_, types.List)}
+        leaving = [x for place, x in self._lists.items() if specialization.written[place]]
+        leaving += [x for x in self.program.result_types if isinstance(x, types.List)]
+        lists_text = any(types.Opaque(str) in rows.columns for rows in leaving)
+        self._makes_text = specialization.makes_text or lists_text
 
     def is_worthwhile(self, leaves: tuple[Any, ...]) -> bool:
         """Passing a whole list for each call that reads one item would be quadratic."""
@@ -68,6 +73,7 @@ class Region:
 class _Candidates:
     regions: list[Region] = field(default_factory=list)
     failures: int = 0
+    epoch: int = 0
 
     def find(self, callee: Any, args: Any, kwargs: Any) -> tuple[Region, tuple[Any, ...]] | None:
         for region in self.regions:
@@ -92,7 +98,7 @@ def run_operation(
     ledger: Ledger, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
     """Run a library function or an operator as a region, or raise UntypableError."""
-    key = callee if callee.__hash__ else type(callee), *map(_kind, args), *kwargs
+    key = key_of(callee), type(callee), *map(_kind, args), *kwargs
     candidates = _operations.get(key) or _operations.setdefault(key, _Candidates())
     found = candidates.find(callee, args, kwargs)
     region, leaves = found or candidates.add(callee, args, kwargs, "numpy")
@@ -113,6 +119,9 @@ def try_function(
     found = candidates.find(callee, args, kwargs)
     try:
         if found is None:
+            if candidates.epoch != overrides.epoch[0]:
+                candidates.regions, candidates.failures = candidates.regions[:2], 0
+                candidates.epoch = overrides.epoch[0]
             if candidates.failures >= _MOST_FAILURES or len(candidates.regions) >= _MOST_REGIONS:
                 return DECLINED
             found = candidates.add(callee, args, kwargs, ledger.target)

@@ -19,7 +19,7 @@ from adcompiler.runtime.dynamic.crossing import (
     is_float,
     set_cell,
 )
-from adcompiler.runtime.dynamic.ledger import Ledger, Slot, column_of, run_under
+from adcompiler.runtime.dynamic.ledger import Ledger, Slot, column_of, run_under, running
 from adcompiler.runtime.dynamic.memory import Array, Shadow, overlaps_itself
 from adcompiler.runtime.dynamic.programs import Derivative, Program, scalar_class
 
@@ -32,7 +32,7 @@ class ReverseLedger(Ledger):
 
     def __init__(self, target: str) -> None:
         super().__init__(target)
-        self._tape: list[_Step | _ScalarStep] = []
+        self._tape: list[_Step | _ScalarStep | _ForeignStep] = []
         self._buffers: list[Array] = []
 
     def _new_shadow(self, owner: object, array: Array) -> Shadow:
@@ -50,6 +50,15 @@ class ReverseLedger(Ledger):
     def sweep(self, outer: Ledger | None) -> None:
         for step in reversed(self._tape):
             step.pull(outer)
+
+    def adopt_call(
+        self, inputs: list[Any], outputs: list[Any], pullback: Callable[[list[Any]], list[Any]]
+    ) -> list[Any]:
+        """Record work done outside any region. Gives the new outputs as the program is to see them."""
+        sources = [self.shadow_of(x) if isinstance(x, np.ndarray) else self.slots[id(x)] for x in inputs]
+        results = [self.shadow_of(x) if isinstance(x, np.ndarray) else self.new_slot(x) for x in outputs]
+        self._tape.append(_ForeignStep(sources, results, pullback))
+        return [x.value if isinstance(x, Slot) else y for x, y in zip(results, outputs, strict=True)]
 
     def _record(self, program: Program, derivative: Derivative, leaves: Sequence[Any]) -> list[Any]:
         assert derivative.backward is not None
@@ -148,6 +157,24 @@ class _Step:
             _credit(slot, term, outer)
         for action in self.after:
             action(outer)
+
+
+class _ForeignStep(NamedTuple):
+    inputs: list[Slot | Array]
+    outputs: list[Slot | Array]
+    pullback: Callable[[list[Any]], list[Any]]
+
+    def pull(self, outer: Ledger | None) -> None:
+        seeds = [x.derivative if isinstance(x, Slot) else _take(x, outer) for x in self.outputs]
+        if outer is not None and any(map(outer.is_active, seeds)):
+            raise UntypableError("a custom rule gives only first derivatives")
+        with running(None):
+            terms = self.pullback(seeds)
+        for port, term in zip(self.inputs, terms, strict=True):
+            if isinstance(port, Slot):
+                _credit(port, term, outer)
+            else:
+                arithmetic.accumulate(outer, port, term)
 
 
 class _Cotangents(Crossing):

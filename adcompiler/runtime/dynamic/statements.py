@@ -26,6 +26,8 @@ class Translation(Expressions):
         code = function.code
         self.name = self.new_name(f"{code.co_name}_dynamic")
         self._cited = 0
+        # Any with statement may turn out to be an ignored block.
+        self._managed = set(s.walk([x.body for x in s.walk(function) if isinstance(x, s.With)]))
         body = [*self._declarations(), *self.block(function.body)]
         if code.co_flags & inspect.CO_GENERATOR and not any(
             isinstance(node, s.Yield) for node in s.walk(function)
@@ -62,7 +64,10 @@ class Translation(Expressions):
     def _statement(self, node: s.Stmt) -> Iterator[ast.stmt]:
         match node:
             case s.Assign():
-                yield from self._assign(node.targets, self.value(node.value))
+                value = self.value(node.value)
+                if node in self._managed:
+                    value = self.routed("assigned", node, value)
+                yield from self._assign(node.targets, value)
             case s.Update():
                 yield from self._update(node)
             case s.Evaluate(value=s.Call() as call) if any(map(_may_format, s.walk(call.args))):

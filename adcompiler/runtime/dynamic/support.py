@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Hashable
 from typing import Any, NoReturn
 
 from adcompiler.runtime.dynamic import frames  # noqa: F401  (it registers handlers)
 from adcompiler.runtime.dynamic.attributes import Attributes, get_attribute
 from adcompiler.runtime.dynamic.calls import call, call_special
+from adcompiler.runtime.dynamic.ignoring import IgnoredBlock, assigned
 from adcompiler.runtime.dynamic.iteration import iterate, unpack, unpack_each
 from adcompiler.runtime.dynamic.ledger import Catching, current
 from adcompiler.runtime.dynamic.loops import Loop, closure
@@ -22,6 +24,7 @@ from adcompiler.runtime.dynamic.operators import (
     truth,
 )
 from adcompiler.runtime.dynamic.refusals import refuse
+from adcompiler.specialize.constants import Ignoring
 from adcompiler_rules.plain import MOVERS, movers
 
 __all__ = [
@@ -30,6 +33,7 @@ __all__ = [
     "Items",
     "Loop",
     "Managed",
+    "assigned",
     "binary",
     "call",
     "closure",
@@ -83,16 +87,22 @@ class Managed:
     """Stands for a context manager in a ``with`` statement."""
 
     def __init__(self, manager: object) -> None:
+        if isinstance(manager, Ignoring) and (ledger := current()) is not None:
+            manager = IgnoredBlock(ledger, sys._getframe(1))
         self._manager = manager
         self._catching = None if isinstance(manager, movers.TRANSPARENT_MANAGERS) else Catching()
 
     def __enter__(self) -> Any:
+        if isinstance(self._manager, IgnoredBlock):
+            return self._manager.__enter__()
         entered = call_special(self._manager, "__enter__")
         if self._catching:
             self._catching.__enter__()
         return entered
 
     def __exit__(self, *exception: object) -> Any:
+        if isinstance(self._manager, IgnoredBlock):
+            return self._manager.__exit__()
         if self._catching:
             self._catching.__exit__()
         swallows = call_special(self._manager, "__exit__", *exception)

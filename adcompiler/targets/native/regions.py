@@ -10,11 +10,12 @@ import numpy as np
 
 from adcompiler.analysis.aliases import Aliases
 from adcompiler.ir import ops
-from adcompiler.ir.nodes import NONE, Block, Const, Function, Op, Operand, Var, clone_op
+from adcompiler.ir.nodes import NONE, Block, Const, Function, Op, Operand, Undef, Var
 from adcompiler.ir.nodes import producer, substituted, variables
 from adcompiler.ir.types import Array, List, Numeric, Shape, Type, dtype_of, has_kind, rank_of
-from adcompiler.optimize.fusion.expansion import always_raises
+from adcompiler.optimize.fusion.expansion import always_raises, arrays_among
 from adcompiler.optimize.fusion.nodes import NoKernelError
+from adcompiler.optimize.fusion.overlap import Overlap, root_of
 from adcompiler.targets.native import library
 from adcompiler.targets.native.lowering import Kernel, lower
 from adcompiler.targets.native.scalars import F32, F64, FLAG, I64, meaning_of
@@ -37,7 +38,7 @@ class Region:
     tapes: list[Var]
     outputs: list[Var]
     views: list[Op]  # Python takes these again from the outputs, as results of the region.
-    written: tuple[int, ...]
+    overlap: bool  # whether the kernels allow for inputs that share memory
     kernel: Kernel
     stretching: Kernel | None  # for inputs in which an axis of extent 1 is broadcast
 
@@ -55,7 +56,7 @@ def _is_native_alone(op: Op, in_loop: bool) -> bool:
     literals = type(op) is ops.Call
     operands = [x for x in op.args if not (x == NONE or (literals and isinstance(x, Const)))]
     operands += [x for block in op.blocks for x in block.results]
-    if isinstance(op, _FOREIGN) or not all(
+    if isinstance(op, (*_FOREIGN, ops.Foreign, ops.ConstantCall)) or not all(
         _has_native_type(x.type) for x in (*operands, *op.results)
     ):
         return False
@@ -74,6 +75,12 @@ def _is_native_alone(op: Op, in_loop: bool) -> bool:
         moves = isinstance(op, (ops.Copy, ops.Store)) and dtype_of(op.args[-1].type) == target
         return moves or target in (F64, F32, I64, FLAG)
     return True
+
+
+def _is_blocked(loop: ops.Loop) -> bool:
+    """Whether it takes long strides, as a loop does that hands large blocks to a library."""
+    step = loop.bounds[2]
+    return isinstance(step, Const) and abs(step.value) >= 32
 
 
 def _key_operands(op: ops.Keyed) -> list[Operand]:
@@ -106,7 +113,9 @@ def _pays(run: list[Op]) -> bool:
 class Planner:
     """Grows runs of native operations, and shrinks them around whatever then fails to lower."""
 
-    def __init__(self, function: Function, aliases: Aliases, sharing: Sharing) -> None:
+    def __init__(self, function: Function, aliases: Aliases, sharing: Sharing, entangled: bool) -> None:
+        """``entangled`` says that parameters which are written are likely to overlap others."""
+        self.entangled, self.overlap = entangled, Overlap(function)
         self.function, self.aliases, self.sharing = function, aliases, sharing
         self.uses = Counter(function.body.uses())
         self.rejected: set[Op] = set()
@@ -114,17 +123,17 @@ class Planner:
     def regions(self) -> list[Region]:
         while True:
             runs = list(self._runs(self.function.body))
-            if not (stuck := [op for _, run in runs for op in self._stuck_on_lists(run)]):
+            stuck = {op for _, run in runs for op in self._stuck_on_lists(run)}
+            stuck.update(op for _, run in runs for op in self._costly_to_undo(run))
+            if stuck <= self.rejected:  # Any others are in arms at which a kernel gives up.
                 return [region for block, run in runs for region in self._lowered(block, run)]
             self.rejected.update(stuck)
 
-    def _is_native(self, op: Op, in_loop: bool = False) -> bool:
+    def is_native(self, op: Op, in_loop: bool = False) -> bool:
         if op in self.rejected or not _is_native_alone(op, in_loop):
             return False
-        in_loop = in_loop or isinstance(op, ops.Loop)
-        foreign = [
-            arm for arm in op.blocks if not all(self._is_native(x, in_loop) for x in arm.ops)
-        ]
+        in_loop = in_loop or (isinstance(op, ops.Loop) and not _is_blocked(op))
+        foreign = [arm for arm in op.blocks if not all(self.is_native(x, in_loop) for x in arm.ops)]
         return all(self._is_exceptional(op, arm, len(foreign)) for arm in foreign)
 
     def _is_exceptional(self, op: Op, arm: Block, foreign: int) -> bool:
@@ -139,7 +148,7 @@ class Planner:
         runs, size = [list[Op]()], 0
         for op in block.ops:
             own = _size([op])
-            if own <= MAX_OPERATIONS and self._is_native(op):
+            if own <= MAX_OPERATIONS and self.is_native(op):
                 if size + own > MAX_OPERATIONS:
                     runs, size = [*runs, []], 0
                 runs[-1].append(op)
@@ -167,6 +176,15 @@ class Planner:
             else:
                 yield from (op for op in users if not isinstance(op, LIST_OPS[2:]))
 
+    def _costly_to_undo(self, run: list[Op]) -> Iterator[Op]:
+        """Small writes into outside arrays, which a loop in Python would copy whole on each pass."""
+        if self.aliases.loops[run[0]] and not any(isinstance(x, ops.Loop) for x in _nested(run)):
+            outside = set(map(root_of, Block(ops=run).free_variables()))
+            for op in _nested(run):
+                if isinstance(op, ops.Write) and (root := root_of(op.args[0])) in outside:
+                    if "index" in op.pattern or root is not op.args[0]:
+                        yield op
+
     def _lowered(self, block: Block, run: list[Op]) -> Iterator[Region]:
         try:
             yield self._region(block, run)
@@ -185,22 +203,32 @@ class Planner:
                 del wanted[op.result]
                 views.insert(0, op)
                 wanted.update(dict.fromkeys(var for var in variables(op.args) if var in defined))
-        body = Block(ops=self._with_descriptions(run), results=list(wanted))
+        whole = Block(ops=self._with_descriptions(run), results=list(wanted))
+        body = whole.clone({})
+        for old, new in list(zip(whole.walk(), body.walk(), strict=True)):
+            for arm, twin in zip(old.blocks, new.blocks, strict=True):
+                if not all(self.is_native(op, True) for op in arm.ops):
+                    twin.ops, twin.results = (
+                        [ops.Raise([NONE])],
+                        [Undef(x.type) for x in new.results],
+                    )
         inputs = [var for var in body.free_variables() if not isinstance(var.type, List)]
         tapes = [var for var in body.free_variables() if isinstance(var.type, List)]
         body.params = [*inputs, *tapes]
         source = Function(self.function.name, body.clone({}))
-        for op in source.body.walk():
-            for arm in op.blocks if isinstance(op, ops.If) else ():
-                if not all(self._is_native(x, True) for x in arm.ops):
-                    arm.ops = [ops.Raise([NONE])]
+        overlap = self._may_overlap(inputs, source)
+        kernel = lower(source, overlap)
+        stretching = lower(source, overlap, stretching=True) if kernel.rigid else None
+        return Region(block, run, inputs, tapes, list(wanted), views, overlap, kernel, stretching)
+
+    def _may_overlap(self, inputs: list[Var], source: Function) -> bool:
+        """Whether to expect an input that is written to share memory with another."""
         aliases = Aliases(source)
-        written = tuple(
-            k for k, x in enumerate(source.body.params[: len(inputs)]) if aliases.is_written(x)
-        )
-        kernel = lower(source)
-        stretching = lower(source, stretching=True) if kernel.rigid else None
-        return Region(block, run, inputs, tapes, list(wanted), views, written, kernel, stretching)
+        written = [x for x, y in zip(inputs, source.body.params, strict=False) if aliases.is_written(y)]
+        pairs = [(x, y) for x in written for y in arrays_among(inputs) if x is not y]
+        if self.entangled and any(all(map(self.aliases.is_incoming, pair)) for pair in pairs):
+            return True
+        return any(self.overlap(*pair) for pair in pairs)
 
     def _with_descriptions(self, run: list[Op]) -> list[Op]:
         """The run, after the views and shapes that it takes, which tell how its inputs relate."""
@@ -208,7 +236,7 @@ class Planner:
         pending = Block(ops=run).free_variables()
         while pending:
             op = pending.pop().op
-            if op is not None and op not in earlier and _is_repeatable(op) and self._is_native(op):
+            if op is not None and op not in earlier and _is_repeatable(op) and self.is_native(op):
                 earlier.add(op)
                 pending += variables(op.args)
         return [*sorted(earlier, key=self.aliases.start.__getitem__), *run]

@@ -1,0 +1,103 @@
+"""Tell the compiler what to leave alone. Each marker is harmless in a plain call."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any, TypeVar, cast
+
+from adcompiler.api.rules import jvp_rule, underlying, vjp_rule
+from adcompiler.errors import UntypableError
+from adcompiler.ir.nodes import Const
+from adcompiler.runtime.custom.markers import ForwardMode, NonDifferentiable
+from adcompiler.runtime.custom.snapshots import map_data
+from adcompiler.runtime.dynamic.calls import handles
+from adcompiler.runtime.dynamic.ignoring import constant_alias
+from adcompiler.runtime.dynamic.ledger import Ledger
+from adcompiler.runtime.dynamic.reach import reaches_active
+from adcompiler.runtime.dynamic.refusals import refuse
+from adcompiler.specialize import nested, overrides
+from adcompiler.specialize.constants import Ignoring, detached
+from adcompiler.specialize.context import Context
+from adcompiler.specialize.intrinsics import intrinsic
+from adcompiler.specialize.values import Closure, Value
+
+T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
+
+_IGNORING = Ignoring()
+
+
+def non_differentiable(function: T) -> T:
+    """Mark a function, your own or a library's, whose calls just run and give a constant."""
+    marked = underlying(function)
+    if not isinstance(overrides.override_of(marked), NonDifferentiable):
+        overrides.register(NonDifferentiable(marked))
+    return function
+
+
+def stop_gradient(x: T) -> T:
+    """``x``, of any structure, as a constant."""
+    return x
+
+
+def ignore() -> AbstractContextManager[None]:
+    """For a ``with`` block that just runs, and whose assignments are constants."""
+    return _IGNORING
+
+
+def forward_mode(f: F) -> F:
+    """``f``, differentiated in forward mode even inside a reverse pass."""
+    if not callable(f):
+        raise TypeError(f"expected a function, not {f!r}")
+    return cast(F, ForwardMode(f))
+
+
+# In typed code
+
+
+@intrinsic(stop_gradient)
+def _stop_gradient(context: Context, x: Value) -> Value:
+    return nested.map_floats(context, x, lambda leaf: detached(context.builder, leaf), keep=True)
+
+
+@intrinsic(ignore)
+def _ignore(context: Context) -> Value:
+    return Const(_IGNORING)
+
+
+@intrinsic(non_differentiable)
+def _non_differentiable(context: Context, function: Value) -> Value:
+    known = overrides.override_of(function.value) if isinstance(function, Const) else None
+    if not isinstance(known, NonDifferentiable):
+        raise UntypableError("a function is marked at run time")
+    return function
+
+
+@intrinsic(forward_mode)
+def _forward_mode(context: Context, f: Value) -> Value:
+    if isinstance(f, Closure) and f.tag.function and not (f.tag.cells or f.parts):
+        return Const(ForwardMode(f.tag.function))
+    return Const(ForwardMode(context.static(f)))
+
+
+# In dynamic code
+
+
+@handles(stop_gradient)
+def _constant(ledger: Ledger, _: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    x = stop_gradient(*args, **kwargs)
+    if not reaches_active(ledger, [x]):
+        return x
+    constant = map_data(x, lambda leaf: constant_alias(ledger, leaf))
+    if reaches_active(ledger, [constant]):
+        refuse(
+            f"stop_gradient cannot reach the differentiated values inside a {type(x).__name__}",
+            "apply it to the numbers and arrays themselves",
+        )
+    return constant
+
+
+@handles(non_differentiable, ignore, forward_mode, vjp_rule, jvp_rule)
+def _mark(ledger: Ledger, marker: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    return marker(*args, **kwargs)

@@ -1,0 +1,1 @@
+"""Functions that differentiated code calls but does not look into: custom rules and markers."""

@@ -1,0 +1,116 @@
+"""Rules given by the user. Either gives both modes: the other is its transpose."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from adcompiler.runtime import dispatch
+from adcompiler.runtime.custom.linear import (
+    Leaf,
+    Linearized,
+    Pullback,
+    checked,
+    derivatives_of,
+    leaves_in,
+)
+from adcompiler.runtime.custom.opaque import Call
+from adcompiler.runtime.custom.snapshots import float_leaves
+from adcompiler.runtime.dynamic.forward import ForwardLedger
+from adcompiler.runtime.dynamic.ledger import running
+from adcompiler.runtime.structures import leaf_at
+
+Definition = Callable[..., Any]
+
+
+def _title(rule: Definition) -> str:
+    code = getattr(rule, "__code__", None)
+    place = f" ({code.co_filename}:{code.co_firstlineno})" if code else ""
+    return f"the rule {getattr(rule, '__name__', rule)}{place}"
+
+
+def _zeros(value: Any) -> Any:
+    leaves = float_leaves(value)
+    return derivatives_of(value, [None] * len(leaves)) if leaves else None
+
+
+class CustomRule(Linearized):
+    def __init__(self, function: Any, vjp: Definition | None, jvp: Definition | None) -> None:
+        super().__init__(function)
+        self.vjp, self.jvp = vjp, jvp
+        self._titles = {rule: _title(rule) for rule in (vjp, jvp) if rule is not None}
+        self.signature = cache(self.signature)  # type: ignore[method-assign]
+
+    def signature(self) -> inspect.Signature | None:
+        """The function's own, since its defaults decide the value; a C function has the rule's."""
+        declared = self.function if inspect.isfunction(self.function) else self.vjp or self.jvp
+        try:
+            return inspect.signature(declared) if declared else None
+        except (TypeError, ValueError):
+            return None
+
+    def _invoke(self, rule: Definition, call: Call) -> tuple[Any, Definition]:
+        result = call.apply(rule)
+        if not (isinstance(result, tuple) and len(result) == 2 and callable(result[1])):
+            linear = "pullback" if rule is self.vjp else "differential"
+            raise TypeError(f"{self._titles[rule]} must return a pair (value, {linear})")
+        return result
+
+    def _cotangents(self, given: Any, call: Call, wanted: Sequence[Leaf]) -> list[Any]:
+        assert self.vjp is not None
+        title, count = self._titles[self.vjp], len(call.values)
+        if not (isinstance(given, tuple) and len(given) == count):
+            found = f"{len(given)}" if isinstance(given, tuple) else f"a {type(given).__name__}"
+            raise TypeError(
+                f"the pullback of {title} must return a tuple of {count}, with a cotangent or None "
+                f"for each parameter, not {found}"
+            )
+        return [
+            checked(given[k], path, model, f"in {title}, the cotangent of parameter {k}")
+            for k, path, model in wanted
+        ]
+
+    def _tangents(self, given: Any, value: Any, rule: Definition) -> list[Any]:
+        what = f"in {self._titles[rule]}, the tangent"
+        return [checked(given, path, model, what) for path, model in float_leaves(value)]
+
+    def differential(self, call: Call, tangents: list[Any]) -> tuple[Any, list[Any]]:
+        if self.jvp is not None:
+            value, differential = self._invoke(self.jvp, call)
+            return value, self._tangents(differential(*tangents), value, self.jvp)
+        assert self.vjp is not None
+        # Under a ledger, any pullback that the rule asks for can itself be differentiated.
+        with running(ForwardLedger("numpy")):
+            value, pullback = self._invoke(self.vjp, call)
+        if (origin := _zeros(value)) is None:
+            return value, []
+        given, _, transpose = dispatch.vjp(pullback, (origin,), (0,), "numpy", False)
+        # A rule may be careless with a cotangent that nobody asked for.
+        moving = [x for x in leaves_in(call) if np.any(leaf_at(tangents[x.parameter], x.path))]
+        self._cotangents(given, call, moving)
+        places = {leaf.parameter for leaf in moving}
+        seeds = tuple(x if place in places else None for place, x in enumerate(tangents))
+        return value, self._tangents(transpose(seeds)[0], value, self.vjp)
+
+    def pullback(self, call: Call, wanted: list[Leaf]) -> tuple[Any, Pullback]:
+        if self.vjp is not None:
+            value, pullback = self._invoke(self.vjp, call)
+            return value, lambda d: self._cotangents(
+                pullback(derivatives_of(value, d)), call, wanted
+            )
+        assert self.jvp is not None
+        value, differential = self._invoke(self.jvp, call)
+        variables = tuple(sorted({leaf.parameter for leaf in wanted}))
+        origin = tuple(map(_zeros, call.values))
+        given, _, transpose = dispatch.vjp(differential, origin, variables, "numpy", False)
+        self._tangents(given, value, self.jvp)
+
+        def transposed(d: Sequence[Any]) -> list[Any]:
+            found = dict(zip(variables, transpose(derivatives_of(value, d)), strict=True))
+            return [leaf_at(found[leaf.parameter], leaf.path) for leaf in wanted]
+
+        return value, transposed

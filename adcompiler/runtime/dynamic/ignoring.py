@@ -1,0 +1,84 @@
+"""Constants made from active values, and blocks that run with the ledger set aside."""
+
+from __future__ import annotations
+
+import operator
+from contextlib import ExitStack
+from contextvars import ContextVar
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from adcompiler.runtime.dynamic import regions
+from adcompiler.runtime.dynamic.ledger import Ledger, current, running
+from adcompiler.runtime.dynamic.memory import Array
+from adcompiler.runtime.dynamic.reach import reachable
+
+_ignored: ContextVar[IgnoredBlock | None] = ContextVar("ignored", default=None)
+
+
+class _Apart:
+    """Owns, as far as the ledger can see, memory that is really another array's."""
+
+    def __init__(self, array: Array) -> None:
+        self._array, self.__array_interface__ = array, array.__array_interface__
+
+
+def constant_alias(ledger: Ledger, value: Any, writeable: bool = False) -> Any:
+    """The same number or memory, as a constant. A write to it would bypass the shadow."""
+    if not ledger.is_active(value):
+        return value
+    if not isinstance(value, np.ndarray):
+        return -(-value)  # noqa: B002
+    alias = np.asarray(_Apart(value))
+    if not writeable:
+        alias.flags.writeable = False
+    return alias
+
+
+def ignored_block() -> IgnoredBlock | None:
+    """The block that is running, unless a derivative was entered since."""
+    return _ignored.get() if current() is None else None
+
+
+class IgnoredBlock:
+    """Runs plainly. Afterwards, the elements of active arrays that it wrote become constants."""
+
+    def __init__(self, ledger: Ledger, frame: FrameType) -> None:
+        self.ledger, self._stack = ledger, ExitStack()
+        roots = [*frame.f_locals.values(), *map(frame.f_globals.get, frame.f_code.co_names)]
+        active = (x for x in reachable(roots) if type(x) is np.ndarray and ledger.is_active(x))
+        self._watched = [(x, x.copy()) for x in active if x.flags.writeable]
+        self._aliases: list[Array] = []
+
+    def __enter__(self) -> None:
+        self._stack.callback(_ignored.reset, _ignored.set(self))
+        self._stack.enter_context(running(None))
+
+    def __exit__(self, *exception: object) -> None:
+        self._stack.close()
+        for alias in self._aliases:
+            alias.flags.writeable = False
+        for array, before in self._watched:
+            if (changed := (array != before) & ((array == array) | (before == before))).any():
+                self.forget(array, changed)
+
+    def constant(self, value: Any) -> Any:
+        if type(value) is tuple:
+            return tuple(map(self.constant, value))
+        alias = constant_alias(self.ledger, value, writeable=True)
+        if alias is not value and isinstance(alias, np.ndarray):
+            self._aliases.append(alias)
+        return alias
+
+    def forget(self, array: Any, key: Any) -> None:
+        """Store again what ``array[key]`` holds, this time as a constant that the ledger sees."""
+        if type(array) is np.ndarray and self.ledger.is_active(array):
+            held = np.array(array[key])
+            regions.run_operation(self.ledger, operator.setitem, (array, key, held), {})
+
+
+def assigned(value: Any) -> Any:
+    """What an assignment inside a ``with`` statement binds."""
+    return value if (block := ignored_block()) is None else block.constant(value)

@@ -1,0 +1,124 @@
+"""Layouts: how structured values cross into and out of typed code, as flat lists of operands."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from adcompiler.errors import UntypableError
+from adcompiler.ir.nodes import Const, Operand, Var
+from adcompiler.ir.templates import HOLE, Template
+from adcompiler.ir.types import Opaque, is_differentiable
+from adcompiler.specialize.context import Context
+from adcompiler.specialize.objects import is_instance
+from adcompiler.specialize.values import (
+    Closure,
+    Record,
+    Tuple,
+    Value,
+    describe,
+    is_operand,
+    is_rows,
+)
+from adcompiler_rules.primitives import instance
+
+
+class Instance(NamedTuple):
+    """In a layout: an object of this class with these attributes, made without ``__init__``."""
+
+    kind: type
+    attributes: dict[str, Template]
+
+
+def assemble(layout: Template, take: Callable[[], Any]) -> Any:
+    """The value that ``layout`` describes, with each hole filled by ``take()``."""
+    if layout is HOLE:
+        return take()
+    if type(layout) is Instance:
+        return instance(layout.kind, assemble(layout.attributes, take))
+    if isinstance(layout, tuple):
+        return tuple.__new__(type(layout), [assemble(part, take) for part in layout])
+    if type(layout) is list:
+        return [assemble(part, take) for part in layout]
+    if type(layout) is dict:
+        return {key: assemble(part, take) for key, part in layout.items()}
+    return layout
+
+
+class Layouts:
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.results: list[Operand] = []
+        self.opened: list[Record] = []
+
+    def _of_parts(self, value: Value, part: Callable[[Value], Template]) -> Template:
+        context = self.context
+        if isinstance(value, Tuple):
+            return tuple.__new__(value.tag, map(part, value.parts))
+        if not isinstance(value, Record) or not (value.kind in (list, dict) or is_instance(value)):
+            raise UntypableError(f"a {describe(value)} leaves typed code")
+        if value in self.opened:
+            raise UntypableError(f"one {describe(value)} is reached twice")
+        self.opened.append(value)
+        if value.kind is list:
+            return [part(item) for item in context.items(value)]
+        entries = {key: part(context.read(value, key)) for key in context.keys(value)}
+        return entries if value.kind is dict else Instance(value.kind, entries)
+
+    def of_result(self, value: Value) -> Template:
+        if isinstance(value, Record) and value.source is not None:
+            value = self.context.inputs.handle(value.source)
+        elif isinstance(value, Record) and value.may_be_outside:
+            raise UntypableError(f"which {describe(value)} is returned depends on the path taken")
+        if isinstance(value, Const) and not is_differentiable(value.type):
+            return value.value
+        if is_operand(value):
+            self.results.append(value)
+            return HOLE
+        return self._of_parts(value, self.of_result)
+
+    def of_argument(self, value: Value, by_value: bool) -> Template:
+        """For a function that typed code does not look into. It gets copies only ``by_value``."""
+        self.opened = []
+
+        def part(value: Value) -> Template:
+            source = (
+                value.tag.source if isinstance(value, Closure) else getattr(value, "source", None)
+            )
+            is_copied = by_value and isinstance(value, Record)
+            if isinstance(value, Const) and not is_differentiable(value.type):
+                return value.value
+            if source is not None and not is_copied:
+                value = self.context.inputs.handle(source)
+            if is_rows(value) and by_value:
+                return [part(item) for item in self.context.items(value)]
+            if is_operand(value):
+                self.results.append(value)
+                return HOLE
+            if not by_value and isinstance(value, Record) and value.kind not in (list, dict):
+                raise UntypableError(f"a {describe(value)} made in typed code is passed out of it")
+            return self._of_parts(value, part)
+
+        return part(value)
+
+    def of_variable(self, value: Value) -> Template:
+        if isinstance(value, Var) and isinstance(value.type, Opaque):
+            raise UntypableError(f"a differentiated argument holds a {value.type}")
+        if isinstance(value, Var) and (is_differentiable(value.type) or is_rows(value)):
+            return value
+        if is_operand(value) or isinstance(value, Closure):
+            return None
+        return self._of_parts(value, self.of_variable)
+
+
+def value_of_layout(context: Context, layout: Template) -> Value:
+    """A new abstract value, from a layout whose leaves are operands or constants."""
+    if type(layout) is Instance or type(layout) is dict:
+        kind, entries = layout if type(layout) is Instance else (dict, layout)
+        return context.new_record(
+            kind, {k: value_of_layout(context, x) for k, x in entries.items()}
+        )
+    if isinstance(layout, (tuple, list)):
+        parts = tuple(value_of_layout(context, part) for part in layout)
+        return context.new_list(parts) if type(layout) is list else Tuple(parts, type(layout))
+    return layout if is_operand(layout) else Const(layout)
