@@ -22,17 +22,19 @@ def key_of(function: Any) -> Hashable:
     owner = getattr(function, "__self__", None)
     if isinstance(owner, np.ufunc):
         return owner, function.__name__
-    return function if isinstance(function, Hashable) else None
+    try:
+        hash(function)
+    except TypeError:  # A ctypes function claims to be hashable, as may a frozen dataclass.
+        return None
+    key: Hashable = function
+    return key
 
 
 def lookup(function: Any) -> Rule | None:
-    try:
-        key = key_of(function)
-        if key not in _rules:
-            _load_for_imported_libraries()
-        return _rules.get(key)
-    except TypeError:  # A frozen dataclass claims to be hashable even if its fields are not.
-        return None
+    key = key_of(function)
+    if key not in _rules:
+        _load_for_imported_libraries()
+    return _rules.get(key)
 
 
 def registered() -> dict[Hashable, Rule]:

@@ -25,6 +25,8 @@ class Module:
         bound: Mapping[str, Any],
     ) -> None:
         self.source, self.exports, self.origins, self.bound = source, exports, origins, bound
+        # What a native target had to leave in Python, and why.
+        self.interpreted: list[tuple[Origin, str]] = []
 
     @cached_property
     def functions(self) -> tuple[Callable[..., Any], ...]:

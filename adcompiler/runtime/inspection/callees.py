@@ -1,0 +1,70 @@
+"""What can be told of a callable from the object alone."""
+
+from __future__ import annotations
+
+import inspect
+import operator
+from types import FunctionType, GeneratorType
+from typing import Any
+
+import numpy as np
+
+from adcompiler import frontend
+from adcompiler.errors import CompileError
+from adcompiler.runtime.dynamic.refusals import name_of
+from adcompiler.specialize.guards import class_attribute
+from adcompiler.specialize.intrinsics import find_intrinsic
+from adcompiler_rules.kinds import Marker
+from adcompiler_rules.plain import MOVERS, SUBSTITUTES, movers
+from adcompiler_rules.registry import key_of, lookup
+
+_QUESTIONS = {len, bool, int, range, type, isinstance, issubclass, hasattr, callable, id}
+_QUESTIONS |= {np.shape, np.ndim, np.size, np.zeros_like, np.ones_like, np.empty_like}
+_LANGUAGE = {"builtins", operator.add.__module__}
+_LANGUAGE_CLASSES = object, type, property, GeneratorType
+
+
+def gives_a_constant(function: Any) -> bool:
+    """Whether the result carries no derivative, whatever the arguments do."""
+    rule, key = lookup(function), key_of(function)
+    is_text = any(mover.text for mover in MOVERS.get(key, ()))
+    return (isinstance(rule, Marker) and rule.constant) or key in _QUESTIONS or is_text
+
+
+def why_refused(function: Any) -> str | None:
+    """Why neither route lets ``function`` have a differentiated value, if that is so."""
+    if function is eval or function is exec:
+        return f"{function.__name__} runs code that could read a differentiated value"
+    if gives_a_constant(function) or _is_described(function):
+        return None
+    # NumPy wraps the functions that it writes in Python.
+    source = inspect.unwrap(function) if type(function) is type(np.sum) else function
+    if type(source) is FunctionType:
+        try:
+            frontend.lower_function(source)
+        except CompileError as error:
+            return error.cause
+        return None
+    if not callable(function) or _runs_python(function):
+        return None
+    return f"{name_of(function)} has no derivative rule, and it is given a differentiated value"
+
+
+def _is_described(function: Any) -> bool:
+    """Whether the language or ``rules`` says what it does with its arguments."""
+    rule, key = lookup(function), key_of(function)
+    return (
+        (rule is not None and not isinstance(rule, Marker))
+        or find_intrinsic(function) is not None
+        or any(key in table for table in (MOVERS, SUBSTITUTES, movers.MAY_VIEW))
+        or class_attribute(type(function), "__call__") in SUBSTITUTES
+        or (inspect.isroutine(function) and getattr(function, "__module__", None) in _LANGUAGE)
+        or getattr(function, "__objclass__", None) in _LANGUAGE_CLASSES
+    )
+
+
+def _runs_python(function: Any) -> bool:
+    hooks = [class_attribute(type(function), "__call__")]
+    if isinstance(function, type):
+        hooks += [function.__new__, class_attribute(function, "__init__")]
+    return any(map(inspect.isfunction, hooks))

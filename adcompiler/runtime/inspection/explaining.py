@@ -1,0 +1,118 @@
+"""Put together the report for one call."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from adcompiler.errors import Origin, Position, UntypableError
+from adcompiler.ir import ops
+from adcompiler.ir.nodes import Function, Operand, Var
+from adcompiler.runtime import dispatch
+from adcompiler.runtime.dynamic.libraries import is_library_file
+from adcompiler.runtime.inspection.findings import Carrier, Dynamic, Refusal
+from adcompiler.runtime.inspection.recovery import Survey
+from adcompiler.runtime.inspection.report import Entry, Report
+from adcompiler.runtime.structures import float_leaves
+from adcompiler.runtime.typed import Args, Keywords, Task
+from adcompiler.specialize.context import PathEnds
+from adcompiler.specialize.guards import Source
+from adcompiler.specialize.hints import Hints, Restart
+from adcompiler.specialize.specialization import MAX_RESTARTS
+from adcompiler.transform.calculus import rule_for
+
+
+class Finding(NamedTuple):
+    origin: Origin | None
+    reason: str
+
+
+def explain(task: Task, callee: Any, args: Args, kwargs: Keywords) -> Report:
+    """What would become of ``callee(*args, **kwargs)``, which is not run."""
+    found = dispatch.find(dispatch.versions_for(task, callee), task, callee, args, kwargs)
+    function, is_varied = _survey(task, callee, args, kwargs)
+    start = _definition_of(callee)
+    refused = _entries(_refusals(function, is_varied), start)
+    dynamic: list[Entry] = []
+    if isinstance(found, UntypableError):
+        notes = [
+            Finding(x.origin, x.reason) for x in function.body.walk() if isinstance(x, Dynamic)
+        ]
+        dynamic = _entries([*notes, Finding(found.origin, found.reason)], start, refused)
+        interpreted = dynamic if task.target == "numba" else []
+    else:
+        interpreted = _entries(map(Finding._make, found[0].module.interpreted), start, refused)
+    name = getattr(callee, "__qualname__", None) or start.function
+    return Report(name, task.target, refused, dynamic, list(interpreted))
+
+
+def _survey(
+    task: Task, callee: Any, args: Args, kwargs: Keywords
+) -> tuple[Function, Callable[[Carrier], bool]]:
+    """The call as IR with findings in it, and a test for what is differentiated there."""
+    roots = Source("call", "args", None, args), Source("call", "kwargs", None, kwargs)
+    hints = Hints()
+    for _ in range(MAX_RESTARTS):
+        survey = Survey(hints)
+        admit = survey.inputs.admit
+        with suppress(Restart):
+            with suppress(PathEnds, UntypableError, RecursionError):
+                positional = [admit(roots[0].item(place)) for place in range(len(args))]
+                keywords = {name: admit(roots[1].item(name)) for name in kwargs}
+                entry = admit(Source("call", "callee", None, callee))
+                survey.observe([survey.call(entry, positional, keywords)])
+            break
+    variables = {roots[isinstance(place, str)].item(place) for place in task.variables}
+
+    def is_seed(carrier: Carrier) -> bool:
+        source = survey.inputs.leaves.get(carrier) if isinstance(carrier, Var) else carrier
+        if not isinstance(source, Source):
+            return False
+        return not variables.isdisjoint(_ancestry(source)) and bool(float_leaves(source.example))
+
+    function = Function("survey", survey.builder.block)
+    function.body.params = list(survey.inputs.leaves)
+    return function, survey.dependences.varied(function, is_seed)
+
+
+def _ancestry(source: Source | None) -> Iterator[Source]:
+    while source is not None:
+        yield source
+        source = source.parent
+
+
+def _refusals(function: Function, is_varied: Callable[[Carrier], bool]) -> Iterator[Finding]:
+    def is_active(operand: Operand) -> bool:
+        return isinstance(operand, Var) and is_varied(operand)
+
+    for op in function.body.walk():
+        if isinstance(op, Refusal) and (op.given is None or any(map(is_varied, op.given))):
+            yield Finding(op.origin, op.reason)
+        elif isinstance(op, (ops.Map, ops.Call)) and not isinstance(op, ops.Assemble):
+            if any(map(is_active, op.results)) and isinstance(why := rule_for(op, is_active), str):
+                yield Finding(op.origin, why)
+
+
+def _entries(
+    findings: Iterable[Finding], default: Position, listed: Iterable[Entry] = ()
+) -> list[Entry]:
+    """The first finding on each of the user's lines, in order, less the lines already listed."""
+    entries: dict[tuple[str, int], Entry] = {}
+    for origin, reason in findings:
+        at = next((at for at in origin or () if not is_library_file(at.file)), default)
+        entries.setdefault((at.file, at.line), Entry(at.file, at.line, reason))
+    for entry in listed:
+        entries.pop((entry.file, entry.line), None)
+    return [entries[line] for line in sorted(entries)]
+
+
+def _definition_of(callee: Any) -> Position:
+    """Where to report what belongs to the call as a whole."""
+    while inner := getattr(callee, "func", None) or getattr(callee, "primal", None):
+        callee = inner
+    function = inspect.unwrap(callee if inspect.isroutine(callee) else type(callee).__call__)
+    if code := getattr(function, "__code__", None):
+        return Position(code.co_filename, code.co_firstlineno, function=code.co_qualname)
+    return Position("<built-in>", 0, function=getattr(callee, "__name__", type(callee).__name__))
