@@ -44,6 +44,7 @@ from adcompiler_rules.kinds import Composite, Explicit, Linear, Rule
 from adcompiler_rules.primitives import unsupported, unsupported_if
 
 _LOGGING = [getattr(logging.Logger, level) for level in ("debug", "info", "warning", "error")]
+_COLLECTS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 _SHAPE_ERRORS = (TypeError, ValueError, IndexError, ArithmeticError, np.linalg.LinAlgError)
 
 
@@ -125,13 +126,17 @@ def elementwise_call(
         raise UntypableError(f"{name_of(function)} is not supported with {given}")
     if dtype is not None and not is_none(dtype):
         args = [cast(context, as_numeric(context, arg), context.static(dtype)) for arg in args]
-    result = elementwise(context, function, *args)
+    return _delivered(context, elementwise(context, function, *args), out)
+
+
+def _delivered(context: Context, result: Value, out: Value | None) -> Value:
+    """The value of a call, which goes into ``out`` if there is one."""
     if out is None or is_none(out):
         return result
     target = out.parts[0] if isinstance(out, Tuple) and len(out.parts) == 1 else out
     if not is_array(target):
         raise UntypableError("out= is not an array")
-    store_result(context, target, result)
+    store_result(context, target, as_numeric(context, result))
     return target
 
 
@@ -185,7 +190,11 @@ def composite_call(
         positional_names(rule.definition.__code__) if inspect.isfunction(rule.definition) else ()
     )
     args = [prepared(names[k] if k < len(names) else None, arg) for k, arg in enumerate(args)]
-    return context.apply(rule.definition, *args, **{k: prepared(k, x) for k, x in kwargs.items()})
+    options = {name: prepared(name, value) for name, value in kwargs.items()}
+    # A definition that collects both kinds of argument hands them on to a callback, ``out`` too.
+    flags = rule.definition.__code__.co_flags if inspect.isfunction(rule.definition) else 0
+    out = None if flags & _COLLECTS == _COLLECTS else options.pop("out", None)
+    return _delivered(context, context.apply(rule.definition, *args, **options), out)
 
 
 def _is_given_out(function: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> bool:

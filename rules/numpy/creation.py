@@ -37,6 +37,13 @@ def linspace(
     return (samples, step if intervals > 0 else step * np.nan) if retstep else samples
 
 
+@composite(np.logspace)
+def logspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True, base: Any = 10.0) -> Any:
+    if np.ndim(base) > 0:
+        unsupported("the base is an array")
+    return np.power(base, linspace(start, stop, num, endpoint))
+
+
 @composite(np.diag)
 def diag(v: Any, k: int = 0) -> Any:
     v = as_array(v)
@@ -63,6 +70,10 @@ def diagonal_transpose(d: Any, a: Any, offset: int = 0, axis1: int = 0, axis2: i
 @composite(np.trace, static=("axis1", "axis2"))
 def trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
     return np.sum(np.diagonal(as_array(a), offset, axis1, axis2), axis=-1)
+
+
+composite(np.linalg.trace)(lambda x, /, *, offset=0: trace(x, offset, -2, -1))
+composite(np.linalg.diagonal)(lambda x, /, *, offset=0: np.diagonal(x, offset, -2, -1))
 
 
 # A vector stands for the square matrix with that vector in every row.

@@ -9,6 +9,7 @@ from adcompiler_rules.helpers import (
     along,
     array_and_axis,
     as_array,
+    as_result,
     as_tuple,
     flat,
     normalize_axis,
@@ -89,6 +90,14 @@ def compress(condition: Any, a: Any, axis: int | None = None) -> Any:
 
 
 composite(np.extract)(lambda condition, arr: take(arr, np.flatnonzero(condition)))
+
+
+@composite(np.choose)
+def choose(a: Any, choices: Any) -> Any:
+    a = as_array(a)
+    if np.any((a < 0) | (a >= len(choices))):
+        raise ValueError("invalid entry in choice array")
+    return as_result(np.select([a == k for k in tuple(range(len(choices)))], choices, choices[0]))
 
 
 def windows_result(x: Any, window_shape: Any, axis: Any = None) -> Any:

@@ -125,10 +125,10 @@ def pieces(d: Any, arrays: Any, axis: int) -> Any:
 
 
 @composite(np.stack)
-def stack(arrays: Any, axis: int = 0) -> Any:
+def stack(arrays: Any, axis: int = 0, *, dtype: Any = None) -> Any:
     if len(arrays) == 0:
         raise ValueError("need at least one array to stack")
-    stacked = np.array(arrays)
+    stacked = np.array(arrays, dtype)
     return stacked if axis == 0 else moveaxis(stacked, 0, axis).copy()
 
 

@@ -168,10 +168,12 @@ def median(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
 
 
 @composite(np.quantile)
-def quantile(a: Any, q: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+def quantile(
+    a: Any, q: Any, axis: Any = None, *, method: str = "linear", keepdims: bool = False
+) -> Any:
     a, q = as_array(a), as_operand(q)
-    if a.dtype.kind != "f":
-        unsupported("the samples are not real floats")
+    if a.dtype.kind != "f" or method != "linear":
+        unsupported("only real floats and the method 'linear' are covered")
     if not np.all((q >= 0) & (q <= 1)):
         raise ValueError("Quantiles must be in the range [0, 1]")
     ordered = in_order(a, axis, keepdims)
@@ -185,8 +187,8 @@ def quantile(a: Any, q: Any, axis: Any = None, *, keepdims: bool = False) -> Any
 
 
 @composite(np.percentile)
-def percentile(a: Any, q: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    return quantile(a, as_operand(q) / 100, axis, keepdims=keepdims)
+def percentile(a: Any, q: Any, axis: Any = None, **options: Any) -> Any:
+    return quantile(a, as_operand(q) / 100, axis, **options)
 
 
 # Covariances. NumPy squeezes that of one variable, which the types show only for a vector.

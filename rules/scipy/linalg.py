@@ -108,6 +108,25 @@ def norm(
     return np.linalg.norm(checked(a, check_finite), ord, axis, keepdims)
 
 
+@composite(linalg.svd, static=("full_matrices", "compute_uv"))
+def svd(
+    a: Any, full_matrices: bool = True, compute_uv: bool = True, *, check_finite: bool = True
+) -> Any:
+    a = checked(a, check_finite)
+    return tuple(np.linalg.svd(a, full_matrices)) if compute_uv else np.linalg.svdvals(a)
+
+
+@composite(linalg.pinv)
+def pinv(a: Any, *, check_finite: bool = True) -> Any:
+    a = as_inexact(checked(a, check_finite))
+    return np.linalg.pinv(a, max(a.shape[-2:]) * float(np.finfo(a.dtype).eps))
+
+
+@composite(linalg.eigvalsh)
+def eigvalsh(a: Any, b: Any = None, **options: Any) -> Any:
+    return linalg.eigh(a, b, eigvals_only=True, **options)
+
+
 @composite(linalg.det)
 def det(a: Any, *, check_finite: bool = True) -> Any:
     a = checked(a, check_finite)

@@ -83,6 +83,11 @@ elementwise(
     lambda a, b, y: y * (special.psi(a) - special.psi(a + b)),
     lambda a, b, y: y * (special.psi(b) - special.psi(a + b)),
 )
+elementwise(
+    special.binom,
+    lambda n, k, y: y * (special.psi(n + 1) - special.psi(n - k + 1)),
+    lambda n, k, y: y * (special.psi(n - k + 1) - special.psi(k + 1)),
+)
 elementwise(special.gammainc, unknown, lambda a, x, y: gamma_density(a, x))
 elementwise(special.gammaincc, unknown, lambda a, x, y: -gamma_density(a, x))
 elementwise(special.betainc, unknown, unknown, lambda a, b, x, y: beta_density(a, b, x))
@@ -94,6 +99,11 @@ elementwise(special.xlog1py, lambda a, x, y: np.log1p(x), lambda a, x, y: times(
 elementwise(special.entr, lambda x, y: -1 - np.log(x))
 elementwise(special.rel_entr, lambda p, q, y: np.log(p / q) + 1, lambda p, q, y: times(p, -1 / q))
 elementwise(special.kl_div, lambda p, q, y: np.log(p / q), lambda p, q, y: 1 - times(p, 1 / q))
+elementwise(
+    special.huber,
+    lambda delta, r, y: np.maximum(np.abs(r) - delta, 0),
+    lambda delta, r, y: np.clip(r, -delta, delta),
+)
 elementwise(special.expm1, lambda x, y: np.exp(x))
 elementwise(special.log1p, lambda x, y: 1 / (1 + x))
 elementwise(special.exp2, lambda x, y: LN2 * y)
@@ -110,6 +120,14 @@ elementwise(special.y0, lambda x, y: -special.y1(x))
 elementwise(special.y1, lambda x, y: (special.y0(x) - special.yv(2, x)) / 2)
 elementwise(special.i0, lambda x, y: special.i1(x))
 elementwise(special.i1, lambda x, y: (special.i0(x) + special.iv(2, x)) / 2)
+elementwise(special.i0e, lambda x, y: special.i1e(x) - np.sign(x) * y)
+elementwise(special.i1e, lambda x, y: (special.i0e(x) + special.ive(2, x)) / 2 - np.sign(x) * y)
+elementwise(
+    special.ive,
+    unknown,
+    lambda v, x, y: (special.ive(v - 1, x) + special.ive(v + 1, x)) / 2 - np.sign(x) * y,
+    real_only=True,
+)
 elementwise(special.k0, lambda x, y: -special.k1(x))
 elementwise(special.k1, lambda x, y: -(special.k0(x) + special.kv(2, x)) / 2)
 elementwise(special.jv, unknown, lambda v, x, y: (special.jv(v - 1, x) - special.jv(v + 1, x)) / 2)

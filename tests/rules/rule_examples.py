@@ -52,6 +52,7 @@ math.modf(3 * s); math.frexp(3 * s); np.modf(3 * v); np.frexp(3 * v); math.hypot
 math.fsum(v); math.fsum([s, t, 1.0]); math.prod(v); math.prod((s, t), start=r); math.dist(v, w)
 np.conjugate(v); np.real(v); np.imag(v); np.angle(v); np.angle(v + 1j * w, deg=True)
 np.clip(v, -s, s); np.clip(A, v, None); np.clip(t, 0.0, s); np.clip(v, max=t); v.clip(min=0)
+np.clip(v, -s, s, out=w * 1); np.dot(A, v, out=u * 1)
 np.select([v > 0.8, v > 0], [w, A], s); np.nan_to_num(np.where(i, v, np.nan), nan=s)
 np.unwrap(5 * A); np.unwrap(3 * A, axis=0, period=2 * s)
 np.sinc(x / 40); np.longdouble(s); np.clongdouble(s)
@@ -111,6 +112,8 @@ np.compress(i > 0, A, axis=1); np.extract(A > 0, A); np.bincount(i, v, 5); np.bi
 sliding_window_view(v, 4); sliding_window_view(T, (2, n), axis=(1, 2))
 (np.put_along_axis(c := A.copy(), i[None], v, 0), c)[1]; (np.fill_diagonal(c := A.copy(), u), c)[1]
 np.apply_along_axis(np.convolve, 0, A, v); np.apply_along_axis(lambda c: c @ c, 1, T)
+np.choose(i, [v, w, s]); i.choose([v, s, t]); v.compress(i > 0); np.stack([v, w], dtype=complex)
+np.linalg.trace(T, offset=1); np.linalg.diagonal(T); np.logspace(s, t, 3, base=r)
 np.linspace(s, t, 5); np.linspace(u, s, n, endpoint=False, axis=-1); np.linspace(s, t, 1)
 np.linspace(0, s, 4, retstep=True); np.diag(u); np.diag(u, -n); np.diag(u, 1); np.diag(A, 1)
 np.diagflat(x); np.diagonal(T, -1, 2, 1); A.diagonal(); np.trace(T, 1, 1, 2); M.trace()
@@ -175,6 +178,8 @@ linalg.solve(M + M.T.conj(), u, assume_a="her"); linalg.inv(M); linalg.det(M); l
 linalg.solve_banded((1, 1), A + [[0], [4], [0]], v); linalg.solve_banded((0, 2), A, B)
 linalg.eigh(M)[1] ** 2; linalg.eigh(M, N, lower=False); linalg.eigh(M, N, eigvals_only=True)
 linalg.expm(M - N); linalg.solve_discrete_lyapunov(M / 5, N); linalg.toeplitz(v)
+linalg.svd(M); linalg.svd(A, compute_uv=False); linalg.pinv(A); linalg.eigvalsh(M, N)
+special.ive(1.5, v * v); special.huber(s, v); special.i0e(v); special.i1e(v)
 linalg.toeplitz(u, v); linalg.block_diag(s, A, u)
 """
 
@@ -205,8 +210,8 @@ NARROWING = ["np.float16(s)", "np.float32(s)", "np.complex64(s)"]
 
 # These run on complex numbers, which their rules decline: the answer is right or refused.
 REAL_ONLY = re.compile(
-    r"clip\(|corrcoef|unique|imum\.(acc|outer)|np\.fm(ax|in)|np\.sign\(|math\.dist|eigh\("
-    r"|svd\((?!.*compute_uv)|logsumexp|softmax|special\.psi"
+    r"clip\(|corrcoef|unique|imum\.(acc|outer)|np\.fm(ax|in)|np\.sign\(|math\.dist|eig(vals)?h\("
+    r"|svd\((?!.*compute_uv)|logsumexp|softmax|special\.(psi|ive)"
 )
 
 # On empty arrays the library fails by accident here, or skips its check of the indices.

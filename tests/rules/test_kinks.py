@@ -49,6 +49,7 @@ EXACT = {
     "repeated eigenvalues": (lambda a: np.linalg.eigh(a)[0], np.eye(2), np.eye(2)),
     "complex argument": (lambda z: (z * z).real, [1 + 2j], [2 - 4j]),
     "steps": (lambda x: np.floor(x) + np.round(x) + np.sign(x) + int(x[0]), [1.5], [0]),
+    "a step written over a value": (lambda x: np.round(x, 0, y := 2 * x) + y + x, [1.25], [1]),
     "conversions": (lambda x: float(x[0]) + x.item() + math.sqrt(x[0]), [4], [2.25]),
     "logaddexp": (lambda x: np.logaddexp(x, 1e300), [-INF, 1e300, INF], [0, 0.5, 1]),
     "logsumexp": (lambda x: special.logsumexp(x), [1e3, -INF, 1e3, -1e3], [0.5, 0, 0.5, 0]),
@@ -111,7 +112,6 @@ def test_a_derivative_that_does_not_exist_is_not_finite(f, point):
 
 DECLINED = {
     "an unknown keyword": lambda x: np.median(x, overwrite_input=True),
-    "out= of a marker": lambda x: np.round(x, 0, x * 2) + x,
     "an argument that may be overwritten": lambda x: linalg.cholesky(np.diag(x), overwrite_a=True),
     "an active argument of a pure function": lambda x: np.arange(x[0], 9.0),
     "a parameter with no partial": lambda x: special.jv(x, 2.0),
