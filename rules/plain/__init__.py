@@ -3,7 +3,8 @@
 Such code is refused unless it is listed here.
 """
 
+from adcompiler_rules.plain.assembly import LAST_RESORTS
 from adcompiler_rules.plain.movers import MOVERS, Mover
 from adcompiler_rules.plain.substitutes import SUBSTITUTES
 
-__all__ = ["MOVERS", "SUBSTITUTES", "Mover"]
+__all__ = ["LAST_RESORTS", "MOVERS", "SUBSTITUTES", "Mover"]

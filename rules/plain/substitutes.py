@@ -8,6 +8,7 @@ import functools
 import itertools
 import math
 import operator
+import statistics
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
@@ -61,6 +62,31 @@ def add_up_exactly(items: Iterable[Any], /) -> float:
             large = rounded
         partials = [error for error in kept if error] + [large]
     return sum(partials, 0.0)
+
+
+@substitute(statistics.mean)
+def mean(data: Iterable[Any]) -> Any:
+    """The library's own version takes floats apart into fractions."""
+    values = list(data)
+    return sum(values) / len(values) if values else statistics.mean(values)
+
+
+def _spread(lost: int, root: bool) -> Callable[..., Any]:
+    def spread(data: Iterable[Any], centre: Any = None, /) -> Any:
+        values = list(data)
+        if len(values) <= lost:
+            raise statistics.StatisticsError(f"at least {lost + 1} data points are required")
+        centre = sum(values) / len(values) if centre is None else centre
+        variance = sum([(value - centre) ** 2 for value in values]) / (len(values) - lost)
+        return math.sqrt(variance) if root else variance
+
+    return spread
+
+
+substitute(statistics.pvariance)(_spread(0, root=False))
+substitute(statistics.variance)(_spread(1, root=False))
+substitute(statistics.pstdev)(_spread(0, root=True))
+substitute(statistics.stdev)(_spread(1, root=True))
 
 
 # Iterators
@@ -132,6 +158,13 @@ def get_attributes(self: Any, owner: Any, /) -> Any:
     return found[0] if len(found) == 1 else found
 
 
+@substitute(operator.methodcaller.__call__)
+def call_method(self: Any, owner: Any, /) -> Any:
+    maker, given = self.__reduce__()  # With keywords, the maker is a partial that holds the name.
+    name, *args = list(getattr(maker, "args", ())) + list(given)
+    return getattr(owner, name)(*args, **getattr(maker, "keywords", {}))
+
+
 @substitute(np.vectorize.__call__)
 def call_vectorized(self: Any, /, *args: Any, **kwargs: Any) -> Any:
     if kwargs or self.signature or self.excluded:
@@ -184,6 +217,13 @@ def sort_in_place(
 ) -> None:
     """``np.sort`` is itself written with this method, so this must not call it."""
     self[...] = np.take_along_axis(self, np.argsort(self, axis, "stable"), axis)
+
+
+@substitute(np.putmask)
+def put_where(a: Any, /, mask: Any, values: Any) -> None:
+    """The values are repeated over all of ``a``, not over the places that the mask selects."""
+    positions, values = np.flatnonzero(mask), np.ravel(np.asarray(values))
+    a.flat[positions] = values[positions % values.size]
 
 
 @substitute(np.fromiter)

@@ -127,7 +127,9 @@ def _store(ledger: Ledger, method: Any, args: Args, kwargs: Keywords) -> None:
     if _runs_python(found, special):
         call(class_attribute(type(found), special), found, owner, *value)
     elif _is_library_namespace(owner) and reaches_active(ledger, value):
-        cause = f"a differentiated value is stored in {owner.__name__}, whose contents count as fixed"
+        cause = (
+            f"a differentiated value is stored in {owner.__name__}, whose contents count as fixed"
+        )
         refuse(cause, "keep it in a module or class of your own")
     elif isinstance(owner, np.ndarray) and name in ("real", "imag") and value:
         call(operator.setitem, get_attribute(owner, name), ..., *value)

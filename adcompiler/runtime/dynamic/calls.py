@@ -7,6 +7,7 @@ dynamic version, or else it is refused. Handlers take the calls whose meaning li
 from __future__ import annotations
 
 import inspect
+from collections import deque
 from collections.abc import Callable, Hashable
 from types import (
     BuiltinMethodType,
@@ -37,7 +38,7 @@ from adcompiler.specialize.intrinsics import find_intrinsic
 from adcompiler.specialize.overrides import override_of
 from adcompiler.specialize.requests import Gradient
 from adcompiler_rules.kinds import Marker
-from adcompiler_rules.plain import SUBSTITUTES, movers
+from adcompiler_rules.plain import LAST_RESORTS, SUBSTITUTES, movers
 from adcompiler_rules.registry import lookup
 
 Args = tuple[Any, ...]
@@ -188,7 +189,11 @@ def _is_built_in_steps(kind: type) -> bool:
     methods = [class_attribute(kind, name) for name in ("__new__", "__init__")]
     if kind in movers.STARTS_PROCESS:
         return False
-    return any(map(is_python, methods)) or issubclass(kind, BaseException) or not is_library_class(kind)
+    return (
+        any(map(is_python, methods))
+        or issubclass(kind, BaseException)
+        or not is_library_class(kind)
+    )
 
 
 @handles(type.__call__)
@@ -219,11 +224,15 @@ def call_library(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) ->
         return map_leaves(result, lambda leaf: detached(ledger, leaf))
     if not reaches_active(ledger, (*args, *kwargs.values(), function)):
         return call_plainly(ledger, function, args, kwargs)
+    if isinstance(function, (_DISPATCHER, np.ufunc)):  # To NumPy, a deque is a list.
+        args = tuple(list(arg) if type(arg) is deque else arg for arg in args)
     try:
         return regions.run_operation(ledger, _as_array_method(function), args, kwargs)
     except UntypableError as error:
         reason = error.reason
     source = function.__wrapped__ if type(function) is _DISPATCHER else function
+    if type(source) is BuiltinMethodType:
+        source = LAST_RESORTS.get(function)
     if type(source) is FunctionType:
         return call_dynamically(ledger, source, args, kwargs)
     is_known = rule is not None or find_intrinsic(function) is not None

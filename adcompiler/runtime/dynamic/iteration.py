@@ -24,7 +24,9 @@ Pattern = Any
 _STORES = {*movers.CONTAINERS, range, str, bytes}
 _ORDERED: list[Any] = [[], (), {}, {}.values(), {}.items(), range(0)]
 _ORDERED += [collections.deque(), collections.OrderedDict()]
-_STORE_ITERATORS: set[Any] = {type(iter(example)) for example in (*_ORDERED, set[int](), "", "é", b"")}
+_STORE_ITERATORS: set[Any] = {
+    type(iter(example)) for example in (*_ORDERED, set[int](), "", "é", b"")
+}
 _STORE_ITERATORS |= {type(reversed(example)) for example in _ORDERED} - {reversed}
 _ADAPTERS: tuple[Any, ...] = zip, map, filter, enumerate, itertools.chain, itertools.islice
 _GROUP = type(next(itertools.groupby([0]))[1])

@@ -1,0 +1,225 @@
+"""Dynamic code hands whole calls and loops to typed code, and the two share what they write."""
+
+import math
+
+import numpy as np
+import pytest
+from ledger_checks import X, check, gradient, untyped
+from numpy.lib.stride_tricks import sliding_window_view
+
+from adcompiler.runtime import dynamic
+
+on_both_targets = pytest.mark.parametrize("target", ["numpy", "numba"])
+
+
+class Filter:
+    def __init__(self, gain):
+        self.gain, self.state, self.history = gain, 0.5 * gain, np.zeros(3)
+
+    def step(self, sample):
+        self.state = math.tanh(self.gain * self.state + sample)
+        self.history[1:] = self.history[:-1]
+        self.history[0] = self.state * sample
+        return self.history[2]
+
+
+@on_both_targets
+def test_an_object_is_written_by_typed_and_dynamic_code_in_turn(regions_run, target):
+    def f(x):
+        section, total = untyped(Filter(x[0])), 0.0
+        for sample in untyped(iter(x)):
+            total += section.step(sample)
+            section.state = untyped(section.state * section.history[0] + 0.1)
+        return total * section.state
+
+    check(f, target=target)
+    assert regions_run.count("step") == 2 * len(X)
+
+
+def roll_back(values, rate):
+    while len(values) > 2:
+        for j in range(len(values) - 1):
+            values[j] = rate * values[j] * np.sin(values[j + 1])
+        values.pop()
+    values.append(values[0] * values[1])
+
+
+@on_both_targets
+def test_a_list_is_written_by_typed_and_dynamic_code_in_turn(regions_run, target):
+    def f(x):
+        values = untyped([*x])
+        first = values[0]
+        roll_back(values, x[1])
+        values.insert(0, untyped(values[-1] * first))
+        roll_back(values, x[3])
+        return values[0] + 2 * values[1] + 3 * values[2] + first
+
+    check(f, target=target)
+    assert regions_run.count("roll_back") == 4
+
+
+def extend(states, count):
+    for _ in range(count):
+        states[0] *= np.cos(states[-1])
+        states.append(states[-1] * states[0])
+
+
+@on_both_targets
+def test_a_list_of_arrays_grows_in_typed_code(regions_run, target):
+    def f(x):
+        states = untyped([x.copy(), np.ones(5)])
+        extend(states, 2)
+        states[2][1:] *= untyped(x[:-1])
+        extend(states, 1)
+        return sum(np.sum(np.sin(k * state)) for k, state in enumerate(states, 1))
+
+    check(f, target=target)
+    assert regions_run.count("extend") == 4
+
+
+@on_both_targets
+def test_a_hot_loop_in_an_untypable_function_is_one_region(regions_run, target):
+    def f(x):
+        level, buffer = untyped(x[0]), np.zeros(5)
+        for i in range(500):
+            change = math.sin(level + x[i % 5])
+            level += 0.01 * change
+            buffer[i % 5] += 0.01 * level
+        return untyped(level * buffer[2])
+
+    check(f, target=target)
+    assert len(regions_run) < 20
+    assert "_line_" in dynamic.source(f, (X,), {}, "vjp", target).partition("return f_dynamic")[2]
+
+
+def test_a_loop_is_compiled_once_its_types_have_settled(regions_run):
+    def f(x):
+        total = untyped(None)
+        for i in range(300):
+            last = np.sin(x * (i / 300))
+            total = last if total is None else 0.9 * total + last
+        count, rest = 0, untyped(0)
+        while count < 300:
+            rest = 0.5 * rest + total * last
+            count += 1
+        return np.sum(rest)
+
+    check(f)
+    assert len(regions_run) < 60
+
+
+def test_the_body_of_a_hot_loop_over_a_generator_is_one_region(regions_run):
+    def f(x):
+        total = x[0]
+        for k in (k % 5 for k in range(400)):
+            total = math.sin(total) * x[k] + math.cos(total * x[k - 1]) / 2
+        return total
+
+    gradient(f, X)
+    assert len(regions_run) < 1000
+    check(f)
+
+
+def test_a_helper_that_reads_one_item_does_not_take_the_whole_list(regions_run):
+    def pair(values, j):
+        return values[j] * values[j + 1]
+
+    def f(x):
+        values = [untyped(v) for v in np.tile(x, 8)]
+        return sum(untyped(pair(values, j)) for j in range(39))
+
+    check(f)
+    assert "pair" not in regions_run
+
+
+def scale_then_fail(a, factor):
+    a *= factor
+    return math.log(a[1])
+
+
+def test_work_done_before_a_caught_exception_is_recorded():
+    def f(x):
+        a = x.copy()
+        try:
+            scale_then_fail(a, x[0])
+        except ValueError:
+            a[0] += 1.0
+        return np.sum(np.sin(a))
+
+    check(f)
+
+
+def test_numbers_in_a_caught_exception_keep_their_derivatives():
+    def fail(x):
+        if x[0] > 0:
+            raise ValueError(x[0] * x[1])
+        return x[2]
+
+    def f(x):
+        try:
+            return fail(x)
+        except ValueError as error:
+            return error.args[0] ** 2
+
+    check(f)
+
+
+def test_views_that_overlap_themselves_enter_and_leave_regions():
+    def spread(v):
+        return np.broadcast_to(v * v, (3, 5))
+
+    def f(x):
+        windows = sliding_window_view(untyped(x * x)[::-1], 3)
+        return np.sum(np.sin(untyped(spread(x))[:, 1:4] * windows))
+
+    check(f)
+
+
+def test_a_region_is_given_two_views_of_one_array():
+    def shift(target, source):
+        for i in range(len(source)):
+            target[i] = source[i] * target[i]
+
+    def f(x):
+        a = untyped(x.copy())
+        shift(a[1:], a[:-1])
+        return np.sum(np.sin(a))
+
+    check(f)
+
+
+def test_the_pullback_survives_later_writes():
+    x, weights = X.copy(), np.arange(5.0)
+    value, pullback = dynamic.vjp(
+        lambda x: np.exp(untyped(x * x * weights)), (x,), {}, (0,), "numpy", False
+    )
+    expected = 2 * X * weights * value
+    x[:] = weights[:] = value[:] = 0
+    np.testing.assert_allclose(pullback(np.ones(5))[0], expected)
+
+
+def test_a_changed_helper_takes_effect():
+    helpers = {"bend": lambda v: v * v}
+
+    def f(x):
+        total = untyped(0.0)
+        for v in x:
+            total += helpers["bend"](v)
+        return total
+
+    check(f)
+    helpers["bend"] = lambda v: v * v * v
+    check(f)
+
+
+def test_source_does_not_run_the_function():
+    calls = []
+
+    def f(x):
+        calls.append(x)
+        return untyped(x) * 2.0
+
+    text = dynamic.source(f, (1.0,), {}, "grad", "numpy")
+    assert "ledger.binary(mul, ledger.call(untyped, x), 2.0)" in text
+    assert "return untyped(x) * 2.0" in text and calls == []
+    compile(text, "<source>", "exec")
