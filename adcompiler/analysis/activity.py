@@ -94,7 +94,8 @@ class Activity:
                 yield from product(nodes(op.args[0], place), nodes(op.result, place))
         elif op.blocks:
             pairs = [pair for pair in ops.flows(op) if not self.is_storage(pair[1])]
-            yield from (edge for pair in pairs for edge in product(*map(nodes, pair)))
+            for source, destination in pairs:
+                yield from product(nodes(source), nodes(destination))
         elif isinstance(op, ops.Write):
             yield from product(nodes(op.value), nodes(op.args[0]))
         elif not isinstance(op, ops.MAKES_CONSTANTS):

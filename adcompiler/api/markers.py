@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 from adcompiler.api.rules import jvp_rule, underlying, vjp_rule
 from adcompiler.errors import UntypableError
 from adcompiler.ir.nodes import Const
+from adcompiler.runtime import inspection
 from adcompiler.runtime.custom.markers import ForwardMode, NonDifferentiable
 from adcompiler.runtime.custom.snapshots import map_data
 from adcompiler.runtime.dynamic.calls import handles
@@ -82,6 +83,9 @@ def _forward_mode(context: Context, f: Value) -> Value:
 
 
 # In dynamic code
+
+
+inspection.declare_constant(stop_gradient)
 
 
 @handles(stop_gradient)

@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Literal, overload
 
-from adcompiler import targets
+from adcompiler import aot, targets
+from adcompiler.api.derivative import Derivative, subject_of
 from adcompiler.runtime import dispatch
-from adcompiler.runtime.derivative import Derivative
-from adcompiler.runtime.structures import holds_variables
+from adcompiler.runtime.structures import float_leaves, holds_variables, is_float_leaf
 from adcompiler.runtime.typed import Task, TypedJvp, TypedVjp
 from adcompiler.specialize.requests import Request
 from adcompiler.targets.tracebacks import attribute
@@ -147,7 +147,12 @@ def jvp(
         raise TypeError(
             f"got {len(args)} arguments but {len(tangents)} tangents: give one for each"
         )
-    directions: dict[int | str, Any] = {k: d for k, d in enumerate(tangents) if d is not None}
+    # Only a float asks for a derivative of an integer; any other tangent of one is ignored.
+    directions: dict[int | str, Any] = {
+        place: d
+        for place, (arg, d) in enumerate(zip(args, tangents, strict=True))
+        if d is not None and (is_float_leaf(arg) or float_leaves(d) or float_leaves(arg))
+    }
     try:
         return dispatch.jvp(f, tuple(args), directions, _chosen(target), has_aux)
     except Exception as error:
@@ -170,7 +175,7 @@ def vjp(
     has_aux: bool = False,
     target: str | None = None,
 ) -> tuple[Any, ...]:
-    """``(f(*args), pullback)``. The pullback maps a cotangent of the value to one for each argument.
+    """``(f(*args), pullback)``, which maps a cotangent of the value to one for each argument.
 
     Its entry is None for an argument that holds no float or that ``argnums`` leaves out. It can be
     called again and again, whatever is written meanwhile.
@@ -197,10 +202,16 @@ class Pullback:
 def source(
     f: Function, *args: Any, mode: Literal["grad", "vjp", "jvp"] = "vjp", target: str | None = None
 ) -> str:
-    """The module generated for arguments of these types. ``f`` is not run."""
+    """The module generated for arguments of these types. ``f`` is not run.
+
+    With no arguments, the types come from annotations, else each is a number or any array.
+    """
     if mode == "grad":
         return grad(f, target=target).source(*args)
     if mode not in ("vjp", "jvp"):
         raise ValueError(f"mode must be 'grad', 'vjp' or 'jvp', not {mode!r}")
+    if not args:
+        request = make_request(FIRST, None, False, False)
+        return aot.source(subject_of(f, request, _chosen(target)), mode)
     task = Task(TypedVjp if mode == "vjp" else TypedJvp, _variables(args, None), _chosen(target))
     return dispatch.source(task, mode, f, args, {})

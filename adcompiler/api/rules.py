@@ -41,7 +41,7 @@ def _decorator(function: Any, mode: str) -> Callable[[R], R]:
 
 
 def vjp_rule(function: Any) -> Callable[[R], R]:
-    """Decorate a rule that takes the parameters of ``function`` and returns ``(value, pullback)``.
+    """Decorate a rule, from the parameters of ``function`` to ``(value, pullback)``.
 
     The pullback maps a cotangent of the value to a tuple with a cotangent, or None, for each
     parameter. Without a ``jvp_rule``, forward mode uses its transpose.
@@ -50,7 +50,7 @@ def vjp_rule(function: Any) -> Callable[[R], R]:
 
 
 def jvp_rule(function: Any) -> Callable[[R], R]:
-    """Decorate a rule that takes the parameters of ``function`` and returns ``(value, differential)``.
+    """Decorate a rule, from the parameters of ``function`` to ``(value, differential)``.
 
     The differential maps a tangent for each parameter to the tangent of the value. Without a
     ``vjp_rule``, reverse mode uses its transpose.

@@ -384,9 +384,14 @@ class Pop(Op):
 # Control
 
 
+@dataclass(eq=False)
 class If(Op):
-    """``condition -> results`` of the first block if the boolean is true, else of the second."""
+    """``condition -> results`` of the first block if the boolean is true, else of the second.
 
+    If it is ``rare``, nothing should be kept alive for its sake.
+    """
+
+    rare: bool = False
     total = True
 
 

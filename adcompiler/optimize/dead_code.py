@@ -46,7 +46,8 @@ class _Liveness:
         for result in op.results:
             self._needs[result].append(op)
         for block in op.blocks:
-            for inner in (*block.params, *block.ops):
+            inside: list[Op | Var] = [*block.params, *block.ops]
+            for inner in inside:
                 self._needs[inner].append(op)
         for source, destination in ops.flows(op):
             self._need(destination, [source])

@@ -27,7 +27,7 @@ class Rewriter:
         if isinstance(op, ops.MakeShape):
             return self._whole_shape(op)
         if isinstance(op, ops.Write):
-            return self._write(op)
+            self._write(op)
         if isinstance(op, ops.View):
             return self._view(op)
         if isinstance(op, ops.Map):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections import ChainMap, Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import fields
 from itertools import compress
 
@@ -48,7 +48,7 @@ class _Simplifier:
         self.replaced: dict[Var, Operand] = {}
         self.changed = False
 
-    def visit(self, block: Block, available: ChainMap[Hashable, Op]) -> None:
+    def visit(self, block: Block, available: ChainMap[object, Op]) -> None:
         pending, block.ops = block.ops[::-1], []
         while pending:
             op = pending.pop()
@@ -83,7 +83,7 @@ class _Simplifier:
 
     # Common subexpressions
 
-    def _shared(self, op: Op, available: ChainMap[Hashable, Op]) -> bool:
+    def _shared(self, op: Op, available: ChainMap[object, Op]) -> bool:
         if op.writes or op.has_effect or isinstance(op, _NEVER_SHARED):
             return False
         aliases = self.aliases
@@ -117,11 +117,12 @@ class _Simplifier:
 
     # Control flow
 
-    def _visit_nested(self, op: Op, block: Block, available: ChainMap[Hashable, Op]) -> None:
+    def _visit_nested(self, op: Op, block: Block, available: ChainMap[object, Op]) -> None:
         if isinstance(op, ops.Loop):
             self._drop_invariants(op)
         for nested in op.blocks:
-            self.visit(nested, available.new_child())
+            is_rare = isinstance(op, ops.If) and op.rare
+            self.visit(nested, ChainMap() if is_rare else available.new_child())
         if isinstance(op, ops.If):
             self._simplify_branch(op, Builder(block, op.origin, op.derivative))
         block.ops.append(op)

@@ -12,7 +12,7 @@ import numpy as np
 
 from adcompiler import targets
 from adcompiler.errors import UntypableError
-from adcompiler.runtime import dispatch, dynamic, inspection
+from adcompiler.runtime import dispatch, dynamic, inspection, nans
 from adcompiler.runtime.typed import Args, Keywords, Task, TypedGradient, not_a_scalar
 from adcompiler.specialize.requests import Gradient, Request
 from adcompiler.targets.tracebacks import attribute
@@ -47,6 +47,9 @@ class Derivative(Gradient):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         callee, args, kwargs, task, versions = self._prepare(args, kwargs)
         try:
+            if nans.is_debugging():  # Only a pullback can run its sweep twice.
+                made = dispatch.vjp(callee, args, task.variables, self.target, task.has_aux, kwargs)
+                return self._pulled_back(*made)
             found = dispatch.find(versions, task, callee, args, kwargs)
             if isinstance(found, UntypableError):
                 return self._dynamically(callee, args, kwargs, task)
@@ -75,6 +78,9 @@ class Derivative(Gradient):
             callee, args, kwargs, task.variables, self.target, task.has_aux
         )
         value, aux = result if task.has_aux else (result, None)
+        return self._pulled_back(value, aux, pullback)
+
+    def _pulled_back(self, value: Any, aux: Any, pullback: Callable[[Any], Args]) -> Any:
         if not isinstance(value, (int, float, np.ndarray, np.generic)) or isinstance(value, bool):
             raise not_a_scalar("None" if value is None else f"a {type(value).__name__}")
         if np.ndim(value) or np.result_type(value).kind not in "iuf":
@@ -128,4 +134,4 @@ class Derivative(Gradient):
         filled = {
             name: defaults[name] for name in variables if name in defaults.keys() - kwargs.keys()
         }
-        return self._prepare(args[self._unbinds :], kwargs | filled)  # type: ignore[operator]
+        return self._prepare(args[self._unbinds :], kwargs | filled)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -28,14 +28,14 @@ class Versions:
 
     compiled: list[Compiled] = field(default_factory=list)
     # Why calls of each outline had no typed form. A stale entry costs only speed.
-    untypable: dict[Hashable, UntypableError] = field(default_factory=dict)
+    untypable: dict[object, UntypableError] = field(default_factory=dict)
 
 
-_versions: OrderedDict[Hashable, Versions] = OrderedDict()
+_versions: OrderedDict[object, Versions] = OrderedDict()
 _lock = threading.RLock()
 
 
-def _identity(callee: Any) -> Hashable:
+def _identity(callee: Any) -> object:
     """What calls that may share code have in common. Guards settle the rest."""
     if isinstance(callee, Gradient):
         return callee.request, _identity(callee.primal)
@@ -45,7 +45,7 @@ def _identity(callee: Any) -> Hashable:
     return getattr(inner, "__name__", None), type(inner)
 
 
-def _outline(value: Any, depth: int = 3) -> Hashable:
+def _outline(value: Any, depth: int = 3) -> object:
     if type(value) is np.ndarray:
         return value.dtype, value.ndim, value.flags.c_contiguous
     if depth and type(value) in (tuple, list, dict):
@@ -125,15 +125,18 @@ def jvp(
 
 
 def vjp(
-    callee: Any, args: Args, variables: tuple[Variable, ...], target: str, has_aux: bool
+    callee: Any,
+    args: Args,
+    variables: tuple[Variable, ...],
+    target: str,
+    has_aux: bool,
+    kwargs: Keywords | None = None,
 ) -> tuple[Any, Any, Callable[[Any], Args]]:
     """The value, aux, and a pullback that gives one gradient for each variable."""
-    compiled, leaves = _typed(Task(TypedVjp, variables, target, has_aux), callee, args, {}) or (
-        None,
-        (),
-    )
+    task, kwargs = Task(TypedVjp, variables, target, has_aux), kwargs or {}
+    compiled, leaves = _typed(task, callee, args, kwargs) or (None, ())
     if isinstance(compiled, TypedVjp):
-        return compiled.run(args, {}, leaves)
+        return compiled.run(args, kwargs, leaves)
     targets.require_runnable(target)
-    result, pullback = dynamic.vjp(callee, args, {}, variables, target, has_aux)
+    result, pullback = dynamic.vjp(callee, args, kwargs, variables, target, has_aux)
     return (result[0], result[1], pullback) if has_aux else (result, None, pullback)

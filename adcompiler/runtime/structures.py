@@ -76,12 +76,13 @@ def set_attribute(x: object, name: str, value: object) -> None:
 
 @_per_class
 def _slots(kind: type) -> dict[str, Any]:
+    """In declared order, which the class's own namespace does not keep."""
     return {
         name: slot
         for base in reversed(kind.__mro__)
         if "__slots__" in vars(base)
-        for name, slot in vars(base).items()
-        if inspect.ismemberdescriptor(slot)
+        for name in (*base.__slots__, *vars(base))  # type: ignore[attr-defined]
+        if inspect.ismemberdescriptor(slot := vars(base).get(name))
     }
 
 

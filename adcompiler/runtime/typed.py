@@ -29,7 +29,7 @@ from adcompiler.ir.types import (
     rank_of,
     type_of,
 )
-from adcompiler.runtime import seeds
+from adcompiler.runtime import nans, seeds
 from adcompiler.runtime.boundary import Signature, as_one, leaves_of, map_layout, pack
 from adcompiler.runtime.structures import leaf_at
 from adcompiler.specialize import specialize
@@ -88,7 +88,7 @@ class Compiled(ABC):
     def build(self) -> Draft: ...
 
     def _split_result(self) -> tuple[Template, Template]:
-        """Make the results the leaves of the value and then of aux; give layouts of their places."""
+        """Make the leaves of the value and of aux the results; give layouts of their places."""
         body, layout = self.function.body, self.specialization.layout
         given, results = iter(body.results), list[Operand]()
 
@@ -255,7 +255,17 @@ class TypedJvp(Compiled):
             given += seeds.seeds_from(tangents[variable], forms, width, f"tangents[{variable}]")
         if self.writes:  # A tangent may be the very array that the function writes.
             given = copy.deepcopy(given)
-        return self.call(args, {}, leaves, given)
+        if not nans.is_debugging():
+            return self.call(args, {}, leaves, given)
+        outside = [leaves[place] for place in self.signature.outside]
+        (results,) = self._watched(None, *args, *given, *outside)
+        nans.require_finite(results[1])
+        return results
+
+    @cached_property
+    def _watched(self) -> Callable[..., Args]:
+        first, count = len(self.specialization.arguments), sum(x[-1] for x in self.seeded)
+        return nans.watch_tangents(self.draft.functions[0], slice(first, first + count))
 
 
 def _lookup(found: Mapping[_Result, Any]) -> Callable[[Any], Any]:
@@ -303,7 +313,14 @@ class TypedVjp(Compiled):
                 x for pair in forms for x in seeds.seeds_from(cotangent, *pair, "the cotangent")
             ]
             scalars = [x[()] if isinstance(x, np.ndarray) and not x.ndim else x for x in given]
+            if nans.is_debugging():
+                nans.require_finite(self._watched(None, *saved, *scalars))
             gradients: Args = backward(*saved, *scalars)
             return gradients
 
         return value, aux, pullback
+
+    @cached_property
+    def _watched(self) -> Callable[..., Args]:
+        forward, backward = self.draft.functions
+        return nans.watch_cotangents(forward, backward, len(forward.body.params), outputs=2)

@@ -271,13 +271,9 @@ def _allocate_like(
     return context.builder.allocate(model, chosen, fill)
 
 
-for _plain, _like, _fill in [
-    (np.zeros, np.zeros_like, ZERO),
-    (np.ones, np.ones_like, ONE),
-    (np.empty, np.empty_like, NONE),
-]:
-    intrinsic(_plain)(partial(_allocate, _fill))
-    intrinsic(_like)(partial(_allocate_like, _fill))
+for _name, _fill in ("zeros", ZERO), ("ones", ONE), ("empty", NONE):
+    intrinsic(getattr(np, _name))(partial(_allocate, _fill))
+    intrinsic(getattr(np, f"{_name}_like"))(partial(_allocate_like, _fill))
 
 
 @intrinsic(np.full)
@@ -398,6 +394,7 @@ def _contract(function: Any, context: Context, a: Value, b: Value) -> Value:
     return context.builder.contract(function, *operands)
 
 
+_function: Any
 for _function in np.sum, np.prod, np.max, np.min, np.any, np.all:
     intrinsic(_function)(partial(_reduce, _function))
 for _function in np.cumsum, np.cumprod:

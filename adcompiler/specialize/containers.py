@@ -11,7 +11,7 @@ import numpy as np
 
 from adcompiler.errors import UntypableError
 from adcompiler.ir.builder import columns_of
-from adcompiler.ir.nodes import FALSE, NONE, ONE, TRUE, ZERO, Const, Operand
+from adcompiler.ir.nodes import FALSE, NONE, ONE, TRUE, ZERO, Const, Operand, Var
 from adcompiler.ir.types import rank_of
 from adcompiler.specialize import indexing
 from adcompiler.specialize.context import Context, Scope, columns_of_item
@@ -40,12 +40,12 @@ from adcompiler_rules.primitives import select
 _LAST = Const(-1)
 
 
-def _as_item(row: list[Any]) -> Value:
-    return Tuple(tuple(row)) if len(row) > 1 else row[0]  # type: ignore[no-any-return]
+def _as_item(row: list[Var]) -> Value:
+    return Tuple(tuple(row)) if len(row) > 1 else row[0]
 
 
 def _row(context: Context, rows: Operand, item: Value) -> list[Operand]:
-    site = context.list_sites.get(rows) or context.inputs.leaves.get(rows)  # type: ignore[arg-type]
+    site = context.list_sites.get(rows) or context.inputs.source_of(rows)
     return context.row(site, columns_of(rows), item)
 
 

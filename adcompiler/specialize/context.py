@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
@@ -13,7 +14,7 @@ from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import Block, Const, Operand, Var, producer
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import List, Opaque, has_kind
-from adcompiler.specialize.guards import Source
+from adcompiler.specialize.guards import Source, class_attribute
 from adcompiler.specialize.hints import Columns, Hints, common_columns
 from adcompiler.specialize.inputs import Inputs
 from adcompiler.specialize.values import (
@@ -106,7 +107,7 @@ class Context(ABC):
         if key is Contents or not is_operand(value) or is_rows(value):
             raise UntypableError(f"an outside {type(source.example).__name__} is restructured")
         kind = type(source.example)
-        plain = kind.__setattr__ is object.__setattr__ or not kind.__dictoffset__
+        plain = not inspect.isfunction(class_attribute(kind, "__setattr__"))
         function = operator.setitem if kind is dict else setattr if plain else object.__setattr__
         args = [self.inputs.handle(source), value]
         self.builder.emit(ops.Call(args, function, (HOLE, key, HOLE), returns=None, effect=True))
@@ -137,7 +138,7 @@ class Context(ABC):
         return record
 
     def new_list(self, items: Iterable[Value]) -> Value:
-        """A flattened list, or a run-time one if an earlier attempt found that this site needs it."""
+        """A flattened list, or a run-time one if an earlier attempt found that it must be."""
         items = tuple(items)
         if (columns := self.hints.columns.get(self.site)) is None:
             return self.flat_list(items)
@@ -169,8 +170,8 @@ class Context(ABC):
         """The items of a tuple, or of a list whose length is fixed."""
         if is_record(value, list):
             value = self.read(value, Contents)
-        if isinstance(value, Var) and value in self.inputs.leaves and is_rows(value):
-            self.hints.pin([self.inputs.leaves[value]])
+        if is_rows(value) and (source := self.inputs.source_of(value)) is not None:
+            self.hints.pin([source])
         if not isinstance(value, Tuple):
             raise UntypableError(f"the length of {describe(value)} is not known when compiling")
         return value.parts
@@ -194,12 +195,11 @@ class Context(ABC):
         found, pending = set(), [var]
         while pending:
             var = pending.pop()
-            if var in self.inputs.leaves and is_numeric(var) and has_kind(var.type, "iu"):
-                found.add(self.inputs.leaves[var])
-            elif isinstance(op := producer(var), ops.Map) or isinstance(op, ops.GetRow):
+            source = self.inputs.source_of(var)
+            if source is not None and (has_kind(var.type, "iu") or isinstance(var.type, List)):
+                found.add(source)
+            elif isinstance(op := producer(var), (ops.Map, ops.GetRow)):
                 pending += [arg for arg in op.args if isinstance(arg, Var)]
-            elif var in self.inputs.leaves and is_rows(var):
-                found.add(self.inputs.leaves[var])
             else:
                 return set()
         return found

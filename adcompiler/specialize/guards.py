@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from adcompiler.ir.nodes import Const
-from adcompiler.ir.types import PYTHON_SCALARS, Array, List, Type, accepts, type_of
+from adcompiler.ir.types import PYTHON_SCALARS, Array, List, Type, accepts, dtype_of, type_of
 
 ABSENT = object()
 
@@ -54,16 +54,21 @@ def class_attribute(classes: type | Sequence[type], name: str) -> Any:
     return ABSENT
 
 
-def rows_fit(rows: object, columns: tuple[Type, ...]) -> bool:
+def rows_fit(rows: object, columns: tuple[Type, ...], exactly: bool = False) -> bool:
+    """Whether a list has these columns; if ``exactly``, with no number of a narrower dtype."""
     if type(rows) is not list:
         return False
     if len(columns) > 1:
         if not all(type(row) is tuple and len(row) == len(columns) for row in rows):
             return False
-        return all(rows_fit([row[k] for row in rows], (c,)) for k, c in enumerate(columns))
+        parts = (([row[k] for row in rows], (column,)) for k, column in enumerate(columns))
+        return all(rows_fit(*part, exactly) for part in parts)
     # One scalar of each class says all that there is to know about the rest.
     samples = rows if isinstance(columns[0], Array) else {type(x): x for x in rows}.values()
-    return all(accepts(columns[0], type_of(sample)) for sample in samples)
+    return all(
+        accepts(columns[0], type_) and not (exactly and dtype_of(type_) != dtype_of(columns[0]))
+        for type_ in map(type_of, samples)
+    )
 
 
 class Guards:

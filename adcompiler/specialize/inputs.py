@@ -112,6 +112,10 @@ class Inputs:
             self._values[source] = self._classify(source)
         return self._values[source]
 
+    def source_of(self, value: Value) -> Source | None:
+        """Where a parameter of the typed function comes from."""
+        return self.leaves.get(value) if isinstance(value, Var) else None
+
     def handle(self, source: Source) -> Var:
         """The outside object itself, to be stored into or handed back."""
         if source not in self._handles:

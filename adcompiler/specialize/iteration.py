@@ -180,14 +180,17 @@ def for_each(
     items = walk(context, iterable)
     count = int(items.length.value) if isinstance(items.length, Const) else items.limit
     if items.limit is None and not (prefer_unrolled and count is not None and count <= SHORT):
-        try:
-            _roll(context, iterable, items, body, steering)
-        except UntypableError:
-            # Unrolling gives each step types of its own.
-            if count is None or count > MAX_UNROLLED:
-                raise
-        else:
-            return
+        entry, start = dict(context.heap), len(context.builder.block.ops)
+        failure: UntypableError | None = None
+        # Where one set of types does not fit every step, the first or each may have its own.
+        for attempt in _roll, _peel:
+            try:
+                return attempt(context, iterable, items, body, steering)
+            except UntypableError as error:
+                failure, context.heap = failure or error, dict(entry)
+                del context.builder.block.ops[start:]
+        if failure is not None and (count is None or count > MAX_UNROLLED):
+            raise failure
     assert count is not None
     _unroll(context, items, count, body, steering)
 
@@ -216,6 +219,29 @@ def _roll(
         if isinstance(inner, (ops.Append, ops.Pop)):
             if any(_may_be_one_list(inner.args[0], rows) for rows in items.lists):
                 raise UntypableError("a list changes size while it is iterated over")
+
+
+def _peel(
+    context: Context,
+    iterable: Value,
+    items: Walk,
+    body: Callable[[Value], object],
+    steering: Steering | None,
+) -> None:
+    def first() -> None:
+        context.heap.update(steering.resets if steering else {})
+        body(items.at(ZERO))
+        control.branch(context, _stopped(context, steering), lambda: None, rest)
+
+    def rest() -> None:
+        def step(position: Value) -> None:
+            body(items.at(context.compute(int, position)))
+
+        _roll(context, Range((ONE, items.length, ONE)), items, step, steering)
+
+    if items.lists:
+        raise UntypableError("a list may change size in the first step")
+    control.branch(context, context.compute(operator.gt, items.length, ZERO), first, lambda: None)
 
 
 def _may_be_one_list(first: Operand, second: Operand) -> bool:

@@ -113,11 +113,11 @@ class Layouts:
 
 def value_of_layout(context: Context, layout: Template) -> Value:
     """A new abstract value, from a layout whose leaves are operands or constants."""
-    if type(layout) is Instance or type(layout) is dict:
-        kind, entries = layout if type(layout) is Instance else (dict, layout)
-        return context.new_record(
-            kind, {k: value_of_layout(context, x) for k, x in entries.items()}
-        )
+    if type(layout) is dict:
+        layout = Instance(dict, layout)
+    if type(layout) is Instance:
+        entries = {key: value_of_layout(context, x) for key, x in layout.attributes.items()}
+        return context.new_record(layout.kind, entries)
     if isinstance(layout, (tuple, list)):
         parts = tuple(value_of_layout(context, part) for part in layout)
         return context.new_list(parts) if type(layout) is list else Tuple(parts, type(layout))

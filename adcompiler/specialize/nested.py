@@ -136,7 +136,7 @@ def differentiate(
     op.results = [Var(x.type, None, op) for x in outputs]
     inside = {var for nested in block.all_blocks() for var in nested.definitions()}
     exported: dict[Var, Var] = {
-        x: y for x, y in zip(outputs, op.results, strict=True) if x in inside
+        x: y for x, y in zip(outputs, op.results, strict=True) if isinstance(x, Var) and x in inside
     }
     for var in dict.fromkeys(x for value in (inner, *heap.values()) for x in operands_in(value)):
         if var in inside and var not in exported:

@@ -36,7 +36,9 @@ from adcompiler.specialize.values import (
     constant,
     describe,
     is_numeric,
+    is_record,
 )
+from adcompiler_rules.primitives import instance
 
 _C_METHODS = types.MethodDescriptorType, types.WrapperDescriptorType
 _IMMUTABLE = str, bytes, np.dtype, np.finfo, np.iinfo, np.ufunc
@@ -134,7 +136,7 @@ def _attribute(context: Context, owner: Value, name: str) -> Value | None:
         on_class = isinstance(receiver, Const) and isinstance(receiver.value, type)
         kind = context.static(receiver) if on_class else classes_of(receiver)[0]
         member = _member(context, kind, name, after=owner.tag)
-        return member and _applied(context, member, None if on_class else receiver, kind)
+        return _applied(context, member, None if on_class else receiver, kind) if member else None
     if is_numeric(owner):
         has = {hasattr(kind, name) for kind in classes_of(owner)}
         descriptor = getattr(np.ndarray, "conj" if name == "conjugate" else name, None)
@@ -162,7 +164,7 @@ def _attribute(context: Context, owner: Value, name: str) -> Value | None:
     kind = classes_of(owner)[0]
     if kind in (list, dict, str) or isinstance(owner, Tuple):
         member = _member(context, kind, name)
-        return member and _applied(context, member, owner, kind)
+        return _applied(context, member, owner, kind) if member else None
     raise UntypableError(f"the attribute {name} of {describe(owner)} is resolved at run time")
 
 
@@ -228,6 +230,14 @@ def instantiate(
     elif args or kwargs:
         raise UntypableError(f"{kind.__name__}() takes no arguments")
     return record
+
+
+@intrinsic(instance)
+def _instance(context: Context, kind: Value, attributes: Value) -> Value:
+    if not (is_plain_class(known := context.static(kind)) and is_record(attributes, dict)):
+        raise UntypableError(f"a {describe(kind)} is built at run time")
+    keys = context.keys(attributes)
+    return context.new_record(known, {key: context.read(attributes, key) for key in keys})
 
 
 @intrinsic(object.__init__)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
-from types import CodeType, FunctionType
+from types import BuiltinFunctionType, CodeType, FunctionType
 from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
@@ -43,7 +43,7 @@ class Override(ABC):
 
 def _key(function: Any) -> Hashable:
     """By identity, since a ctypes function has no hash; ``np.add.at`` has no lasting identity."""
-    if type(function) is type(len) and isinstance(function.__self__, np.ufunc):
+    if type(function) is BuiltinFunctionType and isinstance(function.__self__, np.ufunc):
         return function.__self__, function.__name__
     return id(function)
 

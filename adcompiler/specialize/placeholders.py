@@ -11,7 +11,7 @@ from inspect import Parameter
 from typing import Any
 
 from adcompiler.errors import UntypableError
-from adcompiler.ir.types import Type
+from adcompiler.ir.types import Opaque, Type, is_differentiable
 
 
 @dataclass(eq=False)
@@ -46,3 +46,10 @@ class OpenDict(dict[Any, Any]):
 
     def __missing__(self, key: Any) -> Any:
         return self.setdefault(key, self.make_value())
+
+
+def stands_for_floats(example: object) -> bool:
+    """Whether it is a stand-in for something that holds floats, or may."""
+    if isinstance(example, Placeholder):
+        return is_differentiable(example.type) or example.type in (Opaque(list), Opaque(tuple))
+    return isinstance(example, OpenDict)

@@ -10,7 +10,7 @@ from typing import Any
 from adcompiler.analysis.aliases import Aliases
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
-from adcompiler.ir.builder import Builder
+from adcompiler.ir.builder import Builder, columns_of
 from adcompiler.ir.nodes import Function, Undef, Var
 from adcompiler.ir.templates import HOLE, Template, leaves
 from adcompiler.ir.types import FLOAT, List, Opaque
@@ -18,7 +18,7 @@ from adcompiler.ir.verify import verify
 from adcompiler.specialize import overrides
 from adcompiler.specialize.calls import Specializer
 from adcompiler.specialize.context import Context, PathEnds
-from adcompiler.specialize.guards import Match, Source
+from adcompiler.specialize.guards import Match, Source, rows_fit
 from adcompiler.specialize.hints import Hints, Restart
 from adcompiler.specialize.layouts import Layouts, assemble
 from adcompiler.specialize.nested import parameter_names
@@ -134,7 +134,13 @@ def _attempt(
         layouts.opened = []
         structures[place] = layouts.of_variable(given[place])
         parts = [record.source for record in layouts.opened if record.source is not None]
-        parts += [inputs.leaves[x] for x in leaves(structures[place]) if is_rows(x)]
+        for leaf in leaves(structures[place]):
+            if is_rows(leaf) and (source := inputs.source_of(leaf)) is not None:
+                parts.append(source)
+                # The gradient of each number has that number's dtype, and an integer has none.
+                if not rows_fit(source.example, columns_of(leaf), exactly=True):
+                    context.hints.pin([source])
+                inputs.guards.require("rows_fit({}, {}, True)", source, columns_of(leaf))
         inputs.require_distinct(parts, parts)
 
     layouts.opened, stores = [], []

@@ -15,7 +15,7 @@ from adcompiler.specialize.constants import Ignoring, run_ignored
 from adcompiler.specialize.context import PathEnds
 from adcompiler.specialize.expressions import Evaluator
 from adcompiler.specialize.iteration import Steering, for_each
-from adcompiler.specialize.values import UNBOUND, UNREACHED, Record, Slot, Value, is_operand
+from adcompiler.specialize.values import UNBOUND, UNREACHED, Slot, Value, is_operand
 
 # Jumps become flags among the call's variables. Each is a constant where the path decides it.
 SKIPPING = "skip_rest"
@@ -35,7 +35,7 @@ class Interpreter(Evaluator):
             self.context.heap.pop(slot, None)
         return result
 
-    def _flag(self, name: str) -> tuple[Record, tuple[str]]:
+    def _flag(self, name: str) -> Slot:
         return self.scope, (name,)
 
     def _get(self, name: str) -> Operand:
@@ -120,9 +120,13 @@ class Interpreter(Evaluator):
         def iteration(_: Var) -> Operand:
             body, leave = partial(self.run, statement.body), partial(self._set, TRUE, STOPPING)
             control.branch(self.context, self.test(statement.test), body, leave)
+            ends_only_by_returning.append(self._get(STOPPING) == self._get(RETURNED) != FALSE)
             return self.context.compute(operator.not_, self._get(STOPPING))
 
+        ends_only_by_returning: list[bool] = []
         control.loop(self.context, [ZERO, NONE, ONE], iteration, self._no_jumps())
+        if ends_only_by_returning[-1:] == [True]:
+            self._set(TRUE, RETURNED, BROKE)
         self._after_loop(statement.otherwise)
 
     @execute.register

@@ -17,7 +17,7 @@ import numpy as np
 
 from adcompiler.errors import UntypableError
 from adcompiler.ir.nodes import Const, Operand, Undef, Var
-from adcompiler.ir.types import PYTHON_SCALARS, Array, List, Numeric, Opaque, Scalar, Type, has_kind
+from adcompiler.ir.types import Array, List, Numeric, Opaque, Scalar, Type, has_kind
 from adcompiler.specialize.guards import Source
 
 
@@ -126,6 +126,8 @@ def constant(value: Any) -> Value:
     if isinstance(value, (slice, range)):
         kind = SliceOf if isinstance(value, slice) else Range
         return kind((Const(value.start), Const(value.stop), Const(value.step)))
+    if isinstance(value, np.ndarray):
+        raise UntypableError("an array that a library keeps is read at run time")
     return Const(value)
 
 
@@ -171,6 +173,13 @@ def is_none(value: Value | None) -> bool:
     return value is None or (isinstance(value, Const) and value.value is None)
 
 
+_PYTHON_CLASSES: dict[str, tuple[type, ...]] = {
+    "b": (bool,),
+    "f": (int, float),
+    "c": (int, float, complex),
+}
+
+
 def classes_of(value: Value) -> tuple[type, ...]:
     """Every class that the value may have at run time."""
     if isinstance(value, Const):
@@ -183,10 +192,11 @@ def classes_of(value: Value) -> tuple[type, ...]:
         return ({Range: range, SliceOf: slice}.get(type(value), type(classes_of)),)
     type_ = type_if_operand(value)
     if isinstance(type_, Scalar):
-        plain = [kind for kind, scalar in PYTHON_SCALARS.items() if scalar.dtype.kind != "b"]
-        plain = {"b": [bool], "f": plain[:2], "c": plain}.get(type_.dtype.kind, [int])
-        exact = {"python": plain[-1:], "numpy": [type_.dtype.type]}
-        return tuple(exact.get(type_.flavor, [*plain, type_.dtype.type]))
+        # A join may also hold a Python number of a lower kind.
+        plain = _PYTHON_CLASSES.get(type_.dtype.kind, (int,))
+        if type_.flavor == "python":
+            return plain[-1:]
+        return (*(plain if type_.flavor == "either" else ()), type_.dtype.type)
     if isinstance(type_, (Array, List)):
         return (np.ndarray if isinstance(type_, Array) else list,)
     if isinstance(type_, Opaque) and type_.kind is not object:

@@ -172,7 +172,7 @@ class Adjoints:
     def _write(self, op: ops.Write, key: ops.Key) -> None:
         builder, buffer = self.builder, self.d.buffer(op.args[0])
         is_store = isinstance(op, ops.Store)
-        d = self.d.read(buffer, key) if op.value in self.activity else None
+        d: Operand | None = self.d.read(buffer, key) if op.value in self.activity else None
         if is_store:
             builder.store(buffer, key, Const(0.0))
         if d is None:
@@ -199,8 +199,8 @@ class Adjoints:
         if not any(seeds):
             return
         if record.pullback is not None:
-            for arg, d in record.pullback.apply(self.builder, seeds):
-                self.d.add(arg, d)
+            for pair in record.pullback.apply(self.builder, seeds):
+                self.d.add(*pair)
             return
         rule = calculus.rule_for(op, self.activity.__contains__)
         if isinstance(rule, Elementwise) and seeds[0] is not None:

@@ -87,7 +87,7 @@ def zero_shadows(builder: Builder, model: Operand) -> list[Operand]:
 
 
 def unspread(value: Operand) -> Operand:
-    """What a broadcast spreads. Elementwise work on that is cheaper, and broadcasts just as well."""
+    """What a broadcast spreads. Elementwise work on that is cheaper, and broadcasts too."""
     op = producer(value)
     return op.args[0] if isinstance(op, ops.Broadcast) else value
 
@@ -118,7 +118,7 @@ def like_value(builder: Builder, d: Operand, model: Type) -> Operand:
 
 def scaled(builder: Builder, d: Operand, partial: Operand) -> Operand | None:
     """``d`` times a partial derivative, or None if that is certainly zero."""
-    if isinstance(partial, Const) and partial.value in (0, 1):
+    if isinstance(partial, Const) and (partial.value == 1 or partial.value is False):
         return d if partial.value else None
     if has_kind(partial.type, "b"):
         on_arrays = rank_of(d.type) or rank_of(partial.type)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,7 +21,7 @@ from adcompiler.optimize.ieee import follow_ieee
 from adcompiler.transform.sweeps import Setting, expand, pull_back, push_forward
 from adcompiler_rules.primitives import has_nan, matmul_times, times
 
-_UNGUARDED = {times: operator.mul, matmul_times: np.matmul}
+_UNGUARDED: dict[object, Callable[..., object]] = {times: operator.mul, matmul_times: np.matmul}
 
 
 @dataclass
@@ -140,7 +140,8 @@ def _optimistically(builder: Builder, backward: Block) -> list[Operand]:
     ]
     check = ops.Call(list(backward.results), has_nan, (HOLE,) * len(types))
     plain = Block(results=backward.results)
-    results = builder.branch(builder.value(check, BOOL), careful, plain, types)
+    retry = ops.If([builder.value(check, BOOL)], rare=True, blocks=[careful, plain])
+    results = builder.emit(retry, *types)
     for result, model in zip(results, backward.results, strict=True):
         result.name = model.name if isinstance(model, Var) else None
     return list(results)

@@ -133,7 +133,7 @@ def _as_storage(
 def pull_back(
     function: Function, active: Sequence[bool], wanted: Sequence[bool] | None, setting: Setting
 ) -> Sweeps:
-    """Reverse mode. Unless shadows are shared, ``inputs`` and ``outputs`` are the ones asked for."""
+    """Reverse mode. Unless shadows are shared, the inputs and outputs are those asked for."""
     function, aliases, activity = _analyse(function, active, wanted, setting)
     body, recorder = function.body, Recorder(aliases, activity)
     params = list(body.params)
@@ -192,7 +192,7 @@ def _gradient(adjoints: Adjoints, param: Var, entry: Block) -> list[Operand]:
     if not isinstance(param.type, List):
         found = [calculus.like_value(builder, adjoints.d.take_or_zero(param), param.type)]
     else:
-        # The shadows as they were on entry: later rows, and arrays put in their place, do not count.
+        # The shadows as on entry: later rows, and arrays put in their place, do not count.
         with builder.inside(entry):
             count = builder.length(param)
             is_active = param in adjoints.activity

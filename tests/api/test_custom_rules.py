@@ -96,10 +96,10 @@ def test_a_later_rule_takes_effect_on_the_next_call():
         return x * x
 
     derivatives = ad.grad(lambda x: g(x)), ad.grad(dynamically(g))
-    assert [d(3.0) for d in derivatives] == [6.0, 6.0]
+    assert [each(3.0) for each in derivatives] == [6.0, 6.0]
     for slope in 7.0, 8.0:
-        ad.vjp_rule(g)(lambda x, slope=slope: (g(x), lambda d: (slope * d,)))
-        assert [d(3.0) for d in derivatives] == [slope, slope]
+        ad.vjp_rule(g)(lambda x, k=slope: (g(x), lambda d: (k * d,)))
+        assert [each(3.0) for each in derivatives] == [slope, slope]
 
 
 def test_a_rule_belongs_to_one_closure_not_to_its_code():

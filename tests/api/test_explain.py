@@ -158,6 +158,28 @@ def pure_functions_without_a_rule(x):
     return np.sum(x) * (np.kaiser(3, x[0])[0] > 0.0) + np.kaiser(3, 1.0 * len(x))[0]
 
 
+@ad.non_differentiable
+def measured(v):
+    return foreign(float(v))
+
+
+def ruled(v):
+    return foreign(v)
+
+
+ad.vjp_rule(ruled)(lambda v: (ruled(v), lambda d: (d * ruled(v) / (3.0 * v),)))
+
+
+@program()
+def rules_and_markers_are_not_refused(x):
+    lowest = sorted(x)[0]  # dynamic
+    with ad.ignore():
+        scale = foreign(lowest)
+    total = foreign(scale) + foreign(ad.stop_gradient(lowest)) + foreign(measured(lowest))
+    total += ruled(x[0]) * measured(x[1])
+    return total * foreign(ruled(lowest))  # refused
+
+
 @dataclass
 class Model:
     weights: np.ndarray

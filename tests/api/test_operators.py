@@ -198,3 +198,11 @@ def test_levels_of_nesting_are_not_confused():
 
     assert ad.grad(outer)(3.0) == 1.0 + 12.0
     assert ad.grad(ad.grad(ad.grad(lambda x: x**5)))(2.0) == 240.0
+
+
+def test_an_integer_among_floats_gets_none_and_its_tangent_is_ignored():
+    derivative = ad.grad(lambda p: p[0] * p[1])
+    assert derivative([3.0, 2.0]) == [2.0, 3.0]
+    assert derivative([3, 2.0]) == [None, 3.0]
+    assert type(derivative([np.float32(3.0), 2.0])[0]) is np.float32
+    assert ad.jvp(lambda x, n: x**n, (2.0, 3), (1.0, 0)) == (8.0, 12.0)

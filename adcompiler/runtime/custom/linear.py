@@ -25,6 +25,8 @@ from adcompiler.runtime.structures import Path, children, is_float_leaf, leaf_at
 from adcompiler.specialize.context import Context
 from adcompiler.specialize.values import Value, constant
 
+_NUMBERS = {float, int, np.float64}
+
 Pullback = Callable[[Sequence[Any]], list[Any]]
 
 
@@ -71,6 +73,8 @@ class Linearized(OpaqueFunction):
             def of_leaf(path: Path, leaf: Any) -> Any:
                 return like(leaf, given.get((place, path)))
 
+            if is_float_leaf(value):
+                return of_leaf((), value)
             return map_floats(value, of_leaf) if float_leaves(value) else None
 
         directions = [tangent(place, value) for place, value in enumerate(call.values)]
@@ -88,6 +92,9 @@ class Linearized(OpaqueFunction):
     def _isolated(
         self, call: Call, active: list[Leaf], ledger: Ledger | None, work: Callable[[Call], Any]
     ) -> tuple[Any, Any, bool]:
+        if current() is None and all(type(x) in _NUMBERS for x in call.values):
+            value, linear = work(call)  # Numbers cannot be written, so hot loops skip the rest.
+            return value if type(value) in _NUMBERS else map_data(value, renewed), linear, False
         snapshot = Snapshot(call.values)
         if ledger is not None and reaches_active(ledger, [self.function, *snapshot.copies]):
             refuse(
@@ -131,7 +138,7 @@ class Linearized(OpaqueFunction):
         if isinstance(ledger, ForwardLedger):
             tangents = [(leaf, ledger.read(leaf.value)) for leaf in active]
             value, found, writes = self.push(call, tangents, ledger)
-            adopted = map(ledger.adopt, [leaf for _, leaf in float_leaves(value)], found)
+            adopted = iter([*map(ledger.adopt, [leaf for _, leaf in float_leaves(value)], found)])
         else:
             assert isinstance(ledger, ReverseLedger)
             value, pullback, writes = self.record(call, active, ledger)
@@ -160,7 +167,7 @@ class FlatRule(FlatCall):
         )
 
     def _active(self, call: Call, active: Sequence[int]) -> list[Leaf]:
-        places = [self.places[place] for place in active]
+        places = map(self.places.__getitem__, active)
         return [Leaf(k, path, leaf_at(call.values[k], path)) for k, path in places]
 
     def _ledger(self) -> Ledger | None:
@@ -186,6 +193,8 @@ class FlatRule(FlatCall):
 
     def applying_pullback(self) -> Callable[..., tuple[Any, ...]]:
         def pullback(saved: Pullback, _: float, *cotangents: Any) -> tuple[Any, ...]:
+            if current() is None:
+                return tuple(saved(cotangents))
             with running(None):
                 return tuple(saved(cotangents))
 
@@ -201,6 +210,8 @@ def like(model: Any, d: Any) -> Any:
 
 def derivatives_of(value: Any, flat: Sequence[Any]) -> Any:
     """The structure of ``value``, holding a derivative for each of its floats."""
+    if is_float_leaf(value):
+        return like(value, flat[0])
     remaining = iter(flat)
     return map_floats(value, lambda _, leaf: like(leaf, next(remaining)))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from types import MethodType
 from typing import Any
 
@@ -15,7 +15,14 @@ from adcompiler.ir import ops
 from adcompiler.ir.nodes import Block
 from adcompiler.runtime import dispatch
 from adcompiler.runtime.custom.linear import Leaf, Linearized, Pullback, derivatives_of, leaves_in
-from adcompiler.runtime.custom.opaque import Call, FlatCall, OpaqueFunction, layout_of, outline_of
+from adcompiler.runtime.custom.opaque import (
+    Call,
+    FlatCall,
+    OpaqueFunction,
+    Outline,
+    layout_of,
+    outline_of,
+)
 from adcompiler.runtime.custom.snapshots import Snapshot, float_leaves, map_data, renewed
 from adcompiler.runtime.dynamic.calls import call as call_dynamically
 from adcompiler.runtime.dynamic.ledger import Ledger, running
@@ -69,9 +76,9 @@ class ForwardMode(Linearized):
     """
 
     def __init__(self, function: Any) -> None:
-        functools.update_wrapper(self, function, updated=())  # type: ignore[arg-type]
+        functools.update_wrapper(self, function, updated=())
         super().__init__(function)
-        self._is_repeatable: dict[Hashable, bool] = {}
+        self._is_repeatable: dict[Outline, bool] = {}
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import dis
 import inspect
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from types import CellType, FunctionType
@@ -35,6 +35,7 @@ from adcompiler.specialize.inputs import is_plain_class
 from adcompiler.specialize.layouts import Instance, Layouts, assemble, value_of_layout
 from adcompiler.specialize.values import Value
 
+Outline = tuple[Any, ...]
 F = TypeVar("F", bound=Callable[..., Any])
 _UNKNOWN, _UNSTEADY = object(), object()
 
@@ -72,7 +73,7 @@ def layout_of(value: Any, depth: int = 0) -> Template:
     return Instance(kind, inner) if is_plain_class(kind) else types.Opaque(kind)
 
 
-def outline_of(layout: Template) -> Hashable:
+def outline_of(layout: Template) -> Outline:
     """What must agree between two layouts. A scalar's flavour need not."""
     numeric = [(path, x) for path, x in leaves_of(layout) if isinstance(x, types.Numeric)]
     return tuple((path, type(x), x.dtype, types.rank_of(x)) for path, x in numeric)
@@ -90,7 +91,7 @@ class OpaqueFunction(overrides.Override):
 
     def __init__(self, function: Any) -> None:
         super().__init__(function)
-        self._results: dict[Hashable, Template] = {}
+        self._results: dict[Outline, Template] = {}
 
     def learn(self, arguments: list[Any], value: Any, writes: bool) -> None:
         """Note what a call on the dynamic route gave."""
@@ -102,7 +103,7 @@ class OpaqueFunction(overrides.Override):
         if known is not _UNSTEADY and (writes or outline_of(known) != outline_of(layout)):
             self.distrust(key)
 
-    def distrust(self, key: Hashable) -> None:
+    def distrust(self, key: Outline) -> None:
         self._results[key] = _UNSTEADY
         overrides.revision[0] += 1
 
@@ -121,9 +122,8 @@ class OpaqueFunction(overrides.Override):
             raise UntypableError(f"the result of {name_of(self.function)} is not numeric")
         if hidden is None:
             self.check_body(None)
-            given = [
-                context.inputs.leaves.get(x) for x in operands if isinstance(x.type, types.Opaque)
-            ]  # type: ignore[arg-type]
+            handles = [x for x in operands if isinstance(x.type, types.Opaque)]
+            given = map(context.inputs.source_of, handles)
             roots = [
                 self.function,
                 *(x.example for x in given if x),
@@ -215,7 +215,7 @@ class FlatCall:
         owner: OpaqueFunction,
         arguments: Call,
         result: Template,
-        key: Hashable,
+        key: Outline,
         may_reach: bool,
     ) -> None:
         self.owner, self.may_reach = owner, may_reach

@@ -1,0 +1,168 @@
+"""Ordinary programs that must stay wholly on the typed route, and be right there."""
+
+import math
+from collections import namedtuple
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+
+import adcompiler as ad
+
+PROGRAMS = []
+
+
+def typed(f):
+    PROGRAMS.append(f)
+    return f
+
+
+@typed
+def sum_that_starts_as_a_number(x):
+    total = 0.0
+    for k in range(100):
+        total = total + np.sin(k * x)
+    return np.sum(total * total)
+
+
+@typed
+def previous_starts_as_none(x):
+    previous, total = None, 0.0
+    for value in x:
+        if previous is not None:
+            total += (value - previous) ** 2
+        previous = value
+    return total
+
+
+@typed
+def history_of_states(x):
+    states = [x]
+    for _ in range(len(x)):
+        states.append(np.tanh(states[-1]) + 0.1 * states[0])
+    return np.sum(np.array(states) ** 2) + np.sum(np.stack(states)[::2])
+
+
+@typed
+def list_of_pairs(x):
+    pairs = [(v, v * v) for v in x]
+    return sum(a * b for a, b in pairs[1:]) + max(a for a, _ in pairs)
+
+
+@dataclass
+class State:
+    position: np.ndarray
+    time: float = 0.0
+
+
+@typed
+def record_rebuilt_in_a_loop(x):
+    state = State(x)
+    while state.time < 0.35:
+        state = State(state.position * np.cos(state.position), state.time + 0.1)
+    return np.sum(state.position) * state.time
+
+
+Point = namedtuple("Point", "u v")
+
+
+@typed
+def named_tuple_carried(x):
+    p = Point(x[0], x[1])
+    for w in x[2:]:
+        p = Point(p.u + w * p.v, p.v * math.cos(p.u))
+    return p.u * p.v
+
+
+@typed
+def dict_of_parameters(x):
+    p = {"rate": x[0], "scale": x[1:]}
+    for _ in range(3):
+        p["rate"] *= 1.0 + np.sum(p["scale"]) ** 2
+    return sum(np.sum(value) for value in p.values())
+
+
+@typed
+def newton_until_converged(x):
+    root = 1.0 + x[0] ** 2
+    while True:
+        step = (root * root - 2.0 - x[1]) / (2.0 * root)
+        root -= step
+        if abs(step) < 1e-13:
+            return root * x[2]
+
+
+@typed
+def array_returned_from_inside_a_loop(x):
+    def first_large(a):
+        for k in range(1, 9):
+            if np.sum(b := (k * a) ** 2) > 9.0:
+                return b
+        return a
+
+    return np.sum(np.sin(first_large(x)))
+
+
+@typed
+def closure_with_state(x):
+    total = 0.0
+
+    def add(value):
+        nonlocal total
+        total = math.sin(total) + value * value
+
+    for value in reversed(x):
+        add(value)
+    return total
+
+
+@typed
+def validation_and_messages(x):
+    if x.ndim != 1 or len(x) < 2:
+        raise ValueError(f"need a vector, not {x.shape}")
+    assert np.all(np.isfinite(x)), "not finite"
+    return np.sum(x[np.argsort(x)][1:] * np.arange(len(x) - 1))
+
+
+@typed
+def masks_and_repeated_indices(x):
+    a = x * x
+    a[a > 0.3] *= x[0]
+    a[np.array([0, 0, 2])] = x[1:4]
+    return np.sum(a[x < 1.0] ** 3)
+
+
+@typed
+def tridiagonal_solve(x):
+    n = len(x)
+    upper, u = np.empty(n), np.empty(n)
+    upper[0], u[0] = 0.5, x[0]
+    for i in range(1, n):
+        pivot = 3.0 + x[i] - upper[i - 1]
+        upper[i], u[i] = 1.0 / pivot, (x[i] - u[i - 1]) / pivot
+    for i in range(n - 2, -1, -1):
+        u[i] -= upper[i] * u[i + 1]
+    return u @ u
+
+
+@typed
+def loop_over_axes(x):
+    a = np.outer(x, x[:3])
+    for axis in range(a.ndim):
+        a = np.cumsum(np.sin(a), axis=axis)
+    return np.sum(a)
+
+
+@pytest.mark.parametrize("f", PROGRAMS)
+def test_typed_and_right(f):
+    x, v = np.array([0.7, -0.4, 0.3, 1.1, -0.6]), np.array([0.3, 1.0, -0.5, 0.8, 0.2])
+    derivative = ad.value_and_grad(f)
+    assert derivative.explain(x).dynamic == []
+    value, gradient = derivative(x)
+    assert value == pytest.approx(f(x))
+    slope = (f(x + 1e-6 * v) - f(x - 1e-6 * v)) / 2e-6
+    assert gradient @ v == pytest.approx(slope, rel=1e-6)
+    assert ad.jvp(f, (x,), (v,))[1] == pytest.approx(slope, rel=1e-6)
+    curvature = (derivative(x + 1e-6 * v)[1] - derivative(x - 1e-6 * v)[1]) / 2e-6
+    product = ad.jvp(ad.grad(f), (x,), (v,))[1]
+    np.testing.assert_allclose(product, curvature, rtol=1e-5, atol=1e-6)
