@@ -1,6 +1,9 @@
 """Source-to-source automatic differentiation for plain Python and NumPy."""
 
 from adcompiler.api import (
+    check_grads,
+    debug_nans,
+    flatten,
     forward_mode,
     grad,
     ignore,
@@ -15,4 +18,20 @@ from adcompiler.api import (
 )
 from adcompiler.errors import CompileError
 
-__all__ = ["CompileError", "forward_mode", "grad", "ignore", "jvp", "jvp_rule", "non_differentiable", "source", "stop_gradient", "value_and_grad", "vjp", "vjp_rule"]
+__all__ = [
+    "CompileError",
+    "check_grads",
+    "debug_nans",
+    "flatten",
+    "forward_mode",
+    "grad",
+    "ignore",
+    "jvp",
+    "jvp_rule",
+    "non_differentiable",
+    "source",
+    "stop_gradient",
+    "value_and_grad",
+    "vjp",
+    "vjp_rule",
+]

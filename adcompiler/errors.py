@@ -47,6 +47,18 @@ class Origin:
         return outer
 
 
+def describe_at(origin: Origin, cause: str) -> str:
+    """The position and the cause, the line with a caret, and the calls that led there."""
+    here, *callers = origin
+    lines = [f"{here}: {cause}"]
+    if code := here.text.lstrip():
+        start = max(here.column - (len(here.text) - len(code)), 0)
+        width = max(min(here.end_column - here.column, len(code) - start), 1)
+        lines += [f"    {code}", f"    {' ' * start}{'^' * width}"]
+    lines += [f"  called from {at}, in {at.function}: {at.text.strip()}" for at in callers]
+    return "\n".join(lines)
+
+
 RULE_REMEDY = (
     "give it a derivative with adcompiler.vjp_rule, or mark it with "
     "adcompiler.non_differentiable if its result should count as a constant"
@@ -63,14 +75,7 @@ class CompileError(Exception):
     def __str__(self) -> str:
         if self.origin is None:
             return f"{self.cause}\nRemedy: {self.remedy}."
-        here, *callers = self.origin
-        lines = [f"{here}: {self.cause}"]
-        if code := here.text.lstrip():
-            start = max(here.column - (len(here.text) - len(code)), 0)
-            width = max(min(here.end_column - here.column, len(code) - start), 1)
-            lines += [f"    {code}", f"    {' ' * start}{'^' * width}"]
-        lines += [f"  called from {at}, in {at.function}: {at.text.strip()}" for at in callers]
-        return "\n".join([*lines, f"Remedy: {self.remedy}."])
+        return f"{describe_at(self.origin, self.cause)}\nRemedy: {self.remedy}."
 
 
 class UntypableError(Exception):
@@ -79,3 +84,7 @@ class UntypableError(Exception):
     def __init__(self, reason: str, origin: Origin | None = None) -> None:
         super().__init__(reason)
         self.reason, self.origin = reason, origin
+
+
+class SignatureNeededError(UntypableError):
+    """The meaning of the code depends on more than "a number or an array of any rank"."""

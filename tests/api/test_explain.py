@@ -159,11 +159,11 @@ def pure_functions_without_a_rule(x):
 
 
 @ad.non_differentiable
-def measured(v):
+def measured(v) -> float:
     return foreign(float(v))
 
 
-def ruled(v):
+def ruled(v) -> float:
     return foreign(v)
 
 

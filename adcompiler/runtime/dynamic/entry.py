@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler.errors import UntypableError
-from adcompiler.runtime import structures
+from adcompiler.runtime import nans, structures
 from adcompiler.runtime.dynamic import arithmetic
 from adcompiler.runtime.dynamic.arguments import Arguments
 from adcompiler.runtime.dynamic.calls import allow_nesting
@@ -21,6 +21,7 @@ from adcompiler.runtime.dynamic.memory import Array
 from adcompiler.runtime.dynamic.refusals import refuse
 from adcompiler.runtime.dynamic.reverse import ReverseLedger
 from adcompiler.runtime.dynamic.support import call
+from adcompiler.runtime.dynamic.watching import WatchedForwardLedger, WatchedReverseLedger
 from adcompiler.runtime.structures import Path, float_leaves, map_floats
 from adcompiler.targets.tracebacks import attribute
 
@@ -33,6 +34,11 @@ def is_running() -> bool:
     return current() is not None
 
 
+def _is_watched() -> bool:
+    """An inner derivative is part of the program, as far as the outermost one is concerned."""
+    return nans.is_debugging() and not is_running()
+
+
 def jvp(
     f: Callable[..., Any],
     args: tuple[Any, ...],
@@ -42,7 +48,7 @@ def jvp(
     has_aux: bool,
 ) -> tuple[Any, Any]:
     """The result of the call, and the tangent of its value."""
-    ledger = ForwardLedger(target)
+    ledger = (WatchedForwardLedger if _is_watched() else ForwardLedger)(target)
 
     def declare(place: Place, original: Any, variables: list[Any]) -> None:
         for (path, _), leaf in zip(float_leaves(original), variables, strict=True):
@@ -59,6 +65,8 @@ def jvp(
 
     with _entered(ledger, f, args, kwargs, tangents, declare) as outcome:
         tangent = map_floats(_value(outcome[0], has_aux), tangent_of)
+    if _is_watched():
+        nans.require_finite(tangent)
     return outcome[0], tangent
 
 
@@ -71,7 +79,8 @@ def vjp(
     has_aux: bool,
 ) -> tuple[Any, Pullback]:
     """The result of the call, and the pullback of its value."""
-    ledger, variables = ReverseLedger(target), tuple(variables)
+    ledger = (WatchedReverseLedger if _is_watched() else ReverseLedger)(target)
+    variables = tuple(variables)
     inputs: dict[Place, tuple[Any, list[Slot | Array]]] = {}
 
     def port(leaf: Any) -> Slot | Array:
@@ -104,15 +113,21 @@ class Pullback:
         outer = current()
         with self._lock, np.errstate(all="ignore"):
             try:
-                if self._used:
-                    self._ledger.clear(outer)
-                self._used = True
-                self._seed(outer, cotangent)
-                self._ledger.sweep(outer)
-                return tuple(_gradient(outer, *entry) for entry in self._inputs)
+                if _is_watched():
+                    with self._ledger.probing():
+                        nans.require_finite(self._sweep(None, cotangent))
+                return self._sweep(outer, cotangent)
             except UntypableError as error:
                 cause = f"this derivative cannot be differentiated again: {error.reason}"
                 refuse(cause, "take the inner derivative in forward mode", error.origin)
+
+    def _sweep(self, outer: Ledger | None, cotangent: Any) -> tuple[Any, ...]:
+        if self._used:
+            self._ledger.clear(outer)
+        self._used = True
+        self._seed(outer, cotangent)
+        self._ledger.sweep(outer)
+        return tuple(_gradient(outer, *entry) for entry in self._inputs)
 
     def _seed(self, outer: Ledger | None, cotangent: Any) -> None:
         for path, port in self._outputs:

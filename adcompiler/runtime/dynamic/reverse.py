@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from itertools import compress
 from typing import Any, NamedTuple
@@ -51,14 +52,24 @@ class ReverseLedger(Ledger):
         for step in reversed(self._tape):
             step.pull(outer)
 
+    def probing(self) -> AbstractContextManager[None]:
+        """For a sweep that marks where a cotangent stops being finite, if the tape can tell."""
+        return nullcontext()
+
     def adopt_call(
         self, inputs: list[Any], outputs: list[Any], pullback: Callable[[list[Any]], list[Any]]
     ) -> list[Any]:
         """Record work done outside any region. Gives the new outputs as the program is to see them."""
-        sources = [self.shadow_of(x) if isinstance(x, np.ndarray) else self.slots[id(x)] for x in inputs]
-        results = [self.shadow_of(x) if isinstance(x, np.ndarray) else self.new_slot(x) for x in outputs]
+        sources = [
+            self.shadow_of(x) if isinstance(x, np.ndarray) else self.slots[id(x)] for x in inputs
+        ]
+        results = [
+            self.shadow_of(x) if isinstance(x, np.ndarray) else self.new_slot(x) for x in outputs
+        ]
         self._tape.append(_ForeignStep(sources, results, pullback))
-        return [x.value if isinstance(x, Slot) else y for x, y in zip(results, outputs, strict=True)]
+        return [
+            x.value if isinstance(x, Slot) else y for x, y in zip(results, outputs, strict=True)
+        ]
 
     def _record(self, program: Program, derivative: Derivative, leaves: Sequence[Any]) -> list[Any]:
         assert derivative.backward is not None

@@ -11,15 +11,17 @@ import numpy as np
 
 from adcompiler import frontend
 from adcompiler.errors import CompileError
+from adcompiler.runtime.custom.markers import NonDifferentiable
 from adcompiler.runtime.dynamic.refusals import name_of
 from adcompiler.specialize.guards import class_attribute
 from adcompiler.specialize.intrinsics import find_intrinsic
+from adcompiler.specialize.overrides import override_of
 from adcompiler_rules.kinds import Marker
 from adcompiler_rules.plain import MOVERS, SUBSTITUTES, movers
 from adcompiler_rules.registry import key_of, lookup
 
-_QUESTIONS = {len, bool, int, range, type, isinstance, issubclass, hasattr, callable, id}
-_QUESTIONS |= {np.shape, np.ndim, np.size, np.zeros_like, np.ones_like, np.empty_like}
+_CONSTANT: set[Any] = {len, bool, int, range, type, isinstance, issubclass, hasattr, callable, id}
+_CONSTANT |= {np.shape, np.ndim, np.size, np.zeros_like, np.ones_like, np.empty_like}
 _LANGUAGE = {"builtins", operator.add.__module__}
 _LANGUAGE_CLASSES = object, type, property, GeneratorType
 
@@ -28,7 +30,12 @@ def gives_a_constant(function: Any) -> bool:
     """Whether the result carries no derivative, whatever the arguments do."""
     rule, key = lookup(function), key_of(function)
     is_text = any(mover.text for mover in MOVERS.get(key, ()))
-    return (isinstance(rule, Marker) and rule.constant) or key in _QUESTIONS or is_text
+    is_marked = isinstance(override_of(function), NonDifferentiable)
+    return (isinstance(rule, Marker) and rule.constant) or key in _CONSTANT or is_text or is_marked
+
+
+def declare_constant(function: Any) -> None:
+    _CONSTANT.add(function)
 
 
 def why_refused(function: Any) -> str | None:
@@ -51,11 +58,12 @@ def why_refused(function: Any) -> str | None:
 
 
 def _is_described(function: Any) -> bool:
-    """Whether the language or ``rules`` says what it does with its arguments."""
+    """Whether the language, ``rules`` or the user says what it does with its arguments."""
     rule, key = lookup(function), key_of(function)
     return (
         (rule is not None and not isinstance(rule, Marker))
         or find_intrinsic(function) is not None
+        or override_of(function) is not None
         or any(key in table for table in (MOVERS, SUBSTITUTES, movers.MAY_VIEW))
         or class_attribute(type(function), "__call__") in SUBSTITUTES
         or (inspect.isroutine(function) and getattr(function, "__module__", None) in _LANGUAGE)

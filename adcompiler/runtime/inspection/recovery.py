@@ -17,6 +17,7 @@ from adcompiler.runtime.inspection import callees
 from adcompiler.runtime.inspection.findings import Unknown
 from adcompiler.runtime.inspection.surveyor import Surveyor
 from adcompiler.specialize import control
+from adcompiler.specialize.constants import Ignoring
 from adcompiler.specialize.context import PathEnds
 from adcompiler.specialize.guards import ABSENT, Source
 from adcompiler.specialize.iteration import Generated, Lazy
@@ -30,7 +31,6 @@ from adcompiler.specialize.values import (
     is_record,
 )
 from adcompiler_rules.plain import movers
-from adcompiler_rules.registry import lookup
 
 T = TypeVar("T")
 _JUMPS = s.Return, s.Raise, s.Break, s.Continue
@@ -89,20 +89,19 @@ class Recovering(Interpreter):
             operands.append(context.peek(self.names[node.name]))
         elif isinstance(node, s.Yield):  # The line that calls the generator is the one noted.
             self.evaluate(node.value)
-            return context.unknown()
+            return context.constant()
         elif isinstance(node, s.Display) and node.kind is set:
             for item in node.items:
                 self.evaluate(item)
-        elif isinstance(node, s.Call) and (name := _library_name(context, operands[0])):
-            error.reason = f"in the library function {name}, {error.reason}"
+        elif isinstance(node, s.Call) and (name := _name_of(context, operands[0])):
+            if name not in error.reason:
+                error.reason = f"in the call of {name}, {error.reason}"
         unknown = context.give_up(error, operands)
         if isinstance(node, s.Attribute) and (found := self._stored(operands[0], node.name)):
             return found
         if isinstance(node, s.Call):
             self._visit_callbacks(operands[1:], unknown)
-        if self._is_constant(node, operands):
-            context.dependences.sources[unknown].clear()
-        return unknown
+        return context.constant() if self._is_constant(node, operands) else unknown
 
     def _is_constant(self, node: s.Expr, operands: list[Value]) -> bool:
         if isinstance(node, s.Call):
@@ -183,6 +182,9 @@ class Recovering(Interpreter):
         if isinstance(statement, s.If):
             self._choose(statement.test, self.run, statement.then, statement.otherwise)
             return
+        if isinstance(statement, s.With) and context.tolerant:
+            self._enter(statement)
+            return
         if not context.tolerant:
             with self._gathering():
                 super().execute(statement)
@@ -197,6 +199,26 @@ class Recovering(Interpreter):
             except UntypableError as error:
                 self._recover_statement(statement, context.give_up(error, operands))
 
+    def _enter(self, statement: s.With) -> None:
+        context = self.context
+        try:
+            with self._gathering(), context.strictly():
+                super().execute(statement)
+            return
+        except UntypableError as error:
+            failure = error
+        manager = self.evaluate(statement.manager)
+        is_ignored = isinstance(context.example_of(manager), Ignoring)
+        names = [x.name for x in s.walk(statement) if isinstance(x, s.Name) and is_ignored]
+        used = [context.peek(self.names[name]) for name in names if name in self.names]
+        entered = context.give_up(failure, [manager, *used])
+        self._assign_unknown([statement.target] if statement.target else [], entered)
+        if is_ignored:
+            # The block just runs, so all that matters is which names it makes constant.
+            self._assign_unknown(_targets(statement), context.constant())
+        else:
+            self.run(statement.body)
+
     def _recover_statement(self, statement: s.Stmt, unknown: Unknown) -> None:
         """Run simpler statements in its place, through which values flow in the same way."""
         at = statement.position
@@ -206,12 +228,6 @@ class Recovering(Interpreter):
         if isinstance(statement, s.For):
             body = [s.Assign([statement.target], anything, position=at), *statement.body]
             self.run([s.While(anything, body, statement.otherwise, position=at)])
-        elif isinstance(statement, s.With):
-            entered = self.context.unknown(
-                self.context.carriers([self.evaluate(statement.manager)])
-            )
-            self._assign_unknown([statement.target] if statement.target else [], entered)
-            self.run(statement.body)
         elif isinstance(statement, s.Try):
             arms = [*statement.body, *statement.otherwise]
             for handler in statement.handlers:
@@ -232,10 +248,9 @@ class Recovering(Interpreter):
                 self._assign_unknown(target.items, unknown)
 
 
-def _library_name(context: Surveyor, callee: Value) -> str | None:
+def _name_of(context: Surveyor, callee: Value) -> str | None:
     function = context.example_of(callee.parts[0] if isinstance(callee, Bound) else callee)
-    is_compiled = inspect.isfunction(function) and lookup(function) is None
-    return function.__name__ if is_compiled and is_library_file(inspect.getfile(function)) else None
+    return getattr(function, "__name__", None) if callable(function) else None
 
 
 def _with_explicit_arms(statements: list[s.Stmt]) -> list[s.Stmt]:

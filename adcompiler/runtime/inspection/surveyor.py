@@ -28,6 +28,7 @@ from adcompiler.specialize.values import (
     Value,
 )
 
+_UNTYPED = "its type is known only at run time"
 _IN_PLACE = "add sub mul truediv floordiv mod pow matmul".split()
 _STORES = {operator.setitem, setattr, *(getattr(operator, f"i{name}") for name in _IN_PLACE)}
 
@@ -65,8 +66,12 @@ class Surveyor(Specializer):
         """Count these values as results, whose derivatives are needed."""
         self.dependences.observed.update(self.carriers(values))
 
-    def unknown(self, sources: Iterable[Carrier] = ()) -> Unknown:
-        value = Unknown("its type is known only at run time", self.site)
+    def constant(self) -> Unknown:
+        """An unknown value that carries no derivative."""
+        return Unknown(_UNTYPED, (self.site, "constant"))
+
+    def unknown(self, sources: Iterable[Carrier]) -> Unknown:
+        value = Unknown(_UNTYPED, self.site)
         self.dependences.add(value, sources)
         return value
 
