@@ -11,7 +11,7 @@ ROOT = Path(__file__).parent.parent
 PACKAGES = {"adcompiler": ROOT / "adcompiler", "adcompiler_rules": ROOT / "rules"}
 
 # Each may import only those before it. The rules and the errors import no other.
-LAYERS = "ir frontend specialize analysis optimize transform targets runtime api".split()
+LAYERS = "ir frontend specialize analysis optimize transform targets runtime aot api cli".split()
 LEVELS = {"rules": 0, "errors": 0} | {layer: level for level, layer in enumerate(LAYERS, 1)}
 
 
@@ -35,7 +35,7 @@ def layer_of(name):
     package, _, rest = name.partition(".")
     if package != "adcompiler":
         return "rules" if package == "adcompiler_rules" else None
-    folder = rest.partition(".")[0]
+    folder = rest.partition(".")[0].replace("__main__", "cli")
     return folder if folder in LEVELS else "api"  # The top level re-exports the API.
 
 
@@ -66,6 +66,6 @@ def test_every_package_ships_with_its_types():
 def test_optional_libraries_are_imported_only_when_used():
     program = (
         "import sys, numpy, adcompiler; adcompiler.grad(numpy.sin)(1.0);"
-        "print({'scipy', 'numba', 'cupy'} & set(sys.modules))"
+        "print({'scipy', 'numba', 'cupy', 'rich'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"

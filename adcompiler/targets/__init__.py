@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
-from collections.abc import Mapping, Sequence
-from types import MappingProxyType
+from collections.abc import Iterable, Mapping, Sequence
+from types import MappingProxyType, ModuleType
 from typing import Any, NamedTuple
 
+from adcompiler.errors import CompileError
 from adcompiler.ir.nodes import Function, Var
 from adcompiler.targets.module import Module
-from adcompiler.targets.python.writer import Style
+from adcompiler.targets.python.writer import Style, Writer
 
-__all__ = ["TARGETS", "Module", "build", "require"]
+__all__ = ["TARGETS", "Module", "build", "define", "require", "require_runnable", "writer"]
 
 
 class Target(NamedTuple):
-    module: str  # It has ``build(functions, docstring, style)``, and is imported on first use.
+    module: str  # It has ``writer`` and ``define``, and is imported on first use.
     library: str
     extra: str | None = None
 
@@ -24,6 +25,7 @@ class Target(NamedTuple):
 TARGETS = {
     "numpy": Target("adcompiler.targets.numpy_target", "numpy"),
     "numba": Target("adcompiler.targets.native", "numba", extra="native"),
+    "cupy": Target("adcompiler.targets.cupy_target", "cupy"),  # Printing it needs no CuPy.
 }
 
 
@@ -37,6 +39,26 @@ def require(target: str) -> None:
         raise ImportError(f"target={target!r} needs {library}; {remedy}", name=library)
 
 
+def require_runnable(target: str) -> None:
+    if target == "cupy":
+        raise CompileError(
+            "a derivative with target='cupy' cannot be called; only its source can be generated",
+            "print it with adcompiler.source or `adcompiler show`, or call it on another target",
+        )
+
+
+def writer(target: str, helper_modules: Iterable[ModuleType] = ()) -> Writer:
+    """An empty module. It copies in the functions of ``helper_modules`` that its code calls."""
+    require(target)
+    empty: Writer = importlib.import_module(TARGETS[target].module).writer(helper_modules)
+    return empty
+
+
+def define(into: Writer, functions: Sequence[Function], target: str, style: Style) -> list[str]:
+    """Add ``functions``, which may hand each other any of their results, and give their names."""
+    return list(importlib.import_module(TARGETS[target].module).define(into, functions, style))
+
+
 def build(
     functions: Sequence[Function],
     target: str,
@@ -46,15 +68,12 @@ def build(
     defaults: Mapping[Var, Any] = MappingProxyType({}),
     strict_errors: bool = False,
 ) -> Module:
-    """One module for ``functions``, which may hand each other any of their results.
+    """One module for ``functions``.
 
     Each takes its parameters by position and returns a tuple, or with ``unpack`` its one result.
     ``defaults`` gives trailing parameters a default. With ``strict_errors``, the ``np.errstate``
     that silences derivative arithmetic never covers an operation of the user's.
     """
-    require(target)
-    style = Style(unpack, defaults, strict_errors)
-    module: Module = importlib.import_module(TARGETS[target].module).build(
-        functions, docstring, style
-    )
-    return module
+    module = writer(target)
+    names = define(module, functions, target, Style(unpack, defaults, strict_errors))
+    return module.finish(names, docstring)

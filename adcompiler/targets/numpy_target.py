@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from types import ModuleType
 
 from adcompiler.ir.nodes import Function
-from adcompiler.targets.module import Module
+from adcompiler.targets.python.namespace import Namespace
 from adcompiler.targets.python.writer import Style, Writer
 
 
-def build(functions: Sequence[Function], docstring: str, style: Style) -> Module:
-    writer = Writer()
+def writer(helper_modules: Iterable[ModuleType] = ()) -> Writer:
+    return Writer(Namespace(helper_modules))
+
+
+def define(writer: Writer, functions: Sequence[Function], style: Style) -> list[str]:
     names = [writer.namespace.fresh(function.name) for function in functions]
     for function, name in zip(functions, names, strict=True):
         writer.define(function, name, style)
-    return writer.finish(names, docstring)
+    return names

@@ -15,11 +15,12 @@ from adcompiler.runtime.dynamic.libraries import is_library_file
 from adcompiler.runtime.inspection.findings import Carrier, Dynamic, Refusal
 from adcompiler.runtime.inspection.recovery import Survey
 from adcompiler.runtime.inspection.report import Entry, Report
-from adcompiler.runtime.structures import float_leaves
-from adcompiler.runtime.typed import Args, Keywords, Task
+from adcompiler.runtime.structures import is_float_leaf, walk
+from adcompiler.runtime.typed import Args, Compiled, Keywords, Task
 from adcompiler.specialize.context import PathEnds
 from adcompiler.specialize.guards import Source
 from adcompiler.specialize.hints import Hints, Restart
+from adcompiler.specialize.placeholders import stands_for_floats
 from adcompiler.specialize.specialization import MAX_RESTARTS
 from adcompiler.transform.calculus import rule_for
 
@@ -32,6 +33,14 @@ class Finding(NamedTuple):
 def explain(task: Task, callee: Any, args: Args, kwargs: Keywords) -> Report:
     """What would become of ``callee(*args, **kwargs)``, which is not run."""
     found = dispatch.find(dispatch.versions_for(task, callee), task, callee, args, kwargs)
+    outcome = found if isinstance(found, UntypableError) else found[0]
+    return report_on(task, callee, args, kwargs, outcome)
+
+
+def report_on(
+    task: Task, callee: Any, args: Args, kwargs: Keywords, found: Compiled | UntypableError
+) -> Report:
+    """The same, given what typing the call has ``found``. The arguments may be placeholders."""
     function, is_varied = _survey(task, callee, args, kwargs)
     start = _definition_of(callee)
     refused = _entries(_refusals(function, is_varied), start)
@@ -43,7 +52,7 @@ def explain(task: Task, callee: Any, args: Args, kwargs: Keywords) -> Report:
         dynamic = _entries([*notes, Finding(found.origin, found.reason)], start, refused)
         interpreted = dynamic if task.target == "numba" else []
     else:
-        interpreted = _entries(map(Finding._make, found[0].module.interpreted), start, refused)
+        interpreted = _entries(map(Finding._make, found.module.interpreted), start, refused)
     name = getattr(callee, "__qualname__", None) or start.function
     return Report(name, task.target, refused, dynamic, list(interpreted))
 
@@ -70,11 +79,15 @@ def _survey(
         source = survey.inputs.leaves.get(carrier) if isinstance(carrier, Var) else carrier
         if not isinstance(source, Source):
             return False
-        return not variables.isdisjoint(_ancestry(source)) and bool(float_leaves(source.example))
+        return not variables.isdisjoint(_ancestry(source)) and _holds_floats(source.example)
 
     function = Function("survey", survey.builder.block)
     function.body.params = list(survey.inputs.leaves)
     return function, survey.dependences.varied(function, is_seed)
+
+
+def _holds_floats(example: Any) -> bool:
+    return any(is_float_leaf(x) or stands_for_floats(x) for _, x in walk(example))
 
 
 def _ancestry(source: Source | None) -> Iterator[Source]:
@@ -90,6 +103,10 @@ def _refusals(function: Function, is_varied: Callable[[Carrier], bool]) -> Itera
     for op in function.body.walk():
         if isinstance(op, Refusal) and (op.given is None or any(map(is_varied, op.given))):
             yield Finding(op.origin, op.reason)
+        elif isinstance(op, ops.Foreign):
+            if any(map(is_active, op.args[op.visible :])):
+                reason = "a function with a rule reaches a differentiated value it is not given"
+                yield Finding(op.origin, reason)
         elif isinstance(op, (ops.Map, ops.Call)) and not isinstance(op, ops.Assemble):
             if any(map(is_active, op.results)) and isinstance(why := rule_for(op, is_active), str):
                 yield Finding(op.origin, why)

@@ -14,10 +14,10 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
-from adcompiler_rules import primitives
 
 from adcompiler.ir.templates import HOLE, Template
 from adcompiler.targets.python import helpers, syntax
+from adcompiler_rules import primitives
 
 _LIBRARIES = {"numpy", "scipy", "numba", *sys.stdlib_module_names} - {"__main__"}
 # Where to look for what does not record its module, as a ufunc need not.
@@ -29,6 +29,7 @@ class Namespace:
 
     def __init__(self, helper_modules: Iterable[ModuleType] = ()) -> None:
         self.names: set[str] = {"np"}  # every global that code refers to, built-ins included
+        self.avoided: set[str] = set()  # names that no global may have, though a local may
         self.bound: dict[str, Any] = {}
         self.definitions: list[ast.stmt] = []
         self._unassigned: dict[str, Callable[[], ast.expr]] = {}
@@ -38,7 +39,7 @@ class Namespace:
 
     def fresh(self, wish: str) -> str:
         """Claim a new global name."""
-        taken = self.names.union(vars(builtins), _LIBRARIES)
+        taken = self.names.union(vars(builtins), _LIBRARIES, self.avoided)
         found = next(x for x in syntax.variants(syntax.identifier(wish)) if x not in taken)
         self.names.add(found)
         return found
@@ -58,8 +59,11 @@ class Namespace:
     def call(self, function: Callable[..., Any], /, *args: ast.expr, **named: ast.expr) -> ast.expr:
         return syntax.call(self.value(function), *args, **named)
 
-    def value(self, value: Any) -> ast.expr:
-        """An expression for ``value``. What could be changed in place keeps its identity."""
+    def value(self, value: Any, wish: str | None = None) -> ast.expr:
+        """An expression for ``value``. What could be changed in place keeps its identity.
+
+        ``wish`` is a name for it, should it have to be bound.
+        """
         kind = type(value)
         if value is None or value is ... or kind in (bool, str, bytes):
             return ast.Constant(value)
@@ -77,7 +81,7 @@ class Namespace:
         if isinstance(value, np.dtype) and value.isbuiltin == 1 and value.kind in "biufc":
             return self.call(np.dtype, self.dtype(value))
         if id(value) not in self._spelled:
-            self._spelled[id(value)] = value, self._introduce(value)
+            self._spelled[id(value)] = value, self._introduce(value, wish)
         root, *path = self._spelled[id(value)][1].split(".")
         if root in self._unassigned:
             self.definitions.append(syntax.assign(syntax.name(root), self._unassigned.pop(root)()))
@@ -114,12 +118,12 @@ class Namespace:
             return syntax.attribute(syntax.name("np"), "inf")
         return ast.Constant(number)
 
-    def _introduce(self, value: Any) -> str:
+    def _introduce(self, value: Any, wish: str | None) -> str:
         plain = inspect.getattr_static(value, "__wrapped__", value)
         if isinstance(plain, (FunctionType, type)) and plain.__module__ in self._helper_modules:
             return self._copy(plain)
         if (home := _home_of(value)) is None:
-            wish = getattr(value, "__name__", None) if callable(value) else None
+            wish = wish or (getattr(value, "__name__", None) if callable(value) else None)
             found = self.fresh(wish if isinstance(wish, str) else type(value).__name__.lower())
             self.bound[found] = value
             return found
@@ -135,7 +139,7 @@ class Namespace:
     def _copy(self, helper: FunctionType | type) -> str:
         """Bring a helper's text into the module, after whatever it refers to."""
         definition = copy.deepcopy(_definition_of(helper))
-        definition.name = self.fresh(helper.__name__)
+        definition.name = self.declare(helper, helper.__name__)  # It may refer to itself.
         nodes, known = list(ast.walk(definition)), vars(sys.modules[helper.__module__])
         local = {node.arg for node in nodes if isinstance(node, ast.arg)}
         local |= {x.id for x in nodes if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Store)}
@@ -146,7 +150,7 @@ class Namespace:
         return definition.name
 
 
-class _Unannotated(ast.NodeTransformer):
+class Unannotated(ast.NodeTransformer):
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
         node.returns = None
         return self.generic_visit(node)
@@ -160,7 +164,7 @@ class _Unannotated(ast.NodeTransformer):
 
 @cache
 def _definition_of(helper: FunctionType | type) -> ast.FunctionDef | ast.ClassDef:
-    (definition,) = _Unannotated().visit(ast.parse(inspect.getsource(helper))).body
+    (definition,) = Unannotated().visit(ast.parse(inspect.getsource(helper))).body
     assert isinstance(definition, (ast.FunctionDef, ast.ClassDef))
     return definition
 

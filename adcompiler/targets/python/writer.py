@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from adcompiler.errors import Origin
 from adcompiler.ir.nodes import Function, Operand, Var
 from adcompiler.ir.types import Type
 from adcompiler.targets.module import Module
@@ -36,6 +37,8 @@ class Writer:
     def __init__(self, namespace: Namespace | None = None) -> None:
         self.namespace = namespace or Namespace()
         self.notes: tidy.Notes = {}
+        self.interpreted: list[tuple[Origin, str]] = []  # as in ``Module``
+        self.epilogue: list[ast.stmt] = []  # what follows the functions
         self._drafts: list[tuple[ast.FunctionDef, Mapping[str, Var], Style]] = []
 
     def define(self, function: Function, name: str, style: Style) -> ast.FunctionDef:
@@ -57,7 +60,7 @@ class Writer:
         self._drafts.append((definition, expressions.variables, style))
         return definition
 
-    def finish(self, exports: Sequence[str], docstring: str) -> Module:
+    def tree(self, docstring: str) -> ast.Module:
         """Local names are chosen only now, when every global that they must avoid is known."""
         for definition, variables, style in self._drafts:
             assign_names(definition, variables, self.namespace.names, style.family)
@@ -67,11 +70,17 @@ class Writer:
                 tidy.silence(definition.body, self.notes, style.strict_errors)
         body: list[ast.stmt] = [ast.Expr(ast.Constant(docstring))] if docstring else []
         body += [*self.namespace.imports(), *self.namespace.definitions]
-        tree = ast.Module([*body, *(definition for definition, _, _ in self._drafts)], [])
+        body += [definition for definition, _, _ in self._drafts]
+        return ast.Module([*body, *self.epilogue], [])
+
+    def finish(self, exports: Sequence[str], docstring: str) -> Module:
+        tree = self.tree(docstring)
         source = unparse(tree)
         origins = {
             line: note.origin
             for statement, line in statement_lines(tree, source).items()
             if (note := self.notes.get(statement)) and note.origin
         }
-        return Module(source, exports, origins, self.namespace.bound)
+        module = Module(source, exports, origins, self.namespace.bound)
+        module.interpreted = self.interpreted
+        return module

@@ -1,0 +1,5 @@
+import sys
+
+from adcompiler.cli import main
+
+sys.exit(main())

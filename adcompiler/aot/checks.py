@@ -1,0 +1,213 @@
+"""The function that checks a call against its signature, and gives the leaves for typed code."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from adcompiler.aot import spelling, support
+from adcompiler.aot.spelling import Speller, tuple_of
+from adcompiler.aot.subjects import Call
+from adcompiler.ir import ops
+from adcompiler.ir.nodes import Op
+from adcompiler.ir.types import (
+    BOOL,
+    COMPLEX,
+    FLOAT,
+    INT,
+    AnyRank,
+    Array,
+    List,
+    Numeric,
+    Opaque,
+    Type,
+    has_kind,
+    is_reference,
+    rank_of,
+)
+from adcompiler.runtime.structures import children
+from adcompiler.runtime.typed import Compiled
+from adcompiler.specialize.guards import Source
+from adcompiler.specialize.placeholders import OpenDict, Placeholder
+from adcompiler.targets.python.namespace import Namespace
+
+_LITERALS = type(None), int, str
+_NUMBERS = {
+    FLOAT: support.as_float,
+    INT: support.as_int,
+    BOOL: support.as_bool,
+    COMPLEX: support.as_complex,
+}
+
+
+class Checks:
+    """``leaves`` has the type of everything that the derivatives take, in the order they take it.
+
+    ``outside`` spells those of the leaves that are data of the user's module.
+    """
+
+    def __init__(
+        self,
+        namespace: Namespace,
+        call: Call,
+        derivatives: Iterable[Compiled] = (),
+        outside: Mapping[Source, str] | None = None,
+    ) -> None:
+        self.call, self.outside = call, outside or {}
+        self.spell = Speller(namespace, (x.name for x in call.arguments))
+        self.leaves: dict[Source, Type] = {}
+        self.written: set[Source] = set()
+        self.stores_in_copies = self.changes_objects = False
+        for compiled in derivatives:
+            self._take_in(compiled)
+
+    def _take_in(self, compiled: Compiled) -> None:
+        typed = compiled.specialization
+        for source, var, written in zip(
+            typed.sources, typed.function.body.params, typed.written, strict=False
+        ):
+            if source in self.outside or self.call.argument_of(source):
+                self.leaves.setdefault(source, var.type)
+            if written:
+                self.written.add(source)
+                self.changes_objects |= isinstance(var.type, List)
+        self.changes_objects |= bool(typed.stores)
+        self.stores_in_copies |= self._stores_in_copies(list(typed.function.body.walk()))
+
+    @staticmethod
+    def _stores_in_copies(steps: list[Op]) -> bool:
+        """Whether it may store into an array that took its dtype from an argument."""
+        copies = (op for op in steps if isinstance(op, (ops.Allocate, ops.Copy)))
+        stores = (op for op in steps if isinstance(op, ops.Store))
+        return any(stores) and any(isinstance(op.args[0].type, Array) for op in copies)
+
+    def path(self, source: Source) -> str:
+        """The expression for a part of an argument, or for data from outside."""
+        if source in self.outside:
+            return self.outside[source]
+        argument = self.call.argument_of(source)
+        assert argument is not None and source.parent is not None
+        if source == argument.source:
+            return argument.name
+        return self.spell.step(self.path(source.parent), source)
+
+    def definition(self, name: str) -> list[str]:
+        """For typed code. It takes each argument by position."""
+        examples = {source: source.example for source in self.call.parts()}
+        lines = [x for source in examples if source not in self.leaves for x in self._check(source)]
+        results = []
+        for source, type_ in self.leaves.items():
+            example = examples.get(source)
+            is_assumed = isinstance(example, Placeholder) and example.assumed
+            if source in examples and not isinstance(example, Placeholder):
+                lines += self._check(Source(source.access, source.step, source.parent, example))
+            result = self._leaf(self.path(source), type_, is_assumed, source in self.written)
+            is_whole = source in (argument.source for argument in self.call.arguments)
+            results.append(self.path(source) if is_whole else self.spell.local(self.path(source)))
+            lines += [f"{results[-1]} = {result}"] * (result != results[-1])
+        lines += self._separation(dict(zip(self.leaves, results, strict=True)))
+        header = f"{name}({', '.join(x.name for x in self.call.arguments)})"
+        return spelling.function(header, [*lines, f"return {tuple_of(results)}"])
+
+    def declared_only(self, name: str) -> list[str]:
+        """For dynamic code, which needs no leaves. It has the subject's own parameters."""
+        declared = [
+            x for argument in self.call.arguments if argument.declared for x in argument.parts()
+        ]
+        vague = [x for x in declared if isinstance(x.example, Placeholder) and x.example.assumed]
+        lines = [line for source in declared if source not in vague for line in self._check(source)]
+        header = f"{name}({self.spell.parameters([x.parameter for x in self.call.arguments])})"
+        return spelling.function(header, lines) if lines else []
+
+    def _check(self, source: Source) -> Iterator[str]:
+        """The statement that checks one part, less the parts inside it."""
+        example, call, path = source.example, self.spell.call, self.path(source)
+        subject = path, repr(path)
+        if isinstance(example, Placeholder):
+            if example.fixed:
+                yield call(support.require_value, *subject, self.spell.value(example.default))
+            elif (check := self._leaf(path, example.type, example.assumed, False)) != path:
+                yield check
+            elif isinstance(example.type, Opaque):
+                yield call(support.require_items, *subject, repr(example.type.kind.__name__))
+        elif isinstance(example, _LITERALS) or any(
+            x.is_constant and x.source == source for x in self.call.arguments
+        ):
+            yield call(support.require_value, *subject, self.spell.value(example))
+        elif isinstance(example, dict):
+            exactly = [] if isinstance(example, OpenDict) else ["exactly=True"]
+            yield call(support.require_keys, *subject, self.spell.value(tuple(example)), *exactly)
+        elif type(example) in (tuple, list):
+            yield call(
+                support.require_items, *subject, repr(type(example).__name__), str(len(example))
+            )
+        elif isinstance(example, tuple):
+            yield call(support.require_class, *subject, self.spell.value(type(example)))
+        else:
+            fields = repr(tuple(children(example)))
+            yield call(support.require_class, *subject, self.spell.value(type(example)), fields)
+
+    def _leaf(self, path: str, type_: Type, assumed: bool, written: bool, label: str = "") -> str:
+        """The expression that gives a leaf in the form that typed code takes."""
+        call, subject = self.spell.call, (path, repr(label or path))
+        if isinstance(type_, List):
+            return self._rows(path, type_, assumed, written)
+        if not isinstance(type_, Numeric):
+            return path
+        dtype = repr(type_.dtype.name)
+        if assumed and has_kind(type_, "f"):
+            options = [] if isinstance(type_, AnyRank) else [f"rank={rank_of(type_)}"]
+            # A converted copy would not be written back, and would not round what is stored in it.
+            options += ["written=True"] if written else ["kinds='f'"] * self.stores_in_copies
+            return call(support.as_real, *subject, *options)
+        if isinstance(type_, AnyRank):
+            is_index = assumed and not written
+            return (
+                call(support.as_indices, *subject)
+                if is_index
+                else call(support.as_any_rank, *subject, dtype)
+            )
+        if isinstance(type_, Array):
+            order = [] if type_.contiguous and not written else ["order=None"]
+            return call(support.as_array, *subject, dtype, str(type_.rank), *order)
+        return (
+            call(_NUMBERS[type_], *subject)
+            if type_ in _NUMBERS
+            else call(support.as_scalar, *subject, dtype)
+        )
+
+    def _rows(self, path: str, type_: List, assumed: bool, written: bool) -> str:
+        names = [self.spell.local("item") for _ in type_.columns]
+        items = [
+            self._leaf(
+                name,
+                column,
+                assumed and isinstance(column, AnyRank),
+                written,
+                f"each item of {path}",
+            )
+            for name, column in zip(names, type_.columns, strict=True)
+        ]
+        width = [str(len(names))] * (len(names) > 1)
+        rows = self.spell.call(support.as_rows, path, repr(path), *width)
+        checked = f"[({', '.join(items)}) for {', '.join(names)} in {rows}]"
+        return (
+            self.spell.call(support.unconverted, path, checked, repr(path)) if written else checked
+        )
+
+    def _separation(self, results: Mapping[Source, str]) -> Iterator[str]:
+        """Typed code takes each path for an object of its own."""
+        groups = [[x for x in a.parts() if _is_mutable(x.example)] for a in self.call.arguments]
+        for group in [sum(groups, [])] if self.changes_objects else groups:
+            if len({type(x.example) for x in group}) < len(group):
+                yield self.spell.call(support.require_distinct, *map(self.path, group))
+        arrays = [source for source, type_ in self.leaves.items() if is_reference(type_)]
+        written = [results[x] for x in arrays if x in self.written]
+        if written and (len(arrays) > 1 or isinstance(self.leaves[arrays[0]], List)):
+            others = [results[x] for x in arrays if x not in self.written]
+            yield self.spell.call(support.require_apart, tuple_of(written), tuple_of(others))
+
+
+def _is_mutable(example: object) -> bool:
+    if isinstance(example, Placeholder):
+        return isinstance(example.type, List)
+    return not isinstance(example, (tuple, *_LITERALS))

@@ -1,0 +1,236 @@
+"""What the entry points of a compiled module call. Each is copied into the modules that need it.
+
+So each may refer only to ``np``, the built-ins and the others.
+"""
+
+from typing import Any
+
+import numpy as np
+
+# Arguments
+
+
+def mismatch(value: Any, name: str, expected: str) -> TypeError:
+    found = type(value).__name__
+    if type(value) is np.ndarray:
+        found = f"an array of {value.dtype} with {value.ndim} axes"
+    return TypeError(
+        f"{name} must be {expected}, not {found}: compile again with a signature for that"
+    )
+
+
+def as_float(value: Any, name: str) -> float:
+    if not isinstance(value, (float, int, np.integer)):
+        raise mismatch(value, name, "a float")
+    return float(value)
+
+
+def as_complex(value: Any, name: str) -> complex:
+    if not isinstance(value, complex):
+        raise mismatch(value, name, "a complex number")
+    return complex(value)
+
+
+def as_int(value: Any, name: str) -> int:
+    if not isinstance(value, (int, np.integer)):
+        raise mismatch(value, name, "an int")
+    return int(value)
+
+
+def as_bool(value: Any, name: str) -> bool:
+    if not isinstance(value, (bool, np.bool_)):
+        raise mismatch(value, name, "a bool")
+    return bool(value)
+
+
+def as_scalar(value: Any, name: str, dtype: str) -> Any:
+    is_number = isinstance(value, (np.number, np.bool_, int, float, complex))
+    if not is_number or np.result_type(value, dtype) != dtype:
+        raise mismatch(value, name, f"a {dtype}")
+    return np.dtype(dtype).type(value)
+
+
+def as_array(value: Any, name: str, dtype: str, rank: int, order: Any = "C") -> Any:
+    if type(value) is not np.ndarray or value.dtype != dtype or value.ndim != rank:
+        raise mismatch(value, name, f"an array of {dtype} with {rank} axes")
+    return np.asarray(value, order=order)
+
+
+def as_any_rank(value: Any, name: str, dtype: str) -> Any:
+    if type(value) is not np.ndarray:
+        return as_scalar(value, name, dtype)
+    if value.dtype != dtype:
+        raise mismatch(value, name, f"a number or an array of {dtype}")
+    return value
+
+
+def as_real(
+    value: Any, name: str, rank: Any = None, kinds: str = "biuf", written: bool = False
+) -> Any:
+    """A real number or array, in double precision."""
+    if isinstance(value, (float, int, np.floating, np.integer, np.bool_)) and not rank:
+        return np.float64(value) if rank is None else float(value)
+    if type(value) is not np.ndarray or value.dtype.kind not in kinds:
+        raise mismatch(value, name, "a number or an array of floats")
+    if rank not in (None, value.ndim) or rank == 0:
+        raise mismatch(value, name, f"an array with {rank} axes" if rank else "a number")
+    if written and value.dtype != np.float64:
+        raise mismatch(value, name, "an array of float64")
+    return np.asarray(value, np.float64)
+
+
+def as_indices(value: Any, name: str) -> Any:
+    if type(value) is np.ndarray and value.dtype.kind in "iu":
+        return value
+    if isinstance(value, bool) or not isinstance(value, (int, np.integer)):
+        raise mismatch(value, name, "an int or an array of them")
+    return np.int64(value)
+
+
+def as_rows(value: Any, name: str, width: int = 1) -> Any:
+    if type(value) is not list:
+        raise mismatch(value, name, "a list")
+    for row in value if width > 1 else ():
+        require_items(row, f"each item of {name}", "tuple", width)
+    return value
+
+
+def unconverted(rows: Any, checked: Any, name: str) -> Any:
+    """A list that is written, and so cannot be replaced by its checked copy."""
+    for row, twin in zip(rows, checked, strict=True):
+        for item, other in zip(row, twin, strict=True) if type(row) is tuple else [(row, twin)]:
+            if item is not other:
+                raise mismatch(item, f"each item of {name}", f"exactly {type(other).__name__}")
+    return rows
+
+
+def require_items(value: Any, name: str, kind: str, count: int | None = None) -> None:
+    if type(value).__name__ != kind or count not in (None, len(value)):
+        raise mismatch(value, name, f"a {kind}" if count is None else f"a {kind} of {count} items")
+
+
+def require_keys(value: Any, name: str, keys: tuple[Any, ...], exactly: bool = False) -> None:
+    fits = type(value) is dict and (tuple(value) == keys if exactly else set(keys) <= set(value))
+    if not fits:
+        raise mismatch(value, name, f"a dict with the keys {list(keys)}" + " in order" * exactly)
+
+
+def require_class(value: Any, name: str, kind: type, fields: Any = None) -> None:
+    if type(value) is not kind:
+        raise mismatch(value, name, f"a {kind.__name__}")
+    if fields is not None:
+        known = {*getattr(value, "__dict__", ()), *fields}
+        if odd := sorted(x for x in known if not (x in fields and hasattr(value, x))):
+            raise TypeError(f"{name} differs from its signature in the attribute {odd[0]}")
+
+
+def require_value(value: Any, name: str, expected: Any) -> None:
+    if not (value is expected or (type(value) is type(expected) and value == expected)):
+        raise TypeError(
+            f"{name} must be {expected!r}: compile again with a signature for {value!r}"
+        )
+
+
+def require_floats(value: Any, name: str) -> None:
+    if np.result_type(value).kind not in "fc":
+        raise TypeError(f"cannot differentiate with respect to {name}: pass 3.0, not 3")
+
+
+def require_distinct(*objects: Any) -> None:
+    if len(set(map(id, objects))) < len(objects):
+        raise TypeError("one object is reached twice in the arguments: pass a copy")
+
+
+def arrays_in(value: Any) -> list[Any]:
+    if type(value) in (list, tuple):
+        return [array for item in value for array in arrays_in(item)]
+    return [value] if type(value) is np.ndarray else []
+
+
+def require_apart(written: Any, others: Any) -> None:
+    """The code assumes that an array which it writes has no second name."""
+    changed = arrays_in(written)
+    for place, array in enumerate(changed):
+        if any(np.shares_memory(array, x) for x in changed[:place] + arrays_in(others)):
+            raise TypeError("an array that is written shares memory with another: pass a copy")
+
+
+def completed(args: Any, count: int, defaults: tuple[Any, ...] = ()) -> tuple[Any, ...]:
+    missing = count - len(args)
+    if not 0 <= missing <= len(defaults):
+        raise TypeError(f"expected {count} arguments, not {len(args)}")
+    return (*args, *defaults[len(defaults) - missing :])
+
+
+def for_each_of(args: tuple[Any, ...], results: tuple[Any, ...]) -> tuple[Any, ...]:
+    return results[: len(args)]
+
+
+# Derivatives
+
+
+def like(derivative: Any, value: Any) -> Any:
+    """A derivative in the class and dtype of its value, or None if that holds no float."""
+    if type(value) in (tuple, list) and derivative is not None:
+        return type(value)(map(like, derivative, value))
+    if derivative is None or np.result_type(value).kind not in "fc":
+        return None
+    if isinstance(value, np.ndarray):
+        return np.asarray(derivative, value.dtype)
+    return type(value)(derivative)
+
+
+def zeros_for(value: Any) -> Any:
+    if type(value) in (tuple, list):
+        return type(value)(map(zeros_for, value))
+    if isinstance(value, (float, complex, np.inexact, np.ndarray)):
+        return like(np.zeros(np.shape(value)), value)
+    if type(value) is dict:
+        return with_keys_of(value, {})
+    if value is None or isinstance(value, (int, np.generic, str)):
+        return None
+    raise mismatch(value, "an entry that is never read", "a number, an array or a container")
+
+
+def with_keys_of(entries: dict[Any, Any], gradients: dict[Any, Any]) -> dict[Any, Any]:
+    return {k: gradients[k] if k in gradients else zeros_for(x) for k, x in entries.items()}
+
+
+def part_at(tree: Any, name: str, *path: Any) -> Any:
+    try:
+        for key in path:
+            if tree is not None:
+                is_item = isinstance(tree, dict) or not isinstance(key, str)
+                tree = tree[key] if is_item else getattr(tree, key)
+    except (LookupError, AttributeError, TypeError):
+        raise TypeError(f"{name} must have the structure of its value") from None
+    return tree
+
+
+def seed(given: Any, name: str, value: Any) -> Any:
+    """A tangent or cotangent in new memory, in the dtype of its value. None stands for zero."""
+    shape, dtype = np.shape(value), np.result_type(value)
+    array = np.zeros(shape, dtype) if given is None else np.asarray(given)
+    if not np.can_cast(array.dtype, dtype, "same_kind"):
+        raise TypeError(f"{name} must hold numbers that fit in {dtype}, not {array.dtype}")
+    if array.shape != shape:
+        raise ValueError(f"{name} has shape {array.shape}, but its value has shape {shape}")
+    array = np.array(array, dtype, order="C")
+    return array if isinstance(value, np.ndarray) else array[()]
+
+
+def seeds(given: Any, name: str, rows: list[Any], *column: int) -> list[Any]:
+    """The seed for one column of each row."""
+    paths = [(place, *column) for place in range(len(rows))]
+    return [seed(part_at(given, name, *at), name, part_at(rows, name, *at)) for at in paths]
+
+
+def checked_tangents(args: Any, tangents: Any, count: int, varied: tuple[int, ...]) -> Any:
+    if not (isinstance(args, (tuple, list)) and isinstance(tangents, (tuple, list))):
+        raise TypeError("args and tangents must be tuples")
+    if len(args) != len(tangents):
+        raise TypeError(f"got {len(args)} arguments but {len(tangents)} tangents")
+    for place, tangent in enumerate(tangents):
+        if tangent is not None and place not in varied:
+            raise TypeError(f"argument {place} is not differentiated, so its tangent must be None")
+    return (*tangents, *[None] * (count - len(tangents)))

@@ -1,0 +1,35 @@
+"""The ``adcompiler`` command."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+
+from adcompiler.aot import SignatureError
+from adcompiler.cli import terminal
+from adcompiler.cli.arguments import parse
+from adcompiler.cli.loading import UsageError
+from adcompiler.errors import CompileError
+
+REFUSED, MISUSED, INTERRUPTED = 1, 2, 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and give its exit status."""
+    try:
+        options = parse(sys.argv[1:] if argv is None else argv)
+        is_well = options.run(options)
+        sys.stdout.flush()
+    except (UsageError, SignatureError) as error:
+        terminal.error(str(error))
+        return MISUSED
+    except CompileError as error:
+        terminal.error(str(error))
+        return REFUSED
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:  # The reader has had enough. Python would flush again on the way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    return 0 if is_well else REFUSED
