@@ -159,12 +159,12 @@ def pure_functions_without_a_rule(x):
 
 
 @ad.non_differentiable
-def measured(v) -> float:
+def measured(v):
     return foreign(float(v))
 
 
-def ruled(v) -> float:
-    return foreign(v)
+def ruled(v):
+    return np.cbrt(v)
 
 
 ad.vjp_rule(ruled)(lambda v: (ruled(v), lambda d: (d * ruled(v) / (3.0 * v),)))
@@ -176,7 +176,7 @@ def rules_and_markers_are_not_refused(x):
     with ad.ignore():
         scale = foreign(lowest)
     total = foreign(scale) + foreign(ad.stop_gradient(lowest)) + foreign(measured(lowest))
-    total += ruled(x[0]) * measured(x[1])
+    total += ruled(x[0])
     return total * foreign(ruled(lowest))  # refused
 
 
