@@ -11,7 +11,7 @@ ROOT = Path(__file__).parent.parent
 PACKAGES = {"adcompiler": ROOT / "adcompiler", "adcompiler_rules": ROOT / "rules"}
 
 # Each may import only those before it. The rules and the errors import no other.
-LAYERS = "ir frontend specialize analysis optimize transform targets runtime aot api cli".split()
+LAYERS = "ir frontend analysis specialize optimize transform targets runtime aot api cli".split()
 LEVELS = {"rules": 0, "errors": 0} | {layer: level for level, layer in enumerate(LAYERS, 1)}
 
 

@@ -41,12 +41,12 @@ def test_a_non_differentiable_result_is_constant_and_its_loop_typed(target):
 
 def test_a_library_function_can_be_marked():
     def f(x):
-        return x * special.itstruve0(x)
+        return x * special.berp(x)
 
     with pytest.raises(ad.CompileError, match="non_differentiable"):
         ad.grad(f)(1.0)
-    assert ad.non_differentiable(special.itstruve0) is special.itstruve0
-    assert slopes(f, 1.0) == pytest.approx([special.itstruve0(1.0)] * 8)
+    assert ad.non_differentiable(special.berp) is special.berp
+    assert slopes(f, 1.0) == pytest.approx([special.berp(1.0)] * 8)
 
 
 def test_a_marked_function_runs_once_and_may_return_its_argument():
