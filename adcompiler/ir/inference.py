@@ -10,16 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.errors import UntypableError
+from adcompiler.errors import SignatureNeededError, UntypableError
 from adcompiler.ir.nodes import NONE, ONE, Const, Operand
-from adcompiler.ir.ops import Key, Slice, is_advanced
+from adcompiler.ir.ops import ELLIPSIS, Key, Slice, is_advanced
 from adcompiler.ir.types import (
+    AnyRank,
     Array,
     Flavor,
     Numeric,
     Scalar,
     Type,
     has_kind,
+    is_unranked,
     join,
     rank_of,
     type_of,
@@ -42,7 +44,13 @@ def map_type(function: Callable[..., Any], args: Sequence[Operand]) -> Type:
     exponent = args[-1].value if isinstance(args[-1], Const) else None
     reciprocal = function is operator.pow and type(exponent) is int and exponent < 0
     function = operator.mul if function is times else function
-    return _trial(function, tuple(arg.type for arg in args), reciprocal)
+    types = tuple(arg.type for arg in args)
+    if not is_unranked(*types):
+        return _trial(function, types, reciprocal)
+    vectors = tuple(Array(x.dtype, 1) if isinstance(x, AnyRank) else x for x in types)
+    if not isinstance(result := _trial(function, vectors, reciprocal), Array):
+        raise SignatureNeededError(f"{function.__name__} takes only numbers")
+    return AnyRank(result.dtype)
 
 
 @lru_cache(maxsize=4096)
@@ -69,7 +77,7 @@ def _run(function: Any, types: tuple[Type, ...], reciprocal: bool, either: Flavo
         flavor = either if type_.flavor == "either" else type_.flavor
         return sample_scalar(Scalar(type_.dtype, flavor), value)
 
-    failure: Exception | None = None
+    failure = None
     for value in 0.5, 1.5:  # One of them is in the domain of every math function.
         samples = [sample(type_, value) for type_ in types]
         if reciprocal:
@@ -79,7 +87,7 @@ def _run(function: Any, types: tuple[Type, ...], reciprocal: bool, either: Flavo
                 warnings.simplefilter("ignore")
                 result = type_of(function(*samples))
         except (TypeError, ValueError, ArithmeticError) as error:
-            failure = error
+            failure = str(error)
         else:
             if isinstance(result, Numeric):
                 return result
@@ -89,6 +97,8 @@ def _run(function: Any, types: tuple[Type, ...], reciprocal: bool, either: Flavo
 def index_type(array: Array, key: Key) -> Type:
     """The type of ``array[key]``."""
     indices = [item.type for item in key if item is not None and not isinstance(item, Slice)]
+    if is_unranked(array, *indices) or ELLIPSIS in key:
+        return AnyRank(array.dtype)
     used = sum(max(rank_of(index), 1) if has_kind(index, "b") else 1 for index in indices)
     if used + sum(isinstance(item, Slice) for item in key) > array.rank:
         raise UntypableError("there are too many indices for the array")

@@ -108,28 +108,31 @@ def map_floats(x: object, function: Callable[[Path, Any], Any]) -> Any:
 
     Leaves are visited as ``float_leaves`` lists them. Sharing and cycles are kept.
     """
-    twins: dict[int, Any] = {}
+    return _rebuild(function, {}, (), x)
 
-    def rebuild(path: Path, part: Any) -> Any:
-        if is_float_leaf(part):
-            return function(path, part)
-        if id(part) in twins:
-            return twins[id(part)]
-        if not (isinstance(part, (*_SEQUENCES, dict)) or is_record(type(part))):
-            return None
-        parts = children(part).items()
-        if isinstance(part, tuple):
-            return tuple.__new__(type(part), [rebuild((*path, key), item) for key, item in parts])
-        try:
-            twin = twins[id(part)] = empty_like(part)
-        except TypeError:  # The class is built on one written in C.
-            if float_leaves(part):
-                raise
-            return None
-        fill(twin, {key: rebuild((*path, key), child) for key, child in parts})
-        return twin
 
-    return rebuild((), x)
+def _rebuild(
+    function: Callable[[Path, Any], Any], twins: dict[int, Any], path: Path, part: Any
+) -> Any:
+    if is_float_leaf(part):
+        return function(path, part)
+    if id(part) in twins:
+        return twins[id(part)]
+    if not (isinstance(part, (*_SEQUENCES, dict)) or is_record(type(part))):
+        return None
+    parts = children(part).items()
+    if isinstance(part, tuple):
+        return tuple.__new__(
+            type(part), [_rebuild(function, twins, (*path, key), item) for key, item in parts]
+        )
+    try:
+        twin = twins[id(part)] = empty_like(part)
+    except TypeError:  # The class is built on one written in C.
+        if float_leaves(part):
+            raise
+        return None
+    fill(twin, {key: _rebuild(function, twins, (*path, key), child) for key, child in parts})
+    return twin
 
 
 def empty_like(x: Any) -> Any:

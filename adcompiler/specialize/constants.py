@@ -52,19 +52,18 @@ def run_ignored(context: Context, body: Callable[[], None]) -> None:
     builder.block.ops[start:] = inside.ops
     made = {var for block in inside.all_blocks() for var in block.definitions()}
 
-    def constant(value: Value) -> Value:
-        if isinstance(value, Compound):
-            return replace(value, parts=tuple(map(constant, value.parts)))
-        is_older = value.born < began if isinstance(value, Record) else value not in made
-        if is_older and (isinstance(value, Record) or is_rows(value)):
-            raise UntypableError(
-                f"a {describe(value)} from outside is assigned in an ignored block"
-            )
-        return detached(builder, value) if is_numeric(value) else value
-
     for slot, value in list(context.heap.items()):
         if before.get(slot) != value and (slot[0].born < began or not isinstance(value, Record)):
-            context.heap[slot] = constant(value)
+            context.heap[slot] = _constant(builder, began, made, value)
+
+
+def _constant(builder: Builder, began: int, made: set[Var], value: Value) -> Value:
+    if isinstance(value, Compound):
+        return replace(value, parts=tuple(_constant(builder, began, made, x) for x in value.parts))
+    is_older = value.born < began if isinstance(value, Record) else value not in made
+    if is_older and (isinstance(value, Record) or is_rows(value)):
+        raise UntypableError(f"a {describe(value)} from outside is assigned in an ignored block")
+    return detached(builder, value) if is_numeric(value) else value
 
 
 def _store_constants(block: Block) -> None:

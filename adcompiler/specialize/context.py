@@ -11,7 +11,7 @@ from typing import Any
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
-from adcompiler.ir.nodes import Block, Const, Operand, Var, producer
+from adcompiler.ir.nodes import Block, Const, Op, Operand, Var, producer
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import List, Opaque, has_kind
 from adcompiler.specialize.guards import Source, class_attribute
@@ -50,7 +50,9 @@ class Context(ABC):
         self.heap: Heap = {}
         self.stored: dict[Slot, None] = {}  # Slots of outside records that may be written.
         self.list_sites: dict[Operand, Hashable] = {}
-        self.final_checks: list[Callable[[], None]] = []  # They need all the inputs to be known.
+        # They need all the inputs to be known.
+        self.rebindings: dict[Op, Hashable] = {}  # Each ``a += b`` typed as ``a + b``, with its site.
+        self.final_checks: list[Callable[[Context], None]] = []
         self.follows_overrides = True  # The rules of libraries mean the functions as they come.
         self.depth = 0  # Run-time branches and loops around the current point.
         self.site: Hashable = None  # The expression being typed, with its chain of calls.

@@ -281,17 +281,21 @@ class Evaluator:
         iterable: Value,
         consumer: Callable[[Value], object],
     ) -> None:
-        def filtered(conditions: Sequence[s.Expr]) -> None:
-            if conditions:
-                kept = partial(filtered, conditions[1:])
-                control.branch(self.context, self.test(conditions[0]), kept, lambda: None)
-            elif len(clauses) > 1:
+        def keep() -> None:
+            if len(clauses) > 1:
                 self._clauses(node, clauses[1:], self.evaluate(clauses[1].iterable), consumer)
             else:
                 consumer(self.evaluate(node.element))
 
         def step(item: Value) -> None:
             self.assign(clauses[0].target, item)
-            filtered(clauses[0].conditions)
+            self._if_all(clauses[0].conditions, keep)
 
         for_each(self.context, iterable, step)
+
+    def _if_all(self, conditions: Sequence[s.Expr], then: Callable[[], None]) -> None:
+        if conditions:
+            rest = partial(self._if_all, conditions[1:], then)
+            control.branch(self.context, self.test(conditions[0]), rest, lambda: None)
+        else:
+            then()

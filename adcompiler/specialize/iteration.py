@@ -11,8 +11,8 @@ from functools import partial, reduce
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import FALSE, ONE, TRUE, ZERO, Const, Operand, Var, producer
-from adcompiler.ir.types import rank_of
-from adcompiler.specialize import control
+from adcompiler.ir.types import AnyShape, has_axes
+from adcompiler.specialize import control, narrowing
 from adcompiler.specialize.context import Context
 from adcompiler.specialize.intrinsics import intrinsic
 from adcompiler.specialize.values import (
@@ -122,7 +122,7 @@ def walk(context: Context, value: Value) -> Walk:
             return offset if start == ZERO else compute(operator.add, start, offset)
 
         return Walk(range_length(context, value), number)
-    if is_rows(value) or (is_array(value) and rank_of(value.type) > 0):
+    if is_rows(value) or (is_array(value) and has_axes(value.type)):
         at = partial(context.apply, operator.getitem, value)
         return Walk(compute(len, value), at, lists=[value] if is_rows(value) else [])
     if isinstance(value, Tuple) or is_record(value, list):
@@ -181,16 +181,18 @@ def for_each(
     count = int(items.length.value) if isinstance(items.length, Const) else items.limit
     if items.limit is None and not (prefer_unrolled and count is not None and count <= SHORT):
         entry, start = dict(context.heap), len(context.builder.block.ops)
-        failure: UntypableError | None = None
+        # An error kept in this frame would form a cycle with it, which holds the user's data.
+        failure: Callable[[], UntypableError] | None = None
         # Where one set of types does not fit every step, the first or each may have its own.
         for attempt in _roll, _peel:
             try:
                 return attempt(context, iterable, items, body, steering)
             except UntypableError as error:
-                failure, context.heap = failure or error, dict(entry)
+                failure = failure or partial(type(error), error.reason, error.origin)
+                context.heap = dict(entry)
                 del context.builder.block.ops[start:]
         if failure is not None and (count is None or count > MAX_UNROLLED):
-            raise failure
+            raise failure()
     assert count is not None
     _unroll(context, items, count, body, steering)
 
@@ -272,6 +274,8 @@ def _unroll(
 
 def unpack(context: Context, iterable: Value, count: int | None = None) -> list[Value]:
     """All the items, whose number is ``count`` or must be known when compiling."""
+    if is_operand(iterable) and isinstance(iterable.type, AnyShape):
+        narrowing.require_extents(context, iterable, count)
     iterable = _consume(context, iterable)
     found: list[Value] = []
     if isinstance(iterable, Generated):

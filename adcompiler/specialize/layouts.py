@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 from adcompiler.errors import UntypableError
@@ -80,26 +81,23 @@ class Layouts:
     def of_argument(self, value: Value, by_value: bool) -> Template:
         """For a function that typed code does not look into. It gets copies only ``by_value``."""
         self.opened = []
+        return self._of_passed(by_value, value)
 
-        def part(value: Value) -> Template:
-            source = (
-                value.tag.source if isinstance(value, Closure) else getattr(value, "source", None)
-            )
-            is_copied = by_value and isinstance(value, Record)
-            if isinstance(value, Const) and not is_differentiable(value.type):
-                return value.value
-            if source is not None and not is_copied:
-                value = self.context.inputs.handle(source)
-            if is_rows(value) and by_value:
-                return [part(item) for item in self.context.items(value)]
-            if is_operand(value):
-                self.results.append(value)
-                return HOLE
-            if not by_value and isinstance(value, Record) and value.kind not in (list, dict):
-                raise UntypableError(f"a {describe(value)} made in typed code is passed out of it")
-            return self._of_parts(value, part)
-
-        return part(value)
+    def _of_passed(self, by_value: bool, value: Value) -> Template:
+        source = value.tag.source if isinstance(value, Closure) else getattr(value, "source", None)
+        is_copied = by_value and isinstance(value, Record)
+        if isinstance(value, Const) and not is_differentiable(value.type):
+            return value.value
+        if source is not None and not is_copied:
+            value = self.context.inputs.handle(source)
+        if is_rows(value) and by_value:
+            return [self._of_passed(by_value, item) for item in self.context.items(value)]
+        if is_operand(value):
+            self.results.append(value)
+            return HOLE
+        if not by_value and isinstance(value, Record) and value.kind not in (list, dict):
+            raise UntypableError(f"a {describe(value)} made in typed code is passed out of it")
+        return self._of_parts(value, partial(self._of_passed, by_value))
 
     def of_variable(self, value: Value) -> Template:
         if isinstance(value, Var) and isinstance(value.type, Opaque):

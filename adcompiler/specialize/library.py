@@ -19,7 +19,17 @@ from adcompiler.ir.builder import Builder
 from adcompiler.ir.inference import sample_scalar
 from adcompiler.ir.nodes import NONE, Const, Operand, Var
 from adcompiler.ir.templates import HOLE, Template, fill, leaves, map_leaves
-from adcompiler.ir.types import Array, List, Numeric, Opaque, Scalar, Type, rank_of, type_of
+from adcompiler.ir.types import (
+    Array,
+    List,
+    Numeric,
+    Opaque,
+    Scalar,
+    Type,
+    is_unranked,
+    rank_of,
+    type_of,
+)
 from adcompiler.specialize import control
 from adcompiler.specialize.arrays import as_numeric, cast
 from adcompiler.specialize.binding import positional_names
@@ -109,6 +119,8 @@ def elementwise(context: Context, function: Any, *args: Value) -> Operand:
             if isinstance(type_of(folded), Scalar):
                 return Const(folded)
     result = context.builder.map(function, *operands)
+    if is_unranked(result.type):
+        return result
     if rank_of(result.type) != max(rank_of(operand.type) for operand in operands):
         raise UntypableError(f"{name_of(function)} does not take arrays")
     return result
@@ -166,7 +178,7 @@ def _trial(op: ops.Call, rule: Rule) -> Any:
                 warnings.simplefilter("ignore")
                 return (rule.result or op.function)(*args, **kwargs)
         except (*_SHAPE_ERRORS, NotImplementedError) as error:
-            failure = error
+            failure = str(error)
     raise UntypableError(f"the result type of {name_of(op.function)} is not known ({failure})")
 
 

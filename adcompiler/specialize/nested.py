@@ -67,18 +67,15 @@ def map_floats(
 def float_leaves(context: Context, tree: Value) -> list[Operand]:
     found: list[Operand] = []
     seen: set[Record] = set()
-
-    def visit(part: Value) -> None:
-        if isinstance(part, Record):
+    pending = [tree]
+    while pending:
+        if isinstance(part := pending.pop(), Record):
             if part in seen:
                 raise UntypableError("a differentiated value holds one object twice")
             seen.add(part)
         if is_numeric(part) and is_differentiable(part.type):
             found.append(part)
-        for child in (_children(context, part) or {}).values():
-            visit(child)
-
-    visit(tree)
+        pending += reversed((_children(context, part) or {}).values())
     outside = [record.source for record in seen if record.source is not None]
     context.inputs.require_distinct(outside, outside)
     return found

@@ -15,7 +15,7 @@ from adcompiler.ir.nodes import Function, Undef, Var
 from adcompiler.ir.templates import HOLE, Template, leaves
 from adcompiler.ir.types import FLOAT, List, Opaque
 from adcompiler.ir.verify import verify
-from adcompiler.specialize import overrides
+from adcompiler.specialize import any_rank, overrides
 from adcompiler.specialize.calls import Specializer
 from adcompiler.specialize.context import Context, PathEnds
 from adcompiler.specialize.guards import Match, Source, rows_fit
@@ -99,12 +99,15 @@ def specialize(
     """
     hints = Hints()
     for _ in range(MAX_RESTARTS):
+        context = Specializer(Builder(), hints)
         try:
-            return _attempt(Specializer(Builder(), hints), callee, args, kwargs, variables)
+            return _attempt(context, callee, args, kwargs, variables)
         except Restart:
             continue
         except RecursionError:
             raise UntypableError("the code is nested too deeply") from None
+        finally:
+            context.heap.clear()  # An iterator there refers to the context, which holds the data.
     raise UntypableError("the types of its lists do not settle")
 
 
@@ -138,7 +141,8 @@ def _attempt(
             if is_rows(leaf) and (source := inputs.source_of(leaf)) is not None:
                 parts.append(source)
                 # The gradient of each number has that number's dtype, and an integer has none.
-                if not rows_fit(source.example, columns_of(leaf), exactly=True):
+                is_real = type(source.example) is list  # and no placeholder
+                if is_real and not rows_fit(source.example, columns_of(leaf), exactly=True):
                     context.hints.pin([source])
                 inputs.guards.require("rows_fit({}, {}, True)", source, columns_of(leaf))
         inputs.require_distinct(parts, parts)
@@ -157,11 +161,13 @@ def _attempt(
         layout, layouts.results = HOLE, [Undef(FLOAT)]
 
     for check in context.final_checks:
-        check()
+        check(context)
     body = context.builder.block
     body.params, body.results = list(inputs.leaves), layouts.results
     name = getattr(callee, "__name__", type(callee).__name__).strip("<>")
     typed = verify(Function(name, body))
+    if inputs.has_assumptions:
+        any_rank.check_mutation(context, typed)
     sources = list(inputs.leaves.values())
     written = _guard_writes(context, typed)
     match = inputs.guards.compile(sources)

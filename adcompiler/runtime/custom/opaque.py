@@ -129,7 +129,7 @@ class OpaqueFunction(overrides.Override):
                 *(x.example for x in given if x),
                 *(x for _, x in leaves_of(arguments)),
             ]
-            context.final_checks.append(partial(self._require_apart, context, roots))
+            context.final_checks.append(partial(self._require_apart, roots=roots))
 
         flat = kind(self, Call(arguments, call.keywords), result, key, may_reach=hidden is None)
         args: list[Operand] = [*operands, *(hidden or ())]

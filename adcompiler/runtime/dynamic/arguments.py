@@ -9,6 +9,7 @@ from __future__ import annotations
 import operator
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from functools import partial
 from types import CellType
 from typing import Any
 
@@ -42,23 +43,24 @@ class Arguments:
             for key, holder in holders.items()
             if is_mutable(holder)
         }
-
-        def replace(part: Any) -> Any:
-            if is_float_leaf(part):
-                return self._renewed(part)
-            if id(part) in twins or id(part) not in holders:
-                return twins.get(id(part), part)
-            if isinstance(part, tuple):  # Each occurrence has variables of its own.
-                return rebuilt(part, [*map(replace, part)])
-            twin = rebuilt(part, [x if is_float_leaf(x) else replace(x) for x in parts_of(part)])
-            return self._note(twin, part)
-
+        replace = partial(self._replaced, holders, twins)
         # Keys are hashed, so they must be complete first.
         for key in sorted(twins, key=lambda key: isinstance(holders[key], (dict, set))):
             refill(twins[key], holders[key], replace)
             self._containers.append((holders[key], twins[key], parts_of(twins[key])))
             self._note(twins[key], holders[key])
         return replace(argument)
+
+    def _replaced(self, holders: dict[int, Any], twins: dict[int, Any], part: Any) -> Any:
+        replace = partial(self._replaced, holders, twins)
+        if is_float_leaf(part):
+            return self._renewed(part)
+        if id(part) in twins or id(part) not in holders:
+            return twins.get(id(part), part)
+        if isinstance(part, tuple):  # Each occurrence has variables of its own.
+            return rebuilt(part, [*map(replace, part)])
+        twin = rebuilt(part, [x if is_float_leaf(x) else replace(x) for x in parts_of(part)])
+        return self._note(twin, part)
 
     def _renewed(self, leaf: Any) -> Any:
         if not isinstance(leaf, np.ndarray):
@@ -112,19 +114,7 @@ class Arguments:
         if not self._originals:
             return result
         pending, seen = [twin for _, twin, _ in self._containers], set(self._originals)
-
-        def replace(part: Any) -> Any:
-            if id(part) in self._originals:
-                return self._originals[id(part)]
-            if is_mutable(part):
-                if id(part) not in seen:
-                    seen.add(id(part))
-                    pending.append(part)
-                return part
-            old = parts_of(part)
-            new = [*map(replace, old)]
-            return part if all(map(operator.is_, old, new)) else rebuilt(part, new)
-
+        replace = partial(self._restored, pending, seen)
         result = replace(result)
         for original, twin, before in self._containers:
             if not _holds(twin, before):
@@ -138,6 +128,19 @@ class Arguments:
             if array.shape != view.shape:
                 array.shape = view.shape
         return result
+
+    def _restored(self, pending: list[Any], seen: set[int], part: Any) -> Any:
+        """The original of a part. One that can only be changed in place is left ``pending``."""
+        if id(part) in self._originals:
+            return self._originals[id(part)]
+        if is_mutable(part):
+            if id(part) not in seen:
+                seen.add(id(part))
+                pending.append(part)
+            return part
+        old = parts_of(part)
+        new = [self._restored(pending, seen, x) for x in old]
+        return part if all(map(operator.is_, old, new)) else rebuilt(part, new)
 
 
 def _holds(container: object, parts: list[Any]) -> bool:
