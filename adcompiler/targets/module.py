@@ -32,6 +32,7 @@ class Module:
     def functions(self) -> tuple[Callable[..., Any], ...]:
         listing = Listing(self.exports[0], self.source, self.origins)
         # The functions hold their globals, and so keep their text visible for as long as they live.
-        namespace = {"__name__": "adcompiler_generated", "__listing__": listing, **self.bound}
+        # They get no ``__name__``, or Numba would look for them in a module that does not exist.
+        namespace = {"__listing__": listing, **self.bound}
         exec(listing.compile(), namespace)
         return tuple(namespace[name] for name in self.exports)

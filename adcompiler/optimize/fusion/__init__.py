@@ -15,10 +15,10 @@ from adcompiler.optimize.fusion.temporaries import contract_temporaries, hoist_a
 
 
 def fuse(function: Function) -> None:
-    """Optimise an expanded function in place. Parameters that it writes must overlap no other."""
+    """Optimise an expanded function in place."""
     remove_dead_code(function)
     merge_sweeps(function.body, Overlap(function))
     contract_temporaries(function.body)
-    forward_values(function)
+    forward_values(function, Overlap(function))
     remove_dead_code(function)
     hoist_allocations(function.body)

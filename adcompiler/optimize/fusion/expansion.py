@@ -31,13 +31,13 @@ class Expansion(Views):
 
     def __init__(self, source: Function, stretching: bool = False) -> None:
         params = [Var(param.type, param.name) for param in source.body.params]
-        self.kernel = Function(source.name, Block(params))
+        self.kernel = Function(source.name, Block(params), source.overlaps)
         super().__init__(self.kernel.body, stretching)
         self.source, self.aliases, self.overlap = source, Aliases(source), Overlap(source)
         self.meanings: dict[Var, Meaning] = {}
         for old, new in zip(source.body.params, params, strict=True):
             self.adopt(old, new)
-            if rank_of(old.type) > 1:
+            if len(self.shape_from(old)) > 1:
                 self.elastic.update(self.shape_from(old))
 
     def run(self) -> Function:

@@ -37,8 +37,8 @@ class _Known:
     unread: dict[Place, Op] = field(default_factory=dict)  # stores that nothing has seen yet
 
 
-def forward_values(function: Function) -> None:
-    _Forwarder(Overlap(function)).visit(function.body, _Known())
+def forward_values(function: Function, overlap: Overlap) -> None:
+    _Forwarder(overlap).visit(function.body, _Known())
 
 
 class _Forwarder:

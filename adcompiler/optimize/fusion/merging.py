@@ -10,7 +10,7 @@ import numpy as np
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Block, Op, Var
 from adcompiler.optimize.fusion.affine import Affine, affine_of, never_meet
-from adcompiler.optimize.fusion.nodes import Guard, Sweep
+from adcompiler.optimize.fusion.nodes import Audit, Guard, Sweep
 from adcompiler.optimize.fusion.overlap import Access, Overlap, accesses
 
 _HARMLESS = (ops.Map, ops.ShapeOf, ops.MakeShape, ops.Extent, Guard)
@@ -75,7 +75,7 @@ def _depends(later: _Node, earlier: _Node, overlap: Overlap) -> bool:
     if not later.uses.isdisjoint(earlier.op.results):
         return True
     if isinstance(earlier.op, Guard):
-        return not isinstance(later.op, _HARMLESS)
+        return not (isinstance(earlier.op, Audit) or isinstance(later.op, _HARMLESS))
     return any(not a.kind == b.kind == "add" for a, b in _conflicts(earlier, later, overlap))
 
 
@@ -85,7 +85,7 @@ def _may_merge(first: _Node, second: _Node, overlap: Overlap, in_loop: bool) -> 
         return False
     if affine_of(one.args[1]) != affine_of(two.args[1]) or not second.uses.isdisjoint(one.results):
         return False
-    # An innermost loop gains more from vector instructions than from merging, if its data is cached.
+    # An innermost loop whose data is cached gains more from vector instructions than from merging.
     flat = [node for node in (first, second) if node.is_flat]
     if len(flat) == 2 and first.is_serial != second.is_serial:
         return False

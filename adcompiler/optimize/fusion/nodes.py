@@ -36,6 +36,10 @@ class Guard(Op):
         return True
 
 
+class Audit(Guard):
+    """A guard on which the safety of no access depends, so it can wait until its block ends."""
+
+
 @dataclass(eq=False)
 class Fill(Op):
     """``out, operands... -> scalars...``: a routine that updates ``out`` in place."""

@@ -49,11 +49,12 @@ class Overlap:
     """Sharper than ``Aliases`` for two references in scope together.
 
     Buffers that a loop rotates are all in one alias class, yet no two are ever the same. That
-    follows by induction over the iterations. Parameters are taken to be disjoint.
+    follows by induction over the iterations.
     """
 
     def __init__(self, function: Function) -> None:
         self._aliases = Aliases(function)
+        self._entangled = {function.body.params[k] for group in function.overlaps for k in group}
         self._order = dict.fromkeys(function.body.params, 0)
         # For each variable that control flow defines: the operation, and what it can be given.
         self._merges: dict[Var, tuple[Op, list[Operand]]] = {}
@@ -83,7 +84,7 @@ class Overlap:
         if isinstance(late.op, (ops.Pop, ops.GetRow)):
             return early.op is not late.op or self._meet_in_a_row(late.op, early, late, supposed)
         if late not in self._merges:
-            return False
+            return early in self._entangled and late in self._entangled
         op, sources = self._merges[late]
         others: list[Operand] = [early] * len(sources)
         if early in self._merges and self._merges[early][0] is op:

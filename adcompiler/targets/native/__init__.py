@@ -6,24 +6,21 @@ form of its region runs instead, on restored inputs. So errors and rare cases ar
 
 from __future__ import annotations
 
-import ast
 import operator
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from types import ModuleType
 
-from adcompiler_rules.primitives import select
-
-from adcompiler.analysis.aliases import Aliases
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
-from adcompiler.ir.nodes import NONE, ONE, Block, Const, Function, Operand, Var, clone_op
+from adcompiler.ir.nodes import NONE, ONE, Block, Function, Operand, Var, clone_op
 from adcompiler.ir.templates import HOLE
-from adcompiler.ir.types import BOOL, Opaque, Scalar, Type
-from adcompiler.targets.module import Module
+from adcompiler.ir.types import BOOL, Opaque, Scalar, Shape, Type
 from adcompiler.targets.native import launching, routines
 from adcompiler.targets.native.dialect import KERNEL_STYLE
 from adcompiler.targets.native.lowering import Kernel
+from adcompiler.targets.native.obstacles import obstacles
 from adcompiler.targets.native.regions import Planner, Region
 from adcompiler.targets.native.sharing import Sharing, delay_lists
 from adcompiler.targets.python import syntax
@@ -31,17 +28,25 @@ from adcompiler.targets.python.namespace import Namespace
 from adcompiler.targets.python.writer import Style, Writer
 
 
-def build(functions: Sequence[Function], docstring: str, style: Style) -> Module:
-    namespace = Namespace([routines, launching])
-    writer, names = Writer(namespace), [namespace.fresh(f.name) for f in functions]
-    namespace.declare(launching.workspace, "workspace", lambda: namespace.call(threading.local))
+def writer(helper_modules: Iterable[ModuleType] = ()) -> Writer:
+    namespace = Namespace([routines, launching, *helper_modules])
+    namespace.declare(
+        launching.workspace, "workspace", lambda: syntax.method(namespace.value(threading), "local")
+    )
+    return Writer(namespace)
+
+
+def define(writer: Writer, functions: Sequence[Function], style: Style) -> list[str]:
+    namespace = writer.namespace
+    names = [namespace.fresh(function.name) for function in functions]
     handed: set[Type] = set()
     for function, taker, name in zip(functions, [*functions[1:], None], names, strict=True):
         host = function.clone()
         delay_lists(host)
-        aliases = Aliases(host)
-        sharing = Sharing(host, aliases, handed)
-        regions = Planner(host, aliases, sharing).regions()
+        sharing = Sharing(host, taker, handed)
+        planner = Planner(host, sharing)
+        regions = planner.regions()
+        writer.interpreted += obstacles(planner, regions)
         for region in regions:
             for kernel, kind in (region.kernel, "kernel"), (region.stretching, "stretching"):
                 if kernel is not None:
@@ -50,11 +55,11 @@ def build(functions: Sequence[Function], docstring: str, style: Style) -> Module
                     definition.decorator_list.append(namespace.value(routines.native))
             _replace_with_launch(region)
         shared = [rows for region in regions for rows in region.tapes]
-        handed |= Sharing(host, aliases, handed).convert(shared, taker)
+        handed |= Sharing(host, taker, handed).convert(shared)
         pairs = zip(function.body.params, host.body.params, strict=True)
         defaults = {new: style.defaults[old] for old, new in pairs if old in style.defaults}
         writer.define(host, name, replace(style, defaults=defaults))
-    return writer.finish(names, docstring)
+    return names
 
 
 def _replace_with_launch(region: Region) -> None:
@@ -67,6 +72,12 @@ def _replace_with_launch(region: Region) -> None:
     mapping: dict[Var, Operand] = {}
     fallback = Block(ops=[clone_op(op, mapping) for op in region.ops])
     fallback.results = [mapping[var] for var in region.outputs]
+    used = set(fallback.uses())
+    fallback.ops = [
+        op
+        for op in fallback.ops
+        if op.can_raise or not isinstance(op, ops.View) or op.result in used
+    ]
     finished = builder.value(ops.Call([outcome, NONE], operator.is_not, (HOLE, HOLE)), BOOL)
     branch = ops.If([finished], results=region.outputs, blocks=[native, fallback])
     for var in region.outputs:
@@ -78,7 +89,8 @@ def _replace_with_launch(region: Region) -> None:
 def _launch(builder: Builder, region: Region, args: list[Operand]) -> Var:
     def call(kernel: Kernel) -> Var:
         tapes = (HOLE,) * len(region.tapes)
-        options = {"written": region.written, "tapes": tapes, "buffers": kernel.buffers}
+        options = {"written": kernel.written, "fragile": kernel.fragile}
+        options |= {"tapes": tapes, "buffers": kernel.buffers}
         keywords = {key: value for key, value in options.items() if value}
         positional = kernel, (HOLE,) * len(args)
         op = ops.Call([*args, *region.tapes], launching.launch, positional, keywords, effect=True)
@@ -88,7 +100,10 @@ def _launch(builder: Builder, region: Region, args: list[Operand]) -> Var:
 
     if region.stretching is None:
         return call(region.kernel)
-    extents = [builder.extent(builder.shape_of(args[k]), axis) for k, axis in region.kernel.rigid]
+    rigid = [(args[k], axis) for k, axis in region.kernel.rigid]
+    extents = [
+        builder.extent(x if isinstance(x.type, Shape) else builder.shape_of(x), k) for x, k in rigid
+    ]
     has_unit = ops.Call([*extents, ONE], operator.contains, ((HOLE,) * len(extents), HOLE))
     condition, arms = builder.value(has_unit, BOOL), [Block(), Block()]
     for arm, kernel in zip(arms, (region.stretching, region.kernel), strict=True):

@@ -4,22 +4,21 @@ from __future__ import annotations
 
 import ast
 import operator
+import sys
 from collections.abc import Hashable
 
 import numpy as np
-from adcompiler_rules.primitives import select
 
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import NONE, ONE, Const, Op, Operand
-from adcompiler.ir.types import Scalar, Type, rank_of
+from adcompiler.ir.types import Scalar, Type
 from adcompiler.optimize.fusion.nodes import Carve, Fill, Fold, Guard
 from adcompiler.targets.native import routines
 from adcompiler.targets.python import syntax
 from adcompiler.targets.python.expressions import Expressions
 from adcompiler.targets.python.statements import Statements
 from adcompiler.targets.python.writer import Style
-
-_ENDLESS = 2**62
+from adcompiler_rules.primitives import select
 
 
 class KernelExpressions(Expressions):
@@ -32,10 +31,7 @@ class KernelExpressions(Expressions):
         if isinstance(op, Fill):
             return self.namespace.call(op.function, *self.all(op.args))
         if isinstance(op, Carve):
-            buffer, start, stop = self.all(op.args[:3])
-            part = syntax.subscript(buffer, ast.Slice(start, stop))
-            is_flat = rank_of(op.result.type) == 1
-            return part if is_flat else syntax.method(part, "reshape", self.of(op.args[3]))
+            return self.namespace.call(routines.carve, *self.all(op.args))
         return super().result_of(op)
 
     def map(self, op: ops.Map) -> ast.expr:
@@ -63,10 +59,19 @@ class KernelStatements(Statements):
     def place(self, op: ops.Write) -> ast.Subscript:
         return self.expressions.keyed(op)
 
+    def header(self, op: ops.Loop) -> ast.For | ast.While:
+        # Numba 0.68 loses assignments that follow the only exit of a ``while True`` in its text.
+        loop = super().header(op)
+        if isinstance(loop, ast.For):
+            return loop
+        return ast.For(syntax.name("_"), self.indices(op, False), [], [])
+
     def indices(self, op: ops.Loop, backwards: bool) -> ast.expr:
         start, stop, step = self.expressions.all(op.bounds)
         if op.bounds[1] == NONE:
-            return self.namespace.call(range, start, ast.Constant(_ENDLESS), step)
+            return self.namespace.call(
+                range, start, syntax.attribute(self.namespace.value(sys), "maxsize"), step
+            )
         if not backwards:
             return super().indices(op, backwards)
         if op.bounds[2] != ONE:

@@ -18,57 +18,60 @@ def launch(
     kernel: Callable[..., Any],
     args: tuple[Any, ...],
     written: tuple[int, ...] = (),
+    fragile: tuple[int, ...] = (),
     tapes: tuple[Any, ...] = (),
     buffers: int = 0,
 ) -> Any:
     """The results of a kernel, or None, with the arguments as they were, if NumPy must take over.
 
-    The kernel writes the arguments at the positions ``written``. After them it takes the memory of
-    each tape, and then its own: a count for each of its ``buffers``, one for scratch, and the rest.
+    The kernel writes the arguments at the positions ``written``, and may give up after writing the
+    ``fragile`` ones. After the arguments it takes the memory of each tape, and then its own: the
+    counts for its ``buffers``, one buffer for scratch, and the rest for its own tapes.
     """
-    if not {"raise", "call"}.isdisjoint(np.geterr().values()) or not can_take(args, written):
+    if not {"raise", "call"}.isdisjoint(np.geterr().values()):
         return None
-    saved = [(args[k], args[k].copy()) for k in written]
+    if not can_take(args, written):
+        return None
+    saved = [(args[k], args[k].copy()) for k in fragile]
     memories = []
     for tape in tapes:
         if not tape.pack():
             return None
         saved.append((tape.memory[0], tape.memory[0].copy()))
         memories.append(tape.memory)
-    own = vars(workspace).get(kernel) or [np.zeros(buffers, np.int64), *[np.empty(0)] * buffers]
+    if buffers:
+        # Page faults cost more than arithmetic, so each thread keeps its memory for the next call.
+        own = vars(workspace).pop(kernel, None)
+        own = own or [np.zeros(buffers, np.int64), *[np.empty(0)] * buffers]
+        memories.append(own)
     while True:
-        own[0].fill(0)
+        if buffers:
+            own[0].fill(0)
         try:
-            results = kernel(*args, *sum(memories, []), *(own if buffers else ()))  # noqa: RUF017
-        except (ValueError, MemoryError):
-            results = None
+            results = kernel(*args, *sum(memories, []))
         except numba.core.errors.NumbaError as error:
             warnings.warn(f"Numba rejected a kernel, so it runs on NumPy: {error}", stacklevel=2)
-            results = None
-        # Page faults cost more than arithmetic, so the next call in this thread reuses the memory.
+            return None
         if buffers and own[0][0] > len(own[1]):
             own[1] = np.empty(own[0][0])
-            vars(workspace)[kernel] = own if sum(map(len, own)) <= 2**27 else None
         if results is not None:
-            return results
-        has_grown = [enlarge(memory) for memory in (own, *memories)]
-        vars(workspace)[kernel] = own if sum(map(len, own)) <= 2**27 else None
+            break
+        has_grown = [enlarge(memory) for memory in memories]
         for array, contents in saved:
             array[...] = contents
         if not any(has_grown):
-            return None
+            break
+    if buffers and sum(map(len, own)) <= 2**27:
+        vars(workspace)[kernel] = own
+    return results
 
 
 def can_take(args: tuple[Any, ...], written: tuple[int, ...]) -> bool:
-    """Whether integers fit a machine word, and what is written is writable and stands alone."""
+    """Whether the integers fit a machine word, and what is to be written can be."""
     for arg in args:
         if type(arg) is int and arg.bit_length() > 62:
             return False
-    for k in written:
-        others = [x for x in args[:k] + args[k + 1 :] if isinstance(x, np.ndarray)]
-        if not args[k].flags.writeable or any(np.may_share_memory(args[k], x) for x in others):
-            return False
-    return True
+    return not written or all(args[k].flags.writeable for k in written)
 
 
 def enlarge(memory: list[Any]) -> bool:
@@ -90,53 +93,49 @@ class Tape:
     def __init__(self, columns: tuple[Any, ...], rows: list[Any]) -> None:
         self.columns, self.unpacked, self.may_pack = columns, rows, True
         self.memory: list[Any] = []
-        self.width = (
-            sum(x[1] + (x[0] is np.ndarray) if type(x) is tuple else 1 for x in columns) or 1
-        )
+        self.width = sum(kind[1] if type(kind) is tuple else 1 for kind in columns)
+        self.has_arrays = any(type(kind) is tuple and kind[0] is np.ndarray for kind in columns)
+        self.width += self.has_arrays or not self.width
 
     def pack(self) -> bool:
         """Fill ``memory`` with two counts, the numbers of each row, and the arrays' elements."""
         if self.memory or not self.may_pack:
             return bool(self.memory)
         self.may_pack = False
-        rows = self.unpacked if len(self.columns) > 1 else [(x,) for x in self.unpacked]
-        fields, parts, count = [], [np.empty(0)], 0
-        for kind, values in zip(self.columns, zip(*rows, strict=True), strict=False):
-            if type(kind) is not tuple:
-                if issubclass(kind, (int, np.integer)) and max(max(values), -min(values)) >= 2**53:
+        numbers, parts, count = [], [np.empty(0)], 0
+        for row in self.unpacked:
+            stored, place = [], count
+            for value in row if len(self.columns) > 1 else [row]:
+                if isinstance(value, np.ndarray):
+                    parts.append(value.ravel())
+                    value, count = value.shape, count + value.size
+                elif isinstance(value, (int, np.integer)) and not -(2**53) < value < 2**53:
                     return False
-                fields.append(values)
-                continue
-            if kind[0] is np.ndarray:
-                starts = np.cumsum([count, *(array.size for array in values)])
-                fields.append(starts[:-1])
-                parts += [array.ravel() for array in values]
-                values, count = tuple(array.shape for array in values), starts[-1]
-            fields += zip(*values, strict=True)
-        numbers = np.array(fields or [[0] * len(rows)], float).T.ravel()
-        self.memory = [np.array([len(numbers), count], np.int64), numbers, np.concatenate(parts)]
+                stored += value if type(value) is tuple else [value]
+            numbers += [*stored, place][: self.width]
+        used = np.array([len(numbers), count], np.int64)
+        self.memory = [used, np.array(numbers, float), np.concatenate(parts)]
         return True
 
     def rows(self) -> list[Any]:
         if self.memory:
             (used, numbers, elements), self.memory = self.memory, []
-            fields, columns = iter(numbers[: used[0]].reshape(-1, self.width).T), []
-            for kind in self.columns:
-                if type(kind) is not tuple:
-                    values = next(fields).astype(kind)
-                    columns.append(
-                        list(values) if issubclass(kind, np.generic) else values.tolist()
-                    )
-                    continue
-                starts = next(fields).astype(int).tolist() if kind[0] is np.ndarray else None
-                extents = [next(fields).astype(int).tolist() for _ in range(kind[1])]
-                shapes = list(zip(*extents, strict=True)) or [()] * int(used[0] // self.width)
-                if starts is not None:
-                    pairs = zip(starts, shapes, strict=True)
-                    shapes = [elements[at : at + math.prod(x)].reshape(x) for at, x in pairs]
-                columns.append(shapes)
-            self.unpacked = columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
+            table = numbers[: used[0]].reshape(-1, self.width).tolist()
+            self.unpacked = [self.row_from(stored, elements) for stored in table]
         return self.unpacked
+
+    def row_from(self, stored: list[float], elements: Any) -> Any:
+        row, numbers, place = [], iter(stored), int(stored[-1]) if self.has_arrays else 0
+        for kind in self.columns:
+            if type(kind) is not tuple:
+                row.append(kind(next(numbers)))
+                continue
+            value = tuple(int(next(numbers)) for _ in range(kind[1]))
+            if kind[0] is np.ndarray:
+                start, place = place, place + math.prod(value)
+                value = elements[start:place].reshape(value)
+            row.append(value)
+        return tuple(row) if len(row) > 1 else row[0]
 
     def copy(self) -> Tape:
         twin = type(self)(self.columns, [] if self.memory else self.unpacked.copy())

@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-import importlib.util
 import inspect
 import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from adcompiler_rules.primitives import select
 
 from adcompiler.ir import ops
-from adcompiler.ir.builder import array_type
-from adcompiler.ir.nodes import NONE, ZERO, Const, Operand, Undef, Var, producer
+from adcompiler.ir.nodes import NONE, ZERO, Const, Operand, Undef, Var
 from adcompiler.ir.templates import HOLE
-from adcompiler.ir.types import BOOL, INT, Array, Scalar, dtype_of, has_kind, rank_of
+from adcompiler.ir.types import BOOL, INT, Array, Scalar, dtype_of, has_kind
 from adcompiler.optimize.fusion.affine import Affine
-from adcompiler.optimize.fusion.nodes import Fill, NoKernelError
+from adcompiler.optimize.fusion.nodes import Audit, Fill, NoKernelError
 from adcompiler.optimize.fusion.operations import Expander
 from adcompiler.optimize.fusion.views import Numbers, View
 from adcompiler.targets.native import routines
+from adcompiler_rules.primitives import select
 
 MAX_DENSE = 128  # LAPACK is much quicker than plain loops for a matrix with more rows.
 _F64 = np.dtype(np.float64)
@@ -91,10 +89,19 @@ def _arange(kernel: Expander, op: ops.Call, a: Operand, b: Operand = NONE, /) ->
     return _table(kernel, op, [kernel.natural(count)], lambda i: kernel.number(start + i))
 
 
-@_form(np.eye, np.identity)
-def _eye(kernel: Expander, op: ops.Call, n: Operand, /, *, dtype: Operand = NONE) -> View:
-    shape = [_integer(kernel, n)] * 2
-    return _table(kernel, op, shape, lambda i, j: kernel.compare(operator.eq, i - j))
+@_form(np.eye)
+def _eye(
+    kernel: Expander,
+    op: ops.Call,
+    rows: Operand,
+    columns: Operand = NONE,
+    /,
+    k: Operand = ZERO,
+    dtype: Operand = NONE,
+) -> View:
+    shape = [_integer(kernel, n) for n in (rows, rows if columns == NONE else columns)]
+    offset = _integer(kernel, k)
+    return _table(kernel, op, shape, lambda i, j: kernel.compare(operator.eq, j - i - offset))
 
 
 @_form(np.tril, np.triu)
@@ -130,12 +137,11 @@ def _searchsorted(
     if side not in (Const("left"), Const("right")) or not has_kind(v.type, "fi"):
         raise NoKernelError("the side or the values are unusual")
     ordered, values = _array(kernel, a, 1).realize(), kernel.view_of(v)
-
-    def count(index: Numbers) -> Operand:
-        args = [ordered, kernel.read(values, index), Const(side == Const("right"))]
-        return kernel.value(ops.Call(args, routines.count_below, (HOLE,) * 3), INT)
-
-    return kernel.tabulate(values.shape, INT.dtype, count)
+    counts = kernel.tabulate(values.shape, INT.dtype, lambda _: ZERO)
+    flat = kernel.shape([kernel.product(values.shape)])
+    out, wanted = (kernel.reshape(x.base, flat) for x in (counts, kernel.copied(values)))
+    kernel.emit(Fill([out, ordered, wanted, Const(side == Const("right"))], routines.search))
+    return counts
 
 
 # Dense linear algebra
@@ -179,43 +185,27 @@ def _solve(kernel: Expander, op: ops.Call, a: Operand, b: Operand = NONE) -> Vie
         return kernel.read(right, index[: len(right.shape)])
 
     solution, determinant = _eliminated(kernel, matrix, (*right.shape, Affine(1))[1], element)
-    kernel.guard(kernel.test(operator.ne, determinant, ZERO))
+    kernel.emit(Audit([kernel.test(operator.ne, determinant, ZERO)]))
     return _table(kernel, op, right.shape, lambda i, j=Affine(): kernel.read(solution, [i, j]))  # noqa: B008
 
 
 @_form(np.linalg.cholesky)
 def _cholesky(kernel: Expander, op: ops.Call, a: Operand) -> View:
     factor = kernel.copied(_square(kernel, a), dtype_of(op.result.type))
-    kernel.guard(kernel.value(Fill([factor.base], routines.factorize), BOOL))
+    kernel.emit(Audit([kernel.value(Fill([factor.base], routines.factorize), BOOL)]))
     return factor
 
 
 def matrix_product(kernel: Expander, op: ops.Contract) -> View:
-    dtype = dtype_of(op.result.type)
-
-    def laid_out(old: Operand) -> Operand:
-        """The matrix by rows or by columns, which is how BLAS takes it."""
-        source = producer(old)
-        if isinstance(source, ops.Transpose) and source.axes == (1, 0):
-            return kernel.transpose(laid_out(source.args[0]), source.axes)
-        view = kernel.view_of(old)
-        if view.dtype != dtype or isinstance(source, ops.Broadcast):
-            return kernel.copied(view, dtype).base
-        array = view.realize()
-        if isinstance(producer(array), ops.Allocate):
-            return array
-        return kernel.value(ops.Call([array], np.ascontiguousarray), Array(dtype, 2, True))
-
-    if dtype.kind != "f" or [rank_of(array_type(arg)) for arg in op.args] != [2, 2]:
-        raise NoKernelError("a product is of stacks or of integers")
-    (rows, inner), (other, columns) = map(kernel.shape_from, op.args)
+    dtype, factors = dtype_of(op.result.type), [_array(kernel, arg, 2) for arg in op.args]
+    if dtype.kind != "f":
+        raise NoKernelError("a product is of integers")
+    (rows, inner), (other, columns) = (factor.shape for factor in factors)
     kernel.equate(inner, other)
+    args = [(x if x.dtype == dtype else kernel.copied(x, dtype)).realize() for x in factors]
     result = kernel.empty([rows, columns], dtype)
-    routine = routines.product
-    if importlib.util.find_spec("scipy") is None:  # Numba takes its BLAS from SciPy.
-        routine = routines.small_product
-        kernel.require(Affine(MAX_DENSE) - inner)
-    is_clean = kernel.value(Fill([result.base, *map(laid_out, op.args)], routine), BOOL)
+    routine = routines.matrix_product if dtype == _F64 else routines.product
+    is_clean = kernel.value(Fill([result.base, *args], routine), BOOL)
     if op.function is not np.matmul:
-        kernel.guard(is_clean)  # NumPy's version decides which NaN an exact zero removes.
+        kernel.emit(Audit([is_clean]))  # NumPy's version decides which NaN an exact zero removes.
     return result

@@ -3,26 +3,29 @@
 from __future__ import annotations
 
 import operator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from adcompiler.analysis.aliases import Aliases
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder, array_type
-from adcompiler.ir.nodes import NONE, ONE, ZERO, Block, Const, Function, Op, Operand, Var, producer
+from adcompiler.ir.nodes import Block, Const, Function, Op, Operand, Var, producer
 from adcompiler.ir.templates import HOLE
-from adcompiler.ir.types import INT, List, Scalar, Shape, rank_of
+from adcompiler.ir.types import List, Scalar, rank_of
 from adcompiler.optimize.fusion import fuse
-from adcompiler.optimize.fusion.affine import affine_of
-from adcompiler.optimize.fusion.expansion import Meaning, always_raises
+from adcompiler.optimize.fusion.affine import index_of
+from adcompiler.optimize.fusion.expansion import Meaning
 from adcompiler.optimize.fusion.forwarding import remove_dead_code
-from adcompiler.optimize.fusion.nodes import Carve, Guard, NoKernelError, Sweep
+from adcompiler.optimize.fusion.nodes import Audit, Carve, Guard, NoKernelError, Sweep
 from adcompiler.optimize.fusion.operations import Expander
+from adcompiler.optimize.fusion.overlap import Overlap
 from adcompiler.optimize.fusion.views import View
 from adcompiler.targets.native import library, routines
 from adcompiler.targets.native.scalars import legalize
-from adcompiler.targets.native.tapes import BUFFER, COUNTS, LIST_OPS, Lists
+from adcompiler.targets.native.tapes import BUFFER, LIST_OPS, Lists
+
+_ARITHMETIC = (ops.Map, ops.ShapeOf, ops.MakeShape, ops.Extent)
 
 
 @dataclass(eq=False)
@@ -31,6 +34,8 @@ class Kernel:
 
     function: Function
     buffers: int
+    written: tuple[int, ...]
+    fragile: tuple[int, ...]
     rigid: list[tuple[int, int]]  # the inputs and axes that it takes not to be stretched from 1
 
 
@@ -58,26 +63,27 @@ def lower(region: Function, stretching: bool = False) -> Kernel:
     Its parameters that are lists must come last, and stand for ``Tape`` objects.
     """
     lowering = _Lowering(region, stretching)
-    tapes = [param for param in region.body.params if isinstance(param.type, List)]
-    inputs, params = (
-        region.body.params[: len(region.body.params) - len(tapes)],
-        lowering.kernel.body.params,
-    )
-    params[len(inputs) :] = [var for rows in tapes for var in lowering.lists.share(rows)]
+    inputs = [param for param in region.body.params if not isinstance(param.type, List)]
+    params, lists = lowering.kernel.body.params, lowering.lists
+    params[len(inputs) :] = [
+        x for rows in region.body.params[len(inputs) :] for x in lists.share(rows)
+    ]
     function, given = lowering.run(), len(params)
-    counts, buffers = lowering.lists.counts, [x.memory for x in lowering.lists.buffers.values()]
-    function.body.params += [counts, *buffers]
+    buffers = [buffer.memory for buffer in lists.buffers.values()]
+    params += [lists.counts, *buffers]
     fuse(function)
     legalize(function)
     remove_dead_code(function)
     aliases = Aliases(function)
     if any(isinstance(op, Carve) and aliases.is_outgoing(op.result) for op in function.body.walk()):
         raise NoKernelError("an array on a tape would outlive the tape")
-    borrows = _borrow_scratch(function, counts, buffers[0])
-    if not borrows and len(buffers) == 1:
+    _borrow_scratch(function.body, aliases, buffers[0], lists.counts)
+    if lists.counts not in set(function.body.uses()):
         del params[given:]
+    for op in function.body.walk():
+        if isinstance(op, Sweep) and not any(inner.blocks for inner in op.body.ops):
+            _mark_unsigned(op)
     for block in function.body.all_blocks():
-        _mark_unsigned(block)
         _join_guards(block)
     rigid = [
         (place, axis)
@@ -85,68 +91,79 @@ def lower(region: Function, stretching: bool = False) -> Kernel:
         for axis, extent in enumerate(lowering.shape_from(param))
         if extent in lowering.assumed
     ]
-    return Kernel(function, max(len(params) - given - 1, 0), rigid)
+    written, fragile = _written(function, len(inputs))
+    return Kernel(function, len(buffers) * (len(params) > given), written, fragile, rigid)
 
 
-def _borrow_scratch(function: Function, counts: Var, scratch: Var) -> bool:
+def _written(function: Function, inputs: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """The inputs that may be written, and those of them that a guard may then find half done."""
+    aliases, overlap = Aliases(function), Overlap(function)
+    guards = [op for op in function.body.walk() if isinstance(op, Guard)]
+    last = max((aliases.end[(*aliases.loops[op], op)[0]] for op in guards), default=0)
+    writes = {
+        place: [aliases.start[op] for op in aliases.writes(param) if overlap(param, op.args[0])]
+        for place, param in enumerate(function.body.params[:inputs])
+    }
+    written = tuple(place for place in writes if writes[place])
+    return written, tuple(place for place in written if writes[place][0] <= last)
+
+
+def _borrow_scratch(block: Block, aliases: Aliases, scratch: Var, counts: Var) -> None:
     """Take from the scratch buffer the arrays that are made once and do not leave the kernel."""
-    aliases, builder, borrows = Aliases(function), Builder(derivative=True), False
-    for op in function.body.ops:
-        shape = producer(op.args[0]) if isinstance(op, ops.Allocate) else None
-        is_large = shape is not None and not all(isinstance(n, Const) for n in shape.args)
-        if shape and is_large and array_type(op.result).dtype == BUFFER.dtype:
-            if not aliases.is_outgoing(op.result) and isinstance(shape, ops.MakeShape):
-                size, *rest = shape.args
-                for extent in rest:
-                    size = builder.value(ops.Map([size, extent], operator.mul), INT)
-                call = ops.Call([scratch, counts, size], routines.borrow, (HOLE,) * 3, effect=True)
-                flat = builder.value(call, BUFFER)
-                new = builder.reshape(flat, op.args[0]).op if rest else call
-                assert new is not None
-                new.results, op.result.op, borrows = op.results, new, True
+    builder = Builder(derivative=True)
+    for op in block.ops:
+        for arm in op.blocks if isinstance(op, ops.If) else ():
+            _borrow_scratch(arm, aliases, scratch, counts)
+        if isinstance(op, ops.Allocate) and not aliases.is_outgoing(op.result):
+            array, shape = array_type(op.result), op.args[0]
+            is_fixed = all(isinstance(n, Const) for n in getattr(producer(shape), "args", ()))
+            if array.dtype.itemsize == BUFFER.dtype.itemsize and not is_fixed:
+                call = ops.Call([scratch, counts, shape], routines.borrow, (HOLE,) * 3, effect=True)
+                memory = builder.value(call, replace(array, dtype=BUFFER.dtype))
+                if array.dtype != BUFFER.dtype:
+                    call = ops.Call([memory], routines.as_integers)
+                    builder.value(call, array)
+                call.results, op.result.op = op.results, call
                 continue
         builder.block.ops.append(op)
-    function.body.ops = builder.block.ops
-    return borrows
+    block.ops = builder.block.ops
 
 
-def _mark_unsigned(block: Block) -> None:
-    """Numba's test for a negative index stops a sweep from vectorising, unless LLVM can drop it."""
-    for sweep in block.ops:
-        if not isinstance(sweep, Sweep):
-            continue
-        builder = Builder(derivative=True)
-        for op in sweep.body.ops:
-            for place in range(1, 1 + len(op.pattern)) if isinstance(op, ops.Keyed) else ():
-                form = affine_of(op.args[place]) if not isinstance(op, ops.View) else None
-                if form and sweep.index in form.terms:
-                    if form.terms != {sweep.index: 1} or form.constant < 0:
-                        unsigned = Scalar(np.dtype(np.uint64))
-                        op.args[place] = builder.value(
-                            ops.Map([op.args[place]], np.uint64), unsigned
-                        )
-            builder.block.ops.append(op)
-        sweep.body.ops = builder.block.ops
+def _mark_unsigned(sweep: Sweep) -> None:
+    """Numba's test for a negative index would stop an innermost loop from vectorising."""
+    builder, unsigned = Builder(derivative=True), Scalar(np.dtype(np.uint64))
+    for op in sweep.body.ops:
+        if isinstance(op, (ops.Load, ops.Write)):
+            for place, index in enumerate(index_of(op), 1):
+                if sweep.index in index.terms and op.args[place] is not sweep.index:
+                    op.args[place] = builder.value(ops.Map([op.args[place]], np.uint64), unsigned)
+        builder.block.ops.append(op)
+    sweep.body.ops = builder.block.ops
 
 
 def _join_guards(block: Block) -> None:
     """Numba copies its clean-up code into every exit, so have few of them."""
-    builder, pending = Builder(derivative=True), list[Operand]()
+    builder = Builder(derivative=True)
+    urgent: list[Operand] = []
+    waiting: list[Operand] = []
 
     def flush() -> None:
-        if pending:
-            condition, *rest = pending
-            for other in rest:
-                condition = builder.value(ops.Map([condition, other], operator.and_), other.type)
-            builder.emit(Guard([condition]))
-            pending.clear()
+        condition, *rest = *waiting, *urgent
+        for other in rest:
+            condition = builder.value(ops.Map([condition, other], operator.and_), other.type)
+        builder.emit(Guard([condition]))
+        urgent.clear()
+        waiting.clear()
 
     for op in block.ops:
         if isinstance(op, Guard):
-            pending.append(op.args[0])
+            (waiting if isinstance(op, Audit) else urgent).append(op.args[0])
             continue
-        if not isinstance(op, (ops.Map, ops.ShapeOf, ops.MakeShape, ops.Extent)):
+        # A loop of the program's own could run forever on a value that should have been an error.
+        is_risky = bool(waiting) and bool(op.blocks) and not isinstance(op, Sweep)
+        if is_risky or (urgent and not isinstance(op, _ARITHMETIC)):
             flush()
         builder.block.ops.append(op)
-    flush()
+    if urgent or waiting:
+        flush()
     block.ops = builder.block.ops

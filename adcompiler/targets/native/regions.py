@@ -3,17 +3,37 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from adcompiler.analysis.aliases import Aliases
 from adcompiler.ir import ops
-from adcompiler.ir.nodes import NONE, Block, Const, Function, Op, Operand, Undef, Var
-from adcompiler.ir.nodes import producer, substituted, variables
-from adcompiler.ir.types import Array, List, Numeric, Shape, Type, dtype_of, has_kind, rank_of
-from adcompiler.optimize.fusion.expansion import always_raises, arrays_among
+from adcompiler.ir.nodes import (
+    NONE,
+    Block,
+    Const,
+    Function,
+    Op,
+    Operand,
+    Undef,
+    Var,
+    producer,
+    variables,
+)
+from adcompiler.ir.types import (
+    Array,
+    List,
+    Numeric,
+    Shape,
+    Type,
+    dtype_of,
+    has_kind,
+    is_unranked,
+    rank_of,
+)
+from adcompiler.optimize.fusion.expansion import always_raises
 from adcompiler.optimize.fusion.nodes import NoKernelError
 from adcompiler.optimize.fusion.overlap import Overlap, root_of
 from adcompiler.targets.native import library
@@ -22,10 +42,17 @@ from adcompiler.targets.native.scalars import F32, F64, FLAG, I64, meaning_of
 from adcompiler.targets.native.sharing import Sharing
 from adcompiler.targets.native.tapes import LIST_OPS
 
-MAX_OPERATIONS = 600  # Compiling takes longer than this is worth, and grows faster than the size.
-MIN_ARRAY_OPERATIONS = 3  # A launch costs about as much as this many calls of NumPy.
+# Compile time is counted in scalar operations, each of which takes about 5 ms.
+ARRAY_OPERATION_COST = 5
+KERNEL_COST = 60
+MAX_KERNEL_COST = 2000
+# Kernels without a loop gain much less, so those of one function share a budget.
+STRAIGHT_BUDGET = 800
+MIN_ARRAY_OPERATIONS = 5  # A launch costs about as much as this many calls of NumPy.
 _FREE = (ops.View, ops.Bind, ops.ShapeOf, ops.MakeShape, ops.Extent)
 _FOREIGN = (ops.Fetch, ops.Pack, ops.Raise)
+
+Run = tuple[Block, list[Op]]
 
 
 @dataclass
@@ -38,12 +65,13 @@ class Region:
     tapes: list[Var]
     outputs: list[Var]
     views: list[Op]  # Python takes these again from the outputs, as results of the region.
-    overlap: bool  # whether the kernels allow for inputs that share memory
     kernel: Kernel
     stretching: Kernel | None  # for inputs in which an axis of extent 1 is broadcast
 
 
 def _has_native_type(type_: Type) -> bool:
+    if is_unranked(type_):
+        return False
     if isinstance(type_, List):
         return bool(type_.columns) and all(map(_has_native_type, type_.columns))
     if isinstance(type_, Numeric):
@@ -95,30 +123,37 @@ def _mentions(op: Op) -> list[Operand]:
     return [*op.args, *op.results, *(x for block in op.blocks for x in block.results)]
 
 
-def _size(run: list[Op]) -> int:
-    return sum(not isinstance(op, _FREE) for op in _nested(run))
+def _is_array_work(op: Op) -> bool:
+    if op.blocks or isinstance(op, (*_FREE, *LIST_OPS, ops.Load)):
+        return False
+    return any(rank_of(x.type) for x in (*op.args[op.writes :], *op.results))
+
+
+def _cost(run: list[Op]) -> int:
+    work = (op for op in _nested(run) if not isinstance(op, _FREE))
+    return sum(ARRAY_OPERATION_COST if _is_array_work(op) else 1 for op in work)
+
+
+def _has_loop(run: list[Op]) -> bool:
+    return any(isinstance(op, ops.Loop) for op in _nested(run))
 
 
 def _pays(run: list[Op]) -> bool:
-    work = [
-        op for op in _nested(run) if not isinstance(op, (*_FREE, ops.Load, ops.Append, ops.Pop))
-    ]
-    on_arrays = [
-        op for op in work if any(isinstance(x.type, Array) for x in (*op.args, *op.results))
-    ]
-    on_arrays = [op for op in on_arrays if not (op.writes and rank_of(op.args[-1].type) == 0)]
-    return any(isinstance(op, ops.Loop) for op in work) or len(on_arrays) >= MIN_ARRAY_OPERATIONS
+    """Whether it repeats arithmetic, or has enough operations on arrays to fuse."""
+    loops = (op for op in _nested(run) if isinstance(op, ops.Loop))
+    repeats = any(not isinstance(op, (*_FREE, *LIST_OPS)) for x in loops for op in x.body.walk())
+    return repeats or sum(map(_is_array_work, _nested(run))) >= MIN_ARRAY_OPERATIONS
 
 
 class Planner:
     """Grows runs of native operations, and shrinks them around whatever then fails to lower."""
 
-    def __init__(self, function: Function, aliases: Aliases, sharing: Sharing, entangled: bool) -> None:
-        """``entangled`` says that parameters which are written are likely to overlap others."""
-        self.entangled, self.overlap = entangled, Overlap(function)
-        self.function, self.aliases, self.sharing = function, aliases, sharing
+    def __init__(self, function: Function, sharing: Sharing) -> None:
+        self.overlap = Overlap(function)
+        self.function, self.aliases, self.sharing = function, sharing.aliases, sharing
         self.uses = Counter(function.body.uses())
         self.rejected: set[Op] = set()
+        self._hidden: set[Operand] = set()  # what exists only inside some kernel
 
     def regions(self) -> list[Region]:
         while True:
@@ -126,8 +161,26 @@ class Planner:
             stuck = {op for _, run in runs for op in self._stuck_on_lists(run)}
             stuck.update(op for _, run in runs for op in self._costly_to_undo(run))
             if stuck <= self.rejected:  # Any others are in arms at which a kernel gives up.
-                return [region for block, run in runs for region in self._lowered(block, run)]
+                break
             self.rejected.update(stuck)
+        runs = self._affordable(runs)
+        for _, run in runs:
+            returned, views = self._exports(run)
+            defined = {var for op in _nested(run) if op not in views for var in op.results}
+            self._hidden |= defined.difference(returned)
+        return [region for block, run in runs for region in self._lowered(block, run)]
+
+    def _affordable(self, runs: list[Run]) -> list[Run]:
+        """Of the runs without a loop, keep those that run most often, and then the longest."""
+        straight = [run for _, run in runs if not _has_loop(run)]
+        straight.sort(key=lambda run: (len(self.aliases.loops[run[0]]), _cost(run)), reverse=True)
+        left, dropped = STRAIGHT_BUDGET, set()
+        for run in straight:
+            if KERNEL_COST + _cost(run) <= left:
+                left -= KERNEL_COST + _cost(run)
+            else:
+                dropped.add(run[0])
+        return [(block, run) for block, run in runs if run[0] not in dropped]
 
     def is_native(self, op: Op, in_loop: bool = False) -> bool:
         if op in self.rejected or not _is_native_alone(op, in_loop):
@@ -144,12 +197,12 @@ class Planner:
         by_rule = test is not None and test.derivative and isinstance(test, (ops.Map, ops.Reduce))
         return always_raises(arm) or (by_rule and foreign == 1 and bool(self.aliases.loops[op]))
 
-    def _runs(self, block: Block) -> Iterator[tuple[Block, list[Op]]]:
+    def _runs(self, block: Block) -> Iterator[Run]:
         runs, size = [list[Op]()], 0
         for op in block.ops:
-            own = _size([op])
-            if own <= MAX_OPERATIONS and self.is_native(op):
-                if size + own > MAX_OPERATIONS:
+            own = _cost([op])
+            if own <= MAX_KERNEL_COST and self.is_native(op):
+                if size + own > MAX_KERNEL_COST:
                     runs, size = [*runs, []], 0
                 runs[-1].append(op)
                 size += own
@@ -177,8 +230,8 @@ class Planner:
                 yield from (op for op in users if not isinstance(op, LIST_OPS[2:]))
 
     def _costly_to_undo(self, run: list[Op]) -> Iterator[Op]:
-        """Small writes into outside arrays, which a loop in Python would copy whole on each pass."""
-        if self.aliases.loops[run[0]] and not any(isinstance(x, ops.Loop) for x in _nested(run)):
+        """Small writes into outside arrays, which each launch would first have to copy whole."""
+        if self.aliases.loops[run[0]] and not _has_loop(run):
             outside = set(map(root_of, Block(ops=run).free_variables()))
             for op in _nested(run):
                 if isinstance(op, ops.Write) and (root := root_of(op.args[0])) in outside:
@@ -195,7 +248,8 @@ class Planner:
                         if not any(self._stuck_on_lists(inner[1])):
                             yield from self._lowered(*inner)
 
-    def _region(self, block: Block, run: list[Op]) -> Region:
+    def _exports(self, run: list[Op]) -> tuple[list[Var], list[Op]]:
+        """What the kernel returns, and the views that Python then takes of that."""
         wanted, views = dict.fromkeys(self._outputs(run)), list[Op]()
         defined = {var for op in run for var in op.results}
         for op in reversed(run):
@@ -203,6 +257,10 @@ class Planner:
                 del wanted[op.result]
                 views.insert(0, op)
                 wanted.update(dict.fromkeys(var for var in variables(op.args) if var in defined))
+        return list(wanted), views
+
+    def _region(self, block: Block, run: list[Op]) -> Region:
+        wanted, views = self._exports(run)
         whole = Block(ops=self._with_descriptions(run), results=list(wanted))
         body = whole.clone({})
         for old, new in list(zip(whole.walk(), body.walk(), strict=True)):
@@ -216,19 +274,18 @@ class Planner:
         tapes = [var for var in body.free_variables() if isinstance(var.type, List)]
         body.params = [*inputs, *tapes]
         source = Function(self.function.name, body.clone({}))
-        overlap = self._may_overlap(inputs, source)
-        kernel = lower(source, overlap)
-        stretching = lower(source, overlap, stretching=True) if kernel.rigid else None
-        return Region(block, run, inputs, tapes, list(wanted), views, overlap, kernel, stretching)
+        source.overlaps = self._overlaps(inputs, source)
+        kernel = lower(source)
+        stretching = lower(source, stretching=True) if kernel.rigid else None
+        return Region(block, run, inputs, tapes, wanted, views, kernel, stretching)
 
-    def _may_overlap(self, inputs: list[Var], source: Function) -> bool:
-        """Whether to expect an input that is written to share memory with another."""
-        aliases = Aliases(source)
-        written = [x for x, y in zip(inputs, source.body.params, strict=False) if aliases.is_written(y)]
-        pairs = [(x, y) for x in written for y in arrays_among(inputs) if x is not y]
-        if self.entangled and any(all(map(self.aliases.is_incoming, pair)) for pair in pairs):
-            return True
-        return any(self.overlap(*pair) for pair in pairs)
+    def _overlaps(self, inputs: list[Var], source: Function) -> tuple[tuple[int, ...], ...]:
+        """The inputs that may share memory with one that is written, as a single group."""
+        aliases, params = Aliases(source), source.body.params
+        arrays = [k for k, var in enumerate(inputs) if isinstance(var.type, Array)]
+        pairs = [(j, k) for j in arrays if aliases.is_written(params[j]) for k in arrays if j != k]
+        group = {x for j, k in pairs if self.overlap(inputs[j], inputs[k]) for x in (j, k)}
+        return (tuple(sorted(group)),) if group else ()
 
     def _with_descriptions(self, run: list[Op]) -> list[Op]:
         """The run, after the views and shapes that it takes, which tell how its inputs relate."""
@@ -236,7 +293,9 @@ class Planner:
         pending = Block(ops=run).free_variables()
         while pending:
             op = pending.pop().op
-            if op is not None and op not in earlier and _is_repeatable(op) and self.is_native(op):
+            if op is None or op in earlier or not self._hidden.isdisjoint(op.args):
+                continue
+            if _is_repeatable(op) and self.is_native(op):
                 earlier.add(op)
                 pending += variables(op.args)
         return [*sorted(earlier, key=self.aliases.start.__getitem__), *run]

@@ -12,7 +12,16 @@ Routine = Callable[..., Any]
 
 def native(function: Callable[..., Any]) -> Any:
     """Compile on the first call, with IEEE division."""
-    return numba.njit(function, error_model="numpy", no_cfunc_wrapper=True, nogil=True)
+    return numba.njit(function, error_model="numpy", no_cfunc_wrapper=True)
+
+
+def subroutine(function: Callable[..., Any]) -> Any:
+    """Compile for native callers only, which takes half the time."""
+    return numba.njit(function, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+
+def native_for(signature: str) -> Callable[[Callable[..., Any]], Any]:
+    return numba.njit(signature, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 def inlined(*fastmath: str) -> Callable[[Callable[..., Any]], Any]:
@@ -37,7 +46,7 @@ def mul(a: float, b: float) -> float:
 
 
 @inlined("contract")
-def exp_parts(x: float) -> tuple[int, float]:
+def exp_parts(x: float) -> tuple[Any, float]:
     """k and e, such that exp(x) = 2 ** k * (1 + e)."""
     shifted = x * 1.4426950408889634 + 6755399441055744.0  # Its low bits are round(x / log(2)).
     k = shifted - 6755399441055744.0
@@ -47,12 +56,12 @@ def exp_parts(x: float) -> tuple[int, float]:
     high = 1 / 479001600 + r * (1 / 6227020800)
     high = 1 / 40320 + r * (1 / 362880) + s * (1 / 3628800 + r * (1 / 39916800) + s * high)
     exponent = np.float64(shifted).view(np.int64) - 0x4338000000000000
-    return int(exponent), r + s * (low + s * s * s * high)
+    return exponent, r + s * (low + s * s * s * high)
 
 
 @inlined()
-def two_to(k: int) -> float:
-    return float(np.int64((k + 1023) << 52).view(np.float64))
+def two_to(k: int) -> Any:
+    return np.int64((k + 1023) << 52).view(np.float64)
 
 
 @inlined("contract")
@@ -109,72 +118,93 @@ def backwards(start: int, stop: int, step: int) -> range:
 
 
 @inlined()
-def push(used: Any, tape: int, size: int) -> int:
+def push(used: Any, tape: int, size: int) -> Any:
     """Claim room on a tape, and give its start."""
     used[tape] += size
-    return int(used[tape] - size)
+    return used[tape] - size
 
 
 @inlined()
-def pop(used: Any, tape: int, size: int) -> int:
+def pop(used: Any, tape: int, size: int) -> Any:
     """Release the end of a tape, and give its start."""
     used[tape] -= size
-    return int(used[tape])
+    return used[tape]
 
 
-@native
-def borrow(scratch: Any, used: Any, size: int) -> Any:
-    """Part of memory that earlier calls have already paged in, or new memory if that has run out."""
-    start = used[0]
+@subroutine
+def carve(buffer: Any, start: int, shape: tuple[int, ...]) -> Any:
+    size = 1
+    for extent in shape:
+        size *= extent
+    return buffer[start : start + size].reshape(shape)
+
+
+@subroutine
+def borrow(scratch: Any, used: Any, shape: tuple[int, ...]) -> Any:
+    """Memory that earlier calls have already paged in, or new memory if that has run out."""
+    start, size = used[0], 1
+    for extent in shape:
+        size *= extent
     used[0] += size + -size % 8
-    return scratch[start : start + size] if used[0] <= len(scratch) else np.empty(size)
+    return carve(scratch, start, shape) if used[0] <= len(scratch) else np.empty(shape)
+
+
+@subroutine
+def as_integers(memory: Any) -> Any:
+    return memory.view(np.int64)
 
 
 # Searching and dense linear algebra
 
 
-@inlined()
-def count_below(ordered: Any, value: float, inclusive: bool) -> int:
-    """np.searchsorted for one value, in which NaN is the greatest number."""
-    low, size = 0, len(ordered)
-    while size:
-        half = size >> 1
-        item = ordered[np.uint64(low + half)]
-        below = (
-            (item <= value) | (value != value) if inclusive else (item == item) > (item >= value)
-        )
-        low += (size - half) * below
-        size = half
-    return low
+@subroutine
+def search(counts: Any, ordered: Any, values: Any, inclusive: bool) -> None:
+    """np.searchsorted, into zeros. Many searches take each step together, and so need no branch."""
+    for start in range(0, len(values), 512):
+        found, wanted, size = counts[start : start + 512], values[start : start + 512], len(ordered)
+        while size:
+            half = size >> 1
+            for k in range(len(wanted)):
+                item, value = ordered[np.uint64(found[k] + half)], wanted[k]
+                is_before = (item <= value) | (value != value)  # NaN sorts last.
+                is_tied = (item == value) | (item != item)
+                found[k] += (size - half) * (is_before & (inclusive | (not is_tied)))
+            size = half
 
 
-@native
-def small_product(out: Any, a: Any, b: Any) -> bool:
-    """out = a @ b, and whether that is free of NaN."""
-    clean = True
-    for i in range(out.shape[0]):
-        for j in range(out.shape[1]):
-            total = 0.0
-            for k in range(a.shape[1]):
+def blas_product(out: Any, a: Any, b: Any) -> None:
+    with np.errstate(all="ignore"):
+        np.matmul(a, b, out)
+
+
+@subroutine
+def product(out: Any, a: Any, b: Any) -> Any:
+    """out = a @ b, and whether that is free of NaN.
+
+    A large product goes back to NumPy, since a second BLAS would fight its threads for the cores.
+    """
+    rows, columns = out.shape
+    is_large, is_clean = rows * columns * len(b) > 4096, True
+    if is_large:
+        with numba.objmode():
+            blas_product(out, a, b)
+    for i in range(rows):
+        for j in range(columns):
+            total = out[i, j] if is_large else 0.0
+            for k in range(0 if is_large else len(b)):
                 total += a[i, k] * b[k, j]
             out[i, j] = total
-            clean &= total == total
-    return clean
+            is_clean &= total == total
+    return is_clean
 
 
-@native
-def product(out: Any, a: Any, b: Any) -> bool:
-    """out = a @ b, by BLAS unless calling it would cost more, and whether that is free of NaN."""
-    if out.size * a.shape[1] <= 256:
-        return bool(small_product(out, a, b))
-    np.dot(a, b, out)
-    clean = True
-    for item in out.flat:
-        clean &= item == item
-    return clean
+@native_for("boolean(float64[:, ::1], Array(float64, 2, 'A', True), Array(float64, 2, 'A', True))")
+def matrix_product(out: Any, a: Any, b: Any) -> Any:
+    """One version for every layout, which spares compiling one for each."""
+    return product(out, a, b)
 
 
-@native
+@subroutine
 def eliminate(system: Any) -> float:
     """Turn the b of [a, b] into solve(a, b), with partial pivoting, and give det(a)."""
     n, width = system.shape
@@ -203,7 +233,7 @@ def eliminate(system: Any) -> float:
     return determinant
 
 
-@native
+@subroutine
 def factorize(a: Any) -> bool:
     """Replace a with its lower Cholesky factor, and tell whether it has one."""
     for i in range(len(a)):

@@ -14,16 +14,16 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from adcompiler_rules import primitives
-from adcompiler_rules.primitives import select
 
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.inference import sample_scalar
 from adcompiler.ir.nodes import NONE, ZERO, Block, Const, Function, Operand, Undef, Var, substituted
 from adcompiler.ir.types import INT, Scalar, Type, dtype_of, has_kind
-from adcompiler.optimize.fusion.nodes import Fold, Guard
+from adcompiler.optimize.fusion.nodes import Audit, Fold, Guard
 from adcompiler.targets.native import routines
+from adcompiler_rules import primitives
+from adcompiler_rules.primitives import select
 
 F64, F32, I64, FLAG = map(np.dtype, (np.float64, np.float32, np.int64, bool))
 _INT_BITS = 62  # Every Python integer in a kernel fits in this many, give or take a small count.
@@ -109,7 +109,10 @@ class _Legalizer(Builder):
         return self.value(ops.Map(list(args), function), INT if dtype == I64 else Scalar(dtype))
 
     def check(self, function: Callable[..., Any], *args: Operand) -> None:
-        self.emit(Guard([self.apply(function, FLAG, *args)]))
+        is_real = function is math.isfinite or (
+            function is operator.ne and has_kind(args[0].type, "f")
+        )
+        self.emit((Audit if is_real else Guard)([self.apply(function, FLAG, *args)]))
 
     def check_size(self, estimate: Operand) -> None:
         self.check(operator.lt, self.apply(abs, F64, estimate), Const(2.0**_INT_BITS))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -37,12 +37,18 @@ def origin_of(rows: Operand) -> Operand:
 
 
 class Sharing:
-    """``received`` holds the types of the tapes that another function of the module packs."""
+    """``taker`` is the next function of the module, which may be handed this one's tapes.
 
-    def __init__(self, function: Function, aliases: Aliases, received: Collection[Type]) -> None:
-        self.function, self.aliases, self.received = function, aliases, received
-        self.usage = Usage(function, aliases)
+    ``received`` holds the types of the tapes that this one is handed.
+    """
+
+    def __init__(
+        self, function: Function, taker: Function | None, received: Collection[Type]
+    ) -> None:
+        self.function, self.aliases, self.received = function, Aliases(function), received
+        self.usage = Usage(function, self.aliases)
         self._joined = {x for op in function.body.walk() for pair in ops.flows(op) for x in pair}
+        self._handed = _handed_tapes(function, taker) if taker else set()
 
     def is_shareable(self, rows: Var) -> bool:
         origin = origin_of(rows)
@@ -51,11 +57,12 @@ class Sharing:
         is_given = origin in self.function.body.params
         if not (is_given or isinstance(origin.op, ops.NewList)):
             return False
-        holds_arrays = any(isinstance(column, Array) for column in columns_of(rows))
-        is_tape = rows.type in self.received if is_given else isinstance(origin.op, ops.NewTape)
-        if holds_arrays and not is_tape:
-            return False
         if is_given and any(op and op.writes for op in self.usage.users[origin]):
+            return False
+        # Packing copies arrays, which is sound only if all who can reach them are known to read.
+        is_known = isinstance(origin.op, ops.NewTape) and not self.aliases.is_outgoing(origin)
+        is_known = is_known or origin in self._handed or (is_given and rows.type in self.received)
+        if not is_known and any(isinstance(column, Array) for column in columns_of(rows)):
             return False
         family = self._family(origin)
         if any(var in self._joined or self.aliases.is_listed(var) for var in family):
@@ -68,25 +75,20 @@ class Sharing:
 
     def _allows(self, op: Op) -> bool:
         if isinstance(op, ops.Append):
-            # A new array may be a shadow, which only the function that takes the tape writes.
-            is_new = any(isinstance(producer(value), ops.Allocate) for value in op.args[1:])
-            return not is_new and all(self.usage.is_value(op, k) for k in range(len(op.args) - 1))
+            return all(self.usage.is_value(op, k) for k in range(len(op.args) - 1))
         if isinstance(op, (ops.Pop, ops.GetRow)):
             return not any(map(self.aliases.is_written, op.results))
         return not isinstance(op, ops.SetRow)
 
-    def convert(self, shared: Iterable[Var], taker: Function | None) -> set[Type]:
-        """Make tapes of the lists, and give the types of those handed to ``taker`` as they are."""
-        body, handed = self.function.body, set[Type]()
-        passed = _passed_on(body.results, taker.body.params) if taker else set()
-        for origin in dict.fromkeys(variables(map(origin_of, shared))):
-            family = self._family(origin)
-            may_leave = origin in passed and isinstance(origin.op, ops.NewTape)
-            handed.update([origin.type] if may_leave else [])
+    def convert(self, shared: Iterable[Var]) -> set[Type]:
+        """Make tapes of the lists, and give the types of those that are handed on as they are."""
+        origins = dict.fromkeys(variables(map(origin_of, shared)))
+        families = [self._family(origin) for origin in origins]
+        for origin, family in zip(origins, families, strict=True):
             self._wrap(origin)
-            for block in body.all_blocks():
-                self._unwrap_foreign_uses(block, family, may_leave)
-        return handed
+            for block in self.function.body.all_blocks():
+                self._unwrap_foreign_uses(block, family, origin in self._handed)
+        return {origin.type for origin in origins if origin in self._handed}
 
     def _wrap(self, rows: Var) -> None:
         """Let ``rows`` name a tape, made from the list that it named."""
@@ -122,12 +124,21 @@ class Sharing:
         block.ops = builder.block.ops
 
 
-def _passed_on(results: Sequence[Operand], params: Sequence[Var]) -> set[Operand]:
-    """The last results, if they are the first parameters of the next function and nothing else."""
-    for start in range(len(results)):
-        if [x.type for x in results[start:]] == [x.type for x in params[: len(results) - start]]:
-            return set(results[start:]) - set(results[:start])
-    return set()
+def _handed_tapes(giver: Function, taker: Function) -> set[Var]:
+    """The tapes among the last results of one function that are the first parameters of the next.
+
+    One whose arrays the taker may write, under any name, is left out: those are shadows.
+    """
+    results, params = giver.body.results, taker.body.params
+    tails = (results[start:] for start in range(len(results)))
+    fitting = (x for x in tails if [y.type for y in x] == [y.type for y in params[: len(x)]])
+    aliases = Aliases(taker)
+    return {
+        tape
+        for tape, param in zip(next(fitting, []), params, strict=False)
+        if isinstance(tape, Var) and isinstance(tape.op, ops.NewTape) and results.count(tape) == 1
+        if not any(map(aliases.writes, aliases.memory.arrays_in(param)))
+    }
 
 
 def _is_flat(column: Type) -> bool:

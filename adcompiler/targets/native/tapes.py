@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import operator
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from adcompiler.analysis.aliases import Aliases
 from adcompiler.ir import ops
 from adcompiler.ir.builder import columns_of
 from adcompiler.ir.nodes import ZERO, Const, Function, Op, Operand, Var, producer, variables
-from adcompiler.ir.types import INT, Array, Scalar, Shape, Type, has_kind
+from adcompiler.ir.types import INT, Array, Scalar, Shape, Type, has_kind, rank_of
 from adcompiler.optimize.fusion.affine import Affine
 from adcompiler.optimize.fusion.expansion import Expansion, Meaning
 from adcompiler.optimize.fusion.nodes import Carve, Fill, NoKernelError
@@ -24,6 +25,9 @@ from adcompiler.targets.native import routines
 BUFFER = Array(np.dtype(np.float64), 1, True)
 COUNTS = Array(INT.dtype, 1, True)
 LIST_OPS = (ops.NewList, ops.CopyList, ops.Length, ops.GetRow, ops.SetRow, ops.Append, ops.Pop)
+
+Field = tuple[int, int]  # a column, and which of its extents if it has any
+_PLACE = -1, 0  # where the row's arrays start
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,7 @@ class Buffer:
 class _Tape:
     """Each row has the same number of floats in ``numbers``.
 
-    An array's are its extents and its place in ``elements``, where it stays even if it is popped.
+    An array's are its extents; its ``elements`` stay where they are even if it is popped.
     The columns that must keep their identity go in ``rest``, an ordinary list.
     """
 
@@ -48,16 +52,15 @@ class _Tape:
     flat: Sequence[bool]
     rest: Var | None = None
     is_finished_first: bool = False  # One place appends, and is done before anything reads.
-    steady: dict[tuple[int, int], Affine] = field(default_factory=dict)  # alike in every row
+    steady: dict[Field, Affine] = field(default_factory=dict)  # alike in every row
 
-    def fields(self, columns: Sequence[Type]) -> list[tuple[int, int]]:
-        """The column and part of each stored number. An array's place is its part -1."""
-        found = [
-            (k, part)
-            for k, type_ in enumerate(columns)
-            for part in range(-isinstance(type_, Array), getattr(type_, "rank", 1))
-        ]
-        return [x for x in found if self.flat[x[0]] and x not in self.steady] or [(-1, -1)]
+    def fields(self, columns: Sequence[Type]) -> list[Field]:
+        """The numbers that are stored for each row, of which there is at least one."""
+        kept = [(k, type_) for k, type_ in enumerate(columns) if self.flat[k]]
+        found = [(k, part) for k, type_ in kept for part in range(getattr(type_, "rank", 1))]
+        found = [field for field in found if field not in self.steady]
+        has_arrays = any(isinstance(type_, Array) for _, type_ in kept)
+        return [*found, _PLACE] if has_arrays or not found else found
 
 
 class Usage:
@@ -89,8 +92,9 @@ class Usage:
         if type_.dtype != BUFFER.dtype or not type_.rank or aliases.may_be_overwritten(value, push):
             return False
         maker = producer(root_of(self._updates.get(root_of(value), value)))
-        is_computed = maker is not None and not isinstance(maker, (*LIST_OPS, ops.If))
-        return is_computed and maker is not None and aliases.loops[maker] == aliases.loops[push]
+        if maker is None or maker.blocks or isinstance(maker, LIST_OPS):
+            return False
+        return aliases.loops[maker] == aliases.loops[push]
 
 
 class Lists:
@@ -169,7 +173,7 @@ class Lists:
             for k, type_ in enumerate(columns)
         ]
         is_private = all(isinstance(user, LIST_OPS[2:]) for user in users)
-        if not (is_private and any(flat) and (is_tape or all(flat))):
+        if not (is_private and (is_tape or all(flat))):
             if not (op.args or aliases.is_written(op.result)):
                 raise NoKernelError("Numba cannot type a list that stays empty")
             kernel.keep(op, list(map(kernel.operand, op.args, columns * len(op.args))))
@@ -204,11 +208,19 @@ class Lists:
     def _elements(self, tape: _Tape) -> Buffer:
         return tape.elements or self.buffer("elements", "saved")
 
-    def _carve(self, tape: _Tape, start: Affine, shape: Numbers) -> View:
-        kernel = self.kernel
-        ends = kernel.number(start), kernel.number(start + kernel.product(shape))
-        op = Carve([self._elements(tape).memory, *ends, kernel.shape(shape)])
-        return kernel.whole(kernel.value(op, Array(BUFFER.dtype, len(shape), True)), shape)
+    def _carve(self, tape: _Tape, start: Affine, shapes: Sequence[Numbers]) -> Iterator[View]:
+        """Arrays that lie one after another."""
+        kernel, offset = self.kernel, Affine()
+        for shape in shapes:
+            if len(offset.terms) > 1:  # A name keeps the sum short, and out of the loop.
+                offset = kernel.form(
+                    kernel.early(lambda x: kernel.bind(x, "offset"), offset, key=0)
+                )
+            args = [self._elements(tape).memory, kernel.number(start + offset), kernel.shape(shape)]
+            yield kernel.whole(
+                kernel.value(Carve(args), Array(BUFFER.dtype, len(shape), True)), shape
+            )
+            offset += kernel.product(shape)
 
     def _append(self, tape: _Tape, columns: Sequence[Type], row: Sequence[Operand]) -> None:
         kernel = self.kernel
@@ -230,21 +242,20 @@ class Lists:
     def _write(
         self, tape: _Tape, columns: Sequence[Type], row: Sequence[Operand], start: Affine
     ) -> None:
-        kernel = self.kernel
-        fields = [field for field in tape.fields(columns) if field[0] >= 0]
-        arrays = {k: kernel.view_of(row[k]) for k, part in fields if part < 0}
-        size = sum((kernel.product(array.shape) for array in arrays.values()), Affine())
-        place = self._claim(self._elements(tape), size) if arrays else Affine()
-        for offset, (k, part) in enumerate(fields):
-            if part < 0:
+        kernel, place = self.kernel, Affine()
+        if arrays := [kernel.view_of(x) for x in compress(row, tape.flat) if rank_of(x.type)]:
+            shapes = [array.shape for array in arrays]
+            place = self._claim(self._elements(tape), sum(map(kernel.product, shapes), Affine()))
+            for copy, array in zip(self._carve(tape, place, shapes), arrays, strict=True):
+                kernel.assign(copy, array)
+        for offset, (k, part) in enumerate(tape.fields(columns)):
+            if (k, part) == _PLACE:
                 value = kernel.number(place)
-                kernel.assign(self._carve(tape, place, arrays[k].shape), arrays[k])
-                place += kernel.product(arrays[k].shape)
             elif not isinstance(columns[k], Scalar):
                 value = kernel.number(kernel.shape_from(row[k])[part])
             else:
                 value = kernel.operand(row[k], columns[k])
-                if has_kind(value.type, "iu"):  # A float holds smaller integers exactly.
+                if has_kind(value.type, "iu"):  # A float holds only smaller integers exactly.
                     magnitude = kernel.exact(abs, kernel.cast(value, INT.dtype))
                     kernel.guard(kernel.test(operator.lt, magnitude, Const(2**53)))
             kernel.write(View(tape.numbers.memory, ()), [start + offset], value)
@@ -253,23 +264,31 @@ class Lists:
         kernel, remaining = self.kernel, iter(others)
         fields = tape.fields(columns_of(op.args[0]))
 
-        def number(k: int, part: int, type_: Scalar = INT) -> Operand:
-            if (k, part) in tape.steady:
-                return kernel.number(tape.steady[k, part])
-            value = kernel.read(View(tape.numbers.memory, ()), [start + fields.index((k, part))])
+        def number(field: Field, type_: Scalar = INT) -> Operand:
+            if field in tape.steady:
+                return kernel.number(tape.steady[field])
+            value = kernel.read(View(tape.numbers.memory, ()), [start + fields.index(field)])
             if value.type == type_:
                 return value
             return kernel.exact(type_.dtype.type, value, type_=type_)
 
+        arrays: dict[Var, Numbers] = {}
         for k, old in enumerate(op.results):
+            parts = [(k, part) for part in range(getattr(old.type, "rank", 0))]
             if not tape.flat[k]:
-                kernel.adopt(old, next(remaining))
+                is_known = all(part in tape.steady for part in parts)
+                kernel.adopt(
+                    old,
+                    next(remaining),
+                    [*map(tape.steady.__getitem__, parts)] if is_known else None,
+                )
             elif isinstance(old.type, Scalar):
-                kernel.define(old, number(k, 0, old.type))
+                kernel.define(old, number((k, 0), old.type))
+            elif isinstance(old.type, Shape):
+                kernel.define(old, tuple(kernel.form(number(part)) for part in parts))
             else:
-                shape = tuple(kernel.form(number(k, part)) for part in range(old.type.rank))  # type: ignore[union-attr]
-                if isinstance(old.type, Shape):
-                    kernel.define(old, shape)
-                else:
-                    shape = tuple(map(kernel.natural, shape))
-                    kernel.define(old, self._carve(tape, kernel.form(number(k, -1)), shape))
+                arrays[old] = [kernel.natural(kernel.form(number(part))) for part in parts]
+        if arrays:
+            views = self._carve(tape, kernel.form(number(_PLACE)), list(arrays.values()))
+            for old, view in zip(arrays, views, strict=True):
+                kernel.define(old, view)

@@ -1,0 +1,181 @@
+"""Kernels against the NumPy target. They run as plain Python, where a stray index is an error."""
+
+import ast
+
+import numpy as np
+import pytest
+from random_programs import random_program
+
+import adcompiler as ad
+
+pytestmark = pytest.mark.usefixtures("interpreted")
+
+
+def kernel_of(f, *args):
+    """The syntax of the one kernel for the gradient of ``f``."""
+    tree = ast.parse(ad.grad(f, target="numba").source(*args))
+    (kernel,) = (x for x in tree.body if getattr(x, "name", "").endswith("_kernel"))
+    return kernel
+
+
+def arrays_made(kernel):
+    called = [ast.unparse(x.func) for x in ast.walk(kernel) if isinstance(x, ast.Call)]
+    return called.count("np.empty") + called.count("borrow")
+
+
+def outcome(mode, f, args, target):
+    if mode == "grad":
+        value, gradients = ad.value_and_grad(f, (0, 1, 2, 3, 4), target=target)(*args)
+        return value, *gradients
+    if mode == "jvp":
+        return ad.jvp(f, args, (*map(np.cos, args[:5]), None, None), target=target)
+    value, pullback = ad.vjp(f, *args, target=target)
+    return value, *pullback(2.0)[:5], *pullback(1.0)[:5]
+
+
+@pytest.mark.parametrize("seed", [*range(8), 24, 41])
+def test_random_programs_agree_with_numpy(seed, launches):
+    f, arguments = random_program(seed)
+    mode, ours, theirs = ("grad", "jvp", "vjp")[seed % 3], arguments(), arguments()
+    found, expected = outcome(mode, f, ours, "numba"), outcome(mode, f, theirs, "numpy")
+    for a, b in zip((*found, *ours), (*expected, *theirs), strict=True):
+        np.testing.assert_allclose(a, b, rtol=1e-8, atol=1e-9)
+    assert any(launches)
+
+
+def test_a_chain_and_its_adjoint_need_no_temporaries():
+    def valley(x):
+        bend = x[1:] - x[:-1] ** 2
+        return np.sum(100.0 * bend**2 + (1.0 - x[:-1]) ** 2)
+
+    assert arrays_made(kernel_of(valley, np.ones(5))) == 1  # the gradient
+
+
+def test_a_temporary_between_reductions_shrinks_to_one_row():
+    def spread(a):
+        scaled = np.exp(a)
+        return np.sum(np.sin(scaled / np.sum(scaled, axis=1, keepdims=True)))
+
+    kernel = kernel_of(spread, np.ones((3, 4)))
+    assert sum(isinstance(statement, ast.For) for statement in kernel.body) == 1
+
+
+def test_checks_of_affine_indices_leave_the_loops():
+    def sweep(u, n):
+        for i in range(1, n):
+            for j in range(1, n):
+                u[i, j] += u[i - 1, j] + u[i, j + 1]
+        return u[1, 1]
+
+    loops = [x for x in kernel_of(sweep, np.ones((4, 4)), 3).body if isinstance(x, ast.For)]
+    assert loops
+    assert not any(isinstance(x, ast.Return) for loop in loops for x in ast.walk(loop))
+
+
+def triangular(x):
+    total = 0.0
+    for i in range(len(x)):
+        for j in range(i + 1, len(x)):
+            total += x[i + 1] * x[j] * x[i - 1]
+        total += np.sum(x[:i][1:] ** 2) + np.sum(np.sin(x[i : i + 3]))
+    return total
+
+
+def growing(x):
+    items = x[:1]
+    for i in range(1, len(x)):
+        items = np.concatenate([np.sin(items), items[-1:] * x[i]])
+    return np.sum(items**2)
+
+
+def strided(x):
+    total = 0.0
+    for i in range(0, len(x) - 1, 2):
+        total += x[i] * x[i + 1] * np.sum(x[i::3] ** 2) * np.prod(x[::-2])
+    return total
+
+
+def searching(x):
+    knots = np.cumsum(np.abs(x))
+    total = 0.0
+    for side in range(2):
+        wanted = knots[::-1] + 0.01 * side
+        total += np.sum(x[np.searchsorted(knots, wanted) - 1] * wanted)
+        total += x[np.searchsorted(knots, knots[2], side="right")] ** 2
+    return total
+
+
+def factorizing(x):
+    total, a = 0.0, np.outer(x, x) + np.eye(len(x))
+    for _ in range(2):
+        b = np.linalg.solve(a[::-1], x)
+        total += np.sum(np.linalg.inv(a) @ b) + np.linalg.det(a[::-1])
+        a = a + np.outer(b, b)
+    return total
+
+
+def listing(x):
+    history = [1.0]
+    for value in x:
+        history.append(history[-1] * value + history[len(history) // 2])
+        history[0] += value
+    return history.pop() * history[0]
+
+
+def converging(x):
+    level = 3.0
+    while (level := level * x[0] ** 2) > 0.01:
+        x[1] += level * x[2]
+    return x[1] * level
+
+
+@pytest.mark.parametrize(
+    "f", [triangular, growing, strided, searching, factorizing, listing, converging]
+)
+def test_edge_cases_need_no_help_from_numpy(f, launches):
+    x = np.array([0.7, -0.4, 1.3, 0.9, -1.1, 0.5, 0.2])
+    found = ad.value_and_grad(f, target="numba")(x.copy())
+    expected = ad.value_and_grad(f)(x.copy())
+    np.testing.assert_allclose(np.hstack(found), np.hstack(expected), rtol=1e-10)
+    assert launches
+    assert all(launches)
+
+
+def test_axes_of_extent_one_broadcast_at_run_time(launches):
+    def f(a, b):
+        return np.sum(np.sin(a * b + a) * np.cos(b))
+
+    gradient = ad.grad(f, (0, 1), target="numba")
+    for shapes in [(3, 4), (3, 4)], [(3, 1), (3, 4)], [(3, 1), (1, 4)], [(0, 4), (1, 4)]:
+        args = [np.linspace(0.1, 1.0, m * n).reshape(m, n) for m, n in shapes]
+        for found, expected in zip(gradient(*args), ad.grad(f, (0, 1))(*args), strict=True):
+            np.testing.assert_allclose(found, expected, strict=True)
+    assert launches == [True] * 4
+
+
+def test_tapes_pass_between_kernels_around_python_code(launches):
+    def f(x):
+        total = 0.0
+        for _ in range(3):
+            print("pass")
+            for value in x:
+                total = np.sin(total) * value + np.sum(np.tanh(x * total))
+        return total
+
+    x = np.linspace(0.1, 1.0, 5)
+    np.testing.assert_allclose(ad.grad(f, target="numba")(x), ad.grad(f)(x))
+    assert launches == [True] * 4  # three forward, and one for the whole reverse sweep
+
+
+def test_a_tape_survives_a_kernel_that_gives_up_half_way(launches):
+    def f(x, counts):
+        total = 0.0
+        for count in counts:
+            print(count)
+            for value in x:
+                total = np.sin(total) * value + np.sum(np.tanh(x[:count] * x * total))
+        return total
+
+    x, counts = np.linspace(0.1, 1.0, 5), np.array([5, 1, 5])
+    np.testing.assert_allclose(ad.grad(f, target="numba")(x, counts), ad.grad(f)(x, counts))
+    assert launches[:2] == [True, False]
