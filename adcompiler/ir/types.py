@@ -51,7 +51,7 @@ class Shape:
 
 
 class _Unranked:
-    """Reading ``rank`` ends typing, so code that does not expect these types cannot misread them."""
+    """Reading ``rank`` ends typing, so a pass that does not expect these cannot misread them."""
 
     __slots__ = ()
 
@@ -127,6 +127,16 @@ def rank_of(type_: Type) -> int:
     return type_.rank if isinstance(type_, Array) else 0
 
 
+def has_axes(type_: Type) -> bool:
+    """Whether values of this type may have one axis or more."""
+    return isinstance(type_, AnyRank) or rank_of(type_) > 0
+
+
+def is_unranked(*types: Type) -> bool:
+    """Whether the rank of any of these is known only at run time."""
+    return any(isinstance(type_, _Unranked) for type_ in types)
+
+
 def dtype_of(type_: Type) -> np.dtype[Any]:
     assert isinstance(type_, Numeric), f"{type_} has no dtype"
     return type_.dtype
@@ -170,6 +180,16 @@ def join(first: Type, second: Type) -> Type | None:
 
 def _with_layout_of(type_: Type, model: Array) -> Type:
     return replace(type_, contiguous=model.contiguous) if isinstance(type_, Array) else type_
+
+
+def widened(first: Type, second: Type) -> AnyRank | None:
+    """The ``AnyRank`` among the two, if ``Builder.widen`` can convert the other to it."""
+    for wide, other in (first, second), (second, first):
+        if isinstance(wide, AnyRank) and isinstance(other, Numeric):
+            number = other if isinstance(other, Scalar) else Scalar(other.dtype)
+            if accepts(Scalar(wide.dtype, "either"), number):
+                return wide
+    return None
 
 
 def accepts(slot: Type, value: Type) -> bool:

@@ -97,7 +97,8 @@ class Derivative(Gradient):
         callee: Any = self.primal
         if self._unbinds:
             callee, args = callee.__func__, (callee.__self__, *args)
-        pattern = len(args), *kwargs
+        # Reloading a module in place gives a function new code, and perhaps new parameters.
+        pattern = id(getattr(callee, "__code__", None)), len(args), *kwargs
         if (known := self._tasks.get(pattern)) is None:
             parameters = _parameters(callee)
             names = [name for name, x in parameters.items() if x.kind in _POSITIONAL]

@@ -31,6 +31,7 @@ from adcompiler.ir.types import (
 )
 from adcompiler.runtime import nans, seeds
 from adcompiler.runtime.boundary import Signature, as_one, leaves_of, map_layout, pack
+from adcompiler.runtime.dynamic.memory import overlaps_itself
 from adcompiler.runtime.structures import leaf_at
 from adcompiler.specialize import specialize
 from adcompiler.specialize.requests import Request, Variable
@@ -159,7 +160,7 @@ class Compiled(ABC):
         if all(array.base is None for array, _ in arrays):
             owners = Counter(id(array) for array, _ in arrays)
             return any(written and owners[id(array)] > 1 for array, written in arrays)
-        return any(
+        return any(written and overlaps_itself(array) for array, written in arrays) or any(
             (written or other_written) and np.may_share_memory(array, other)
             for (array, written), (other, other_written) in combinations(arrays, 2)
         )

@@ -162,7 +162,8 @@ class Evaluator:
         if node.name in self.names:
             return self.context.read(*self.names[node.name])
         for namespace in self.namespace, vars(builtins):
-            if (value := self.context.inputs.global_value(namespace, node.name)) != UNBOUND:
+            value = self.context.inputs.global_value(namespace, node.name, not self.in_library)
+            if value != UNBOUND:
                 return value
         raise UntypableError(f"the name {node.name} is not defined")
 

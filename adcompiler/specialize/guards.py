@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -12,6 +12,7 @@ from adcompiler.ir.nodes import Const
 from adcompiler.ir.types import PYTHON_SCALARS, Array, List, Type, accepts, dtype_of, type_of
 
 ABSENT = object()
+HEAP_TYPE = 1 << 9  # The flag of a class that was made at run time.
 
 Access = Literal["call", "object", "attribute", "item", "class attribute"]
 Match = Callable[[Any, tuple[Any, ...], dict[str, Any]], tuple[Any, ...] | None]
@@ -35,6 +36,13 @@ class Source:
 
     def item(self, key: Any) -> Source:
         return Source("item", key, self, self.example[key])
+
+    def ancestry(self) -> Iterator[Source]:
+        """This source, and those on the way to it."""
+        source: Source | None = self
+        while source is not None:
+            yield source
+            source = source.parent
 
     def without_examples(self) -> Source:
         """The same path, holding none of the user's data except a plain number at its end."""
@@ -77,6 +85,7 @@ class Guards:
     def __init__(self) -> None:
         self._lines: dict[str, None] = {}
         self._names: dict[Source, str] = {}
+        self._members: dict[type, Mapping[str, Any]] = {}
         self._objects: dict[str, Any] = {"class_attribute": class_attribute, "rows_fit": rows_fit}
 
     def require(self, condition: str, *subjects: object) -> None:
@@ -93,6 +102,14 @@ class Guards:
             self.require(condition, source, np.ndarray, type_.rank, type_.dtype)
         else:
             self.require("type({}) is {}", source, type(source.example))
+
+    def require_class(self, kind: type) -> None:
+        """Its bases stay, and gain and lose no member. Each member that is used has a guard too."""
+        if mutable := [base for base in kind.__mro__ if base.__flags__ & HEAP_TYPE]:
+            self.require("{}.__mro__ is {}", kind, kind.__mro__)
+        for base in mutable:
+            members = self._members.setdefault(base, vars(base))
+            self.require("len({}) == {}", members, len(members))
 
     def _text(self, subject: object) -> str:
         if isinstance(subject, Source):

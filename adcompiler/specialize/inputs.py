@@ -20,9 +20,9 @@ import numpy as np
 
 from adcompiler.errors import UntypableError
 from adcompiler.ir.nodes import Const, Var
-from adcompiler.ir.types import List, Numeric, Opaque, Type, is_reference, type_of
+from adcompiler.ir.types import List, Numeric, Opaque, Type, is_reference, is_unranked, type_of
 from adcompiler.specialize import overrides
-from adcompiler.specialize.guards import ABSENT, Guards, Source
+from adcompiler.specialize.guards import ABSENT, HEAP_TYPE, Guards, Source
 from adcompiler.specialize.hints import Columns, Hints, common_columns
 from adcompiler.specialize.intrinsics import find_intrinsic
 from adcompiler.specialize.placeholders import OpenDict, Placeholder
@@ -46,12 +46,11 @@ from adcompiler_rules.registry import lookup
 MAX_FLATTENED = 64  # Longer tuples, dicts and lists of unlike items stay opaque.
 
 _LIBRARIES = {"numpy", "scipy", "math", "cmath", "operator", "builtins", "adcompiler_rules"}
-_COMPARED_BY_VALUE = (str, bytes, np.dtype)
+_TEXTS = str, bytes, np.str_, np.bytes_  # A subclass may have state of its own.
 _COMPARED_BY_IDENTITY = (
     *(bool, type, type(None), type(...), type(NotImplemented), enum.Enum, logging.Logger),
     *(types.ModuleType, np.ufunc, types.MethodDescriptorType, types.WrapperDescriptorType),
 )
-_HEAP_TYPE = 1 << 9
 
 
 class Partial(Compound):
@@ -59,7 +58,7 @@ class Partial(Compound):
 
 
 def is_library(namespace: dict[str, Any]) -> bool:
-    """Whether these are the globals of a module that programs do not change."""
+    """Whether these are the globals of a library's module, whose numbers are constants."""
     name = str(namespace.get("__name__"))
     module = sys.modules.get(name)
     return name.partition(".")[0] in _LIBRARIES and getattr(module, "__dict__", None) is namespace
@@ -72,7 +71,7 @@ def is_plain_class(kind: type) -> bool:
     own = kind.__mro__[:-1]
     hooks = {"__getattribute__", "__getattr__", "__del__", "__new__"}
     return bool(own) and all(
-        base.__flags__ & _HEAP_TYPE and not hooks & vars(base).keys() for base in own
+        base.__flags__ & HEAP_TYPE and not hooks & vars(base).keys() for base in own
     )
 
 
@@ -103,6 +102,7 @@ class Inputs:
         self.leaves: dict[Var, Source] = {}
         self.argument_names: tuple[str, ...] = ()
         self.records: list[Record] = []
+        self.has_assumptions = False  # Whether typing may still narrow a placeholder.
         self._values: dict[Source, Value] = {}
         self._slots: dict[tuple[Record, Hashable], Value] = {}
         self._handles: dict[Source, Var] = {}
@@ -122,14 +122,19 @@ class Inputs:
             self._handles[source] = self._leaf(source, Opaque(type(source.example)))
         return self._handles[source]
 
-    def global_value(self, namespace: dict[str, Any], name: str) -> Value:
-        """A module's variable, or ``UNBOUND``."""
-        if is_library(namespace):
+    def global_value(self, namespace: dict[str, Any], name: str, by_user: bool) -> Value:
+        """A module's variable, or ``UNBOUND``. Rules mean a library's as they find it."""
+        is_fixed = is_library(namespace)
+        if is_fixed and not by_user:
             return constant(namespace[name]) if name in namespace else UNBOUND
         if name not in namespace:
             self.guards.require("{} not in {}", name, namespace)
             return UNBOUND
-        return self.admit(Source.of(namespace).item(name))
+        source = Source.of(namespace).item(name)
+        if is_fixed and not isinstance(source.example, (list, dict, np.ndarray)):
+            self.guards.require("{} is {}", source, source.example)
+            return constant(source.example)
+        return self.admit(source)
 
     def _leaf(self, source: Source, type_: Type) -> Var:
         self.guards.require_type(source, type_)
@@ -139,6 +144,7 @@ class Inputs:
 
     def _record(self, source: Source) -> Record:
         self.guards.require("type({}) is {}", source, type(source.example))
+        self.guards.require_class(type(source.example))
         self.records.append(Record(type(source.example), source, born=-1))
         return self.records[-1]
 
@@ -159,9 +165,8 @@ class Inputs:
         if kind is OpenDict:
             self.records.append(Record(dict, source, born=-1))
             return self.records[-1]
-        if isinstance(value, _COMPARED_BY_VALUE) or (
-            pinned and isinstance(value, int | np.integer)
-        ):
+        is_pinned_integer = pinned and isinstance(value, int | np.integer)
+        if kind in _TEXTS or isinstance(value, np.dtype) or is_pinned_integer:
             self.guards.require("type({0}) is {1} and {0} == {2}", source, kind, value)
             return Const(value)
         if isinstance(value, _COMPARED_BY_IDENTITY) or value is ABSENT:
@@ -191,6 +196,7 @@ class Inputs:
     def _stand_in(self, source: Source, pinned: bool) -> Value:
         if pinned or source.example.fixed:
             return constant(source.example.fix(self.name_of(source)))
+        self.has_assumptions |= source.example.assumed or is_unranked(source.example.type)
         var = Var(source.example.type, self.name_of(source))
         self.leaves[var] = source
         return var
@@ -292,6 +298,8 @@ class Inputs:
             return self.admit(source.item(key))
         if type(value) in (dict, OpenDict):
             self.guards.require("tuple({}) == {}", source, tuple(value))
+            if not all(type(name) is str for name in value):  # 1, 1.0 and True are equal.
+                self.guards.require("repr(tuple({})) == {}", source, repr(tuple(value)))
             if key is Contents:
                 return constant(tuple(value))
             return self.admit(source.item(key)) if key in value else UNBOUND
@@ -321,6 +329,11 @@ class Inputs:
         bases = [x.base for x in values if type(x) is np.ndarray and x.base is not None]
         names = {(id(x.parent.example), x.step) for x in self._values if x.parent is not None}
         return set(map(id, values + bases)), names
+
+    def namespaces(self) -> list[Source]:
+        """The modules' dicts from which variables were read."""
+        owners = dict.fromkeys(source.parent for source in self._values)
+        return [x for x in owners if x and x.access == "object" and type(x.example) is dict]
 
     def require_distinct(self, sources: list[Source], others: list[Source]) -> None:
         """Each path was typed as an object of its own. Guard that where it matters."""

@@ -17,7 +17,7 @@ import numpy as np
 from adcompiler.errors import UntypableError
 from adcompiler.ir.nodes import NONE, Const, Var
 from adcompiler.specialize.context import Context
-from adcompiler.specialize.guards import ABSENT, Source, class_attribute
+from adcompiler.specialize.guards import ABSENT, HEAP_TYPE, Source, class_attribute
 from adcompiler.specialize.inputs import Partial, is_library, is_named_tuple, is_plain_class
 from adcompiler.specialize.intrinsics import intrinsic
 from adcompiler.specialize.overrides import Override, override_of
@@ -53,11 +53,14 @@ def is_instance(value: Value) -> bool:
 
 def _member(context: Context, kind: type, name: str, after: type | None = None) -> Source | None:
     """Where the class keeps ``name``. Its presence or absence is guarded."""
+    context.inputs.guards.require_class(kind)
     classes = kind if after is None else kind.__mro__[kind.__mro__.index(after) + 1 :]
     source = Source.of(classes).class_attribute(name)
     if source.example is ABSENT:
         context.inputs.admit(source)
         return None
+    if not isinstance(source.example, _C_METHODS):  # Its class says whether it is a descriptor.
+        context.inputs.guards.require("type({}) is {}", source, type(source.example))
     return source
 
 
@@ -92,6 +95,14 @@ def special(context: Context, value: Value, name: str) -> Value | None:
     return _applied(context, member, value, kind)
 
 
+def require_foldable(context: Context, value: Any, *methods: str) -> None:
+    """A known object's special methods may run when compiling, unless the user wrote them."""
+    for name in methods if type(value).__flags__ & HEAP_TYPE else ():
+        member = _member(context, type(value), name)
+        if member and inspect.isfunction(member.example) and member.example.__module__ != "enum":
+            raise UntypableError(f"{member.example.__qualname__} is called at run time")
+
+
 def _instance_attribute(context: Context, owner: Record, name: str) -> Value | None:
     member = _member(context, owner.kind, name)
     found = None if member is None else member.example
@@ -105,10 +116,12 @@ def _instance_attribute(context: Context, owner: Record, name: str) -> Value | N
 def _known_attribute(context: Context, owner: Any, name: str) -> Value | None:
     if isinstance(owner, types.ModuleType):
         if name in vars(owner) or not is_library(vars(owner)):
-            found = context.inputs.global_value(vars(owner), name)
+            found = context.inputs.global_value(vars(owner), name, context.follows_overrides)
             if found == UNBOUND:
                 raise UntypableError(f"{owner.__name__}.{name} is resolved at run time")
             return found
+    elif isinstance(owner, type) and isinstance(class_attribute(type(owner), name), property):
+        raise UntypableError(f"the metaclass computes {name} at run time")
     elif isinstance(owner, type) and is_plain_class(owner) and not name.startswith("__"):
         member = _member(context, owner, name)
         return None if member is None else _applied(context, member, None, owner)
@@ -116,7 +129,7 @@ def _known_attribute(context: Context, owner: Any, name: str) -> Value | None:
         return (
             context.inputs.admit(Source.of(owner).attribute(name)) if hasattr(owner, name) else None
         )
-    elif not isinstance(owner, _IMMUTABLE) and owner is not None:
+    elif isinstance(owner, enum.Enum) or not (isinstance(owner, _IMMUTABLE) or owner is None):
         member = _member(context, type(owner), name)
         if member is None or name in getattr(owner, "__dict__", ()):
             raise UntypableError(f"the attribute {name} is resolved at run time")
@@ -214,14 +227,17 @@ def can_instantiate(kind: type) -> bool:
 def instantiate(
     context: Context, kind: Any, args: Sequence[Value], kwargs: Mapping[str, Value]
 ) -> Value:
+    context.inputs.guards.require_class(kind)
     if is_named_tuple(kind):
         try:
             bound = inspect.signature(kind).bind(*args, **kwargs).arguments
         except TypeError as error:
             raise UntypableError(f"{kind.__name__}() {error}") from None
-        defaults = Source.of(kind).attribute("_field_defaults")
-        parts = [bound.get(x) or context.inputs.admit(defaults.item(x)) for x in kind._fields]
-        return Tuple(tuple(parts), kind)
+        if len(bound) < len(kind._fields):
+            source = Source.of(kind).attribute("__new__").attribute("__defaults__")
+            defaults = reversed(context.items(context.inputs.admit(source)))
+            bound = dict(zip(reversed(kind._fields), defaults, strict=False)) | bound
+        return Tuple(tuple(bound[name] for name in kind._fields), kind)
     if kind is types.SimpleNamespace and not args:
         return context.new_record(kind, kwargs)
     record = context.new_record(kind, {})
@@ -277,6 +293,9 @@ def _type(context: Context, value: Value) -> Value:
 
 @intrinsic(isinstance)
 def _isinstance(context: Context, value: Value, kinds: Value) -> Value:
+    for kind in classes_of(value):
+        context.inputs.guards.require_class(kind)
+    _require_decided_by_class(context, context.static(kinds))
     try:
         answer, *others = {issubclass(kind, context.static(kinds)) for kind in classes_of(value)}
     except TypeError as error:
@@ -284,6 +303,18 @@ def _isinstance(context: Context, value: Value, kinds: Value) -> Value:
     if others:
         raise UntypableError("the class of a number depends on the path taken")
     return Const(answer)
+
+
+def _require_decided_by_class(context: Context, kinds: Any) -> None:
+    """A protocol or metaclass may look at the instance, and an abstract class gains members."""
+    check = class_attribute(type(kinds), "__instancecheck__")
+    if isinstance(kinds, (tuple, types.UnionType)):
+        for kind in kinds if isinstance(kinds, tuple) else kinds.__args__:
+            _require_decided_by_class(context, kind)
+    elif check is abc.ABCMeta.__instancecheck__:
+        context.inputs.guards.require("{}() == {}", abc.get_cache_token, abc.get_cache_token())
+    elif check is not type.__instancecheck__:
+        raise UntypableError(f"what counts as a {kinds} is decided at run time")
 
 
 @intrinsic(callable)

@@ -19,7 +19,7 @@ from adcompiler.specialize.indexing import require_castable, store_result
 from adcompiler.specialize.intrinsics import intrinsic
 from adcompiler.specialize.iteration import for_each, unpack
 from adcompiler.specialize.library import elementwise, text
-from adcompiler.specialize.objects import is_instance, special
+from adcompiler.specialize.objects import is_instance, require_foldable, special
 from adcompiler.specialize.values import (
     Bound,
     Closure,
@@ -80,6 +80,8 @@ def _binary(name: str, context: Context, left: Value, right: Value) -> Value:
             return context.apply(np.matmul, left, right)
         return elementwise(context, function, left, right)
     if isinstance(left, Const) and isinstance(right, Const):
+        require_foldable(context, left.value, f"__{name}__", "__eq__")
+        require_foldable(context, right.value, f"__{_MIRRORED.get(name, 'r' + name)}__", "__eq__")
         try:
             return constant(function(left.value, right.value))
         except Exception as error:
@@ -176,6 +178,7 @@ def _divmod(context: Context, left: Value, right: Value) -> Value:
 @intrinsic(operator.truth)
 def _truth(context: Context, value: Value) -> Value:
     if isinstance(value, Const):
+        require_foldable(context, value.value, "__bool__", "__len__")
         return Const(bool(value.value))
     if is_scalar(value, "b"):
         return value

@@ -132,7 +132,7 @@ def _attempt(
     given |= {name: inputs.admit(keywords.item(name)) for name in kwargs}
 
     layouts = Layouts(context)
-    structures = {}
+    structures, opened = {}, {}
     for place in variables:
         layouts.opened = []
         structures[place] = layouts.of_variable(given[place])
@@ -145,7 +145,7 @@ def _attempt(
                 if is_real and not rows_fit(source.example, columns_of(leaf), exactly=True):
                     context.hints.pin([source])
                 inputs.guards.require("rows_fit({}, {}, True)", source, columns_of(leaf))
-        inputs.require_distinct(parts, parts)
+        opened[(keywords if isinstance(place, str) else positional).item(place)] = parts
 
     layouts.opened, stores = [], []
     try:
@@ -160,6 +160,11 @@ def _attempt(
     except PathEnds:
         layout, layouts.results = HOLE, [Undef(FLOAT)]
 
+    # An argument's own closures may lead back to its parts, which are then the same variables.
+    for root, parts in opened.items():
+        reached = [record.source for record in inputs.records if record.source is not None]
+        reached += [source for var, source in inputs.leaves.items() if is_rows(var)]
+        inputs.require_distinct(parts, [x for x in reached if root in x.ancestry()])
     for check in context.final_checks:
         check(context)
     body = context.builder.block
@@ -182,7 +187,12 @@ def _guard_writes(context: Context, function: Function) -> tuple[bool, ...]:
     inputs, aliases = context.inputs, Aliases(function)
     lists = {var: source for var, source in inputs.leaves.items() if isinstance(var.type, List)}
     changed = [source for var, source in lists.items() if aliases.is_written(var)]
-    changed += [record.source for record, _ in context.stored if record.source is not None]
-    everything = [record.source for record in inputs.records if record.source is not None]
-    inputs.require_distinct(changed, [*everything, *lists.values()])
+    changed += [_storage_of(record.source) for record, _ in context.stored if record.source]
+    everything = [_storage_of(record.source) for record in inputs.records if record.source]
+    inputs.require_distinct(changed, [*everything, *lists.values(), *inputs.namespaces()])
     return tuple(aliases.holds_written(var) for var in function.body.params)
+
+
+def _storage_of(source: Source) -> Source:
+    """An instance's attributes are the items of a dict, which may have other names too."""
+    return source.attribute("__dict__") if type(source.example).__dictoffset__ else source

@@ -20,7 +20,14 @@ from adcompiler.runtime.dynamic.crossing import (
     is_float,
     set_cell,
 )
-from adcompiler.runtime.dynamic.ledger import Ledger, Slot, column_of, run_under, running
+from adcompiler.runtime.dynamic.ledger import (
+    Ledger,
+    Slot,
+    column_of,
+    references,
+    run_under,
+    running,
+)
 from adcompiler.runtime.dynamic.memory import Array, Shadow, overlaps_itself
 from adcompiler.runtime.dynamic.programs import Derivative, Program, scalar_class
 
@@ -83,6 +90,8 @@ class ReverseLedger(Ledger):
             if isinstance(type_, types.Scalar):
                 inputs.append(self.slots.get(id(leaf)))
                 continue
+            if program.written[place] and any(map(_has_repeats, references(leaf, type_))):
+                raise UntypableError("it writes an array in which two indices name one element")
             shadows = crossing.derivatives_for(leaf, type_)
             arguments += shadows
             if isinstance(type_, types.List) and program.written[place]:
@@ -247,6 +256,10 @@ class _Cotangents(Crossing):
                     set_cell(rows, type_, index, place, slot.value)
                     self.before.append(partial(_seed, group[0], index, kind, slot))
                     self.after.append(partial(_drain, group[0], index, kind, None))
+
+
+def _has_repeats(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.flags.writeable and overlaps_itself(value)
 
 
 def _credit(slot: Slot | None, term: Any, outer: Ledger | None) -> None:

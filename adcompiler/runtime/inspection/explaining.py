@@ -79,7 +79,7 @@ def _survey(
         source = survey.inputs.leaves.get(carrier) if isinstance(carrier, Var) else carrier
         if not isinstance(source, Source):
             return False
-        return not variables.isdisjoint(_ancestry(source)) and _holds_floats(source.example)
+        return not variables.isdisjoint(source.ancestry()) and _holds_floats(source.example)
 
     function = Function("survey", survey.builder.block)
     function.body.params = list(survey.inputs.leaves)
@@ -88,12 +88,6 @@ def _survey(
 
 def _holds_floats(example: Any) -> bool:
     return any(is_float_leaf(x) or stands_for_floats(x) for _, x in walk(example))
-
-
-def _ancestry(source: Source | None) -> Iterator[Source]:
-    while source is not None:
-        yield source
-        source = source.parent
 
 
 def _refusals(function: Function, is_varied: Callable[[Carrier], bool]) -> Iterator[Finding]:
