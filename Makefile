@@ -4,10 +4,13 @@ BIN := $(VENV)/bin
 TARGETS ?= numpy numba
 JOBS ?= auto
 
-.PHONY: test demo lint format conformance bench
+.PHONY: test slow demo lint format conformance bench
 
 test: $(VENV)/.has-test
 	$(BIN)/python -m pytest -q -n $(JOBS)
+
+slow: $(VENV)/.has-test
+	$(BIN)/python -m pytest -q -n $(JOBS) -m slow
 
 demo: $(VENV)/.has-native
 	$(BIN)/python examples/heated_rod.py

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler_rules.primitives import unsupported
+from adcompiler_rules.primitives import knows_rank, unsupported
 
 _PLAIN = (np.ndarray, np.generic, list, tuple, range, int, float, complex)
 
@@ -36,7 +36,7 @@ def as_inexact(x: Any) -> Any:
 
 def as_result(a: Any) -> Any:
     """An array of rank 0 as a scalar, which is how most of NumPy returns one."""
-    return a[()] if isinstance(a, np.ndarray) and a.ndim == 0 else a
+    return a[()] if isinstance(a, np.ndarray) and knows_rank(a) and a.ndim == 0 else a
 
 
 # Axes
@@ -78,10 +78,15 @@ def with_extent(shape: tuple[int, ...], axis: int, *extents: int) -> tuple[int, 
     return shape[:axis] + extents + shape[axis + 1 :]
 
 
-def restore_axes(reduced: Any, axes: tuple[int, ...], keepdims: bool = False) -> Any:
-    """The result of a reduction over ``axes``, so that it broadcasts against the operand."""
-    if keepdims or all([k < len(axes) for k in axes]):
+def restore_axes(reduced: Any, axes: tuple[int, ...] | None, keepdims: bool = False) -> Any:
+    """The result of a reduction over ``axes``, so that it broadcasts against the operand.
+
+    Where the rank is not known, ``axes`` may be None for all, or may all be negative.
+    """
+    if keepdims or axes is None or all([0 <= k < len(axes) for k in axes]):
         return reduced
+    if axes[0] < 0:
+        return reduced[(..., *[None if k in axes else slice(None) for k in range(min(axes), 0)])]
     return reduced[tuple([None if k in axes else slice(None) for k in range(max(axes) + 1)])]
 
 

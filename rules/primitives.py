@@ -67,3 +67,33 @@ def instance(kind: Any, attributes: dict[str, Any]) -> Any:
     for name, value in attributes.items():
         store(made, name, value)
     return made
+
+
+# For code compiled with no signature, in which ranks are known only at run time
+
+
+def knows_rank(*values: Any) -> bool:
+    """Whether a rule may ask for the rank of each value."""
+    return True
+
+
+def require_matmul(a_shape: tuple[int, ...], b_shape: tuple[int, ...]) -> None:
+    """Check that np.dot means a @ b."""
+    if not (a_shape and b_shape) or (len(b_shape) > 2 and len(a_shape) > 1):
+        raise TypeError(f"np.dot of shapes {a_shape} and {b_shape} needs a signature")
+
+
+def matmul_left(d: Any, a: Any, b: Any) -> Any:
+    """The cotangent of a in a @ b, for real arrays."""
+    d = np.asarray(d)
+    d, b = (d[..., None], b[:, None]) if b.ndim == 1 else (d, b)
+    rows = d[..., None, :] if a.ndim == 1 else d
+    return unbroadcast(matmul_times(rows, b.swapaxes(-1, -2)), a.shape)
+
+
+def matmul_right(d: Any, a: Any, b: Any) -> Any:
+    """The cotangent of b in a @ b, for real arrays."""
+    d = np.asarray(d)
+    d, shape = (d[..., None], (len(b), 1)) if b.ndim == 1 else (d, b.shape)
+    d, a = (d[..., None, :], a[None]) if a.ndim == 1 else (d, a)
+    return unbroadcast(matmul_times(a.swapaxes(-1, -2), d), shape).reshape(b.shape)

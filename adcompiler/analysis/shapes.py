@@ -18,7 +18,7 @@ from adcompiler.ir.nodes import (
     producer,
     variables,
 )
-from adcompiler.ir.types import Array, Shape, rank_of
+from adcompiler.ir.types import Array, Shape, is_unranked, rank_of
 
 # An extent is the broadcast of a set of atoms. An atom is an int, or stands for an unknown number.
 Extent = frozenset[Hashable]
@@ -43,7 +43,10 @@ def broadcast(shapes: Iterable[Extents]) -> Extents:
 
 
 class Shapes:
-    """``shapes[x]`` describes the shape of an array, or the value of a shape; a scalar's is ()."""
+    """``shapes[x]`` describes the shape of an array, or the value of a shape; a scalar's is ().
+
+    Where the rank is not known there is one "extent", whose atoms stand for whole shapes.
+    """
 
     def __init__(self, function: Function) -> None:
         self._known: dict[Var, Extents] = {}
@@ -55,6 +58,8 @@ class Shapes:
     def __getitem__(self, operand: Operand) -> Extents:
         if isinstance(operand, Var) and operand in self._known:
             return self._known[operand]
+        if is_unranked(operand.type):
+            return (frozenset([operand]),)
         rank = operand.type.rank if isinstance(operand.type, (Array, Shape)) else 0
         return tuple(frozenset([(operand, axis)]) for axis in range(rank))
 
@@ -108,15 +113,21 @@ class Shapes:
         if isinstance(number, Const):
             return fixed(int(number.value)) if number.value >= 0 else None
         op = producer(number)
-        return self[op.args[0]][op.axis] if isinstance(op, ops.Extent) else frozenset([number])
+        if isinstance(op, ops.Extent) and not is_unranked(op.args[0].type):
+            return self[op.args[0]][op.axis]
+        return frozenset([number])
 
     def _infer(self, op: Op) -> Iterable[Extent | None] | None:
+        if isinstance(op, ops.Map) and is_unranked(op.result.type):
+            return (UNIT.union(*map(self._whole, op.args)),)
         if isinstance(op, ops.Map):
             return broadcast(self[arg] for arg in op.args)
         if isinstance(op, (ops.Copy, ops.Bind, ops.Scan, ops.Allocate, ops.ShapeOf)):
             return self[op.args[0]]
         if isinstance(op, (ops.Broadcast, ops.SumTo, ops.Reshape)):
             return self[op.args[1]]
+        if is_unranked(op.result.type) and not isinstance(op, ops.Index):
+            return None
         if isinstance(op, ops.MakeShape):
             return map(self._extent, op.args)
         if isinstance(op, ops.Transpose):
@@ -137,6 +148,10 @@ class Shapes:
             return (*self[op.args[1]], *self[op.args[0]][1:])
         return None
 
+    def _whole(self, operand: Operand) -> Extent:
+        shape = self[operand]
+        return shape[0] if is_unranked(operand.type) else frozenset([shape] if shape else [])
+
     def _assembled(self, op: ops.Assemble) -> Extents | None:
         nesting, items = [], op.positional[0]
         while isinstance(items, (list, tuple)) and items:
@@ -147,6 +162,15 @@ class Shapes:
 
     def of_view(self, array: Operand, key: ops.Key) -> Extents:
         """The shape of ``array[key]`` for a basic key."""
+        if is_unranked(array.type) or ops.ELLIPSIS in key:
+            whole = self._whole(array)
+            if len(key) == 1 and isinstance(key[0], ops.Slice):
+                return (_sliced(whole, key[0]),)
+            # Which element an integer picks has no bearing on the shape.
+            form = tuple(
+                x if x in (None, ops.ELLIPSIS) or isinstance(x, ops.Slice) else 0 for x in key
+            )
+            return (frozenset([("indexed", whole, form)]) if key else whole,)
         remaining, shape = list(self[array]), []
         for item in key:
             extent = UNIT if item is None else remaining.pop(0)

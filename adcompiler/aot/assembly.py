@@ -130,7 +130,7 @@ def _take_leaves(compiled: Compiled, checks: Checks, data: dict[Source, Any]) ->
     """Give the entry the parameters that all the subject's share, and write its constants in."""
     body, sources = compiled.draft.functions[0].body, compiled.specialization.sources
     own, used = dict(zip(sources, body.params, strict=False)), set(body.uses())
-    shared = [own.pop(source, None) or Var(type_, "_") for source, type_ in checks.leaves.items()]
+    shared = [own.pop(source, Var(type_, "unused")) for source, type_ in checks.leaves.items()]
     body.params = [*shared, *body.params[len(sources) :]]
     constants: list[Op] = []
     for source, var in own.items():

@@ -8,6 +8,7 @@ from pathlib import PurePath
 from typing import Literal, TypeVar
 
 from adcompiler import transform
+from adcompiler.aot import support
 from adcompiler.aot.signatures import SignatureError
 from adcompiler.aot.subjects import Call, has_any_rank
 from adcompiler.errors import (
@@ -19,8 +20,9 @@ from adcompiler.errors import (
 )
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
-from adcompiler.ir.nodes import Function, Operand
+from adcompiler.ir.nodes import Function, Operand, Var
 from adcompiler.ir.templates import Template
+from adcompiler.ir.types import is_unranked
 from adcompiler.runtime.boundary import leaves_of
 from adcompiler.runtime.custom.opaque import FlatCall
 from adcompiler.runtime.dynamic.libraries import is_library_file
@@ -46,7 +48,14 @@ class _Flat(Compiled):
 
 
 class FlatGradient(_Flat, TypedGradient):
-    pass
+    def build(self) -> Draft:
+        body = self.function.body
+        if body.results and isinstance(value := body.results[0], Var) and is_unranked(value.type):
+            builder = Builder(body, value.op.origin if value.op else None)
+            shape = builder.shape_of(value)
+            builder.emit(ops.Call([shape], support.require_scalar, returns=None, effect=True))
+            body.results[0] = builder.total(value)
+        return super().build()
 
 
 class FlatVjp(_Flat, TypedVjp):
@@ -62,7 +71,7 @@ C = TypeVar("C", FlatVjp, FlatJvp)
 
 @dataclass
 class Derivatives:
-    """``gradient`` is a TypeError where ``grad`` would raise one, as for a value that is an array."""
+    """``gradient`` is a TypeError where ``grad`` would raise one, as when the value is an array."""
 
     gradient: FlatGradient | TypeError | None = None
     vjp: FlatVjp | None = None
@@ -186,7 +195,7 @@ def _raises(compiled: Compiled) -> list[ops.Call]:
 
 
 def refusals(compiled: Compiled) -> list[CompileError]:
-    """The calls that have no derivative. A rule that checks its arguments at run time is not one."""
+    """The calls that have no derivative. A rule's check of its arguments is not one."""
     errors = [CompileError(*op.positional) for op in _raises(compiled)]
     return [error for error in errors if error.remedy == RULE_REMEDY]
 

@@ -163,7 +163,7 @@ class TypedEntries:
     def _seeds(
         self, tree: str, label: str, path: Sequence[Any], value: str, type_: Any
     ) -> Iterator[str]:
-        """What typed code takes for the derivative of ``value``, which is at ``path`` in ``tree``."""
+        """What typed code takes for the derivative of ``value``, at ``path`` in ``tree``."""
         spell = self.spell
         given = (
             spell.call(support.part_at, tree, repr(label), *map(spell.value, path))

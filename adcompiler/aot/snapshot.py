@@ -177,7 +177,7 @@ class Snapshot:
         return None
 
     def _places(self, value: Any, label: Any) -> Iterator[tuple[str, str]]:
-        """Modules from which ``value`` can be imported, each with the attributes that lead to it."""
+        """Modules that hold ``value``, each with the attributes that lead to it."""
         if id(value) in self._homes:
             yield self._homes[id(value)]
         module = sys.modules.get(str(getattr(value, "__module__", None)))
@@ -189,9 +189,8 @@ class Snapshot:
                 yield module.__name__, label
             elif isinstance(found, Derivative) and found.primal is value:
                 yield module.__name__, f"{label}.primal"
-        for name, found in vars(module).items() if module else ():
-            if found is value:
-                yield module.__name__, name
+        if module is not None:
+            yield from ((module.__name__, x) for x, found in vars(module).items() if found is value)
 
     def _write_function(self, name: str, copy: copying.Copy) -> None:
         self.namespace.avoided |= copy.local_names

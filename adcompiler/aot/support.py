@@ -169,6 +169,11 @@ def for_each_of(args: tuple[Any, ...], results: tuple[Any, ...]) -> tuple[Any, .
 # Derivatives
 
 
+def require_scalar(shape: tuple[int, ...]) -> None:
+    if shape:
+        raise TypeError(f"grad needs a value that is a real scalar, not an array of shape {shape}")
+
+
 def like(derivative: Any, value: Any) -> Any:
     """A derivative in the class and dtype of its value, or None if that holds no float."""
     if type(value) in (tuple, list) and derivative is not None:

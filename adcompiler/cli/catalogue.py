@@ -23,7 +23,7 @@ _UFUNC_METHODS = "accumulate", "at", "outer", "reduce", "reduceat"
 
 
 def catalogue() -> Iterator[tuple[str, str, str]]:
-    """The name of each, whether it is differentiable or constant, and the kind of its rule."""
+    """The name of each, what becomes of a derivative that reaches it, and the kind of its rule."""
     for name, function in _public_functions():
         rule = lookup(function)
         if gives_a_constant(function):
@@ -31,7 +31,7 @@ def catalogue() -> Iterator[tuple[str, str, str]]:
         elif rule is not None and not isinstance(rule, Marker):
             yield name, "differentiable", type(rule).__name__.lower()
         elif find_intrinsic(function) is not None:
-            yield name, "differentiable", "built in"
+            yield name, "followed", "built in"
 
 
 def _public_functions() -> Iterator[tuple[str, Any]]:

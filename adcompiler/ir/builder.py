@@ -13,7 +13,21 @@ from adcompiler.ir import ops
 from adcompiler.ir.inference import index_type, map_type
 from adcompiler.ir.nodes import NONE, ONE, TRUE, ZERO, Block, Const, Op, Operand, Var, producer
 from adcompiler.ir.templates import HOLE
-from adcompiler.ir.types import INT, Array, List, Scalar, Shape, Type, dtype_of, has_kind, rank_of
+from adcompiler.ir.types import (
+    INT,
+    AnyRank,
+    AnyShape,
+    Array,
+    List,
+    Scalar,
+    Shape,
+    Type,
+    dtype_of,
+    has_axes,
+    has_kind,
+    is_unranked,
+    rank_of,
+)
 
 
 def array_type(operand: Operand) -> Array:
@@ -26,9 +40,15 @@ def columns_of(operand: Operand) -> tuple[Type, ...]:
     return operand.type.columns
 
 
-def shape_rank(operand: Operand) -> int:
-    assert isinstance(operand.type, Shape), f"{operand.type} is not a shape"
-    return operand.type.rank
+def shaped_like(model: Operand, dtype: np.dtype[Any], contiguous: bool = False) -> Array:
+    """The type of an array that has the rank of ``model``, which is an array or a shape."""
+    assert isinstance(model.type, (Array, Shape)), f"{model.type} has no rank"
+    return AnyRank(dtype) if is_unranked(model.type) else Array(dtype, model.type.rank, contiguous)
+
+
+def _is_in_order(array: Array) -> bool:
+    """Whether new memory with its layout is in C order."""
+    return not isinstance(array, AnyRank) and (array.contiguous or array.rank < 2)
 
 
 def fresh_type(dtype: np.dtype[Any], rank: int, in_order: bool = False) -> Type:
@@ -84,39 +104,56 @@ class Builder:
         return self.value(ops.Map(list(args), function), map_type(function, args))
 
     def reduce(
-        self, function: Any, array: Operand, axes: Sequence[int], keepdims: bool = False
+        self, function: Any, array: Operand, axes: Sequence[int] | None, keepdims: bool = False
     ) -> Var:
+        """``axes`` is None for all. Those of an ``AnyRank`` may count from the end."""
         source = array_type(array)
         dtype = function(np.ones(1, source.dtype)).dtype
+        if isinstance(source, AnyRank):
+            options = {"axis": axes and tuple(axes), "keepdims": keepdims}
+            result = Scalar(dtype) if axes is None and not keepdims else AnyRank(dtype)
+            return self.value(ops.Call([array], function, keywords=options), result)
+        axes = range(source.rank) if axes is None else axes
         rank = source.rank if keepdims else source.rank - len(axes)
         keywords = {"axis": tuple(sorted(axes)), "keepdims": keepdims}
         op = ops.Reduce([array], function, keywords=keywords)
         return self.value(op, fresh_type(dtype, rank, source.contiguous))
 
     def contract(self, function: Any, a: Operand, b: Operand) -> Var:
-        ranks = rank_of(a.type), rank_of(b.type)
-        rank = max(*ranks, 2) - ranks.count(1)
         dtype = np.result_type(dtype_of(a.type), dtype_of(b.type))
         op = ops.Contract([a, b], function, (HOLE, HOLE))
+        if is_unranked(a.type, b.type):
+            return self.value(op, AnyRank(dtype))
+        ranks = rank_of(a.type), rank_of(b.type)
+        rank = max(*ranks, 2) - ranks.count(1)
         return self.value(op, fresh_type(dtype, rank, max(ranks) <= 2))
 
+    def total(self, value: Operand) -> Operand:
+        """The sum of all the elements."""
+        return self.reduce(np.sum, value, None) if has_axes(value.type) else value
+
+    def widen(self, value: Operand, type_: Type) -> Operand:
+        """``value`` for a variable of ``type_``. It needs converting only for an ``AnyRank``."""
+        if not isinstance(type_, AnyRank) or is_unranked(value.type):
+            return value
+        if isinstance(value.type, Array):
+            return self.view(value, (ops.ELLIPSIS,))
+        return self.value(ops.Widen([value]), type_)
+
     def sum_to(self, array: Operand, shape: Operand) -> Var:
-        return self.value(ops.SumTo([array, shape]), Array(dtype_of(array.type), shape_rank(shape)))
+        return self.value(ops.SumTo([array, shape]), shaped_like(shape, dtype_of(array.type)))
 
     def copy(
         self, array: Operand, dtype: np.dtype[Any] | None = None, order: Literal["C", "K"] = "K"
     ) -> Var:
         source = array_type(array)
-        contiguous = order == "C" or source.contiguous or source.rank < 2
-        result = Array(source.dtype if dtype is None else dtype, source.rank, contiguous)
+        contiguous = order == "C" or _is_in_order(source)
+        result = shaped_like(array, source.dtype if dtype is None else dtype, contiguous)
         return self.value(ops.Copy([array], order), result)
 
     def allocate(self, model: Operand, dtype: np.dtype[Any], fill: Const = ZERO) -> Var:
-        if isinstance(model.type, Array):
-            result = Array(dtype, model.type.rank, model.type.contiguous or model.type.rank < 2)
-        else:
-            result = Array(dtype, shape_rank(model), True)
-        return self.value(ops.Allocate([model, fill]), result)
+        contiguous = not isinstance(model.type, Array) or _is_in_order(model.type)
+        return self.value(ops.Allocate([model, fill]), shaped_like(model, dtype, contiguous))
 
     def bind(self, value: Operand, name: str) -> Var:
         result = self.value(ops.Bind([value]), value.type)
@@ -128,7 +165,8 @@ class Builder:
     def shape_of(self, array: Operand) -> Var:
         if not isinstance(array.type, Array):
             return self.make_shape([])
-        return self.value(ops.ShapeOf([array]), Shape(array.type.rank))
+        type_ = AnyShape() if is_unranked(array.type) else Shape(array.type.rank)
+        return self.value(ops.ShapeOf([array]), type_)
 
     def make_shape(self, extents: Sequence[Operand]) -> Var:
         return self.value(ops.MakeShape(list(extents)), Shape(len(extents)))
@@ -159,17 +197,16 @@ class Builder:
 
     def transpose(self, array: Operand, axes: Sequence[int]) -> Var:
         source = array_type(array)
-        contiguous = source.contiguous and list(axes) == sorted(axes)
-        result = Array(source.dtype, source.rank, contiguous)
+        result = shaped_like(array, source.dtype, source.contiguous and list(axes) == sorted(axes))
         return self.value(ops.Transpose([array], tuple(axes)), result)
 
     def reshape(self, array: Operand, shape: Operand) -> Var:
         source = array_type(array)
-        result = Array(source.dtype, shape_rank(shape), source.contiguous)
+        result = shaped_like(shape, source.dtype, source.contiguous)
         return self.value(ops.Reshape([array, shape]), result)
 
     def broadcast(self, value: Operand, shape: Operand) -> Var:
-        result = Array(dtype_of(value.type), shape_rank(shape))
+        result = shaped_like(shape, dtype_of(value.type))
         return self.value(ops.Broadcast([value, shape]), result)
 
     def store(self, array: Operand, key: ops.Key, value: Operand) -> None:

@@ -157,6 +157,12 @@ class Copy(Op):
     total = True
 
 
+class Widen(Op):
+    """``scalar -> AnyRank``: the same number, as one of NumPy's."""
+
+    total = True
+
+
 @dataclass(eq=False)
 class Allocate(Op):
     """``model, fill -> array``. ``model`` is a shape, or an array whose shape and layout to take.
@@ -214,6 +220,8 @@ class Slice(NamedTuple):
 # An item is an integer, an integer or boolean array, a slice, or None for a new axis. Axes that
 # the key does not reach are taken whole, so the empty key stands for the whole array.
 Key = tuple[Operand | Slice | None, ...]
+# It stands among the integers only in a key that gives an ``AnyRank``. Elsewhere it is written out.
+ELLIPSIS = Const(...)
 KeyPattern = tuple[Literal["index", "slice", "new"], ...]
 
 
@@ -282,7 +290,7 @@ class Index(Keyed, View):
 
 @dataclass(eq=False)
 class Transpose(View):
-    """``array -> view``."""
+    """``array -> view``. An ``AnyRank`` can only have all its axes reversed, written ``(1, 0)``."""
 
     axes: tuple[int, ...]
     total = True

@@ -17,7 +17,7 @@ from adcompiler.analysis.aliases import Aliases
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import Const, Operand, Var, producer
-from adcompiler.ir.types import Array, Scalar, accepts, dtype_of, has_kind, rank_of
+from adcompiler.ir.types import Array, Scalar, accepts, dtype_of, has_kind, is_unranked, rank_of
 from adcompiler_rules.primitives import select, times
 
 _PRODUCTS = operator.mul, times
@@ -100,6 +100,8 @@ class Algebra:
 
     def same(self, result: Var, value: Operand) -> Operand | None:
         """``value`` in place of ``result``, if their types allow it."""
+        if is_unranked(value.type, result.type):
+            return self.builder.copy(value) if value.type == result.type else None
         if rank_of(value.type) != rank_of(result.type) or _is_scalar(value) != _is_scalar(result):
             return None
         if dtype_of(value.type) != dtype_of(result.type):

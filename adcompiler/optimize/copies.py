@@ -10,7 +10,7 @@ from collections.abc import Hashable
 from adcompiler.analysis.aliases import Aliases, is_loose
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Block, Function, Operand, Var
-from adcompiler.ir.types import accepts
+from adcompiler.ir.types import accepts, is_unranked
 
 
 def elide_copies(function: Function, aliases: Aliases) -> bool:
@@ -60,6 +60,8 @@ def _can_take(copy: ops.Copy, source: Var, own: set[Var], aliases: Aliases) -> b
     is_new = source.op is not None and not isinstance(source.op, (ops.View, ops.Bind))
     if not is_new or is_loose(source.op) or source not in own or aliases.is_outgoing(source):
         return False
+    if is_unranked(source.type) and aliases.is_written(copy.result):
+        return False  # The source may be a scalar, which cannot be written.
     return all(
         not aliases.is_joined(var) and aliases.live_until(var) <= aliases.start[copy]
         for var in aliases.sharers(source)

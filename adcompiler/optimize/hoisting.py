@@ -6,7 +6,7 @@ import operator
 
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Block, Function, Op, variables
-from adcompiler.ir.types import Scalar
+from adcompiler.ir.types import Scalar, is_unranked
 
 _ARITHMETIC = operator.add, operator.sub, operator.mul, operator.neg, operator.truediv
 
@@ -20,6 +20,8 @@ def _is_free(op: Op) -> bool:
         return False
     if isinstance(op, ops.Map):
         return op.function in _ARITHMETIC and all(isinstance(x.type, Scalar) for x in op.args)
+    if is_unranked(*(x.type for x in op.args)):
+        return False  # Only the loop's running shows that the operand has the axes.
     if isinstance(op, ops.Index):
         is_fixed = "index" not in op.pattern and not any(variables(op.args[1:]))
         return is_fixed and op.derivative  # The user's lines should stay recognisable.

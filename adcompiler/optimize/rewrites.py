@@ -9,7 +9,7 @@ import numpy as np
 from adcompiler.analysis.shapes import Shapes
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Const, Op, Operand, Var, producer
-from adcompiler.ir.types import BOOL, Array, Scalar, accepts, has_kind, rank_of
+from adcompiler.ir.types import BOOL, Array, Scalar, accepts, has_axes, has_kind
 from adcompiler.optimize.algebra import Algebra
 
 
@@ -83,7 +83,7 @@ class Rewriter:
 
     def _write(self, op: ops.Write) -> None:
         view, value = producer(op.args[0]), producer(op.value)
-        if not op.pattern and isinstance(view, ops.Index) and rank_of(view.result.type):
+        if not op.pattern and isinstance(view, ops.Index) and has_axes(view.result.type):
             op.pattern, op.args = view.pattern, [*view.args, op.value]
         if not op.derivative:
             return

@@ -13,7 +13,7 @@ from adcompiler.ir import ops
 from adcompiler.ir.builder import array_type, columns_of
 from adcompiler.ir.nodes import FALSE, NONE, ONE, TRUE, ZERO, Const, Operand
 from adcompiler.ir.templates import HOLE, leaves, map_leaves
-from adcompiler.ir.types import Array, Scalar, dtype_of, has_kind, rank_of
+from adcompiler.ir.types import AnyShape, Array, Scalar, dtype_of, has_kind, is_unranked, rank_of
 from adcompiler.specialize.context import Context
 from adcompiler.specialize.intrinsics import intrinsic
 from adcompiler.specialize.iteration import unpack
@@ -25,6 +25,7 @@ from adcompiler.specialize.values import (
     is_array,
     is_none,
     is_numeric,
+    is_operand,
     is_record,
     is_rows,
     is_scalar,
@@ -144,7 +145,7 @@ def _array(
         raise UntypableError("whether the array is copied depends on its layout")
     if misplaced or (result is object and always):
         result = context.builder.copy(result, order=_order(context, order))
-    missing = context.static(ndmin) - rank_of(result.type)
+    missing = context.static(ndmin) and context.static(ndmin) - rank_of(result.type)
     return context.builder.view(result, (None,) * missing) if missing > 0 else result
 
 
@@ -196,6 +197,8 @@ def _extents(context: Context, value: Operand) -> tuple[Operand, ...]:
 
 
 def as_shape(context: Context, shape: Value) -> Operand:
+    if is_operand(shape) and isinstance(shape.type, AnyShape):
+        return shape
     extents = [shape] if is_scalar(shape) else unpack(context, shape)
     if not all(is_scalar(extent, "iu") for extent in extents):
         raise UntypableError("a shape is not made of integers")
@@ -333,6 +336,11 @@ def _reshape(context: Context, a: Value, shape: Value, order: Value = _C) -> Val
 @intrinsic(np.broadcast_to)
 def _broadcast_to(context: Context, array: Value, shape: Value) -> Value:
     return context.builder.broadcast(as_numeric(context, array), as_shape(context, shape))
+
+
+@intrinsic(primitives.knows_rank)
+def _knows_rank(context: Context, *values: Value) -> Value:
+    return Const(not is_unranked(*(as_numeric(context, value).type for value in values)))
 
 
 @intrinsic(primitives.unbroadcast)

@@ -15,7 +15,7 @@ from adcompiler.errors import CompileError, UntypableError
 from adcompiler.ir import surface
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import Const
-from adcompiler.specialize import library, nested, objects
+from adcompiler.specialize import any_rank, library, nested, objects
 from adcompiler.specialize.binding import bind
 from adcompiler.specialize.context import Context
 from adcompiler.specialize.guards import Source
@@ -71,6 +71,9 @@ class Specializer(Context):
         raise UntypableError(f"a call of {describe(callee)} is resolved at run time")
 
     def call_unmarked(self, function: Any, /, *args: Value, **kwargs: Value) -> Value:
+        if any_rank.is_involved(self, args):
+            if (result := any_rank.call(self, function, args, kwargs)) is not NotImplemented:
+                return result  # type: ignore[no-any-return]
         if (handler := find_intrinsic(function)) is not None:
             try:
                 _signature(handler).bind(self, *args, **kwargs)

@@ -8,6 +8,7 @@ from functools import partial
 
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
+from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import FALSE, NONE, Block, Const, Operand, Var
 from adcompiler.ir.types import INT
 from adcompiler.specialize.context import Context, Heap, PathEnds
@@ -65,7 +66,7 @@ def branch(context: Context, condition: Operand, then: Arm, otherwise: Arm) -> V
         result.op = op
         op.results.append(result)
         for block, arm in zip(blocks, arms, strict=True):
-            block.results.append(arm)
+            block.results.append(Builder(block, op.origin).widen(arm, result.type))
     if first_heap is None and second_heap is None:
         raise PathEnds
     context.heap = joined | merger.merged
@@ -103,8 +104,10 @@ def loop(
     body.params[0].name = body.params[0].name or "i"
     body.params += carried
     body.results = [proceed if isinstance(proceed, (Var, Const)) else FALSE]
-    body.results += [merger.updated.get(param, param) for param in carried]
-    results = context.builder.loop(bounds, list(merger.initial.values()), body, backwards)
+    ending = Builder(body, context.builder.origin)
+    body.results += [ending.widen(merger.updated.get(x, x), x.type) for x in carried]
+    initial = [context.builder.widen(merger.initial[x], x.type) for x in carried]
+    results = context.builder.loop(bounds, initial, body, backwards)
     after = dict(zip(carried, results, strict=True))
     context.heap = {slot: renamed(value, after) for slot, value in head.items()}
     op = context.builder.block.ops[-1]

@@ -39,6 +39,9 @@ class Hints:
     # Lists that must exist at run time, by the site that makes them or by their source.
     columns: dict[Hashable, Columns] = field(default_factory=dict)
 
+    # Sites of ``a += b`` where ``a``, a number or an array, may have another name.
+    shared_updates: set[Hashable] = field(default_factory=set)
+
     def pin(self, sources: Iterable[Source]) -> None:
         """Restart with these inputs pinned, unless they were already."""
         if new := set(sources) - self.pinned:

@@ -13,13 +13,13 @@ from adcompiler.ir import ops
 from adcompiler.ir.builder import array_type
 from adcompiler.ir.inference import index_type, map_type
 from adcompiler.ir.nodes import NONE, Const, Operand
-from adcompiler.ir.types import dtype_of, has_kind, rank_of
+from adcompiler.ir.types import dtype_of, has_axes, has_kind, is_unranked, rank_of
 from adcompiler.specialize.arrays import as_numeric
 from adcompiler.specialize.context import Context
 from adcompiler.specialize.intrinsics import intrinsic
 from adcompiler.specialize.values import SliceOf, Tuple, Value, describe, is_array, is_scalar
 
-_ELLIPSIS = Const(...)
+_ELLIPSIS = ops.ELLIPSIS
 
 
 def _item(context: Context, part: Value) -> Operand | ops.Slice | None:
@@ -33,7 +33,7 @@ def _item(context: Context, part: Value) -> Operand | ops.Slice | None:
             raise UntypableError("the bounds of a slice are not integers")
         return ops.Slice(*bounds)
     index = as_numeric(context, part)
-    if is_scalar(index, "iu") or (rank_of(index.type) and has_kind(index.type, "biu")):
+    if is_scalar(index, "iu") or (has_axes(index.type) and has_kind(index.type, "biu")):
         return index
     raise UntypableError(f"an array is indexed by {describe(part)}")
 
@@ -50,7 +50,9 @@ def array_key(context: Context, array: Operand, key: Value) -> tuple[ops.Key, bo
     items = [_item(context, part) for part in parts if part != _ELLIPSIS]
     if len(parts) - len(items) > 1:
         raise UntypableError("an index has two ellipses")
-    if _ELLIPSIS in parts[:-1]:
+    if _ELLIPSIS in parts and is_unranked(array.type):
+        items.insert(parts.index(_ELLIPSIS), _ELLIPSIS)
+    elif _ELLIPSIS in parts[:-1]:
         skipped = rank_of(array.type) - sum(map(_axes_taken, items))
         if not skipped and parts[0] != _ELLIPSIS and ops.is_advanced(tuple(items)):
             raise UntypableError("an empty ellipsis separates index arrays")
@@ -69,7 +71,7 @@ def load(context: Context, array: Operand, key: Value) -> Operand:
 def store(context: Context, array: Operand, key: Value, value: Value) -> None:
     items, _ = array_key(context, array, key)
     stored = as_numeric(context, value)
-    if rank_of(stored.type) and not rank_of(index_type(array_type(array), items)):
+    if has_axes(stored.type) and not has_axes(index_type(array_type(array), items)):
         raise UntypableError("an array is stored into one element")
     context.builder.store(array, items, stored)
 
@@ -78,7 +80,7 @@ def require_castable(array: Operand, function: Any, value: Operand) -> None:
     """Check that NumPy would let ``function(array, value)`` go back into ``array``."""
     result = map_type(function, [array, value])
     fits = np.can_cast(dtype_of(result), dtype_of(array.type), "same_kind")
-    if not fits or rank_of(result) > rank_of(array.type):
+    if not fits or (not is_unranked(result) and rank_of(result) > rank_of(array.type)):
         raise UntypableError(f"a result of {result} does not fit in {array.type}")
 
 

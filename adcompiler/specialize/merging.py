@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from adcompiler.ir.builder import columns_of
 from adcompiler.ir.nodes import FALSE, TRUE, Const, Operand, Undef, Var
-from adcompiler.ir.types import Type, accepts, join
+from adcompiler.ir.types import Type, join, widened
 from adcompiler.specialize.context import Context, Heap, columns_of_item
 from adcompiler.specialize.values import (
     UNBOUND,
@@ -70,7 +70,7 @@ class Merger(ABC):
         if any(value == UNBOUND or isinstance(value, MaybeBound) for value in (first, second)):
             first, second = _with_flag(first), _with_flag(second)
         if is_operand(first) and is_operand(second):
-            if (type_ := join(first.type, second.type)) is not None:
+            if type_ := join(first.type, second.type) or widened(first.type, second.type):
                 return self.variable(type_, first, second)
         elif isinstance(first, Compound) and isinstance(second, Compound):
             if _form(first) == _form(second):
@@ -185,7 +185,7 @@ class LoopMerger(Merger):
 
     def variable(self, type_: Type, first: Operand, second: Operand) -> Operand:
         if isinstance(first, Var) and first in self.initial:
-            if accepts(first.type, second.type):
+            if type_ == first.type:
                 self.updated[first] = second
                 return first
             name, first = first.name, self.initial.pop(first)

@@ -10,7 +10,7 @@ from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir import surface as s
 from adcompiler.ir.nodes import FALSE, NONE, ONE, TRUE, ZERO, Const, Operand, Var
-from adcompiler.specialize import control
+from adcompiler.specialize import any_rank, control
 from adcompiler.specialize.constants import Ignoring, run_ignored
 from adcompiler.specialize.context import PathEnds
 from adcompiler.specialize.expressions import Evaluator
@@ -94,7 +94,8 @@ class Interpreter(Evaluator):
             return
         load, store, owner, key = self.place(target)
         old = context.apply(load, owner, key)
-        new = context.apply(statement.function, old, self.evaluate(statement.value))
+        function = any_rank.updating(statement.function, owner, old)
+        new = context.apply(function, old, self.evaluate(statement.value))
         view = new.op if new is old and isinstance(new, Var) else None
         if not (isinstance(view, ops.Index) and view.args[0] is owner):  # Else it is in place.
             context.apply(store, owner, key, new)

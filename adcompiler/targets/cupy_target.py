@@ -32,9 +32,9 @@ from adcompiler.targets.python.writer import Style, Writer
 CALLS = frozenset(
     f"np.{name}"
     for name in """
-    arange argmax argmin argsort array concatenate count_nonzero cumprod cumsum diagonal eye
+    all any arange argmax argmin argsort array concatenate count_nonzero cumprod cumsum diagonal eye
     fft.fft fft.fftshift fft.ifft fft.ifftshift fft.irfft fft.rfft identity imag isclose
-    linalg.det linalg.inv linalg.slogdet linalg.solve real searchsorted shape size tri tril triu
+    linalg.det linalg.inv linalg.slogdet linalg.solve max min real searchsorted sum tri tril triu
     """.split()
 )
 _NO_SPECIAL = "dawsn erfi eval_gegenbauer eval_legendre iv jv kv wofz yv"

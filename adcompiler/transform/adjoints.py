@@ -18,7 +18,17 @@ from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder, columns_of
 from adcompiler.ir.nodes import NONE, TRUE, Block, Const, Op, Operand, Var
 from adcompiler.ir.templates import HOLE
-from adcompiler.ir.types import INT, Array, Scalar, Type, has_kind, is_reference, rank_of
+from adcompiler.ir.types import (
+    INT,
+    Array,
+    Scalar,
+    Type,
+    has_axes,
+    has_kind,
+    is_reference,
+    is_unranked,
+    rank_of,
+)
 from adcompiler.transform import calculus
 from adcompiler.transform.cotangents import Cotangents
 from adcompiler.transform.recording import Record
@@ -28,7 +38,9 @@ from adcompiler_rules.kinds import Elementwise, Explicit, Linear
 
 def cotangent_type(var: Operand) -> Type:
     type_ = calculus.derivative_type(var.type)
-    return Scalar(type_.dtype, "either") if isinstance(type_, Array) and not type_.rank else type_
+    return (
+        Scalar(type_.dtype, "either") if isinstance(type_, Array) and not has_axes(type_) else type_
+    )
 
 
 class Adjoints:
@@ -137,8 +149,8 @@ class Adjoints:
     def _summed_to(self, d: Operand, shape: Extents | None, value: Operand) -> Operand:
         """Undo the broadcasting of ``value`` to ``d``, whose shape may be known."""
         builder = self.builder
-        if not rank_of(value.type):
-            return builder.reduce(np.sum, d, range(rank)) if (rank := rank_of(d.type)) else d
+        if not has_axes(value.type):
+            return builder.total(d)
         if shape == self.shapes[value]:
             return d
         array = d if isinstance(d.type, Array) else builder.broadcast(d, builder.make_shape([]))
@@ -158,7 +170,7 @@ class Adjoints:
         elif isinstance(op, ops.Transpose) and op.axes:
             add(source, builder.transpose(d, np.argsort(op.axes).tolist()))
         elif isinstance(op, ops.Reshape):
-            array = d if rank_of(d.type) else builder.broadcast(d, builder.make_shape([]))
+            array = d if has_axes(d.type) else builder.broadcast(d, builder.make_shape([]))
             add(source, builder.reshape(array, builder.shape_of(source)))
         elif isinstance(op, ops.Broadcast):
             add(source, self._summed_to(d, self.shapes[op.result], source))
@@ -208,7 +220,7 @@ class Adjoints:
         elif isinstance(rule, (Linear, Explicit)):
             site = Site(self.builder, op, rule, record.args, record.results)
             for arg, d in zip(op.args, site.cotangents(seeds), strict=True):
-                if d is not None and rank_of(d.type) != rank_of(arg.type) and arg in self.activity:
+                if d is not None and arg in self.activity and _differ_in_rank(d, arg):
                     d = self._summed_to(d, None, arg)
                 self.d.add(arg, d)
 
@@ -274,6 +286,10 @@ class Adjoints:
             self.builder.accumulate(old, (), d)
         else:
             self.builder.set_row(shadow, index, [self.builder.map(operator.add, old, d)])
+
+
+def _differ_in_rank(d: Operand, value: Operand) -> bool:
+    return not is_unranked(d.type, value.type) and rank_of(d.type) != rank_of(value.type)
 
 
 def _paths(template: Any, path: tuple[Const, ...] = ()) -> Iterator[tuple[Const, ...]]:

@@ -22,9 +22,10 @@ from adcompiler.ir.types import (
     Type,
     accepts,
     dtype_of,
+    has_axes,
     has_kind,
     is_differentiable,
-    rank_of,
+    is_unranked,
 )
 from adcompiler.specialize.calls import Specializer
 from adcompiler.specialize.context import Context, PathEnds
@@ -104,6 +105,15 @@ def with_dtype(builder: Builder, d: Operand, model: Type) -> Operand:
     return Const(dtype.type(d.value).item()) if isinstance(d, Const) else builder.map(dtype.type, d)
 
 
+def with_rank(builder: Builder, d: Operand, value: Operand) -> Operand:
+    """A derivative whose type knows its rank just if that of its value does."""
+    if is_unranked(d.type) == is_unranked(value.type):
+        return d
+    if is_unranked(value.type):
+        return builder.broadcast(d, builder.shape_of(value))
+    return builder.sum_to(d, builder.shape_of(value)) if has_axes(value.type) else builder.total(d)
+
+
 def like_value(builder: Builder, d: Operand, model: Type) -> Operand:
     """A derivative as the user gets it: of the value's own class, and in new memory."""
     if isinstance(model, Array):
@@ -121,7 +131,7 @@ def scaled(builder: Builder, d: Operand, partial: Operand) -> Operand | None:
     if isinstance(partial, Const) and (partial.value == 1 or partial.value is False):
         return d if partial.value else None
     if has_kind(partial.type, "b"):
-        on_arrays = rank_of(d.type) or rank_of(partial.type)
+        on_arrays = has_axes(d.type) or has_axes(partial.type)
         if not on_arrays and isinstance(d.type, Array):
             d = builder.index(d, ())
         return builder.map(np.where if on_arrays else select, partial, d, Const(0.0))

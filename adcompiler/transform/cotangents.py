@@ -15,7 +15,7 @@ from adcompiler.analysis.aliases import Aliases, is_exact_view
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import Block, Const, Function, Operand, Var, producer
-from adcompiler.ir.types import Array, dtype_of, rank_of
+from adcompiler.ir.types import Array, dtype_of, has_axes
 from adcompiler.transform import calculus
 from adcompiler.transform.mirroring import same_view
 
@@ -62,7 +62,7 @@ class Cotangents:
 
     def _new_buffer(self, var: Var) -> Operand:
         builder = self.builder
-        if rank_of(var.type) and var in self.pending:
+        if has_axes(var.type) and var in self.pending:
             in_order = self.aliases.storage.find(var) in self._reshaped
             return builder.copy(self.pending.pop(var), order="C" if in_order else "K")
         made = builder.allocate(builder.shape_of(var), dtype_of(var.type))
@@ -72,7 +72,7 @@ class Cotangents:
 
     def read(self, buffer: Operand, key: ops.Key = ()) -> Operand:
         """What part of a buffer holds now, as a value."""
-        part = self.builder.index(buffer, key) if key or not rank_of(buffer.type) else buffer
+        part = self.builder.index(buffer, key) if key or not has_axes(buffer.type) else buffer
         is_view = isinstance(part.type, Array) and not ops.is_advanced(key)
         return self.builder.copy(part) if is_view else part
 
@@ -81,9 +81,9 @@ class Cotangents:
         if d is None or not isinstance(var, Var) or var not in self.activity:
             return
         builder = self.builder
-        if isinstance(d.type, Array) and not rank_of(d.type):
+        if isinstance(d.type, Array) and not has_axes(d.type):
             d = builder.index(d, ())
-        d = calculus.with_dtype(builder, d, var.type)
+        d = calculus.with_rank(builder, calculus.with_dtype(builder, d, var.type), var)
         if isinstance(var.type, Array):
             is_window = is_exact_view(var.op) and self.activity.is_storage(var)
             if (
@@ -115,12 +115,12 @@ class Cotangents:
             return d
         if var in self._buffers:
             buffer = self._buffers[var]
-            return buffer if rank_of(var.type) else self.read(buffer)
+            return buffer if has_axes(var.type) else self.read(buffer)
         return self._named(var, self.pending.pop(var, None))
 
     def take_or_zero(self, var: Var) -> Operand:
         d = self.take(var)
-        return d or (calculus.zero(self.builder, var) if rank_of(var.type) else Const(0.0))
+        return d or (calculus.zero(self.builder, var) if has_axes(var.type) else Const(0.0))
 
     def _named(self, var: Var, d: Operand | None) -> Operand | None:
         name = calculus.derivative_name(var)

@@ -12,7 +12,7 @@ from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import Const, Operand, Var
 from adcompiler.ir.templates import HOLE
-from adcompiler.ir.types import FLOAT, Opaque, Type, is_differentiable, rank_of
+from adcompiler.ir.types import FLOAT, Opaque, Type, has_axes, is_differentiable
 from adcompiler.transform import calculus
 
 
@@ -56,7 +56,7 @@ class Pullback:
     def apply(self, builder: Builder, seeds: Sequence[Operand | None]) -> list[tuple[Operand, Var]]:
         """Each active operand with its cotangent, given those of the results."""
         given = [
-            seed or (calculus.zero(builder, result) if rank_of(result.type) else Const(0.0))
+            seed or (calculus.zero(builder, result) if has_axes(result.type) else Const(0.0))
             for result, seed in zip(self.outputs, seeds, strict=False)
             if is_differentiable(result.type)
         ]

@@ -15,7 +15,7 @@ from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import NONE, Const, Operand, substituted
 from adcompiler.ir.templates import fill, leaves, map_leaves
-from adcompiler.ir.types import dtype_of, is_differentiable, rank_of
+from adcompiler.ir.types import dtype_of, has_axes, is_differentiable
 from adcompiler.specialize import nested
 from adcompiler.specialize.context import Context
 from adcompiler.specialize.iteration import unpack
@@ -67,7 +67,7 @@ class Site:
     def _or_zero(self, d: Operand | None, value: Operand) -> Operand:
         if d is not None or not is_differentiable(value.type):
             return d or NONE
-        return calculus.zero(self.builder, value) if rank_of(value.type) else Const(0.0)
+        return calculus.zero(self.builder, value) if has_axes(value.type) else Const(0.0)
 
     def _pullback(self, context: Context, d_results: Derivatives) -> list[Operand | None]:
         given = map(self._or_zero, d_results, self.results)
@@ -121,7 +121,7 @@ class Site:
 
 
 def _origin(builder: Builder, model: Operand) -> Operand:
-    if rank_of(model.type):
+    if has_axes(model.type):
         return calculus.zero(builder, model)
     return Const(dtype_of(model.type).type(0))
 

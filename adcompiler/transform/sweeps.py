@@ -13,7 +13,7 @@ from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder, columns_of
 from adcompiler.ir.nodes import Block, Function, Op, Operand, Var, substituted, variables
-from adcompiler.ir.types import Array, List, Type, is_differentiable, is_reference
+from adcompiler.ir.types import Array, List, Type, has_axes, is_differentiable, is_reference
 from adcompiler.optimize import optimize
 from adcompiler.transform import calculus
 from adcompiler.transform.adjoints import Adjoints, cotangent_type
@@ -295,7 +295,7 @@ def _inline_derivative(
 
 def _conformed(builder: Builder, seed: Operand, model: Type, mode: str) -> Operand:
     seed = calculus.with_dtype(builder, seed, model)
-    wants_array = isinstance(model, Array) and (mode == "forward" or model.rank > 0)
+    wants_array = isinstance(model, Array) and (mode == "forward" or has_axes(model))
     if isinstance(seed.type, Array) == wants_array:
         return seed
     return (

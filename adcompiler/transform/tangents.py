@@ -13,7 +13,7 @@ from adcompiler.ir import ops
 from adcompiler.ir.builder import columns_of
 from adcompiler.ir.nodes import Const, Function, Op, Operand, Undef, Var, clone_op
 from adcompiler.ir.templates import leaves
-from adcompiler.ir.types import Array, Scalar, Type, is_reference, rank_of
+from adcompiler.ir.types import Array, Scalar, Type, has_axes, is_reference, is_unranked, rank_of
 from adcompiler.specialize.library import emit_refusal
 from adcompiler.transform import calculus, foreign
 from adcompiler.transform.mirroring import Mirror, same_view
@@ -60,7 +60,9 @@ class Tangents(Mirror):
         builder = self.builder
         if d is not None:
             d = calculus.with_dtype(builder, d, var.type)
-            if isinstance(var.type, Array) and rank_of(d.type) <= var.type.rank:
+            if is_unranked(d.type, var.type):
+                d = calculus.with_rank(builder, d, var)
+            elif isinstance(var.type, Array) and rank_of(d.type) <= var.type.rank:
                 if isinstance(d.type, Scalar) or rank_of(d.type) < var.type.rank:
                     d = builder.broadcast(d, builder.shape_of(var))
             elif isinstance(d.type, Array) and isinstance(var.type, Scalar):
@@ -186,7 +188,7 @@ class Tangents(Mirror):
                 self.builder, op.args[place]
             )
         types = [
-            calculus.derivative_type(x.type) if rank_of(x.type) else x.type for x in op.results
+            calculus.derivative_type(x.type) if has_axes(x.type) else x.type for x in op.results
         ]
         return self.builder.emit(twin, *types)
 

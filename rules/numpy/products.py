@@ -16,7 +16,15 @@ from adcompiler_rules.helpers import (
     size_of,
 )
 from adcompiler_rules.numpy.shapes import at_least
-from adcompiler_rules.primitives import matmul_times, times, unbroadcast, unsupported_if
+from adcompiler_rules.primitives import (
+    knows_rank,
+    matmul_left,
+    matmul_right,
+    matmul_times,
+    times,
+    unbroadcast,
+    unsupported_if,
+)
 from adcompiler_rules.registry import composite, vjp_rule
 
 
@@ -28,6 +36,8 @@ def as_rows(a: Any) -> Any:
 @vjp_rule(np.matmul, matmul_times)
 def matmul(a: Any, b: Any, /) -> Any:
     def pullback(d: Any) -> Any:
+        if not knows_rank(a, b):
+            return matmul_left(d, a, b), matmul_right(d, a, b)
         if a.ndim == 1 and b.ndim == 1:
             return times(d, conj(b)), times(d, conj(a))
         if b.ndim == 1:
@@ -45,6 +55,16 @@ def matmul(a: Any, b: Any, /) -> Any:
         return unbroadcast(d_a, a.shape), unbroadcast(d_b, b.shape)
 
     return np.matmul(a, b), pullback
+
+
+@vjp_rule(matmul_left)
+def left_cotangent(d: Any, a: Any, b: Any) -> Any:
+    return matmul_left(d, a, b), lambda c: (matmul_times(c, b), None, matmul_right(d, c, b))
+
+
+@vjp_rule(matmul_right)
+def right_cotangent(d: Any, a: Any, b: Any) -> Any:
+    return matmul_right(d, a, b), lambda c: (matmul_times(a, c), matmul_left(d, a, c), None)
 
 
 @composite(np.tensordot, np.linalg.tensordot)

@@ -10,6 +10,7 @@ from adcompiler_rules.helpers import (
     as_inexact,
     as_operand,
     as_result,
+    as_tuple,
     cast,
     normalize_axes,
     size_of,
@@ -37,7 +38,7 @@ def total(a: Any, axis: Any, keepdims: bool, where: Any) -> Any:
 def count(a: Any, axis: Any, keepdims: bool, where: Any) -> Any:
     """How many elements each sum holds, in a type that does not widen ``a``."""
     if where is True:
-        return size_of([a.shape[k] for k in normalize_axes(axis, a.ndim)])
+        return a.size if axis is None else size_of([a.shape[k] for k in as_tuple(axis)])
     chosen = np.sum(np.broadcast_to(where, a.shape), axis=axis, keepdims=keepdims)
     return cast(chosen, np.finfo(a.dtype).dtype)
 

@@ -122,6 +122,7 @@ np.tril(T, -1); np.tril(u); np.triu(A, n); np.triu(u, 1)
 
 PRODUCTS = """
 v @ w; A @ v; u @ A; A @ B; T @ v; u @ T; T @ B; M @ T; T @ U; np.matmul(A, i); matmul_times(A, B)
+matmul_left((u @ T).real, u.real, T.real); matmul_right((T @ v).real, T.real, v.real)
 np.linalg.matmul(A, B); np.dot(v, w); np.dot(s, A); np.dot(T, U); np.dot([s, t, r], A); A.dot(B)
 np.vdot(A, B); np.inner(v, w); np.inner(T, A); np.outer(A, u); np.linalg.outer(u, v)
 np.tensordot(T, A); np.tensordot(u, v, 0); np.tensordot(T, B, ((2, 1), (0, 1)))

@@ -25,7 +25,7 @@ from adcompiler.ir.templates import fill
 from adcompiler.ir.types import Array, type_of
 from adcompiler.specialize.specialization import specialize
 from adcompiler_rules.kinds import Composite, Elementwise
-from adcompiler_rules.primitives import matmul_times, select, times
+from adcompiler_rules.primitives import matmul_left, matmul_right, matmul_times, select, times
 from adcompiler_rules.registry import key_of, registered
 
 pytestmark = pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")
@@ -35,6 +35,7 @@ STEP = 1e-5
 LIBRARIES = dict(np=np, math=math, cmath=cmath, special=special, operator=operator)
 NAMESPACE = LIBRARIES | dict(bisect=bisect, linalg=linalg, sliding_window_view=sliding_window_view)
 NAMESPACE |= dict(times=times, select=select, matmul_times=matmul_times)
+NAMESPACE |= dict(matmul_left=matmul_left, matmul_right=matmul_right)
 RULES = registered()
 SERIALS = itertools.count()
 
@@ -235,10 +236,15 @@ def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("examples")
 
 
+def inputs_of(example):
+    """The names of the inputs that it uses, those that hold floats first."""
+    used = {node.id for node in ast.walk(ast.parse(example)) if isinstance(node, ast.Name)}
+    return sorted(used & INPUTS.keys(), key=lambda name: (not is_float(INPUTS[name]), name))
+
+
 def load(example, folder):
     """The example as a function in a file, and its arguments."""
-    used = {node.id for node in ast.walk(ast.parse(example)) if isinstance(node, ast.Name)}
-    names = sorted(used & INPUTS.keys(), key=lambda name: (not is_float(INPUTS[name]), name))
+    names = inputs_of(example)
     file = folder / f"example_{next(SERIALS)}.py"
     text = MODULE.format(
         names=", ".join(names), example=example, arguments="*variables, *constants"
@@ -249,6 +255,11 @@ def load(example, folder):
     vars(module).update(NAMESPACE)
     spec.loader.exec_module(module)
     return module, tuple(INPUTS[name] for name in names)
+
+
+def maps_floats_to_floats(example):
+    takes_floats = any(is_float(INPUTS[name]) for name in inputs_of(example))
+    return takes_floats and any(map(is_float, leaves(eval(example, NAMESPACE | INPUTS))))
 
 
 def applies(f, args):
@@ -264,9 +275,14 @@ def test_rule(example, folder):
     module, args = load(example, folder)
     check_type(module.f, args)
     check_first_order(module.f, args, tolerance=1e-6)
-    if not any(map(is_float, args)) or not any(map(is_float, leaves(module.f(*args)))):
-        return
-    check_second_order(module.loss, args)
+    if maps_floats_to_floats(example):
+        check_second_order(module.loss, args)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("example", [x for x in EXAMPLES if maps_floats_to_floats(x)])
+def test_rule_in_single_precision_and_on_complex_numbers(example, folder):
+    module, args = load(example, folder)
     for convert, tolerance in (strided_single, 2e-3), (made_complex, 1e-6):
         others = tuple(convert(x) if is_float(x) else x for x in args)
         if not applies(module.f, others):
@@ -290,6 +306,7 @@ def emptied(x):
 COMPOSITES = [example for example in WRITTEN if names_a_composite(example)]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize(
     ("example", "convert"),

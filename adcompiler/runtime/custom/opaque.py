@@ -111,6 +111,8 @@ class OpaqueFunction(overrides.Override):
         layouts = Layouts(context)
         arguments = [layouts.of_argument(value, self.reads_source) for value in call.values]
         operands = layouts.results
+        if types.is_unranked(*(operand.type for operand in operands)):
+            raise UntypableError(f"the call of {name_of(self.function)} has no known types")
         key = outline_of(_with_types(arguments, operands))
 
         known = self._results.get(key, self._declared())

@@ -8,15 +8,26 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from adcompiler_rules import primitives
 
 from adcompiler.ir import ops
 from adcompiler.ir.builder import array_type, columns_of
 from adcompiler.ir.nodes import NONE, ONE, ZERO, Const, Op, Operand, Undef, Var
-from adcompiler.ir.types import Array, List, Scalar, Shape, Type, dtype_of, has_kind, rank_of
+from adcompiler.ir.types import (
+    Array,
+    List,
+    Scalar,
+    Shape,
+    Type,
+    dtype_of,
+    has_axes,
+    has_kind,
+    is_unranked,
+    rank_of,
+)
 from adcompiler.targets.python import helpers, syntax
 from adcompiler.targets.python.namespace import Namespace
 from adcompiler.targets.python.syntax import attribute, method, subscript
+from adcompiler_rules import primitives
 
 BINARY: dict[Any, type[ast.operator]] = {
     **{operator.add: ast.Add, operator.sub: ast.Sub, operator.mul: ast.Mult},
@@ -38,6 +49,7 @@ _UFUNC_OPERATORS: dict[Any, Any] = {
     **{np.divide: operator.truediv, np.negative: operator.neg},
 }
 _SYNTAX: dict[Any, Any] = {operator.abs: abs, operator.truth: bool}
+_REDUCTIONS = np.sum, np.max, np.min, np.any, np.all
 _NEVER_RAISE = {"isnan", "isinf", "isfinite", "copysign", "fabs", "atan", "atan2", "tanh", "erf"}
 
 
@@ -109,6 +121,8 @@ class Expressions:
         match op:
             case ops.Bind():
                 return args[0]
+            case ops.Widen():
+                return self.namespace.call(dtype_of(op.result.type).type, *args)
             case ops.ShapeOf():
                 return attribute(args[0], "shape")
             case ops.MakeShape():
@@ -140,6 +154,8 @@ class Expressions:
         raise TypeError(f"no target prints {type(op).__name__}")
 
     def _undefined(self, type_: Type) -> ast.expr:
+        if is_unranked(type_):
+            type_ = Array(type_.dtype, 1) if isinstance(type_, Array) else Shape(1)
         if isinstance(type_, Scalar):
             zero = type_.dtype.type(0)
             return self.namespace.value(zero.item() if type_.flavor == "python" else zero)
@@ -202,6 +218,9 @@ class Expressions:
             return ast.BinOp(self.of(op.args[0]), ast.MatMult(), self.of(op.args[1]))
         if isinstance(op, ops.Reduce):
             return self._reduce(op)
+        if op.function in _REDUCTIONS and is_unranked(op.args[0].type):
+            given = {key: self.namespace.value(x) for key, x in op.keywords.items() if x}
+            return method(self.of(op.args[0]), op.function.__name__.replace("am", "m"), **given)
         function, operands = op.function, iter(self.all(op.args))
         args = [self.namespace.filled(item, operands) for item in op.positional]
         named = {key: self.namespace.filled(item, operands) for key, item in op.keywords.items()}
@@ -241,10 +260,12 @@ class Expressions:
 
     def keyed(self, op: ops.Keyed) -> ast.Subscript:
         array, key = self.of(op.args[0]), list(op.key)
-        while len(key) > 1 and key[-1] == ops.Slice() and None not in key:
+        while len(key) > 1 and key[-1] == ops.Slice() and {None, ops.ELLIPSIS}.isdisjoint(key):
             key.pop()
         items = [self._key_item(item) for item in key]
-        is_element_view = isinstance(op, ops.Index) and rank_of(op.result.type) == 0
+        is_element_view = isinstance(op, ops.Index) and not has_axes(op.result.type)
+        if isinstance(op, ops.Index) and op.derivative and is_unranked(op.result.type):
+            is_element_view = set(op.pattern) <= {"index"} and ops.ELLIPSIS not in key
         if is_element_view or (op.writes and not items):
             items.append(ast.Constant(...))
         return subscript(array, syntax.row(items))
@@ -252,6 +273,8 @@ class Expressions:
     def _key_item(self, item: Operand | ops.Slice | None) -> ast.expr:
         if isinstance(item, ops.Slice):
             return ast.Slice(*(None if bound == NONE else self.of(bound) for bound in item))
+        if item is not None and is_unranked(item.type) and not has_kind(item.type, "b"):
+            return self.namespace.call(np.asarray, self.of(item))  # So that an int copies too.
         return ast.Constant(None) if item is None else self.of(item)
 
     def shape(self, shape: Operand) -> ast.expr:
@@ -268,6 +291,9 @@ class Expressions:
     def copy(self, op: ops.Copy) -> ast.expr:
         source, result = array_type(op.args[0]), array_type(op.result)
         array = self.of(op.args[0])
+        if is_unranked(source):  # A scalar's own copy would be a scalar, which cannot be written.
+            cast = [] if source.dtype == result.dtype else [self.namespace.dtype(result.dtype)]
+            return self.namespace.call(np.array, array, *cast)
         if source.dtype == result.dtype:
             return method(array, "copy", *([] if result.contiguous else [ast.Constant("K")]))
         order = [ast.Constant("C")] if op.order == "C" and not source.contiguous else []

@@ -13,12 +13,23 @@ import numpy as np
 
 from adcompiler.errors import Origin
 from adcompiler.ir import ops
-from adcompiler.ir.inference import index_type
 from adcompiler.ir.builder import array_type
-from adcompiler.ir.nodes import FALSE, NONE, ONE, TRUE, ZERO, Block, Const, Op, Operand, Var
-from adcompiler.ir.nodes import substituted
+from adcompiler.ir.inference import index_type
+from adcompiler.ir.nodes import (
+    FALSE,
+    NONE,
+    ONE,
+    TRUE,
+    ZERO,
+    Block,
+    Const,
+    Op,
+    Operand,
+    Var,
+    substituted,
+)
 from adcompiler.ir.templates import HOLE, Template
-from adcompiler.ir.types import Array, Scalar, dtype_of, rank_of
+from adcompiler.ir.types import Array, Scalar, dtype_of, is_unranked, rank_of
 from adcompiler.targets.python import helpers, syntax
 from adcompiler.targets.python.expressions import BINARY, Expressions, operator_of
 from adcompiler.targets.python.inlining import is_arithmetic
@@ -162,7 +173,8 @@ class Statements:
     def _store(self, op: ops.Store) -> ast.stmt:
         expressions, array = self.expressions, array_type(op.args[0])
         source, stored = expressions.folded_op(op.value), index_type(array, op.key)
-        fits = rank_of(op.value.type) == rank_of(stored) and dtype_of(op.value.type) == array.dtype
+        fits = is_unranked(op.value.type, stored) or rank_of(op.value.type) == rank_of(stored)
+        fits = fits and dtype_of(op.value.type) == array.dtype
         if isinstance(source, ops.Map) and fits and self._names_stored(op, source.args[0]):
             function = operator_of(source)
             is_quiet = isinstance(stored, Array) or source.args[0].type == Scalar(array.dtype)
@@ -192,7 +204,7 @@ class Statements:
             return ast.AugAssign(self.place(op), sign, expressions.of(op.value))  # type: ignore[arg-type]
         place, value = expressions.keyed(op), expressions.of(op.value)
         function: Callable[..., Any] = np.subtract.at if op.subtract else np.add.at
-        ranks = [rank_of(arg.type) for arg in op.args[:-1]]
+        ranks = [0 if is_unranked(arg.type) else rank_of(arg.type) for arg in op.args[:-1]]
         if len(op.key) == 1 and ranks[0] == 1 and ranks[1] > 1:
             function = helpers.add_at
             value = ast.UnaryOp(ast.USub(), value) if op.subtract else value
@@ -224,22 +236,27 @@ class Statements:
             proceed, *updated = results
             if isinstance(proceed, Const):
                 return self._moves(op.carried, updated) + ([] if proceed.value else [ast.Break()])
-            test = ast.If(syntax.negated(self.expressions.of(proceed)), [], [])
+            test = ast.If(syntax.negated(self.expressions.of(proceed)), [ast.Break()], [])
             self.noted(test)
+            carried = {self.expressions.variable(param).id for param in op.carried}
+            if not any(isinstance(x, ast.Name) and x.id in carried for x in ast.walk(test)):
+                return [*ending([TRUE, *updated]), test]
             test.body = ending([FALSE, *updated])
             return [test, *ending([TRUE, *updated])]
 
-        entry = self._moves(op.carried, op.initial)
-        loop: ast.For | ast.While
-        if op.bounds[1] == NONE and op.index not in self.used:
-            loop = ast.While(ast.Constant(True), [], [])
-        else:
-            counted = op.index in self.used
-            index = self.expressions.variable(op.index) if counted else syntax.name("_")
-            loop = ast.For(index, self.indices(op, op.backwards and counted), [], [])
+        entry, loop = self._moves(op.carried, op.initial), self.header(op)
         self.noted(loop, op)
         loop.body = self.block(op.body, ending, op.stops_early)
         return [*entry, loop]
+
+    def header(self, op: ops.Loop) -> ast.For | ast.While:
+        if op.index in self.used:
+            return ast.For(
+                self.expressions.variable(op.index), self.indices(op, op.backwards), [], []
+            )
+        if op.bounds[1] == NONE:
+            return ast.While(ast.Constant(True), [], [])
+        return ast.For(syntax.name("_"), self.indices(op, False), [], [])
 
     def indices(self, op: ops.Loop, backwards: bool) -> ast.expr:
         start, stop, step = op.bounds

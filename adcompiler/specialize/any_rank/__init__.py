@@ -1,0 +1,11 @@
+"""Typing with no signature, where each parameter is a number or an array of any rank.
+
+Such a value is an ``AnyRank``. Asking for its rank raises, so whatever has not been taught about
+it asks for a signature and cannot go wrong. ``calls`` has what has been taught, and ``mutation``
+settles the cases in which a number and an array behave differently.
+"""
+
+from adcompiler.specialize.any_rank.calls import call, is_involved
+from adcompiler.specialize.any_rank.mutation import check_mutation, updating
+
+__all__ = ["call", "check_mutation", "is_involved", "updating"]
