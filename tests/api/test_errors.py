@@ -3,6 +3,7 @@
 import importlib.util
 import math
 import traceback
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -118,3 +119,19 @@ def test_derivative_arithmetic_neither_raises_nor_warns():
             ad.grad(lambda x: np.sum(np.log(x)))(np.zeros(1))
         with pytest.raises(FloatingPointError):
             ad.jvp(np.log, (np.zeros(1),), (np.ones(1),))
+
+
+def counting(state, x):
+    for _ in range(3):
+        state.steps += 1
+        state.level *= x
+        math.log(2 - state.steps)
+    return state.level
+
+
+@pytest.mark.parametrize("f", [counting, lambda state, x: counting(state, x) + len({1})])
+def test_an_exception_leaves_objects_as_a_plain_call_would(f):
+    state = SimpleNamespace(steps=0, level=1.0)
+    with pytest.raises(ValueError):
+        ad.grad(f, 1)(state, 2.0)
+    assert (state.steps, state.level) == (2, 4.0)

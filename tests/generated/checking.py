@@ -1,15 +1,23 @@
-"""Check one generated program. Run this file to check many: ``checking.py FIRST LAST [TARGET]``."""
+"""Check one generated program. Run this file to check many:
+
+    python checking.py FIRST LAST [numpy | numba | ledger]
+"""
 
 import importlib.util
 import sys
 import tempfile
 import traceback
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from generator import program
 
 import adcompiler as ad
+from adcompiler.errors import UntypableError
+from adcompiler.runtime import dispatch
+from adcompiler.runtime.dynamic import regions
 
 
 def load(seed, folder):
@@ -74,9 +82,20 @@ def check(f, seed, target="numpy", second_order=True):
         np.testing.assert_allclose(dot(again, along), tangent, rtol=1e-6, atol=1e-8)
 
 
-def main(first, last, target="numpy"):
-    failures = 0
-    with tempfile.TemporaryDirectory() as folder:
+@contextmanager
+def ledger_alone():
+    """Hold every call to the dynamic route, one operation at a time."""
+    with (
+        mock.patch.object(dispatch, "find", lambda *_: UntypableError("it is held back")),
+        mock.patch.object(regions, "try_function", lambda *_: regions.DECLINED),
+    ):
+        yield
+
+
+def main(first, last, route="numpy"):
+    failures, target = 0, "numpy" if route == "ledger" else route
+    held = ledger_alone() if route == "ledger" else nullcontext()
+    with tempfile.TemporaryDirectory() as folder, held:
         for seed in range(int(first), int(last)):
             try:
                 check(load(seed, folder), seed, target)
