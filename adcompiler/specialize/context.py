@@ -50,8 +50,9 @@ class Context(ABC):
         self.heap: Heap = {}
         self.stored: dict[Slot, None] = {}  # Slots of outside records that may be written.
         self.list_sites: dict[Operand, Hashable] = {}
+        # Each ``a += b`` typed as ``a + b``, with its site.
+        self.rebindings: dict[Op, Hashable] = {}
         # They need all the inputs to be known.
-        self.rebindings: dict[Op, Hashable] = {}  # Each ``a += b`` typed as ``a + b``, with its site.
         self.final_checks: list[Callable[[Context], None]] = []
         self.follows_overrides = True  # The rules of libraries mean the functions as they come.
         self.depth = 0  # Run-time branches and loops around the current point.
