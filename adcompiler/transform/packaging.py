@@ -14,7 +14,7 @@ from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import Block, Const, Function, Operand, Var
 from adcompiler.ir.templates import HOLE
-from adcompiler.ir.types import BOOL, join
+from adcompiler.ir.types import BOOL, dtype_of, join
 from adcompiler.ir.verify import verify
 from adcompiler.optimize import optimize
 from adcompiler.optimize.ieee import follow_ieee
@@ -108,7 +108,9 @@ def gradient(function: Function, active: Sequence[bool], native: bool) -> Functi
     seed = backward.params.pop()
     start = Builder(derivative=True)
     is_named = seed.name != "d_result"
-    backward.substitute({seed: start.bind(Const(1.0), str(seed.name)) if is_named else Const(1.0)})
+    dtype = dtype_of(seed.type)
+    one = Const(1.0 if dtype == np.float64 else dtype.type(1))  # Python's would widen np.where.
+    backward.substitute({seed: start.bind(one, str(seed.name)) if is_named else one})
     backward.ops[:0] = start.block.ops
     builder = Builder(body, derivative=True)
     if native:
