@@ -114,6 +114,16 @@ def factorizing(x):
     return total
 
 
+def masking(x):
+    grid = np.outer(x, x)
+    for level in range(2):
+        high = grid > level
+        grid[high] = np.sin(grid[high])
+        grid[x < 0, 1:] *= np.sum(x[x > level])
+        grid[:, x > 5.0] = 0.0
+    return np.sum(grid**2)
+
+
 def listing(x):
     history = [1.0]
     for value in x:
@@ -130,7 +140,7 @@ def converging(x):
 
 
 @pytest.mark.parametrize(
-    "f", [triangular, growing, strided, searching, factorizing, listing, converging]
+    "f", [triangular, growing, strided, searching, factorizing, masking, listing, converging]
 )
 def test_edge_cases_need_no_help_from_numpy(f, launches):
     x = np.array([0.7, -0.4, 1.3, 0.9, -1.1, 0.5, 0.2])

@@ -16,7 +16,7 @@ from adcompiler.optimize.fusion.affine import Affine
 from adcompiler.optimize.fusion.integers import Scope, Span
 from adcompiler.optimize.fusion.nodes import NoKernelError
 from adcompiler.optimize.fusion.overlap import Overlap
-from adcompiler.optimize.fusion.views import Numbers, View, Views
+from adcompiler.optimize.fusion.views import KeyItem, Numbers, View, Views
 
 # An array is a view, a shape is its extents, and anything else is an operand of the new function.
 Meaning = View | tuple[Affine, ...] | Operand
@@ -172,16 +172,20 @@ class Expansion(Views):
         return shape
 
     def selection(self, op: ops.Keyed) -> View:
-        def item(old: Operand | ops.Slice | None) -> Affine | View | Numbers | None:
-            if isinstance(old, ops.Slice):
-                return [None if bound == NONE else self.integer(bound) for bound in old]  # type: ignore[misc]
-            if old is not None and not has_kind(old.type, "iu"):
-                raise NoKernelError("an index is a mask")
-            if old is not None and isinstance(old.type, Array):
-                return self.apart(old, op.args[0]) if op.writes else self.view_of(old)
-            return None if old is None else self.integer(old)
-
-        return self.select(self.view_of(op.args[0]), list(map(item, op.key)), not op.derivative)
+        view, key = self.view_of(op.args[0]), list[KeyItem]()
+        for item in op.key:
+            if item is None:
+                key.append(None)
+            elif isinstance(item, ops.Slice):
+                key.append([None if bound == NONE else self.integer(bound) for bound in item])
+            elif has_kind(item.type, "b"):
+                axis = sum(earlier is not None for earlier in key)
+                key += self.nonzero(self.view_of(item), view.shape[axis:])
+            elif isinstance(item.type, Array):
+                key.append(self.apart(item, op.args[0]) if op.writes else self.view_of(item))
+            else:
+                key.append(self.integer(item))
+        return self.select(view, key, checked=not op.derivative)
 
     def apart(self, old: Operand, written: Operand) -> View:
         """A view of ``old`` that writes to another array cannot change."""

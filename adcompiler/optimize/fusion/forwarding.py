@@ -5,7 +5,8 @@ from __future__ import annotations
 import operator
 from collections import defaultdict
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import compress
 
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
@@ -56,7 +57,7 @@ class _Forwarder:
                 self._computation(op, block, known)
             else:
                 # Indices inside a loop vary, so they cannot show that an element is spared.
-                touched = [access._replace(index=None) for access in accesses(op)]
+                touched = [replace(access, index=None) for access in accesses(op)]
                 for access in dict.fromkeys(touched):
                     self._forget(access, known)
                 for nested in op.blocks:
@@ -194,17 +195,15 @@ def _prune(block: Block, live: set[Hashable]) -> None:
     block.ops = [op for op in block.ops if op in live]
     for op in block.ops:
         if isinstance(op, ops.Loop):
-            kept = [k for k, param in enumerate(op.carried) if param in live]
-            for row, fixed in (
-                (op.args, 3),
-                (op.body.params, 1),
-                (op.body.results, 1),
-                (op.results, 0),
-            ):
-                row[fixed:] = [row[fixed + k] for k in kept]  # type: ignore[misc]
+            kept = [param in live for param in op.carried]
+            op.args[3:] = compress(op.initial, kept)
+            op.body.params[1:] = compress(op.carried, kept)
+            op.body.results[1:] = compress(op.updated, kept)
+            op.results = list(compress(op.results, kept))
         elif isinstance(op, ops.If):
-            kept = [k for k, result in enumerate(op.results) if result in live]
-            for row in op.results, *(arm.results for arm in op.blocks):
-                row[:] = [row[k] for k in kept]  # type: ignore[misc]
+            kept = [result in live for result in op.results]
+            op.results = list(compress(op.results, kept))
+            for arm in op.blocks:
+                arm.results = list(compress(arm.results, kept))
         for nested in op.blocks:
             _prune(nested, live)

@@ -113,10 +113,11 @@ class Expander(Expansion):
         combine: Any,
         space: Numbers,
         element: Element,
+        whole: View,
         result: View,
         axes: Sequence[int],
     ) -> None:
-        """Combine ``element`` over ``space`` into ``result``, which does not move along ``axes``.
+        """Combine ``element`` over ``space`` into ``result``: ``whole``, stretched along ``axes``.
 
         Trailing axes are reduced in a register, and the others through memory.
         """
@@ -147,8 +148,6 @@ class Expander(Expansion):
                 self.write(result, at, combined(self.read(result, at), total) if repeats else total)
 
         if repeats:
-            assert isinstance(result.base, Var) and isinstance(result.base.op, ops.Allocate)
-            whole = self.whole(result.base, self.extents(result.base.op.args[0]))  # type: ignore[arg-type]
             self.each(whole.shape, lambda index: self.write(whole, index, identity))
         self.each(space[:kept], reduce_trailing)
 
@@ -161,7 +160,7 @@ class Expander(Expansion):
         shape = [Affine(1) if k in axes else space[k] for k in left]
         result = self.empty(shape, dtype_of(op.result.type))
         target = result.derive(space, lambda at: [Affine() if k in axes else at[k] for k in left])
-        self.reduction(combine, space, element, target, axes)
+        self.reduction(combine, space, element, result, target, axes)
         return result
 
     def _reduce(self, op: ops.Reduce) -> View:
@@ -185,7 +184,7 @@ class Expander(Expansion):
             self.each(shape, lambda at: self.write(result, at, Const(0)))
             self.each(view.shape, lambda at: self.add(target, at, self.read(view, at)), serial=True)
         else:
-            self.reduction(np.add, view.shape, lambda at: self.read(view, at), target, axes)
+            self.reduction(np.add, view.shape, lambda at: self.read(view, at), result, target, axes)
         return result
 
     def _scan(self, op: ops.Scan) -> View:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Literal
 
 from adcompiler.analysis.aliases import Aliases, is_exact_view, is_loose
 from adcompiler.ir import ops
@@ -13,7 +14,8 @@ from adcompiler.optimize.fusion.affine import Affine, index_of
 from adcompiler.optimize.fusion.nodes import Carve
 
 
-class Access(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Access:
     array: Var
     kind: Literal["read", "write", "add"]
     index: tuple[Affine, ...] | None  # None stands for any element

@@ -46,6 +46,10 @@ class View:
         return self.derive([self.shape[k] for k in axes], lambda at: [at[k] for k in inverse])
 
 
+# An integer, an array of them, the three bounds of a slice, or a new axis.
+KeyItem = Affine | View | Sequence[Affine | None] | None
+
+
 class Views(Integers):
     """Indexing, broadcasting and loops over views.
 
@@ -235,10 +239,29 @@ class Views(Integers):
             return number
         return self.apply(limit, number, bound)
 
-    def select(
-        self, view: View, key: Sequence[Affine | View | Numbers | None], checked: bool
-    ) -> View:
-        """``view[key]``. An item is an integer, an array of them, a slice's bounds, or ``None``."""
+    def nonzero(self, mask: View, extents: Numbers) -> list[View]:
+        """The positions at which a mask over the first of ``extents`` holds, one array an axis."""
+        if not mask.shape:
+            raise NoKernelError("an index is a single boolean")
+        for pair in zip(mask.shape, extents, strict=False):
+            self.equate(*pair)
+
+        def counted(index: Numbers, carried: list[Operand]) -> list[Operand]:
+            step = self.cast(self.read(mask, index), INT.dtype)
+            return [self.exact(operator.add, carried[0], step)]
+
+        def collected(index: Numbers, carried: list[Operand]) -> list[Operand]:
+            for column, position in zip(columns, index, strict=True):
+                self.write(column, [self.form(carried[0])], self.number(position))
+            return counted(index, carried)
+
+        count = self.natural(self.form(self.exact(int, *self.fold(mask.shape, [ZERO], counted))))
+        # With room for one more, each position can be written before it is known to count.
+        columns = [self.empty([count + 1], INT.dtype) for _ in mask.shape]
+        self.fold(mask.shape, [ZERO], collected, serial=True)
+        return [column.derive([count], tuple) for column in columns]
+
+    def select(self, view: View, key: Sequence[KeyItem], checked: bool) -> View:
         arrays = [item for item in key if isinstance(item, View)]
         picked = self.joint_shape(arrays) if arrays else ()
         places = [k for k, item in enumerate(key) if isinstance(item, (Affine, View))]

@@ -89,7 +89,7 @@ def _replace_with_launch(region: Region) -> None:
 def _launch(builder: Builder, region: Region, args: list[Operand]) -> Var:
     def call(kernel: Kernel) -> Var:
         tapes = (HOLE,) * len(region.tapes)
-        options = {"written": kernel.written, "fragile": kernel.fragile}
+        options: dict[str, object] = {"written": kernel.written, "fragile": kernel.fragile}
         options |= {"tapes": tapes, "buffers": kernel.buffers}
         keywords = {key: value for key, value in options.items() if value}
         positional = kernel, (HOLE,) * len(args)
@@ -109,7 +109,7 @@ def _launch(builder: Builder, region: Region, args: list[Operand]) -> Var:
     for arm, kernel in zip(arms, (region.stretching, region.kernel), strict=True):
         with builder.inside(arm):
             arm.results = [call(kernel)]
-    return builder.branch(condition, *arms, [Opaque()])[0]
+    return builder.branch(condition, arms[0], arms[1], [Opaque()])[0]
 
 
 def _as_argument(builder: Builder, var: Var) -> Operand:

@@ -41,7 +41,7 @@ def launch(
         memories.append(tape.memory)
     if buffers:
         # Page faults cost more than arithmetic, so each thread keeps its memory for the next call.
-        own = vars(workspace).pop(kernel, None)
+        own = vars(workspace).pop(kernel.__name__, None)
         own = own or [np.zeros(buffers, np.int64), *[np.empty(0)] * buffers]
         memories.append(own)
     while True:
@@ -62,7 +62,7 @@ def launch(
         if not any(has_grown):
             break
     if buffers and sum(map(len, own)) <= 2**27:
-        vars(workspace)[kernel] = own
+        vars(workspace)[kernel.__name__] = own
     return results
 
 
@@ -104,7 +104,8 @@ class Tape:
         self.may_pack = False
         numbers, parts, count = [], [np.empty(0)], 0
         for row in self.unpacked:
-            stored, place = [], count
+            stored: list[Any] = []
+            place = count
             for value in row if len(self.columns) > 1 else [row]:
                 if isinstance(value, np.ndarray):
                     parts.append(value.ravel())

@@ -22,6 +22,7 @@ from adcompiler_rules.primitives import select
 
 MAX_DENSE = 128  # LAPACK is much quicker than plain loops for a matrix with more rows.
 _F64 = np.dtype(np.float64)
+_LEFT, _RIGHT = Const("left"), Const("right")
 Form = Callable[..., View]
 _FORMS: dict[Any, Form] = {}
 # Outside a loop these gain nothing from fusion, and are left to NumPy's own libraries.
@@ -132,15 +133,15 @@ def _searchsorted(
     op: ops.Call,
     a: Operand,
     v: Operand,
-    side: Operand = Const("left"),  # noqa: B008
+    side: Operand = _LEFT,
 ) -> View:
-    if side not in (Const("left"), Const("right")) or not has_kind(v.type, "fi"):
+    if side not in (_LEFT, _RIGHT) or not has_kind(v.type, "fi"):
         raise NoKernelError("the side or the values are unusual")
     ordered, values = _array(kernel, a, 1).realize(), kernel.view_of(v)
     counts = kernel.tabulate(values.shape, INT.dtype, lambda _: ZERO)
     flat = kernel.shape([kernel.product(values.shape)])
     out, wanted = (kernel.reshape(x.base, flat) for x in (counts, kernel.copied(values)))
-    kernel.emit(Fill([out, ordered, wanted, Const(side == Const("right"))], routines.search))
+    kernel.emit(Fill([out, ordered, wanted, Const(side == _RIGHT)], routines.search))
     return counts
 
 
@@ -186,7 +187,7 @@ def _solve(kernel: Expander, op: ops.Call, a: Operand, b: Operand = NONE) -> Vie
 
     solution, determinant = _eliminated(kernel, matrix, (*right.shape, Affine(1))[1], element)
     kernel.emit(Audit([kernel.test(operator.ne, determinant, ZERO)]))
-    return _table(kernel, op, right.shape, lambda i, j=Affine(): kernel.read(solution, [i, j]))  # noqa: B008
+    return _table(kernel, op, right.shape, lambda *at: kernel.read(solution, (*at, Affine())[:2]))
 
 
 @_form(np.linalg.cholesky)

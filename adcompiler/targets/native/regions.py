@@ -29,7 +29,6 @@ from adcompiler.ir.types import (
     Shape,
     Type,
     dtype_of,
-    has_kind,
     is_unranked,
     rank_of,
 )
@@ -92,8 +91,6 @@ def _is_native_alone(op: Op, in_loop: bool) -> bool:
         return False
     if isinstance(op, ops.Map):
         return meaning_of(op) is not None
-    if isinstance(op, ops.Keyed) and any(has_kind(x.type, "b") for x in _key_operands(op)):
-        return False
     if isinstance(op, ops.Contract) and all(rank_of(arg.type) > 1 for arg in op.args):
         return in_loop and rank_of(op.result.type) == 2
     if type(op) is ops.Call:
@@ -109,10 +106,6 @@ def _is_blocked(loop: ops.Loop) -> bool:
     """Whether it takes long strides, as a loop does that hands large blocks to a library."""
     step = loop.bounds[2]
     return isinstance(step, Const) and abs(step.value) >= 32
-
-
-def _key_operands(op: ops.Keyed) -> list[Operand]:
-    return op.args[1 : -1 if op.writes else None]
 
 
 def _nested(run: list[Op]) -> Iterator[Op]:

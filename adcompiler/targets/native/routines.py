@@ -10,21 +10,21 @@ import numpy as np
 Routine = Callable[..., Any]
 
 
-def native(function: Callable[..., Any]) -> Any:
+def native(function: Routine) -> Any:
     """Compile on the first call, with IEEE division."""
     return numba.njit(function, error_model="numpy", no_cfunc_wrapper=True)
 
 
-def subroutine(function: Callable[..., Any]) -> Any:
+def subroutine(function: Routine) -> Any:
     """Compile for native callers only, which takes half the time."""
     return numba.njit(function, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
-def native_for(signature: str) -> Callable[[Callable[..., Any]], Any]:
+def native_for(signature: str) -> Any:
     return numba.njit(signature, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
-def inlined(*fastmath: str) -> Callable[[Callable[..., Any]], Any]:
+def inlined(*fastmath: str) -> Any:
     """Compile into each caller, so that its loop can still be vectorised."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
     return numba.njit(error_model="numpy", fastmath=set(fastmath), **options)
@@ -47,7 +47,7 @@ def mul(a: float, b: float) -> float:
 
 @inlined("contract")
 def exp_parts(x: float) -> tuple[Any, float]:
-    """k and e, such that exp(x) = 2 ** k * (1 + e)."""
+    """k and e, such that exp(x) = 2 ** k * (1 + e). Here and in log, log(2) is split in two."""
     shifted = x * 1.4426950408889634 + 6755399441055744.0  # Its low bits are round(x / log(2)).
     k = shifted - 6755399441055744.0
     r = x - k * 0.6931471803691238 - k * 1.9082149292705877e-10
@@ -83,6 +83,7 @@ def tanh(x: float) -> float:
 def log(x: float) -> float:
     """np.log to within two units in the last place, in a form that vectorises."""
     tiny = x < 2.2250738585072014e-308
+    # Split x as 2 ** k * (1 + f) with 1 + f near 1. The constant holds the bits of sqrt(1 / 2).
     bits = np.float64(abs(x) * (2.0**54 if tiny else 1.0)).view(np.int64) - 0x3FE6A09E667F3BCD
     k = (bits >> 52) - (54 if tiny else 0)
     f = np.int64((bits & 0xFFFFFFFFFFFFF) + 0x3FE6A09E667F3BCD).view(np.float64) - 1

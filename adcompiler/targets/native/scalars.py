@@ -47,12 +47,12 @@ _OPERATORS |= {"and_", "or_", "xor", "not_", "lshift", "rshift"}
 _ON_FLAGS = {"add": "or_", "mul": "and_", "times": "and_", "invert": "not_", "abs": "cast"}
 _ON_FLAGS |= {"maximum": "or_", "minimum": "and_"}
 _VECTORISED = {"exp", "log", "tanh", "logaddexp", "expit"}
-_FROM_MATH = {"sqrt", "exp", "expm1", "log", "log2", "log10", "log1p", "hypot", "copysign"}
-_FROM_MATH |= {"sin", "cos", "tan", "asin", "acos", "atan", "atan2", "degrees", "radians"}
-_FROM_MATH |= {"sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "erf", "erfc", "gamma", "lgamma"}
-_FROM_NUMPY = {"sign", "maximum", "minimum", "fmax", "fmin", "fmod", "exp2", "deg2rad", "rad2deg"}
+_FUNCTIONS = {"sqrt", "exp", "expm1", "log", "log2", "log10", "log1p", "hypot", "copysign"}
+_FUNCTIONS |= {"sin", "cos", "tan", "asin", "acos", "atan", "atan2", "degrees", "radians"}
+_FUNCTIONS |= {"sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "erf", "erfc", "gamma", "lgamma"}
+_FUNCTIONS |= {"sign", "maximum", "minimum", "fmax", "fmin", "fmod", "exp2", "deg2rad", "rad2deg"}
 _SPECIAL = {"cast", "select", "times", "pow", "square", "reciprocal", "min", "max"}
-_KNOWN = _COMPARISONS | _TESTS | _ROUNDINGS | _OPERATORS | _VECTORISED | _FROM_MATH | _FROM_NUMPY
+_KNOWN = _COMPARISONS | _TESTS | _ROUNDINGS | _OPERATORS | _VECTORISED | _FUNCTIONS
 
 
 def meaning_of(op: ops.Map) -> str | None:
@@ -65,6 +65,8 @@ def meaning_of(op: ops.Map) -> str | None:
         return None
     name = _SYNONYMS.get(name, name.replace("arc", "a"))
     is_word = dtype_of(op.result.type) in (F64, F32, I64, FLAG)
+    if name == "reciprocal" and not has_kind(op.result.type, "f"):
+        return None
     return name if is_word and (name in _KNOWN or name in _SPECIAL) else None
 
 
@@ -187,7 +189,10 @@ class _Legalizer(Builder):
         elif name in _VECTORISED and not from_math:
             result = self.apply(getattr(routines, name), F64, *args)
         else:
-            result = self.apply(getattr(math if name in _FROM_MATH else np, name), F64, *args)
+            # Where both have it, NumPy's does not raise when the kernel runs uncompiled.
+            result = self.apply(
+                getattr(math if strict or not hasattr(np, name) else np, name), F64, *args
+            )
         if strict:
             self.check(math.isfinite, result)
         return self.cast(result, dtype)
@@ -200,7 +205,7 @@ class _Legalizer(Builder):
             return self.apply(operator.pow, F64, base, Const(int(value)))
         if value.is_integer() and -8 <= value < 0:
             return self.apply(operator.truediv, F64, Const(1.0), self._power(base, Const(-value)))
-        return self.apply(math.pow, F64, base, exponent)
+        return self.apply(np.power, F64, base, exponent)
 
     def _integer(
         self, name: str, dtype: np.dtype[Any], args: list[Operand], op: ops.Map
@@ -218,7 +223,7 @@ class _Legalizer(Builder):
         grown = {"add": max(widths) + 1, "sub": max(widths) + 1, "mul": sum(widths)}
         width = grown.get(name, 64 if name in ("pow", "lshift") else max(widths))
         # To overflow by small steps would take days, and extents and indices are far from it.
-        is_safe = (name in ("add", "sub") and min(widths) < 12) or op.origin is None
+        is_safe = (name in ("add", "sub") and min(widths) < 12) or (op.derivative and not op.origin)
         if width > _INT_BITS and not is_safe:
             if name in grown and getattr(op.result.type, "flavor", None) == "numpy":
                 wrapping = [self.apply(np.uint64, np.dtype(np.uint64), arg) for arg in args]

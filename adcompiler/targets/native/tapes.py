@@ -74,9 +74,9 @@ class Usage:
             for var in variables(block.results):
                 self.users[var].append(None)
             for op in block.ops:
-                for place, var in enumerate(op.args):
-                    if isinstance(var, Var):
-                        self.users[var].append(op if place == 0 else None)
+                for place, arg in enumerate(op.args):
+                    if isinstance(arg, Var):
+                        self.users[arg].append(op if place == 0 else None)
                 if isinstance(op, ops.Loop):
                     self._updates.update(zip(op.carried, op.updated, strict=True))
 

@@ -49,7 +49,7 @@ def _rewritten(statement: ast.stmt, notes: Notes) -> list[ast.stmt]:
     return [statement]
 
 
-def _same(first: ast.expr, second: ast.expr) -> bool:
+def _same(first: ast.AST, second: ast.AST) -> bool:
     return isinstance(first, ast.Name) and isinstance(second, ast.Name) and first.id == second.id
 
 
