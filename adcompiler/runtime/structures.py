@@ -159,6 +159,13 @@ def fill(x: Any, parts: dict[Any, Any]) -> None:
             set_attribute(x, name, part)
 
 
+def replace(x: Any, parts: dict[Any, Any]) -> None:
+    """Give a list, deque, dict or instance these children in place of its own."""
+    if isinstance(x, (list, deque, dict)):
+        x.clear()
+    fill(x, parts)
+
+
 def leaf_at(tree: Any, path: Path) -> Any:
     """The part at ``path``, or None if a None is on the way. LookupError if there is none."""
     for key in path:

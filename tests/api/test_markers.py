@@ -210,3 +210,13 @@ def test_forward_mode_never_repeats_an_effect_or_loses_a_closure(capsys):
 
     np.testing.assert_allclose(ad.grad(f)(np.array([1.0, 3.0])), [5.0, 7.0])
     assert capsys.readouterr().out == "ran\n"
+
+
+def test_containers_built_in_an_ignored_block_hold_constants():
+    def f(x):
+        parameters = {"a": x}
+        with ad.ignore():
+            held, items = dict(parameters), [x, (x, {1})]
+        return held["a"] * items[0] * items[1][0] * x
+
+    assert slopes(f, 2.0) == [8.0] * 8

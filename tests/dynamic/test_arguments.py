@@ -104,3 +104,21 @@ def test_threads_differentiate_one_object_at_once():
 
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(work, range(6))) == [200.0 * k for k in range(6)]
+
+
+class Counter:
+    def __init__(self):
+        self.tally, self.seen = 2.0, set()
+
+
+tally = Counter()
+
+
+def test_an_attribute_named_like_a_global_is_not_a_second_name():
+    def f(counter):
+        counter.seen.add(1)
+        counter.tally *= counter.tally
+        return counter.tally
+
+    tally.tally = 3.0
+    assert ad.grad(f)(tally).tally == 6.0

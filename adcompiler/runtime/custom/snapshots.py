@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -83,7 +82,7 @@ class Snapshot:
                 after = {k: _restored(x, originals) for k, x in structures.children(new).items()}
                 lost = [x for k, x in before.items() if not _same(x, after.get(k, _restored))]
                 if lost or len(after) != len(before):
-                    found.append((lost, partial(_refill, old, after)))
+                    found.append((lost, partial(structures.replace, old, after)))
         return found
 
 
@@ -97,9 +96,3 @@ def _same(old: Any, new: Any) -> bool:
     if isinstance(old, tuple) and isinstance(new, tuple):
         return len(old) == len(new) and all(map(_same, old, new))
     return old is new
-
-
-def _refill(container: Any, parts: dict[Any, Any]) -> None:
-    if isinstance(container, (list, dict, deque)):
-        container.clear()
-    structures.fill(container, parts)

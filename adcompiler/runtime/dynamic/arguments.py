@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler.errors import Origin, Position
 from adcompiler.runtime import structures
 from adcompiler.runtime.dynamic import arithmetic
 from adcompiler.runtime.dynamic.ledger import Ledger
@@ -99,7 +100,7 @@ class Arguments:
             if len(relatives := by_owner[id(owner_of(view, ()))]) > 1:
                 self._shared_arrays.append((view, view.tobytes(), relatives))
 
-    def require_one_name_for_writes(self) -> None:
+    def require_one_name_for_writes(self, function: Any) -> None:
         changed = any(not _holds(value, parts) for value, parts in self._shared_containers)
         if changed or any(
             view.tobytes() != before
@@ -107,7 +108,9 @@ class Arguments:
             for view, before, relatives in self._shared_arrays
         ):
             cause = "the call writes a differentiated argument that it also has under another name"
-            refuse(cause, "pass a copy as the differentiated argument")
+            code = getattr(function, "__code__", None)
+            origin = code and Origin(Position(code.co_filename, code.co_firstlineno))
+            refuse(cause, "pass a copy as the differentiated argument", origin)
 
     def restore(self, result: Any) -> Any:
         """Leave the originals as the copies are now, and put them in the copies' place."""

@@ -200,7 +200,7 @@ def _entered(
             outcome.append(call(f, *positional, **given))
         if error := state.refusal or state.unrecorded:
             raise error
-        arguments.require_one_name_for_writes()
+        arguments.require_one_name_for_writes(f)
         yield outcome
     except Exception as error:
         if state.refusal is not None and error is not state.refusal:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler.runtime import structures
 from adcompiler.runtime.dynamic import regions
 from adcompiler.runtime.dynamic.ledger import Ledger, current, running
 from adcompiler.runtime.dynamic.memory import Array
@@ -48,7 +49,8 @@ class IgnoredBlock:
     def __init__(self, ledger: Ledger, frame: FrameType) -> None:
         self.ledger, self._stack = ledger, ExitStack()
         roots = [*frame.f_locals.values(), *map(frame.f_globals.get, frame.f_code.co_names)]
-        active = (x for x in reachable(roots) if type(x) is np.ndarray and ledger.is_active(x))
+        self._older = {id(x): x for x in reachable(roots)}
+        active = (x for x in self._older.values() if type(x) is np.ndarray and ledger.is_active(x))
         self._watched = [(x, x.copy()) for x in active if x.flags.writeable]
         self._aliases: list[Array] = []
 
@@ -65,8 +67,17 @@ class IgnoredBlock:
                 self.forget(array, changed)
 
     def constant(self, value: Any) -> Any:
-        if type(value) is tuple:
-            return tuple(map(self.constant, value))
+        """The value with no derivative. An object from before the block stays what it is."""
+        parts = {} if id(value) in self._older else structures.children(value)
+        if parts or type(value) is tuple:
+            self._older[id(value)] = value  # While it is open, in case it holds itself.
+            items = dict(enumerate(value)) if isinstance(value, tuple) else parts
+            new = {key: self.constant(part) for key, part in items.items()}
+            self._older.pop(id(value), None)
+            if any(new[key] is not part for key, part in items.items()):
+                if isinstance(value, tuple):
+                    return tuple.__new__(type(value), new.values())
+                structures.replace(value, new)
         alias = constant_alias(self.ledger, value, writeable=True)
         if alias is not value and isinstance(alias, np.ndarray):
             self._aliases.append(alias)

@@ -25,7 +25,8 @@ GLANCE = 500  # How many objects are worth a look, where the only cost of "yes" 
 _INERT = {int, bool, str, bytes, range, type(None), CodeType, FrameType, TracebackType}
 _NUMBERS = {float, complex, np.float64, np.float32}
 _REFLECTIVE = {"globals", "eval", "exec"}
-_names: CodeTable[tuple[str, ...]] = CodeTable()
+_GLOBAL_READS = {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"}
+_names: CodeTable[tuple[set[str], set[str], set[str]]] = CodeTable()
 
 
 def reaches_active(ledger: Ledger, roots: Sequence[object], limit: int | None = None) -> bool:
@@ -116,26 +117,27 @@ def namespace_values(namespace: dict[str, Any]) -> list[object]:
 
 
 def _globals_used(code: CodeType, namespace: dict[str, Any]) -> Iterator[object]:
-    names = _names_in(code)
-    if not _REFLECTIVE.isdisjoint(names):
+    variables, attributes, imports = _names_in(code)
+    if not _REFLECTIVE.isdisjoint(attributes):
         yield from namespace_values(namespace)
-    for name in names:
-        value = namespace.get(name)
+    for value in map(namespace.get, variables):
         yield value
         if isinstance(value, ModuleType):  # Even a library's module can be given an attribute.
-            attributes = map(vars(value).get, names)
-            yield from (x for x in attributes if not callable(x))
-        if name.startswith("import "):
-            yield _imported(name.removeprefix("import "), namespace)
+            yield from (x for x in map(vars(value).get, attributes) if not callable(x))
+    for name in imports:
+        yield _imported(name, namespace)
 
 
-def _names_in(code: CodeType) -> tuple[str, ...]:
-    """The globals and attributes that the code names, and ``import NAME`` for its imports."""
+def _names_in(code: CodeType) -> tuple[set[str], set[str], set[str]]:
+    """The globals that the code reads, every name that it uses, and the modules it imports."""
     if (names := _names.get(code)) is None:
         parts = list(nested_code(original_of(code)))
-        steps = (step for part in parts for step in dis.get_instructions(part))
-        imports = {f"import {step.argval}" for step in steps if step.opname == "IMPORT_NAME"}
-        names = _names[code] = tuple(imports.union(*(part.co_names for part in parts)))
+        steps = [step for part in parts for step in dis.get_instructions(part)]
+        names = _names[code] = (
+            {step.argval for step in steps if step.opname in _GLOBAL_READS},
+            {name for part in parts for name in part.co_names},
+            {step.argval for step in steps if step.opname == "IMPORT_NAME"},
+        )
     return names
 
 
