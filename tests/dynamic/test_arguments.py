@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from ledger_checks import X, gradient, untyped
 
+import adcompiler as ad
 from adcompiler.errors import CompileError
 from adcompiler.runtime import dynamic
 

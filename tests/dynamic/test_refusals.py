@@ -13,8 +13,9 @@ import traceback
 import numpy as np
 import pytest
 from ledger_checks import X, check, gradient, slope, untyped
-from scipy import integrate
+from scipy import integrate, linalg
 
+from adcompiler import grad
 from adcompiler.errors import CompileError
 from adcompiler.runtime import dynamic
 
@@ -174,3 +175,8 @@ def test_the_users_exception_keeps_its_type_and_line():
     with pytest.raises(IndexError) as caught:
         gradient(f, X)
     assert "return untyped(x)[7]" in [entry.line for entry in traceback.extract_tb(caught.tb)]
+
+
+def test_a_lapack_wrapper_is_refused_by_name():
+    with pytest.raises(CompileError, match="gelsd"):
+        grad(lambda a: linalg.lstsq(a, np.ones(3))[0].sum())(np.eye(3)[:, :2] + 1)

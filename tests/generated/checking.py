@@ -1,6 +1,6 @@
 """Check one generated program. Run this file to check many:
 
-    python checking.py FIRST LAST [numpy | numba | ledger]
+python checking.py FIRST LAST [numpy | numba | ledger]
 """
 
 import importlib.util

@@ -28,6 +28,7 @@ from adcompiler.specialize.guards import ABSENT, class_attribute
 from adcompiler_rules.plain import movers
 
 _NUMERIC = float, complex, np.generic, np.ndarray
+_HEAP_TYPE = 1 << 9
 _VIEWS = {"T", "mT", "real", "imag"}
 
 
@@ -38,6 +39,8 @@ def get_attribute(owner: Any, name: str) -> Any:
     if kind in weakref.ProxyTypes and (referent := referent_of(owner)) is not None:
         return get_attribute(referent, name)
     hook, fallback = (class_attribute(kind, x) for x in ("__getattribute__", "__getattr__"))
+    if _may_hide_hooks(kind, name):
+        return getattr(owner, name)
     if fallback is ABSENT:
         return call(hook, owner, name) if is_python(hook) else _look_up(ledger, owner, name)
     try:
@@ -45,6 +48,12 @@ def get_attribute(owner: Any, name: str) -> Any:
             return call(hook, owner, name) if is_python(hook) else _look_up(ledger, owner, name)
     except AttributeError:
         return call(bound(fallback, owner), name)
+
+
+def _may_hide_hooks(kind: type, name: str) -> bool:
+    """An old C type can have attribute hooks that only ``getattr`` and ``setattr`` find."""
+    is_static = not kind.__flags__ & _HEAP_TYPE and kind not in (type, super)
+    return is_static and class_attribute(kind, name) is ABSENT
 
 
 def _look_up(ledger: Ledger, owner: Any, name: str) -> Any:
@@ -116,6 +125,8 @@ def _change(owner: Any, name: str, *value: Any) -> None:
         hook(owner, name, *value)
     elif is_python(hook):
         call(hook, owner, name, *value)
+    elif _may_hide_hooks(type(owner), name):
+        _store(ledger, setattr if value else delattr, (owner, name, *value), {})
     else:
         _store(ledger, hook, (owner, name, *value), {})
 
