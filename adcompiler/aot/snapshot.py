@@ -129,7 +129,7 @@ class Snapshot:
         return parsed(lines)
 
     def _define(self, name: str, value: Any) -> None:
-        if isinstance(value, ModuleType):
+        if isinstance(value, ModuleType) and sys.modules.get(value.__name__) is value:
             self._note(value.__name__, "the code that is copied uses it")
             self._import(value.__name__, name)
         elif self.copies and (copy := copying.copy_of(value)) is not None:

@@ -34,9 +34,11 @@ CALLS = frozenset(
     for name in """
     all any arange argmax argmin argsort array concatenate count_nonzero cumprod cumsum diagonal eye
     fft.fft fft.fftshift fft.ifft fft.ifftshift fft.irfft fft.rfft identity imag isclose
-    linalg.det linalg.inv linalg.slogdet linalg.solve max min real searchsorted sum tri tril triu
+    linalg.det linalg.inv linalg.slogdet linalg.solve linalg.svd
+    max min real searchsorted sum tri tril triu
     """.split()
 )
+_NO_KEYWORDS = {"device", "hermitian", "like", "sorter", "stable"}
 _NO_SPECIAL = "dawsn erfi eval_gegenbauer eval_legendre iv jv kv wofz yv"
 MISSING = frozenset(
     ["np.clongdouble", "np.longdouble", "np.spacing"]
@@ -84,6 +86,9 @@ class _Expressions(Expressions):
         if isinstance(op, ops.GetRow):
             self.folded.append(op)
             return syntax.subscript(self.of(op.args[0]), self.list_index(op.args[1]))
+        if isinstance(op, ops.Widen):
+            self.folded.append(op)
+            return self._uploaded(self.of(op.args[0]), dtype_of(op.result.type))
         result = super().result_of(op)
         return syntax.method(result, "copy") if isinstance(op, ops.Load) else result
 
@@ -114,7 +119,8 @@ class _Expressions(Expressions):
             ("numpy", "scipy")
         ):
             name = ast.unparse(self.namespace.value(op.function))
-            if name not in CALLS and not isinstance(op.function, type):
+            is_known = name in CALLS and _NO_KEYWORDS.isdisjoint(op.keywords)
+            if not (is_known or isinstance(op.function, type)):
                 raise _refusal(op, name)
         return super().call(op)
 

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator
-from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -199,8 +198,7 @@ class Adjoints:
     def _last_stores(self, array: Operand, key: ops.Key, region: Operand) -> Operand:
         """Which stores no later one overwrote: store their numbers, and see which remain."""
         builder, shape = self.builder, self.builder.shape_of(region)
-        extents = [builder.extent(shape, axis) for axis in range(rank_of(region.type))]
-        size = reduce(partial(builder.map, operator.mul), extents)
+        size = calculus.apply(builder, np.size, region)
         numbers = builder.reshape(calculus.apply(builder, np.arange, size), shape)
         winners = builder.allocate(builder.shape_of(array), np.dtype(np.int64), NONE)
         builder.store(winners, key, numbers)

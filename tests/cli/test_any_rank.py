@@ -149,6 +149,13 @@ def assembles(x):
 
 
 @program
+def rearranges(x):
+    out = np.concatenate([np.roll(x, 1), x * x])
+    out[np.array([0, 0])] = x[-1] ** 3
+    return np.stack([out, np.sin(out)])
+
+
+@program
 def reads_at(x, index):
     return np.sum(x[index] * x[index - 1])
 

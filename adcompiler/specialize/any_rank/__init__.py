@@ -1,10 +1,11 @@
 """Typing with no signature, where each parameter is a number or an array of any rank.
 
 Such a value is an ``AnyRank``. Asking for its rank raises, so whatever has not been taught about
-it asks for a signature and cannot go wrong. ``calls`` has what has been taught, and ``mutation``
-settles the cases in which a number and an array behave differently.
+it asks for a signature and cannot go wrong. ``arrays`` and ``counts`` have what has been taught,
+and ``mutation`` settles the cases in which a number and an array behave differently.
 """
 
+from adcompiler.specialize.any_rank import arrays, counts  # noqa: F401  (they register handlers)
 from adcompiler.specialize.any_rank.calls import call, is_involved
 from adcompiler.specialize.any_rank.mutation import check_mutation, updating
 
