@@ -92,11 +92,20 @@ def _may_merge(first: _Node, second: _Node, overlap: Overlap, in_loop: bool) -> 
     if len(flat) == 1 and flat[0].is_costly and not flat[0].is_serial:
         return False
     must_vectorise = len(flat) == 2 and in_loop and not first.is_serial
+    if must_vectorise and any(_splits_rows(a, b) for a in first.accesses for b in second.accesses):
+        return False
     for a, b in _conflicts(first, second, overlap):
         lag = _lag(a, b, one.index, two.index)
         if lag != 0 and (must_vectorise or not (a.kind == b.kind == "add" or (lag or 0) > 0)):
             return False
     return True
+
+
+def _splits_rows(first: Access, second: Access) -> bool:
+    """Whether they change one array in different rows, which a vectoriser takes for an overlap."""
+    if first.array is not second.array or first.kind == second.kind == "read":
+        return False
+    return first.index is not None and never_meet(first.index, second.index or first.index)
 
 
 def _lag(first: Access, second: Access, index: Var, other_index: Var) -> int | None:

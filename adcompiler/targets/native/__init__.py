@@ -16,7 +16,7 @@ from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import NONE, ONE, Block, Function, Operand, Var, clone_op
 from adcompiler.ir.templates import HOLE
-from adcompiler.ir.types import BOOL, Opaque, Scalar, Shape, Type
+from adcompiler.ir.types import BOOL, INT, Opaque, Scalar, Shape, Type
 from adcompiler.targets.native import launching, routines
 from adcompiler.targets.native.dialect import KERNEL_STYLE
 from adcompiler.targets.native.lowering import Kernel
@@ -100,10 +100,13 @@ def _launch(builder: Builder, region: Region, args: list[Operand]) -> Var:
 
     if region.stretching is None:
         return call(region.kernel)
-    rigid = [(args[k], axis) for k, axis in region.kernel.rigid]
-    extents = [
-        builder.extent(x if isinstance(x.type, Shape) else builder.shape_of(x), k) for x, k in rigid
-    ]
+    extents = []
+    for place, axis in region.kernel.rigid:
+        shape = (
+            args[place] if isinstance(args[place].type, Shape) else builder.shape_of(args[place])
+        )
+        # Not Builder.extent, which could reach for a number that only another kernel holds.
+        extents.append(builder.value(ops.Extent([shape], axis), INT))
     has_unit = ops.Call([*extents, ONE], operator.contains, ((HOLE,) * len(extents), HOLE))
     condition, arms = builder.value(has_unit, BOOL), [Block(), Block()]
     for arm, kernel in zip(arms, (region.stretching, region.kernel), strict=True):

@@ -14,7 +14,6 @@ from adcompiler.ir.nodes import Block, Const, Function, Op, Operand, Var, produc
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import List, Scalar, rank_of
 from adcompiler.optimize.fusion import fuse
-from adcompiler.optimize.fusion.affine import index_of
 from adcompiler.optimize.fusion.expansion import Meaning
 from adcompiler.optimize.fusion.forwarding import remove_dead_code
 from adcompiler.optimize.fusion.nodes import Audit, Carve, Guard, NoKernelError, Sweep
@@ -132,11 +131,14 @@ def _borrow_scratch(block: Block, aliases: Aliases, scratch: Var, counts: Var) -
 def _mark_unsigned(sweep: Sweep) -> None:
     """Numba's test for a negative index would stop an innermost loop from vectorising."""
     builder, unsigned = Builder(derivative=True), Scalar(np.dtype(np.uint64))
+    varying = {sweep.index}
     for op in sweep.body.ops:
         if isinstance(op, (ops.Load, ops.Write)):
-            for place, index in enumerate(index_of(op), 1):
-                if sweep.index in index.terms and op.args[place] is not sweep.index:
-                    op.args[place] = builder.value(ops.Map([op.args[place]], np.uint64), unsigned)
+            for place, index in enumerate(op.args[1 : 1 + len(op.pattern)], 1):
+                if index in varying and index is not sweep.index:
+                    op.args[place] = builder.value(ops.Map([index], np.uint64), unsigned)
+        if not varying.isdisjoint(op.args):
+            varying.update(op.results)
         builder.block.ops.append(op)
     sweep.body.ops = builder.block.ops
 

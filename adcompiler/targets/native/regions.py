@@ -186,8 +186,9 @@ class Planner:
         """Whether a kernel may give up here: at an error, or at a rule's singular case."""
         if not isinstance(op, ops.If):
             return False
+        # A test that repeats one of the user's is derivative code too, but it has no origin.
         test = producer(op.args[0])
-        by_rule = test is not None and test.derivative and isinstance(test, (ops.Map, ops.Reduce))
+        by_rule = isinstance(test, (ops.Map, ops.Reduce)) and test.derivative and bool(test.origin)
         return always_raises(arm) or (by_rule and foreign == 1 and bool(self.aliases.loops[op]))
 
     def _runs(self, block: Block) -> Iterator[Run]:

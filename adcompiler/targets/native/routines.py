@@ -8,6 +8,7 @@ import numba
 import numpy as np
 
 Routine = Callable[..., Any]
+Decorator = Callable[[Routine], Any]
 
 
 def native(function: Routine) -> Any:
@@ -20,14 +21,16 @@ def subroutine(function: Routine) -> Any:
     return numba.njit(function, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
-def native_for(signature: str) -> Any:
-    return numba.njit(signature, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+def native_for(signature: str) -> Decorator:
+    decorator: Decorator = numba.njit(signature, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+    return decorator
 
 
-def inlined(*fastmath: str) -> Any:
+def inlined(*fastmath: str) -> Decorator:
     """Compile into each caller, so that its loop can still be vectorised."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    return numba.njit(error_model="numpy", fastmath=set(fastmath), **options)
+    decorator: Decorator = numba.njit(error_model="numpy", fastmath=set(fastmath), **options)
+    return decorator
 
 
 # Arithmetic
