@@ -109,7 +109,7 @@ def derive(
 
 def signature_needed(call: Call, cause: str, origin: Origin | None) -> CompileError:
     name = getattr(call.subject.function, "__qualname__", call.subject.name)
-    example = f"{name}({', '.join('f64[:]' for _ in call.positional)})"
+    example = f"{name}({', '.join(['f64[:]'] * max(len(call.args), 1))})"
     remedy = (
         f"give the types in a signature, such as --signature '{example}', or in annotations, "
         "or pass example arguments"
@@ -120,6 +120,8 @@ def signature_needed(call: Call, cause: str, origin: Origin | None) -> CompileEr
 def _settle_types(call: Call) -> Specialization:
     """Type the call once, which narrows what was assumed and finds the keys of dicts."""
     subject = call.subject
+    if not call.arguments:
+        raise SignatureNeededError(f"the number of arguments of {subject.name} is not known")
     if subject.target == "numba":
         for argument in call.arguments:
             if any(has_any_rank(x.type) for x in argument.placeholders()):

@@ -225,7 +225,10 @@ class TypedEntries:
             seeds += self._seeds(
                 tree, f"tangents[{variable}]", path, model, self.checks.leaves[source]
             )
-        lines.append(f"return {core}(*{leaves}, {', '.join(seeds)})")
+        results = f"{core}(*{leaves}, {', '.join(seeds)})"
+        if any(has_any_rank(x.type) for x in compiled.function.body.results):
+            results = spell.call(support.with_scalar_tangents, f"*{results}")
+        lines.append(f"return {results}")
         return self._define("jvp", self._keywords(f"{args}, {tangents}", False), lines)
 
 

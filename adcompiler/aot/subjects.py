@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from inspect import Parameter
 from typing import Any
 
+import numpy as np
+
 from adcompiler.aot.signatures import Example, Signature, SignatureError, from_annotation
 from adcompiler.ir.types import FLOAT, INT, AnyRank, Array, List, Opaque, Type, type_of
 from adcompiler.runtime.structures import children
@@ -155,6 +157,8 @@ def _parameters(subject: Subject) -> list[Parameter]:
         declared = inspect.signature(subject.function).parameters.values()
     except (TypeError, ValueError):
         declared = inspect.signature(lambda *args: None).parameters.values()
+    if isinstance(function := subject.function, np.ufunc):  # The rest are options.
+        return [Parameter(f"x{k + 1}", Parameter.POSITIONAL_ONLY) for k in range(function.nin)]
     found: list[Parameter] = []
     for parameter in declared:
         if parameter.kind is Parameter.VAR_POSITIONAL:

@@ -230,6 +230,15 @@ def seeds(given: Any, name: str, rows: list[Any], *column: int) -> list[Any]:
     return [seed(part_at(given, name, *at), name, part_at(rows, name, *at)) for at in paths]
 
 
+def with_scalar_tangents(value: Any, tangent: Any, *aux: Any) -> tuple[Any, ...]:
+    """Code for any rank gives the tangent of a number as an array with no axes."""
+    if type(value) in (tuple, list) and tangent is not None:
+        tangent = type(value)(x for _, x in map(with_scalar_tangents, value, tangent))
+    elif isinstance(value, np.generic) and tangent is not None:
+        tangent = tangent[()]
+    return value, tangent, *aux
+
+
 def checked_tangents(args: Any, tangents: Any, count: int, varied: tuple[int, ...]) -> Any:
     if not (isinstance(args, (tuple, list)) and isinstance(tangents, (tuple, list))):
         raise TypeError("args and tangents must be tuples")

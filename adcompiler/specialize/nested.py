@@ -15,6 +15,7 @@ from adcompiler.ir.types import Array, Type, has_kind, is_differentiable, rank_o
 from adcompiler.specialize import control
 from adcompiler.specialize.binding import positional_names
 from adcompiler.specialize.context import Context
+from adcompiler.specialize.narrowing import as_number
 from adcompiler.specialize.objects import is_instance
 from adcompiler.specialize.requests import GradientOf
 from adcompiler.specialize.values import (
@@ -177,7 +178,8 @@ def gradient(
         result = context.call(
             primal, [new[k] for k in range(len(args))], {k: new[k] for k in kwargs}
         )
-        return split_aux(context, result, request.has_aux)
+        value, aux = split_aux(context, result, request.has_aux)
+        return as_number(context, value), aux
 
     def seed(value: Value) -> list[Operand]:
         if not (is_numeric(value) and rank_of(value.type) == 0 and has_kind(value.type, "f")):

@@ -174,7 +174,8 @@ class Adjoints:
         elif isinstance(op, ops.Broadcast):
             add(source, self._summed_to(d, self.shapes[op.result], source))
         elif isinstance(op, ops.SumTo):
-            extra = rank_of(d.type) - rank_of(source.type)
+            is_ranked = not is_unranked(d.type, source.type)
+            extra = rank_of(d.type) - rank_of(source.type) if is_ranked else 0
             d = builder.index(d, (Const(0),) * extra) if extra > 0 else d
             add(source, builder.broadcast(d, builder.shape_of(source)))
         else:

@@ -226,6 +226,34 @@ def test_gradients_have_the_class_and_dtype_of_their_arguments():
             module.kinks_grad(*wrong)
 
 
+def test_the_tangent_of_a_number_is_a_number():
+    assert isinstance(compiled(elements).elements_jvp((np.ones(2),), (np.ones(2),))[1], float)
+
+
+def test_a_derivative_inside_the_function():
+    def inner(x, w):
+        return np.sum(np.sin(x * w)) + np.sum(np.tanh(w @ x))
+
+    def outer(x, w):
+        return np.sum(ad.grad(inner)(x, w) ** 2)
+
+    module = compiled(outer)
+    for w in np.array([0.2, 0.4]), np.array([[0.2, 0.4], [0.1, -0.3], [0.5, 0.6]]):
+        assert_agrees(module, outer, (np.array([0.3, 0.7]), w))
+
+
+def test_a_second_derivative_of_a_formula():
+    def slope(x, y):
+        return ad.grad(formula)(x, y)
+
+    assert_agrees(compiled(slope), slope, (0.3, 0.7))
+
+
+def test_a_ufunc_has_a_source():
+    exec(ad.grad(np.sin).source(), namespace := {})
+    assert namespace["sin_grad"](0.0) == 1.0
+
+
 def test_a_gradient_needs_a_scalar_value():
     with pytest.raises(TypeError, match="real scalar"):
         compiled(formula).formula_grad(np.ones(2), 1.0)
