@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, field
 
-from adcompiler_rules.primitives import select
-
 from adcompiler.errors import Origin
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Block, Function, Op, Var, variables
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import Array, List, has_kind
+from adcompiler_rules.primitives import select
 
 MAX_DEPTH = 9
 MAX_SIZE = 20
