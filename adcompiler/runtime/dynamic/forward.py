@@ -31,7 +31,11 @@ class ForwardLedger(Ledger):
 
     def read(self, value: Any) -> Any:
         """The tangent of an active float or array."""
-        return self.shadow_of(value) if isinstance(value, np.ndarray) else self.tangent_of(value, type(value))
+        return (
+            self.shadow_of(value)
+            if isinstance(value, np.ndarray)
+            else self.tangent_of(value, type(value))
+        )
 
     def adopt(self, value: Any, tangent: Any) -> Any:
         """Register a new float or array that was computed outside any region."""
