@@ -66,7 +66,7 @@ class ReverseLedger(Ledger):
     def adopt_call(
         self, inputs: list[Any], outputs: list[Any], pullback: Callable[[list[Any]], list[Any]]
     ) -> list[Any]:
-        """Record work done outside any region. Gives the new outputs as the program is to see them."""
+        """Record work done outside any region. Gives the outputs that the program is to see."""
         sources = [
             self.shadow_of(x) if isinstance(x, np.ndarray) else self.slots[id(x)] for x in inputs
         ]
