@@ -82,9 +82,11 @@ class Adjoints:
             pending.update({var: d for var, d in before.items() if d is not None})
             with builder.inside(self.d.reversal.setdefault(block, Block())) as arm:
                 builder.origin = op.origin
-                for value, seed in zip(block.results, seeds, strict=True):
-                    self.d.add(value, seed)
-                self.reverse(block)
+                # No reverse sweep follows an arm that raises.
+                if not any(isinstance(inner, ops.Raise) for inner in block.ops):
+                    for value, seed in zip(block.results, seeds, strict=True):
+                        self.d.add(value, seed)
+                    self.reverse(block)
             arm.results = [pending.pop(var, Const(0.0)) for var in outer]
             arms.append(arm)
         builder.origin = op.origin
