@@ -4,13 +4,16 @@ BIN := $(VENV)/bin
 TARGETS ?= numpy numba
 JOBS ?= auto
 
-.PHONY: test slow demo lint format conformance bench
+.PHONY: test slow examples demo lint format conformance second generated coverage bench
 
 test: $(VENV)/.has-test
 	$(BIN)/python -m pytest -q -n $(JOBS)
 
 slow: $(VENV)/.has-test
 	$(BIN)/python -m pytest -q -n $(JOBS) -m slow
+
+examples: $(VENV)/.has-examples
+	$(BIN)/python -m pytest -q -n $(JOBS) -m examples tests/examples
 
 demo: $(VENV)/.has-native
 	$(BIN)/python examples/heated_rod.py
@@ -27,14 +30,36 @@ format: $(VENV)/.has-dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 
-conformance: $(addprefix conformance-,$(TARGETS))
+# Each target and group runs on its own, the longest first, so that `make --jobs` can share them out.
+conformance: $(foreach group,programs packages semantics,$(TARGETS:%=conformance-%-$(group)))
 
-conformance-%: $(VENV)/.has-native
-	$(BIN)/python tests/conformance/run.py semantics programs --target $* \
-		--refusals tests/conformance/refusals.txt
+conformance-%: $(VENV)/.has-packages
+	$(BIN)/python tests/conformance/run.py $(word 2,$(subst -, ,$*)) --target $(word 1,$(subst -, ,$*))
+
+# Hessian-vector products of every case. The slow suite has a part of this.
+second: $(VENV)/.has-packages
+	$(BIN)/python tests/conformance/run.py semantics programs packages --second
+
+# About an hour. A run that is interrupted resumes from its journal.
+generated: $(VENV)/.has-test
+	$(BIN)/python tests/generated/campaign.py --count 5000 --journal build/interpreted.jsonl
+	$(BIN)/python tests/generated/campaign.py --count 300 --jit --journal build/compiled.jsonl
+
+coverage: $(VENV)/.has-test
+	$(BIN)/python -m adcompiler.cli.coverage > docs/coverage.md
 
 bench: $(VENV)/.has-bench
-	$(BIN)/python benchmarks/bench.py $(ARGS)
+	mkdir -p build/bench
+	$(BIN)/python benchmarks/bench.py --json build/bench/headline.json $(ARGS)
+	$(BIN)/python benchmarks/bench.py fields --json build/bench/fields.json $(ARGS)
+	$(BIN)/python benchmarks/chart.py build/bench/headline.json build/bench/fields.json -o docs/performance.svg
+	$(BIN)/python benchmarks/cached_start.py
+	$(BIN)/python benchmarks/overhead.py
+	$(BIN)/python benchmarks/growth.py
+
+$(VENV)/.has-packages: tests/conformance/packages/requirements.txt $(VENV)/.has-test
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -44,3 +69,6 @@ $(BIN)/python:
 $(VENV)/.has-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$*]'
 	touch $@
+
+-include tests/device/gpu.mk
+-include tests/adoption/adoption.mk

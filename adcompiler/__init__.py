@@ -1,31 +1,47 @@
 """Source-to-source automatic differentiation for plain Python and NumPy."""
 
-from adcompiler.api import (
-    check_grads,
-    debug_nans,
-    flatten,
-    forward_mode,
-    grad,
-    ignore,
-    jvp,
-    jvp_rule,
-    non_differentiable,
-    source,
-    stop_gradient,
-    value_and_grad,
-    vjp,
-    vjp_rule,
-)
+import importlib
+from typing import TYPE_CHECKING
+
 from adcompiler.errors import CompileError
+from adcompiler_rules.plain import originals
+
+if TYPE_CHECKING:
+    from adcompiler.api import (
+        check_grads,
+        checkpoint,
+        checkpointed,
+        debug_nans,
+        flatten,
+        forward_mode,
+        grad,
+        hessian,
+        hvp,
+        ignore,
+        jacobian,
+        jvp,
+        jvp_rule,
+        non_differentiable,
+        source,
+        stop_gradient,
+        value_and_grad,
+        vjp,
+        vjp_rule,
+    )
 
 __all__ = [
     "CompileError",
     "check_grads",
+    "checkpoint",
+    "checkpointed",
     "debug_nans",
     "flatten",
     "forward_mode",
     "grad",
+    "hessian",
+    "hvp",
     "ignore",
+    "jacobian",
     "jvp",
     "jvp_rule",
     "non_differentiable",
@@ -35,3 +51,15 @@ __all__ = [
     "vjp",
     "vjp_rule",
 ]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """The compiler takes longer to import than NumPy does, so it is loaded on first use."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        with originals.reinstated():
+            return getattr(importlib.import_module("adcompiler.api"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -1,7 +1,13 @@
 """All that the compiler knows of library functions. This package imports nothing of it."""
 
-from adcompiler_rules import math, numpy, operator  # noqa: F401
+import pkgutil
+
+from adcompiler_rules import math, numpy, operator, scipy  # noqa: F401
 from adcompiler_rules.registry import describe
 
-describe("scipy.special", "adcompiler_rules.scipy.special")
-describe("scipy.linalg", "adcompiler_rules.scipy.linalg")
+describe("numba", f"{__name__}.numba")
+for _module in pkgutil.iter_modules(scipy.__path__):
+    describe(f"scipy.{_module.name}", f"{scipy.__name__}.{_module.name}")
+describe("cupyx.scipy.sparse", f"{__name__}.cupy.sparse_matrices")
+describe("numpy.ma", f"{__name__}.masked")
+describe("pandas", f"{__name__}.pandas")

@@ -1,12 +1,13 @@
 """Small functions that rule bodies share. The compiler inlines them along with the rule."""
 
+from collections import deque
 from typing import Any
 
 import numpy as np
 
 from adcompiler_rules.primitives import knows_rank, unsupported
 
-_PLAIN = (np.ndarray, np.generic, list, tuple, range, int, float, complex)
+_PLAIN = (np.ndarray, np.generic, list, tuple, deque, range, int, float, complex)
 
 # Conversions
 

@@ -17,6 +17,14 @@ class Rule:
     static: tuple[str, ...] = ("axis", "axes")
     # Whether the result can be a view of the first argument.
     may_alias: bool = False
+    # The position of a vector, in whose place it takes a matrix and treats each column alike.
+    columns: int | None = None
+    # If it multiplies that by a sparse matrix: from its arguments, the rows and the columns of the
+    # entries, and the number of rows.
+    entries: Function | None = None
+    # Classes of objects that it takes as they are, since they hold no active value. ``result``
+    # is given None for each.
+    handles: tuple[type, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -52,6 +60,7 @@ class Linear(Rule):
     """
 
     transpose: Function
+    moves: bool = False  # Whether each element of the result is zero or one of the argument's.
 
 
 @dataclass(frozen=True)
@@ -62,6 +71,8 @@ class Composite(Rule):
     """
 
     definition: Function
+    # The type of the result depends on values, so the dynamic route may have to run the definition.
+    by_value: bool = False
 
 
 @dataclass(frozen=True)

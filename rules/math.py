@@ -3,6 +3,7 @@
 import bisect
 import cmath
 import math
+import statistics
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,12 @@ def digamma(x: Any) -> Any:
     return total + math.log(x) - 0.5 / x - series
 
 
+def standard_quantile(p: Any) -> Any:
+    """Of the standard normal distribution."""
+    return statistics.NormalDist().inv_cdf(p)
+
+
+real(standard_quantile, lambda p, z: math.sqrt(math.tau) * np.exp(z * z / 2))
 real(math.sqrt, lambda x, y: 0.5 / y)
 real(math.cbrt, lambda x, y: 1 / (3 * y * y))
 real(math.pow, *partials.POWER)

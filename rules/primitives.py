@@ -29,6 +29,32 @@ def matmul_times(a: Any, b: Any) -> Any:
     return np.where(reached, product, np.where(wild_a, 0, a) @ np.where(wild_b, 0, b))[()]
 
 
+def matmul_placed(a: Any, weights: Any, places: Any, count: int) -> Any:
+    """``matmul_times`` by a matrix of ``count`` columns, whose rows hold one weight each."""
+    rows = np.arange(len(places))
+    if len(rows) and (places == places[0] + rows).all():
+        scaled = times(a, weights)
+        if len(rows) == count:
+            return np.ascontiguousarray(scaled)
+        product = np.zeros((len(a), count), scaled.dtype)
+        product[:, places[0] : places[-1] + 1] = scaled
+        return product
+    b = np.zeros((len(rows), count), weights.dtype)
+    b[rows, places] = weights
+    return matmul_times(a, b)
+
+
+def convolve_times(a: Any, v: Any, mode: Any) -> Any:
+    """np.convolve, where an exact zero wins over an infinity or a NaN."""
+    product = np.convolve(a, v, mode)
+    if not np.isnan(np.vdot(product, product)):
+        return product
+    wild_a, wild_v = ~np.isfinite(a), ~np.isfinite(v)
+    reached = np.convolve(1.0 * wild_a, v != 0, mode) + np.convolve(a != 0, 1.0 * wild_v, mode)
+    tame = np.convolve(np.where(wild_a, 0, a), np.where(wild_v, 0, v), mode)
+    return np.where(reached > 0.5, product, tame)
+
+
 def has_nan(*gradients: Any) -> bool:
     """A NaN may be zero times an infinite slope, which a second, careful sweep counts as zero."""
     parts = [x for d in gradients for x in (d if type(d) is list else [d])]
@@ -58,6 +84,68 @@ def unsupported_if(condition: Any, reason: str) -> None:
     """Refuse at run time, where the types cannot tell whether the rule applies."""
     if condition:
         raise NotImplementedError(reason)
+
+
+def frozen(x: Any) -> Any:
+    """A copy of an array, which counts as a constant."""
+    return x.copy()
+
+
+def writable_diagonal(a: Any, axis1: int, axis2: int) -> Any:
+    """``np.diagonal``, as the view that ``einsum`` gives."""
+    labels = [axis1 if k == axis2 else k for k in range(a.ndim)]
+    return np.einsum(a, labels, [k for k in labels if k != axis1] + [axis1])
+
+
+def cumprod_cotangent(d: Any, a: Any, axis: int) -> Any:
+    """For each j, the sum over i >= j of d[i] times the product of a[: i + 1] less a[j]."""
+
+    def sums_from_the_end(d: Any, factors: Any) -> Any:
+        products = np.cumprod(factors, axis=axis)
+        terms = np.where((d == 0) | (products == 0), 0, d * products)
+        return np.flip(np.cumsum(np.flip(terms, axis), axis=axis), axis)
+
+    vanishes = np.abs(a) < np.sqrt(np.finfo(a.dtype).tiny)
+    if not vanishes.any():
+        return sums_from_the_end(d, a) / a
+    # Products from the first zero on vary with nothing but that zero.
+    zeros = np.cumsum(a == 0, axis=axis)
+    is_zero = (a == 0) & (zeros == 1)
+    at_zero = sums_from_the_end(d, np.where(is_zero, 1, a))
+    d, a = np.where(zeros == 0, d, 0), np.where(zeros == 0, a, 1)
+    # A factor that could make the products underflow is multiplied in last.
+    seen = np.cumsum(vanishes & (zeros == 0), axis=axis)
+    is_tiny = vanishes & (zeros == 0) & (seen == 1)
+    tiny, a = np.where(is_tiny, a, 0).sum(axis=axis, keepdims=True), np.where(is_tiny, 1, a)
+    early = sums_from_the_end(np.where(seen == 0, d, 0), a) / a
+    late = sums_from_the_end(np.where(seen == 0, 0, d), a) / a
+    return np.where(is_zero, at_zero, np.where(is_tiny, late, early + tiny * late))
+
+
+def binned(a: Any, bins: Any, bounds: Any, density: Any, weights: Any) -> Any:
+    """``np.histogram``, whose edges are never the very array that it was given."""
+    heights, edges = np.histogram(a, bins, bounds, density=density, weights=weights)
+    return heights, edges.copy()
+
+
+# NumPy's own functions choose between real and complex results by their values.
+
+
+def real_if(condition: Any, z: Any) -> Any:
+    return z.real if condition else z
+
+
+def complex_eig(a: Any) -> Any:
+    return tuple(x.astype(np.result_type(x.dtype, np.complex64)) for x in np.linalg.eig(a))
+
+
+def complex_eigvals(a: Any) -> Any:
+    values = np.linalg.eigvals(a)
+    return values.astype(np.result_type(values.dtype, np.complex64))
+
+
+def complex_roots(p: Any) -> Any:
+    return np.roots(p).astype(np.result_type(p.dtype, np.complex64))
 
 
 def instance(kind: Any, attributes: dict[str, Any]) -> Any:

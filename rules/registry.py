@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+import threading
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
@@ -12,9 +13,12 @@ from adcompiler_rules.kinds import Composite, Elementwise, Explicit, Function, L
 F = TypeVar("F", bound=Function)
 
 _rules: dict[Hashable, Rule] = {}
+_extensions: dict[Hashable, Function] = {}
+_compiled_through: set[Hashable] = set()
 
 # Rule modules, by the library they describe. Each loads once something else imports that library.
 _unloaded: dict[str, str] = {}
+_loading: set[tuple[str, int]] = set()  # Libraries, each with a thread that is loading its rules.
 
 
 def key_of(function: Any) -> Hashable:
@@ -48,9 +52,19 @@ def describe(library: str, module: str) -> None:
 
 
 def _load_for_imported_libraries() -> None:
-    for library in [name for name in _unloaded if name in sys.modules]:
-        if module := _unloaded.pop(library, None):
-            importlib.import_module(module)
+    """A module stays listed until it has loaded: other threads wait, and interrupts lose none."""
+    for library in [name for name in _unloaded.copy() if name in sys.modules]:
+        attempt = library, threading.get_ident()
+        if attempt not in _loading and (module := _unloaded.get(library)):
+            try:
+                _loading.add(attempt)
+                importlib.import_module(module)
+            except (ImportError, AttributeError):  # The library is not the one that it describes.
+                _unloaded.pop(library, None)
+                raise
+            finally:
+                _loading.discard(attempt)
+            _unloaded.pop(library, None)
 
 
 def register(function: Any, rule: Rule) -> None:
@@ -100,3 +114,30 @@ def vjp_rule(*functions: Any, **options: Any) -> Callable[[F], F]:
 
 def jvp_rule(*functions: Any, **options: Any) -> Callable[[F], F]:
     return _decorator(functions, lambda definition: Explicit("jvp", definition, **options))
+
+
+def extension(*functions: Any) -> Callable[[F], F]:
+    """A composite for just the calls whose keywords the function's own rule does not take.
+
+    For an elementwise function, those are the calls on complex numbers.
+    """
+
+    def decorate(definition: F) -> F:
+        _extensions.update(dict.fromkeys(map(key_of, functions), definition))
+        return definition
+
+    return decorate
+
+
+def extension_of(function: Any) -> Function | None:
+    return _extensions.get(key_of(function))
+
+
+def compiled_through(*functions: Any) -> None:
+    """List functions that are differentiable with no rule of their own. Only listings read this."""
+    _compiled_through.update(map(key_of, functions))
+
+
+def is_compiled_through(function: Any) -> bool:
+    _load_for_imported_libraries()
+    return key_of(function) in _compiled_through

@@ -14,7 +14,6 @@ def run(*arguments):
     return subprocess.run(command, capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("target", ["numpy", "numba"])
 @pytest.mark.parametrize(
     "selection",
     [
@@ -23,8 +22,8 @@ def run(*arguments):
         "programs/finance.py -k american_binomial",
     ],
 )
-def test_cases_pass(selection, target):
-    result = run(*selection.split(), "--target", target, "-v")
+def test_cases_pass(selection):
+    result = run(*selection.split(), "-v")
     assert result.returncode == 0, result.stdout + result.stderr
 
 
@@ -32,7 +31,7 @@ CASES = """
 import numpy as np
 
 def no_rule(x):
-    return np.kaiser(3, x).sum()
+    return np.frombuffer(np.array([x]).tobytes())[0]
 
 def case_refused():
     return dict(f=no_rule, args=(1.5,))
@@ -42,13 +41,40 @@ def case_wrong():
 """
 
 
-@pytest.mark.parametrize(
-    ("case", "listed", "status"),
-    [("refused", "refused", 0), ("refused", "wrong", 1), ("wrong", "wrong", 1)],
-)
-def test_the_list_excuses_only_the_refusals_it_names(tmp_path, case, listed, status):
+@pytest.mark.parametrize(("case", "count"), [("refused", "1 refused"), ("wrong", "1 WRONG")])
+def test_a_refusal_or_a_wrong_answer_fails_the_run(tmp_path, case, count):
     (tmp_path / "cases.py").write_text(CASES)
-    (tmp_path / "list.txt").write_text(f"{tmp_path.name}/cases::{listed}  # a reason\n")
-    result = run(tmp_path / "cases.py", "-k", f"::{case}", "--refusals", tmp_path / "list.txt")
-    assert result.returncode == status, result.stdout + result.stderr
-    assert "0 crash" in result.stdout
+    result = run(tmp_path / "cases.py", "-k", f"::{case}")
+    assert result.returncode == 1, result.stdout + result.stderr
+    assert count in result.stdout
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "selection",
+    [
+        *(f"semantics/{name}.py" for name in ("founding", "aliasing", "mutation", "objects")),
+        "programs/structures.py -k membrane",
+    ],
+)
+def test_second_derivatives_of_cases(selection):
+    result = run(*selection.split(), "--second", "-v")
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+FLAT_SLOPE = """
+import adcompiler as ad
+
+def square(x):
+    return x * x
+
+ad.vjp_rule(square)(lambda x: (square(x), lambda d: (2 * ad.stop_gradient(x) * d,)))
+
+def case_flat():
+    return dict(f=square, args=(1.5,))
+"""
+
+
+def test_a_wrong_second_derivative_fails_the_run(tmp_path):
+    (tmp_path / "cases.py").write_text(FLAT_SLOPE)
+    assert "1 WRONG" in run(tmp_path / "cases.py", "--second").stdout

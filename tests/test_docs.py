@@ -1,23 +1,64 @@
-"""The examples that a new user meets first run as they are printed."""
+"""The manual is true: its code runs and prints what it shows, and its links lead somewhere."""
 
 import re
-import runpy
+import subprocess
+import sys
 from pathlib import Path
 
-import pytest
-
 ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/reference.md", "docs/custom-rules.md"])
-def test_examples_run(page, tmp_path):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    assert blocks
-    (script := tmp_path / "example.py").write_text("\n".join(blocks))
-    runpy.run_path(str(script))
+def run_blocks(pages):
+    """In a process of their own, since pages register rules."""
+    command = [sys.executable, ROOT / "tests" / "doc_pages.py", *pages]
+    return subprocess.run(command, capture_output=True, text=True)
 
 
-def test_links_between_pages_resolve():
-    for page in ROOT / "README.md", *(ROOT / "docs").glob("*.md"):
-        for target in re.findall(r"\]\(([\w/.-]+\.md)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+def links(page):
+    """The file and the heading of each link within the project."""
+    found = re.findall(r"\]\(([\w/.-]*)(?:#([\w-]+))?\)", page.read_text())
+    return [((page.parent / file).resolve() if file else page, heading) for file, heading in found]
+
+
+def headings(page):
+    titles = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
+
+
+def test_every_code_block_runs():
+    result = run_blocks(PAGES)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_a_false_block_is_reported(tmp_path):
+    false = [
+        "```python\nundefined\n```",
+        "- In a list:\n  ```python\n  assert False\n  ```",
+        "```python\nprint(1)\n```\n```text\n2\n```",
+        "```python\n# rules/math.py\nelementwise(made_up)\n```",
+        "```console\n$ python -c 'print(1)'\n2\n```",
+        "```sh\nmake coffee\n```",
+        "```\nno language\n```",
+    ]
+    pages = [tmp_path / f"{number}.md" for number in range(len(false))]
+    for page, text in zip(pages, false, strict=True):
+        page.write_text(text)
+    result = run_blocks(pages)
+    assert result.returncode == 1
+    assert result.stdout.count("the block fails") == len(false)
+
+
+def test_links_resolve():
+    for page in PAGES:
+        for file, heading in links(page):
+            assert file.exists(), f"{page.name} links to {file}"
+            assert not heading or heading in headings(file), f"{page.name} links to #{heading}"
+
+
+def test_every_page_and_example_is_listed():
+    def linked_from(page):
+        return {file for file, _ in links(page)}
+
+    assert set(PAGES[1:]) - linked_from(ROOT / "README.md") == set()
+    assert set(ROOT.glob("examples/*.py")) - linked_from(ROOT / "docs" / "examples.md") == set()

@@ -10,9 +10,10 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 PACKAGES = {"adcompiler": ROOT / "adcompiler", "adcompiler_rules": ROOT / "rules"}
 
-# Each may import only those before it. The rules and the errors import no other.
+# Each may import only those before it. Those of level 0 import no other.
 LAYERS = "ir frontend analysis specialize optimize transform targets runtime aot api cli".split()
-LEVELS = {"rules": 0, "errors": 0} | {layer: level for level, layer in enumerate(LAYERS, 1)}
+LEVELS = {"rules": 0, "errors": 0, "compiling": 0}
+LEVELS |= {layer: level for level, layer in enumerate(LAYERS, 1)}
 
 
 def modules():

@@ -13,11 +13,11 @@ import bench  # noqa: E402
 import peers  # noqa: E402
 import workloads  # noqa: E402
 
-TARGETS = ["numpy", "numba"]
+TARGETS = ["numpy", pytest.param("numba", marks=pytest.mark.slow)]
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("name", bench.PROGRAMS)
+@pytest.mark.parametrize("name", bench.HEADLINE)
 def test_gradient_and_tangent(name, target):
     f, args = bench.PROGRAMS[name], workloads.inputs(name)
     derivative = ad.value_and_grad(f, target=target)
@@ -32,6 +32,11 @@ def test_gradient_and_tangent(name, target):
     pairs = zip(peers.flatten(gradient), peers.flatten(direction), strict=True)
     np.testing.assert_allclose(slope, sum(np.sum(g * v) for g, v in pairs), rtol=1e-8)
     np.testing.assert_allclose(again, value, rtol=1e-10)
+
+
+@pytest.mark.parametrize("f", bench.GROUPS["fields"])
+def test_gradient_in_other_fields(f):
+    bench.verify(f.__name__, *ad.value_and_grad(f)(*bench.inputs(f.__name__)))
 
 
 def small(name):

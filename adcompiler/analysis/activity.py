@@ -65,6 +65,9 @@ class Activity:
     def __contains__(self, operand: Operand) -> bool:
         return not self._active.isdisjoint(self._nodes(operand))
 
+    def has_column(self, rows: Operand, column: int) -> bool:
+        return not self._active.isdisjoint(self._nodes(rows, column))
+
     def _nodes(self, operand: Operand, column: int | None = None) -> list[Hashable]:
         """What is active or not as a whole: a value, an array's storage, or a list's column."""
         if not (isinstance(operand, Var) and is_differentiable(operand.type)):
@@ -90,8 +93,11 @@ class Activity:
                 if not is_read or is_reference(value.type):
                     yield from product(nodes(value), column)
         elif isinstance(op, ops.CopyList):
-            for place in range(len(columns_of(op.result))):
-                yield from product(nodes(op.args[0], place), nodes(op.result, place))
+            for place, type_ in enumerate(columns_of(op.result)):
+                old, new = nodes(op.args[0], place), nodes(op.result, place)
+                yield from product(old, new)
+                if is_reference(type_):  # Both lists hold the same storage.
+                    yield from product(new, old)
         elif op.blocks:
             pairs = [pair for pair in ops.flows(op) if not self.is_storage(pair[1])]
             for source, destination in pairs:
@@ -106,6 +112,9 @@ class Activity:
         """A loose view is differentiated as a copy, which is right unless a write can tell."""
         aliases = self._aliases
         for op in function.body.walk():
+            # Shapes decide whether a SumTo copies, so the sweep that holds it is right either way.
+            if isinstance(op, ops.SumTo):
+                continue
             if not (is_loose(op) and any(map(aliases.is_written, op.results))):
                 continue
             group = aliases.sharers(op.results[0])

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
+from functools import cached_property
 
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Block, Function, Op, Operand, Var, variables
@@ -31,12 +32,14 @@ def row_of(op: Op) -> tuple[Operand, list[Operand]] | None:
     return (op.result, op.args) if isinstance(op, ops.NewList) else None
 
 
-def _root(var: Var) -> Var:
-    while (
-        (is_exact_view(var.op) or is_loose(var.op)) and var.op and isinstance(var.op.args[0], Var)
-    ):
-        var = var.op.args[0]
-    return var
+def _bases(var: Var) -> list[Var]:
+    """The variable, what it is a view of, and so on to the root."""
+    found = [var]
+    while (op := found[-1].op) and (is_exact_view(op) or is_loose(op)):
+        if not isinstance(op.args[0], Var):
+            break
+        found.append(op.args[0])
+    return found
 
 
 class Partition:
@@ -47,6 +50,8 @@ class Partition:
         self._contents: dict[Hashable, list[Hashable]] = {}
 
     def find(self, item: Hashable) -> Hashable:
+        if item not in self._parent:
+            return item
         root = item
         while root in self._parent:
             root = self._parent[root]
@@ -70,10 +75,22 @@ class Partition:
 
     def reachable(self, var: Var) -> Iterator[Hashable]:
         """The sets of ``var`` and of every reference that it holds."""
+        return (found for found, _ in self._reachable_with_types(var))
+
+    def unite_all(self, references: Iterable[Var]) -> None:
+        """Let all the arrays among them or in them meet, and likewise the lists of each type."""
+        first: dict[object, Hashable] = {}
+        for var in references:
+            for found, type_ in list(self._reachable_with_types(var)):
+                self.unite(
+                    first.setdefault(type_ if isinstance(type_, List) else Array, found), found
+                )
+
+    def _reachable_with_types(self, var: Var) -> Iterator[tuple[Hashable, object]]:
         pending: list[tuple[Hashable, object]] = [(var, var.type)]
         while pending:
             item, type_ = pending.pop()
-            yield self.find(item)
+            yield self.find(item), type_
             if isinstance(type_, List):
                 columns = zip(self.contents(item, len(type_.columns)), type_.columns, strict=True)
                 pending += [(node, column) for node, column in columns if is_reference(column)]
@@ -103,57 +120,68 @@ class Aliases:
         params = [var for var in function.body.params if is_reference(var.type)]
         for group in function.overlaps:
             for sets in self.memory, self.storage:
-                arrays = [x for place in group for x in sets.arrays_in(function.body.params[place])]
-                for found in arrays[1:]:
-                    sets.unite(arrays[0], found)
+                sets.unite_all(function.body.params[place] for place in group)
         arrays = [var for var in params if isinstance(var.type, Array)]
         self._separate_params = set() if function.overlaps else set(arrays)
         self._summarize(function, params)
 
     def _summarize(self, function: Function, params: list[Var]) -> None:
-        leaving = list(variables(function.body.results))
+        entering, leaving = list(params), list(variables(function.body.results))
         self._writes: dict[Hashable, list[Op]] = defaultdict(list)
         self._stored: set[Hashable] = set()
         for op in self.start:
             if op.writes:
                 self._writes[self.memory.find(op.args[0])].append(op)
                 self._stored.add(self.storage.find(op.args[0]))
+            elif isinstance(op, ops.Fetch):  # It is part of an argument.
+                entering += op.results
             elif op.has_effect or isinstance(op, ops.Pack):
                 leaving += variables(op.args)
                 leaving += variables(x for block in op.blocks for x in block.results)
-        self._incoming = {found for var in params for found in self.memory.reachable(var)}
+        self._incoming = {found for var in entering for found in self.memory.reachable(var)}
         self._outgoing = {found for var in leaving for found in self.memory.reachable(var)}
         self._in_lists = {self.storage.find(var) for var in self._listed}
         self._joined = self._in_lists | {self.storage.find(var) for var in self._merged}
-        self._spans = [
-            (at, self.end[op]) for op, at in self.start.items() if isinstance(op, ops.Loop)
-        ]
-        self._born: dict[Hashable, int] = {}
-        self._members: dict[Hashable, list[Var]] = defaultdict(list)
-        for var, position in self._defined.items():
-            self._born.setdefault(self.memory.find(var), position)
-            self._members[self.memory.find(var)].append(var)
+
+    @cached_property
+    def _spans(self) -> list[tuple[int, int]]:
+        return [(at, self.end[op]) for op, at in self.start.items() if isinstance(op, ops.Loop)]
+
+    @cached_property
+    def _members(self) -> dict[Hashable, list[Var]]:
+        """The variables of each set of memory, in the order of their definitions."""
+        members = defaultdict(list)
+        for var in self._defined:
+            members[self.memory.find(var)].append(var)
+        return members
 
     def _visit(self, block: Block, loops: tuple[ops.Loop, ...]) -> None:
-        self._defined.update(dict.fromkeys(block.params, self._clock))
+        """Every pass starts here, so the loop is kept lean."""
+        defined, last_use = self._defined, self._last_use
+        defined.update(dict.fromkeys(block.params, self._clock))
         for op in block.ops:
-            self._clock += 1
-            self.start[op], self.loops[op] = self._clock, loops
-            self._last_use.update(dict.fromkeys(variables(op.args), self._clock))
+            self.start[op] = self._clock = self._clock + 1
+            self.loops[op], has_references = loops, False
+            for arg in op.args:
+                if isinstance(arg, Var):
+                    last_use[arg] = self._clock
             for nested in op.blocks:
                 self._visit(nested, (*loops, op) if isinstance(op, ops.Loop) else loops)
             self.end[op] = self._clock
-            self._defined.update(dict.fromkeys(op.results, self._clock))
-            self._connect(op)
+            for result in op.results:
+                defined[result] = self._clock
+                has_references |= is_reference(result.type)
+            if has_references or op.blocks or isinstance(op, (ops.Append, ops.SetRow)):
+                self._connect(op)
         self._clock += 1
-        self._last_use.update(dict.fromkeys(variables(block.results), self._clock))
+        last_use.update(dict.fromkeys(variables(block.results), self._clock))
 
     def _connect(self, op: Op) -> None:
         def unite(first: Hashable, second: Hashable) -> None:
             self.memory.unite(first, second)
             self.storage.unite(first, second)
 
-        flows = list(ops.flows(op))
+        flows = list(ops.flows(op)) if op.blocks else []
         if isinstance(op, ops.Differentiate):
             flows += zip(op.args, op.blocks[0].params, strict=False)
             flows += zip(op.blocks[0].results, op.results, strict=False)
@@ -193,7 +221,7 @@ class Aliases:
 
     def are_disjoint(self, first: Var, second: Var) -> bool:
         """A sharper ``not may_overlap``: views of two different allocations never meet."""
-        roots = {_root(first), _root(second)}
+        roots = {_bases(first)[-1], _bases(second)[-1]}
         return not self.may_overlap(first, second) or (
             len(roots) == 2 and all(map(self._is_allocation, roots))
         )
@@ -214,16 +242,16 @@ class Aliases:
         """Whether it, or any array in it if it is a list, may be written."""
         return any(found in self._writes for found in self.memory.reachable(reference))
 
-    def is_incoming(self, reference: Operand) -> bool:
+    def is_incoming(self, reference: Hashable) -> bool:
         return self.memory.find(reference) in self._incoming
 
-    def is_outgoing(self, reference: Operand) -> bool:
+    def is_outgoing(self, reference: Hashable) -> bool:
         return self.memory.find(reference) in self._outgoing
 
-    def is_volatile(self, reference: Operand) -> bool:
+    def is_volatile(self, reference: Hashable) -> bool:
         return self._volatile and (self.is_incoming(reference) or self.is_outgoing(reference))
 
-    def is_written_between(self, reference: Operand, first: int, last: int) -> bool:
+    def is_written_between(self, reference: Hashable, first: int, last: int) -> bool:
         """Whether a write lies at a position from ``first`` to ``last`` inclusive."""
         writes = self.writes(reference)
         place = bisect_left(writes, first, key=self.start.__getitem__)
@@ -234,7 +262,7 @@ class Aliases:
         if not (isinstance(reference, Var) and is_reference(reference.type)):
             return False
         # Memory made inside an iteration and not carried is out of reach of the next one.
-        born = self._born[self.memory.find(reference)]
+        born = self._defined[self.sharers(reference)[0]]
         repeats = [self.start[loop] for loop in self.loops[op] if born <= self.start[loop]]
         first = min(repeats, default=self.start[op])
         return self.is_volatile(reference) or self.is_written_between(reference, first, self._clock)
@@ -244,6 +272,16 @@ class Aliases:
         last = self._last_use.get(var, self._defined[var])
         around = [end for start, end in self._spans if self._defined[var] < start < last <= end]
         return max(around, default=last)
+
+    def may_stand_as_copy(self, view: Var) -> bool:
+        """Whether nothing is written to the memory of a view for as long as it is in use."""
+        if not (is_reference(view.type) and self.is_written(view)):
+            return True
+        names = [var for var in self.sharers(view) if view in _bases(var)]
+        if view.op is None or any(map(self.is_joined, names)):
+            return False
+        last = max(map(self.live_until, names))
+        return not self.is_written_between(view, self.start[view.op], last)
 
     # Questions about storage
 
@@ -258,6 +296,6 @@ class Aliases:
         """Whether which storage it names depends on the path taken or on the rows of a list."""
         return self.storage.find(reference) in self._joined
 
-    def sharers(self, var: Var) -> list[Var]:
+    def sharers(self, var: Hashable) -> list[Var]:
         """Every reference that may overlap ``var``, itself included."""
         return self._members[self.memory.find(var)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Hashable, Iterable
 from itertools import zip_longest
 
@@ -24,6 +25,8 @@ from adcompiler.ir.types import Array, Shape, is_unranked, rank_of
 Extent = frozenset[Hashable]
 Extents = tuple[Extent, ...]
 UNIT: Extent = frozenset()
+
+_KEEP_SIGN = operator.add, operator.mul, operator.floordiv, int, min, max
 
 
 def fixed(size: int) -> Extent:
@@ -49,7 +52,8 @@ class Shapes:
     """
 
     def __init__(self, function: Function) -> None:
-        self._known: dict[Var, Extents] = {}
+        given = zip(function.body.params, function.extents, strict=False)
+        self._known: dict[Var, Extents] = dict(given)
         # For some arrays, one that is defined before it and has the same shape.
         self.models: dict[Var, Var] = {}
         self._changing: set[Var] = set()
@@ -124,6 +128,8 @@ class Shapes:
             return broadcast(self[arg] for arg in op.args)
         if isinstance(op, (ops.Copy, ops.Bind, ops.Scan, ops.Allocate, ops.ShapeOf)):
             return self[op.args[0]]
+        if isinstance(op, ops.Reshape) and isinstance(given := producer(op.args[1]), ops.MakeShape):
+            return self._reshaped(op, given.args)
         if isinstance(op, (ops.Broadcast, ops.SumTo, ops.Reshape)):
             return self[op.args[1]]
         if is_unranked(op.result.type) and not isinstance(op, ops.Index):
@@ -147,6 +153,17 @@ class Shapes:
         if isinstance(op, ops.Gather) and len(op.key) == 1 and ops.may_repeat(op.key):
             return (*self[op.args[1]], *self[op.args[0]][1:])
         return None
+
+    def _reshaped(self, op: ops.Reshape, numbers: list[Operand]) -> Extents:
+        """An extent of -1 stands for what is left, and so depends on the array that is reshaped."""
+        is_open = [isinstance(x, Const) and x.value < 0 for x in numbers]
+        if not (any(is_open) or op.derivative):
+            is_open = [not _is_natural(x) for x in numbers]
+        source, given = self[op.args[0]], tuple(map(self._extent, numbers))
+        return tuple(
+            frozenset([("reshaped", source, given, axis)]) if is_open[axis] else extent
+            for axis, extent in enumerate(self[op.args[1]])
+        )
 
     def _whole(self, operand: Operand) -> Extent:
         shape = self[operand]
@@ -177,6 +194,16 @@ class Shapes:
             if item is None or isinstance(item, ops.Slice):
                 shape.append(_sliced(extent, item or ops.Slice()))
         return (*shape, *remaining)
+
+
+def _is_natural(number: Operand, depth: int = 6) -> bool:
+    """Whether it is certainly not negative."""
+    if isinstance(number, Const):
+        return bool(number.value >= 0)
+    op = producer(number)
+    if isinstance(op, ops.Bind) or (isinstance(op, ops.Map) and op.function in _KEEP_SIGN):
+        return depth > 0 and all(_is_natural(arg, depth - 1) for arg in op.args)
+    return isinstance(op, (ops.Extent, ops.Length))
 
 
 def _sliced(extent: Extent, item: ops.Slice) -> Extent:

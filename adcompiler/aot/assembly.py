@@ -58,11 +58,13 @@ class Assembly:
         self.namespace.avoided.update(x.name for call in calls for x in call.arguments)
         self.lines: list[str] = []
         self.remarks: list[str] = []
+        self.dynamic: list[Any] = []  # The functions that are differentiated at run time.
 
     def add_dynamic(self, call: Call, reason: UntypableError) -> None:
         name = call.subject.name
         why = f"{name} is dynamic: {located(reason.reason, reason.origin)}"
         package = self.snapshot.module(COMPILER, why)
+        self.dynamic.append(call.subject.function)
         check = self.namespace.fresh(f"_{name}_check")
         checking = Checks(self.namespace, call).declared_only(check)
         self.lines += checking
@@ -106,10 +108,13 @@ class Assembly:
             elif found.gradient:
                 self.lines += entries.gradient(mode, found.gradient, *define(found.gradient, mode))
 
-    def finish(self, docstring: str) -> Output:
+    def finish(self, docstring: str, origin: str | None = None) -> Output:
+        """``origin`` names the user's module."""
         snapshot = self.snapshot
         snapshot.complete()
         self.writer.epilogue = [*snapshot.registrations(), *parsed(self.lines)]
+        if origin is not None:
+            snapshot.import_declarations(origin, self.dynamic)
         tree = self.writer.tree(docstring)
         names = {x.id.partition(".")[0] for x in ast.walk(tree) if isinstance(x, ast.Name)}
         imports = [x for x in tree.body if isinstance(x, ast.Import)]

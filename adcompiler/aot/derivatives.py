@@ -199,7 +199,7 @@ def _raises(compiled: Compiled) -> list[ops.Call]:
 def refusals(compiled: Compiled) -> list[CompileError]:
     """The calls that have no derivative. A rule's check of its arguments is not one."""
     errors = [CompileError(*op.positional) for op in _raises(compiled)]
-    return [error for error in errors if error.remedy == RULE_REMEDY]
+    return [error for error in errors if error.remedy.startswith(RULE_REMEDY)]
 
 
 def detach_refusals(compiled: Compiled) -> None:

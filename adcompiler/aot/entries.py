@@ -120,12 +120,15 @@ class TypedEntries:
         parts = {source: source for source in self.call.parts()}
 
         def kept(source: Source) -> str:
-            """The part as it is on entry, since the call may assign to its place."""
+            """The part as it is on entry, since the call or the caller may go on to change it."""
             path = self.checks.path(source)
-            if not path.isidentifier():
-                lines.append(f"{(name := spell.local(path))} = {path}")
-                return name
-            return path
+            is_list = isinstance(self.checks.leaves.get(source), List)
+            is_container = is_list or isinstance(parts[source].example, OpenDict)
+            found = spell.call(support.with_new_containers, path) if is_container else path
+            if found.isidentifier():
+                return found
+            lines.append(f"{(name := spell.local(path))} = {found}")
+            return name
 
         def whole(layout: Template, source: Source) -> str:
             if isinstance(layout, Var) and is_differentiable(layout.type):

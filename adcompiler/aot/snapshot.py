@@ -7,7 +7,7 @@ import enum
 import inspect
 import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from types import CellType, FunctionType, MethodType, ModuleType
@@ -21,9 +21,11 @@ from adcompiler.errors import CompileError
 from adcompiler.ir.types import Scalar, type_of
 from adcompiler.runtime.custom.markers import ForwardMode, NonDifferentiable
 from adcompiler.runtime.custom.rules import CustomRule
+from adcompiler.runtime.custom.usage import overrides_in_use
 from adcompiler.runtime.derivative import Derivative
 from adcompiler.specialize.guards import Source, class_attribute
-from adcompiler.specialize.overrides import override_of
+from adcompiler.specialize.library import name_of
+from adcompiler.specialize.overrides import override_of, registered
 from adcompiler.specialize.requests import Request
 from adcompiler.targets.python import syntax
 from adcompiler.targets.python.namespace import Namespace
@@ -127,6 +129,20 @@ class Snapshot:
                     lines.append(f"{package}.{mode}_rule({name})({self._spell(rule)})")
             self.complete()
         return parsed(lines)
+
+    def import_declarations(self, origin: str, functions: Sequence[Any]) -> None:
+        """Import ``origin`` if it may declare a rule or marker that imported code would meet.
+
+        Registering one on a copy does nothing for the original, which is what such code calls.
+        """
+        imported = self.needs.keys() - sys.stdlib_module_names - {COMPILER}
+        if not imported or origin in imported:
+            return
+        foreign = [x for x in registered() if getattr(x.function, "__module__", None) != origin]
+        used = (x for function in functions for x in overrides_in_use(foreign, function))
+        if names := sorted({name_of(x.function) for x in used}):
+            name = self.module(origin, f"it may declare the rule or marker of {', '.join(names)}")
+            self._add(f"del {name}")  # Nothing else names it, which linters would object to.
 
     def _define(self, name: str, value: Any) -> None:
         if isinstance(value, ModuleType) and sys.modules.get(value.__name__) is value:

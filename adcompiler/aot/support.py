@@ -14,6 +14,8 @@ def mismatch(value: Any, name: str, expected: str) -> TypeError:
     found = type(value).__name__
     if type(value) is np.ndarray:
         found = f"an array of {value.dtype} with {value.ndim} axes"
+    elif found == "ndarray":
+        found = f"an array of {type(value).__module__}'s"
     return TypeError(
         f"{name} must be {expected}, not {found}: compile again with a signature for that"
     )
@@ -174,6 +176,12 @@ def require_scalar(shape: tuple[int, ...]) -> None:
         raise TypeError(f"grad needs a value that is a real scalar, not an array of shape {shape}")
 
 
+def with_new_containers(value: Any) -> Any:
+    if type(value) is dict:
+        return {key: with_new_containers(item) for key, item in value.items()}
+    return type(value)(map(with_new_containers, value)) if type(value) in (tuple, list) else value
+
+
 def like(derivative: Any, value: Any) -> Any:
     """A derivative in the class and dtype of its value, or None if that holds no float."""
     if type(value) in (tuple, list) and derivative is not None:
@@ -182,7 +190,7 @@ def like(derivative: Any, value: Any) -> Any:
         return None
     if isinstance(value, np.ndarray):
         return np.asarray(derivative, value.dtype)
-    return type(value)(derivative)
+    return type(value)(derivative.item() if isinstance(derivative, np.ndarray) else derivative)
 
 
 def zeros_for(value: Any) -> Any:
@@ -239,12 +247,21 @@ def with_scalar_tangents(value: Any, tangent: Any, *aux: Any) -> tuple[Any, ...]
     return value, tangent, *aux
 
 
+def is_discrete(value: Any) -> bool:
+    """Whether it is sure to hold no float."""
+    if type(value) in (tuple, list, dict):
+        return all(map(is_discrete, value.values() if type(value) is dict else value))
+    if isinstance(value, (np.ndarray, np.generic)):
+        return value.dtype.kind in "biuSU"
+    return value is None or isinstance(value, (int, str))
+
+
 def checked_tangents(args: Any, tangents: Any, count: int, varied: tuple[int, ...]) -> Any:
     if not (isinstance(args, (tuple, list)) and isinstance(tangents, (tuple, list))):
         raise TypeError("args and tangents must be tuples")
     if len(args) != len(tangents):
         raise TypeError(f"got {len(args)} arguments but {len(tangents)} tangents")
     for place, tangent in enumerate(tangents):
-        if tangent is not None and place not in varied:
+        if tangent is not None and place not in varied and not is_discrete((args[place], tangent)):
             raise TypeError(f"argument {place} is not differentiated, so its tangent must be None")
     return (*tangents, *[None] * (count - len(tangents)))

@@ -17,6 +17,7 @@ from adcompiler.api.operators import Function, jvp, vjp
 from adcompiler.runtime import structures
 from adcompiler.runtime.nans import marks
 from adcompiler.runtime.structures import Path, float_leaves, map_floats
+from adcompiler_rules.cupy.arrays import is_array, is_device, on_host, placed_like
 
 T = TypeVar("T")
 Vector = NDArray[Any]
@@ -119,13 +120,17 @@ class _Checker:
             scale * self.random.uniform(0.5, 1.0, size) * self.random.choice([-1, 1], size)
         )
         noise = np.asarray(real + 1j * imaginary if np.iscomplexobj(model) else real)
-        return noise.astype(model.dtype) if isinstance(model, np.ndarray) else type(model)(noise)
+        return (
+            placed_like(noise.astype(model.dtype), model)
+            if is_array(model) or is_device(model)
+            else type(model)(noise)
+        )
 
     def _direction(self, arg: Any, group: list[Path]) -> Any:
         """It moves the leaves in ``group``, each in proportion to its size."""
 
         def part(path: Path, leaf: Any) -> Any:
-            sizes = np.abs(np.ravel(leaf))
+            sizes = np.abs(np.ravel(on_host(leaf)))
             size = float(np.max(sizes, initial=0.0, where=np.isfinite(sizes))) or 1.0
             return self._noise(leaf, size if path in group else 0.0)
 
@@ -137,7 +142,7 @@ class _Checker:
         def at(step: float) -> Vector:
             args = self._copies()
             vector, unflatten = flatten(args[place])
-            args[place] = unflatten(vector + step * direction)
+            args[place] = unflatten(vector + placed_like(step * direction, vector))
             return _gathered(f(*args), outputs)
 
         return at
@@ -200,7 +205,9 @@ def _mismatch(mode: str, found: Any, expected: Any, tolerance: Any) -> str | Non
 
 def _gathered(tree: Any, paths: list[Path]) -> Vector:
     """The leaves at ``paths`` as one vector, in at least double precision."""
-    return np.concatenate([np.empty(0), *(np.ravel(structures.leaf_at(tree, x)) for x in paths)])
+    return np.concatenate(
+        [np.empty(0), *(np.ravel(on_host(structures.leaf_at(tree, x))) for x in paths)]
+    )
 
 
 def _dot(first: Vector, second: Vector) -> float:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from adcompiler import aot
+from adcompiler.api.pickling import PortableOperator
 from adcompiler.runtime import derivative
 from adcompiler.runtime.inspection import Report
 from adcompiler.specialize.requests import Request
@@ -17,7 +18,7 @@ def subject_of(function: Callable[..., Any], request: Request, target: str) -> a
     return aot.Subject(name, function, request, target, owner=aot.class_of(function))
 
 
-class Derivative(derivative.Derivative):
+class Derivative(PortableOperator, derivative.Derivative):
     """With no examples, the types come from annotations, else each is a number or any array."""
 
     def source(self, /, *args: Any, **kwargs: Any) -> str:

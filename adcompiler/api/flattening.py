@@ -19,6 +19,7 @@ from adcompiler.runtime import structures
 from adcompiler.runtime.structures import Path
 from adcompiler.specialize.inputs import is_named_tuple, is_plain_class
 from adcompiler.targets.tracebacks import Listing
+from adcompiler_rules.cupy.arrays import is_device, placed_like
 from adcompiler_rules.primitives import instance
 
 Selection = str | int | Sequence[Any]
@@ -48,7 +49,9 @@ def flatten(
             if (place := _place(tree, root + path)) in leaves:
                 raise ValueError(f"{structures.describe('tree', tree, root + path)} is taken twice")
             leaves[place] = leaf
-    vector = np.concatenate([np.ravel(leaf) for leaf in leaves.values()] or [np.empty(0)])
+    model = next(filter(is_device, leaves.values()), None)
+    parts = [np.ravel(placed_like(leaf, model)) for leaf in leaves.values()]
+    vector = np.concatenate(parts or [np.empty(0)])
     return vector, _Rebuilder(tree, leaves, vector.dtype).function()
 
 
@@ -118,7 +121,7 @@ class _Rebuilder:
         source = [
             f"def make({', '.join(f'kept_{k}' for k in range(len(self.kept)))}):",
             "    def unflatten(vector):",
-            "        vector = np.asarray(vector)",
+            "        vector = vector if hasattr(vector, 'astype') else np.asarray(vector)",
             f"        if vector.ndim != 1 or len(vector) != {self.size}:",
             f"            raise ValueError({complaint!r}.format(vector.shape))",
             *(f"        {line}" for line in self.lines),
@@ -187,7 +190,7 @@ class _Rebuilder:
         return f"{kind}({items})" if is_named_tuple(type(part)) else f"new_tuple({kind}, ({items}))"
 
     def _taken(self, leaf: Any, start: int) -> str:
-        is_array = isinstance(leaf, np.ndarray)
+        is_array = isinstance(leaf, np.ndarray) or is_device(leaf)
         found = f"vector[{start}:{start + leaf.size}]" if is_array else f"vector[{start}]"
         if self.is_complex and not np.iscomplexobj(leaf):
             found = f"np.real({found})"

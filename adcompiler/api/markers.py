@@ -6,11 +6,13 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any, TypeVar, cast
 
+from adcompiler.api.pickling import Portable
 from adcompiler.api.rules import jvp_rule, underlying, vjp_rule
 from adcompiler.errors import UntypableError
 from adcompiler.ir.nodes import Const
 from adcompiler.runtime import inspection
-from adcompiler.runtime.custom.markers import ForwardMode, NonDifferentiable
+from adcompiler.runtime.custom import markers
+from adcompiler.runtime.custom.markers import NonDifferentiable
 from adcompiler.runtime.custom.snapshots import map_data
 from adcompiler.runtime.dynamic.calls import handles
 from adcompiler.runtime.dynamic.ignoring import constant_alias
@@ -27,6 +29,10 @@ T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
 _IGNORING = Ignoring()
+
+
+class ForwardMode(Portable, markers.ForwardMode):
+    """What ``forward_mode`` returns."""
 
 
 def non_differentiable(function: T) -> T:

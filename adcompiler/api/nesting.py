@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from functools import partial
+from typing import Literal
 
-from adcompiler.api import operators
+from adcompiler.api import matrices, operators
 from adcompiler.errors import UntypableError
-from adcompiler.ir.nodes import FALSE, NONE, Const
-from adcompiler.runtime import dynamic
+from adcompiler.ir.nodes import FALSE, NONE, TRUE, Const
+from adcompiler.runtime import dynamic, solvers  # noqa: F401  (solvers registers handlers)
 from adcompiler.specialize import nested
 from adcompiler.specialize.context import Context
 from adcompiler.specialize.intrinsics import intrinsic
 from adcompiler.specialize.requests import GradientOf
 from adcompiler.specialize.values import Value
 
-_FIRST = Const(operators.FIRST)
+_FIRST, _AUTO = Const(operators.FIRST), Const("auto")
 
 dynamic.allow_nesting(operators.grad, operators.value_and_grad, operators.jvp, operators.vjp)
+dynamic.allow_nesting(matrices.jacobian, matrices.hessian, matrices.hvp)
 
 
 def _gradient(
@@ -40,6 +42,39 @@ def _gradient(
 
 intrinsic(operators.grad)(partial(_gradient, False))
 intrinsic(operators.value_and_grad)(partial(_gradient, True))
+
+
+def _matrix(
+    form: Literal["jacobian", "hessian"],
+    context: Context,
+    f: Value,
+    argnums: Value = _FIRST,
+    *,
+    argnames: Value = NONE,
+    has_aux: Value = FALSE,
+    mode: Value = _AUTO,
+    sparse: Value = FALSE,
+    target: Value = NONE,
+) -> Value:
+    options = map(context.static, (argnums, argnames, has_aux, mode, sparse))
+    try:
+        return GradientOf((f,), matrices.matrix_request(form, *options))
+    except (TypeError, ValueError, ImportError) as error:
+        raise UntypableError(str(error)) from None
+
+
+intrinsic(matrices.jacobian)(partial(_matrix, "jacobian"))
+intrinsic(matrices.hessian)(partial(_matrix, "hessian"))
+
+
+@intrinsic(matrices.hvp)
+def _hvp(context: Context, f: Value, *, target: Value = NONE) -> Value:
+    return context.apply(matrices.HessianProduct, f, target)
+
+
+@intrinsic(dynamic.is_running)
+def _is_running(context: Context) -> Value:
+    return TRUE
 
 
 @intrinsic(operators.jvp)

@@ -7,9 +7,12 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Literal, overload
 
+import numpy as np
+
 from adcompiler import aot, targets
 from adcompiler.api.derivative import Derivative, subject_of
 from adcompiler.runtime import dispatch
+from adcompiler.runtime.operator import Operator
 from adcompiler.runtime.structures import float_leaves, holds_variables, is_float_leaf
 from adcompiler.runtime.typed import Task, TypedJvp, TypedVjp
 from adcompiler.specialize.requests import Request
@@ -27,7 +30,7 @@ class _Zero(int):
 FIRST = _Zero()
 
 
-def _chosen(target: str | None) -> str:
+def chosen_target(target: str | None) -> str:
     if target is None:
         return "numpy"
     targets.require(target)
@@ -59,10 +62,10 @@ def make_request(
     return request
 
 
-def _derivative(request: Request, target: str, f: Function) -> Derivative:
+def applied(kind: type[Operator], request: Request, target: str, f: Function) -> Operator:
     if not callable(f):
         raise TypeError(f"expected a function to differentiate, not {type(f).__name__}")
-    return Derivative(f, request, target)
+    return kind(f, request, target)
 
 
 @overload
@@ -95,9 +98,10 @@ def grad(
 
     ``argnums`` or ``argnames`` chooses the arguments; a tuple of them gives a tuple of gradients.
     With ``has_aux``, ``f`` returns ``(value, aux)`` and the result is ``(gradient, aux)``.
-    ``target`` is ``"numpy"``, or ``"numba"`` for native code.
+    ``target`` is ``"numpy"``, ``"cupy"``, or ``"numba"`` for native code.
     """
-    make = partial(_derivative, make_request(argnums, argnames, has_aux, False), _chosen(target))
+    request = make_request(argnums, argnames, has_aux, with_value=False)
+    make = partial(applied, Derivative, request, chosen_target(target))
     return make if f is None else make(f)
 
 
@@ -128,7 +132,8 @@ def value_and_grad(
     target: str | None = None,
 ) -> Any:
     """Like ``grad``, but returns ``(value, gradient)``, or ``((value, aux), gradient)``."""
-    make = partial(_derivative, make_request(argnums, argnames, has_aux, True), _chosen(target))
+    request = make_request(argnums, argnames, has_aux, with_value=True)
+    make = partial(applied, Derivative, request, chosen_target(target))
     return make if f is None else make(f)
 
 
@@ -147,17 +152,33 @@ def jvp(
         raise TypeError(
             f"got {len(args)} arguments but {len(tangents)} tangents: give one for each"
         )
-    # Only a float asks for a derivative of an integer; any other tangent of one is ignored.
-    directions: dict[int | str, Any] = {
+    directions = _directions(args, tangents)
+    try:
+        return dispatch.jvp(f, tuple(args), directions, chosen_target(target), has_aux)
+    except BaseException as error:
+        attribute(error)
+        raise
+
+
+def _directions(args: Sequence[Any], tangents: Sequence[Any]) -> dict[int | str, Any]:
+    """The tangents that ask for a derivative. Asking for one in an integer is a TypeError later.
+
+    An integer's integer tangent is ignored, unless it is not zero and nothing else varies.
+    """
+    found: dict[int | str, Any] = {
         place: d
         for place, (arg, d) in enumerate(zip(args, tangents, strict=True))
         if d is not None and (is_float_leaf(arg) or float_leaves(d) or float_leaves(arg))
     }
-    try:
-        return dispatch.jvp(f, tuple(args), directions, _chosen(target), has_aux)
-    except Exception as error:
-        attribute(error)
-        raise
+    if not found:
+        found.update((place, d) for place, d in enumerate(tangents) if _is_nonzero_integer(d))
+    return found
+
+
+def _is_nonzero_integer(value: Any) -> bool:
+    if isinstance(value, (np.ndarray, np.generic)):
+        return value.dtype.kind in "iu" and bool(np.any(value))
+    return type(value) is int and value != 0
 
 
 def _variables(args: tuple[Any, ...], argnums: Positions | None) -> tuple[int, ...]:
@@ -182,8 +203,10 @@ def vjp(
     """
     variables = _variables(args, argnums)
     try:
-        value, aux, partial_pullback = dispatch.vjp(f, args, variables, _chosen(target), has_aux)
-    except Exception as error:
+        value, aux, partial_pullback = dispatch.vjp(
+            f, args, variables, chosen_target(target), has_aux
+        )
+    except BaseException as error:
         attribute(error)
         raise
     pullback = Pullback(partial_pullback, variables, len(args))
@@ -212,6 +235,8 @@ def source(
         raise ValueError(f"mode must be 'grad', 'vjp' or 'jvp', not {mode!r}")
     if not args:
         request = make_request(FIRST, None, False, False)
-        return aot.source(subject_of(f, request, _chosen(target)), mode)
-    task = Task(TypedVjp if mode == "vjp" else TypedJvp, _variables(args, None), _chosen(target))
+        return aot.source(subject_of(f, request, chosen_target(target)), mode)
+    task = Task(
+        TypedVjp if mode == "vjp" else TypedJvp, _variables(args, None), chosen_target(target)
+    )
     return dispatch.source(task, mode, f, args, {})

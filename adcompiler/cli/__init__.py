@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from adcompiler import api  # noqa: F401  (it registers intrinsics)
 from adcompiler.aot import SignatureError
 from adcompiler.cli import terminal
 from adcompiler.cli.arguments import parse

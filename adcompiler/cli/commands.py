@@ -9,7 +9,7 @@ from pathlib import Path
 
 from adcompiler import aot
 from adcompiler.cli import files, terminal
-from adcompiler.cli.catalogue import catalogue
+from adcompiler.cli.catalogue import NUMPY, SCIPY, STANDARD, catalogue
 from adcompiler.cli.loading import UsageError, load
 from adcompiler.cli.selection import split_place, subjects
 from adcompiler.errors import CompileError
@@ -81,10 +81,11 @@ def _place(entry: Entry) -> str:
 
 
 def rules(options: Namespace) -> bool:
-    """List the library functions that are differentiable or marked as constant."""
+    """List the library functions that are differentiable, marked as constant or unsupported."""
     word = options.word.lower()
     word = f"numpy.{word[3:]}" if word.startswith("np.") else word
-    if rows := [row for row in catalogue() if word in row[0].lower()]:
+    known = [x for x in catalogue(STANDARD + NUMPY + SCIPY) if x.result != "unknown"]
+    if rows := [(x.name, x.result, x.how) for x in known if word in x.name.lower()]:
         terminal.table(("Function", "Result", "Rule"), rows)
     else:
         terminal.note(f"no function with a rule has {options.word!r} in its name")

@@ -1,7 +1,7 @@
 """Decide whether two code objects were compiled from the same source.
 
 Comparing bytes is too strict. The compiler picks different calling instructions when it sees the
-module's imports, which it does not in a notebook, and pytest rewrites ``assert`` statements.
+module's imports, which it does not in a notebook.
 """
 
 from __future__ import annotations
@@ -9,13 +9,12 @@ from __future__ import annotations
 import bisect
 import dis
 import inspect
-from collections.abc import Container, Hashable, Iterator
+from collections.abc import Hashable, Iterator
 from types import CodeType
 
 _PADDING = {"NOP", "EXTENDED_ARG", "PUSH_NULL", "NOT_TAKEN"}
 _JUMPS = {*dis.hasjrel, *dis.hasjabs}
 _KIND_FLAGS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS | inspect.CO_GENERATOR
-_COMPUTING = ("LOAD_", "STORE_", "BINARY_", "UNARY_", "COMPARE_", "CONTAINS_", "IS_")
 
 
 def parameter_names(code: CodeType) -> tuple[str, ...]:
@@ -31,14 +30,10 @@ def nested_code(code: CodeType) -> Iterator[CodeType]:
             yield from nested_code(constant)
 
 
-def same_program(running: CodeType, compiled: CodeType, assert_lines: Container[int]) -> bool:
+def same_program(running: CodeType, compiled: CodeType) -> bool:
     if _signature(running) != _signature(compiled):
         return False
-    if running == compiled:
-        return True
-    if any("@pytest_ar" in code.co_names for code in nested_code(running)):
-        return _computations(running, assert_lines) == _computations(compiled, assert_lines)
-    return _listing(running) == _listing(compiled)
+    return running == compiled or _listing(running) == _listing(compiled)
 
 
 def _signature(code: CodeType) -> Hashable:
@@ -47,36 +42,24 @@ def _signature(code: CodeType) -> Hashable:
 
 
 def _listing(code: CodeType) -> Hashable:
-    """The instructions, each jump with the index of its target."""
+    """The instructions, and the index of the one that each jump and handler leads to."""
     steps = [step for step in dis.get_instructions(code) if step.opname not in _PADDING]
     offsets = [step.offset for step in steps]
 
     def entry(step: dis.Instruction) -> Hashable:
         if step.opcode in _JUMPS:
             return step.opname, bisect.bisect_left(offsets, step.argval)
-        if isinstance(step.argval, CodeType):
-            return _listing(step.argval)
-        return step.opname.replace("LOAD_METHOD", "LOAD_ATTR"), _spelling(step.argval)
+        # Python 3.11 does not look up the names of a call's keywords.
+        value = code.co_consts[step.arg or 0] if step.opcode in dis.hasconst else step.argval
+        if isinstance(value, CodeType):
+            return _listing(value)
+        return step.opname.replace("LOAD_METHOD", "LOAD_ATTR"), _spelling(value)
 
-    return _signature(code), tuple(map(entry, steps))
-
-
-def _computations(code: CodeType, skipped_lines: Container[int]) -> set[Hashable]:
-    """What is computed, and where. Rewritten asserts change the control flow around them."""
-    found: set[Hashable] = set()
-    for part in nested_code(code):
-        for step in dis.get_instructions(part):
-            at = step.positions
-            if at is None or at.lineno is None or at.lineno in skipped_lines:
-                continue
-            if step.argval is None and "CONST" in step.opname or isinstance(step.argval, CodeType):
-                continue
-            if "FAST" in step.opname:  # Whether two of these fuse depends on the variables' count.
-                names = step.argval if isinstance(step.argval, tuple) else (step.argval,)
-                found.update((at.lineno, name) for name in names)
-            elif step.opname.startswith(_COMPUTING):
-                found.add((at.lineno, at.col_offset, _spelling(step.argval)))
-    return found
+    handlers = [
+        tuple(bisect.bisect_left(offsets, at) for at in (span.start, span.end, span.target))
+        for span in dis.Bytecode(code).exception_entries  # type: ignore[attr-defined]
+    ]
+    return _signature(code), tuple(map(entry, steps)), tuple(handlers)
 
 
 def _spelling(value: object) -> Hashable:

@@ -1,8 +1,11 @@
 """Lower gast expressions, in the scope of one function."""
 
 from __future__ import annotations
+import __future__
 
+import ast
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any, Literal
 
@@ -55,6 +58,7 @@ _COMPREHENSIONS: dict[type, Literal["list", "set", "generator"]] = {
     gast.SetComp: "set",
     gast.GeneratorExp: "generator",
 }
+_LONGEST_CHAIN = 32
 
 
 class Expressions:
@@ -64,14 +68,22 @@ class Expressions:
         self._inner_code = definition.inner_code()
 
     def position(self, node: Syntax) -> Position:
-        line = self.definition.file.lines[node.lineno - 1].encode()
-        end = node.end_col_offset if node.end_lineno == node.lineno else len(line)
-        columns = (len(line[:offset].decode(errors="ignore")) for offset in (node.col_offset, end))
+        text = self.definition.file.lines[node.lineno - 1]
+        start, end = (
+            node.col_offset,
+            node.end_col_offset if node.end_lineno == node.lineno else None,
+        )
+        if not text.isascii():  # The offsets count bytes.
+            start, end = (len(text.encode()[:x].decode(errors="ignore")) for x in (start, end))
         file = self.definition.file.name
-        return Position(file, node.lineno, next(columns), next(columns), self.code.co_name)
+        return Position(
+            file, node.lineno, start, len(text) if end is None else end, self.code.co_name
+        )
 
     def mangled(self, name: str) -> str:
-        prefix = (self.definition.site.class_name or "").lstrip("_")
+        site = self.definition.site
+        is_class = isinstance(site.node, ast.ClassDef)
+        prefix = (self.code.co_name if is_class else site.class_name or "").lstrip("_")
         private = prefix and name.startswith("__") and not name.endswith("__")
         return f"_{prefix}{name}" if private else name
 
@@ -122,8 +134,7 @@ class Expressions:
                 bounds = [self.optional(part, at) for part in (node.lower, node.upper, node.step)]
                 return s.Operation(slice, bounds, position=at)
             case gast.BinOp():
-                operands = self.each([node.left, node.right])
-                return s.Operation(BINARY[type(node.op)][0], operands, position=at)
+                return self._chain(node, at)
             case gast.UnaryOp():
                 return _unary(_UNARY[type(node.op)], self.lower(node.operand), at)
             case gast.BoolOp():
@@ -163,6 +174,22 @@ class Expressions:
                 return s.Yield(self.optional(node.value, at), delegates, position=at)
         return unsupported(node, at)
 
+    def _chain(self, node: Syntax, at: Position) -> s.Expr:
+        """A long ``a + b + ...`` is made flat, as ``(t := a + ..., t := t + ..., t + ...)[-1]``."""
+        links, first = chain_of(node, gast.BinOp)
+        value, stages = self.lower(first), list[s.Expr]()
+        name = self.temporary("partial", at) if len(links) > _LONGEST_CHAIN else None
+        for count, link in enumerate(links, 1):
+            operands = [value, self.lower(link.right)]
+            value = s.Operation(BINARY[type(link.op)][0], operands, position=self.position(link))
+            if name is not None and count % _LONGEST_CHAIN == 0:
+                stages.append(s.Named(name.name, value, position=at))
+                value = s.Name(name.name, position=at)
+        if not stages:
+            return value
+        steps = s.Display(tuple, [*stages, value], position=at)
+        return s.Item(steps, s.Constant(-1, position=at), position=at)
+
     def closure(self, node: Syntax) -> s.Expr:
         at = self.position(node)
         code = self._inner_code.get((node.lineno, node.col_offset))
@@ -174,7 +201,26 @@ class Expressions:
             return s.Closure(code, [], [], position=at)
         pairs = zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True)
         by_keyword = [(self.mangled(name.id), self.lower(value)) for name, value in pairs if value]
-        return s.Closure(code, self.each(node.args.defaults), by_keyword, position=at)
+        defaults = self.each(node.args.defaults)
+        return s.Closure(code, defaults, by_keyword, self._annotations(node), position=at)
+
+    def _annotations(self, node: Syntax) -> list[tuple[str, s.Expr]]:
+        """Those that the ``def`` statement evaluates. From Python 3.14 on, it evaluates none."""
+        if isinstance(node, gast.Lambda) or _type_parameters(node) or sys.version_info >= (3, 14):
+            return []
+        given = node.args
+        names = *given.args, *given.posonlyargs, given.vararg, *given.kwonlyargs, given.kwarg
+        pairs = [(self.mangled(name.id), name.annotation) for name in names if name]
+        pairs.append(("return", node.returns))
+        return [
+            (name, self.annotation(x)) for name, x in pairs if x and type(x) is not gast.Starred
+        ]
+
+    def annotation(self, node: Syntax) -> s.Expr:
+        is_postponed = self.code.co_flags & __future__.annotations.compiler_flag
+        if is_postponed or sys.version_info >= (3, 14):
+            return s.Constant(gast.unparse(node), position=self.position(node))
+        return self.lower(node)
 
     def _call(self, node: Syntax, at: Position) -> s.Expr:
         callee, args = self.lower(node.func), self.each(node.args)
@@ -213,12 +259,21 @@ class Expressions:
         return f"{{{conversion}{spec}}}"
 
 
+def chain_of(node: Syntax, binary: type[Any]) -> tuple[list[Syntax], Syntax]:
+    """The operations down the left side of a tree, innermost first, and its first operand."""
+    links = []
+    while isinstance(node, binary):
+        links.append(node)
+        node = node.left
+    return links[::-1], node
+
+
 def _type_parameters(node: Syntax) -> list[Syntax]:
     return getattr(node, "type_params", None) or []
 
 
 def unsupported(node: Syntax, at: Position) -> s.Unsupported:
-    names = {"TryStar": "except*", "TypeAlias": "a type statement", "TemplateStr": "a t-string"}
+    names = {"TypeAlias": "a type statement", "TemplateStr": "a t-string"}
     name = names.get(type(node).__name__, type(node).__name__)
     return s.Unsupported(f"{name} cannot be differentiated", position=at)
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import weakref
 from types import CodeType, FunctionType
 from typing import Any, Generic, TypeVar
 
-from adcompiler.errors import RULE_REMEDY, Position
+from adcompiler.compiling import deeper_recursion
+from adcompiler.errors import RULE_REMEDY, CompileError, Position
 from adcompiler.frontend.generated import generated_body
 from adcompiler.frontend.source import find_definition, refusal
 from adcompiler.frontend.statements import lower_definition
@@ -16,9 +18,13 @@ T = TypeVar("T")
 
 
 class CodeTable(Generic[T]):
-    """A weak map by identity. Code objects from different files can compare equal."""
+    """A weak map by identity. Code objects from different files can compare equal.
 
-    def __init__(self) -> None:
+    An entry whose value refers to its code never dies, so such a table keeps only the latest.
+    """
+
+    def __init__(self, most: float = math.inf) -> None:
+        self._most = most
         self._entries: dict[int, tuple[weakref.ref[CodeType], T]] = {}
 
     def get(self, code: CodeType) -> T | None:
@@ -28,6 +34,8 @@ class CodeTable(Generic[T]):
     def __setitem__(self, code: CodeType, value: T) -> None:
         key, entries = id(code), self._entries
         entries[key] = weakref.ref(code, lambda _: entries.pop(key, None)), value
+        if len(entries) > self._most:
+            entries.pop([*entries][0], None)
 
 
 # A whole surface.Function would keep its code alive.
@@ -45,12 +53,17 @@ def lower(code: CodeType, globals_: dict[str, Any] | None = None) -> surface.Fun
         body, local_names, position = known
         return surface.Function(code, body, local_names, position=position)
     try:
-        function = lower_definition(find_definition(code, globals_))
+        with deeper_recursion():
+            function = lower_definition(find_definition(code, globals_))
     except RecursionError:
-        remedy = f"split it into several statements, or {RULE_REMEDY}"
-        raise refusal(code, "has an expression that is nested too deeply", remedy) from None
+        raise too_deep(code) from None
     register(code, function)
     return function
+
+
+def too_deep(code: CodeType) -> CompileError:
+    remedy = f"split it into several statements or functions, or {RULE_REMEDY}"
+    return refusal(code, "is nested too deeply", remedy)
 
 
 def lower_function(function: FunctionType) -> surface.Function:

@@ -32,18 +32,21 @@ class _Patterns:
 
     def __init__(self, scope: Expressions, at: Position) -> None:
         self.scope, self.at = scope, at
+        self._held: dict[str, s.Name] = {}  # A name is bound only once the whole pattern matches.
 
     def case(self, case: Syntax, subject: s.Name, body: Block, otherwise: Block) -> Block:
         if case.guard is None:
             if test := self._plain_test(case.pattern, subject):
                 return [s.If(test, body, otherwise, position=self.at)]
             if isinstance(case.pattern, gast.MatchAs) and case.pattern.pattern is None:
-                return self._pattern(case.pattern, subject, body)
+                return [*self._bind(case.pattern.name, subject), *body]
         flag = self.scope.temporary("matched", self.at)
         success = [self._set(flag, True)]
         if case.guard is not None:
             success = self._when(self.scope.lower(case.guard), success)
-        attempt = self._pattern(case.pattern, subject, success)
+        self._held = {name: self.scope.temporary(name, self.at) for name in _captures(case.pattern)}
+        bindings = [x for name, held in self._held.items() for x in self._bind(name, held)]
+        attempt = self._pattern(case.pattern, subject, [*bindings, *success])
         return [self._set(flag, False), *attempt, s.If(flag, body, otherwise, position=self.at)]
 
     def _plain_test(self, node: Syntax, subject: s.Name) -> s.Expr | None:
@@ -129,6 +132,9 @@ class _Patterns:
         return success
 
     def _capture(self, name: str | None, value: s.Expr) -> Block:
+        return [s.Assign([self._held[name]], value, position=self.at)] if name else []
+
+    def _bind(self, name: str | None, value: s.Expr) -> Block:
         return [s.Assign([self.scope.bind(name, self.at)], value, position=self.at)] if name else []
 
     def _when(self, test: s.Expr, then: Block) -> Block:
@@ -142,6 +148,11 @@ class _Patterns:
 
     def _constant(self, value: object) -> s.Expr:
         return s.Constant(value, position=self.at)
+
+
+def _captures(pattern: Syntax) -> list[str]:
+    names = (getattr(x, "name", None) or getattr(x, "rest", None) for x in gast.walk(pattern))
+    return [name for name in dict.fromkeys(names) if name]
 
 
 # Lowered patterns call these, and the compiler reads them like any other helper.

@@ -2,33 +2,35 @@
 
 from __future__ import annotations
 
+import ast
 import builtins
 import inspect
 import sys
 from collections.abc import Iterator
 
 import gast
+from gast.ast3 import Ast3ToGAst
 
 from adcompiler.errors import Position
 from adcompiler.frontend.exits import nest_after_exits
-from adcompiler.frontend.expressions import BINARY, Expressions, Syntax, call, unsupported
+from adcompiler.frontend.expressions import BINARY, Expressions, Syntax, call, chain_of, unsupported
 from adcompiler.frontend.patterns import lower_match
 from adcompiler.frontend.source import Definition
 from adcompiler.ir import surface as s
 
 _ASYNCHRONOUS = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
-_LONGEST_CHAIN = 32
 
 
 def lower_definition(definition: Definition) -> s.Function:
-    code, node = definition.code, _to_gast(definition)
+    code, node = definition.code, _to_gast(definition.site.node)
     statements = _Statements(definition)
     at = statements.position(node)
     body: list[s.Stmt]
-    if code.co_flags & _ASYNCHRONOUS or isinstance(node, gast.ClassDef):
-        kind = "a class body" if isinstance(node, gast.ClassDef) else "asynchronous code"
-        reason = s.Unsupported(f"{kind} cannot be differentiated", position=at)
+    if code.co_flags & _ASYNCHRONOUS:
+        reason = s.Unsupported("asynchronous code cannot be differentiated", position=at)
         body = [s.Evaluate(reason, position=at)]
+    elif isinstance(node, gast.ClassDef):
+        body = statements.class_body(node, at)
     elif isinstance(node, gast.Lambda):
         body = [s.Return(statements.lower(node.body), position=statements.position(node.body))]
     else:
@@ -37,14 +39,20 @@ def lower_definition(definition: Definition) -> s.Function:
     return s.Function(code, body, local_names, position=at)
 
 
-def _to_gast(definition: Definition) -> Syntax:
+def _to_gast(node: ast.AST) -> Syntax:
+    return _Converter().visit(node)
+
+
+class _Converter(Ast3ToGAst):  # type: ignore[misc]
     """gast recurses, and a sum of many terms is a deep tree."""
-    limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(limit + 20_000)
-    try:
-        return gast.ast_to_gast(definition.site.node)
-    finally:
-        sys.setrecursionlimit(limit)
+
+    def visit_BinOp(self, node: ast.BinOp) -> Syntax:
+        links, first = chain_of(node, ast.BinOp)
+        converted = self.visit(first)
+        for link in links:
+            joined = gast.BinOp(converted, self.visit(link.op), self.visit(link.right))
+            converted = gast.copy_location(joined, link)
+        return converted
 
 
 class _Statements(Expressions):
@@ -55,10 +63,25 @@ class _Statements(Expressions):
     def block(self, nodes: list[Syntax]) -> list[s.Stmt]:
         return [statement for node in nodes for statement in self._statement(node)]
 
+    def class_body(self, node: Syntax, at: Position) -> list[s.Stmt]:
+        """Unlike a function's body, it stores its docstring and its annotations."""
+        body: list[s.Stmt] = []
+        if (text := gast.get_docstring(node, clean=False)) is not None:
+            doc = s.Constant(text, position=at)
+            body.append(s.Assign([self.bind("__doc__", at)], doc, position=at))
+        annotations: list[tuple[s.Expr | None, s.Expr]] = []
+        for statement in node.body:
+            body += self._statement(statement)
+            if isinstance(statement, gast.AnnAssign) and statement.simple:
+                name = s.Constant(self.mangled(statement.target.id), position=at)
+                annotations.append((name, self.annotation(statement.annotation)))
+        if annotations:
+            table = s.DictDisplay(annotations, position=at)
+            body.append(s.Assign([self.bind("__annotations__", at)], table, position=at))
+        return body
+
     def _statement(self, node: Syntax) -> Iterator[s.Stmt]:
         at = self.position(node)
-        if isinstance(node, (gast.Assign, gast.AnnAssign, gast.Return)):
-            yield from self._split_chain(node)
         match node:
             case gast.Pass() | gast.Expr(value=gast.Constant()):
                 pass
@@ -100,10 +123,11 @@ class _Statements(Expressions):
                 failure = s.Raise(error, None, position=at)
                 if __debug__:
                     yield s.If(self.lower(node.test), [], [failure], position=at)
-            case gast.Try():
+            case gast.Try() | gast.TryStar():
                 handlers = [self._handler(handler) for handler in node.handlers]
                 body, otherwise, final = map(self.block, (node.body, node.orelse, node.finalbody))
-                yield s.Try(body, handlers, otherwise, final, position=at)
+                splits_groups = isinstance(node, gast.TryStar)
+                yield s.Try(body, handlers, otherwise, final, splits_groups, position=at)
             case gast.With():
                 body = self.block(node.body)
                 for item in reversed(node.items):
@@ -118,18 +142,6 @@ class _Statements(Expressions):
                 yield from (self._import(node, alias, at) for alias in node.names)
             case _:
                 yield s.Evaluate(unsupported(node, at), position=at)
-
-    def _split_chain(self, node: Syntax) -> Iterator[s.Stmt]:
-        """Compute the start of a long chain like ``a + b + ...`` first, for a shallow tree."""
-        links, link = [], node.value
-        while isinstance(link, gast.BinOp):
-            links.append(link)
-            link = link.left
-        for link in reversed(links[_LONGEST_CHAIN::_LONGEST_CHAIN]):
-            at = self.position(link)
-            name = self.temporary("partial", at)
-            yield s.Assign([name], self.lower(link.left), position=at)
-            link.left = gast.copy_location(gast.Name(name.name, gast.Load(), None, None), link)
 
     def _handler(self, node: Syntax) -> s.Handler:
         at = self.position(node)

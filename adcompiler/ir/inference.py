@@ -71,7 +71,7 @@ def _trial(function: Callable[..., Any], types: tuple[Type, ...], reciprocal: bo
 def _run(function: Any, types: tuple[Type, ...], reciprocal: bool, either: Flavor) -> Type:
     def sample(type_: Type, value: float) -> Any:
         assert isinstance(type_, Numeric)
-        value = value if has_kind(type_, "fc") else 1
+        value = value if has_kind(type_, "fc") else int(value + 0.5)
         if isinstance(type_, Array):
             return np.full((1,) * type_.rank, value, type_.dtype)
         flavor = either if type_.flavor == "either" else type_.flavor

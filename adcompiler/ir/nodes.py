@@ -33,7 +33,8 @@ class Const:
     def __init__(self, value: Any) -> None:
         self.value, self.type = value, type_of(value)
         literal = value is None or isinstance(value, (int, float, complex, str))
-        self._key = (type(value), repr(value) if literal or hasattr(value, "dtype") else id(value))
+        literal = literal or (hasattr(value, "dtype") and not isinstance(value, type))
+        self._key = (type(value), repr(value) if literal else id(value))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Const) and self._key == other._key
@@ -120,8 +121,7 @@ class Block:
     def uses(self) -> Iterator[Var]:
         """Every use of a variable, nested blocks included."""
         for block in self.all_blocks():
-            for op in block.ops:
-                yield from variables(op.args)
+            yield from [x for op in block.ops for x in op.args if isinstance(x, Var)]
             yield from variables(block.results)
 
     def free_variables(self) -> list[Var]:
@@ -149,19 +149,21 @@ class Function:
     """A block with no free variables.
 
     The arrays in its parameters share no memory that is written, except within each group of
-    positions in ``overlaps``.
+    positions in ``overlaps``. If it is part of another function, ``extents`` holds the symbolic
+    shapes that its first parameters have there.
     """
 
     name: str
     body: Block
     overlaps: tuple[tuple[int, ...], ...] = ()
+    extents: tuple[Any, ...] = ()
 
     def clone(self, name: str | None = None) -> Function:
-        return Function(name or self.name, self.body.clone({}), self.overlaps)
+        return Function(name or self.name, self.body.clone({}), self.overlaps, self.extents)
 
 
 def variables(operands: Iterable[Operand]) -> Iterator[Var]:
-    return (operand for operand in operands if isinstance(operand, Var))
+    return iter([operand for operand in operands if isinstance(operand, Var)])
 
 
 def producer(operand: Operand) -> Op | None:
@@ -172,10 +174,11 @@ def substituted(operands: Iterable[Operand], mapping: Mapping[Var, Operand]) -> 
     return [mapping.get(x, x) if isinstance(x, Var) else x for x in operands]
 
 
-def clone_op(op: Op, mapping: dict[Var, Operand]) -> Op:
+def clone_op(op: Op, mapping: dict[Var, Operand], blocks: list[Block] | None = None) -> Op:
+    """``blocks`` stand in for the clones of its own."""
     twin = copy.copy(op)
     twin.args = substituted(op.args, mapping)
-    twin.blocks = [block.clone(mapping) for block in op.blocks]
+    twin.blocks = blocks or [block.clone(mapping) for block in op.blocks]
     twin.results = [Var(result.type, result.name, twin) for result in op.results]
     mapping.update(zip(op.results, twin.results, strict=True))
     return twin

@@ -9,8 +9,9 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple
 
+from adcompiler.ir.foreign import ForeignFunction
 from adcompiler.ir.nodes import NONE, TRUE, Block, Const, Op, Operand, Var
 from adcompiler.ir.templates import HOLE, Template, fill
 from adcompiler.ir.types import Array, Scalar, has_kind
@@ -70,21 +71,8 @@ class ConstantCall(Call):
     """A call whose results are constants, whatever it is given."""
 
 
-class ForeignFunction(Protocol):
-    """A callable that brings its own derivatives. ``active`` holds positions of operands."""
-
-    def with_tangents(self, active: Sequence[int]) -> Callable[..., tuple[Any, ...]]:
-        """``(*operands, *tangents) -> (*results, *tangents of the floats among them)``."""
-
-    def with_pullback(self, active: Sequence[int]) -> Callable[..., tuple[Any, ...]]:
-        """``(*operands) -> (*results, saved, token)``.
-
-        The token is a float that stands for whatever ``saved`` depends on, so that a second
-        differentiation finds the dependence.
-        """
-
-    def applying_pullback(self) -> Callable[..., tuple[Any, ...]]:
-        """``(saved, token, *cotangents of the float results) -> cotangents of the active``."""
+class Draw(Call):
+    """A call that makes a random generator, or that advances the one that it is given first."""
 
 
 @dataclass(eq=False)
@@ -92,11 +80,17 @@ class Foreign(Call):
     """A call of a function with a custom rule.
 
     Past the first ``visible`` operands come values that it reads through globals and closures.
-    Once it has been differentiated it has no ``rule``.
+    Once it has been differentiated it has no ``rule``. Unless it ``reads`` anything, its source is
+    known to have no effects.
     """
 
     rule: ForeignFunction | None = None
     visible: int = 0
+    reads: Literal["arguments", "outside data", "anything"] = "anything"
+
+
+class ForeignPullback(Call):
+    """A call of the pullback that a ``Foreign`` call saved."""
 
 
 # These calls are in a normal form that every target knows. Their derivatives are rules, like those
@@ -305,6 +299,10 @@ class Reshape(View):
         return isinstance(base, Array) and base.contiguous
 
 
+class Ravel(Reshape):
+    """A reshape to ``(-1,)`` that copies what is not contiguous, even where it could view it."""
+
+
 class Broadcast(View):
     """``scalar or array, shape -> read-only view``."""
 
@@ -460,6 +458,22 @@ class Raise(Op):
         return True
 
 
+class Scoping(Call):
+    """One end of a stretch of a block that runs inside a context manager."""
+
+    @property
+    def has_effect(self) -> bool:
+        return True
+
+
+class Enter(Scoping):
+    """``->``: ``with`` the result of the call, up to the matching ``Exit`` or the block's end."""
+
+
+class Exit(Scoping):
+    """``->``."""
+
+
 @dataclass(eq=False)
 class Differentiate(Op):
     """A derivative taken inside the program. Transforms expand it, so no target sees it.
@@ -467,9 +481,10 @@ class Differentiate(Op):
     The block's parameters are the variables, and its first ``outputs`` results are differentiated.
     Forward: ``values..., tangents... -> block results..., tangents of the outputs...``.
     Reverse: ``values..., cotangents of the outputs... -> block results..., gradients...``.
+    Directions: as forward, with a last axis on every tangent, whose extent is one more operand.
     """
 
-    mode: Literal["forward", "reverse"]
+    mode: Literal["forward", "reverse", "directions"]
     outputs: int
 
 

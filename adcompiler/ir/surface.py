@@ -134,6 +134,7 @@ class Closure(Expr):
     code: CodeType
     defaults: list[Expr]
     keyword_defaults: list[tuple[str, Expr]]
+    annotations: list[tuple[str, Expr]] = field(default_factory=list)  # Only dynamic code has them.
 
 
 @dataclass(eq=False)
@@ -258,6 +259,7 @@ class Try(Stmt):
     handlers: list[Handler]
     otherwise: list[Stmt]
     final: list[Stmt]
+    splits_groups: bool = False  # Whether the handlers are ``except*``.
 
 
 @dataclass(eq=False)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 
 from adcompiler.errors import SignatureNeededError
+from adcompiler_rules.cupy.arrays import is_device, is_device_number
 
 Flavor = Literal["python", "numpy", "either"]
 
@@ -83,9 +85,19 @@ class AnyShape(Shape, _Unranked):
 
 @dataclass(frozen=True, slots=True)
 class List:
-    """A Python list of like rows: bare values if there is one column, else tuples. Also a tape."""
+    """A Python list of like rows: bare values if there is one column, else tuples. Also a tape.
+
+    With a ``form``, each row stands for a structure, such as an object, that only the specializer
+    knows how to put together.
+    """
 
     columns: tuple[Type, ...]
+    form: Hashable = None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it holds only numbers and arrays, and is the very list that the program means."""
+        return self.form is None and not any(isinstance(x, List) for x in self.columns)
 
     def __str__(self) -> str:
         return f"list[{', '.join(map(str, self.columns))}]"
@@ -112,14 +124,20 @@ PYTHON_SCALARS: dict[type, Scalar] = {bool: BOOL, int: INT, float: FLOAT, comple
 _KIND_ORDER = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 3}
 
 
-def type_of(value: object) -> Type:
+def type_of(value: Any) -> Type:
     """The type of a number or a plain numeric array; ``Opaque`` for all else, subclasses too."""
     if type(value) in PYTHON_SCALARS:
         return PYTHON_SCALARS[type(value)]
     if type(value) is np.ndarray and value.dtype.kind in _KIND_ORDER and value.dtype.isnative:
         return Array(value.dtype, value.ndim, value.flags.c_contiguous)
-    if isinstance(value, np.generic) and value.dtype.kind in _KIND_ORDER:
+    if issubclass(type(value), np.generic) and value.dtype.kind in _KIND_ORDER:
         return Scalar(value.dtype) if type(value) is value.dtype.type else Opaque(type(value))
+    if is_device(value):
+        array: Any = value
+        if is_device_number(array):
+            return Scalar(array.dtype)
+        if array.dtype.kind in _KIND_ORDER:
+            return Array(array.dtype, array.ndim, array.flags.c_contiguous)
     return Opaque(type(value))
 
 

@@ -22,8 +22,9 @@ def verify(function: Function) -> Function:
     return function
 
 
-def _require(condition: bool, op: Op | None, problem: str) -> None:
+def _require(condition: bool, op: Op | None, problem: str, *subjects: object) -> None:
     if not condition:
+        problem = problem.format(*subjects)
         where = f" from {op.origin.position}" if op is not None and op.origin else ""
         raise InvalidIRError(f"{type(op).__name__ if op else 'block'}{where}: {problem}")
 
@@ -31,14 +32,14 @@ def _require(condition: bool, op: Op | None, problem: str) -> None:
 def _check_block(block: Block, visible: set[Var], defined: set[Var]) -> None:
     def define(new: Sequence[Var], op: Op | None) -> None:
         for var in new:
-            _require(var not in defined, op, f"{var} is defined twice")
-            _require(var.op is op, op, f"{var} does not point to its definition")
+            _require(var not in defined, op, "{} is defined twice", var)
+            _require(var.op is op, op, "{} does not point to its definition", var)
             defined.add(var)
             visible.add(var)
 
     def use(operands: Sequence[Operand], op: Op | None) -> None:
         for var in variables(operands):
-            _require(var in visible, op, f"{var} is not in scope")
+            _require(var in visible, op, "{} is not in scope", var)
 
     define(block.params, None)
     for op in block.ops:
@@ -54,7 +55,7 @@ def _check_block(block: Block, visible: set[Var], defined: set[Var]) -> None:
 def _check_row(op: Op, columns: Sequence[Type], row: Sequence[Operand]) -> None:
     _require(len(row) == len(columns), op, "the row has the wrong width")
     for column, value in zip(columns, row, strict=True):
-        _require(accepts(column, value.type), op, f"{value.type} does not fit in {column}")
+        _require(accepts(column, value.type), op, "{} does not fit in {}", value.type, column)
 
 
 def _is_scalar(operand: Operand, kinds: str) -> bool:

@@ -12,6 +12,8 @@ from adcompiler.ir import ops
 from adcompiler.ir.nodes import Block, Function, Operand, Var
 from adcompiler.ir.types import accepts, is_unranked
 
+_OLD_MEMORY = ops.View, ops.Bind, ops.Fetch
+
 
 def elide_copies(function: Function, aliases: Aliases) -> bool:
     replaced: dict[Var, Operand] = {}
@@ -57,7 +59,7 @@ def _can_borrow(copy: ops.Copy, source: Var, aliases: Aliases) -> bool:
 
 def _can_take(copy: ops.Copy, source: Var, own: set[Var], aliases: Aliases) -> bool:
     """Whether the source is new memory that nothing uses afterwards."""
-    is_new = source.op is not None and not isinstance(source.op, (ops.View, ops.Bind))
+    is_new = source.op is not None and not isinstance(source.op, _OLD_MEMORY)
     if not is_new or is_loose(source.op) or source not in own or aliases.is_outgoing(source):
         return False
     if is_unranked(source.type) and aliases.is_written(copy.result):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Container, Hashable, Iterable
 from itertools import compress
 
 from adcompiler.analysis.aliases import Aliases
@@ -12,7 +12,7 @@ from adcompiler.ir.nodes import Block, Function, Op, Operand, Var, variables
 
 
 def remove_dead_code(function: Function, aliases: Aliases) -> bool:
-    return _sweep(function.body, _Liveness(function, aliases).live)
+    return keep_only(function.body, _Liveness(function, aliases).live)
 
 
 class _Liveness:
@@ -59,13 +59,14 @@ class _Liveness:
                 self._need(op, (x for block in op.blocks for x in block.results))
 
 
-def _sweep(block: Block, live: set[Op | Var]) -> bool:
+def keep_only(block: Block, live: Container[Hashable]) -> bool:
+    """Drop the operations, results and carried values that are not live. True if any were."""
     before = len(block.ops)
     block.ops = [op for op in block.ops if op in live]
     changed = len(block.ops) < before
     for op in block.ops:
         for nested in op.blocks:
-            changed |= _sweep(nested, live)
+            changed |= keep_only(nested, live)
         if isinstance(op, ops.If):
             kept = [result in live for result in op.results]
             for nested in op.blocks:

@@ -74,7 +74,7 @@ class Rewriter:
             return None
         if isinstance(op, ops.Index):
             return base if all(item == ops.Slice() for item in op.key) else None
-        if isinstance(op, ops.Reshape):
+        if type(op) is ops.Reshape:
             size = producer(op.args[1])
             flattens = isinstance(size, ops.MakeShape) and size.args == [Const(-1)]
             return base if flattens or self.shapes.agree(*op.args) else None

@@ -7,6 +7,7 @@ from collections import ChainMap, Counter
 from collections.abc import Sequence
 from dataclasses import fields
 from itertools import compress
+from typing import Any
 
 from adcompiler.analysis.aliases import Aliases
 from adcompiler.analysis.shapes import Shapes
@@ -33,6 +34,15 @@ from adcompiler.optimize.rewrites import Rewriter
 _COMMON_FIELDS = {field.name for field in fields(Op)}
 _IGNORES_CONTENTS = ops.ShapeOf, ops.Index, ops.Transpose, ops.Broadcast
 _NEVER_SHARED = ops.Allocate, ops.NewList, ops.CopyList, ops.Bind, ops.Pack, ops.Fetch
+
+
+_own_fields: dict[type, list[str]] = {}
+
+
+def _static_fields(op: Op) -> list[Any]:
+    if (kind := type(op)) not in _own_fields:
+        _own_fields[kind] = [field.name for field in fields(op) if field.name not in _COMMON_FIELDS]
+    return [getattr(op, name) for name in _own_fields[kind]]
 
 
 def simplify(function: Function, aliases: Aliases) -> bool:
@@ -93,8 +103,7 @@ class _Simplifier:
             if is_reference(x.type)
         ):
             return False
-        static = [getattr(op, x.name) for x in fields(op) if x.name not in _COMMON_FIELDS]
-        details = tuple(id(x) if callable(x) else repr(x) for x in static)
+        details = tuple(id(x) if callable(x) else repr(x) for x in _static_fields(op))
         key = (type(op), details, tuple(op.args), tuple(x.type for x in op.results))
         earlier = available.get(key)
         if earlier is None or (op.can_raise and not earlier.can_raise) or self._stale(earlier, op):

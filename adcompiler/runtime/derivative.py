@@ -2,59 +2,59 @@
 
 from __future__ import annotations
 
-import functools
-import inspect
 from collections.abc import Callable
-from types import MethodType
 from typing import Any
 
 import numpy as np
 
 from adcompiler import targets
 from adcompiler.errors import UntypableError
-from adcompiler.runtime import dispatch, dynamic, inspection, nans
-from adcompiler.runtime.typed import Args, Keywords, Task, TypedGradient, not_a_scalar
-from adcompiler.specialize.requests import Gradient, Request
+from adcompiler.runtime import dispatch, dynamic, inspection
+from adcompiler.runtime.nans import is_debugging as debugging
+from adcompiler.runtime.operator import Operator
+from adcompiler.runtime.typed import Args, Compiled, Keywords, Task, TypedGradient, not_a_scalar
 from adcompiler.targets.tracebacks import attribute
-
-_POSITIONAL = inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD
-
-
-def _parameters(function: Any) -> dict[str, inspect.Parameter]:
-    try:
-        return dict(inspect.signature(function).parameters)
-    except (TypeError, ValueError):
-        return {}
+from adcompiler_rules.cupy.arrays import is_device
 
 
-class Derivative(Gradient):
+class Derivative(Operator):
     """Calls like ``primal``, and returns its gradient."""
 
-    def __init__(self, primal: Callable[..., Any], request: Request, target: str) -> None:
-        functools.update_wrapper(self, primal, updated=())
-        self.primal, self.request, self.target = primal, request, target
-        # A bound method's receiver can be differentiated only as an argument.
-        self._unbinds = isinstance(primal, MethodType) and "self" in request.wanted
-        self._tasks: dict[tuple[Any, ...], tuple[Task, dispatch.Versions]] = {}
-
-    def __get__(self, instance: object, owner: type | None = None) -> Any:
-        return self if instance is None else MethodType(self, instance)
+    mode = TypedGradient
+    # The code that served the last call, if its guards alone can tell that it serves another.
+    _last: Compiled | None = None
 
     def __repr__(self) -> str:
         name = "value_and_grad" if self.request.with_value else "grad"
         return f"<adcompiler.{name} of {self.primal!r}>"
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        callee, args, kwargs, task, versions = self._prepare(args, kwargs)
+        compiled = self._last
         try:
-            if nans.is_debugging():  # Only a pullback can run its sweep twice.
-                made = dispatch.vjp(callee, args, task.variables, self.target, task.has_aux, kwargs)
-                return self._pulled_back(*made)
-            found = dispatch.find(versions, task, callee, args, kwargs)
-            if isinstance(found, UntypableError):
-                return self._dynamically(callee, args, kwargs, task)
-            return found[0].call(args, kwargs, found[1])
-        except Exception as error:
+            leaves = compiled and not debugging() and compiled.match(self.primal, args, kwargs)
+            if not leaves:
+                callee, passed, named, task, versions = self._prepare(args, kwargs)
+                if debugging():  # Only a pullback can run its sweep twice.
+                    options = task.variables, self.target, task.has_aux
+                    return self._pulled_back(*dispatch.vjp(callee, passed, *options, named))
+                found = dispatch.find(versions, task, callee, passed, named)
+                if isinstance(found, UntypableError):
+                    return self._dynamically(callee, passed, named, task)
+                compiled, leaves = found
+                is_direct = passed is args and named is kwargs and not compiled.writes
+                self._last = compiled if is_direct else None
+            else:
+                passed, named = args, kwargs
+            assert compiled is not None
+            try:
+                if named or compiled.signature.outside:
+                    return compiled.call(passed, named, leaves)
+                return compiled.entry(*passed)
+            except Exception as error:
+                if not compiled.specialization.gives_up(error):
+                    raise
+            return self.call_dynamically(*args, **kwargs)
+        except BaseException as error:
             attribute(error)
             raise
 
@@ -81,7 +81,8 @@ class Derivative(Gradient):
         return self._pulled_back(value, aux, pullback)
 
     def _pulled_back(self, value: Any, aux: Any, pullback: Callable[[Any], Args]) -> Any:
-        if not isinstance(value, (int, float, np.ndarray, np.generic)) or isinstance(value, bool):
+        is_numeric = isinstance(value, (int, float, np.ndarray, np.generic)) or is_device(value)
+        if not is_numeric or isinstance(value, bool):
             raise not_a_scalar("None" if value is None else f"a {type(value).__name__}")
         if np.ndim(value) or np.result_type(value).kind not in "iuf":
             raise not_a_scalar(
@@ -90,49 +91,3 @@ class Derivative(Gradient):
                 else f"a {np.result_type(value)}"
             )
         return self.request.arrange(value, aux, pullback(1.0))
-
-    def _prepare(
-        self, args: Args, kwargs: Keywords
-    ) -> tuple[Any, Args, Keywords, Task, dispatch.Versions]:
-        callee: Any = self.primal
-        if self._unbinds:
-            callee, args = callee.__func__, (callee.__self__, *args)
-        # Reloading a module in place gives a function new code, and perhaps new parameters.
-        pattern = id(getattr(callee, "__code__", None)), len(args), *kwargs
-        if (known := self._tasks.get(pattern)) is None:
-            parameters = _parameters(callee)
-            names = [name for name, x in parameters.items() if x.kind in _POSITIONAL]
-            variables = self.request.locate(names, len(args), kwargs)
-            if variables is None:
-                return self._with_defaults(parameters, names, args, kwargs)
-            if len(set(variables)) < len(variables):
-                raise ValueError("an argument is named twice among those to differentiate")
-            task = Task(TypedGradient, variables, self.target, self.request.has_aux, self.request)
-            known = self._tasks[pattern] = task, dispatch.versions_for(task, callee)
-        return callee, args, kwargs, *known
-
-    def _with_defaults(
-        self,
-        parameters: dict[str, inspect.Parameter],
-        names: list[str],
-        args: Args,
-        kwargs: Keywords,
-    ) -> tuple[Any, Args, Keywords, Task, dispatch.Versions]:
-        """Pass the default of each differentiated parameter that the call left out."""
-        defaults = {
-            name: parameter.default
-            for name, parameter in parameters.items()
-            if parameter.default is not parameter.empty and name not in names[: len(args)]
-        }
-        variables = self.request.locate(names, len(args), defaults | kwargs)
-        if variables is None:
-            wanted = ", ".join(map(repr, self.request.wanted))
-            raise TypeError(
-                f"the gradient is taken with respect to argument {wanted}, but the call has only "
-                f"{len(args)} positional argument(s) and the keywords {list(kwargs)}: pass it, "
-                "or change argnums or argnames"
-            )
-        filled = {
-            name: defaults[name] for name in variables if name in defaults.keys() - kwargs.keys()
-        }
-        return self._prepare(args[self._unbinds :], kwargs | filled)

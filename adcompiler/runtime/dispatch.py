@@ -2,23 +2,30 @@
 
 from __future__ import annotations
 
+import logging
 import threading
+import time
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from adcompiler import targets
-from adcompiler.errors import UntypableError
+from adcompiler.compiling import compiling, logger, with_large_stack
+from adcompiler.errors import CompileError, UntypableError
 from adcompiler.runtime import dynamic
+from adcompiler.runtime.display import Source
+from adcompiler.runtime.dynamic.refusals import definition_of
 from adcompiler.runtime.structures import require_differentiable
 from adcompiler.runtime.typed import Args, Compiled, Keywords, Task, TypedJvp, TypedVjp
 from adcompiler.specialize import overrides
 from adcompiler.specialize.requests import Gradient, Variable
+from adcompiler_rules.cupy.arrays import is_plain_array
 
-MAX_FUNCTIONS = 1024  # Tasks whose compiled code is kept, least recently compiled first out.
+MAX_FUNCTIONS = 256  # Tasks whose code is kept here, the oldest first out. Operators keep theirs.
 MAX_VERSIONS = 32  # Specializations kept for each.
 
 
@@ -29,10 +36,26 @@ class Versions:
     compiled: list[Compiled] = field(default_factory=list)
     # Why calls of each outline had no typed form. A stale entry costs only speed.
     untypable: dict[object, UntypableError] = field(default_factory=dict)
+    churn: int = 0  # How often a new text, integer or length has led to compiling.
+    skipped: int = 0  # How many such calls have taken the dynamic route since.
+
+    def match(self, callee: Any, args: Args, kwargs: Keywords) -> tuple[Compiled, Args] | None:
+        for compiled in self.compiled:
+            if (leaves := compiled.match(callee, args, kwargs)) is not None:
+                return compiled, leaves
+        return None
+
+    def backs_off(self) -> bool:
+        """Data that never repeats is compiled for ever more rarely, as it may yet settle."""
+        if self.skipped < max(self.churn + 1 - MAX_VERSIONS, 0) ** 2 * MAX_VERSIONS:
+            self.skipped += 1
+            return True
+        self.churn, self.skipped = self.churn + 1, 0
+        return False
 
 
 _versions: OrderedDict[object, Versions] = OrderedDict()
-_lock = threading.RLock()
+_lock = threading.Lock()
 
 
 def _identity(callee: Any) -> object:
@@ -46,8 +69,8 @@ def _identity(callee: Any) -> object:
 
 
 def _outline(value: Any, depth: int = 3) -> object:
-    if type(value) is np.ndarray:
-        return value.dtype, value.ndim, value.flags.c_contiguous
+    if is_plain_array(value):
+        return type(value), value.dtype, value.ndim, value.flags.c_contiguous
     if depth and type(value) in (tuple, list, dict):
         parts = list(value.values()) if type(value) is dict else value
         return type(value), tuple(_outline(part, depth - 1) for part in parts[:8])
@@ -68,46 +91,73 @@ def find(
     versions: Versions, task: Task, callee: Any, args: Args, kwargs: Keywords
 ) -> tuple[Compiled, Args] | UntypableError:
     """The compiled code for a call and the leaves that it reads, or why there is none."""
-    for compiled in versions.compiled:
-        if (leaves := compiled.match(callee, args, kwargs)) is not None:
-            break
-    else:
+    if (found := versions.match(callee, args, kwargs)) is None:
         for variable in task.variables:
             value = args[variable] if isinstance(variable, int) else kwargs[variable]
             require_differentiable(value, f"argument {variable!r}")
         outline = _outline((args, kwargs)), overrides.epoch[0]
-        if outline in versions.untypable:
-            return versions.untypable[outline]
-        try:
-            with _lock:
-                compiled = task.mode(task, callee, args, kwargs)
-        except UntypableError as error:
-            if len(versions.untypable) > MAX_VERSIONS:
-                versions.untypable.clear()
-            # The error itself would keep the frames of this call, and the arguments with them.
-            return versions.untypable.setdefault(
-                outline, UntypableError(error.reason, error.origin)
-            )
-        versions.compiled = [compiled, *versions.compiled[: MAX_VERSIONS - 1]]
-        if (leaves := compiled.match(callee, args, kwargs)) is None:
-            return UntypableError("a value that it reads is not the same twice")
-    if compiled.writes and compiled.has_overlap(leaves):
+        if (failure := versions.untypable.get(outline)) is not None:
+            return failure
+        with compiling(definition_of(callee).function):
+            made = _compile(versions, task, callee, args, kwargs, outline)
+        if isinstance(made, UntypableError):
+            return made
+        found = made
+    if found[0].writes and found[0].has_overlap(found[1]):
         return UntypableError("it writes an array that has two names")
+    return found
+
+
+@with_large_stack
+def _compile(
+    versions: Versions, task: Task, callee: Any, args: Args, kwargs: Keywords, outline: object
+) -> tuple[Compiled, Args] | UntypableError:
+    if known := versions.untypable.get(outline) or versions.match(callee, args, kwargs):
+        return known  # Another thread was first.
+    name = definition_of(callee).function
+    if not versions.compiled:
+        logger.info("compiling %s for %s", name, task.target)
+    else:
+        miss = versions.compiled[0].specialization.misses(callee, args, kwargs)
+        if miss.is_of_data and versions.backs_off():
+            level = logging.INFO if versions.skipped == 1 else logging.DEBUG
+            logger.log(
+                level, "%s has too many versions, and runs dynamically: %s", name, miss.reason
+            )
+            return UntypableError(f"it has been compiled too often: {miss.reason}")
+        logger.info("compiling %s again: %s", name, miss.reason)
+    began = time.perf_counter()
+    try:
+        compiled = task.mode(task, callee, args, kwargs, just_in_time=True)
+    except UntypableError as error:
+        place = f" at {error.origin.position}" if error.origin else ""
+        logger.info("%s takes the dynamic route%s: %s", name, place, error.reason)
+        if len(versions.untypable) > MAX_VERSIONS:
+            versions.untypable.clear()
+        # The error itself would keep the frames of this call, and the arguments with them.
+        return versions.untypable.setdefault(outline, UntypableError(error.reason, error.origin))
+    with suppress(CompileError):  # The target refuses again when this is run, and explain lists it.
+        lines = compiled.module.source.count("\n")
+        logger.debug("compiled %s to %d lines in %.2f s", name, lines, time.perf_counter() - began)
+    versions.compiled = [compiled, *versions.compiled[: MAX_VERSIONS - 1]]
+    if (leaves := compiled.match(callee, args, kwargs)) is None:
+        return UntypableError("a value that it reads is not the same twice")
     return compiled, leaves
 
 
-def _typed(task: Task, callee: Any, args: Args, kwargs: Keywords) -> tuple[Compiled, Args] | None:
+def typed(task: Task, callee: Any, args: Args, kwargs: Keywords) -> tuple[Compiled | None, Args]:
+    """As ``find``, with None in place of the code if the call must take the dynamic route."""
     if dynamic.is_running():
-        return None
+        return None, ()
     found = find(versions_for(task, callee), task, callee, args, kwargs)
-    return None if isinstance(found, UntypableError) else found
+    return (None, ()) if isinstance(found, UntypableError) else found
 
 
 def source(task: Task, mode: str, callee: Any, args: Args, kwargs: Keywords) -> str:
     found = find(versions_for(task, callee), task, callee, args, kwargs)
     if isinstance(found, UntypableError):
-        return dynamic.source(callee, args, kwargs, mode, task.target)
-    return found[0].module.source
+        return Source(dynamic.source(callee, args, kwargs, mode, task.target))
+    return Source(found[0].module.source)
 
 
 def jvp(
@@ -115,10 +165,14 @@ def jvp(
 ) -> Args:
     strict = "raise" in np.geterr().values()
     task = Task(TypedJvp, tuple(tangents), target, has_aux, strict_errors=strict)
-    compiled, leaves = _typed(task, callee, args, {}) or (None, ())
+    compiled, leaves = typed(task, callee, args, {})
     if isinstance(compiled, TypedJvp):
-        results: Args = compiled.run(args, leaves, tangents)
-        return results
+        try:
+            results: Args = compiled.run(args, leaves, tangents)
+            return results
+        except Exception as error:
+            if not compiled.specialization.gives_up(error):
+                raise
     targets.require_runnable(target)
     result, tangent = dynamic.jvp(callee, args, {}, dict(tangents), target, has_aux)
     return (result[0], tangent, result[1]) if has_aux else (result, tangent)
@@ -134,9 +188,13 @@ def vjp(
 ) -> tuple[Any, Any, Callable[[Any], Args]]:
     """The value, aux, and a pullback that gives one gradient for each variable."""
     task, kwargs = Task(TypedVjp, variables, target, has_aux), kwargs or {}
-    compiled, leaves = _typed(task, callee, args, kwargs) or (None, ())
+    compiled, leaves = typed(task, callee, args, kwargs)
     if isinstance(compiled, TypedVjp):
-        return compiled.run(args, kwargs, leaves)
+        try:
+            return compiled.run(args, kwargs, leaves)
+        except Exception as error:
+            if not compiled.specialization.gives_up(error):
+                raise
     targets.require_runnable(target)
     result, pullback = dynamic.vjp(callee, args, kwargs, variables, target, has_aux)
     return (result[0], result[1], pullback) if has_aux else (result, None, pullback)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from adcompiler.runtime.structures import Path, float_leaves, leaf_at
+from adcompiler_rules.cupy.arrays import is_device, module_of
 
 
 class Form(NamedTuple):
@@ -16,16 +17,25 @@ class Form(NamedTuple):
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     is_array: bool
+    library: Any = np  # CuPy for a value on the device
 
 
 def forms_of(value: Any, path: Path) -> list[list[Form]] | Form:
     """The form of a number or array; for a list of rows, those in each column of floats."""
     if type(value) is not list:
-        return Form(path, np.shape(value), np.result_type(value), isinstance(value, np.ndarray))
+        is_array = isinstance(value, np.ndarray) or is_device(value)
+        return Form(path, np.shape(value), np.result_type(value), is_array, module_of(value))
     columns: dict[Path, list[Any]] = {}
     for inner, leaf in float_leaves(value):
         columns.setdefault(inner[1:], []).append(forms_of(leaf, (*path, *inner)))
     return list(columns.values())
+
+
+def fits(given: Any, value: Any) -> bool:
+    """Whether code that only reads the derivative of an array can take it as it is."""
+    if not (type(given) is type(value) is np.ndarray and given.flags.carray):
+        return False
+    return bool(given.shape == value.shape and given.dtype == value.dtype)
 
 
 def conformed(tree: Any, form: Form, what: str) -> Any:
@@ -35,12 +45,19 @@ def conformed(tree: Any, form: Form, what: str) -> Any:
         given = leaf_at(tree, form.path)
     except LookupError:
         raise TypeError(f"{where} is missing: it must have the structure of its value") from None
-    array = np.zeros(form.shape, form.dtype) if given is None else np.asarray(given)
+    if given is None:
+        array = form.library.zeros(form.shape, form.dtype)
+    else:
+        array = given if is_device(given) else np.asarray(given)
     if not np.can_cast(array.dtype, form.dtype, "same_kind"):
         raise TypeError(f"{where} must hold numbers that fit in {form.dtype}, not {array.dtype}")
     if array.shape != form.shape:
         raise ValueError(f"{where} has shape {array.shape}, but its value has shape {form.shape}")
-    array = np.array(array, form.dtype, order="C")
+    if is_device(array):
+        return array.astype(form.dtype, "C")
+    if form.library is not np and not form.shape:  # A fill is cheaper than an upload.
+        return form.library.full((), array[()], form.dtype)
+    array = form.library.array(array, form.dtype, order="C")
     return array if form.is_array else array[()]
 
 

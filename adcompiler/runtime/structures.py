@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import array
 import enum
 import functools
 import inspect
 import sys
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
-from types import FunctionType, ModuleType, SimpleNamespace
+from types import FunctionType, MappingProxyType, ModuleType, SimpleNamespace
 from typing import Any, TypeVar
 
 import numpy as np
+
+from adcompiler_rules.cupy.arrays import is_array, is_device
 
 T = TypeVar("T")
 Path = tuple[Any, ...]
@@ -20,18 +23,20 @@ _SEQUENCES = list, tuple, deque
 _WITHOUT_PARTS = type, ModuleType, FunctionType, enum.Enum, np.ndarray, np.generic, str, int, float
 # Instances of these packages' classes keep private state, which is no variable of the user's.
 _LIBRARIES = {"adcompiler", "numpy", "scipy", "pandas", "torch", "jax", "jaxlib", "tensorflow"}
-_LIBRARIES |= sys.stdlib_module_names - {"collections"}
+_LIBRARIES |= {"cupy", "cupyx"} | (sys.stdlib_module_names - {"collections"})
 
 
 def _per_class(function: Callable[[type], T]) -> Callable[[type], T]:
     return functools.lru_cache(maxsize=1024)(function)
 
 
-def is_float_leaf(x: object) -> bool:
+def is_float_leaf(x: Any) -> bool:
     """Whether this is a real or complex number, or a plain array of them."""
     if type(x) is np.ndarray or isinstance(x, np.generic):
         return bool(x.dtype.kind in "fc")
-    return isinstance(x, (float, complex))
+    if isinstance(x, (float, complex)):
+        return not isinstance(x, enum.Enum)
+    return is_device(x) and x.dtype.kind in "fc"
 
 
 def children(x: Any) -> dict[Any, Any]:
@@ -144,6 +149,8 @@ def empty_like(x: Any) -> Any:
         deque.__init__(twin, (), x.maxlen)
     elif isinstance(x, defaultdict):
         twin.default_factory = x.default_factory
+    if kind.__dictoffset__ and object.__getattribute__(x, "__dict__") is x:
+        object.__setattr__(twin, "__dict__", twin)  # Its attributes are its items.
     return twin
 
 
@@ -187,7 +194,7 @@ def describe(name: str, x: object, path: Path) -> str:
 def require_differentiable(x: object, name: str) -> None:
     """Raise TypeError unless ``x`` holds a float, and holds all of them in forms that count."""
     if not holds_variables(x, name):
-        given = f"an array of {x.dtype}" if isinstance(x, np.ndarray) else type(x).__name__
+        given = f"an array of {x.dtype}" if is_array(x) else type(x).__name__
         raise TypeError(
             f"cannot differentiate with respect to {name}, which holds no float ({given}): pass a "
             "float (3.0, not 3) or a float array (x.astype(float)), or choose another argument "
@@ -199,9 +206,9 @@ def holds_variables(x: object, name: str) -> bool:
     """Whether ``x`` holds a float. TypeError if it holds some in a form not differentiated."""
     found = False
     for path, part in walk(x):
-        if is_float_leaf(part):
+        if is_float_leaf(part) and not _has_own_arithmetic(type(part)):
             found = True
-        elif _holds_foreign_floats(part):
+        elif is_float_leaf(part) or _holds_foreign_floats(part):
             raise TypeError(
                 f"{describe(name, x, path)} holds floats in a {type(part).__name__}, which is not "
                 "differentiated: convert it to a NumPy array, or choose the fields to "
@@ -210,15 +217,26 @@ def holds_variables(x: object, name: str) -> bool:
     return found
 
 
+@_per_class
+def _has_own_arithmetic(kind: type) -> bool:
+    """Such a float cannot stand for a variable or its derivative, which are plain floats."""
+    names = "new add radd sub rsub mul rmul truediv rtruediv pow neg".split()
+    return any(inspect.isfunction(getattr(kind, f"__{name}__", None)) for name in names)
+
+
 def _holds_foreign_floats(x: Any) -> bool:
     if isinstance(x, np.ndarray):
         if x.dtype.names:
             return any(_holds_foreign_floats(x[name]) for name in x.dtype.names)
         return x.dtype.kind in "fc" or (x.dtype.kind == "O" and bool(float_leaves(x.tolist())))
-    if isinstance(x, (set, frozenset)):
+    if isinstance(x, (set, frozenset, array.array)):
         return any(map(is_float_leaf, x))
+    if isinstance(x, MappingProxyType):
+        return bool(float_leaves(dict(x)))
     libraries = {str(base.__module__).partition(".")[0] for base in type(x).__mro__}
-    if libraries.isdisjoint({"scipy", "pandas", "torch", "jax", "jaxlib", "tensorflow"}):
+    if libraries.isdisjoint(
+        {"cupy", "cupyx", "scipy", "pandas", "torch", "jax", "jaxlib", "tensorflow"}
+    ):
         return False
     dtypes = [x.dtype] if hasattr(x, "dtype") else getattr(x, "dtypes", ())
     return any(word in str(dtype).lower() for dtype in dtypes for word in ("float", "complex"))

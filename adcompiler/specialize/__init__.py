@@ -1,6 +1,14 @@
 """Abstract interpretation from argument types: surface IR in, one flat typed function out."""
 
-from adcompiler.specialize import containers, operators  # noqa: F401  (they register intrinsics)
+from adcompiler.specialize import (  # noqa: F401  (they register intrinsics)
+    clocks,
+    containers,
+    copying,
+    dicts,
+    folds,
+    iterators,
+    operators,
+)
 from adcompiler.specialize.specialization import Specialization, specialize
 
 __all__ = ["Specialization", "specialize"]

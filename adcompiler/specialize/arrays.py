@@ -13,12 +13,22 @@ from adcompiler.ir import ops
 from adcompiler.ir.builder import array_type, columns_of
 from adcompiler.ir.nodes import FALSE, NONE, ONE, TRUE, ZERO, Const, Operand
 from adcompiler.ir.templates import HOLE, leaves, map_leaves
-from adcompiler.ir.types import AnyShape, Array, Scalar, dtype_of, has_kind, is_unranked, rank_of
+from adcompiler.ir.types import (
+    AnyShape,
+    Array,
+    List,
+    Scalar,
+    dtype_of,
+    has_kind,
+    is_unranked,
+    rank_of,
+)
 from adcompiler.specialize.context import Context
 from adcompiler.specialize.intrinsics import intrinsic
 from adcompiler.specialize.iteration import unpack
 from adcompiler.specialize.values import (
     Range,
+    Record,
     Tuple,
     Value,
     describe,
@@ -31,6 +41,8 @@ from adcompiler.specialize.values import (
     is_scalar,
 )
 from adcompiler_rules import primitives
+from adcompiler_rules.numpy.shapes import joined_items
+from adcompiler_rules.standins import StandIn, sequences
 
 _K, _C = Const("K"), Const("C")
 
@@ -47,6 +59,8 @@ def as_array(context: Context, value: Value, dtype: np.dtype[Any] | None = None)
         return value if dtype is None else cast(context, value, dtype)
     if isinstance(value, Range):
         return as_array(context, context.apply(np.arange, *value.parts), dtype)
+    if isinstance(value, Record) and issubclass(value.kind, StandIn):
+        value = context.apply(list, value)
     if is_rows(value):
         return _array_of_rows(context, value, dtype)
     nested, rank = _nested(context, value)
@@ -81,8 +95,10 @@ def _array_of_rows(context: Context, rows: Operand, dtype: np.dtype[Any] | None)
         return as_numeric(context, context.apply(operator.getitem, rows, index))
 
     count = builder.length(rows)
-    inner = _extents(context, row(ZERO)) if len(columns) > 1 or rank_of(columns[0]) else ()
-    dtype = dtype or np.result_type(*map(dtype_of, columns))
+    if rows.type == List(columns[:1]) and isinstance(columns[0], Scalar):
+        inner, dtype = tuple[Operand, ...](), dtype or columns[0].dtype
+    else:
+        inner, dtype = _extents(context, first := row(ZERO)), dtype or dtype_of(first.type)
     result = builder.allocate(builder.make_shape([count, *inner]), dtype, NONE)
     with builder.for_each(count) as index:
         item = row(index)
@@ -137,6 +153,9 @@ def _array(
     subok: Value = FALSE,
     ndmin: Value = ZERO,
 ) -> Value:
+    if order == Const("F") and ndmin == ZERO:
+        flipped = _transpose(context, object)
+        return _transpose(context, _array(context, flipped, dtype, copy=copy, order=_C))
     result = as_array(context, object, _dtype(context, dtype))
     mode = context.static(copy)
     always = getattr(mode, "value", mode) == 1  # SciPy passes a member of NumPy's own enum.
@@ -166,7 +185,7 @@ def _copy(context: Context, a: Value, order: Value = _K) -> Value:
 
 @intrinsic(np.ndarray.copy)
 def _copy_method(context: Context, a: Value, order: Value = _C) -> Value:
-    return _array(context, a, order=order) if is_array(a) else a
+    return a if is_scalar(a) else _array(context, a, order=order)
 
 
 @intrinsic(np.ndarray.astype, np.astype)
@@ -323,6 +342,18 @@ def _transpose(context: Context, a: Value, axes: Value = NONE) -> Operand:
     return context.builder.transpose(array, order[::-1] if is_none(axes) else order)
 
 
+@intrinsic(np.ravel, np.ndarray.ravel)
+def _ravel(context: Context, a: Value, order: Value = _C) -> Any:
+    """The rule's reshape would view a strided vector, which ravel copies."""
+    if not is_array(a) or is_unranked(a.type) or order not in (_C, Const("F")):
+        return NotImplemented
+    array = as_array(context, a if order == _C else _transpose(context, a))
+    type_, flat = array_type(array), as_shape(context, Const(-1))
+    if type_.contiguous:
+        return context.builder.reshape(array, flat)
+    return context.builder.value(ops.Ravel([array, flat]), Array(type_.dtype, 1))
+
+
 @intrinsic(np.reshape)
 def _reshape(context: Context, a: Value, shape: Value, order: Value = _C) -> Value:
     if order == Const("F"):
@@ -363,16 +394,8 @@ def _reduce(
     axis: Value = NONE,
     *,
     dtype: Value = NONE,
-    out: Value = NONE,
     keepdims: Value = FALSE,
-    where: Value = TRUE,
 ) -> Value:
-    if not is_none(out):
-        raise UntypableError(f"{function.__name__} is not supported with the keyword out")
-    if where != TRUE:
-        if function not in (np.sum, np.prod):
-            raise UntypableError(f"{function.__name__} is not supported with the keyword where")
-        a = context.apply(np.where, where, a, Const(function(()).astype(int).item()))
     if is_scalar(a, "fc") and is_none(axis) and is_none(dtype) and function not in (np.any, np.all):
         return cast(context, a, dtype_of(a.type))
     array = as_array(context, a, _dtype(context, dtype))
@@ -413,6 +436,12 @@ for _function in np.matmul, primitives.matmul_times:
 
 @intrinsic(np.concatenate)
 def _concatenate(context: Context, arrays: Value, axis: Value = ZERO) -> Value:
+    if is_array(arrays):
+        return context.apply(joined_items, arrays, axis)
+    if is_rows(arrays) and context.inputs.source_of(arrays) is None and not is_none(axis):
+        if arrays.type == List(columns := columns_of(arrays)[:1]) and rank_of(columns[0]):
+            place = Const(axis_index(context, axis, rank_of(columns[0])))
+            return context.apply(sequences.concatenated, arrays, place)
     parts = [as_array(context, part) for part in unpack(context, arrays)]
     if is_none(axis):
         flat = as_shape(context, Const(-1))

@@ -8,11 +8,20 @@ from types import CodeType
 
 from adcompiler.errors import UntypableError
 from adcompiler.specialize.context import Context
-from adcompiler.specialize.values import Closure, Tuple, Value
+from adcompiler.specialize.values import Bound, Closure, Tuple, Value
 
 
 def positional_names(code: CodeType) -> tuple[str, ...]:
     return code.co_varnames[: code.co_argcount]
+
+
+def arity(callee: Value) -> int | None:
+    """The number of arguments that a call with no keywords must have, if there is just one."""
+    if isinstance(callee, Bound):
+        return (count := arity(callee.parts[0])) and count - 1
+    if not isinstance(callee, Closure) or callee.parts:
+        return None
+    return None if callee.tag.code.co_flags & inspect.CO_VARARGS else callee.tag.code.co_argcount
 
 
 def bind(

@@ -1,4 +1,4 @@
-"""Tuples, lists and dicts, and the built-ins that consume iterables."""
+"""Items of containers, and the methods of tuples and lists."""
 
 from __future__ import annotations
 
@@ -10,20 +10,18 @@ from typing import Any
 import numpy as np
 
 from adcompiler.errors import UntypableError
-from adcompiler.ir.builder import columns_of
-from adcompiler.ir.nodes import FALSE, NONE, ONE, TRUE, ZERO, Const, Operand, Var
-from adcompiler.ir.types import rank_of
+from adcompiler.ir import ops
+from adcompiler.ir.nodes import FALSE, NONE, ONE, ZERO, Const, Operand
+from adcompiler.ir.types import List, rank_of
 from adcompiler.specialize import indexing
-from adcompiler.specialize.context import Context, Scope, columns_of_item
-from adcompiler.specialize.hints import common_columns
+from adcompiler.specialize.context import Context
 from adcompiler.specialize.intrinsics import intrinsic
-from adcompiler.specialize.iteration import Lazy, for_each, range_length, unpack
-from adcompiler.specialize.library import elementwise, value_of
+from adcompiler.specialize.iteration import for_each, range_length, unpack
 from adcompiler.specialize.objects import special
+from adcompiler.specialize.rows import Row, common_list, item_of
 from adcompiler.specialize.values import (
     Contents,
     Range,
-    Record,
     SliceOf,
     Tuple,
     Value,
@@ -36,17 +34,15 @@ from adcompiler.specialize.values import (
     is_scalar,
 )
 from adcompiler_rules.primitives import select
+from adcompiler_rules.registry import lookup
+from adcompiler_rules.standins import sequences
 
 _LAST = Const(-1)
 
 
-def _as_item(row: list[Var]) -> Value:
-    return Tuple(tuple(row)) if len(row) > 1 else row[0]
-
-
 def _row(context: Context, rows: Operand, item: Value) -> list[Operand]:
-    site = context.list_sites.get(rows) or context.inputs.source_of(rows)
-    return context.row(site, columns_of(rows), item)
+    assert isinstance(rows.type, List)
+    return context.row(context.sites_of(rows), rows.type, item)
 
 
 def _edit(context: Context, owner: Value, edit: Callable[[list[Value]], Any], *new: Value) -> Any:
@@ -97,12 +93,16 @@ def _getitem(context: Context, owner: Value, key: Value) -> Value:
         return context.call(method, [key], {})
     if is_record(owner, dict):
         return context.read(owner, context.static(key))
+    if isinstance(owner, Const) and lookup(
+        method := getattr(type(owner.value), "__getitem__", None)
+    ):
+        return context.apply(method, owner, key)
     if is_rows(owner) and isinstance(key, SliceOf):
         return _sliced_rows(context, owner, key)
     if is_scalar(key, "iu") and not isinstance(key, Const):
         owner = _indexable(context, owner)
     if is_rows(owner) and is_scalar(key, "iu"):
-        return _as_item(context.builder.get_row(owner, key))
+        return item_of(context, owner, context.builder.get_row(owner, key))
     is_known = isinstance(owner, Range) or (isinstance(owner, Const) and type(owner.value) is str)
     try:
         found = (context.static(owner) if is_known else context.items(owner))[context.static(key)]
@@ -120,16 +120,18 @@ def _indexable(context: Context, owner: Value) -> Value:
     if is_record(owner, list):
         context.materialize(owner)
     if isinstance(owner, Tuple) and not all(is_scalar(part, "iu") for part in owner.parts):
-        if columns := common_columns(map(columns_of_item, owner.parts)):
-            row = [x for part in owner.parts for x in context.row(None, columns, part)]
-            return context.builder.new_list(columns, row)
+        if type_ := common_list(Row(context, part).type for part in owner.parts):
+            row = [x for part in owner.parts for x in context.row((), type_, part)]
+            return context.builder.value(ops.NewList(row), type_)
     return owner
 
 
 def _sliced_rows(context: Context, rows: Operand, key: SliceOf) -> Value:
     compute, length = context.compute, context.builder.length(rows)
     if key.parts[2] not in (NONE, ONE):
-        return context.new_list(context.items(rows)[context.static(key)])
+        if key.parts == (NONE, NONE, _LAST):
+            return _list(context, context.apply(reversed, rows))
+        return context.apply(sequences.strided, rows, *key.parts)
 
     def clamped(bound: Value, default: Operand) -> Value:
         if is_none(bound):
@@ -141,7 +143,7 @@ def _sliced_rows(context: Context, rows: Operand, key: SliceOf) -> Value:
         return compute(select, negative, from_end, compute(min, bound, length))
 
     positions = context.apply(range, clamped(key.parts[0], ZERO), clamped(key.parts[1], length))
-    result = context.builder.new_list(columns_of(rows))
+    result = context.builder.value(ops.NewList([]), rows.type)
     for_each(context, positions, lambda k: _append(context, result, _getitem(context, rows, k)))
     return result
 
@@ -168,6 +170,12 @@ def _setitem(context: Context, owner: Value, key: Value, value: Value) -> Value:
 # Lists
 
 
+def _is_indexed_at_run_time(context: Context, owner: Value, index: Value) -> bool:
+    if is_record(owner, list) and not isinstance(index, Const):
+        context.materialize(owner)
+    return is_rows(owner) and is_scalar(index, "iu")
+
+
 @intrinsic(list.append)
 def _append(context: Context, owner: Value, item: Value) -> Value:
     if not is_rows(owner):
@@ -179,6 +187,8 @@ def _append(context: Context, owner: Value, item: Value) -> Value:
 
 @intrinsic(list.extend)
 def _extend(context: Context, owner: Value, items: Value) -> Value:
+    if items is owner:
+        items = _list(context, items)
     for_each(context, items, partial(_append, context, owner))
     return NONE
 
@@ -186,21 +196,47 @@ def _extend(context: Context, owner: Value, items: Value) -> Value:
 @intrinsic(list.pop)
 def _pop(context: Context, owner: Value, index: Value = _LAST) -> Value:
     if is_rows(owner) and index == _LAST:
-        return _as_item(context.builder.pop(owner))
+        return item_of(context, owner, context.builder.pop(owner))
+    if _is_indexed_at_run_time(context, owner, index):
+        return context.apply(sequences.pop, owner, index)
     place = context.static(index)
     return _edit(context, owner, lambda items: items.pop(place))  # type: ignore[no-any-return]
 
 
 @intrinsic(list.insert)
 def _insert(context: Context, owner: Value, index: Value, item: Value) -> Value:
+    if _is_indexed_at_run_time(context, owner, index):
+        return context.apply(sequences.insert, owner, index, item)
     place = context.static(index)
-    _edit(context, owner, lambda items: items.insert(place, item))
+    _edit(context, owner, lambda items: items.insert(place, item), item)
     return NONE
 
 
 @intrinsic(list.reverse)
 def _reverse(context: Context, owner: Value) -> Value:
+    if is_rows(owner):
+        return context.apply(sequences.reverse, owner)
     _edit(context, owner, list.reverse)
+    return NONE
+
+
+@intrinsic(list.clear)
+def _clear(context: Context, owner: Value) -> Value:
+    if is_rows(owner):
+        return context.apply(sequences.clear, owner)
+    _edit(context, owner, list.clear)
+    return NONE
+
+
+@intrinsic(operator.delitem)
+def _delitem(context: Context, owner: Value, key: Value) -> Value:
+    if (method := special(context, owner, "__delitem__")) is not None:
+        context.call(method, [key], {})
+    elif isinstance(key, SliceOf):
+        place = context.static(key)
+        _edit(context, owner, lambda items: operator.delitem(items, place))
+    else:
+        context.apply(dict.pop if is_record(owner, dict) else list.pop, owner, key)
     return NONE
 
 
@@ -230,115 +266,17 @@ def _tuple(context: Context, items: Value = Tuple(())) -> Value:  # noqa: B008
 
 
 @intrinsic(sorted)
-def _sorted(context: Context, items: Value, *, reverse: Value = FALSE) -> Value:
-    known = context.static(_tuple(context, items))
-    return value_of(context, sorted(known, reverse=context.static(reverse)))
-
-
-# Dicts
-
-
-def _entries(context: Context, owner: Value) -> dict[Any, Value]:
-    if is_record(owner, dict):
-        return {key: context.read(owner, key) for key in context.keys(owner)}
-    pairs = [unpack(context, pair, 2) for pair in unpack(context, owner)]
-    return {context.static(key): value for key, value in pairs}
-
-
-@intrinsic(dict, dict.copy)
-def _dict(context: Context, source: Value | None = None, /, **more: Value) -> Value:
-    return context.new_record(dict, ({} if source is None else _entries(context, source)) | more)
-
-
-@intrinsic(dict.update)
-def _update(
-    context: Context, owner: Record, source: Value | None = None, /, **more: Value
+def _sorted(
+    context: Context, iterable: Value, /, *, key: Value = NONE, reverse: Value = FALSE
 ) -> Value:
-    for key, value in _entries(context, _dict(context, source, **more)).items():
-        _setitem(context, owner, constant(key), value)
-    return NONE
-
-
-@intrinsic(dict.get)
-def _get(context: Context, owner: Value, key: Value, default: Value = NONE) -> Value:
-    present = context.static(context.apply(operator.contains, owner, key))
-    return _getitem(context, owner, key) if present else default
-
-
-def _view(part: Callable[[Any, Value], Value], context: Context, owner: Value) -> Value:
-    """A view of a dict. It is a snapshot, so the dict must not change from here on."""
-    if not is_record(owner, dict):
-        raise UntypableError("the keys of the dict are not known when compiling")
-    owner.frozen = True
-    return Tuple(tuple(part(*entry) for entry in _entries(context, owner).items()))
-
-
-intrinsic(dict.keys)(partial(_view, lambda key, _: constant(key)))
-intrinsic(dict.values)(partial(_view, lambda _, value: value))
-intrinsic(dict.items)(partial(_view, lambda key, value: Tuple((constant(key), value))))
-
-
-# Folds
-
-
-def _fold(
-    context: Context, items: Value, first: Value, step: Callable[[Value, Value], Value]
-) -> Value:
-    state = Record(Scope)
-    context.heap[state, "total"] = first
-
-    def accumulate(item: Value) -> None:
-        context.write(state, "total", step(context.read(state, "total"), item))
-
-    for_each(context, items, accumulate)
-    return context.read(state, "total")
-
-
-@intrinsic(sum)
-def _sum(context: Context, items: Value, /, start: Value = ZERO) -> Value:
-    return _fold(context, items, start, partial(context.apply, operator.add))
-
-
-def _extreme(function: Any, context: Context, *items: Value) -> Value:
-    def better(best: Value, item: Value) -> Value:
-        if not (is_scalar(best, "biuf") and is_scalar(item, "biuf")):
-            raise UntypableError(f"{function.__name__} of {describe(item)} runs dynamically")
-        return elementwise(context, function, best, item)
-
-    if len(items) > 1:
-        return _fold(context, Tuple(items[1:]), items[0], better)
-    values = _list(context, *items) if is_record(items[0], Lazy) else items[0]
-    filled = context.apply(operator.gt, _len(context, values), ZERO)
-    context.check(filled, ValueError, f"{function.__name__}() arg is an empty sequence")
-    if isinstance(values, Tuple) or is_record(values, list):
-        first, *rest = context.items(values)
-        return _fold(context, Tuple(tuple(rest)), first, better)
-    return _fold(context, values, _getitem(context, values, ZERO), better)
-
-
-class _Decided(BaseException):
-    """Ends the walk of ``any`` or ``all``."""
-
-
-def _quantify(decisive: Const, context: Context, items: Value) -> Value:
-    depth, is_lazy = context.depth, is_record(items, Lazy)
-    combine = operator.or_ if decisive == TRUE else operator.and_
-
-    def step(answer: Value, item: Value) -> Value:
-        truth = context.apply(bool, item)
-        if truth == decisive and context.depth == depth:
-            raise _Decided
-        if is_lazy and (context.depth != depth or not isinstance(truth, Const)):
-            raise UntypableError("a generator is abandoned at a point known only at run time")
-        return context.apply(combine, answer, truth)
-
+    items = _list(context, iterable)
+    keys = items if is_none(key) else context.apply(sequences.keys_of, items, key)
     try:
-        return _fold(context, items, Const(not decisive.value), step)
-    except _Decided:
-        return decisive
-
-
-for _function in min, max:
-    intrinsic(_function)(partial(_extreme, _function))
-intrinsic(any)(partial(_quantify, TRUE))
-intrinsic(all)(partial(_quantify, FALSE))
+        known = context.static(keys)
+    except UntypableError:
+        return context.apply(sequences.in_order, items, keys, reverse)
+    try:
+        order = sorted(range(len(known)), key=known.__getitem__, reverse=context.static(reverse))
+    except TypeError as error:
+        raise UntypableError(str(error)) from None
+    return context.new_list(context.items(items)[place] for place in order)

@@ -6,20 +6,24 @@ import inspect
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
-from adcompiler.errors import UntypableError
+from adcompiler.errors import Origin, UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import Block, Const, Op, Operand, Var, producer
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import List, Opaque, has_kind
+from adcompiler.specialize.budget import Budget
 from adcompiler.specialize.guards import Source, class_attribute
-from adcompiler.specialize.hints import Columns, Hints, common_columns
+from adcompiler.specialize.hints import Hints
 from adcompiler.specialize.inputs import Inputs
+from adcompiler.specialize.rows import Row, common_list
 from adcompiler.specialize.values import (
     UNBOUND,
     Contents,
+    Definition,
+    DictView,
     MaybeBound,
     Missing,
     Range,
@@ -30,13 +34,15 @@ from adcompiler.specialize.values import (
     Value,
     constant,
     describe,
-    is_numeric,
     is_operand,
     is_record,
     is_rows,
+    is_scalar,
 )
 
 Heap = dict[Slot, Value]
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class PathEnds(BaseException):
@@ -49,14 +55,22 @@ class Context(ABC):
         self.inputs = Inputs(hints)
         self.heap: Heap = {}
         self.stored: dict[Slot, None] = {}  # Slots of outside records that may be written.
-        self.list_sites: dict[Operand, Hashable] = {}
+        self._list_sites: dict[Operand, Hashable] = {}
         # Each ``a += b`` typed as ``a + b``, with its site.
         self.rebindings: dict[Op, Hashable] = {}
-        # They need all the inputs to be known.
+        # Checks that run last, since they need all the inputs to be known.
         self.final_checks: list[Callable[[Context], None]] = []
-        self.follows_overrides = True  # The rules of libraries mean the functions as they come.
+        # False inside a library's rule, which heeds no custom rule or marker, and is trusted.
+        self.follows_overrides = True
+        self.budget = Budget()
+        self.loop_depth = 0
+        self.counters: set[Value] = set()  # Indices of loops that are never negative.
         self.depth = 0  # Run-time branches and loops around the current point.
         self.site: Hashable = None  # The expression being typed, with its chain of calls.
+        self.stack: tuple[tuple[Definition, int], ...] = ()  # Open calls, each with its depth.
+        # Whether the dynamic route is at hand, which it is not for code compiled ahead of time.
+        self.is_just_in_time = False
+        self.handled: list[Origin | None] = []  # Statements whose exception handlers are left out.
 
     @abstractmethod
     def call(self, callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value: ...
@@ -64,6 +78,9 @@ class Context(ABC):
     @abstractmethod
     def call_unmarked(self, function: Any, /, *args: Value, **kwargs: Value) -> Value:
         """Call a function as if it had no custom rule or marker."""
+
+    def spend(self, steps: int) -> None:
+        self.budget.spend(steps, self.depth, self.loop_depth, len(self.builder.block.ops))
 
     def apply(self, function: Any, /, *args: Value, **kwargs: Value) -> Value:
         return self.call(Const(function), args, kwargs)
@@ -74,6 +91,20 @@ class Context(ABC):
         if not is_operand(result):
             raise UntypableError(f"{function.__name__} gives {describe(result)}, not a number")
         return result
+
+    def here(self, function: Callable[P, T]) -> Callable[P, T]:
+        """``function``, to be typed later as if it were called from this point."""
+        point = self.stack, self.follows_overrides, self.site, self.builder.origin
+
+        def resumed(*args: P.args, **kwargs: P.kwargs) -> T:
+            before = self.stack, self.follows_overrides, self.site, self.builder.origin
+            self.stack, self.follows_overrides, self.site, self.builder.origin = point
+            try:
+                return function(*args, **kwargs)
+            finally:
+                self.stack, self.follows_overrides, self.site, self.builder.origin = before
+
+        return resumed
 
     # The heap
 
@@ -92,10 +123,24 @@ class Context(ABC):
             message = (
                 f"cannot access local variable '{key}' where it is not associated with a value"
             )
-            self.check(bound, UnboundLocalError, message)
+            if self.follows_overrides:  # A rule knows what it has assigned.
+                self.check(bound, UnboundLocalError, message)
         if isinstance(value, Missing):
+            self.hints.wished |= value.remedies
             raise UntypableError(f"{key}: {value.reason}" if isinstance(key, str) else value.reason)
         return value
+
+    def read_global(self, namespace: dict[str, Any], name: str, by_user: bool) -> Value:
+        """A module's variable, or ``UNBOUND``."""
+        if (module := self.inputs.module(namespace), name) in self.heap:
+            return self.read(module, name)
+        return self.inputs.global_value(namespace, name, by_user)
+
+    def write_global(self, namespace: dict[str, Any], name: str, value: Value) -> None:
+        """Only counters and flags: functions with custom rules read globals for themselves."""
+        if not (self.is_just_in_time and is_scalar(value, "biu") and name in namespace):
+            raise UntypableError(f"the global {name} is assigned")
+        self.write(self.inputs.module(namespace), name, value)
 
     def write(self, record: Record, key: Hashable, value: Value) -> None:
         if record.frozen:
@@ -121,6 +166,10 @@ class Context(ABC):
         added = [key for owner, key in self.stored if owner is record and key not in known]
         return known + added
 
+    def entries(self, record: Record) -> dict[Any, Value]:
+        """The items of a dict, or the attributes of an instance with their values."""
+        return {key: self.read(record, key) for key in self.keys(record)}
+
     def new_record(self, kind: type, contents: Mapping[Any, Value]) -> Record:
         record = Record(kind)
         self.heap[record, Contents] = constant(tuple(contents))
@@ -143,34 +192,51 @@ class Context(ABC):
     def new_list(self, items: Iterable[Value]) -> Value:
         """A flattened list, or a run-time one if an earlier attempt found that it must be."""
         items = tuple(items)
-        if (columns := self.hints.columns.get(self.site)) is None:
+        if (type_ := self.hints.lists.get(self.site)) is None:
             return self.flat_list(items)
-        row = [part for item in items for part in self.row(self.site, columns, item)]
-        rows = self.builder.new_list(columns, row)
-        self.list_sites[rows] = self.site
+        row = [part for item in items for part in self.row([self.site], type_, item)]
+        rows = self.builder.value(ops.NewList(row), type_)
+        self._list_sites[rows] = self.site
         return rows
 
-    def row(self, site: Hashable, columns: Columns, item: Value) -> list[Operand]:
-        """``item`` as a row of the list made at ``site``, whose columns widen if they must."""
-        found = columns_of_item(item)
-        if site is not None and found is not None:
-            self.hints.hold_rows([site], [columns, found])
-        if found is None or not _fits(columns, found):
-            raise UntypableError(f"a list of {List(columns)} is given {describe(item)}")
-        return [
-            part for part in (item.parts if isinstance(item, Tuple) else [item]) if is_operand(part)
-        ]
+    def sites_of(self, rows: Value) -> list[Hashable]:
+        """Where a list may have been made. One that has been passed around is known by its type."""
+        if isinstance(rows, Record):
+            return [rows.source] if rows.source else list(rows.sites)
+        assert is_operand(rows)
+        if site := self._list_sites.get(rows) or self.inputs.source_of(rows):
+            return [site]
+        return [site for made, site in self._list_sites.items() if made.type == rows.type]
+
+    def row(self, sites: Sequence[Hashable], type_: List, item: Value) -> list[Operand]:
+        """``item`` as a row of the lists made at ``sites``, whose columns widen if they must."""
+        row = Row(self, item)
+        if common_list([type_, row.type]) != type_:
+            self.hints.hold_rows(sites, [type_, row.type])
+            raise UntypableError(f"a {type_} is given {describe(item)}")
+        for record in row.records:
+            record.frozen = True
+        return row.operands
 
     def materialize(self, record: Record, *more: Value) -> None:
         """Restart with a flattened list kept at run time, if it can be."""
-        sites = record.sites if record.source is None else [record.source]
         if record.source not in self.hints.pinned:
-            self.hints.hold_rows(sites, map(columns_of_item, (*self.items(record), *more)))
+            types = (Row(self, item).type for item in (*self.items(record), *more))
+            self.hints.hold_rows(self.sites_of(record), types)
 
     # Values needed at compile time
 
     def items(self, value: Value) -> tuple[Value, ...]:
-        """The items of a tuple, or of a list whose length is fixed."""
+        """The items of a tuple, of a view of a dict, or of a list whose length is fixed."""
+        if isinstance(value, DictView):
+            (owner,) = value.parts
+            assert isinstance(owner, Record)
+            keys = self.keys(owner)
+            if value.tag == "keys":
+                return tuple(map(constant, keys))
+            if value.tag == "values":
+                return tuple(self.read(owner, key) for key in keys)
+            return tuple(Tuple((constant(key), self.read(owner, key))) for key in keys)
         if is_record(value, list):
             value = self.read(value, Contents)
         if is_rows(value) and (source := self.inputs.source_of(value)) is not None:
@@ -189,11 +255,11 @@ class Context(ABC):
             return tuple(map(self.static, value.parts))
         if is_record(value, list) or is_rows(value):
             return list(map(self.static, self.items(value)))
-        if isinstance(value, Var) and (sources := self._integer_inputs(value)):
+        if isinstance(value, Var) and (sources := self.integer_inputs(value)):
             self.hints.pin(sources)
         raise UntypableError(f"the value of {describe(value)} is not known when compiling")
 
-    def _integer_inputs(self, var: Var) -> set[Source]:
+    def integer_inputs(self, var: Var) -> set[Source]:
         """The inputs that alone decide ``var``, if they are all integers."""
         found, pending = set(), [var]
         while pending:
@@ -209,7 +275,7 @@ class Context(ABC):
 
     # Exceptions
 
-    def check(self, condition: Value, kind: type[Exception], message: str, *more: str) -> None:
+    def check(self, condition: Value, kind: type[Exception], message: str) -> None:
         """Raise at run time unless the boolean ``condition`` holds."""
         assert is_operand(condition)
         if isinstance(condition, Const):
@@ -218,22 +284,12 @@ class Context(ABC):
         elif not self.builder.derivative:
             fine, failure = Block(), Block()
             with self.builder.inside(failure):
-                error = self.builder.value(ops.Call([], kind, (message, *more)), Opaque(kind))
-                self.builder.emit(ops.Raise([error]))
+                self.emit_raise(kind, message)
             self.builder.branch(self.compute(operator.not_, condition), failure, fine)
+
+    def emit_raise(self, kind: type[Exception], *args: str) -> None:
+        self.builder.emit(ops.Raise([self.builder.value(ops.Call([], kind, args), Opaque(kind))]))
 
 
 class Scope:
     """The kind of record that holds the variables of a call or a comprehension."""
-
-
-def columns_of_item(item: Value) -> Columns | None:
-    """The column types of a list that holds just this item, if a run-time list can."""
-    nested = isinstance(item, Tuple) and item.tag is tuple and len(item.parts) > 1
-    parts = item.parts if isinstance(item, Tuple) and nested else (item,)
-    numeric = tuple(part.type for part in parts if is_numeric(part))
-    return numeric if len(numeric) == len(parts) else None
-
-
-def _fits(columns: Columns, row: Columns) -> bool:
-    return common_columns([columns, row]) == columns

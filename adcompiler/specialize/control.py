@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,18 +10,21 @@ from functools import partial
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
-from adcompiler.ir.nodes import FALSE, NONE, Block, Const, Operand, Var
+from adcompiler.ir.nodes import FALSE, NONE, Block, Const, Operand, Var, producer
 from adcompiler.ir.types import INT
+from adcompiler.specialize import speculation
 from adcompiler.specialize.context import Context, Heap, PathEnds
 from adcompiler.specialize.merging import BranchMerger, LoopMerger
-from adcompiler.specialize.values import UNREACHED, Compound, Missing, Slot, Value
+from adcompiler.specialize.values import UNREACHED, Compound, MaybeNone, Missing, Slot, Value
 
 Arm = Callable[[], Value | None]
 MAX_WIDENINGS = 12
+_SLOTS_A_STEP = 50  # Copying and joining this many takes as long as typing an operation.
 
 
 def run_in(context: Context, block: Block, heap: Heap, arm: Arm) -> tuple[Value, Heap | None]:
     """The value and heap that ``arm`` leaves, started on ``heap``; no heap if it always raises."""
+    context.spend(len(heap) // _SLOTS_A_STEP)
     outer, origin = context.heap, context.builder.origin
     context.heap = dict(heap)
     context.depth += 1
@@ -34,13 +38,26 @@ def run_in(context: Context, block: Block, heap: Heap, arm: Arm) -> tuple[Value,
         context.heap, context.builder.origin = outer, origin
 
 
+def _given(heap: Heap, condition: Operand, truth: bool) -> Heap:
+    """The heap in an arm, where a test has settled whether some values are None."""
+    op = producer(condition)
+    while isinstance(op, ops.Map) and op.function in (operator.not_, bool):
+        condition, truth = op.args[0], truth == (op.function is bool)
+        op = producer(condition)
+    return heap | {
+        slot: value.parts[0] if truth else NONE
+        for slot, value in heap.items()
+        if type(value) is MaybeNone and value.parts[1] is condition
+    }
+
+
 def branch(context: Context, condition: Operand, then: Arm, otherwise: Arm) -> Value:
     if isinstance(condition, Const):
         return (then if condition.value else otherwise)() or NONE
     entry, merger = context.heap, BranchMerger(context)
     blocks = Block(), Block()
-    first, first_heap = run_in(context, blocks[0], entry, then)
-    second, second_heap = run_in(context, blocks[1], entry, otherwise)
+    first, first_heap = run_in(context, blocks[0], _given(entry, condition, True), then)
+    second, second_heap = run_in(context, blocks[1], _given(entry, condition, False), otherwise)
     heaps = first_heap, second_heap
     merger.heaps = first_heap or {}, second_heap or {}
 
@@ -71,6 +88,7 @@ def branch(context: Context, condition: Operand, then: Arm, otherwise: Arm) -> V
         raise PathEnds
     context.heap = joined | merger.merged
     if isinstance(value, Missing):
+        context.hints.wished |= value.remedies
         raise UntypableError(value.reason)
     return value
 
@@ -80,7 +98,6 @@ def loop(
     bounds: Sequence[Operand],
     iteration: Callable[[Var], Operand],
     resets: Mapping[Slot, Value],
-    backwards: bool = False,
 ) -> ops.Loop:
     """Emit a loop. ``iteration`` types the body for an index, and gives whether to proceed.
 
@@ -89,7 +106,12 @@ def loop(
     merger, head = LoopMerger(context), dict(context.heap)
     for _ in range(MAX_WIDENINGS):
         body = Block([Var(INT)])
-        proceed, end = run_in(context, body, head | dict(resets), partial(iteration, *body.params))
+        context.loop_depth += 1
+        try:
+            start = head | dict(resets)
+            proceed, end = run_in(context, body, start, partial(iteration, *body.params))
+        finally:
+            context.loop_depth -= 1
         merger.updated, merger.merged = {}, {}
         merger.heaps = head, end or head
         surviving = [slot for slot in head | (end or {}) if not merger.is_lost(slot[0])]
@@ -107,12 +129,48 @@ def loop(
     ending = Builder(body, context.builder.origin)
     body.results += [ending.widen(merger.updated.get(x, x), x.type) for x in carried]
     initial = [context.builder.widen(merger.initial[x], x.type) for x in carried]
-    results = context.builder.loop(bounds, initial, body, backwards)
+    results = context.builder.loop(bounds, initial, body)
     after = dict(zip(carried, results, strict=True))
     context.heap = {slot: renamed(value, after) for slot, value in head.items()}
     op = context.builder.block.ops[-1]
     assert isinstance(op, ops.Loop)
     return op
+
+
+def repeat(
+    context: Context, rolled: Arm, is_entered: Callable[[], Operand], peeled: Arm, skipped: Arm
+) -> None:
+    """Type a loop whole or, if one set of types does not fit every step, with its first apart.
+
+    ``peeled`` types the first step and the rest, and ``skipped`` a loop that takes no step. Where
+    those two leave unlike values, as in a sum of arrays that starts at 0, the last resort is to
+    assume a first step.
+    """
+    resort, entry, start = (
+        (repeat, context.site),
+        dict(context.heap),
+        len(context.builder.block.ops),
+    )
+    if resort in context.hints.last_resorts:
+        speculation.require(context, is_entered(), "this loop runs at least once")
+        peeled()
+        return
+    # An error kept in this frame would form a cycle with it, which holds the user's data.
+    failure: Callable[[], UntypableError] | None = None
+    for attempt in rolled, lambda: branch(context, is_entered(), peeled, skipped):
+        try:
+            attempt()
+        except UntypableError as error:
+            failure = failure or partial(type(error), error.reason, error.origin)
+            context.heap = dict(entry)
+            del context.builder.block.ops[start:]
+            continue
+        for slot, value in context.heap.items():
+            if isinstance(value, Missing) and value.alternatives and value != entry.get(slot):
+                context.heap[slot] = replace(value, remedies=value.remedies | {resort})
+        return
+    assert failure is not None
+    raise failure()
 
 
 def renamed(value: Value, mapping: Mapping[Var, Operand]) -> Value:

@@ -7,16 +7,26 @@ import copy
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial, singledispatchmethod
-from typing import Any, Self
+from dataclasses import replace
+from functools import partial, singledispatch
+from typing import Any, Generic, Self, TypeGuard, TypeVar
 
 from adcompiler.errors import Origin, UntypableError
 from adcompiler.ir import surface as s
 from adcompiler.ir.nodes import FALSE, TRUE, Const, Operand, Var
 from adcompiler.specialize import control
+from adcompiler.specialize.binding import arity
 from adcompiler.specialize.context import Context, Scope
 from adcompiler.specialize.inputs import is_library
-from adcompiler.specialize.iteration import Generated, for_each, lazy, unpack
+from adcompiler.specialize.iteration import (
+    Consumer,
+    Generated,
+    for_each,
+    in_place_of,
+    lazy,
+    spread,
+    unpack,
+)
 from adcompiler.specialize.values import (
     UNBOUND,
     Closure,
@@ -39,6 +49,25 @@ _COMPARISONS = {
     "is": operator.is_,
     "is not": operator.is_not,
 }
+
+
+def _is_set_of_literals(node: s.Expr) -> TypeGuard[s.Display]:
+    is_set = isinstance(node, s.Display) and node.kind is set
+    return is_set and all(isinstance(part, (s.Display, s.Constant)) for part in s.walk(node))
+
+
+T = TypeVar("T")
+
+
+class ByNode(Generic[T]):
+    """Like ``singledispatchmethod``, whose wrapper costs more to make than most nodes to visit."""
+
+    def __init__(self, default: Callable[[Any, Any], T]) -> None:
+        self._method = singledispatch(default)
+        self.register = self._method.register
+
+    def __get__(self, instance: Any, owner: Any = None) -> Callable[[Any], T]:
+        return lambda node: self._method.dispatch(type(node))(instance, node)
 
 
 class Evaluator:
@@ -88,11 +117,14 @@ class Evaluator:
         arms = (right, lambda: FALSE) if node.kind == "and" else (lambda: TRUE, right)
         return context.compute(bool, control.branch(context, self.test(node.left), *arms))
 
-    def _spread(self, nodes: Sequence[s.Expr]) -> list[Value]:
+    def _spread(self, nodes: Sequence[s.Expr], total: int | None = None) -> list[Value]:
+        """``total`` is how many values there should be."""
         values: list[Value] = []
+        fixed = sum(not isinstance(node, s.Starred) for node in nodes)
+        wanted = total - fixed if total and total >= len(nodes) == fixed + 1 else None
         for node in nodes:
             if isinstance(node, s.Starred):
-                values += unpack(self.context, self.evaluate(node.value))
+                values += spread(self.context, self.evaluate(node.value), wanted)
             else:
                 values.append(self.evaluate(node))
         return values
@@ -101,17 +133,18 @@ class Evaluator:
         mapping = self.evaluate(node)
         if not is_record(mapping, dict):
             raise UntypableError("the keys after ** are not known when compiling")
-        return {key: self.context.read(mapping, key) for key in self.context.keys(mapping)}
+        return self.context.entries(mapping)
 
     # Targets
 
     def assign(self, target: s.Expr, value: Value) -> None:
         context = self.context
         if isinstance(target, s.Name):
-            if target.name not in self.names:
-                raise UntypableError(f"the global {target.name} is assigned")
             self._name(value, target.name)
-            context.write(*self.names[target.name], value)
+            if target.name in self.names:
+                context.write(*self.names[target.name], value)
+            else:
+                context.write_global(self.namespace, target.name, value)
         elif isinstance(target, s.Display):
             self._unpack_into(target.items, value)
         else:
@@ -129,14 +162,23 @@ class Evaluator:
 
     def _unpack_into(self, targets: Sequence[s.Expr], value: Value) -> None:
         stars = [place for place, target in enumerate(targets) if isinstance(target, s.Starred)]
-        items = unpack(self.context, value, None if stars else len(targets))
         if stars:
-            first, last = stars[0], len(items) - (len(targets) - stars[0] - 1)
-            if last < first:
-                raise UntypableError("there are not enough values to unpack")
-            items[first:last] = [self.context.new_list(items[first:last])]
+            items = self._around_star(value, stars[0], len(targets) - stars[0] - 1)
+        else:
+            items = unpack(self.context, value, len(targets))
         for target, item in zip(targets, items, strict=True):
             self.assign(target.value if isinstance(target, s.Starred) else target, item)
+
+    def _around_star(self, value: Value, before: int, after: int) -> list[Value]:
+        """The first and the last items, with a list of the others between them."""
+        context = self.context
+        items = value if isinstance(value, Tuple) else context.apply(list, value)
+        enough = context.apply(operator.ge, context.apply(len, items), Const(before + after))
+        context.check(enough, ValueError, "not enough values to unpack")
+        ends = [context.apply(operator.getitem, items, Const(k)) for k in range(-after, before)]
+        middle = context.apply(operator.getitem, items, constant(slice(before, -after or None)))
+        rest = context.new_list(middle.parts) if isinstance(middle, Tuple) else middle
+        return [*ends[after:], rest, *ends[:after]]
 
     def place(self, target: s.Expr) -> tuple[Any, Any, Value, Value]:
         """The functions that load and store an attribute or item, and their first two arguments."""
@@ -148,9 +190,11 @@ class Evaluator:
 
     # Expressions
 
-    @singledispatchmethod
+    @ByNode
     def _evaluate_node(self, node: s.Expr) -> Value:
-        reason = node.reason if isinstance(node, s.Unsupported) else "a generator runs dynamically"
+        reason = (
+            node.reason if isinstance(node, s.Unsupported) else "a value is sent to a generator"
+        )
         raise UntypableError(reason)
 
     @_evaluate_node.register
@@ -162,7 +206,7 @@ class Evaluator:
         if node.name in self.names:
             return self.context.read(*self.names[node.name])
         for namespace in self.namespace, vars(builtins):
-            value = self.context.inputs.global_value(namespace, node.name, not self.in_library)
+            value = self.context.read_global(namespace, node.name, not self.in_library)
             if value != UNBOUND:
                 return value
         raise UntypableError(f"the name {node.name} is not defined")
@@ -180,7 +224,8 @@ class Evaluator:
 
     @_evaluate_node.register
     def _call(self, node: s.Call) -> Value:
-        callee, args = self.evaluate(node.callee), self._spread(node.args)
+        callee = self.evaluate(node.callee)
+        args = self._spread(node.args, None if node.keywords else arity(callee))
         kwargs: dict[str, Value] = {}
         for name, value in node.keywords:
             new = self._entries(value) if name is None else {name: self.evaluate(value)}
@@ -193,8 +238,17 @@ class Evaluator:
     def _display(self, node: s.Display) -> Value:
         if node.kind is set:
             raise UntypableError("a set is built at run time")
-        items = self._spread(node.items)
-        return Tuple(tuple(items)) if node.kind is tuple else self.context.new_list(items)
+        if node.kind is tuple:
+            return Tuple(tuple(self._spread(node.items)))
+        if not any(isinstance(item, s.Starred) for item in node.items):
+            return self.context.new_list(map(self.evaluate, node.items))
+        result = self.context.new_list([])
+        for item in node.items:
+            if isinstance(item, s.Starred):
+                self.context.apply(list.extend, result, self.evaluate(item.value))
+            else:
+                self.context.apply(list.append, result, self.evaluate(item))
+        return result
 
     @_evaluate_node.register
     def _dict(self, node: s.DictDisplay) -> Value:
@@ -228,6 +282,8 @@ class Evaluator:
 
     def _chain(self, left: Value, rest: Sequence[tuple[s.Comparison, s.Expr]]) -> Value:
         (symbol, node), apply = rest[0], self.context.apply
+        if symbol in ("in", "not in") and _is_set_of_literals(node):
+            node = replace(node, kind=tuple)
         right = self.evaluate(node)
         if symbol in _COMPARISONS:
             result = apply(_COMPARISONS[symbol], left, right)
@@ -260,10 +316,11 @@ class Evaluator:
 
     @_evaluate_node.register
     def _comprehension(self, node: s.Comprehension) -> Value:
-        def run(parts: tuple[Value, ...], consumer: Callable[[Value], object]) -> None:
+        def run(parts: tuple[Value, ...], consumer: Consumer) -> None:
             self._within(node)._clauses(node, node.clauses, parts[0], consumer)
 
-        items = lazy(self.context, Generated((self.evaluate(node.clauses[0].iterable),), run))
+        first = self.evaluate(node.clauses[0].iterable)
+        items = lazy(self.context, Generated((first,), self.context.here(run)))
         if node.kind == "generator":
             return items
         return self.context.apply(getattr(builtins, node.kind), items)
@@ -280,7 +337,7 @@ class Evaluator:
         node: s.Comprehension,
         clauses: Sequence[s.Clause],
         iterable: Value,
-        consumer: Callable[[Value], object],
+        consumer: Consumer,
     ) -> None:
         def keep() -> None:
             if len(clauses) > 1:
@@ -292,7 +349,7 @@ class Evaluator:
             self.assign(clauses[0].target, item)
             self._if_all(clauses[0].conditions, keep)
 
-        for_each(self.context, iterable, step)
+        for_each(self.context, iterable, in_place_of(consumer, step))
 
     def _if_all(self, conditions: Sequence[s.Expr], then: Callable[[], None]) -> None:
         if conditions:

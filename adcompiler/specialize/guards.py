@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -10,6 +10,8 @@ import numpy as np
 
 from adcompiler.ir.nodes import Const
 from adcompiler.ir.types import PYTHON_SCALARS, Array, List, Type, accepts, dtype_of, type_of
+from adcompiler.specialize.misses import Check, Misses, described
+from adcompiler_rules.cupy.arrays import is_device, placement_of
 
 ABSENT = object()
 HEAP_TYPE = 1 << 9  # The flag of a class that was made at run time.
@@ -43,6 +45,22 @@ class Source:
         while source is not None:
             yield source
             source = source.parent
+
+    def spelled(self) -> str:
+        """The path as a user would know it."""
+        if self.parent is None:
+            calls = {"callee": "the function", "args": "the number of arguments"}
+            if self.access == "call":
+                return calls.get(self.step, "the set of keywords")
+            return str(getattr(self.example, "__name__", "a namespace"))
+        if self.parent.parent is None and self.access == "item":
+            return f"argument {self.step!r}" if self.parent.access == "call" else str(self.step)
+        if self.parent.step == "__closure__" and self.parent.parent is not None:
+            return str(self.parent.parent.example.__code__.co_freevars[self.step])
+        if self.step == "cell_contents":
+            return self.parent.spelled()
+        step = f"[{self.step!r}]" if self.access == "item" else f".{self.step}"
+        return self.parent.spelled() + step
 
     def without_examples(self) -> Source:
         """The same path, holding none of the user's data except a plain number at its end."""
@@ -83,18 +101,37 @@ class Guards:
     """Collects checks, in an order in which each may rely on those before it."""
 
     def __init__(self) -> None:
-        self._lines: dict[str, None] = {}
+        self._lines: dict[str, Check] = {}
         self._names: dict[Source, str] = {}
-        self._members: dict[type, Mapping[str, Any]] = {}
+        self._members: dict[type, Any] = {}
         self._objects: dict[str, Any] = {"class_attribute": class_attribute, "rows_fit": rows_fit}
 
-    def require(self, condition: str, *subjects: object) -> None:
-        """Add a condition; each ``{}`` in it is a source's value, or else an object itself."""
-        self._lines[f"if not ({condition.format(*map(self._text, subjects))}): return None"] = None
+    def require(
+        self, condition: str, *subjects: object, about: str = "a class or a global"
+    ) -> None:
+        """Add a condition; each ``{}`` in it is a source's value, or else an object itself.
+
+        A miss is put down to the first source, or else to what it is ``about``.
+        """
+        texts = list(map(self._text, subjects))
+        if condition == "{} is {}" and type(subjects[1]) in (int, str):
+            texts[1] = self._name(subjects[1])  # A literal would be another object.
+        if (line := f"if not ({condition.format(*texts)}): return None") in self._lines:
+            return
+        if (source := next((x for x in subjects if isinstance(x, Source)), None)) is None:
+            self._lines[line] = Check(line, about)
+        else:
+            was = "" if source.parent is None else described(source.example)
+            self._lines[line] = Check(line, source.spelled(), self._load(source), was)
 
     def require_type(self, source: Source, type_: Type) -> None:
         if isinstance(type_, List):
             self.require("rows_fit({}, {})", source, type_.columns)
+            if any(isinstance(column, Array) for column in type_.columns):
+                self.require("{}({}) == {}", placement_of, source, placement_of(source.example))
+        elif is_device(source.example):
+            condition = "type({0}) is {1} and {2}({0}) == {3}"
+            self.require(condition, source, type(source.example), type_of, type_)
         elif isinstance(type_, Array):
             layout = "" if type_.contiguous else "not "
             condition = "type({0}) is {1} and {0}.ndim == {2} and {0}.dtype == {3}"
@@ -102,6 +139,8 @@ class Guards:
             self.require(condition, source, np.ndarray, type_.rank, type_.dtype)
         else:
             self.require("type({}) is {}", source, type(source.example))
+            if type(source.example) is np.ndarray:  # Its dtype is what makes it opaque.
+                self.require("{}({}) == {}", type_of, source, type_)
 
     def require_class(self, kind: type) -> None:
         """Its bases stay, and gain and lose no member. Each member that is used has a guard too."""
@@ -109,19 +148,24 @@ class Guards:
             self.require("{}.__mro__ is {}", kind, kind.__mro__)
         for base in mutable:
             members = self._members.setdefault(base, vars(base))
-            self.require("len({}) == {}", members, len(members))
+            # One that takes the place of another comes last.
+            condition = "len({0}) == {1} and next(reversed({0})) == {2}"
+            self.require(condition, members, len(members), next(reversed(members)))
 
     def _text(self, subject: object) -> str:
         if isinstance(subject, Source):
             return self._load(subject)
         if type(subject) in (int, str, bool) or subject is None:
             return repr(subject)
+        return self._name(subject)
+
+    def _name(self, subject: object) -> str:
         self._objects[name := f"known_{id(subject):x}"] = subject
         return name
 
     def _load(self, source: Source) -> str:
         if source.parent is None:
-            return str(source.step) if source.access == "call" else self._text(source.example)
+            return str(source.step) if source.access == "call" else self._name(source.example)
         if source not in self._names:
             parent, step = self._load(source.parent), self._text(source.step)
             load = {
@@ -130,8 +174,12 @@ class Guards:
                 "attribute": f"getattr({parent}, {step})",
             }[source.access]
             self._names[source] = f"value_{len(self._names)}"
-            self._lines[f"{self._names[source]} = {load}"] = None
+            line = f"{self._names[source]} = {load}"
+            self._lines[line] = Check(line, source.spelled())
         return self._names[source]
+
+    def misses(self) -> Misses:
+        return Misses(list(self._lines.values()), self._objects)
 
     def compile(self, leaves: Sequence[Source]) -> Match:
         """A function of the call that gives the values of ``leaves``, or None if a check fails."""

@@ -9,27 +9,18 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 
-from adcompiler.ir.types import Numeric, Type, join
+from adcompiler.ir.types import List
 from adcompiler.specialize.guards import Source
+from adcompiler.specialize.rows import common_list, nesting
 
-Columns = tuple[Type, ...]
+# The last resort of keeping objects and lists in run-time lists, where they cannot be changed.
+STRUCTURED_ROWS = "structured rows"
+# That of joining None with other values, whose uses then need a test or an assumption.
+OPTIONAL_VALUES = "optional values"
 
 
 class Restart(BaseException):
     """A hint was added. Not an ``Exception``, so that no fallback mistakes it for a failure."""
-
-
-def common_columns(rows: Iterable[Columns | None]) -> Columns | None:
-    """Column types that hold all the rows, if the rows are alike and numeric."""
-    common: Columns | None = None
-    for row in rows:
-        if not row or (common is not None and len(row) != len(common)):
-            return None
-        joined = [join(old, new) for old, new in zip(common or row, row, strict=True)]
-        common = tuple(type_ for type_ in joined if isinstance(type_, Numeric))
-        if len(common) != len(row):
-            return None
-    return common
 
 
 @dataclass
@@ -37,10 +28,17 @@ class Hints:
     # Inputs taken with their value (an axis) or their length (a list), not just their type.
     pinned: set[Source] = field(default_factory=set)
     # Lists that must exist at run time, by the site that makes them or by their source.
-    columns: dict[Hashable, Columns] = field(default_factory=dict)
+    lists: dict[Hashable, List] = field(default_factory=dict)
+    # Outside objects that all rows of a list share: each path as a type holds it, and in full.
+    shared_by_rows: dict[Source, Source] = field(default_factory=dict)
 
     # Sites of ``a += b`` where ``a``, a number or an array, may have another name.
     shared_updates: set[Hashable] = field(default_factory=set)
+
+    # Ways of typing that have a price, and so are taken only once a whole attempt has failed.
+    last_resorts: set[Hashable] = field(default_factory=set)
+    # Those of them that might have saved the current attempt.
+    wished: set[Hashable] = field(default_factory=set)
 
     def pin(self, sources: Iterable[Source]) -> None:
         """Restart with these inputs pinned, unless they were already."""
@@ -48,11 +46,28 @@ class Hints:
             self.pinned |= new
             raise Restart
 
-    def hold_rows(self, sites: Iterable[Hashable], rows: Iterable[Columns | None]) -> None:
-        """Restart with run-time lists at ``sites`` that hold ``rows``, if that is new and works."""
+    def hold_rows(self, sites: Iterable[Hashable], types: Iterable[List | None]) -> None:
+        """Restart with lists at ``sites`` that fit all the ``types``, if that is new and works."""
         sites = list(sites)
-        known = [self.columns[site] for site in sites if site in self.columns]
-        columns = common_columns([*known, *rows])
-        if columns is not None and any(self.columns.get(site) != columns for site in sites):
-            self.columns.update(dict.fromkeys(sites, columns))
-            raise Restart
+        known = [self.lists[site] for site in sites if site in self.lists]
+        common = common_list([*known, *types])
+        if common is None or all(self.lists.get(site) == common for site in sites):
+            return
+        if not common.is_plain:
+            if any(isinstance(site, Source) for site in sites):
+                return
+            if STRUCTURED_ROWS not in self.last_resorts:
+                self.wished.add(STRUCTURED_ROWS)
+                return
+        # What was learned of lists that may hold these ones is out of date.
+        self.lists = {site: x for site, x in self.lists.items() if nesting(x) <= nesting(common)}
+        self.lists.update(dict.fromkeys(sites, common))
+        raise Restart
+
+    def escalate(self) -> bool:
+        """Allow the last resorts that the failed attempt wished for, and say if any is new."""
+        new = self.wished - self.last_resorts
+        # An optional value needs no assumption about the loop that sets it.
+        self.last_resorts |= {OPTIONAL_VALUES} if OPTIONAL_VALUES in new else new
+        self.wished.clear()
+        return bool(new)

@@ -17,9 +17,15 @@ from adcompiler.ir.types import dtype_of, has_axes, has_kind, is_unranked, rank_
 from adcompiler.specialize.arrays import as_numeric
 from adcompiler.specialize.context import Context
 from adcompiler.specialize.intrinsics import intrinsic
-from adcompiler.specialize.values import SliceOf, Tuple, Value, describe, is_array, is_scalar
-
-_ELLIPSIS = ops.ELLIPSIS
+from adcompiler.specialize.values import (
+    SliceOf,
+    Tuple,
+    Value,
+    describe,
+    is_array,
+    is_operand,
+    is_scalar,
+)
 
 
 def _item(context: Context, part: Value) -> Operand | ops.Slice | None:
@@ -47,21 +53,29 @@ def _axes_taken(item: Operand | ops.Slice | None) -> int:
 def array_key(context: Context, array: Operand, key: Value) -> tuple[ops.Key, bool]:
     """The key with any ellipsis written out, and whether it had one."""
     parts = key.parts if isinstance(key, Tuple) else (key,)
-    items = [_item(context, part) for part in parts if part != _ELLIPSIS]
+    items = [_item(context, part) for part in parts if part != ops.ELLIPSIS]
     if len(parts) - len(items) > 1:
         raise UntypableError("an index has two ellipses")
-    if _ELLIPSIS in parts and is_unranked(array.type):
-        items.insert(parts.index(_ELLIPSIS), _ELLIPSIS)
-    elif _ELLIPSIS in parts[:-1]:
+    if ops.ELLIPSIS in parts and is_unranked(array.type):
+        items.insert(parts.index(ops.ELLIPSIS), ops.ELLIPSIS)
+    elif ops.ELLIPSIS in parts[:-1]:
         skipped = rank_of(array.type) - sum(map(_axes_taken, items))
-        if not skipped and parts[0] != _ELLIPSIS and ops.is_advanced(tuple(items)):
+        if not skipped and parts[0] != ops.ELLIPSIS and ops.is_advanced(tuple(items)):
             raise UntypableError("an empty ellipsis separates index arrays")
-        place = parts.index(_ELLIPSIS)
+        place = parts.index(ops.ELLIPSIS)
         items[place:place] = [ops.Slice()] * skipped
-    return tuple(items), _ELLIPSIS in parts
+    return tuple(items), ops.ELLIPSIS in parts
+
+
+def _with_mask_axis(context: Context, array: Operand, key: Value) -> tuple[Operand, Value]:
+    """A mask of rank 0, as in ``x[x < 0]`` for a number x, selects along a new axis."""
+    if not (is_operand(key) and has_kind(key.type, "b")) or has_axes(key.type):
+        return array, key
+    return context.builder.view(array, (None,)), as_numeric(context, Tuple((key,)))
 
 
 def load(context: Context, array: Operand, key: Value) -> Operand:
+    array, key = _with_mask_axis(context, array, key)
     items, always_view = array_key(context, array, key)
     if always_view and not ops.is_advanced(items):
         return context.builder.view(array, items)
@@ -69,6 +83,7 @@ def load(context: Context, array: Operand, key: Value) -> Operand:
 
 
 def store(context: Context, array: Operand, key: Value, value: Value) -> None:
+    array, key = _with_mask_axis(context, array, key)
     items, _ = array_key(context, array, key)
     stored = as_numeric(context, value)
     if has_axes(stored.type) and not has_axes(index_type(array_type(array), items)):

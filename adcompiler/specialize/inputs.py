@@ -12,8 +12,9 @@ import logging
 import re
 import sys
 import types
+from collections import ChainMap
 from collections.abc import Hashable
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -22,11 +23,13 @@ from adcompiler.errors import UntypableError
 from adcompiler.ir.nodes import Const, Var
 from adcompiler.ir.types import List, Numeric, Opaque, Type, is_reference, is_unranked, type_of
 from adcompiler.specialize import overrides
+from adcompiler.specialize.device import Twins
 from adcompiler.specialize.guards import ABSENT, HEAP_TYPE, Guards, Source
-from adcompiler.specialize.hints import Columns, Hints, common_columns
+from adcompiler.specialize.hints import Hints
 from adcompiler.specialize.intrinsics import find_intrinsic
 from adcompiler.specialize.placeholders import OpenDict, Placeholder
 from adcompiler.specialize.requests import Gradient, GradientOf
+from adcompiler.specialize.rows import common_list
 from adcompiler.specialize.values import (
     UNBOUND,
     Bound,
@@ -41,9 +44,14 @@ from adcompiler.specialize.values import (
     Value,
     constant,
 )
+from adcompiler_rules.callbacks import is_from_python, wrapper_of
+from adcompiler_rules.cupy.arrays import is_plain_array
+from adcompiler_rules.plain.originals import original_namespace
 from adcompiler_rules.registry import lookup
 
 MAX_FLATTENED = 64  # Longer tuples, dicts and lists of unlike items stay opaque.
+# The globals of an unpickled function hold this key. The next copy will have others like them.
+COPIED_NAMESPACE = "__adcompiler_copy__"
 
 _LIBRARIES = {"numpy", "scipy", "math", "cmath", "operator", "builtins", "adcompiler_rules"}
 _TEXTS = str, bytes, np.str_, np.bytes_  # A subclass may have state of its own.
@@ -85,10 +93,10 @@ def slot_names(kind: type) -> list[str]:
     return [name for names in slotted for name in names if inspect.ismemberdescriptor(names[name])]
 
 
-def _columns_of(row: object) -> Columns | None:
+def _list_holding(row: object) -> List | None:
     if type(row) is tuple:
-        return tuple(map(type_of, row)) if len(row) > 1 else None
-    return (type_of(row),)
+        return List(tuple(map(type_of, row))) if len(row) > 1 else None
+    return List((type_of(row),))
 
 
 def _is_literal(key: object) -> bool:
@@ -103,9 +111,13 @@ class Inputs:
         self.argument_names: tuple[str, ...] = ()
         self.records: list[Record] = []
         self.has_assumptions = False  # Whether typing may still narrow a placeholder.
+        self.twins = Twins(self.guards, self.leaves)
         self._values: dict[Source, Value] = {}
         self._slots: dict[tuple[Record, Hashable], Value] = {}
         self._handles: dict[Source, Var] = {}
+        self._modules: dict[int, Record] = {}
+        self.follows_copies = False  # Whether to read copied globals through their function.
+        self._copied: dict[int, Source] = {}
 
     def admit(self, source: Source) -> Value:
         if source not in self._values:
@@ -126,15 +138,26 @@ class Inputs:
         """A module's variable, or ``UNBOUND``. Rules mean a library's as they find it."""
         is_fixed = is_library(namespace)
         if is_fixed and not by_user:
-            return constant(namespace[name]) if name in namespace else UNBOUND
+            known = ChainMap(original_namespace(namespace), namespace)
+            return constant(known[name]) if name in known else UNBOUND
         if name not in namespace:
-            self.guards.require("{} not in {}", name, namespace)
+            self.guards.require("{} not in {}", name, self._namespace(namespace))
             return UNBOUND
-        source = Source.of(namespace).item(name)
+        source = self._namespace(namespace).item(name)
         if is_fixed and not isinstance(source.example, (list, dict, np.ndarray)):
             self.guards.require("{} is {}", source, source.example)
             return constant(source.example)
         return self.admit(source)
+
+    def module(self, namespace: dict[str, Any]) -> Record:
+        """The record whose slots are those variables of a module that typed code assigns."""
+        if id(namespace) not in self._modules:
+            source = self._namespace(namespace)
+            self._modules[id(namespace)] = Record(types.ModuleType, source, born=-1)
+        return self._modules[id(namespace)]
+
+    def _namespace(self, namespace: dict[str, Any]) -> Source:
+        return self._copied.get(id(namespace)) or Source.of(namespace)
 
     def _leaf(self, source: Source, type_: Type) -> Var:
         self.guards.require_type(source, type_)
@@ -165,10 +188,14 @@ class Inputs:
         if kind is OpenDict:
             self.records.append(Record(dict, source, born=-1))
             return self.records[-1]
+        if (twin := self.twins.admit(source)) is not None:
+            return twin
         is_pinned_integer = pinned and isinstance(value, int | np.integer)
         if kind in _TEXTS or isinstance(value, np.dtype) or is_pinned_integer:
             self.guards.require("type({0}) is {1} and {0} == {2}", source, kind, value)
             return Const(value)
+        if is_from_python(value):  # What its function reads is hidden.
+            return self.handle(source)
         if isinstance(value, _COMPARED_BY_IDENTITY) or value is ABSENT:
             self.guards.require("{} is {}", source, value)
             return Const(value)
@@ -177,10 +204,10 @@ class Inputs:
         if callable(value) and (found := self._callable(source)) is not None:
             return found
         if kind is list:
-            rows = [*map(_columns_of, value)]
-            rows += [self.hints.columns[source]] if source in self.hints.columns else []
-            if not pinned and (columns := common_columns(rows)):
-                return self._leaf(source, List(columns))
+            kinds = [*dict.fromkeys(map(_list_holding, value))]
+            kinds += [self.hints.lists[source]] if source in self.hints.lists else []
+            if not pinned and (common := common_list(kinds)):
+                return self._leaf(source, common)
         if kind in (list, dict) and len(value) <= MAX_FLATTENED:
             if kind is list or all(map(_is_literal, value)):
                 return self._record(source)
@@ -212,6 +239,12 @@ class Inputs:
             return Const(value)
         if isinstance(value, types.FunctionType):
             return self.closure(source)
+        if (wrapper := wrapper_of(value)) is not None:
+            settings = wrapper.settings(value)
+            condition = "type({0}) is {1} and {2}({0}) == {3}"
+            self.guards.require(condition, source, type(value), wrapper.settings, settings)
+            wrapped = self.admit(reduce(Source.attribute, wrapper.path, source))
+            return Partial((Const(wrapper.definition), Tuple((wrapped, constant(settings)))), ())
         if isinstance(value, types.MethodType):
             return Bound(self._parts(source, "__func__", "__self__"))
         if isinstance(value, Gradient):
@@ -245,7 +278,11 @@ class Inputs:
             defaults += map(constant, (function.__kwdefaults__ or {}).values())
         else:
             condition = "{0}.__code__ is {1} and {0}.__globals__ is {2} and type({0}) is {3}"
-            self.guards.require(condition, source, code, namespace, types.FunctionType)
+            if self.follows_copies and COPIED_NAMESPACE in namespace:
+                self._copied.setdefault(id(namespace), source.attribute("__globals__"))
+            self.guards.require(
+                condition, source, code, self._namespace(namespace), types.FunctionType
+            )
             if overrides.may_be_overridden(code) and source.access != "object":
                 self.guards.require("{}({}) is None", overrides.override_of, source)
             defaults = self._defaults(source)
@@ -281,8 +318,10 @@ class Inputs:
 
     def load(self, record: Record, key: Hashable) -> Value:
         """What a slot of an outside record holds on entry."""
+        assert record.source is not None
+        if record.kind is types.ModuleType:
+            return self.global_value(record.source.example, str(key), by_user=True)
         if (record, key) not in self._slots:
-            assert record.source is not None
             self._slots[record, key] = self._load(record.source, key)
         return self._slots[record, key]
 
@@ -326,14 +365,15 @@ class Inputs:
         read = [record.source for record, _ in self._slots if record.source is not None]
         read += [source for var, source in self.leaves.items() if is_reference(var.type)]
         values = [source.example for source in read]
-        bases = [x.base for x in values if type(x) is np.ndarray and x.base is not None]
+        bases = [x.base for x in values if is_plain_array(x) and x.base is not None]
         names = {(id(x.parent.example), x.step) for x in self._values if x.parent is not None}
         return set(map(id, values + bases)), names
 
     def namespaces(self) -> list[Source]:
         """The modules' dicts from which variables were read."""
         owners = dict.fromkeys(source.parent for source in self._values)
-        return [x for x in owners if x and x.access == "object" and type(x.example) is dict]
+        known = [x for x in owners if x and x.access == "object" and type(x.example) is dict]
+        return [*known, *self._copied.values()]
 
     def require_distinct(self, sources: list[Source], others: list[Source]) -> None:
         """Each path was typed as an object of its own. Guard that where it matters."""

@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import enum
+import math
 import operator
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
-from adcompiler.ir.nodes import FALSE, ONE, TRUE, ZERO, Const, Operand, Var, producer
+from adcompiler.ir.checkpoints import InSegments, mark, recomputed_if
+from adcompiler.ir.nodes import FALSE, ONE, TRUE, ZERO, Block, Const, Operand, Var, producer
 from adcompiler.ir.types import AnyShape, has_axes
-from adcompiler.specialize import control, narrowing
+from adcompiler.specialize import control, lengths, narrowing, speculation
 from adcompiler.specialize.context import Context
 from adcompiler.specialize.intrinsics import intrinsic
+from adcompiler.specialize.objects import special
 from adcompiler.specialize.values import (
     Compound,
     Contents,
+    DictView,
+    Lazy,
     Missing,
     Range,
     Record,
@@ -37,8 +42,8 @@ MAX_UNROLLED = 64
 SHORT = 8  # Up to this many steps, a comprehension over a fixed range is unrolled by choice.
 
 
-class Lazy:
-    """The kind of record for an iterator, which typed code may consume once."""
+class Whole(Compound):
+    """An iterable, as ``iter`` gives it."""
 
 
 class Enumerated(Compound):
@@ -50,7 +55,11 @@ class Zipped(Compound):
 
 
 class Reversed(Compound):
-    """A sequence."""
+    """A sequence, and the length that it had when the iterator was made."""
+
+
+class Segmented(Compound):
+    """An iterable whose loop is checkpointed."""
 
 
 class Generated(Compound):
@@ -65,14 +74,40 @@ class Walk:
     at: Callable[[Operand], Value]
     limit: int | None = None
     lists: list[Operand] = field(default_factory=list)
+    in_segments: bool = False
 
 
-@dataclass
-class Steering:
-    """How the body of a ``for`` statement ends the loop."""
+Consumer = Callable[[Value], object]
 
+
+@dataclass(frozen=True)
+class Steered:
+    """A consumer that can end the iteration, as the body of a ``for`` statement does.
+
+    It then sets the slot ``stopped``. ``resets`` are the values of slots while it has not.
+    """
+
+    step: Consumer
     stopped: Slot
     resets: Mapping[Slot, Value]
+
+    def __call__(self, item: Value) -> object:
+        return self.step(item)
+
+
+def in_place_of(consumer: Consumer, step: Consumer) -> Consumer:
+    """``step``, which calls ``consumer``, and so ends the iteration when that does."""
+    return replace(consumer, step=step) if isinstance(consumer, Steered) else step
+
+
+def has_stopped(context: Context, consumer: Consumer) -> Operand:
+    if not isinstance(consumer, Steered):
+        return FALSE
+    return context.compute(bool, context.read(*consumer.stopped))
+
+
+def resets_of(consumer: Consumer | None) -> Mapping[Slot, Value]:
+    return consumer.resets if isinstance(consumer, Steered) else {}
 
 
 def lazy(context: Context, description: Compound) -> Record:
@@ -81,12 +116,22 @@ def lazy(context: Context, description: Compound) -> Record:
     return record
 
 
+def opened(context: Context, value: Value) -> Value:
+    """The iterator of an instance; any other iterable as it is."""
+    method = special(context, value := speculation.present(context, value), "__iter__")
+    return value if method is None else context.call(method, [], {})
+
+
+def is_generated(context: Context, value: Value) -> bool:
+    return is_record(value, Lazy) and isinstance(context.read(value, Contents), Generated)
+
+
 def _consume(context: Context, value: Value) -> Value:
-    if not is_record(value, Lazy):
+    if not is_record(value := opened(context, value), Lazy):
         return value
     description = context.read(value, Contents)
     context.write(value, Contents, Missing("an iterator is used more than once"))
-    return description
+    return description.parts[0] if isinstance(description, Whole) else description
 
 
 def _fixed(items: Callable[[], tuple[Value, ...]]) -> Walk:
@@ -125,13 +170,15 @@ def walk(context: Context, value: Value) -> Walk:
     if is_rows(value) or (is_array(value) and has_axes(value.type)):
         at = partial(context.apply, operator.getitem, value)
         return Walk(compute(len, value), at, lists=[value] if is_rows(value) else [])
-    if isinstance(value, Tuple) or is_record(value, list):
+    if isinstance(value, (Tuple, DictView)) or is_record(value, list):
         return _fixed(partial(context.items, value))
     if is_record(value, dict):
         return _fixed(lambda: tuple(map(constant, context.keys(value))))
     if isinstance(value, Const) and isinstance(value.value, (str, enum.EnumMeta)):
         members = tuple(map(Const, value.value))
         return _fixed(lambda: members)
+    if isinstance(value, Segmented):
+        return replace(walk(context, value.parts[0]), in_segments=True)
     if isinstance(value, (Enumerated, Reversed, Zipped)):
         return _adapted(context, value)
     raise UntypableError(f"iteration over {describe(value)} is resolved at run time")
@@ -150,100 +197,85 @@ def _adapted(context: Context, adapter: Compound) -> Walk:
             lambda position: Tuple(tuple(each.at(position) for each in walks)),
             min((each.limit for each in walks if each.limit is not None), default=None),
             [rows for each in walks for rows in each.lists],
+            any(each.in_segments for each in walks),
         )
     inner = walk(context, adapter.parts[0])
 
+    start = compute(int, adapter.parts[1])
+    if isinstance(adapter, Reversed):
+        if inner.limit is not None and start != inner.length:
+            raise UntypableError("a container changes size while it is iterated over")
+        last = compute(operator.sub, start, ONE)
+        return replace(inner, length=start, at=lambda k: inner.at(compute(operator.sub, last, k)))
+
     def at(position: Operand) -> Value:
-        if isinstance(adapter, Reversed):
-            return inner.at(
-                compute(operator.sub, compute(operator.sub, inner.length, ONE), position)
-            )
-        first = adapter.parts[1]
-        number = position if first == ZERO else compute(operator.add, first, position)
+        number = position if start == ZERO else compute(operator.add, start, position)
         return Tuple((number, inner.at(position)))
 
-    return Walk(inner.length, at, inner.limit, inner.lists)
+    return replace(inner, at=at)
 
 
 def for_each(
-    context: Context,
-    iterable: Value,
-    body: Callable[[Value], object],
-    steering: Steering | None = None,
-    prefer_unrolled: bool = True,
+    context: Context, iterable: Value, body: Consumer, prefer_unrolled: bool = True
 ) -> None:
     """Type ``body`` for the items, as a run-time loop where their number or the caller says so."""
     iterable = _consume(context, iterable)
-    if isinstance(iterable, Generated) and steering is None:
-        iterable.tag(iterable.parts, body)
+    if isinstance(iterable, Generated):
+        iterable.tag(iterable.parts, in_place_of(body, context.here(body)))
         return
     items = walk(context, iterable)
+    if isinstance(iterable, Segmented) and isinstance(iterable.parts[0], Range):
+        iterable = iterable.parts[0]
     count = int(items.length.value) if isinstance(items.length, Const) else items.limit
     if items.limit is None and not (prefer_unrolled and count is not None and count <= SHORT):
-        entry, start = dict(context.heap), len(context.builder.block.ops)
-        # An error kept in this frame would form a cycle with it, which holds the user's data.
-        failure: Callable[[], UntypableError] | None = None
-        # Where one set of types does not fit every step, the first or each may have its own.
-        for attempt in _roll, _peel:
-            try:
-                return attempt(context, iterable, items, body, steering)
-            except UntypableError as error:
-                failure = failure or partial(type(error), error.reason, error.origin)
-                context.heap = dict(entry)
-                del context.builder.block.ops[start:]
-        if failure is not None and (count is None or count > MAX_UNROLLED):
-            raise failure()
+        rolled = partial(_roll, context, iterable, items, body)
+        is_entered = partial(context.compute, operator.gt, items.length, ZERO)
+        try:
+            control.repeat(
+                context, rolled, is_entered, partial(_peel, context, items, body), lambda: None
+            )
+            return
+        except UntypableError:
+            if count is None or count > MAX_UNROLLED:
+                raise
     assert count is not None
-    _unroll(context, items, count, body, steering)
+    _unroll(context, items, count, body)
 
 
-def _stopped(context: Context, steering: Steering | None) -> Operand:
-    return FALSE if steering is None else context.compute(bool, context.read(*steering.stopped))
-
-
-def _roll(
-    context: Context,
-    iterable: Value,
-    items: Walk,
-    body: Callable[[Value], object],
-    steering: Steering | None,
-) -> None:
+def _roll(context: Context, iterable: Value, items: Walk, body: Consumer) -> None:
     direct = isinstance(iterable, Range)
     bounds = [x for x in iterable.parts if is_operand(x)] if isinstance(iterable, Range) else []
 
     def iteration(index: Var) -> Operand:
+        if all(isinstance(x, Const) and x.value >= 0 for x in bounds[::2]):  # Start and step.
+            context.counters.add(index)
+        if items.in_segments:
+            mark(context.builder, InSegments)
         body(index if direct else items.at(index))
-        return context.compute(operator.not_, _stopped(context, steering))
+        return context.compute(operator.not_, has_stopped(context, body))
 
-    resets = steering.resets if steering else {}
-    op = control.loop(context, bounds or [ZERO, items.length, ONE], iteration, resets)
-    for inner in op.body.walk():
-        if isinstance(inner, (ops.Append, ops.Pop)):
-            if any(_may_be_one_list(inner.args[0], rows) for rows in items.lists):
+    op = control.loop(context, bounds or [ZERO, items.length, ONE], iteration, resets_of(body))
+    require_same_length(items, op.body)
+
+
+def _peel(context: Context, items: Walk, body: Consumer) -> None:
+    def step(position: Value) -> None:
+        body(items.at(context.compute(int, position)))
+
+    block = context.builder.block
+    start = len(block.ops)
+    context.heap.update(resets_of(body))
+    body(items.at(ZERO))
+    require_same_length(items, Block(ops=block.ops[start:]))
+    rest = partial(_roll, context, Range((ONE, items.length, ONE)), items, in_place_of(body, step))
+    control.branch(context, has_stopped(context, body), lambda: None, rest)
+
+
+def require_same_length(items: Walk, body: Block) -> None:
+    for op in body.walk() if items.lists else ():
+        if isinstance(op, (ops.Append, ops.Pop)):
+            if any(_may_be_one_list(op.args[0], rows) for rows in items.lists):
                 raise UntypableError("a list changes size while it is iterated over")
-
-
-def _peel(
-    context: Context,
-    iterable: Value,
-    items: Walk,
-    body: Callable[[Value], object],
-    steering: Steering | None,
-) -> None:
-    def first() -> None:
-        context.heap.update(steering.resets if steering else {})
-        body(items.at(ZERO))
-        control.branch(context, _stopped(context, steering), lambda: None, rest)
-
-    def rest() -> None:
-        def step(position: Value) -> None:
-            body(items.at(context.compute(int, position)))
-
-        _roll(context, Range((ONE, items.length, ONE)), items, step, steering)
-
-    if items.lists:
-        raise UntypableError("a list may change size in the first step")
-    control.branch(context, context.compute(operator.gt, items.length, ZERO), first, lambda: None)
 
 
 def _may_be_one_list(first: Operand, second: Operand) -> bool:
@@ -251,23 +283,20 @@ def _may_be_one_list(first: Operand, second: Operand) -> bool:
     return first is second or (first.type == second.type and not all(fresh))
 
 
-def _unroll(
-    context: Context,
-    items: Walk,
-    count: int,
-    body: Callable[[Value], object],
-    steering: Steering | None,
-) -> None:
+def _unroll(context: Context, items: Walk, count: int, body: Consumer) -> None:
     def step(position: Const) -> None:
-        context.heap.update(steering.resets if steering else {})
+        context.heap.update(resets_of(body))
         body(items.at(position))
 
-    for position in map(Const, range(count)):
-        if (stopped := _stopped(context, steering)) == TRUE:
-            return
-        past = context.compute(operator.ge, position, items.length)
-        over = stopped if past == FALSE else context.compute(operator.or_, stopped, past)
-        control.branch(context, over, lambda: None, partial(step, position))
+    size = math.isqrt(count) + 1
+    for first in range(0, count, size):
+        with recomputed_if(context.builder, items.in_segments):
+            for position in map(Const, range(first, min(first + size, count))):
+                if (stopped := has_stopped(context, body)) == TRUE:
+                    return
+                past = context.compute(operator.ge, position, items.length)
+                over = stopped if past == FALSE else context.compute(operator.or_, stopped, past)
+                control.branch(context, over, lambda: None, partial(step, position))
     if count and items.limit is not None and isinstance(items.length, Const):
         items.at(ZERO)  # Fails if the last step changed the container's size.
 
@@ -278,7 +307,9 @@ def unpack(context: Context, iterable: Value, count: int | None = None) -> list[
         narrowing.require_extents(context, iterable, count)
     iterable = _consume(context, iterable)
     found: list[Value] = []
-    if isinstance(iterable, Generated):
+    if isinstance(iterable, Generated) and count is not None:
+        items = walk(context, context.apply(list, lazy(context, iterable)))
+    elif isinstance(iterable, Generated):
         depth = context.depth
 
         def collect(item: Value) -> None:
@@ -308,34 +339,23 @@ def _range(context: Context, *bounds: Value) -> Value:
     if not (1 <= len(bounds) <= 3 and all(is_scalar(bound, "iu") for bound in bounds)):
         raise UntypableError("range needs one to three integers")
     full = (ZERO, bounds[0], ONE) if len(bounds) == 1 else (*bounds, ONE)[:3]
-    if full[2] == ZERO:
-        raise UntypableError("the step of a range is zero")
+    moves = context.compute(operator.ne, full[2], ZERO)
+    context.check(moves, ValueError, "range() arg 3 must not be zero")
     return Range(tuple(context.compute(int, bound) for bound in full))
 
 
-@intrinsic(enumerate)
-def _enumerate(context: Context, iterable: Value, start: Value = ZERO) -> Value:
-    return lazy(context, Enumerated((iterable, start)))
+def spread(context: Context, iterable: Value, wanted: int | None = None) -> list[Value]:
+    """The items of ``*iterable``. The length of a short array from outside is compiled in.
 
-
-@intrinsic(zip)
-def _zip(context: Context, *iterables: Value, strict: Value = FALSE) -> Value:
-    return lazy(context, Zipped(iterables, bool(context.static(strict))))
-
-
-@intrinsic(reversed)
-def _reversed(context: Context, sequence: Value) -> Value:
-    if is_record(sequence, Lazy):
-        raise UntypableError("an iterator is not reversible")
-    return lazy(context, Reversed((sequence,)))
-
-
-@intrinsic(map)
-def _map(context: Context, function: Value, *iterables: Value) -> Value:
-    def run(parts: tuple[Value, ...], consumer: Callable[[Value], object]) -> None:
-        def step(args: Value) -> None:
-            consumer(context.call(parts[0], context.items(args), {}))
-
-        for_each(context, Zipped(parts[1:], False), step)
-
-    return lazy(context, Generated((function, *iterables), run))
+    Any other array is assumed to have the ``wanted`` length, without which the call would fail.
+    """
+    if is_array(iterable) and has_axes(iterable.type):
+        count = lengths.pinned(context, iterable)
+        if count is None and wanted is not None and context.is_just_in_time:
+            fits = context.compute(
+                operator.eq, context.apply(len, iterable), Const(count := wanted)
+            )
+            speculation.require(context, fits, "the arguments fit the parameters")
+        if count is not None:
+            return [context.apply(operator.getitem, iterable, Const(k)) for k in range(count)]
+    return unpack(context, iterable)

@@ -10,8 +10,9 @@ from adcompiler.errors import UntypableError
 from adcompiler.ir.nodes import Const, Operand, Var
 from adcompiler.ir.templates import HOLE, Template
 from adcompiler.ir.types import Opaque, is_differentiable
+from adcompiler.specialize import speculation
 from adcompiler.specialize.context import Context
-from adcompiler.specialize.objects import is_instance
+from adcompiler.specialize.objects import is_instance, require_genuine
 from adcompiler.specialize.values import (
     Closure,
     Record,
@@ -20,6 +21,7 @@ from adcompiler.specialize.values import (
     describe,
     is_operand,
     is_rows,
+    outside_source,
 )
 from adcompiler_rules.primitives import instance
 
@@ -46,6 +48,15 @@ def assemble(layout: Template, take: Callable[[], Any]) -> Any:
     return layout
 
 
+def _holds_itself(record: Record) -> bool:
+    """An object from outside has a record for each path to it, so a cycle repeats none."""
+    holder = source = record.source
+    while source is not None and holder is not None:
+        if (holder := holder.parent) is not None and holder.example is source.example:
+            return True
+    return False
+
+
 class Layouts:
     def __init__(self, context: Context) -> None:
         self.context = context
@@ -58,7 +69,8 @@ class Layouts:
             return tuple.__new__(value.tag, map(part, value.parts))
         if not isinstance(value, Record) or not (value.kind in (list, dict) or is_instance(value)):
             raise UntypableError(f"a {describe(value)} leaves typed code")
-        if value in self.opened:
+        require_genuine(value)
+        if value in self.opened or _holds_itself(value):
             raise UntypableError(f"one {describe(value)} is reached twice")
         self.opened.append(value)
         if value.kind is list:
@@ -67,6 +79,7 @@ class Layouts:
         return entries if value.kind is dict else Instance(value.kind, entries)
 
     def of_result(self, value: Value) -> Template:
+        value = speculation.present(self.context, value)
         if isinstance(value, Record) and value.source is not None:
             value = self.context.inputs.handle(value.source)
         elif isinstance(value, Record) and value.may_be_outside:
@@ -84,7 +97,7 @@ class Layouts:
         return self._of_passed(by_value, value)
 
     def _of_passed(self, by_value: bool, value: Value) -> Template:
-        source = value.tag.source if isinstance(value, Closure) else getattr(value, "source", None)
+        source = outside_source(value)
         is_copied = by_value and isinstance(value, Record)
         if isinstance(value, Const) and not is_differentiable(value.type):
             return value.value

@@ -26,15 +26,15 @@ from adcompiler.ir.types import (
     Opaque,
     Scalar,
     Type,
+    has_kind,
     is_unranked,
     rank_of,
     type_of,
 )
-from adcompiler.specialize import control
-from adcompiler.specialize.arrays import as_numeric, cast
+from adcompiler.specialize import control, keywords
+from adcompiler.specialize.arrays import as_numeric
 from adcompiler.specialize.binding import positional_names
 from adcompiler.specialize.context import Context
-from adcompiler.specialize.indexing import store_result
 from adcompiler.specialize.intrinsics import intrinsic
 from adcompiler.specialize.values import (
     Range,
@@ -43,7 +43,6 @@ from adcompiler.specialize.values import (
     Value,
     constant,
     describe,
-    is_array,
     is_none,
     is_operand,
     is_record,
@@ -52,6 +51,8 @@ from adcompiler.specialize.values import (
 )
 from adcompiler_rules.kinds import Composite, Explicit, Linear, Rule
 from adcompiler_rules.primitives import unsupported, unsupported_if
+from adcompiler_rules.registry import extension_of
+from adcompiler_rules.skeleton import advice
 
 _LOGGING = [getattr(logging.Logger, level) for level in ("debug", "info", "warning", "error")]
 _COLLECTS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
@@ -62,12 +63,14 @@ def name_of(function: Any) -> str:
     return str(getattr(function, "__qualname__", None) or getattr(function, "__name__", function))
 
 
-def template_of(context: Context, value: Value, operands: list[Operand]) -> Template:
+def template_of(
+    context: Context, value: Value, operands: list[Operand], handles: tuple[type, ...] = ()
+) -> Template:
     """The value as a template. Its run-time parts are appended to ``operands``."""
     if isinstance(value, Const):
         return value.value
     if is_operand(value):
-        if isinstance(value.type, Opaque) and value.type.kind is not str:
+        if isinstance(value.type, Opaque) and value.type.kind not in (str, *handles):
             raise UntypableError(f"a {value.type} is passed to a library")
         operands.append(value)
         return HOLE
@@ -96,12 +99,16 @@ def value_of(context: Context, filled: Any) -> Value:
 
 
 def _call_op(
-    context: Context, function: Any, args: Sequence[Value], kwargs: Mapping[str, Value]
+    context: Context,
+    function: Any,
+    args: Sequence[Value],
+    kwargs: Mapping[str, Value],
+    handles: tuple[type, ...] = (),
 ) -> ops.Call:
     operands: list[Operand] = []
-    positional = tuple(template_of(context, arg, operands) for arg in args)
-    keywords = {name: template_of(context, arg, operands) for name, arg in kwargs.items()}
-    return ops.Call(operands, function, positional, keywords)
+    positional = tuple(template_of(context, arg, operands, handles) for arg in args)
+    named = {name: template_of(context, arg, operands) for name, arg in kwargs.items()}
+    return ops.Call(operands, function, positional, named)
 
 
 # Elementwise functions
@@ -129,27 +136,15 @@ def elementwise(context: Context, function: Any, *args: Value) -> Operand:
 def elementwise_call(
     context: Context, function: Any, args: Sequence[Value], kwargs: Mapping[str, Value]
 ) -> Value:
-    options = dict(kwargs)
-    if isinstance(function, np.ufunc) and len(args) == function.nin + 1:
-        *args, options["out"] = args
-    out, dtype = options.pop("out", None), options.pop("dtype", None)
-    if options or not args:
-        given = f"the keyword {next(iter(options))}" if options else "these arguments"
+    if isinstance(function, np.ufunc) and keywords.has_ufunc_keywords(function, args, kwargs):
+        return keywords.ufunc_call(context, function, args, kwargs)
+    if kwargs or not args:
+        given = f"the keyword {next(iter(kwargs))}" if kwargs else "these arguments"
         raise UntypableError(f"{name_of(function)} is not supported with {given}")
-    if dtype is not None and not is_none(dtype):
-        args = [cast(context, as_numeric(context, arg), context.static(dtype)) for arg in args]
-    return _delivered(context, elementwise(context, function, *args), out)
-
-
-def _delivered(context: Context, result: Value, out: Value | None) -> Value:
-    """The value of a call, which goes into ``out`` if there is one."""
-    if out is None or is_none(out):
-        return result
-    target = out.parts[0] if isinstance(out, Tuple) and len(out.parts) == 1 else out
-    if not is_array(target):
-        raise UntypableError("out= is not an array")
-    store_result(context, target, as_numeric(context, result))
-    return target
+    operands = [as_numeric(context, arg) for arg in args]
+    if (extension := extension_of(function)) and any(has_kind(x.type, "c") for x in operands):
+        return context.apply(extension, *operands)  # Its partials hold only for real numbers.
+    return elementwise(context, function, *operands)
 
 
 # Functions with a rule
@@ -161,9 +156,13 @@ def _dummy(type_: Type, integer: int) -> Any:
         return [row if len(row) > 1 else row[0]] * 3
     if isinstance(type_, Scalar):
         return sample_scalar(type_, 0.5 if type_.dtype.kind in "fc" else integer)
+    if isinstance(type_, Opaque) and type_.kind is not str:
+        return None
     if not isinstance(type_, Array):
         raise UntypableError("the result depends on a string")
     shape = (3,) * type_.rank
+    if type_.dtype.kind in "iu" and type_.rank > 1:  # It can serve as a matrix, or as indices.
+        return np.array(np.broadcast_to(np.eye(3), shape), type_.dtype)
     if type_.dtype.kind not in "fc":
         return np.full(shape, type_.dtype.kind == "b", type_.dtype)
     values = np.arange(1, 4) / 4 if type_.rank == 1 else 0.25 + (np.eye(3) / 2 if shape else 0)
@@ -193,38 +192,52 @@ def rule_signature(rule: Rule) -> inspect.Signature | None:
 
 
 def composite_call(
-    context: Context, rule: Composite, args: Sequence[Value], kwargs: Mapping[str, Value]
+    context: Context,
+    rule: Composite,
+    args: Sequence[Value],
+    kwargs: Mapping[str, Value],
+    function: Any,
 ) -> Value:
+    definition = rule.definition
+    if not inspect.isfunction(definition):  # Another name for a function.
+        return context.apply(definition, *args, **kwargs)
+    # A definition that collects both kinds of argument hands them on to a callback, ``out`` too.
+    hands_on = definition.__code__.co_flags & _COLLECTS == _COLLECTS
+    taken = keywords.signature_of(definition)
+    if ("out" in kwargs and not hands_on) or keywords.mismatch(taken, args, kwargs):
+        return keywords.reworded_call(context, function, taken, args, kwargs)
+
     def prepared(name: str | None, value: Value) -> Value:
         return value_of(context, context.static(value)) if name in rule.static else value
 
-    names = (
-        positional_names(rule.definition.__code__) if inspect.isfunction(rule.definition) else ()
-    )
+    names = positional_names(definition.__code__)
     args = [prepared(names[k] if k < len(names) else None, arg) for k, arg in enumerate(args)]
-    options = {name: prepared(name, value) for name, value in kwargs.items()}
-    # A definition that collects both kinds of argument hands them on to a callback, ``out`` too.
-    flags = rule.definition.__code__.co_flags if inspect.isfunction(rule.definition) else 0
-    out = None if flags & _COLLECTS == _COLLECTS else options.pop("out", None)
-    return _delivered(context, context.apply(rule.definition, *args, **options), out)
+    return context.apply(definition, *args, **{k: prepared(k, arg) for k, arg in kwargs.items()})
 
 
-def _is_given_out(function: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> bool:
-    if isinstance(function, np.ufunc) and len(args) > function.nin:
+def _is_to_be_reworded(
+    function: Any,
+    taken: inspect.Signature | None,
+    args: Sequence[Value],
+    kwargs: Mapping[str, Value],
+) -> bool:
+    """A call that cannot be fitted to the rule stays as it is: its arguments may be constants."""
+    if isinstance(function, np.ufunc):
+        return keywords.has_ufunc_keywords(function, args, kwargs)
+    plain, options = keywords.plainest(function, args, kwargs)
+    if not is_none(options.get("out")):
         return True
-    try:
-        given: Mapping[str, Value] = inspect.signature(function).bind(*args, **kwargs).arguments
-    except (TypeError, ValueError):
-        given = kwargs
-    return not is_none(given.get("out"))
+    would_fit = extension_of(function) is not None or not keywords.mismatch(taken, plain, options)
+    return would_fit and keywords.mismatch(taken, args, kwargs) is not None
 
 
 def ruled_call(
     context: Context, function: Any, rule: Rule, args: Sequence[Value], kwargs: Mapping[str, Value]
 ) -> Value:
-    if _is_given_out(function, args, kwargs):
-        raise UntypableError(f"{name_of(function)} is not supported with the keyword out")
-    names = list(signature.parameters) if (signature := rule_signature(rule)) else []
+    signature = rule_signature(rule)
+    if _is_to_be_reworded(function, signature, args, kwargs):
+        return keywords.reworded_call(context, function, signature, args, kwargs)
+    names = list(signature.parameters) if signature else []
 
     def prepared(name: str | None, value: Value) -> Value:
         if name in rule.static and signature is not None:
@@ -234,7 +247,8 @@ def ruled_call(
         return as_numeric(context, value) if nested and name not in rule.static else value
 
     args = [prepared(names[k] if k < len(names) else None, arg) for k, arg in enumerate(args)]
-    op = _call_op(context, function, args, {k: prepared(k, arg) for k, arg in kwargs.items()})
+    named = {name: prepared(name, arg) for name, arg in kwargs.items()}
+    op = _call_op(context, function, args, named, rule.handles)
     example = _trial(op, rule)
     types = [type_of(leaf) for leaf in leaves(example) if leaf is not None]
     if not op.args and rule.result is None and not any(isinstance(t, Array) for t in types):
@@ -242,7 +256,7 @@ def ruled_call(
     if not all(isinstance(type_, Numeric) for type_ in types):
         raise UntypableError(f"the result of {name_of(function)} is not numeric")
     op.returns = map_leaves(example, lambda leaf: None if leaf is None else HOLE)
-    op.may_alias = rule.may_alias
+    op.may_alias = rule.may_alias and bool(op.args)
     types = [
         # Only a new vector is sure to be laid out as the trial's was.
         replace(t, contiguous=t.contiguous and t.rank < 2 and not rule.may_alias)
@@ -258,16 +272,34 @@ def _unsupported(context: Context, reason: Value) -> Value:
     raise UntypableError(context.static(reason))
 
 
-def emit_refusal(builder: Builder, cause: str, remedy: str = RULE_REMEDY) -> None:
+class DeclinedError(CompileError):
+    """A rule found at run time that it does not apply.
+
+    A caller that has had no effects so far starts again on the dynamic route.
+    """
+
+
+def emit_refusal(
+    builder: Builder, cause: str, remedy: str = RULE_REMEDY, kind: type = CompileError
+) -> None:
     """Raise CompileError at this point, so that a path not taken is no error."""
-    error = ops.Call([], CompileError, (cause, remedy, builder.origin))
-    builder.emit(ops.Raise([builder.value(error, Opaque(CompileError))]))
+    error = ops.Call([], kind, (cause, remedy, builder.origin))
+    builder.emit(ops.Raise([builder.value(error, Opaque(kind))]))
+
+
+def refuse_call(builder: Builder, op: ops.Map | ops.Call, cause: str) -> None:
+    """For a call that no rule covers. The dynamic route follows a function that is Python."""
+    source = inspect.unwrap(op.function) if type(op.function) is type(np.sum) else op.function
+    if type(op) is ops.Call and inspect.isfunction(source):
+        raise UntypableError(cause, op.origin)
+    given = (len(op.positional), op.keywords) if isinstance(op, ops.Call) else (len(op.args), ())
+    emit_refusal(builder, cause, f"{RULE_REMEDY}. {advice(op.function, *given)}")
 
 
 @intrinsic(unsupported_if)
 def _unsupported_if(context: Context, condition: Value, reason: Value) -> Value:
     remedy = "give the function arguments in a form that its rule covers"
-    refuse = partial(emit_refusal, context.builder, context.static(reason), remedy)
+    refuse = partial(emit_refusal, context.builder, context.static(reason), remedy, DeclinedError)
     return control.branch(context, context.compute(operator.truth, condition), refuse, lambda: None)
 
 

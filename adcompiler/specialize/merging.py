@@ -6,10 +6,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import replace
 
-from adcompiler.ir.builder import columns_of
-from adcompiler.ir.nodes import FALSE, TRUE, Const, Operand, Undef, Var
-from adcompiler.ir.types import Type, join, widened
-from adcompiler.specialize.context import Context, Heap, columns_of_item
+from adcompiler.ir.nodes import FALSE, NONE, TRUE, Const, Operand, Undef, Var
+from adcompiler.ir.types import List, Type, join, widened
+from adcompiler.specialize.context import Context, Heap
+from adcompiler.specialize.guards import Source
+from adcompiler.specialize.hints import OPTIONAL_VALUES
+from adcompiler.specialize.rows import Row
 from adcompiler.specialize.values import (
     UNBOUND,
     UNREACHED,
@@ -17,6 +19,7 @@ from adcompiler.specialize.values import (
     Compound,
     Contents,
     MaybeBound,
+    MaybeNone,
     Missing,
     Record,
     Slot,
@@ -52,7 +55,7 @@ class Merger(ABC):
         if slot[0].kind is list:
             self._keep_lengths_static(slot[0], slot[0])
         merged = self.merge(first, second)
-        inner = merged.parts[0] if isinstance(merged, MaybeBound) else merged
+        inner = merged.parts[0] if isinstance(merged, (MaybeBound, MaybeNone)) else merged
         # A value that moved here from another of the user's variables takes this one's name.
         if isinstance(inner, Var) and inner.name and merged not in (first, second):
             if isinstance(slot[1], str) and slot[1].isidentifier():
@@ -69,6 +72,9 @@ class Merger(ABC):
             return self._one_sided(first, second)
         if any(value == UNBOUND or isinstance(value, MaybeBound) for value in (first, second)):
             first, second = _with_flag(first), _with_flag(second)
+        is_optional = any(x == NONE or isinstance(x, MaybeNone) for x in (first, second))
+        if is_optional and OPTIONAL_VALUES in self.context.hints.last_resorts:
+            first, second = _as_optional(first), _as_optional(second)
         if is_operand(first) and is_operand(second):
             if type_ := join(first.type, second.type) or widened(first.type, second.type):
                 return self.variable(type_, first, second)
@@ -78,13 +84,15 @@ class Merger(ABC):
         elif isinstance(first, Record) and isinstance(second, Record):
             if first.kind is second.kind:
                 return self.records(first, second)
-        for record, other in (first, second), (second, first):
-            if is_record(record, list) and is_rows(other):
-                self.context.hints.hold_rows(record.sites, [columns_of(other)])
+        if all(is_record(value, list) or is_rows(value) for value in (first, second)):
+            types = [x.type for x in (first, second) if is_operand(x) and isinstance(x.type, List)]
+            sites = [site for value in (first, second) for site in self.context.sites_of(value)]
+            self.context.hints.hold_rows([x for x in sites if not isinstance(x, Source)], types)
         unlike = describe(second)
         unlike = f"a different kind of {unlike}" if unlike == describe(first) else unlike
         reason = f"it is {describe(first)} on one path and {unlike} on another"
-        return Missing(reason, alternatives=(first, second))
+        remedies = frozenset([OPTIONAL_VALUES] if is_optional else ())
+        return Missing(reason, alternatives=(first, second), remedies=remedies)
 
     def _one_sided(self, first: Value, second: Value) -> Value:
         value = second if first == UNREACHED else first
@@ -132,8 +140,9 @@ class Merger(ABC):
         pairs = zip((first, second), self.heaps, strict=True)
         old, new = (self.context.peek((record, Contents), heap) for record, heap in pairs)
         if isinstance(old, Tuple) and isinstance(new, Tuple) and len(old.parts) != len(new.parts):
-            rows = map(columns_of_item, old.parts + new.parts)
-            self.context.hints.hold_rows(first.sites | second.sites, rows)
+            sides = zip((old, new), self.heaps, strict=True)
+            rows = [Row(self.context, item, heap) for side, heap in sides for item in side.parts]
+            self.context.hints.hold_rows(first.sites | second.sites, [row.type for row in rows])
 
 
 def _is_constant(value: Value) -> bool:
@@ -158,6 +167,12 @@ def _with_flag(value: Value) -> Value:
     if isinstance(value, MaybeBound):
         return value
     return MaybeBound((UNREACHED, FALSE) if value == UNBOUND else (value, TRUE))
+
+
+def _as_optional(value: Value) -> Value:
+    if isinstance(value, MaybeNone):
+        return value
+    return MaybeNone((UNREACHED, FALSE) if value == NONE else (value, TRUE))
 
 
 class BranchMerger(Merger):

@@ -11,12 +11,12 @@ import numpy as np
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import NONE, Block, Const, Operand, Var
-from adcompiler.ir.types import Array, Type, has_kind, is_differentiable, rank_of
+from adcompiler.ir.types import Array, Type, dtype_of, has_kind, is_differentiable, rank_of
 from adcompiler.specialize import control
 from adcompiler.specialize.binding import positional_names
 from adcompiler.specialize.context import Context
 from adcompiler.specialize.narrowing import as_number
-from adcompiler.specialize.objects import is_instance
+from adcompiler.specialize.objects import is_instance, require_genuine
 from adcompiler.specialize.requests import GradientOf
 from adcompiler.specialize.values import (
     Bound,
@@ -38,7 +38,8 @@ def _children(context: Context, tree: Value) -> dict[object, Value] | None:
     if isinstance(tree, Tuple) or is_record(tree, list) or is_rows(tree):
         return dict(enumerate(context.items(tree)))
     if isinstance(tree, Record) and (tree.kind is dict or is_instance(tree)):
-        return {key: context.read(tree, key) for key in context.keys(tree)}
+        require_genuine(tree)
+        return context.entries(tree)
     return None
 
 
@@ -67,17 +68,18 @@ def map_floats(
 
 def float_leaves(context: Context, tree: Value) -> list[Operand]:
     found: list[Operand] = []
-    seen: set[Record] = set()
+    seen: dict[object, Record] = {}
     pending = [tree]
     while pending:
         if isinstance(part := pending.pop(), Record):
-            if part in seen:
+            # An object from outside has a record for each path, and a cycle has no end of those.
+            if (key := part if part.source is None else id(part.source.example)) in seen:
                 raise UntypableError("a differentiated value holds one object twice")
-            seen.add(part)
+            seen[key] = part
         if is_numeric(part) and is_differentiable(part.type):
             found.append(part)
         pending += reversed((_children(context, part) or {}).values())
-    outside = [record.source for record in seen if record.source is not None]
+    outside = [record.source for record in seen.values() if record.source is not None]
     context.inputs.require_distinct(outside, outside)
     return found
 
@@ -104,7 +106,7 @@ def derivative_type(type_: Type) -> Type:
 
 def differentiate(
     context: Context,
-    mode: Literal["forward", "reverse"],
+    mode: Literal["forward", "reverse", "directions"],
     variables: Value,
     function: Callable[[Value], tuple[Value, Value]],
     seeds: Callable[[Value], list[Operand]],
@@ -132,7 +134,7 @@ def differentiate(
     # Whatever the body defined and left reachable must come out as a result.
     block.results = list(outputs)
     op.results = [Var(x.type, None, op) for x in outputs]
-    inside = {var for nested in block.all_blocks() for var in nested.definitions()}
+    inside = set(block.definitions())  # The heap may keep dead records of deeper scopes.
     exported: dict[Var, Var] = {
         x: y for x, y in zip(outputs, op.results, strict=True) if isinstance(x, Var) and x in inside
     }
@@ -144,13 +146,14 @@ def differentiate(
     output, extra = context.items(control.renamed(inner, exported))
 
     op.args = [*values, *seeds(output)]
-    derivatives = [
-        Var(derivative_type(x.type), None, op) for x in (outputs if mode == "forward" else values)
-    ]
+    types = [derivative_type(x.type) for x in (values if mode == "reverse" else outputs)]
+    if mode == "directions":
+        types = [Array(dtype_of(x), rank_of(x) + 1) for x in types]
+    derivatives = [Var(type_, None, op) for type_ in types]
     results = [*op.results, *derivatives]
     context.builder.emit(op)
     op.results, remaining = results, iter(derivatives)
-    model = output if mode == "forward" else variables
+    model = variables if mode == "reverse" else output
     return output, extra, map_floats(context, model, lambda _: next(remaining))
 
 
@@ -161,9 +164,10 @@ def split_aux(context: Context, result: Value, has_aux: bool) -> tuple[Value, Va
     return parts[0], parts[1]
 
 
-def gradient(
+def differentiated_call(
     context: Context, callee: GradientOf, args: Sequence[Value], kwargs: Mapping[str, Value]
-) -> Value:
+) -> tuple[Tuple, Callable[[Value], tuple[Value, Value]]]:
+    """The arguments to differentiate, and the primal's value and aux as a function of those."""
     (primal,), request = callee.parts, callee.tag
     places = request.locate(parameter_names(primal), len(args), kwargs)
     if places is None:
@@ -172,13 +176,26 @@ def gradient(
     variables = Tuple(tuple(given[place] for place in places))
     if len(set(places)) < len(places) or not all(float_leaves(context, x) for x in variables.parts):
         raise UntypableError("a differentiated argument holds no float")
+    if request.form == "hessian":
+        primal = GradientOf((primal,), request.first_order())
 
     def function(copies: Value) -> tuple[Value, Value]:
         new = given | dict(zip(places, context.items(copies), strict=True))
         result = context.call(
             primal, [new[k] for k in range(len(args))], {k: new[k] for k in kwargs}
         )
-        value, aux = split_aux(context, result, request.has_aux)
+        return split_aux(context, result, request.has_aux)
+
+    return variables, function
+
+
+def gradient(
+    context: Context, callee: GradientOf, args: Sequence[Value], kwargs: Mapping[str, Value]
+) -> Value:
+    variables, primal = differentiated_call(context, callee, args, kwargs)
+
+    def function(copies: Value) -> tuple[Value, Value]:
+        value, aux = primal(copies)
         return as_number(context, value), aux
 
     def seed(value: Value) -> list[Operand]:
@@ -187,7 +204,7 @@ def gradient(
         return [Const(1.0)]
 
     value, aux, gradients = differentiate(context, "reverse", variables, function, seed)
-    result: Value = request.arrange(value, aux, context.items(gradients), Tuple)
+    result: Value = callee.tag.arrange(value, aux, context.items(gradients), Tuple)
     return result
 
 
@@ -205,6 +222,7 @@ def jvp(context: Context, function: Value, args: Value, tangents: Value, has_aux
         raise UntypableError("there must be one tangent for each argument")
     places = [place for place, tangent in enumerate(directions) if tangent != NONE]
     variables = Tuple(tuple(given[place] for place in places))
+    float_leaves(context, variables)  # It declines a cycle.
     seeds = matching_leaves(context, variables, Tuple(tuple(directions[k] for k in places)))
 
     def body(copies: Value) -> tuple[Value, Value]:

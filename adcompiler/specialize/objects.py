@@ -9,23 +9,27 @@ import inspect
 import operator
 import types
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from adcompiler.errors import UntypableError
-from adcompiler.ir.nodes import NONE, Const, Var
-from adcompiler.specialize.context import Context
+from adcompiler.ir import ops
+from adcompiler.ir.nodes import NONE, Block, Const, Operand, Var
+from adcompiler.ir.templates import HOLE
+from adcompiler.ir.types import BOOL, Opaque
+from adcompiler.specialize.context import Context, PathEnds
 from adcompiler.specialize.guards import ABSENT, HEAP_TYPE, Source, class_attribute
 from adcompiler.specialize.inputs import Partial, is_library, is_named_tuple, is_plain_class
-from adcompiler.specialize.intrinsics import intrinsic
+from adcompiler.specialize.intrinsics import find_intrinsic, intrinsic
 from adcompiler.specialize.overrides import Override, override_of
 from adcompiler.specialize.requests import Gradient
 from adcompiler.specialize.values import (
     UNBOUND,
     Bound,
     Closure,
+    MaybeNone,
     Range,
     Record,
     SliceOf,
@@ -36,9 +40,12 @@ from adcompiler.specialize.values import (
     constant,
     describe,
     is_numeric,
+    is_operand,
     is_record,
 )
 from adcompiler_rules.primitives import instance
+from adcompiler_rules.registry import lookup
+from adcompiler_rules.standins import StandIn
 
 _C_METHODS = types.MethodDescriptorType, types.WrapperDescriptorType
 _IMMUTABLE = str, bytes, np.dtype, np.finfo, np.iinfo, np.ufunc
@@ -49,6 +56,15 @@ def is_instance(value: Value) -> bool:
     if isinstance(value, Tuple):
         return value.tag is not tuple
     return isinstance(value, Record) and is_plain_class(value.kind)
+
+
+def require_genuine(value: Value) -> None:
+    if isinstance(value, Record) and issubclass(value.kind, StandIn):
+        raise UntypableError(f"the class of a {describe(value).lower()} is used")
+
+
+def _apparent_classes(value: Value) -> list[type]:
+    return [kind.plays if issubclass(kind, StandIn) else kind for kind in classes_of(value)]
 
 
 def _member(context: Context, kind: type, name: str, after: type | None = None) -> Source | None:
@@ -79,7 +95,16 @@ def _applied(context: Context, member: Source, receiver: Value | None, kind: typ
         found, (Gradient, Override)
     ):
         return admit(member) if receiver is None else Bound((admit(member), receiver))
+    if type(found) is cached_property and isinstance(receiver, Record) and kind.__dictoffset__:
+        context.inputs.guards.require("{} is {}", member, found)
+        value = context.call(admit(member.attribute("func")), [receiver], {})
+        context.set_entry(receiver, found.attrname, value)
+        return value
     if hasattr(type(found), "__get__"):
+        if type(found) is not cached_property and (
+            get := special(context, admit(member), "__get__")
+        ):
+            return context.call(get, [receiver or NONE, Const(kind)], {})
         raise UntypableError(f"the descriptor {member.step} is resolved at run time")
     return admit(member)
 
@@ -116,7 +141,7 @@ def _instance_attribute(context: Context, owner: Record, name: str) -> Value | N
 def _known_attribute(context: Context, owner: Any, name: str) -> Value | None:
     if isinstance(owner, types.ModuleType):
         if name in vars(owner) or not is_library(vars(owner)):
-            found = context.inputs.global_value(vars(owner), name, context.follows_overrides)
+            found = context.read_global(vars(owner), name, context.follows_overrides)
             if found == UNBOUND:
                 raise UntypableError(f"{owner.__name__}.{name} is resolved at run time")
             return found
@@ -148,6 +173,8 @@ def _attribute(context: Context, owner: Value, name: str) -> Value | None:
         (receiver,) = owner.parts
         on_class = isinstance(receiver, Const) and isinstance(receiver.value, type)
         kind = context.static(receiver) if on_class else classes_of(receiver)[0]
+        if owner.tag not in kind.__mro__:
+            raise UntypableError("super is used in a metaclass")
         member = _member(context, kind, name, after=owner.tag)
         return _applied(context, member, None if on_class else receiver, kind) if member else None
     if is_numeric(owner):
@@ -178,12 +205,45 @@ def _attribute(context: Context, owner: Value, name: str) -> Value | None:
     if kind in (list, dict, str) or isinstance(owner, Tuple):
         member = _member(context, kind, name)
         return _applied(context, member, owner, kind) if member else None
+    method = None if kind.__dictoffset__ else class_attribute(kind, name)
+    if inspect.isroutine(method) and (lookup(method) or find_intrinsic(method)):
+        return Bound((Const(method), owner))
     raise UntypableError(f"the attribute {name} of {describe(owner)} is resolved at run time")
+
+
+def _attribute_if_any(context: Context, owner: Value, name: str) -> Value | None:
+    """For ``hasattr`` and a default of ``getattr``, which also catch an AttributeError."""
+    if is_numeric(owner) and context.follows_overrides:
+        if len({hasattr(kind, name) for kind in classes_of(owner)}) > 1:
+            raise UntypableError("the class of a number depends on the path taken")
+    block = context.builder.block
+    start = len(block.ops)
+
+    def require_nothing_to_catch() -> None:
+        for op in Block(ops=block.ops[start:]).walk():
+            if isinstance(op, ops.Raise) and _may_be_attribute_error(op.args[0]):
+                raise UntypableError(f"whether there is an attribute {name} is found at run time")
+
+    try:
+        found = _attribute(context, owner, name)
+    except PathEnds:
+        require_nothing_to_catch()
+        raise
+    require_nothing_to_catch()
+    return found
+
+
+def _may_be_attribute_error(error: Operand) -> bool:
+    kind = error.value if isinstance(error, Const) else getattr(error.type, "kind", object)
+    return kind is object or (isinstance(kind, type) and issubclass(kind, AttributeError))
 
 
 @intrinsic(getattr)
 def _getattr(context: Context, owner: Value, name: Value, default: Value | None = None) -> Value:
-    found = _attribute(context, owner, context.static(name)) or default
+    find = _attribute if default is None else _attribute_if_any
+    found = find(context, owner, context.static(name)) or default
+    if found is default:
+        require_genuine(owner)
     if found is None:
         raise UntypableError(f"{describe(owner)} has no attribute {context.static(name)}")
     return found
@@ -191,7 +251,8 @@ def _getattr(context: Context, owner: Value, name: Value, default: Value | None 
 
 @intrinsic(hasattr)
 def _hasattr(context: Context, owner: Value, name: Value) -> Value:
-    return Const(_attribute(context, owner, context.static(name)) is not None)
+    require_genuine(owner)
+    return Const(_attribute_if_any(context, owner, context.static(name)) is not None)
 
 
 @intrinsic(setattr)
@@ -210,6 +271,9 @@ def _store_attribute(context: Context, owner: Value, name: Value, value: Value) 
     if member is not None and type(found) is property and found.fset is not None:
         context.inputs.guards.require("{} is {}", member, found)
         context.call(context.inputs.admit(member.attribute("fset")), [owner, value], {})
+    elif member is not None and inspect.isfunction(class_attribute(type(found), "__set__")):
+        descriptor = context.inputs.admit(member)
+        context.call(context.apply(getattr, descriptor, Const("__set__")), [owner, value], {})
     elif inspect.ismemberdescriptor(found) or (
         owner.kind.__dictoffset__ and not hasattr(type(found), "__set__")
     ):
@@ -252,8 +316,7 @@ def instantiate(
 def _instance(context: Context, kind: Value, attributes: Value) -> Value:
     if not (is_plain_class(known := context.static(kind)) and is_record(attributes, dict)):
         raise UntypableError(f"a {describe(kind)} is built at run time")
-    keys = context.keys(attributes)
-    return context.new_record(known, {key: context.read(attributes, key) for key in keys})
+    return context.new_record(known, context.entries(attributes))
 
 
 @intrinsic(object.__init__)
@@ -285,7 +348,7 @@ def _partial(context: Context, function: Value, /, *args: Value, **kwargs: Value
 
 @intrinsic(type)
 def _type(context: Context, value: Value) -> Value:
-    kind, *others = classes_of(value)
+    kind, *others = _apparent_classes(value)
     if others:
         raise UntypableError("the class of a number depends on the path taken")
     return Const(kind)
@@ -293,11 +356,11 @@ def _type(context: Context, value: Value) -> Value:
 
 @intrinsic(isinstance)
 def _isinstance(context: Context, value: Value, kinds: Value) -> Value:
-    for kind in classes_of(value):
+    for kind in (classes := _apparent_classes(value)):
         context.inputs.guards.require_class(kind)
     _require_decided_by_class(context, context.static(kinds))
     try:
-        answer, *others = {issubclass(kind, context.static(kinds)) for kind in classes_of(value)}
+        answer, *others = {issubclass(kind, context.static(kinds)) for kind in classes}
     except TypeError as error:
         raise UntypableError(str(error)) from None
     if others:
@@ -324,8 +387,27 @@ def _callable(context: Context, value: Value) -> Value:
     return Const(class_attribute(classes_of(value)[0], "__call__") is not ABSENT)
 
 
+def compared_labels(context: Context, function: Any, first: Value, second: Value) -> Value | None:
+    """Compare strings or members of an enumeration, where a branch has chosen one of them."""
+    operands = [x for x in (first, second) if is_operand(x) and isinstance(x.type, Opaque)]
+    if len(operands) < 2 or all(isinstance(x, Const) for x in operands):
+        return None
+    kind = getattr(operands[0].type, "kind", object)
+    is_member = issubclass(kind, enum.Enum) and kind.__eq__ is object.__eq__
+    if operands[1].type != Opaque(kind) or not (
+        is_member or (kind, function) == (str, operator.eq)
+    ):
+        return None
+    return context.builder.value(ops.Call(operands, function, (HOLE, HOLE)), BOOL)
+
+
 @intrinsic(operator.is_)
 def _is(context: Context, first: Value, second: Value) -> Value:
+    for one, other in (first, second), (second, first):
+        if isinstance(one, MaybeNone) and other == NONE:
+            return context.apply(operator.not_, one.parts[1])
+    if (same := compared_labels(context, operator.is_, first, second)) is not None:
+        return same
     if isinstance(first, Const) and isinstance(second, Const):
         return Const(first.value is second.value)
     if isinstance(first, Record) and isinstance(second, Record):

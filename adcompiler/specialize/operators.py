@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from contextlib import suppress
 from functools import partial, reduce
 from typing import Any
 
@@ -19,10 +20,13 @@ from adcompiler.specialize.indexing import require_castable, store_result
 from adcompiler.specialize.intrinsics import intrinsic
 from adcompiler.specialize.iteration import for_each, unpack
 from adcompiler.specialize.library import elementwise, text
-from adcompiler.specialize.objects import is_instance, require_foldable, special
+from adcompiler.specialize.objects import compared_labels, is_instance, require_foldable, special
+from adcompiler.specialize.powers import power
 from adcompiler.specialize.values import (
     Bound,
     Closure,
+    DictView,
+    MaybeNone,
     Range,
     Record,
     Tuple,
@@ -36,6 +40,7 @@ from adcompiler.specialize.values import (
     is_rows,
     is_scalar,
 )
+from adcompiler_rules.standins import sequences
 
 _ARITHMETIC = "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift".split()
 _MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
@@ -50,6 +55,14 @@ def _is_list(value: Value) -> bool:
     return is_record(value, list) or is_rows(value)
 
 
+def _outranks_arrays(kind: Any) -> bool:
+    """Whether an array leaves an operator to an instance, as it does to a sparse matrix."""
+    if hasattr(kind, "__array_ufunc__"):
+        return kind.__array_ufunc__ is None
+    priority = getattr(kind, "__array_priority__", None)
+    return isinstance(priority, (int, float)) and priority > 0
+
+
 def _overloaded(context: Context, name: str, left: Value, right: Value) -> Value | None:
     mirrored = f"__{_MIRRORED.get(name, 'r' + name)}__"
     attempts = [(left, f"__{name}__", right), (right, mirrored, left)]
@@ -60,12 +73,16 @@ def _overloaded(context: Context, name: str, left: Value, right: Value) -> Value
             del attempts[1]
         elif kind is not base and issubclass(kind, base) and (overrides or name in _MIRRORED):
             attempts.reverse()
-    elif is_array(left) and getattr(classes_of(right)[0], "__array_ufunc__", True) is not None:
+    elif is_array(left) and not _outranks_arrays(classes_of(right)[0]):
         raise UntypableError("NumPy applies an operator to an object element by element")
     for receiver, method, other in attempts:
         if (found := special(context, receiver, method)) is not None:
             if (result := context.call(found, [other], {})) != _DECLINED:
                 return result
+        elif name == "ne" and isinstance(receiver, Record):  # object.__ne__ inverts __eq__.
+            if (found := special(context, receiver, "__eq__")) is not None:
+                if (result := context.call(found, [other], {})) != _DECLINED:
+                    return context.apply(operator.not_, result)
     return None
 
 
@@ -78,6 +95,8 @@ def _binary(name: str, context: Context, left: Value, right: Value) -> Value:
     if (is_numeric(left) and is_numeric(right)) or (arrays and Const(None) not in (left, right)):
         if name == "matmul":
             return context.apply(np.matmul, left, right)
+        if name == "pow":
+            return power(context, left, right)
         return elementwise(context, function, left, right)
     if isinstance(left, Const) and isinstance(right, Const):
         require_foldable(context, left.value, f"__{name}__", "__eq__")
@@ -93,6 +112,9 @@ def _binary(name: str, context: Context, left: Value, right: Value) -> Value:
         return equal if name == "eq" else context.apply(operator.not_, equal)
     if name == "mul" and is_scalar(left, "iu"):
         left, right = right, left
+    if name == "or" and is_record(left, dict) and is_record(right, dict):
+        context.apply(dict.update, merged := context.apply(dict, left), right)
+        return merged
     if name == "add" and isinstance(left, Tuple) and isinstance(right, Tuple):
         return Tuple(left.parts + right.parts)
     if name == "mul" and isinstance(left, Tuple) and is_scalar(right, "iu"):
@@ -110,6 +132,8 @@ def _binary(name: str, context: Context, left: Value, right: Value) -> Value:
 
 
 def _equal(context: Context, left: Value, right: Value) -> Value:
+    if (same_label := compared_labels(context, operator.eq, left, right)) is not None:
+        return same_label
     both_lists = is_record(left, list) and is_record(right, list)
     if both_lists or (isinstance(left, Tuple) and isinstance(right, Tuple)):
         first, second = context.items(left), context.items(right)
@@ -137,6 +161,8 @@ def _in_place(name: str, context: Context, left: Value, right: Value) -> Value:
         if (result := context.call(method, [right], {})) != _DECLINED:
             return result
     if _is_list(left) and name == "add":
+        if is_numeric(right) or special(context, right, "__radd__") is not None:
+            return _binary(name, context, left, right)  # A list extends itself only as a fallback.
         context.apply(list.extend, left, right)
         return left
     if _is_list(left) or is_record(left, dict):
@@ -180,13 +206,17 @@ def _truth(context: Context, value: Value) -> Value:
     if isinstance(value, Const):
         require_foldable(context, value.value, "__bool__", "__len__")
         return Const(bool(value.value))
+    if isinstance(value, MaybeNone):
+        inner, is_present = value.parts
+        truth = partial(context.apply, bool, inner)
+        return control.branch(context, context.compute(bool, is_present), truth, lambda: FALSE)
     if is_scalar(value, "b"):
         return value
     if is_numeric(value):
         return elementwise(context, bool, _single(context, value))
     if (method := special(context, value, "__bool__")) is not None:
         return context.apply(operator.truth, context.call(method, [], {}))
-    sized = isinstance(value, (Tuple, Range)) or _is_list(value) or is_record(value, dict)
+    sized = isinstance(value, (Tuple, Range, DictView)) or _is_list(value) or is_record(value, dict)
     if sized or special(context, value, "__len__") is not None:
         return context.apply(operator.gt, context.apply(len, value), ZERO)
     if isinstance(value, (Record, Closure, Bound)):
@@ -217,6 +247,10 @@ def _convert(kind: type, exact: Scalar, context: Context, value: Value) -> Value
         return context.call(method, [], {})
     if isinstance(value, Const) and value.value in ("inf", "-inf", "nan") and kind is float:
         return Const(float(value.value))
+    # Any other float may have been printed from an active value, which only the ledger knows.
+    if isinstance(value, Const) and isinstance(value.value, str) and kind is int:
+        with suppress(ValueError):
+            return Const(int(value.value))
     if not is_numeric(value):
         raise UntypableError(f"{kind.__name__} of {describe(value)} runs dynamically")
     return value if value.type == exact else elementwise(context, kind, _single(context, value))
@@ -236,6 +270,8 @@ def _contains(context: Context, container: Value, item: Value) -> Value:
         return Const(context.static(item) in container.value)
     if is_array(container):
         raise UntypableError("membership in an array runs dynamically")
+    if is_rows(container) and is_scalar(item, "biu"):
+        return context.apply(sequences.holds, container, item)
     found: Operand = FALSE
     for member in unpack(context, container):
         test = partial(_same_item, context, member, item)

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from types import BuiltinFunctionType, CodeType, FunctionType
 from typing import TYPE_CHECKING, Any
-from weakref import WeakSet
+from weakref import WeakKeyDictionary, WeakSet
 
 import numpy as np
 
@@ -21,6 +21,7 @@ epoch = [0]
 
 _ATTRIBUTE = "__adcompiler_override__"
 _by_identity: dict[Hashable, Override] = {}
+_marked_functions: WeakKeyDictionary[FunctionType, None] = WeakKeyDictionary()
 _marked_code: WeakSet[CodeType] = WeakSet()
 
 
@@ -58,6 +59,12 @@ def override_of(function: Any) -> Override | None:
     return _by_identity.get(_key(function)) if _by_identity else None
 
 
+def registered() -> list[Override]:
+    # keyrefs is a snapshot, which other threads cannot disturb.
+    on_functions = [override_of(function()) for function in _marked_functions.keyrefs()]
+    return [*filter(None, on_functions), *_by_identity.values()]
+
+
 def may_be_overridden(code: CodeType) -> bool:
     """Whether any function made from this code has an override."""
     return code in _marked_code
@@ -67,6 +74,7 @@ def register(override: Override) -> None:
     function = override.function
     if type(function) is FunctionType:
         setattr(function, _ATTRIBUTE, override)
+        _marked_functions[function] = None
         if may_be_overridden(function.__code__):
             return  # Guards already ask each function made from this code.
         _marked_code.add(function.__code__)

@@ -1,10 +1,10 @@
-"""What ``grad`` was asked for, in a form that both callers and compiled code can read."""
+"""What ``grad`` or ``jacobian`` was asked for, as callers and compiled code both read it."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from adcompiler.specialize.values import Compound
 
@@ -19,6 +19,13 @@ class Request:
     several: bool
     has_aux: bool
     with_value: bool
+    form: Literal["gradient", "jacobian", "hessian"] = "gradient"
+    mode: Literal["auto", "forward", "reverse"] = "auto"
+    sparse: bool = False
+
+    def first_order(self) -> Request:
+        """The gradient, whose Jacobian is the Hessian that this asks for."""
+        return Request(self.wanted, self.several, self.has_aux, with_value=False)
 
     def locate(
         self, names: Sequence[str], count: int, keywords: Collection[str]
@@ -51,7 +58,7 @@ class Request:
 
 
 class Gradient:
-    """The base class of what ``grad`` returns, by which the specializer recognises it."""
+    """The base class of what ``grad`` and ``jacobian`` return, which the specializer knows."""
 
     primal: Callable[..., Any]
     request: Request

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from adcompiler.analysis.aliases import Aliases
@@ -15,12 +16,15 @@ from adcompiler.ir.nodes import Function, Undef, Var
 from adcompiler.ir.templates import HOLE, Template, leaves
 from adcompiler.ir.types import FLOAT, List, Opaque
 from adcompiler.ir.verify import verify
-from adcompiler.specialize import any_rank, overrides
+from adcompiler.specialize import any_rank, overrides, speculation
 from adcompiler.specialize.calls import Specializer
 from adcompiler.specialize.context import Context, PathEnds
+from adcompiler.specialize.device import Placement
 from adcompiler.specialize.guards import Match, Source, rows_fit
 from adcompiler.specialize.hints import Hints, Restart
 from adcompiler.specialize.layouts import Layouts, assemble
+from adcompiler.specialize.library import DeclinedError
+from adcompiler.specialize.misses import Misses
 from adcompiler.specialize.nested import parameter_names
 from adcompiler.specialize.requests import Variable
 from adcompiler.specialize.values import (
@@ -44,16 +48,24 @@ class Specialization:
     sources: list[Source]
     arguments: dict[Source, str]  # The arguments of the call in order, with their names.
     match: Match
+    misses: Misses
     layout: Template
     stores: list[Any]
     # The structure of each differentiated argument: a layout, with parameters for its float leaves.
     variables: dict[Variable, Template]
     written: tuple[bool, ...]  # For each leaf, whether it is an array or list that may be written.
+    skips_handlers: bool
+    placement: Placement
 
     @property
     def has_effects(self) -> bool:
-        effects = (op for op in self.function.body.walk() if op.has_effect)
-        return any(self.written) or any(not isinstance(op, ops.Raise) for op in effects)
+        return any(self.written) or any(map(speculation.is_output, self.function.body.walk()))
+
+    def gives_up(self, error: Exception) -> bool:
+        """Whether a call that raised ``error`` must be made again, on the dynamic route."""
+        if isinstance(error, DeclinedError):
+            return not (self.has_effects or self.stores)
+        return self.skips_handlers or speculation.is_misprediction(error)
 
     @property
     def always_raises(self) -> bool:
@@ -92,18 +104,27 @@ def specialize(
     args: tuple[Any, ...],
     kwargs: dict[str, Any],
     variables: Sequence[Variable] = (),
+    just_in_time: bool = False,
 ) -> Specialization:
     """Type ``callee(*args, **kwargs)`` without running it, or raise UntypableError.
 
-    The arguments at ``variables`` are read in full, so that a gradient can mirror them.
+    The arguments at ``variables`` are read in full, so that a gradient can mirror them. A caller
+    that compiles ``just_in_time`` must heed ``Specialization.gives_up``.
     """
     hints = Hints()
+    failure: Callable[[], UntypableError] | None = None
     for _ in range(MAX_RESTARTS):
         context = Specializer(Builder(), hints)
+        context.is_just_in_time = context.inputs.follows_copies = just_in_time
         try:
             return _attempt(context, callee, args, kwargs, variables)
         except Restart:
             continue
+        except UntypableError as error:
+            # The first reason is the plainer: it is about the code, and not about a way round.
+            failure = failure or partial(type(error), error.reason, error.origin)
+            if not hints.escalate():
+                raise failure() from None
         except RecursionError:
             raise UntypableError("the code is nested too deeply") from None
         finally:
@@ -123,7 +144,8 @@ def _attempt(
         Source("call", "args", None, args),
         Source("call", "kwargs", None, kwargs),
     )
-    inputs.guards.require("{}[0] == {}", overrides.revision, overrides.revision[0])
+    revision = overrides.revision
+    inputs.guards.require("{}[0] == {}", revision, revision[0], about="a rule or marker")
     inputs.guards.require("len({}) == {}", positional, len(args))
     inputs.guards.require("tuple({}) == {}" if kwargs else "not {}", keywords, tuple(kwargs))
     function = inputs.admit(Source("call", "callee", None, callee))
@@ -168,23 +190,47 @@ def _attempt(
     for check in context.final_checks:
         check(context)
     body = context.builder.block
+    context.budget.spend(0, 0, 0, operations=sum(1 for _ in body.walk()))
     body.params, body.results = list(inputs.leaves), layouts.results
     name = getattr(callee, "__name__", type(callee).__name__).strip("<>")
     typed = verify(Function(name, body))
     if inputs.has_assumptions:
         any_rank.check_mutation(context, typed)
     sources = list(inputs.leaves.values())
-    written = _guard_writes(context, typed)
+    aliases = Aliases(typed)
+    _require_plain_lists_outside(typed)
+    speculation.require_repeatable(context, typed, aliases)
+    written = _guard_writes(context, typed, aliases)
     match = inputs.guards.compile(sources)
     roots = [*map(positional.item, range(len(args))), *map(keywords.item, kwargs)]
+    placement = inputs.twins.placement()
     sources = [source.without_examples() for source in sources]
     names = {root.without_examples(): inputs.name_of(root) for root in roots}
-    return Specialization(typed, sources, names, match, layout, stores, structures, written)
+    return Specialization(
+        typed,
+        sources,
+        names,
+        match,
+        inputs.guards.misses(),
+        layout,
+        stores,
+        structures,
+        written,
+        bool(context.handled),
+        placement,
+    )
 
 
-def _guard_writes(context: Context, function: Function) -> tuple[bool, ...]:
+def _require_plain_lists_outside(function: Function) -> None:
+    calls = [op for op in function.body.walk() if isinstance(op, ops.Call)]
+    for operand in *function.body.results, *(arg for op in calls for arg in op.args):
+        if isinstance(operand.type, List) and not operand.type.is_plain:
+            raise UntypableError("a list of objects or of lists leaves typed code")
+
+
+def _guard_writes(context: Context, function: Function, aliases: Aliases) -> tuple[bool, ...]:
     """Which parameters may be written. A written list or object must have no second name."""
-    inputs, aliases = context.inputs, Aliases(function)
+    inputs = context.inputs
     lists = {var: source for var, source in inputs.leaves.items() if isinstance(var.type, List)}
     changed = [source for var, source in lists.items() if aliases.is_written(var)]
     changed += [_storage_of(record.source) for record, _ in context.stored if record.source]

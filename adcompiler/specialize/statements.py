@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import inspect
 import operator
 from collections.abc import Sequence
-from functools import partial, singledispatchmethod
+from functools import partial
 
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir import surface as s
 from adcompiler.ir.nodes import FALSE, NONE, ONE, TRUE, ZERO, Const, Operand, Var
-from adcompiler.specialize import any_rank, control
-from adcompiler.specialize.constants import Ignoring, run_ignored
+from adcompiler.ir.types import Opaque
+from adcompiler.specialize import any_rank, control, managers, speculation
 from adcompiler.specialize.context import PathEnds
-from adcompiler.specialize.expressions import Evaluator
-from adcompiler.specialize.iteration import Steering, for_each
+from adcompiler.specialize.expressions import ByNode, Evaluator
+from adcompiler.specialize.iteration import Consumer, Steered, for_each, has_stopped, resets_of
 from adcompiler.specialize.values import UNBOUND, UNREACHED, Slot, Value, is_operand
 
 # Jumps become flags among the call's variables. Each is a constant where the path decides it.
@@ -26,6 +27,8 @@ RESULT = "result"
 
 
 class Interpreter(Evaluator):
+    consumer: Consumer | None = None  # Where a generator's items go.
+
     def run_function(self, body: Sequence[s.Stmt]) -> Value:
         """Type the body, and give the value that it returns."""
         self._clear_jumps()
@@ -48,8 +51,18 @@ class Interpreter(Evaluator):
         flags = dict.fromkeys(map(self._flag, (SKIPPING, STOPPING, BROKE, RETURNED)), FALSE)
         return {**flags, self._flag(RESULT): UNREACHED}
 
+    def _resets(self) -> dict[Slot, Value]:
+        """What is known whenever a step of a loop begins."""
+        return {**resets_of(self.consumer), **self._no_jumps()}
+
     def _clear_jumps(self) -> None:
         self.context.heap.update(self._no_jumps())
+
+    def _run_arm(self, statements: Sequence[s.Stmt]) -> None:
+        if statements and isinstance(statements[-1], s.Raise):
+            speculation.run_unless_untypable(self.context, partial(self.run, statements))
+        else:
+            self.run(statements)
 
     def run(self, statements: Sequence[s.Stmt]) -> None:
         for place, statement in enumerate(statements):
@@ -73,7 +86,7 @@ class Interpreter(Evaluator):
         names = SKIPPING, STOPPING, BROKE, RETURNED
         self._set(TRUE, *(name for name in names if self._get(name) == flag))
 
-    @singledispatchmethod
+    @ByNode
     def execute(self, statement: s.Stmt) -> None:
         raise UntypableError(f"a {type(statement).__name__.lower()} statement runs dynamically")
 
@@ -102,32 +115,57 @@ class Interpreter(Evaluator):
 
     @execute.register
     def _evaluate(self, statement: s.Evaluate) -> None:
-        self.evaluate(statement.value)
+        node, consumer = statement.value, self.consumer
+        if not isinstance(node, s.Yield) or consumer is None:
+            self.evaluate(node)
+            return
+        context, value = self.context, self.evaluate(node.value)
+        context.heap.update(resets_of(consumer))
+        if node.delegates:
+            for_each(context, value, consumer, prefer_unrolled=self.in_library)
+        else:
+            consumer(value)
+        control.branch(context, has_stopped(context, consumer), self._leave, lambda: None)
 
     @execute.register
     def _delete(self, statement: s.Delete) -> None:
-        if not isinstance(statement.target, s.Name):
-            raise UntypableError("deleting an item or attribute runs dynamically")
-        self.evaluate(statement.target)
-        self.assign(statement.target, UNBOUND)
+        target = statement.target
+        if isinstance(target, s.Item):
+            self.context.apply(operator.delitem, *self.place(target)[2:])
+        elif isinstance(target, s.Name):
+            self.evaluate(target)
+            self.assign(target, UNBOUND)
+        else:
+            raise UntypableError("deleting an attribute runs dynamically")
 
     @execute.register
     def _if(self, statement: s.If) -> None:
-        arms = (partial(self.run, arm) for arm in (statement.then, statement.otherwise))
+        arms = (partial(self._run_arm, arm) for arm in (statement.then, statement.otherwise))
         control.branch(self.context, self.test(statement.test), *arms)
 
     @execute.register
     def _while(self, statement: s.While) -> None:
+        context = self.context
+        body, leave = partial(self.run, statement.body), partial(self._set, TRUE, STOPPING)
+
         def iteration(_: Var) -> Operand:
-            body, leave = partial(self.run, statement.body), partial(self._set, TRUE, STOPPING)
-            control.branch(self.context, self.test(statement.test), body, leave)
+            control.branch(context, self.test(statement.test), body, leave)
             ends_only_by_returning.append(self._get(STOPPING) == self._get(RETURNED) != FALSE)
-            return self.context.compute(operator.not_, self._get(STOPPING))
+            return context.compute(operator.not_, self._get(STOPPING))
+
+        def rolled() -> None:
+            control.loop(context, [ZERO, NONE, ONE], iteration, self._resets())
+            if ends_only_by_returning[-1:] == [True]:
+                self._set(TRUE, RETURNED, BROKE)
+
+        def peeled() -> None:
+            body()
+            control.branch(
+                context, stop := self._get(STOPPING), partial(self._assume, stop), rolled
+            )
 
         ends_only_by_returning: list[bool] = []
-        control.loop(self.context, [ZERO, NONE, ONE], iteration, self._no_jumps())
-        if ends_only_by_returning[-1:] == [True]:
-            self._set(TRUE, RETURNED, BROKE)
+        control.repeat(context, rolled, partial(self.test, statement.test), peeled, leave)
         self._after_loop(statement.otherwise)
 
     @execute.register
@@ -136,9 +174,9 @@ class Interpreter(Evaluator):
             self.assign(statement.target, item)
             self.run(statement.body)
 
-        steering = Steering(self._flag(STOPPING), self._no_jumps())
+        body = Steered(iteration, self._flag(STOPPING), self._resets())
         iterable = self.evaluate(statement.iterable)
-        for_each(self.context, iterable, iteration, steering, prefer_unrolled=self.in_library)
+        for_each(self.context, iterable, body, prefer_unrolled=self.in_library)
         self._after_loop(statement.otherwise)
 
     def _after_loop(self, otherwise: Sequence[s.Stmt]) -> None:
@@ -149,12 +187,29 @@ class Interpreter(Evaluator):
 
     @execute.register
     def _with(self, statement: s.With) -> None:
-        manager = self.evaluate(statement.manager)
-        if not (isinstance(manager, Const) and isinstance(manager.value, Ignoring)):
-            raise UntypableError("a with statement runs dynamically")
-        if statement.target is not None:
-            self.assign(statement.target, NONE)
-        run_ignored(self.context, partial(self.run, statement.body))
+        def body(entered: Value) -> None:
+            if statement.target is not None:
+                self.assign(statement.target, entered)
+            self.run(statement.body)
+
+        self._require_no_yield(statement)
+        managers.run_within(self.context, self.evaluate(statement.manager), body)
+
+    @execute.register
+    def _try(self, statement: s.Try) -> None:
+        if statement.final or not statement.handlers:
+            raise UntypableError("a try statement with finally runs dynamically")
+        self._require_no_yield(statement)
+        speculation.skip_handlers(self.context, "try")
+        try:
+            self.run(statement.body)
+        except PathEnds:
+            raise UntypableError("an exception is raised and then handled") from None
+        self.run(statement.otherwise)
+
+    def _require_no_yield(self, statement: s.Stmt) -> None:
+        if any(isinstance(node, s.Yield) for node in s.walk(statement)):
+            raise UntypableError("a generator that is left unfinished has something to clean up")
 
     @execute.register
     def _break(self, statement: s.Break) -> None:
@@ -166,7 +221,10 @@ class Interpreter(Evaluator):
 
     @execute.register
     def _return(self, statement: s.Return) -> None:
-        self._set(self.evaluate(statement.value), RESULT)
+        self._leave(self.evaluate(statement.value))
+
+    def _leave(self, result: Value = NONE) -> None:
+        self._set(result, RESULT)
         self._set(TRUE, SKIPPING, STOPPING, BROKE, RETURNED)
         # The variables are dead, so their types need not agree with those on other paths.
         self.context.heap.update(dict.fromkeys(self.private_slots, UNREACHED))
@@ -178,5 +236,8 @@ class Interpreter(Evaluator):
         error = self.evaluate(statement.exception)
         if not is_operand(error):
             raise UntypableError("the exception is built at run time")
+        is_stop = error == Const(StopIteration) or error.type == Opaque(StopIteration)
+        if is_stop and any(x.code.co_flags & inspect.CO_GENERATOR for x, _ in self.context.stack):
+            raise UntypableError("StopIteration is raised inside an iterator")
         self.context.builder.emit(ops.Raise([error]))
         raise PathEnds

@@ -10,7 +10,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
-from types import CodeType
+from types import CodeType, GeneratorType
 from typing import Any, TypeGuard
 
 import numpy as np
@@ -50,6 +50,14 @@ class Bound(Compound):
 
 class Super(Compound):
     """The receiver; ``tag`` is the class after which the search starts."""
+
+
+class DictView(Compound):
+    """A dict; ``tag`` is the name of the method that made the view."""
+
+
+class MaybeNone(Compound):
+    """A value, and a run-time flag that is false where there is None in its place."""
 
 
 class MaybeBound(Compound):
@@ -106,10 +114,21 @@ class Missing:
     reason: str
     # The values that could not be joined, if that is why.
     alternatives: tuple[Value, ...] = field(default=(), compare=False, repr=False, kw_only=True)
+    # The last resorts that might give it a value, as ``Hints`` knows them.
+    remedies: frozenset[Hashable] = field(
+        default=frozenset(), compare=False, repr=False, kw_only=True
+    )
 
 
 UNBOUND = Missing("a variable is read before it is assigned")
 UNREACHED = Missing("a value is read on a path that has ended")
+
+
+class Lazy:
+    """The kind of record for an iterator, which typed code may consume once."""
+
+    # It is none of the plain classes, whose attributes typed code looks up.
+    __getattr__ = object.__getattribute__
 
 
 class Contents:
@@ -138,6 +157,13 @@ def operands_in(value: Value) -> Iterator[Var]:
             yield from operands_in(part)
     elif isinstance(value, Var):
         yield value
+
+
+def outside_source(value: Value) -> Source | None:
+    """Where a function or a record comes from, if it was made outside the call."""
+    if isinstance(value, Closure):
+        return value.tag.source
+    return value.source if isinstance(value, Record) else None
 
 
 def is_operand(value: Value | None) -> TypeGuard[Operand]:
@@ -185,7 +211,7 @@ def classes_of(value: Value) -> tuple[type, ...]:
     if isinstance(value, Const):
         return (type(value.value),)
     if isinstance(value, Record):
-        return (value.kind,)
+        return (GeneratorType, zip, map, enumerate) if value.kind is Lazy else (value.kind,)
     if isinstance(value, Tuple):
         return (value.tag,)
     if isinstance(value, (Range, SliceOf, Closure)):

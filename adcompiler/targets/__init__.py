@@ -8,7 +8,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType, ModuleType
 from typing import Any, NamedTuple
 
-from adcompiler.errors import CompileError
 from adcompiler.ir.nodes import Function, Var
 from adcompiler.targets.module import Module
 from adcompiler.targets.python.writer import Style, Writer
@@ -25,7 +24,7 @@ class Target(NamedTuple):
 TARGETS = {
     "numpy": Target("adcompiler.targets.numpy_target", "numpy"),
     "numba": Target("adcompiler.targets.native", "numba", extra="native"),
-    "cupy": Target("adcompiler.targets.cupy_target", "cupy"),  # Printing it needs no CuPy.
+    "cupy": Target("adcompiler.targets.device", "cupy"),  # Printing it needs no CuPy.
 }
 
 
@@ -40,10 +39,22 @@ def require(target: str) -> None:
 
 
 def require_runnable(target: str) -> None:
-    if target == "cupy":
-        raise CompileError(
-            "a derivative with target='cupy' cannot be called; only its source can be generated",
-            "print it with adcompiler.source or `adcompiler show`, or call it on another target",
+    """Raise unless code for ``target`` can run here. Printing it needs less."""
+    if target != "cupy":
+        return
+    try:
+        runtime = importlib.import_module("cupy.cuda.runtime")
+    except ImportError as error:
+        remedy = "install it with: pip install 'adcompiler[cuda]'"
+        raise ImportError(f"target='cupy' needs CuPy; {remedy}", name="cupy") from error
+    try:
+        reason = None if runtime.getDeviceCount() else "there is no device"
+    except runtime.CUDARuntimeError as error:
+        reason = str(error)
+    if reason is not None:
+        raise RuntimeError(
+            f"target='cupy' needs an NVIDIA GPU and its CUDA driver, and CuPy finds none "
+            f"({reason}); without them its source can still be printed, with adcompiler.source"
         )
 
 

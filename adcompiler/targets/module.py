@@ -8,6 +8,7 @@ from typing import Any
 
 from adcompiler.errors import Origin
 from adcompiler.targets.tracebacks import Listing
+from adcompiler_rules.plain.originals import original
 
 
 class Module:
@@ -27,12 +28,16 @@ class Module:
         self.source, self.exports, self.origins, self.bound = source, exports, origins, bound
         # What a native target had to leave in Python, and why.
         self.interpreted: list[tuple[Origin, str]] = []
+        self.has_kernels = False
+        # Globals that the text uses if they are there, and can do without.
+        self.supplied: Mapping[str, Any] = {}
 
     @cached_property
     def functions(self) -> tuple[Callable[..., Any], ...]:
         listing = Listing(self.exports[0], self.source, self.origins)
         # The functions hold their globals, and so keep their text visible for as long as they live.
         # They get no ``__name__``, or Numba would look for them in a module that does not exist.
-        namespace = {"__listing__": listing, **self.bound}
+        namespace = {"__listing__": listing, **self.supplied, **self.bound}
         exec(listing.compile(), namespace)
+        namespace.update({name: original(value) for name, value in namespace.items()})
         return tuple(namespace[name] for name in self.exports)

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import ast
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
-import astor
-from astor.code_gen import Precedence, SourceGenerator, set_precedence
+# On Python 3.12 and 3.13 it touches deprecated names, which would stop a program under -W error.
+with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+    import astor
+    from astor.code_gen import Precedence, SourceGenerator, set_precedence
 
 
 class Comment(ast.stmt):
@@ -16,6 +19,10 @@ class Comment(ast.stmt):
     def __init__(self, text: str = "", *, spaced: bool = False) -> None:
         super().__init__()
         self.text, self.spaced = text, spaced
+
+
+class TallCall(ast.Call):
+    """A call of strings, with a line for each, and for each line of one that has several."""
 
 
 def unparse(module: ast.Module) -> str:
@@ -49,6 +56,16 @@ class _Generator(SourceGenerator):  # type: ignore[misc]
     def visit_Comment(self, node: Comment) -> None:
         self.newline(extra=int(node.spaced))
         self.write(f"# {_printable(node.text)}".rstrip())
+
+    def visit_TallCall(self, node: TallCall) -> None:
+        self.write(node.func, "(")
+        named = [(f"{keyword.arg}=", keyword.value) for keyword in node.keywords]
+        for prefix, value in [*(("", arg) for arg in node.args), *named]:
+            text = ast.literal_eval(value)
+            lines = "".join(f"\n    {line}" for line in text.split("\n"))
+            quoted = f'"""{lines}\n    """' if "\n" in text else repr(text)
+            self.write(f"\n    {prefix}{quoted},")
+        self.write("\n)")
 
     def visit_Expr(self, node: ast.Expr) -> None:
         if not (isinstance(node.value, ast.Constant) and isinstance(node.value.value, str)):

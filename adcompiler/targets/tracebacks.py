@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import itertools
 import linecache
+import re
 import weakref
 from collections.abc import Iterator, Mapping
 from types import CodeType, FrameType, TracebackType
@@ -59,9 +60,20 @@ def _frame_at(position: Position) -> FrameType:
             node.lineno = node.end_lineno = position.line
             node.col_offset = len(text) - len(text.lstrip())
             node.end_col_offset = len(text.encode(errors="replace"))
+    function.body.lineno = _first_line(position)
     generator_function = eval(compile(function, position.file, "eval"), {_STAND_IN: True})
-    generator_function.__code__ = generator_function.__code__.replace(co_name=position.function)
+    generator_function.__code__ = generator_function.__code__.replace(
+        co_name=position.function, co_qualname=position.function
+    )
     generator: Iterator[None] = generator_function()
     next(generator)
     frame: FrameType = generator.gi_frame  # type: ignore[attr-defined]
     return frame
+
+
+def _first_line(position: Position) -> int:
+    """That of the function's ``def``, from which Jupyter numbers the lines that it shows."""
+    header = re.compile(rf"\s*def\s+{re.escape(position.function.rpartition('.')[2])}\b")
+    above = range(position.line, 0, -1)
+    found = (line for line in above if header.match(linecache.getline(position.file, line)))
+    return next(found, position.line)

@@ -1,5 +1,21 @@
 """Forward and reverse mode, from typed IR to typed IR, so that they compose."""
 
+from adcompiler.transform.basis import batch_basis
+from adcompiler.transform.batching import batch
+from adcompiler.transform.dependence import deciding_parameters, trace
 from adcompiler.transform.packaging import Forward, Reverse, finish, forward, gradient, reverse
+from adcompiler.transform.sweeps import review_checkpoints
 
-__all__ = ["Forward", "Reverse", "finish", "forward", "gradient", "reverse"]
+__all__ = [
+    "Forward",
+    "Reverse",
+    "batch",
+    "batch_basis",
+    "deciding_parameters",
+    "finish",
+    "forward",
+    "gradient",
+    "reverse",
+    "review_checkpoints",
+    "trace",
+]

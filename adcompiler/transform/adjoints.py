@@ -6,7 +6,7 @@ It refers to forward variables as if they were still in scope. ``saving`` then m
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from adcompiler.analysis.aliases import row_of
 from adcompiler.analysis.shapes import Extents, Shapes
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder, columns_of
-from adcompiler.ir.nodes import NONE, TRUE, Block, Const, Op, Operand, Var
+from adcompiler.ir.nodes import NONE, TRUE, ZERO, Block, Const, Op, Operand, Var
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import (
     INT,
@@ -29,6 +29,7 @@ from adcompiler.ir.types import (
     rank_of,
 )
 from adcompiler.transform import calculus
+from adcompiler.transform.checkpoints import Replay
 from adcompiler.transform.cotangents import Cotangents
 from adcompiler.transform.recording import Record
 from adcompiler.transform.ruled import Site
@@ -43,14 +44,28 @@ def cotangent_type(var: Operand) -> Type:
 
 
 class Adjoints:
-    def __init__(self, cotangents: Cotangents, records: dict[Op, Record], shapes: Shapes) -> None:
+    def __init__(
+        self,
+        cotangents: Cotangents,
+        records: dict[Op, Record],
+        shapes: Shapes,
+        replays: Sequence[Replay],
+    ) -> None:
         self.d, self.records, self.shapes = cotangents, records, shapes
         self.builder, self.activity = cotangents.builder, cotangents.activity
+        self.replays: dict[Op, Replay] = {replay.span.end: replay for replay in replays}
+        for replay in replays:
+            replay.prepare(cotangents)
 
     def reverse(self, block: Block) -> None:
-        for op in block.ops[::-1]:
+        remaining = block.ops.copy()
+        while remaining:
+            op = remaining.pop()
             self.builder.origin = op.origin
-            if isinstance(op, ops.If):
+            if op in self.replays:
+                self.replays[op].reverse(self.d)
+                del remaining[remaining.index(self.replays[op].span.begin) :]
+            elif isinstance(op, ops.If):
                 self._branch(op)
             elif isinstance(op, ops.Loop):
                 self._loop(op)
@@ -166,6 +181,8 @@ class Adjoints:
                     add(item, self.d.read(d, path) if path else d)
         elif isinstance(op, ops.MAKES_CONSTANTS) or (source := op.args[0]) not in self.activity:
             return
+        elif isinstance(op, ops.Index) and _only_adds_axes(op):
+            add(source, builder.index(d, tuple(ZERO if item is None else item for item in op.key)))
         elif isinstance(op, ops.Keyed):
             builder.accumulate(self.d.buffer(source), op.key_from(record.args), d)
         elif isinstance(op, ops.Transpose) and op.axes:
@@ -287,6 +304,11 @@ class Adjoints:
             self.builder.accumulate(old, (), d)
         else:
             self.builder.set_row(shadow, index, [self.builder.map(operator.add, old, d)])
+
+
+def _only_adds_axes(op: ops.Index) -> bool:
+    is_ranked = not is_unranked(op.result.type) and has_axes(op.args[0].type)
+    return is_ranked and all(item in (None, ops.Slice()) for item in op.key)
 
 
 def _differ_in_rank(d: Operand, value: Operand) -> bool:

@@ -36,6 +36,7 @@ from adcompiler_rules.kinds import Elementwise, Explicit, Linear, Marker, Rule
 from adcompiler_rules.partials import SQUARE
 from adcompiler_rules.primitives import select, times
 from adcompiler_rules.registry import lookup
+from adcompiler_rules.skeleton import no_rule
 
 T = TypeVar("T")
 
@@ -182,18 +183,16 @@ def rule_for(op: ops.Map | ops.Call, is_active: Callable[[Operand], bool]) -> Ru
         return None
     if isinstance(op, ops.ConstantCall):
         return None
-    if isinstance(op, ops.Foreign):
-        return (
-            None
-            if op.rule
-            else f"{name} comes from a custom rule, which gives only first derivatives"
-        )
+    if isinstance(op, ops.Foreign) and op.rule:
+        return None
+    if isinstance(op, (ops.Foreign, ops.ForeignPullback)):
+        raise UntypableError("a custom rule is differentiated at run time", op.origin)
     if isinstance(rule, Elementwise) and isinstance(op, ops.Map):
         if rule.real_only and any(has_kind(arg.type, "c") for arg in op.args):
             return f"{name} has no derivative for complex arguments"
         return rule
     if not isinstance(rule, (Linear, Explicit)):
-        return f"{name} has no derivative rule, and it is given a differentiated value"
+        return no_rule(op.function)
     try:
         arguments = declared_arguments(op, rule, op.args)
     except TypeError as error:

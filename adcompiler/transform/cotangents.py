@@ -38,7 +38,11 @@ class Cotangents:
         blocks = list(function.body.all_blocks())
         self._home = {var: block for block in blocks for var in block.definitions()}
         reshapes = (op for op in function.body.walk() if isinstance(op, ops.Reshape))
-        self._reshaped = {aliases.storage.find(op.args[0]) for op in reshapes}
+        self._in_order = {aliases.storage.find(op.args[0]) for op in reshapes}
+
+    def keep_in_order(self, var: Var) -> None:
+        """Give its buffer C order, if it is yet to get one."""
+        self._in_order.add(self.aliases.storage.find(var))
 
     def _is_at_home(self, var: Var) -> bool:
         return self.reversal[self._home[var]] is self.builder.block
@@ -63,7 +67,7 @@ class Cotangents:
     def _new_buffer(self, var: Var) -> Operand:
         builder = self.builder
         if has_axes(var.type) and var in self.pending:
-            in_order = self.aliases.storage.find(var) in self._reshaped
+            in_order = self.aliases.storage.find(var) in self._in_order
             return builder.copy(self.pending.pop(var), order="C" if in_order else "K")
         made = builder.allocate(builder.shape_of(var), dtype_of(var.type))
         if var in self.pending:

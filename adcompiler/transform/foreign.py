@@ -61,7 +61,7 @@ class Pullback:
             if is_differentiable(result.type)
         ]
         args: list[Operand] = [*self.saved, *given]
-        call = ops.Call(
+        call = ops.ForeignPullback(
             args, self.function, (HOLE,) * len(args), returns=(HOLE,) * len(self.inputs)
         )
         found = builder.emit(call, *(calculus.derivative_type(x.type) for x in self.inputs))

@@ -12,12 +12,14 @@ import numpy as np
 from adcompiler.analysis.aliases import Aliases
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
+from adcompiler.ir.checkpoints import remove_marks
 from adcompiler.ir.nodes import Block, Const, Function, Operand, Var
 from adcompiler.ir.templates import HOLE
-from adcompiler.ir.types import BOOL, dtype_of, join
+from adcompiler.ir.types import BOOL, dtype_of, is_reference, join
 from adcompiler.ir.verify import verify
 from adcompiler.optimize import optimize
 from adcompiler.optimize.ieee import follow_ieee
+from adcompiler.optimize.last_steps import skip_last_products
 from adcompiler.transform.sweeps import Setting, expand, pull_back, push_forward
 from adcompiler_rules.primitives import has_nan, matmul_times, times
 
@@ -47,32 +49,38 @@ class Reverse:
 
 
 def finish(function: Function) -> Function:
-    return verify(follow_ieee(optimize(expand(function, Setting()))))
+    """Make it ready for a target: no inner derivatives, no marks, and IEEE arithmetic."""
+    function = optimize(remove_marks(expand(function, Setting())))
+    return verify(follow_ieee(skip_last_products(function)))
 
 
-def _overlapping(function: Function, overlap: bool) -> Function:
-    everything = tuple(range(len(function.body.params)))
-    return replace(function, overlaps=(everything,)) if overlap or function.overlaps else function
+def _overlapping(function: Function, overlap: tuple[int, ...]) -> Function:
+    """The caller has looked at the very arrays, so it knows better than the function does."""
+    return replace(function, overlaps=(overlap,) if overlap else ())
+
+
+def _with_shadows(derived: Function, overlap: tuple[int, ...]) -> Function:
+    return _overlapping(derived, overlap and tuple(range(len(derived.body.params))))
 
 
 def forward(
     function: Function,
     active: Sequence[bool],
     shared: bool = True,
-    overlap: bool = False,
+    overlap: tuple[int, ...] = (),
     wanted: Sequence[bool] | None = None,
 ) -> Forward:
     function = _overlapping(function, overlap)
     derived, inputs, outputs = push_forward(function, active, wanted, Setting(shared))
     derived.name += "_jvp"
-    return Forward(finish(_overlapping(derived, overlap)), inputs, outputs)
+    return Forward(finish(_with_shadows(derived, overlap)), inputs, outputs)
 
 
 def reverse(
     function: Function,
     active: Sequence[bool],
     shared: bool = True,
-    overlap: bool = False,
+    overlap: tuple[int, ...] = (),
     wanted: Sequence[bool] | None = None,
     native: bool = False,
 ) -> Reverse:
@@ -84,7 +92,7 @@ def reverse(
     saved = second.free_variables()
     first.results += saved
     second.params[:0] = saved
-    recording = _overlapping(
+    recording = _with_shadows(
         replace(function, name=f"{function.name}_forward", body=first), overlap
     )
     backward = Function(f"{function.name}_backward", second, _sharing(recording, saved)).clone()
@@ -95,15 +103,18 @@ def _sharing(function: Function, values: Sequence[Var]) -> tuple[tuple[int, ...]
     """Groups of the values that may hold the same memory."""
     aliases, groups = Aliases(function), defaultdict(list)
     for place, value in enumerate(values):
-        for memory in aliases.memory.arrays_in(value):
+        for memory in aliases.memory.reachable(value) if is_reference(value.type) else ():
             groups[memory].append(place)
     return tuple(tuple(group) for group in groups.values() if len(group) > 1)
 
 
-def gradient(function: Function, active: Sequence[bool], native: bool) -> Function:
+def gradient(function: Function, active: Sequence[bool], target: str) -> Function:
     """``(*params) -> (*results, *gradients)`` of the first result, a scalar. Not yet finished."""
     wanted = [place == 0 for place in range(len(function.body.results))]
-    sweeps = pull_back(function, active, wanted, Setting(repeatable=not native, native=native))
+    retries = target == "numpy"  # Guards cost little in a kernel, and a test would wait for a GPU.
+    sweeps = pull_back(
+        function, active, wanted, Setting(repeatable=retries, native=target == "numba")
+    )
     body, backward = sweeps.forward, sweeps.backward
     seed = backward.params.pop()
     start = Builder(derivative=True)
@@ -113,7 +124,7 @@ def gradient(function: Function, active: Sequence[bool], native: bool) -> Functi
     backward.substitute({seed: start.bind(one, str(seed.name)) if is_named else one})
     backward.ops[:0] = start.block.ops
     builder = Builder(body, derivative=True)
-    if native:
+    if not retries:
         body.ops += backward.ops
         body.results += backward.results
     else:

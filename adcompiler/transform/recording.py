@@ -12,7 +12,7 @@ from adcompiler.ir import ops
 from adcompiler.ir.builder import columns_of
 from adcompiler.ir.nodes import Block, Const, Op, Operand, Undef, Var
 from adcompiler.ir.types import Array, List, Type, is_reference
-from adcompiler.specialize.library import emit_refusal
+from adcompiler.specialize.library import refuse_call
 from adcompiler.transform import calculus, foreign
 from adcompiler.transform.mirroring import Mirror, same_view
 
@@ -40,7 +40,7 @@ class Recorder(Mirror):
     def __init__(self, aliases: Aliases, activity: Activity) -> None:
         super().__init__(aliases, activity)
         self.records: dict[Op, Record] = {}
-        self._snapshots: dict[Operand, Operand] = {}
+        self.snapshots: dict[Operand, Operand] = {}
 
     def twin_types(self, var: Var) -> list[Type]:
         mirrored = isinstance(var.type, List) or self.aliases.is_joined(var)
@@ -54,13 +54,13 @@ class Recorder(Mirror):
     def enter(self, variables: Iterable[Var]) -> None:
         # What only the caller can change needs one copy, however often it is read.
         for var in variables:
-            if isinstance(var.type, Array) and var not in self._snapshots:
+            if isinstance(var.type, Array) and var not in self.snapshots:
                 if (
                     self.aliases.knows(var)
                     and self.aliases.is_volatile(var)
                     and not self.aliases.is_written(var)
                 ):
-                    self._snapshots[var] = self._copy(var)
+                    self.snapshots[var] = self._copy(var)
 
     def _copy(self, array: Var) -> Var:
         copy = self.builder.copy(array)
@@ -68,8 +68,8 @@ class Recorder(Mirror):
         return copy
 
     def _kept(self, operand: Operand, op: Op) -> Operand:
-        if operand in self._snapshots:
-            return self._snapshots[operand]
+        if operand in self.snapshots:
+            return self.snapshots[operand]
         if isinstance(operand, Var) and isinstance(operand.type, Array):
             if self.aliases.may_be_overwritten(operand, op):
                 return self._copy(operand)
@@ -82,7 +82,7 @@ class Recorder(Mirror):
             return
         if isinstance(op, (ops.Map, ops.Call)) and not isinstance(op, ops.Assemble):
             if isinstance(reason := calculus.rule_for(op, self.activity.__contains__), str):
-                emit_refusal(builder, reason)
+                refuse_call(builder, op, reason)
         record = self.records[op] = Record([self._kept(arg, op) for arg in op.args])
         if isinstance(op, (ops.Append, ops.CopyList)):
             record.position = builder.length(op.args[0])
@@ -137,12 +137,8 @@ class Recorder(Mirror):
                 self.name_twins(value, [builder.get_row(x, position)[0] for x in shadows])
             return
         twins = self.twins_of(value, types) if is_reference(value.type) else [Const(0.0)]
+        shrinks = op.writes and any(isinstance(x, ops.Pop) for x in self.aliases.writes(op.args[0]))
         for shadow, twin in zip(shadows, twins, strict=True):
-            shrinks = (
-                any(isinstance(x, ops.Pop) for x in self.aliases.writes(op.args[0]))
-                if op.writes
-                else False
-            )
             if isinstance(op, ops.SetRow):
                 if position is not None and is_reference(value.type):
                     builder.set_row(shadow, position, [twin])

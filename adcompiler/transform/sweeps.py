@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import combinations, compress
 
 from adcompiler.analysis.activity import Activity
@@ -12,11 +13,14 @@ from adcompiler.analysis.shapes import Shapes
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder, columns_of
+from adcompiler.ir.checkpoints import has_marks, remove_marks
 from adcompiler.ir.nodes import Block, Function, Op, Operand, Var, substituted, variables
 from adcompiler.ir.types import Array, List, Type, has_axes, is_differentiable, is_reference
 from adcompiler.optimize import optimize
 from adcompiler.transform import calculus
 from adcompiler.transform.adjoints import Adjoints, cotangent_type
+from adcompiler.transform.batching import batch
+from adcompiler.transform.checkpoints import Note, Planner, Replay, split_loops
 from adcompiler.transform.cotangents import Cotangents
 from adcompiler.transform.recording import Recorder
 from adcompiler.transform.saving import Saver
@@ -31,6 +35,8 @@ class Setting:
     volatile: bool = False  # Parameters and results may be written between the two sweeps.
     repeatable: bool = False  # The reverse sweep may run more than once.
     native: bool = False  # The target is native code.
+    replayed: bool = False  # The caller knows that inactive parameters get no cotangent.
+    notes: list[Note] = field(default_factory=list)  # It gains what is found about checkpoints.
 
 
 @dataclass
@@ -56,18 +62,21 @@ class _Backward(Op):
         return True
 
 
+def _prepared(function: Function, setting: Setting) -> Function:
+    return optimize(expand(function.clone(), setting))
+
+
 def _analyse(
     function: Function, active: Sequence[bool], wanted: Sequence[bool] | None, setting: Setting
-) -> tuple[Function, Aliases, Activity]:
-    function = expand(function.clone(), setting)
-    optimize(function)
+) -> tuple[Aliases, Activity]:
     body, aliases = function.body, Aliases(function, setting.volatile)
     outputs: list[Operand] = list(
         body.results if wanted is None else compress(body.results, wanted)
     )
     if setting.shared:
-        outputs += [param for param in body.params if aliases.holds_written(param)]
-    return function, aliases, Activity(function, aliases, compress(body.params, active), outputs)
+        seen = compress(body.params, active) if setting.replayed else body.params
+        outputs += [param for param in seen if aliases.holds_written(param)]
+    return aliases, Activity(function, aliases, compress(body.params, active), outputs)
 
 
 def value_types(type_: Type) -> list[Type]:
@@ -85,7 +94,8 @@ def push_forward(
 
     Unless shadows are shared, those are exactly the ``active`` and the ``wanted`` ones.
     """
-    function, aliases, activity = _analyse(function, active, wanted, setting)
+    function = _prepared(function, setting)
+    aliases, activity = _analyse(function, active, wanted, setting)
     body, tangents = function.body, Tangents(function, aliases, activity)
     params, results, builder = list(body.params), list(body.results), tangents.builder
     inputs = tuple(x in activity for x in params) if setting.shared else tuple(active)
@@ -99,6 +109,7 @@ def push_forward(
                 tangents.name_twins(param, _as_storage(builder, param, twins, activity))
         elif param in activity:
             tangents.name_twins(param, calculus.zero_shadows(builder, param))
+    _mirror_overlaps(function, len(params))
     prologue = builder.block.ops
     tangents.rewrite(body)
     body.ops[:0] = prologue
@@ -109,6 +120,12 @@ def push_forward(
             known = tangents.twins.get(result) if isinstance(result, Var) else None
             body.results += known or calculus.zero_shadows(builder, result)
     return expand(function, setting), inputs, outputs
+
+
+def _mirror_overlaps(function: Function, first: int) -> None:
+    """Where parameters may overlap so may their shadows, which are those from ``first`` on."""
+    if function.overlaps:
+        function.overlaps += (tuple(range(first, len(function.body.params))),)
 
 
 def _as_storage(
@@ -134,7 +151,10 @@ def pull_back(
     function: Function, active: Sequence[bool], wanted: Sequence[bool] | None, setting: Setting
 ) -> Sweeps:
     """Reverse mode. Unless shadows are shared, the inputs and outputs are those asked for."""
-    function, aliases, activity = _analyse(function, active, wanted, setting)
+    function = _prepared(function, setting)
+    split_loops(function)
+    aliases, activity = _analyse(function, active, wanted, setting)
+    replays = _replays(function, aliases, activity, setting)
     body, recorder = function.body, Recorder(aliases, activity)
     params = list(body.params)
     inputs = tuple(x in activity for x in params) if setting.shared else tuple(active)
@@ -148,21 +168,29 @@ def pull_back(
             body.params += shadows
         elif recorder.twin_types(param):
             recorder.name_twins(param, calculus.zero_shadows(recorder.builder, param))
+    _mirror_overlaps(function, len(params))
     entry = recorder.builder.block
     recorder.rewrite(body)
+    for replay in replays:
+        replay.save(recorder.twins, recorder.snapshots)
 
     cotangents = Cotangents(function, aliases, activity, recorder.twins, setting.repeatable)
-    adjoints = Adjoints(cotangents, recorder.records, Shapes(function))
+    adjoints = Adjoints(cotangents, recorder.records, Shapes(function), replays)
     backward = cotangents.reversal[body] = cotangents.builder.block
     for result in compress(body.results, outputs):
         backward.params += _seed(adjoints, result)
     adjoints.reverse(body)
     adjoints.builder.origin = None
-    for param in compress(params, inputs):
-        if not (setting.shared and is_reference(param.type)):
+    for param, is_input in zip(params, inputs, strict=True):
+        if setting.shared and is_reference(param.type):
+            continue
+        if is_input:
             backward.results += _gradient(adjoints, param, entry)
+        elif setting.repeatable and param in recorder.twins:
+            _gradient(adjoints, param, entry)  # Taking it clears the shadow for the next sweep.
     body.ops[:0] = entry.ops
 
+    remove_marks(function)
     body.ops.append(holder := _Backward([], blocks=[backward]))
     expand(function, setting)
     optimize(function, setting.volatile, unsaved=True)
@@ -170,6 +198,31 @@ def pull_back(
     body.ops.remove(holder)
     Saver(body, backward, aliases, setting.native, setting.repeatable).connect(cotangents.reversal)
     return Sweeps(body, backward, inputs, outputs)
+
+
+def _replays(
+    function: Function, aliases: Aliases, activity: Activity, setting: Setting
+) -> list[Replay]:
+    if not has_marks(function):
+        return []
+    inner = Setting(shared=True, native=setting.native, replayed=True, notes=setting.notes)
+    differentiate = partial(pull_back, setting=inner)
+    planner = Planner(function, aliases, activity, setting.volatile, differentiate)
+    replays = planner.replays()
+    setting.notes.extend(planner.notes)
+    return replays
+
+
+def review_checkpoints(
+    function: Function, active: Sequence[bool], wanted: Sequence[bool] | None
+) -> list[Note]:
+    """What reverse mode finds for the ``wanted`` results; with None, in inner derivatives only."""
+    setting = Setting()
+    if wanted is None:
+        expand(function.clone(), setting)
+    else:
+        pull_back(function, active, wanted, setting)
+    return setting.notes
 
 
 def _seed(adjoints: Adjoints, result: Operand) -> list[Var]:
@@ -206,12 +259,17 @@ def _gradient(adjoints: Adjoints, param: Var, entry: Block) -> list[Operand]:
                     else x
                     for x in shadows
                 ]
+        # Shadows that nothing else can name, or will use again, serve as the gradient themselves.
+        is_spent = not (adjoints.d.repeatable or adjoints.d.aliases.is_written(param))
         found = []
         columns = filter(is_differentiable, param.type.columns)
         for shadow, column in zip(shadows, columns, strict=True):
             found.append(builder.new_list([calculus.derivative_type(column)]))
             with builder.for_each(count) as index:
-                d = calculus.like_value(builder, adjoints.take_row(shadow, index), column)
+                if is_spent and isinstance(column, Array):
+                    d: Operand = builder.get_row(shadow, index)[0]
+                else:
+                    d = calculus.like_value(builder, adjoints.take_row(shadow, index), column)
                 builder.append(found[-1], [d])
     for d in found:
         if isinstance(d, Var) and d.name is None:
@@ -268,7 +326,7 @@ def _inline_derivative(
     lifted = Function("inner", Block([*block.params, *free], block.ops, block.results))
     active = [place < count for place in range(len(values))]
     wanted = [place < op.outputs for place in range(len(block.results))]
-    setting = Setting(native=outer.native)
+    setting = Setting(native=outer.native, notes=outer.notes)
 
     def splice(code: Block, given: Sequence[Operand]) -> list[Operand]:
         mapping.update(zip(code.params, given, strict=True))
@@ -277,6 +335,9 @@ def _inline_derivative(
         return code.results
 
     mapping: dict[Var, Operand] = {}
+    if op.mode == "directions":
+        derived = optimize(remove_marks(push_forward(lifted, active, wanted, setting)[0]))
+        return splice(batch(derived, count, op.outputs).body, [*values, *seeds])
     models = block.params if op.mode == "forward" else block.results[: op.outputs]
     seeds = [
         _conformed(builder, seed, model.type, op.mode)

@@ -14,7 +14,7 @@ from adcompiler.ir.builder import columns_of
 from adcompiler.ir.nodes import Const, Function, Op, Operand, Undef, Var, clone_op
 from adcompiler.ir.templates import leaves
 from adcompiler.ir.types import Array, Scalar, Type, has_axes, is_reference, is_unranked, rank_of
-from adcompiler.specialize.library import emit_refusal
+from adcompiler.specialize.library import refuse_call
 from adcompiler.transform import calculus, foreign
 from adcompiler.transform.mirroring import Mirror, same_view
 from adcompiler.transform.ruled import Site, places_for
@@ -164,7 +164,7 @@ class Tangents(Mirror):
     def _call(self, op: ops.Map | ops.Call) -> None:
         rule = calculus.rule_for(op, self.activity.__contains__)
         if isinstance(rule, str):
-            emit_refusal(self.builder, rule)
+            refuse_call(self.builder, op, rule)
         self.builder.block.ops.append(op)
         found: Sequence[Operand | None] = [None] * len(op.results)
         if not any(map(self._tangent, op.args)):

@@ -1,23 +1,7 @@
 """Rules for NumPy. Importing a module registers its rules."""
 
-from adcompiler_rules.numpy import (  # noqa: F401
-    calculus,
-    creation,
-    einsum,
-    factorizations,
-    fft,
-    indexing,
-    linalg,
-    markers,
-    methods,
-    norms,
-    polynomials,
-    products,
-    rearranging,
-    reductions,
-    scans,
-    shapes,
-    statistics,
-    ufunc_methods,
-    ufuncs,
-)
+import importlib
+import pkgutil
+
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

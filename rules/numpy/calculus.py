@@ -15,17 +15,26 @@ from adcompiler_rules.helpers import (
     normalize_axes,
     normalize_axis,
 )
-from adcompiler_rules.primitives import unsupported
+from adcompiler_rules.primitives import convolve_times
 from adcompiler_rules.registry import composite, vjp_rule
 
 
 @composite(np.interp)
-def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
+def interp(
+    x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
+) -> Any:
     """At a knot the slope is that of the piece to its right."""
     x, xp, fp = cast(as_operand(x), np.float64), cast(as_array(xp), np.float64), as_array(fp)
     fp = cast(fp, np.result_type(fp, np.float64))
     if xp.ndim != 1 or xp.shape != fp.shape or len(xp) == 0:
         raise ValueError("xp and fp must be vectors of one length, which is not zero")
+    if period is not None:
+        if period == 0:
+            raise ValueError("period must be a non-zero value")
+        period, order = abs(period), np.argsort(xp % abs(period))
+        xp, fp = xp[order] % period, fp[order]
+        xp = np.concatenate([xp[-1:] - period, xp, xp[:1] + period])
+        return interp(x % period, xp, np.concatenate([fp[-1:], fp, fp[:1]]))
     after = np.searchsorted(xp, x, "right")
     i, j = np.maximum(after - 1, 0), np.minimum(after, len(xp) - 1)
     slope = (fp[j] - fp[i]) / np.where(i == j, 1, xp[j] - xp[i])
@@ -48,10 +57,11 @@ def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
     return np.sum(dx * (y[along(k, slice(1, None))] + y[along(k, slice(-1))]) / 2.0, axis=axis)
 
 
-def slopes_along(f: Any, spacing: Any, axis: int) -> Any:
-    if f.shape[axis] < 2:
-        raise ValueError("a numerical gradient needs at least two elements")
+def slopes_along(f: Any, spacing: Any, axis: int, edge_order: int) -> Any:
+    if f.shape[axis] <= edge_order:
+        raise ValueError("a numerical gradient needs more elements than the order at its edges")
     before, after = along(axis, slice(-1)), along(axis, slice(1, None))
+    head, tail = along(axis, slice(1)), along(axis, slice(-1, None))
     if np.ndim(spacing) == 0:
         chords = np.diff(f, axis=axis) / spacing
         inner = (chords[before] + chords[after]) / 2
@@ -62,33 +72,36 @@ def slopes_along(f: Any, spacing: Any, axis: int) -> Any:
         chords = np.diff(f, axis=axis) / spread_along(steps, axis, f.ndim)
         weight = spread_along(steps[1:] / (steps[:-1] + steps[1:]), axis, f.ndim)
         inner = weight * chords[before] + (1 - weight) * chords[after]
-    first, last = chords[along(axis, slice(1))], chords[along(axis, slice(-1, None))]
+    first, last = chords[head], chords[tail]
+    if edge_order != 1:  # A chord of a parabola has the mean of the slopes at its ends.
+        first, last = 2 * first - inner[head], 2 * last - inner[tail]
     return cast(np.concatenate([first, inner, last], axis=axis), f.dtype)
 
 
-@composite(np.gradient)
-def gradient(f: Any, *spacings: Any, axis: Any = None) -> Any:
+@composite(np.gradient, static=("axis", "edge_order"))
+def gradient(f: Any, *spacings: Any, axis: Any = None, edge_order: int = 1) -> Any:
     f = as_inexact(as_array(f))
     axes = normalize_axes(axis, f.ndim)
+    if edge_order > 2:
+        raise ValueError("'edge_order' greater than 2 not supported")
     if len(spacings) == 0 or (len(spacings) == 1 and np.ndim(spacings[0]) == 0):
         spacings = (spacings or (1.0,)) * len(axes)
     if len(spacings) != len(axes):
         raise TypeError("invalid number of arguments")
-    slopes = [slopes_along(f, spacings[k], axes[k]) for k in range(len(axes))]
+    slopes = [slopes_along(f, spacings[k], axes[k], edge_order) for k in range(len(axes))]
     return slopes[0] if len(axes) == 1 else tuple(slopes)
 
 
-@vjp_rule(np.convolve)
+@vjp_rule(np.convolve, convolve_times)
 def convolve(a: Any, v: Any, mode: Any = "full") -> Any:
-    if np.ndim(a) != 1 or np.ndim(v) != 1:
-        unsupported("the arguments are not both vectors")
-
     def pullback(d: Any) -> Any:
+        first, second = np.atleast_1d(a, v)
         # Every mode keeps the middle of the full convolution.
-        dropped = len(a) + len(v) - 1 - len(d)
+        dropped = len(first) + len(second) - 1 - len(d)
         full = d if mode == "full" else np.pad(d, (dropped // 2, dropped - dropped // 2))
-        d_a = np.convolve(full, conj(v)[::-1], "valid")
-        return d_a, np.convolve(full, conj(a)[::-1], "valid"), None
+        d_a = convolve_times(full, conj(second)[::-1], "valid")
+        d_v = convolve_times(full, conj(first)[::-1], "valid")
+        return d_a if np.ndim(a) else d_a[0], d_v if np.ndim(v) else d_v[0], None
 
     return np.convolve(a, v, mode), pullback
 

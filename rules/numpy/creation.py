@@ -5,8 +5,27 @@ from typing import Any
 import numpy as np
 
 from adcompiler_rules.helpers import as_array, as_inexact, as_operand, cast, flat
-from adcompiler_rules.primitives import unbroadcast, unsupported
-from adcompiler_rules.registry import composite, linear
+from adcompiler_rules.numpy.shapes import at_least
+from adcompiler_rules.primitives import times, unbroadcast, unsupported
+from adcompiler_rules.registry import composite, linear, vjp_rule
+
+
+def arange_result(*bounds: Any, dtype: Any = None, **named: Any) -> Any:
+    """The trial's bounds could be an empty range, or a step of zero."""
+    given = [bound for bound in (*bounds[:3], *named.values()) if bound is not None]
+    return np.zeros(1, (bounds[3:] or [dtype])[0] or np.result_type(np.intp, *given))
+
+
+@vjp_rule(np.arange, result=arange_result)
+def arange(start: Any, stop: Any = None, step: Any = None, dtype: Any = None) -> Any:
+    """The bound that is never reached decides only the length."""
+    y = np.arange(start, stop, step, dtype=dtype)
+
+    def pullback(d: Any) -> Any:
+        d_step = np.sum(times(d, np.arange(len(d))))
+        return None if stop is None else np.sum(d), None, d_step, None
+
+    return y, pullback
 
 
 @composite(np.linspace, static=("retstep", "axis"))
@@ -37,11 +56,37 @@ def linspace(
     return (samples, step if intervals > 0 else step * np.nan) if retstep else samples
 
 
-@composite(np.logspace)
-def logspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True, base: Any = 10.0) -> Any:
+@composite(np.logspace, static=("axis",))
+def logspace(
+    start: Any,
+    stop: Any,
+    num: int = 50,
+    endpoint: bool = True,
+    base: Any = 10.0,
+    dtype: Any = None,
+    axis: int = 0,
+) -> Any:
     if np.ndim(base) > 0:
-        unsupported("the base is an array")
-    return np.power(base, linspace(start, stop, num, endpoint))
+        ndim = max(np.ndim(start), np.ndim(stop), np.ndim(base))
+        start, stop = at_least(ndim, start), at_least(ndim, stop)
+        base = np.expand_dims(at_least(ndim, base), axis)
+    return cast(np.power(base, linspace(start, stop, num, endpoint, axis=axis)), dtype)
+
+
+@composite(np.geomspace, static=("axis",))
+def geomspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True, *, axis: int = 0) -> Any:
+    start, stop = as_array(start), as_array(stop)
+    if np.any(start == 0) or np.any(stop == 0):
+        raise ValueError("Geometric sequence cannot include zero")
+    wide = np.result_type(start, stop, np.float64)
+    start, stop = cast(start, wide), cast(stop, wide)
+    sign = start / np.abs(start) if np.iscomplexobj(start) else np.sign(start)
+    samples = sign * logspace(np.log10(start / sign), np.log10(stop / sign), num, endpoint)
+    if num > 0:
+        samples[0] = start
+    if num > 1 and endpoint:
+        samples[-1] = stop
+    return samples if axis == 0 else np.moveaxis(samples, 0, axis)
 
 
 @composite(np.diag)
@@ -59,7 +104,7 @@ def diag(v: Any, k: int = 0) -> Any:
 composite(np.diagflat)(lambda v, k=0: diag(flat(as_array(v)), k))
 
 
-@linear(np.diagonal, may_alias=True, static=("axis1", "axis2"))
+@linear(np.diagonal, moves=True, may_alias=True, static=("axis1", "axis2"))
 def diagonal_transpose(d: Any, a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
     d_a = np.zeros(a.shape, d.dtype)
     k = np.arange(d.shape[-1])
@@ -68,22 +113,22 @@ def diagonal_transpose(d: Any, a: Any, offset: int = 0, axis1: int = 0, axis2: i
 
 
 @composite(np.trace, static=("axis1", "axis2"))
-def trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
-    return np.sum(np.diagonal(as_array(a), offset, axis1, axis2), axis=-1)
+def trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None) -> Any:
+    return np.sum(np.diagonal(as_array(a), offset, axis1, axis2), axis=-1, dtype=dtype)
 
 
-composite(np.linalg.trace)(lambda x, /, *, offset=0: trace(x, offset, -2, -1))
+composite(np.linalg.trace)(lambda x, /, *, offset=0, dtype=None: trace(x, offset, -2, -1, dtype))
 composite(np.linalg.diagonal)(lambda x, /, *, offset=0: np.diagonal(x, offset, -2, -1))
 
 
 # A vector stands for the square matrix with that vector in every row.
 
 
-@linear(np.tril)
+@linear(np.tril, moves=True)
 def tril_transpose(d: Any, m: Any, k: int = 0) -> Any:
     return np.tril(d, k) if m.ndim > 1 else unbroadcast(np.tril(d, k), m.shape)
 
 
-@linear(np.triu)
+@linear(np.triu, moves=True)
 def triu_transpose(d: Any, m: Any, k: int = 0) -> Any:
     return np.triu(d, k) if m.ndim > 1 else unbroadcast(np.triu(d, k), m.shape)

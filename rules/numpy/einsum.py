@@ -5,12 +5,18 @@ from typing import Any
 import numpy as np
 
 from adcompiler_rules.helpers import as_array, as_result, cast
+from adcompiler_rules.numpy.creation import diagonal_transpose
+from adcompiler_rules.numpy.extensions import require_casting
 from adcompiler_rules.numpy.products import grouped
-from adcompiler_rules.primitives import unsupported
-from adcompiler_rules.registry import composite
+from adcompiler_rules.plain.movers import MAY_VIEW
+from adcompiler_rules.plain.substitutes import substitute
+from adcompiler_rules.primitives import writable_diagonal
+from adcompiler_rules.registry import composite, linear
 
 # Labels for the axes that an ellipsis stands for, counted from the right.
 BROADCAST = "9876543210"
+# The labels that integers stand for.
+LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 
 
 def spelled_out(term: str, hidden: int) -> str:
@@ -49,7 +55,11 @@ def parse(subscripts: str, ranks: list[int]) -> tuple[list[str], str]:
     return terms, output
 
 
-def simplified(a: Any, labels: str, needed: str) -> tuple[Any, str]:
+def read_diagonal(a: Any, axis1: int, axis2: int) -> Any:
+    return np.diagonal(a, 0, axis1, axis2)
+
+
+def simplified(a: Any, labels: str, needed: str, diagonal: Any = read_diagonal) -> tuple[Any, str]:
     """Take the diagonal of a repeated label, and sum over the labels that nothing else needs."""
     repeated = [label for label in labels if labels.count(label) > 1]
     if repeated:
@@ -57,7 +67,7 @@ def simplified(a: Any, labels: str, needed: str) -> tuple[Any, str]:
         if a.shape[i] != a.shape[j]:
             raise ValueError("the dimensions of a repeated subscript do not match")
         rest = labels[:i] + labels[i + 1 : j] + labels[j + 1 :]
-        return simplified(np.diagonal(a, 0, i, j), rest + repeated[0], needed)
+        return simplified(diagonal(a, i, j), rest + repeated[0], needed, diagonal)
     axes = tuple([labels.index(label) for label in without(labels, needed)])
     return cast(np.sum(a, axis=axes), np.result_type(a)) if axes else a, only(labels, needed)
 
@@ -91,15 +101,71 @@ def contracted(a: Any, left: str, b: Any, right: str, needed: str) -> tuple[Any,
     ), batch + rows + columns
 
 
+def letters(labels: Any) -> str:
+    return "".join(["..." if label is ... else LETTERS[label] for label in labels])
+
+
+@linear(writable_diagonal, moves=True, may_alias=True, static=("axis1", "axis2"))
+def writable_diagonal_transpose(d: Any, a: Any, axis1: int, axis2: int) -> Any:
+    return diagonal_transpose(d, a, 0, axis1, axis2)
+
+
+MAY_VIEW.add(writable_diagonal)
+
+
+@substitute(np.einsum)
+def einsum_dynamically(*operands: Any, out: Any = None, **options: Any) -> Any:
+    """A region would give a copy of a diagonal, through which the program may mean to write."""
+    if len(operands) == 2 and isinstance(operands[0], str) and out is None and not options:
+        a = np.asarray(operands[1])
+        (labels,), output = parse(operands[0], [a.ndim])
+        while output and len(set(labels)) == len(output) < len(labels):
+            label = next(label for label in labels if labels.count(label) > 1)
+            i, j = labels.index(label), labels.rindex(label)
+            a = writable_diagonal(a, i, j)
+            labels = labels[:i] + labels[i + 1 : j] + labels[j + 1 :] + label
+        if len(labels) == len(output) > 0:
+            return np.transpose(a, [labels.index(label) for label in output])
+    result = einsum(*operands, **options)
+    if out is None:
+        return result
+    np.copyto(out, result)
+    return out
+
+
 @composite(np.einsum)
-def einsum(subscripts: Any, /, *operands: Any, optimize: Any = False) -> Any:
+def einsum(
+    subscripts: Any,
+    /,
+    *operands: Any,
+    optimize: Any = False,
+    dtype: Any = None,
+    order: str = "K",
+    casting: str = "safe",
+) -> Any:
     """``optimize`` chooses only the order of the products, which here is from the left."""
     if not isinstance(subscripts, str):
-        unsupported("the subscripts are lists rather than a string")
+        labels = [letters(term) for term in operands[::2]]
+        arrays = (subscripts, *operands[1::2])
+        subscripts = ",".join(labels)
+        if len(operands) % 2 == 0:
+            subscripts, arrays = subscripts + "->" + letters(arrays[-1]), arrays[:-1]
+        return einsum(subscripts, *arrays, dtype=dtype, order=order, casting=casting)
+    if order != "K":
+        return einsum(subscripts, *operands, dtype=dtype, casting=casting).copy(order)
+    return by_subscripts(subscripts, operands, dtype, casting)
+
+
+def by_subscripts(subscripts: str, operands: Any, dtype: Any, casting: str) -> Any:
     arrays = [as_array(operand) for operand in operands]
     terms, output = parse(subscripts, [a.ndim for a in arrays])
-    arrays = [cast(a, np.result_type(*arrays)) for a in arrays]
-    a, labels = simplified(arrays[0], terms[0], "".join(terms[1:]) + output)
+    dtype = np.result_type(*arrays) if dtype is None else dtype
+    for a in arrays:
+        require_casting(a, dtype, casting)
+    arrays = [cast(a, dtype) for a in arrays]
+    is_view = len(terms) == 1 and not without(terms[0], output)
+    diagonal = writable_diagonal if is_view else read_diagonal
+    a, labels = simplified(arrays[0], terms[0], "".join(terms[1:]) + output, diagonal)
     for k in tuple(range(1, len(terms))):
         later = "".join(terms[k + 1 :]) + output
         b, right = simplified(arrays[k], terms[k], labels + later)

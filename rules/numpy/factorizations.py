@@ -30,11 +30,11 @@ def sandwich(left: Any, middle: Any, right: Any) -> Any:
     return matmul_times(left, matmul_times(middle, right))
 
 
-def cholesky_pullback(factor: Any, d: Any) -> Any:
+def cholesky_pullback(factor: Any, d: Any, width: int = CHOLESKY_BLOCK) -> Any:
     """The cotangent of the lower triangle, a block of columns at a time from the right."""
     d_a, n = np.tril(d), factor.shape[-1]
-    for stop in range(n, 0, -CHOLESKY_BLOCK):
-        start = max(stop - CHOLESKY_BLOCK, 0)
+    for stop in range(n, 0, -width):
+        start = max(stop - width, 0)
         block, left = factor[..., start:stop, start:stop], factor[..., start:stop, :start]
         inverse = np.linalg.inv(block)
         d_below = matmul_times(d_a[..., stop:, start:stop], inverse)
@@ -64,26 +64,78 @@ def cholesky(a: Any, /, *, upper: bool = False) -> Any:
 
 
 def inverse_gaps(values: Any) -> Any:
-    """``1 / (values[j] - values[i])`` at ``[i, j]``, and zero on the diagonal."""
-    diagonal = np.eye(values.shape[-1], dtype=bool)
-    return np.where(diagonal, 0, 1 / (values[..., None, :] - values[..., None]))
+    """``1 / (values[j] - values[i])`` at ``[i, j]``, and zero on the diagonal.
+
+    A gap that may be a rounding error counts as none, or the quotient would look plausible.
+    """
+    n, gaps = values.shape[-1], values[..., None, :] - values[..., None]
+    largest = np.maximum(np.abs(values[..., :1]), np.abs(values[..., -1:]))[..., None]
+    is_resolved = np.abs(gaps) > 8 * n**0.5 * float(np.finfo(values.dtype).eps) * largest
+    return np.where(np.eye(n, dtype=bool), 0, np.where(is_resolved, 1 / gaps, np.inf))
 
 
 def as_diagonal(values: Any) -> Any:
     return np.where(np.eye(values.shape[-1], dtype=bool), values[..., None], 0)
 
 
-def eigh_pullback(values: Any, vectors: Any, d: Any, lower: bool) -> Any:
-    mixing = times(inverse_gaps(values), matmul_times(adjoint(vectors), d[1]))
-    return onto_triangle(sandwich(vectors, as_diagonal(d[0]) + mixing, adjoint(vectors)), lower)
+def spin(vectors: Any, d: Any) -> Any:
+    """The cotangent of the phase of each column, and the size of the terms that it sums."""
+    terms = times(np.conjugate(vectors), d)
+    size = np.sum(np.abs(terms), axis=-2, keepdims=True)
+    return np.sum(np.imag(terms), axis=-2, keepdims=True), size
+
+
+def with_real_row(d: Any, vectors: Any, row: int, d_phase: Any, size: Any) -> Any:
+    """The cotangent of columns whose phases LAPACK fixes by keeping one row real.
+
+    Where that row fixes nothing, only what does not depend on the phase has a derivative.
+    """
+    n, tolerance = vectors.shape[-2], float(np.finfo(vectors.dtype).eps) ** 0.5
+    is_row = (np.arange(n) == (n + row if row < 0 else row))[:, None]
+    pivots = np.sum(np.where(is_row, vectors, 0), axis=-2, keepdims=True)
+    fixes = (np.abs(pivots) > tolerance) & (np.abs(np.imag(pivots)) <= tolerance * np.abs(pivots))
+    matters = np.abs(d_phase) > tolerance * size
+    slope = np.where(fixes, -1j / np.conjugate(pivots), np.nan)
+    return d + np.where(is_row & (fixes | matters), times(d_phase, slope), 0)
+
+
+def resolve(a: Any, values: Any, vectors: Any, b: Any, lower: bool) -> Any:
+    """Column j solves ``(values[j] - a) y = b[:, j]`` in the complement of eigenvector j."""
+    return matmul_times(vectors, times(inverse_gaps(values), matmul_times(adjoint(vectors), b)))
+
+
+@vjp_rule(resolve, static=("lower",))
+def resolve_rule(a: Any, values: Any, vectors: Any, b: Any, lower: bool) -> Any:
+    """Implicit, so a simple eigenvector has higher derivatives though other values repeat."""
+    y = resolve(a, values, vectors, b, lower)
+
+    def along(columns: Any) -> Any:
+        return np.sum(times(vectors, np.conjugate(columns)), axis=-2, keepdims=True)
+
+    def pullback(d: Any) -> Any:
+        z = resolve(a, values, vectors, d, lower)
+        d_a = onto_triangle(matmul_times(z, adjoint(y)), lower)
+        d_values = -np.sum(np.real(times(np.conjugate(z), y)), axis=-2)
+        return d_a, d_values, -times(z, along(b)) - times(y, along(d)), z, None
+
+    return y, pullback
+
+
+def eigh_pullback(a: Any, values: Any, vectors: Any, d: Any, lower: bool) -> Any:
+    columns = times(vectors, d[0][..., None, :]) + resolve(a, values, vectors, d[1], lower)
+    return onto_triangle(matmul_times(columns, adjoint(vectors)), lower)
 
 
 @vjp_rule(np.linalg.eigh)
 def eigh(a: Any, UPLO: Any = "L") -> Any:
-    if np.iscomplexobj(a):
-        unsupported("the phases of complex eigenvectors are arbitrary; eigvalsh has a derivative")
-    y = np.linalg.eigh(a, UPLO)
-    return y, lambda d: (eigh_pullback(y[0], y[1], d, UPLO in "Ll"), None)
+    y, lower = np.linalg.eigh(a, UPLO), UPLO in "Ll"
+
+    def pullback(d: Any) -> Any:
+        if np.iscomplexobj(a):
+            d = d[0], with_real_row(d[1], y[1], 0 if lower else -1, *spin(y[1], d[1]))
+        return eigh_pullback(a, y[0], y[1], d, lower), None
+
+    return y, pullback
 
 
 @vjp_rule(np.linalg.eigvalsh)
@@ -106,49 +158,84 @@ def svdvals(x: Any, /) -> Any:
     return np.linalg.svdvals(x), lambda d: (singular_values_pullback(x, d),)
 
 
+def arbitrary_turns(extra: Any) -> Any:
+    """NaN for each way in which columns that only fill out a basis could turn among themselves."""
+    is_fixed = np.eye(extra.shape[-1], dtype=bool) & (not np.iscomplexobj(extra))
+    return np.where(is_fixed, 0, np.nan).astype(extra.dtype)
+
+
+def thinned(basis: Any, d: Any, k: int) -> Any:
+    """The cotangent of the first k columns, to which the others stay orthogonal."""
+    thin, extra, d_extra = basis[..., :k], basis[..., k:], d[..., k:]
+    turns = matmul_times(adjoint(extra), d_extra)
+    arbitrary = times(turns - adjoint(turns), arbitrary_turns(extra))
+    d_thin = d[..., :k] - matmul_times(extra, matmul_times(adjoint(d_extra), thin))
+    return d_thin + np.sum(arbitrary, axis=(-2, -1), keepdims=True)
+
+
+def svd_pullback(y: Any, d: Any, is_full: bool) -> Any:
+    s, k = y[1], y[1].shape[-1]
+    u, v, d_u, d_v = y[0], adjoint(y[2]), d[0], adjoint(d[2])
+    if is_full:
+        u, v, d_u, d_v = u[..., :k], v[..., :k], thinned(u, d_u, k), thinned(v, d_v, k)
+    if np.iscomplexobj(u):
+        (d_left, left_size), (d_right, right_size) = spin(u, d_u), spin(v, d_v)
+        if u.shape[-2] < v.shape[-2]:
+            d_u = with_real_row(d_u, u, 0, d_left + d_right, left_size + right_size)
+        else:
+            d_v = with_real_row(d_v, v, 0, d_left + d_right, left_size + right_size)
+    turn_u, turn_v = matmul_times(adjoint(u), d_u), matmul_times(adjoint(v), d_v)
+    skew_u, skew_v = (turn_u - adjoint(turn_u)) / 2, (turn_v - adjoint(turn_v)) / 2
+    inverse_sums = 1 / (s[..., None, :] + s[..., None])
+    if not np.iscomplexobj(u):
+        inverse_sums = np.where(np.eye(k, dtype=bool), 0, inverse_sums)
+    core = times(inverse_gaps(s), skew_u + skew_v) + times(inverse_sums, skew_u - skew_v)
+    d_a = sandwich(u, core + as_diagonal(d[1]), adjoint(v))
+    if u.shape[-2] > k:
+        d_a += matmul_times(times(d_u - matmul_times(u, turn_u), 1 / s[..., None, :]), adjoint(v))
+    if v.shape[-2] > k:
+        d_a += matmul_times(u, adjoint(times(d_v - matmul_times(v, turn_v), 1 / s[..., None, :])))
+    return d_a
+
+
 @vjp_rule(np.linalg.svd, static=("full_matrices", "compute_uv"))
 def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True) -> Any:
     y: Any = np.linalg.svd(a, full_matrices, compute_uv)  # type: ignore[call-overload]
     if not compute_uv:
         return y, lambda d: (singular_values_pullback(a, d), None, None)
-    if np.iscomplexobj(a):
-        unsupported("the phases of complex singular vectors are arbitrary")
+    return y, lambda d: (svd_pullback(y, d, full_matrices), None, None)
 
-    def pullback(d: Any) -> Any:
-        k = y[1].shape[-1]
-        u, s, vh = y[0][..., :k], y[1], y[2][..., :k, :]
-        d_u, d_vh = d[0][..., :k], d[2][..., :k, :]
-        turn_u, turn_v = matmul_times(adjoint(u), d_u), matmul_times(vh, adjoint(d_vh))
-        gaps = inverse_gaps(s * s)
-        core = times(times(gaps, turn_u - adjoint(turn_u)), s[..., None, :]) + as_diagonal(d[1])
-        core = core + times(s[..., None], times(gaps, turn_v - adjoint(turn_v)))
-        d_a = sandwich(u, core, vh)
-        # Vectors past the k-th are an arbitrary basis, so whatever uses them has no derivative.
-        if a.shape[-2] > k:
-            d_a += matmul_times(times(d_u - matmul_times(u, turn_u), 1 / s[..., None, :]), vh)
-            d_a += np.sum(times(d[0][..., k:], np.nan), axis=(-2, -1), keepdims=True)
-        if a.shape[-1] > k:
-            d_a += matmul_times(
-                u, times(d_vh - matmul_times(adjoint(turn_v), vh), 1 / s[..., None])
-            )
-            d_a += np.sum(times(d[2][..., k:, :], np.nan), axis=(-2, -1), keepdims=True)
-        return d_a, None, None
 
-    return y, pullback
+def qr_tangents(q: Any, r: Any, d_a: Any) -> Any:
+    """For a matrix whose leading columns are independent."""
+    k = q.shape[-1]
+    scaled = matmul_times(d_a[..., :k], np.linalg.inv(r[..., :k]))
+    inside = matmul_times(adjoint(q), scaled)
+    turn = lower_half(inside) - adjoint(lower_half(inside))
+    d_r = matmul_times(adjoint(q), d_a) - matmul_times(turn, r)
+    return scaled + matmul_times(q, turn - inside), np.triu(d_r)
+
+
+def complete_qr_tangents(q: Any, r: Any, d_a: Any) -> Any:
+    k = min(r.shape[-2], r.shape[-1])
+    thin, extra = q[..., :k], q[..., k:]
+    d_thin, d_r = qr_tangents(thin, r[..., :k, :], d_a)
+    arbitrary = times(np.sum(d_a, axis=(-2, -1), keepdims=True), arbitrary_turns(extra))
+    d_extra = matmul_times(extra, arbitrary - adjoint(arbitrary))
+    d_extra = d_extra - matmul_times(thin, matmul_times(adjoint(d_thin), extra))
+    d_rest = np.zeros_like(r[..., k:, :])
+    return np.concatenate([d_thin, d_extra], axis=-1), np.concatenate([d_r, d_rest], axis=-2)
 
 
 @jvp_rule(np.linalg.qr)
-def qr(a: Any) -> Any:
-    """For a matrix whose leading columns are independent."""
-    y = np.linalg.qr(a)
+def qr(a: Any, mode: Any = "reduced") -> Any:
+    if mode not in ("reduced", "complete", "r"):
+        unsupported(f"the mode of np.linalg.qr is {mode}")
+    y = np.linalg.qr(a) if mode == "reduced" else np.linalg.qr(a, mode)
 
-    def differential(d_a: Any) -> Any:
-        q, r = y
-        k = q.shape[-1]
-        scaled = matmul_times(d_a[..., :k], np.linalg.inv(r[..., :k]))
-        inside = matmul_times(adjoint(q), scaled)
-        turn = lower_half(inside) - adjoint(lower_half(inside))
-        d_r = matmul_times(adjoint(q), d_a) - matmul_times(turn, r)
-        return scaled + matmul_times(q, turn - inside), np.triu(d_r)
+    def differential(d_a: Any, _: None) -> Any:
+        if mode == "r":
+            return qr_tangents(*np.linalg.qr(a), d_a)[1]
+        return (qr_tangents if mode == "reduced" else complete_qr_tangents)(y[0], y[1], d_a)
 
     return y, differential

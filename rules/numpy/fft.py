@@ -95,12 +95,12 @@ for two, many, last, others in [
     composite(many)(over_axes(last, others, None))
 
 
-@linear(np.fft.fftshift)
+@linear(np.fft.fftshift, moves=True)
 def fftshift_transpose(d: Any, x: Any, axes: Any = None) -> Any:
     return np.fft.ifftshift(d, axes)
 
 
-@linear(np.fft.ifftshift)
+@linear(np.fft.ifftshift, moves=True)
 def ifftshift_transpose(d: Any, x: Any, axes: Any = None) -> Any:
     return np.fft.fftshift(d, axes)
 

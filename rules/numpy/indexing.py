@@ -11,24 +11,29 @@ from adcompiler_rules.helpers import (
     as_array,
     as_result,
     as_tuple,
-    flat,
-    normalize_axis,
+    cast,
     size_of,
+    with_extent,
 )
 from adcompiler_rules.primitives import unsupported
 from adcompiler_rules.registry import composite, linear, vjp_rule
 
 
+def within(indices: Any, n: int, mode: str) -> Any:
+    """The indices, with those that lie outside n elements moved as ``mode`` says."""
+    if mode == "wrap":
+        return indices % n
+    if mode == "clip":
+        return np.minimum(np.maximum(indices, 0), n - 1)
+    if mode != "raise":
+        raise ValueError("mode must be one of 'clip', 'raise' or 'wrap'")
+    return indices
+
+
 @composite(np.take)
 def take(a: Any, indices: Any, axis: int | None = None, *, mode: str = "raise") -> Any:
     a, axis = array_and_axis(a, axis)
-    indices = np.asarray(indices, np.intp)
-    if mode == "wrap":
-        indices = indices % a.shape[axis]
-    elif mode == "clip":
-        indices = np.minimum(np.maximum(indices, 0), a.shape[axis] - 1)
-    elif mode != "raise":
-        raise ValueError("mode must be one of 'clip', 'raise' or 'wrap'")
+    indices = within(np.asarray(indices, np.intp), a.shape[axis], mode)
     return a[along(axis, indices)] if np.ndim(indices) else a[along(axis, indices[()])].copy()
 
 
@@ -58,27 +63,65 @@ def sort(a: Any, axis: int | None = -1, kind: Any = None, *, stable: Any = None)
     return take_along_axis(a, np.argsort(a, axis=axis, kind="stable"), axis)
 
 
-@composite(np.unique, static=("return_index", "return_inverse", "return_counts"))
+@composite(np.sort_complex)
+def sort_complex(a: Any) -> Any:
+    ordered = sort(a)
+    is_small = ordered.dtype.kind in "iu" and ordered.dtype.itemsize <= 2
+    wide = ordered.dtype if np.iscomplexobj(a) else np.result_type(ordered.dtype, np.complex128)
+    return cast(ordered, np.complex64 if is_small else wide)
+
+
+@vjp_rule(np.partition, result=lambda a, kth, axis=-1, **_: np.sort(a, axis))
+def partition(a: Any, kth: Any, axis: int | None = -1) -> Any:
+    """``argpartition`` may arrange the elements otherwise, so they are matched by rank."""
+    y = np.partition(a, kth, axis)
+
+    def pullback(d: Any) -> Any:
+        lanes, k = array_and_axis(a, axis)
+        d_a = np.zeros(lanes.shape, d.dtype)
+        by_rank = take_along_axis(d, np.argsort(y, axis=k, kind="stable"), k)
+        d_a[key_along(lanes, np.argsort(lanes, axis=k, kind="stable"), k)] = by_rank
+        return np.reshape(d_a, a.shape), None, None
+
+    return y, pullback
+
+
+@composite(np.unique, static=("return_index", "return_inverse", "return_counts", "axis"))
 def unique(
-    ar: Any, return_index: bool = False, return_inverse: bool = False, return_counts: bool = False
+    ar: Any,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: int | None = None,
+    *,
+    equal_nan: bool = True,
+    sorted: bool = True,
 ) -> Any:
     """The sort is stable, so each value is taken from where it first occurs."""
     ar = as_array(ar)
-    if np.iscomplexobj(ar):
-        unsupported("complex numbers with NaN parts are merged in a way of their own")
-    order = np.argsort(flat(ar), kind="stable")
-    ordered = flat(ar)[order]
-    is_first = np.ones(ar.size, bool)
-    is_first[1:] = (ordered[1:] != ordered[:-1]) & (ordered[:-1] == ordered[:-1])
-    results = [ordered[is_first]]
+    if np.iscomplexobj(ar) or not (sorted or ar.dtype.kind == "f"):
+        unsupported("NumPy merges or orders these values in a way of its own")
+    items, k = array_and_axis(ar, axis)
+    is_first = np.ones(items.shape[k], bool)
+    if items.ndim == 1:
+        order = np.argsort(items, kind="stable")
+        ordered = items[order]
+        differs = ordered[1:] != ordered[:-1]
+        is_first[1:] = differs & (ordered[:-1] == ordered[:-1]) if equal_nan else differs
+    else:
+        others = size_of(with_extent(items.shape, k))
+        keys = np.reshape(np.moveaxis(items, k, -1), (others, items.shape[k]))
+        order = np.lexsort(keys[::-1]) if others else np.arange(items.shape[k])
+        is_first[1:] = np.any(keys[:, order[1:]] != keys[:, order[:-1]], axis=0)
+    results = [items[along(k, order[is_first])]]
     if return_index:
         results.append(order[is_first])
     if return_inverse:
-        inverse = np.empty(ar.size, np.intp)
+        inverse = np.empty(len(order), np.intp)
         inverse[order] = np.cumsum(is_first) - 1
-        results.append(np.reshape(inverse, ar.shape))
+        results.append(np.reshape(inverse, ar.shape) if axis is None else inverse)
     if return_counts:
-        results.append(np.diff(np.flatnonzero(is_first), append=ar.size))
+        results.append(np.diff(np.flatnonzero(is_first), append=len(order)))
     return results[0] if len(results) == 1 else tuple(results)
 
 
@@ -93,10 +136,14 @@ composite(np.extract)(lambda condition, arr: take(arr, np.flatnonzero(condition)
 
 
 @composite(np.choose)
-def choose(a: Any, choices: Any) -> Any:
-    a = as_array(a)
+def choose(a: Any, choices: Any, *, mode: str = "raise") -> Any:
+    a = as_array(within(as_array(a), len(choices), mode))
     if np.any((a < 0) | (a >= len(choices))):
         raise ValueError("invalid entry in choice array")
+    if isinstance(choices, np.ndarray):
+        shape = np.broadcast_shapes(a.shape, choices.shape[1:])
+        key = [positions_along(choices, k) for k in range(1, choices.ndim)]
+        return choices[(np.broadcast_to(cast(a, np.intp), shape), *key)]
     return as_result(np.select([a == k for k in tuple(range(len(choices)))], choices, choices[0]))
 
 
@@ -105,7 +152,7 @@ def windows_result(x: Any, window_shape: Any, axis: Any = None) -> Any:
     return sliding_window_view(x, (1,) * len(as_tuple(window_shape)), axis)
 
 
-@linear(sliding_window_view, may_alias=True, result=windows_result)
+@linear(sliding_window_view, moves=True, may_alias=True, result=windows_result)
 def windows_transpose(d: Any, x: Any, window_shape: Any, axis: Any = None) -> Any:
     positions = sliding_window_view(np.reshape(np.arange(x.size), x.shape), window_shape, axis)
     d_x = np.zeros(x.size, d.dtype)
@@ -130,20 +177,3 @@ def apply_along_axis(func1d: Any, axis: int, arr: Any, *args: Any, **kwargs: Any
     added = results.ndim - 1
     results = np.reshape(results, lanes.shape[:-1] + results.shape[1:])
     return np.moveaxis(results, tuple(range(-added, 0)), tuple(range(axis, axis + added)))
-
-
-# Functions that write their first argument
-
-
-@composite(np.put_along_axis)
-def put_along_axis(arr: Any, indices: Any, values: Any, axis: int) -> None:
-    arr[key_along(arr, indices, normalize_axis(axis, arr.ndim))] = values
-
-
-@composite(np.fill_diagonal)
-def fill_diagonal(a: Any, val: Any) -> None:
-    if a.ndim != 2:
-        unsupported("the array is not a matrix")
-    k, values = np.arange(min(a.shape[0], a.shape[1])), flat(as_array(val))
-    if values.size > 0:
-        a[k, k] = values[k % values.size]

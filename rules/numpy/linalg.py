@@ -4,11 +4,20 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler_rules.helpers import adjoint, conj
-from adcompiler_rules.numpy.factorizations import singular_values_pullback
+from adcompiler_rules.helpers import (
+    adjoint,
+    as_array,
+    as_inexact,
+    as_result,
+    cast,
+    conj,
+    flat,
+    size_of,
+)
+from adcompiler_rules.numpy.factorizations import lower_half, singular_values_pullback
 from adcompiler_rules.numpy.scans import products_before
-from adcompiler_rules.primitives import matmul_times, times, unbroadcast, unsupported_if
-from adcompiler_rules.registry import vjp_rule
+from adcompiler_rules.primitives import frozen, matmul_times, times, unbroadcast
+from adcompiler_rules.registry import composite, extension, vjp_rule
 
 
 def per_matrix(d: Any) -> Any:
@@ -62,7 +71,7 @@ def solution_outer(d_b: Any, x: Any, b: Any) -> Any:
     return matmul_times(-d_b, adjoint(x))
 
 
-@vjp_rule(np.linalg.solve)
+@vjp_rule(np.linalg.solve, columns=1)
 def solve(a: Any, b: Any) -> Any:
     x = np.linalg.solve(a, b)
 
@@ -88,32 +97,66 @@ def pseudoinverse_pullback(a: Any, p: Any, d: Any) -> Any:
     return outside - matmul_times(ph, matmul_times(d, ph))
 
 
-def require_full_spectrum(a: Any, rcond: Any) -> None:
-    """The formulas hold only if ``rcond`` drops nothing but rounding errors."""
-    values = np.linalg.svdvals(a)
-    noise, largest = 10 * np.finfo(values.dtype).eps * max(a.shape[-2:]), values[..., :1]
-    dropped = (values > noise * largest) & (values <= rcond * largest)
-    unsupported_if(np.any(dropped), "rcond drops singular values that are not zero")
+def truncated_pullback(a: Any, d: Any, kept: Any) -> Any:
+    """The same where a cut-off drops singular values, by divided differences over them."""
+    u, s, vh = np.linalg.svd(a, full_matrices=False)
+    f = np.where(kept, 1 / s, 0)
+    f_i, f_j, s_i, s_j = f[..., None], f[..., None, :], s[..., None], s[..., None, :]
+    alike = kept[..., None] == kept[..., None, :]
+    stretch = np.where(alike, -f_i * f_j, (f_i - f_j) / (s_i - s_j))
+    turn = np.where(alike, f_i * f_j, (f_i + f_j) / (s_i + s_j))
+    left, right = matmul_times(adjoint(u), adjoint(d)), matmul_times(adjoint(d), adjoint(vh))
+    inside = matmul_times(left, adjoint(vh))
+    core = times(stretch, inside + adjoint(inside)) + times(turn, inside - adjoint(inside))
+    core = core / 2 - times(f_i * f_i + f_j * f_j, inside)
+    d_a = matmul_times(matmul_times(u, core) + times(right, f_j * f_j), vh)
+    return d_a + matmul_times(u, times(f_i * f_i, left))
+
+
+def spectrum_kept(values: Any, shape: Any, rcond: Any) -> Any:
+    """Which singular values ``rcond`` keeps, and whether it drops more than rounding errors."""
+    noise, largest = 10 * np.finfo(values.dtype).eps * max(shape[-2:]), values[..., :1]
+    kept = values > as_array(rcond)[..., None] * largest
+    return kept, np.any(~kept & (values > noise * largest))
 
 
 @vjp_rule(np.linalg.pinv)
 def pinv(a: Any, rcond: Any = None) -> Any:
     p = np.linalg.pinv(a, rcond)
-    if rcond is not None:
-        require_full_spectrum(a, rcond)
-    return p, lambda d: (pseudoinverse_pullback(a, p, d), None)
+
+    def pullback(d: Any) -> Any:
+        if rcond is None:
+            return pseudoinverse_pullback(a, p, d), None
+        kept, truncates = spectrum_kept(np.linalg.svdvals(a), a.shape, rcond)
+        d_a = truncated_pullback(a, d, kept) if truncates else pseudoinverse_pullback(a, p, d)
+        return d_a, None
+
+    return p, pullback
+
+
+@extension(np.linalg.pinv)
+def pinv_with_options(a: Any, *, rcond: Any = None, hermitian: bool = False, **given: Any) -> Any:
+    a = as_array(a)
+    if rcond is not None and given:
+        raise ValueError("`rtol` and `rcond` can't be both set.")
+    if given:
+        rtol = given["rtol"]
+        rcond = max(a.shape[-2:]) * np.finfo(as_inexact(a).dtype).eps if rtol is None else rtol
+    if hermitian:
+        half = lower_half(a)
+        a = half + adjoint(half)
+    return np.linalg.pinv(a, rcond)
 
 
 @vjp_rule(np.linalg.lstsq)
 def lstsq(a: Any, b: Any, rcond: Any = None) -> Any:
     y = np.linalg.lstsq(a, b, rcond)
-    if rcond is not None:
-        require_full_spectrum(a, rcond)
 
     def pullback(d: Any) -> Any:
         x, d_x, target = [m[:, None] if b.ndim == 1 else m for m in (y[0], d[0], b)]
         eps = float(np.finfo(np.float64).eps)  # lstsq works in double precision whatever it gets.
-        p = np.linalg.pinv(a, eps * max(a.shape) if rcond is None else max(float(rcond), eps))
+        cutoff = eps * max(a.shape) if rcond is None else max(float(rcond), eps)
+        p = np.linalg.pinv(a, cutoff)
         residual = target - a @ x
         d_residual = np.zeros_like(residual)
         if len(y[1]) > 0:
@@ -122,7 +165,53 @@ def lstsq(a: Any, b: Any, rcond: Any = None) -> Any:
         d_b = through + d_residual
         d_a = matmul_times(residual, adjoint(matmul_times(p, through)))
         d_a = d_a + matmul_times(adjoint(p) @ x, adjoint(d_x - matmul_times(p @ a, d_x)))
-        d_a = d_a - matmul_times(d_b, adjoint(x)) + singular_values_pullback(a, d[3])
-        return d_a, d_b[:, 0] if b.ndim == 1 else d_b, None
+        d_a = d_a - matmul_times(d_b, adjoint(x))
+        if rcond is not None:
+            kept, truncates = spectrum_kept(y[3], a.shape, cutoff)
+            if truncates:
+                d_p = matmul_times(d_x, adjoint(target))
+                d_a = cast(truncated_pullback(a, d_p, kept), d_a.dtype)
+        return d_a + singular_values_pullback(a, d[3]), d_b[:, 0] if b.ndim == 1 else d_b, None
 
     return y, pullback
+
+
+# Functions that come down to the ones above
+
+
+@composite(np.linalg.tensorinv, static=("ind",))
+def tensorinv(a: Any, ind: int = 2) -> Any:
+    a = as_array(a)
+    if ind <= 0:
+        raise ValueError("Invalid ind argument.")
+    inverse = np.linalg.inv(np.reshape(a, (size_of(a.shape[ind:]), -1)))
+    return np.reshape(inverse, a.shape[ind:] + a.shape[:ind])
+
+
+@composite(np.linalg.tensorsolve)
+def tensorsolve(a: Any, b: Any, axes: Any = None) -> Any:
+    a, b = as_array(a), as_array(b)
+    if axes is not None:
+        a = np.moveaxis(a, axes, tuple(range(-len(axes), 0)))
+    shape = a.shape[b.ndim - a.ndim :]
+    if a.size != size_of(shape) ** 2:
+        raise np.linalg.LinAlgError("the tensor is not square")
+    matrix = np.reshape(a, (size_of(shape), size_of(shape)))
+    return np.reshape(np.linalg.solve(matrix, flat(b)), shape)
+
+
+@composite(np.linalg.cond, static=("p",))
+def cond(x: Any, p: Any = None) -> Any:
+    x = as_inexact(as_array(x))
+    if x.shape[-1] * x.shape[-2] == 0:
+        raise np.linalg.LinAlgError("cond is not defined on empty arrays")
+    if p is None or p == 2 or p == -2:
+        s = np.linalg.svdvals(x)
+        top, bottom = (s[..., -1], s[..., 0]) if p == -2 else (s[..., 0], s[..., -1])
+        is_singular = bottom == 0
+    else:
+        is_singular = np.linalg.slogdet(frozen(x))[0] == 0
+        x = np.where(per_matrix(is_singular), np.eye(x.shape[-1], dtype=x.dtype), x)
+        top = np.linalg.norm(x, p, (-2, -1)) * np.linalg.norm(np.linalg.inv(x), p, (-2, -1))
+        bottom = np.ones_like(top)
+    return as_result(np.where(is_singular, np.inf, top / np.where(is_singular, 1, bottom)))

@@ -1,9 +1,8 @@
 """NumPy functions with no derivative to compute."""
 
-from typing import Any
-
 import numpy as np
 
+from adcompiler_rules.primitives import frozen
 from adcompiler_rules.registry import constant, pure
 
 # Positions and counts
@@ -29,13 +28,8 @@ constant(
 constant(np.ravel_multi_index, result=lambda multi_index, dims: np.intp(0) * sum(multi_index))
 
 
-def arange_result(*bounds: Any, dtype: Any = None, **named: Any) -> Any:
-    """The trial's bounds could be an empty range, or a step of zero."""
-    return np.zeros(1, dtype or np.result_type(np.intp, *bounds[:3], *named.values()))
+constant(frozen)
 
-
-# These would depend on a float argument, so an active one is refused.
-pure(np.arange, result=arange_result)
-pure(np.ix_, may_alias=True)
-pure(np.hanning, np.hamming, np.blackman, np.bartlett, np.kaiser)
+# Typed code may call these on constants. With an active argument, their own Python is followed.
+pure(np.hanning, np.hamming, np.blackman, np.bartlett, np.kaiser, np.i0)
 pure(np.intersect1d, np.union1d, np.setdiff1d, np.setxor1d)

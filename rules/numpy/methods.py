@@ -10,8 +10,8 @@ from adcompiler_rules.registry import composite
 
 # Each of these takes the parameters of the function of the same name.
 SAME_AS_FUNCTION = """
-    all any argmax argmin argsort choose cumprod cumsum diagonal dot imag max mean min nonzero
-    prod repeat round searchsorted squeeze std sum swapaxes take trace var
+    all any argmax argmin argpartition argsort choose cumprod cumsum diagonal dot imag max mean min
+    nonzero prod repeat round searchsorted std sum swapaxes take trace var
 """
 
 for name in SAME_AS_FUNCTION.split():
@@ -19,6 +19,11 @@ for name in SAME_AS_FUNCTION.split():
 
 composite(np.ndarray.T)(lambda a: np.transpose(a) if isinstance(a, np.ndarray) else a)
 composite(np.ndarray.real)(lambda a: np.real(a) if np.iscomplexobj(a) else a)
+composite(np.ndarray.itemsize)(lambda a: np.result_type(a).itemsize)
+composite(np.ndarray.nbytes)(lambda a: a.size * a.itemsize)
+composite(np.ndarray.squeeze)(
+    lambda a, axis=None: np.squeeze(a, axis) if isinstance(a, np.ndarray) else a
+)
 composite(np.ndarray.conj, np.ndarray.conjugate)(conj)
 composite(np.ndarray.compress)(lambda a, condition, axis=None: np.compress(condition, a, axis))
 composite(np.ndarray.clip)(lambda a, min=None, max=None: np.clip(a, min, max))

@@ -9,6 +9,7 @@ from adcompiler_rules.helpers import (
     as_array,
     as_operand,
     as_result,
+    as_tuple,
     cast,
     conj,
     flat,
@@ -25,7 +26,7 @@ from adcompiler_rules.primitives import (
     unbroadcast,
     unsupported_if,
 )
-from adcompiler_rules.registry import composite, vjp_rule
+from adcompiler_rules.registry import composite, extension, vjp_rule
 
 
 def as_rows(a: Any) -> Any:
@@ -55,6 +56,15 @@ def matmul(a: Any, b: Any, /) -> Any:
         return unbroadcast(d_a, a.shape), unbroadcast(d_b, b.shape)
 
     return np.matmul(a, b), pullback
+
+
+@extension(np.matmul)
+def matmul_over(a: Any, b: Any, /, *, axes: Any) -> Any:
+    def last(group: Any) -> tuple[int, ...]:
+        return tuple(range(-len(as_tuple(group)), 0))
+
+    product = np.moveaxis(a, axes[0], last(axes[0])) @ np.moveaxis(b, axes[1], last(axes[1]))
+    return as_result(np.moveaxis(product, last(axes[2]), axes[2]))
 
 
 @vjp_rule(matmul_left)
@@ -128,11 +138,12 @@ composite(np.linalg.matmul)(lambda x1, x2, /: np.matmul(x1, x2))
 
 
 @composite(np.vecdot, np.linalg.vecdot)
-def vecdot(x1: Any, x2: Any, /, *, axis: int = -1) -> Any:
+def vecdot(x1: Any, x2: Any, /, *, axis: int = -1, keepdims: bool = False) -> Any:
     a, b = np.moveaxis(x1, axis, -1), np.moveaxis(x2, axis, -1)
     if a.shape[-1] != b.shape[-1]:
         raise ValueError("vecdot: the vectors differ in length")
-    return cast(np.sum(conj(a) * b, axis=-1), np.result_type(a, b))
+    y = cast(np.sum(conj(a) * b, axis=-1), np.result_type(a, b))
+    return np.expand_dims(y, axis) if keepdims else y
 
 
 def matvec(x1: Any, x2: Any, /) -> Any:
@@ -156,14 +167,17 @@ def kron(a: Any, b: Any) -> Any:
     return as_result(np.reshape(product, tuple([a.shape[k] * b.shape[k] for k in range(ndim)])))
 
 
-@composite(np.cross, np.linalg.cross)
-def cross(a: Any, b: Any, *, axis: int = -1) -> Any:
-    a, b = np.moveaxis(a, axis, 0), np.moveaxis(b, axis, 0)
+@composite(np.cross, np.linalg.cross, static=("axisa", "axisb", "axisc", "axis"))
+def cross(
+    a: Any, b: Any, axisa: int = -1, axisb: int = -1, axisc: int = -1, axis: Any = None
+) -> Any:
+    axisa, axisb, axisc = (axisa, axisb, axisc) if axis is None else (axis, axis, axis)
+    a, b = np.moveaxis(a, axisa, 0), np.moveaxis(b, axisb, 0)
     unsupported_if(len(a) == 2 or len(b) == 2, "a cross product has a vector of two elements")
     if len(a) != 3 or len(b) != 3:
         raise ValueError("incompatible dimensions for cross product")
     parts = [a[i] * b[j] - a[j] * b[i] for i, j in ((1, 2), (2, 0), (0, 1))]
-    return np.moveaxis(np.stack(parts, axis=-1), -1, axis)
+    return np.moveaxis(np.stack(parts, axis=-1), -1, axisc)
 
 
 @composite(np.linalg.multi_dot)

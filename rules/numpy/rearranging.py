@@ -23,14 +23,25 @@ def rolled(a: Any, shift: Any, axis: int) -> Any:
     return np.concatenate([a[along(axis, slice(cut, None))], a[along(axis, slice(cut))]], axis=axis)
 
 
+def shifts_along(count: int, shifts: Any) -> tuple[Any, ...]:
+    """An array of shifts, as one for each of ``count`` axes. Those of a single axis add up."""
+    if shifts.ndim > 1 or shifts.dtype.kind != "i":
+        unsupported("the shifts are not a vector of signed integers")
+    if count == 1:
+        return (np.sum(shifts),)
+    shifts = np.broadcast_to(shifts, (count,))
+    return tuple([shifts[k] for k in range(count)])
+
+
 @composite(np.roll)
 def roll(a: Any, shift: Any, axis: Any = None) -> Any:
     a = as_array(a)
     if axis is None:
         return np.reshape(roll(flat(a), shift, 0), a.shape)
+    axes = as_tuple(axis)
     if isinstance(shift, np.ndarray):
-        unsupported("the shifts are an array")
-    shifts, axes = as_tuple(shift), as_tuple(axis)
+        shift = shifts_along(len(axes), shift)
+    shifts = as_tuple(shift)
     shifts = shifts * len(axes) if len(shifts) == 1 else shifts
     axes = axes * len(shifts) if len(axes) == 1 else axes
     for by, k in zip(shifts, axes, strict=True):
@@ -76,6 +87,8 @@ def resize(a: Any, new_shape: Any) -> Any:
 def delete(arr: Any, obj: Any, axis: int | None = None) -> Any:
     arr, axis = array_and_axis(arr, axis)
     kept = np.ones(arr.shape[axis], bool)
+    if isinstance(obj, np.ndarray) and obj.dtype.kind == "b" and obj.shape != kept.shape:
+        raise ValueError("a boolean array of elements to delete must match the length of the axis")
     kept[list(obj) if isinstance(obj, tuple) else obj] = False
     return arr[along(axis, kept)]
 
@@ -91,60 +104,3 @@ def insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> Any:
     values = np.broadcast_to(values, with_extent(arr.shape, axis, values.shape[axis]))
     before, after = arr[along(axis, slice(obj))], arr[along(axis, slice(obj, None))]
     return np.concatenate([before, values, after], axis=axis)
-
-
-# Padding
-
-
-def pairs_by_axis(given: Any, ndim: int) -> list[Any]:
-    """A ``(before, after)`` for each axis, from any of the short forms that ``pad`` takes."""
-    if isinstance(given, (np.ndarray, dict)):
-        unsupported("the widths or values of the padding are not numbers or nested tuples")
-    rows = as_tuple(given)
-    rows = rows if isinstance(rows[0], (tuple, list)) else (rows,)
-    if len(rows) not in (1, ndim) or any([len(row) > 2 for row in rows]):
-        raise ValueError("the padding does not fit the array's dimensions")
-    return [(row[0], row[-1]) for row in (rows * ndim if len(rows) == 1 else rows)]
-
-
-def source_positions(positions: Any, n: int, mode: str) -> Any:
-    """Where, among ``n`` elements, ``mode`` finds the values for positions that lie outside."""
-    if mode == "edge":
-        return np.minimum(np.maximum(positions, 0), n - 1)
-    if mode == "wrap":
-        return positions % n
-    if mode == "symmetric":
-        return np.minimum(positions % (2 * n), (-1 - positions) % (2 * n))
-    if mode != "reflect":
-        unsupported(f"the mode of padding is {mode}")
-    period = max(2 * n - 2, 1)
-    return np.minimum(positions % period, -positions % period)
-
-
-@composite(np.pad)
-def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = None) -> Any:
-    a = as_array(array)
-    widths = pairs_by_axis(pad_width, a.ndim)
-    for before, after in widths:
-        if before < 0 or after < 0:
-            raise ValueError("index can't contain negative values")
-    if mode == "constant":
-        return framed(a, widths, 0 if constant_values is None else constant_values)
-    if constant_values is not None:
-        raise ValueError("only the mode 'constant' takes constant_values")
-    for axis, (before, after) in enumerate(widths):
-        n = a.shape[axis]
-        if n == 0 and before + after > 0:
-            raise ValueError("only the mode 'constant' can extend an empty axis")
-        a = a[along(axis, source_positions(np.arange(-before, n + after), n, mode))]
-    return a
-
-
-def framed(a: Any, widths: list[Any], values: Any) -> Any:
-    inner = tuple([slice(widths[k][0], widths[k][0] + a.shape[k]) for k in range(a.ndim)])
-    padded = np.empty(tuple([inner[k].stop + widths[k][1] for k in range(a.ndim)]), a.dtype)
-    padded[inner] = a
-    for axis, (before, after) in enumerate(pairs_by_axis(values, a.ndim)):
-        padded[along(axis, slice(inner[axis].start))] = before
-        padded[along(axis, slice(inner[axis].stop, None))] = after
-    return padded

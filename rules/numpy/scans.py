@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler_rules.helpers import along, as_array, conj, flat, normalize_axis, with_extent
-from adcompiler_rules.primitives import times
+from adcompiler_rules.primitives import cumprod_cotangent, times
 from adcompiler_rules.registry import composite, linear, vjp_rule
 
 # Dividing a product by a factor smaller than this would spoil its second derivatives.
@@ -25,10 +25,10 @@ def products_before(a: Any, axis: int) -> Any:
     return before
 
 
-def discounted_sums(d: Any, a: Any, axis: int) -> Any:
-    """Solve ``s[i] = d[i] + a[i + 1] * s[i + 1]``, doubling the reach of each element per pass."""
-    sums, factors, reach = d.copy(), a[along(axis, slice(1, None))], 1
-    while reach < a.shape[axis]:
+def discounted_sums(d: Any, factors: Any, axis: int) -> Any:
+    """Solve ``s[i] = d[i] + factors[i] * s[i + 1]``. Each pass doubles an element's reach."""
+    sums, reach = d.copy(), 1
+    while reach < d.shape[axis]:
         near, far = along(axis, slice(-reach)), along(axis, slice(reach, None))
         sums[near] += times(factors, sums[far])
         factors = times(factors[near], factors[far])
@@ -44,10 +44,50 @@ def cumprod(a: Any, axis: int) -> Any:
         if np.all(np.abs(a) > SMALL_FACTOR):
             d_a = sums_from_the_end(times(d, conj(y)), a, axis) / conj(a)
         else:
-            d_a = times(conj(products_before(a, axis)), discounted_sums(d, conj(a), axis))
+            d_a = cumprod_cotangent(d, conj(a), axis)
         return d_a, None
 
     return y, pullback
+
+
+@vjp_rule(cumprod_cotangent)
+def cumprod_curvature(d: Any, a: Any, axis: int) -> Any:
+    """With no division, so that derivatives of every order are exact at zeros."""
+
+    def pullback(c: Any) -> Any:
+        head, tail = along(axis, slice(-1)), along(axis, slice(1, None))
+        backwards = along(axis, slice(None, None, -1))
+        before, factors = products_before(conj(a), axis), conj(a)[tail]
+        after = discounted_sums(conj(d), factors, axis)
+        d_d = discounted_sums(times(before, c)[backwards], factors[backwards], axis)[backwards]
+        d_a = np.zeros(a.shape, d_d.dtype)
+        d_a[tail] = times(after[tail], d_d[head])
+        later = discounted_sums(times(c, after)[tail], factors[head], axis)
+        d_a[head] += times(before[head], later)
+        return d_d, d_a, None
+
+    return cumprod_cotangent(d, a, axis), pullback
+
+
+def cumulative(scan: Any, neutral: int) -> Any:
+    def scanned(
+        x: Any, /, *, axis: Any = None, dtype: Any = None, include_initial: bool = False
+    ) -> Any:
+        x = np.atleast_1d(as_array(x))
+        if axis is None and x.ndim > 1:
+            raise ValueError("For arrays which have more than one dimension axis is required.")
+        axis = normalize_axis(0 if axis is None else axis, x.ndim)
+        y = scan(x, axis, dtype)
+        if not include_initial:
+            return y
+        return np.concatenate([np.full(with_extent(y.shape, axis, 1), neutral, y.dtype), y], axis)
+
+    return scanned
+
+
+if hasattr(np, "cumulative_sum"):  # Since NumPy 2.1.
+    composite(np.cumulative_sum)(cumulative(np.cumsum, 0))
+    composite(np.cumulative_prod)(cumulative(np.cumprod, 1))
 
 
 def as_slab(edge: Any, a: Any, axis: int) -> Any:

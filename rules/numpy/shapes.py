@@ -8,12 +8,15 @@ from adcompiler_rules.helpers import (
     along,
     array_and_axis,
     as_array,
+    as_operand,
     as_tuple,
     flat,
     normalize_axes,
     normalize_axis,
     transposed,
+    with_extent,
 )
+from adcompiler_rules.plain.substitutes import substitute
 from adcompiler_rules.primitives import unsupported
 from adcompiler_rules.registry import composite, linear
 
@@ -111,6 +114,43 @@ composite(np.atleast_1d)(lambda *arys: one_or_all([at_least(1, a) for a in arys]
 composite(np.atleast_2d)(lambda *arys: one_or_all([at_least(2, a) for a in arys]))
 composite(np.atleast_3d)(lambda *arys: one_or_all([at_least_3d(a) for a in arys]))
 
+
+@composite(np.rollaxis, static=("axis", "start"))
+def rollaxis(a: Any, axis: int, start: int = 0) -> Any:
+    axis, place = normalize_axis(axis, a.ndim), start + a.ndim if start < 0 else start
+    if not 0 <= place <= a.ndim:
+        raise np.exceptions.AxisError(start, a.ndim)
+    return moveaxis(a, axis, place - 1 if axis < place else place)
+
+
+# Broadcasting
+
+
+@composite(np.broadcast_shapes)
+def broadcast_shapes(*args: Any) -> Any:
+    shapes = [as_tuple(shape) for shape in args]
+    ndim = max([0, *[len(shape) for shape in shapes]])
+    padded = [(1,) * (ndim - len(shape)) + shape for shape in shapes]
+    return tuple([common_extent([shape[k] for shape in padded]) for k in range(ndim)])
+
+
+def common_extent(extents: list[Any]) -> int:
+    common = 1
+    for extent in extents:
+        if extent < 0 or (extent != 1 and common != 1 and extent != common):
+            raise ValueError("shape mismatch: objects cannot be broadcast to a single shape")
+        common = common if extent == 1 else int(extent)
+    return common
+
+
+@substitute(np.broadcast_arrays)
+@composite(np.broadcast_arrays)
+def broadcast_arrays(*args: Any, subok: bool = False) -> Any:
+    arrays = [np.asanyarray(a) if subok else np.asarray(a) for a in args]
+    shape = np.broadcast_shapes(*[a.shape for a in arrays])
+    return tuple([a if a.shape == shape else np.broadcast_to(a, shape) for a in arrays])
+
+
 # Joining
 
 
@@ -124,6 +164,18 @@ def pieces(d: Any, arrays: Any, axis: int) -> Any:
     return parts
 
 
+def joined_items(a: Any, axis: int | None) -> Any:
+    """``np.concatenate`` of the items of one array."""
+    if a.ndim < (1 if axis is None else 2) or len(a) == 0:
+        raise ValueError("need at least one array, of at least one dimension, to concatenate")
+    if axis is None:
+        return flat(a.copy())
+    k = normalize_axis(axis, a.ndim - 1)
+    return np.reshape(
+        moveaxis(a, 0, k).copy(), with_extent(a.shape[1:], k, len(a) * a.shape[k + 1])
+    )
+
+
 @composite(np.stack)
 def stack(arrays: Any, axis: int = 0, *, dtype: Any = None) -> Any:
     if len(arrays) == 0:
@@ -132,32 +184,71 @@ def stack(arrays: Any, axis: int = 0, *, dtype: Any = None) -> Any:
     return stacked if axis == 0 else moveaxis(stacked, 0, axis).copy()
 
 
+def each_as(keys: tuple[Any, ...], arrays: Any) -> Any:
+    """Each of ``arrays`` with new axes, which ``keys`` gives for an item of each low rank."""
+    if isinstance(arrays, np.ndarray):
+        return arrays[(slice(None), *keys[arrays.ndim - 1])] if arrays.ndim <= len(keys) else arrays
+    return [
+        as_array(a)[keys[np.ndim(a)]] if np.ndim(a) < len(keys) else as_array(a) for a in arrays
+    ]
+
+
+def joined(parts: Any, axis: int, dtype: Any) -> Any:
+    return (
+        np.concatenate(parts, axis) if dtype is None else np.concatenate(parts, axis, dtype=dtype)
+    )
+
+
 @composite(np.vstack)
-def vstack(tup: Any) -> Any:
-    return np.concatenate([at_least(2, a) for a in tup])
+def vstack(tup: Any, *, dtype: Any = None) -> Any:
+    return joined(each_as(((None, None), (None,)), tup), 0, dtype)
 
 
 @composite(np.hstack)
-def hstack(tup: Any) -> Any:
-    arrays = [at_least(1, a) for a in tup]
-    return np.concatenate(arrays, axis=0 if arrays[0].ndim == 1 else 1)
+def hstack(tup: Any, *, dtype: Any = None) -> Any:
+    if len(tup) == 0:
+        raise ValueError("need at least one array to concatenate")
+    arrays = each_as(((None,),), tup)
+    return joined(arrays, 0 if arrays[0].ndim == 1 else 1, dtype)
 
 
 @composite(np.dstack)
 def dstack(tup: Any) -> Any:
-    return np.concatenate([at_least_3d(a) for a in tup], axis=2)
+    return np.concatenate(each_as(((None,) * 3, (None, ..., None), (..., None)), tup), axis=2)
 
 
 @composite(np.column_stack)
 def column_stack(tup: Any) -> Any:
-    columns = [transposed(at_least(2, a)) if np.ndim(a) < 2 else as_array(a) for a in tup]
-    return np.concatenate(columns, axis=1)
+    return np.concatenate(each_as(((None, None), (..., None)), tup), axis=1)
 
 
 @composite(np.append)
 def append(arr: Any, values: Any, axis: int | None = None) -> Any:
     arr, k = array_and_axis(arr, axis)
     return np.concatenate([arr, array_and_axis(values, axis)[0]], axis=k)
+
+
+def as_run(item: Any) -> Any:
+    """An item of ``np.r_[...]`` or ``np.c_[...]``, in which a slice stands for its numbers."""
+    if isinstance(item, str):
+        unsupported("a string directs how the items are joined")
+    if not isinstance(item, slice):
+        return as_operand(item)
+    start = 0 if item.start is None else item.start
+    if isinstance(item.step, complex):
+        return np.linspace(start, item.stop, int(abs(item.step)))
+    return np.arange(start, item.stop, item.step)
+
+
+@composite(type(np.r_).__getitem__)
+def joined_by_subscript(self: Any, key: Any) -> Any:
+    if self is not np.r_ and self is not np.c_:
+        unsupported("the concatenator is neither np.r_ nor np.c_")
+    items = [as_run(item) for item in (key if isinstance(key, tuple) else (key,))]
+    arrays = [np.asarray(item, np.result_type(*items)) for item in items]
+    if self is np.r_:
+        return np.concatenate(each_as(((None,),), arrays))
+    return np.concatenate(each_as(((None, None), (..., None)), arrays), axis=-1)
 
 
 def nesting(blocks: Any) -> int:
@@ -192,6 +283,22 @@ def meshgrid(*xi: Any, sparse: bool = False, indexing: str = "xy") -> Any:
     shape = tuple([len(lines[k]) for k in axes])
     grids = [lines[k][tuple([slice(None) if j == k else None for j in axes])] for k in range(n)]
     return tuple([(grid if sparse else np.broadcast_to(grid, shape)).copy() for grid in grids])
+
+
+def mesh_line(given: Any) -> Any:
+    if isinstance(given, (list, tuple)) and len(given) == 0:
+        return np.zeros(0, np.intp)
+    line = as_array(given)
+    if line.ndim != 1:
+        raise ValueError("Cross index must be 1 dimensional")
+    return np.nonzero(line)[0] if line.dtype == np.bool_ else line
+
+
+@composite(np.ix_)
+def open_mesh(*args: Any) -> Any:
+    axes = tuple(range(len(args)))
+    keys = [tuple([slice(None) if j == k else None for j in axes]) for k in axes]
+    return tuple([mesh_line(args[k])[keys[k]] for k in axes])
 
 
 # Splitting

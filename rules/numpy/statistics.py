@@ -1,4 +1,4 @@
-"""Averages, spreads and order statistics."""
+"""Averages, spreads and covariances, and the reductions that skip NaN."""
 
 from typing import Any
 
@@ -12,12 +12,10 @@ from adcompiler_rules.helpers import (
     as_result,
     as_tuple,
     cast,
-    normalize_axes,
     size_of,
     squared_magnitude,
     transposed,
 )
-from adcompiler_rules.numpy.products import grouped
 from adcompiler_rules.numpy.shapes import at_least
 from adcompiler_rules.primitives import unsupported, unsupported_if
 from adcompiler_rules.registry import composite
@@ -60,12 +58,20 @@ def var(
     ddof: Any = 0,
     keepdims: bool = False,
     where: Any = True,
+    mean: Any = None,
+    correction: Any = None,
 ) -> Any:
-    a = summands(a, dtype)
-    squares = squared_magnitude(a - mean(a, axis, keepdims=axis is not None, where=where))
+    if correction is not None and ddof != 0:
+        raise ValueError("ddof and correction can't be provided simultaneously.")
+    if dtype is not None and np.iscomplexobj(a) and np.dtype(dtype).kind != "c":
+        unsupported("only the mean of complex samples is made real")
+    a, ddof = summands(a, dtype), ddof if correction is None else correction
+    centre = np.mean(a, axis, keepdims=axis is not None, where=where) if mean is None else mean
+    squares = squared_magnitude(a - centre)
     freedom = count(a, axis, keepdims, where) - ddof
     freedom = max(freedom, 0) if where is True else np.maximum(freedom, 0)
-    return cast(total(squares, axis, keepdims, where) / freedom, np.result_type(squares))
+    y = total(squares, axis, keepdims, where) / freedom
+    return cast(y, np.result_type(squares) if dtype is None else dtype)
 
 
 @composite(np.std)
@@ -73,10 +79,13 @@ def std(a: Any, axis: Any = None, dtype: Any = None, **options: Any) -> Any:
     return np.sqrt(var(a, axis, dtype, **options))
 
 
-@composite(np.average)
-def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = False) -> Any:
+@composite(np.average, static=("axis", "returned"))
+def average(
+    a: Any, axis: Any = None, weights: Any = None, returned: bool = False, *, keepdims: bool = False
+) -> Any:
     if weights is None:
-        return mean(a, axis, keepdims=keepdims)
+        y = mean(a, axis, keepdims=keepdims)
+        return (y, as_result(np.full_like(y, np.size(a) / y.size))) if returned else y
     a, weights = as_inexact(as_array(a)), as_array(weights)
     if weights.ndim != a.ndim:
         if weights.ndim != 1 or not isinstance(axis, int):
@@ -84,13 +93,16 @@ def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = F
         if len(weights) != a.shape[axis]:
             raise ValueError("Shape of weights must be consistent with shape of a along the axis.")
         weights = np.moveaxis(at_least(a.ndim, weights), -1, axis)
+    elif isinstance(axis, (tuple, list)):
+        unsupported_if(weights.shape != a.shape, "the weights are in the order of the axes given")
     elif weights.shape != a.shape:
         raise TypeError("Axis must be specified when shapes of a and weights differ.")
     weights = cast(weights, np.result_type(a, weights))
     mass = np.sum(weights, axis=axis, keepdims=keepdims)
     if np.any(mass == 0):
         raise ZeroDivisionError("Weights sum to zero, can't be normalized")
-    return np.sum(a * weights, axis=axis, keepdims=keepdims) / mass
+    y = np.sum(a * weights, axis=axis, keepdims=keepdims) / mass
+    return (y, as_result(np.full_like(y, mass))) if returned else y
 
 
 # Functions that skip NaN
@@ -101,18 +113,17 @@ def nan_as(value: float, a: Any) -> Any:
     return np.where(np.isnan(a), value, a) if a.dtype.kind in "fc" else a
 
 
-@composite(np.nansum)
-def nansum(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    return np.sum(nan_as(0, a), axis=axis, keepdims=keepdims)
+def neutral_at_nan(reduction: Any, neutral: int) -> Any:
+    def reduce(a: Any, axis: Any = None, dtype: Any = None, **options: Any) -> Any:
+        return reduction(nan_as(neutral, a), axis=axis, dtype=dtype, **options)
+
+    return reduce
 
 
-@composite(np.nanprod)
-def nanprod(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    return np.prod(nan_as(1, a), axis=axis, keepdims=keepdims)
-
-
-composite(np.nancumsum)(lambda a, axis=None: np.cumsum(nan_as(0, a), axis))
-composite(np.nancumprod)(lambda a, axis=None: np.cumprod(nan_as(1, a), axis))
+composite(np.nansum)(neutral_at_nan(np.sum, 0))
+composite(np.nanprod)(neutral_at_nan(np.prod, 1))
+composite(np.nancumsum)(neutral_at_nan(np.cumsum, 0))
+composite(np.nancumprod)(neutral_at_nan(np.cumprod, 1))
 
 
 def skipping_nan(extreme: Any, loser: float) -> Any:
@@ -130,66 +141,33 @@ composite(np.nanmax)(skipping_nan(np.max, -np.inf))
 composite(np.nanmin)(skipping_nan(np.min, np.inf))
 
 
+def known(a: Any, where: Any) -> Any:
+    return a == a if where is True else (a == a) & as_operand(where)
+
+
 @composite(np.nanmean)
-def nanmean(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    return mean(a, axis, keepdims=keepdims, where=~np.isnan(as_array(a)))
+def nanmean(
+    a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, where: Any = True
+) -> Any:
+    return mean(a, axis, dtype, keepdims=keepdims, where=known(as_array(a), where))
 
 
 @composite(np.nanvar)
-def nanvar(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: bool = False) -> Any:
+def nanvar(
+    a: Any, axis: Any = None, dtype: Any = None, *, where: Any = True, **options: Any
+) -> Any:
     a = as_array(a)
     if a.dtype.kind not in "fc":
-        return var(a, axis, ddof=ddof, keepdims=keepdims)
-    y = var(a, axis, ddof=ddof, keepdims=keepdims, where=a == a)
-    return as_result(np.where(count(a, axis, keepdims, a == a) > ddof, y, np.nan))
+        return var(a, axis, dtype, where=where, **options)
+    y = var(a, axis, dtype, where=known(a, where), **options)
+    samples = count(a, axis, options.get("keepdims", False), known(a, where))
+    ddof = options.get("correction", options.get("ddof", 0))
+    return as_result(np.where(samples > ddof, y, np.nan))
 
 
 @composite(np.nanstd)
-def nanstd(a: Any, axis: Any = None, **options: Any) -> Any:
-    return np.sqrt(nanvar(a, axis, **options))
-
-
-# Order statistics
-
-
-def in_order(a: Any, axis: Any, keepdims: bool) -> Any:
-    """The reduced axes as one sorted first axis. One NaN makes all of its lane NaN."""
-    axes = normalize_axes(axis, a.ndim)
-    lanes = grouped(a, axes, *[(k,) for k in range(a.ndim) if k not in axes])
-    ordered = np.sort(lanes, axis=0)
-    ordered = np.where(np.isnan(ordered[-1:]), ordered[-1:], ordered)
-    return np.expand_dims(ordered, tuple([k + 1 for k in axes])) if keepdims else ordered
-
-
-@composite(np.median)
-def median(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    ordered = in_order(summands(a, None), axis, keepdims)
-    n = len(ordered)
-    return mean(ordered[(n - 1) // 2 : n // 2 + 1], 0)
-
-
-@composite(np.quantile)
-def quantile(
-    a: Any, q: Any, axis: Any = None, *, method: str = "linear", keepdims: bool = False
-) -> Any:
-    a, q = as_array(a), as_operand(q)
-    if a.dtype.kind != "f" or method != "linear":
-        unsupported("only real floats and the method 'linear' are covered")
-    if not np.all((q >= 0) & (q <= 1)):
-        raise ValueError("Quantiles must be in the range [0, 1]")
-    ordered = in_order(a, axis, keepdims)
-    if len(ordered) == 0:
-        raise IndexError("a quantile needs at least one sample")
-    place = as_array(q * (len(ordered) - 1))
-    below = cast(np.floor(place), np.intp)
-    low, high = ordered[below], ordered[np.minimum(below + 1, len(ordered) - 1)]
-    fraction = cast(place - below, np.result_type(a, q))
-    return low + (high - low) * as_array(fraction)[(..., *(None,) * (ordered.ndim - 1))]
-
-
-@composite(np.percentile)
-def percentile(a: Any, q: Any, axis: Any = None, **options: Any) -> Any:
-    return quantile(a, as_operand(q) / 100, axis, **options)
+def nanstd(a: Any, axis: Any = None, dtype: Any = None, **options: Any) -> Any:
+    return np.sqrt(nanvar(a, axis, dtype, **options))
 
 
 # Covariances. NumPy squeezes that of one variable, which the types show only for a vector.

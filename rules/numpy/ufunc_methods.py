@@ -1,55 +1,197 @@
-"""``reduce``, ``accumulate`` and ``outer``."""
+"""``reduce``, ``accumulate``, ``reduceat``, ``at`` and ``outer``.
+
+An associative ufunc takes a number of passes that is logarithmic in the length, and any other one
+pass for each step.
+"""
 
 from typing import Any
 
 import numpy as np
 
-from adcompiler_rules.helpers import along, array_and_axis, as_array
+from adcompiler_rules.helpers import (
+    along,
+    array_and_axis,
+    as_array,
+    as_operand,
+    as_result,
+    cast,
+    flat,
+    normalize_axes,
+    with_extent,
+)
+from adcompiler_rules.numpy.products import grouped
 from adcompiler_rules.numpy.reductions import logsumexp
 from adcompiler_rules.primitives import unsupported
-from adcompiler_rules.registry import composite
+from adcompiler_rules.registry import composite, extension
+
+ASSOCIATIVE = (np.add, np.multiply, np.maximum, np.minimum, np.fmax, np.fmin)
+ASSOCIATIVE += (np.logaddexp, np.logaddexp2, np.hypot)  # type: ignore[assignment]
 
 
-def over_first_axis(reduction: Any) -> Any:
+def working_copy(ufunc: Any, a: Any, dtype: Any) -> Any:
+    """A copy in the type that the results of ``ufunc`` have."""
+    widens = ufunc is np.add or ufunc is np.multiply
+    model = np.zeros(0, a.dtype)
+    kind = np.result_type(np.sum(model) if widens else ufunc(model, model))
+    return a.astype(kind if dtype is None else dtype, order="C")
+
+
+def fold_segments(ufunc: Any, is_associative: bool, values: Any, lengths: Any) -> Any:
+    """Reduce each run of ``lengths`` rows, none of which is empty. ``values`` is overwritten."""
+    starts, reach = np.cumsum(lengths) - lengths, 1
+    longest = int(np.max(lengths, initial=0))
+    ranks = np.arange(len(values)) - np.repeat(starts, lengths)
+    room = np.repeat(lengths, lengths) - ranks
+    while reach < longest:
+        if is_associative:
+            near = np.flatnonzero((ranks % (2 * reach) == 0) & (room > reach))
+        else:
+            near = starts[lengths > reach]
+        values[near] = ufunc(values[near], values[near + reach])
+        reach += reach if is_associative else 1
+    return values[starts]
+
+
+def fold(ufunc: Any, is_associative: bool, rows: Any) -> Any:
+    """Reduce along the first axis, which is not empty. ``rows`` is overwritten."""
+    n = len(rows)
+    while is_associative and n > 1:
+        half = n // 2
+        rows[:half] = ufunc(rows[:half], rows[n - half : n])
+        n -= half
+    for k in range(1, n):
+        rows[0] = ufunc(rows[0], rows[k])
+    return as_result(rows[0, ...].copy())
+
+
+def reducing(ufunc: Any) -> Any:
+    is_associative, identity = ufunc in ASSOCIATIVE, ufunc.identity
+    # What can stand in for the elements that `where` leaves out.
+    neutral = np.nan if ufunc is np.fmax or ufunc is np.fmin else identity
+
     def reduce(
         array: Any,
         /,
         axis: Any = 0,
         dtype: Any = None,
-        out: Any = None,
+        *,
         keepdims: bool = False,
-        **options: Any,
+        initial: Any = None,
+        where: Any = True,
     ) -> Any:
-        if out is not None:
-            unsupported("the result of a reduction goes to `out`")
-        options = options if dtype is None else {"dtype": dtype, **options}
-        return reduction(as_array(array), axis=axis, keepdims=keepdims, **options)
+        a = working_copy(ufunc, as_array(array), dtype)
+        axes = normalize_axes(axis if a.ndim else None, a.ndim)
+        if len(axes) > 1 and not is_associative:
+            raise ValueError("the reduction is not reorderable, so at most one axis may be given")
+        initial = identity if initial is None else initial
+        if where is not True:
+            if neutral is None or initial is None or a.dtype.kind != "f":
+                unsupported("where= needs a neutral element")
+            a = np.where(np.broadcast_to(where, a.shape), a, neutral)
+        rows = grouped(a, axes, *[(k,) for k in range(a.ndim) if k not in axes])
+        if initial is not None:
+            rows = np.concatenate([np.full((1, *rows.shape[1:]), initial, a.dtype), rows])
+        if len(rows) == 0:
+            raise ValueError("zero-size array to a reduction operation which has no identity")
+        y = fold(ufunc, is_associative, rows.copy())
+        return as_result(np.expand_dims(y, axes)) if keepdims else y
 
     return reduce
 
 
-def by_doubling(ufunc: Any) -> Any:
-    """The running result of an associative ufunc. Each pass doubles an element's reach."""
+def over_first_axis(reduction: Any) -> Any:
+    def reduce(array: Any, /, axis: Any = 0, dtype: Any = None, **options: Any) -> Any:
+        a = as_array(array)
+        axis = axis if a.ndim else None
+        if reduction is np.sum or reduction is np.prod:
+            return reduction(a, axis=axis, dtype=dtype, **options)
+        return reduction(cast(a, dtype), axis=axis, **options)
 
-    def accumulate(array: Any, /, axis: int = 0) -> Any:
+    return reduce
+
+
+def accumulating(ufunc: Any) -> Any:
+    is_associative = ufunc in ASSOCIATIVE
+
+    def accumulate(array: Any, /, axis: int = 0, dtype: Any = None) -> Any:
         a, axis = array_and_axis(array, axis)
-        running, reach = a.astype(np.result_type(ufunc(a, a))), 1
+        running, reach = working_copy(ufunc, a, dtype), 1
         while reach < a.shape[axis]:
-            near, far = along(axis, slice(-reach)), along(axis, slice(reach, None))
+            near = along(axis, slice(-reach) if is_associative else reach - 1)
+            far = along(axis, slice(reach, None) if is_associative else reach)
             running[far] = ufunc(running[near], running[far])
-            reach *= 2
+            reach += reach if is_associative else 1
         return running
 
     return accumulate
 
 
+def in_segments(ufunc: Any) -> Any:
+    is_associative, is_sum = ufunc in ASSOCIATIVE, ufunc is np.add
+
+    def reduceat(array: Any, /, indices: Any, axis: int = 0, dtype: Any = None) -> Any:
+        a, axis = array_and_axis(array, axis)
+        starts, n = np.asarray(indices, np.intp), a.shape[axis]
+        if np.any((starts < 0) | (starts >= n)):
+            raise IndexError("an index of reduceat is out of bounds")
+        lengths = np.maximum(np.diff(starts, append=n), 1)
+        segments = np.repeat(np.arange(len(starts)), lengths)
+        sources = np.arange(len(segments)) + (starts - np.cumsum(lengths) + lengths)[segments]
+        values = working_copy(ufunc, np.moveaxis(a, axis, 0)[sources], dtype)
+        if is_sum:
+            y = np.zeros(with_extent(values.shape, 0, len(starts)), values.dtype)
+            np.add.at(y, segments, values)
+        else:
+            y = fold_segments(ufunc, is_associative, values, lengths)
+        return y if axis == 0 else np.moveaxis(y, 0, axis).copy()
+
+    return reduceat
+
+
+def in_place_at(ufunc: Any) -> Any:
+    is_associative, is_unary = ufunc in ASSOCIATIVE, ufunc.nin == 1
+
+    def at(a: Any, indices: Any, b: Any = None, /) -> None:
+        if (b is None) != is_unary:
+            raise ValueError("ufunc.at is given the wrong number of operands")
+        chosen = as_array(np.reshape(np.arange(a.size), a.shape)[indices])
+        targets, counts = np.unique(chosen, return_counts=True)
+        key = np.unravel_index(targets, a.shape)
+        values = a[key]
+        if is_unary:
+            for step in range(int(np.max(counts, initial=0))):
+                values[counts > step] = ufunc(values[counts > step])
+        else:
+            given = flat(np.broadcast_to(as_operand(b), chosen.shape))
+            order = np.argsort(np.concatenate([targets, flat(chosen)]), kind="stable")
+            operands = np.concatenate([values, given])[order]
+            if operands.dtype.kind != a.dtype.kind:
+                unsupported("ufunc.at rounds to another kind of number at each step")
+            values = fold_segments(ufunc, is_associative, operands, counts + 1)
+        a[key] = values
+
+    return at
+
+
 def on_every_pair(ufunc: Any) -> Any:
-    def outer(a: Any, b: Any, /) -> Any:
+    def outer(a: Any, b: Any, /, *, dtype: Any = None) -> Any:
         a, b = as_array(a), as_array(b)
-        return ufunc(a[(..., *(None,) * b.ndim)], b)
+        return ufunc(a[(..., *(None,) * b.ndim)], b, dtype=dtype)
 
     return outer
 
+
+for ufunc in {f for f in vars(np).values() if isinstance(f, np.ufunc) and not f.signature}:
+    if ufunc.nin == 2:
+        composite(ufunc.outer)(on_every_pair(ufunc))
+    if "dd->d" in ufunc.types:
+        composite(ufunc.reduce)(reducing(ufunc))
+        composite(ufunc.accumulate)(accumulating(ufunc))
+        composite(ufunc.reduceat)(in_segments(ufunc))
+    if {"d->d", "dd->d"} & set(ufunc.types):
+        composite(ufunc.at)(in_place_at(ufunc))
+
+# These have forms of one pass.
 
 REDUCTIONS: dict[Any, Any] = {
     np.add: np.sum,
@@ -58,16 +200,18 @@ REDUCTIONS: dict[Any, Any] = {
     np.minimum: np.min,
     np.logical_or: np.any,
     np.logical_and: np.all,
-    np.logaddexp: logsumexp,
 }
 for ufunc, reduction in REDUCTIONS.items():
     composite(ufunc.reduce)(over_first_axis(reduction))
 
-composite(np.add.accumulate)(lambda array, /, axis=0: np.cumsum(array, axis))
-composite(np.multiply.accumulate)(lambda array, /, axis=0: np.cumprod(array, axis))
-for ufunc in np.maximum, np.minimum, np.logaddexp:
-    composite(ufunc.accumulate)(by_doubling(ufunc))
 
-for ufunc in vars(np).values():
-    if isinstance(ufunc, np.ufunc) and ufunc.nin == 2 and not ufunc.signature:
-        composite(ufunc.outer)(on_every_pair(ufunc))
+@composite(np.logaddexp.reduce)
+def log_of_sum(array: Any, /, axis: Any = 0, *, keepdims: bool = False) -> Any:
+    return logsumexp(array, axis, keepdims=keepdims)
+
+
+extension(np.logaddexp.reduce)(reducing(np.logaddexp))
+composite(np.add.accumulate)(lambda array, /, axis=0, dtype=None: np.cumsum(array, axis, dtype))
+composite(np.multiply.accumulate)(
+    lambda array, /, axis=0, dtype=None: np.cumprod(array, axis, dtype)
+)

@@ -8,7 +8,15 @@ from adcompiler_rules import partials
 from adcompiler_rules.helpers import as_array, as_inexact, as_operand, as_result, cast
 from adcompiler_rules.partials import DEGREE, LN2, LN10
 from adcompiler_rules.primitives import times, unsupported
-from adcompiler_rules.registry import composite, constant, elementwise, linear, stepwise, vjp_rule
+from adcompiler_rules.registry import (
+    composite,
+    constant,
+    elementwise,
+    extension,
+    linear,
+    stepwise,
+    vjp_rule,
+)
 
 # Arithmetic
 
@@ -135,6 +143,30 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: 
     return as_result(a)
 
 
+@extension(np.clip, np.ndarray.clip)
+def clip_in_type(a: Any, *, dtype: Any = None, casting: Any = "same_kind", **bounds: Any) -> Any:
+    return np.positive(clip(a, **bounds), dtype=dtype, casting=casting)
+
+
+@composite(np.piecewise, by_value=True)
+def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> Any:
+    x = as_array(x)
+    if np.isscalar(condlist) or (np.ndim(condlist[0]) == 0 and x.ndim != 0):
+        condlist = [condlist]
+    masks = np.asarray(condlist, dtype=bool)
+    if len(funclist) - len(masks) not in (0, 1):
+        raise ValueError("there must be a function for each condition, and at most one more")
+    points, y = (x, np.zeros_like(x)) if x.ndim else (x[None], np.zeros(1, x.dtype))
+    masks = masks if x.ndim else np.reshape(masks, (len(masks), 1))
+    for k, piece in enumerate(funclist):
+        chosen = masks[k] if k < len(masks) else ~np.any(masks, axis=0)
+        if not callable(piece):
+            y[chosen] = piece
+        elif np.any(chosen):
+            y[chosen] = piece(points[chosen], *args, **kw)
+    return y if x.ndim else np.reshape(y, ())
+
+
 @composite(np.select)
 def first_that_holds(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
     if len(condlist) != len(choicelist) or len(condlist) == 0:
@@ -162,7 +194,13 @@ def nan_to_num(x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
 elementwise(np.copysign, *partials.COPYSIGN)
 elementwise(np.ldexp, lambda x, n, y: np.ldexp(1.0, n), None)
 elementwise(np.nextafter, lambda x, toward, y: 1, None)
-elementwise(np.sign, None, real_only=True)  # The sign of a complex number is not constant.
+elementwise(np.sign, None, real_only=True)
+
+
+@extension(np.sign)
+def direction(z: Any) -> Any:
+    size = np.abs(z)
+    return as_result(np.where(size == 0, 0, z / np.where(size == 0, 1, size)))
 
 
 @vjp_rule(np.modf)
@@ -212,6 +250,7 @@ for real_type in np.float16, np.float32, np.float64, np.longdouble:
 for complex_type in np.complex64, np.complex128, np.clongdouble:
     elementwise(complex_type, lambda x, y: 1)
 stepwise(np.bool_, np.int8, np.int16, np.int32, np.int64, np.uint8, np.uint16, np.uint32, np.uint64)
+stepwise(np.longlong, np.ulonglong)
 
 # Results that change only in steps
 

@@ -9,24 +9,50 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler_rules.cupy.arrays import arrays_in, is_device, module_of
 from adcompiler_rules.plain.movers import moves
 from adcompiler_rules.primitives import unsupported
 
 
 def blank(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """An array with the shape, dtype and layout of the call's result, and none of its values."""
-    return np.zeros_like(function(*args, **kwargs))
+    if (library := module_of(*arrays_in(args))) is np:
+        return np.zeros_like(function(*args, **kwargs))
+    model = function(*_hollow(args), **kwargs)
+    return library.zeros(model.shape, model.dtype, "F" if model.flags.fnc else "C")
 
 
-moves(blank)
+def _hollow(data: Any) -> Any:
+    """With zeros on the host for each array on the device."""
+    if isinstance(data, (list, tuple)):
+        return [_hollow(item) for item in data]
+    if not is_device(data):
+        return data
+    return np.zeros(data.shape, data.dtype, "F" if data.flags.fnc else "C")
+
+
+def view_if_any(function: Callable[..., Any], array: Any, *args: Any, **kwargs: Any) -> Any:
+    result = getattr(module_of(array), function.__name__)(array, *args, **kwargs)
+    return result if np.may_share_memory(result, array) else None
+
+
+moves(blank, view_if_any)
+
+
+def is_sequence(kind: type) -> bool:
+    """Whether NumPy takes the items of its instances one by one."""
+    names = "__len__", "__getitem__", "__array__", "keys"
+    return [hasattr(kind, name) for name in names] == [True, True, False, False]
 
 
 def nested(data: Any) -> Any:
     """The same data as lists of numbers and plain arrays."""
     if isinstance(data, (list, tuple, collections.deque)):
         return [nested(item) for item in data]
-    if type(data) is np.ndarray or np.isscalar(data) or isinstance(data, range):
+    if type(data) is np.ndarray or is_device(data) or np.isscalar(data) or isinstance(data, range):
         return data
+    if is_sequence(type(data)):
+        return [nested(item) for item in data]
     if isinstance(data, np.ndarray) or not hasattr(data, "__array__"):
         unsupported(f"an array is built from a {type(data).__name__}")
     return data.__array__()
@@ -46,7 +72,8 @@ def _conversion(function: Callable[..., Any]) -> Callable[..., Any]:
         if data is not object and not isinstance(data, list):
             return function(data, *args, **kwargs)
         if function is np.array and isinstance(data, np.ndarray) and not kwargs.get("copy", True):
-            unsupported("whether np.array copies its argument here depends on the layout")
+            if (view := view_if_any(function, data, *args, **kwargs)) is not None:
+                return view
         result = blank(function, data, *args, **kwargs)
         fill(result[(0,) * (result.ndim - np.ndim(data)) + (...,)], data)
         return result

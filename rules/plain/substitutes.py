@@ -8,14 +8,13 @@ import functools
 import itertools
 import math
 import operator
-import statistics
+import types
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 import numpy as np
 
 from adcompiler_rules.plain.movers import moves
-from adcompiler_rules.primitives import unsupported
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -47,46 +46,36 @@ def multiply_up(items: Iterable[Any], /, *, start: Any = 1) -> Any:
     return start
 
 
-@substitute(math.fsum)
-def add_up_exactly(items: Iterable[Any], /) -> float:
-    """Shewchuk's partial sums. The error terms have derivatives that cancel exactly."""
-    partials: list[float] = []
-    for item in items:
-        large, kept = float(item), []
-        for small in partials:
-            if abs(large) < abs(small):
-                large, small = small, large
-            rounded = large + small
-            if math.isfinite(rounded):
-                kept.append(small - (rounded - large))
-            large = rounded
-        partials = [error for error in kept if error] + [large]
-    return sum(partials, 0.0)
+# Operators under other names
 
 
-@substitute(statistics.mean)
-def mean(data: Iterable[Any]) -> Any:
-    """The library's own version takes floats apart into fractions."""
-    values = list(data)
-    return sum(values) / len(values) if values else statistics.mean(values)
+@substitute(operator.concat)
+def join(a: Any, b: Any, /) -> Any:
+    return a + b
 
 
-def _spread(lost: int, root: bool) -> Callable[..., Any]:
-    def spread(data: Iterable[Any], centre: Any = None, /) -> Any:
-        values = list(data)
-        if len(values) <= lost:
-            raise statistics.StatisticsError(f"at least {lost + 1} data points are required")
-        centre = sum(values) / len(values) if centre is None else centre
-        variance = sum([(value - centre) ** 2 for value in values]) / (len(values) - lost)
-        return math.sqrt(variance) if root else variance
-
-    return spread
+@substitute(operator.iconcat)
+def extend(a: Any, b: Any, /) -> Any:
+    a += b
+    return a
 
 
-substitute(statistics.pvariance)(_spread(0, root=False))
-substitute(statistics.variance)(_spread(1, root=False))
-substitute(statistics.pstdev)(_spread(0, root=True))
-substitute(statistics.stdev)(_spread(1, root=True))
+@substitute(operator.countOf)
+def count_of(a: Any, b: Any, /) -> int:
+    return list(a).count(b)
+
+
+@substitute(operator.indexOf)
+def index_of(a: Any, b: Any, /) -> int:
+    for place, item in enumerate(a):
+        if item is b or item == b:
+            return place
+    raise ValueError("sequence.index(x): x not in sequence")
+
+
+@substitute(operator.is_not)
+def is_not(a: Any, b: Any, /) -> bool:
+    return a is not b
 
 
 # Iterators
@@ -129,10 +118,9 @@ def call_partial(self: Any, /, *args: Any, **kwargs: Any) -> Any:
     return self.func(*self.args, *args, **{**self.keywords, **kwargs})
 
 
-@substitute(type(functools.cache(len)).__call__)
-def call_past_the_cache(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """A remembered result would have lost its dependence on the arguments."""
-    return self.__wrapped__(*args, **kwargs)
+@substitute(types.GenericAlias.__dict__["__call__"])
+def call_generic(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return self.__origin__(*args, **kwargs)
 
 
 @substitute(staticmethod.__call__)
@@ -140,7 +128,7 @@ def call_static(self: Any, /, *args: Any, **kwargs: Any) -> Any:
     return self.__func__(*args, **kwargs)
 
 
-@substitute(operator.call)
+@substitute(operator.call, types.FunctionType.__call__)
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     return function(*args, **kwargs)
 
@@ -165,19 +153,10 @@ def call_method(self: Any, owner: Any, /) -> Any:
     return getattr(owner, name)(*args, **getattr(maker, "keywords", {}))
 
 
-@substitute(np.vectorize.__call__)
-def call_vectorized(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if kwargs or self.signature or self.excluded:
-        unsupported("np.vectorize is followed only for scalar functions of positional arguments")
-    shape = np.broadcast_shapes(*[np.shape(arg) for arg in args])
-    arrays = [np.broadcast_to(np.asarray(arg), shape) for arg in args]
-    if not (self.otypes or self.cache):  # NumPy makes one more call, to learn the dtype.
-        self.pyfunc(*[array[(0,) * len(shape)] for array in arrays])
-    values = [self.pyfunc(*[array[at].item() for array in arrays]) for at in np.ndindex(shape)]
-    if isinstance(values[0], tuple):
-        unsupported("np.vectorize is followed only for functions with one result")
-    dtype = self.otypes[0] if self.otypes else np.result_type(values[0])
-    return np.array(values, dtype=dtype).reshape(shape)
+@substitute(vars(collections)["_count_elements"])
+def count_elements(counts: Any, items: Iterable[Any], /) -> None:
+    for item in items:
+        counts[item] = counts.get(item, 0) + 1
 
 
 @substitute(collections.defaultdict.__missing__)

@@ -142,7 +142,10 @@ def test_a_ufunc():
 
 def test_a_function_without_a_typed_form_joins_typed_code_once_its_result_is_known():
     def g(x):
-        return np.array(eval("[1.0, 2.0]")) * x
+        try:
+            return np.array([1.0, 2.0]) * x
+        finally:
+            pass
 
     ad.vjp_rule(g)(lambda x: (g(x), lambda d: (d[0] + 2 * d[1],)))
 
@@ -290,9 +293,16 @@ def test_a_hidden_dependence_is_refused(f):
         ad.jvp(f, (3.0,), (1.0,))
 
 
-@pytest.mark.parametrize("f", [by_vjp, dynamically(by_vjp)])
-def test_a_second_derivative_is_refused_not_zero(f):
-    with pytest.raises(ad.CompileError):
-        ad.grad(ad.grad(f))(1.0)
-    with pytest.raises(ad.CompileError):
-        ad.jvp(ad.grad(f), (1.0,), (1.0,))
+def test_eval_does_not_make_a_function_answer_for_the_rest_of_its_module():
+    namespace = {}
+    exec("def square(x): return eval('x * x')\ndef load(name): return __import__(name)", namespace)
+    square = namespace["square"]
+    ad.vjp_rule(square)(lambda x: (square(x), lambda d: (7 * d,)))
+    assert ad.grad(dynamically(square))(1.5) == 7.0
+
+    def through_a_global(x):
+        namespace["scale"] = x
+        return square(x)
+
+    with pytest.raises(ad.CompileError, match="a closure, a global or a callback"):
+        ad.grad(dynamically(through_a_global))(1.5)

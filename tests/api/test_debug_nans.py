@@ -1,6 +1,5 @@
 """``debug_nans``. In each faulty program, the line to blame says so."""
 
-import contextlib
 import inspect
 import math
 from concurrent.futures import ThreadPoolExecutor
@@ -103,8 +102,10 @@ def route(request, monkeypatch):
 
 def dynamically(f):
     def wrapper(x):
-        with contextlib.nullcontext():
+        try:
             return f(x)
+        finally:  # This has no typed form.
+            pass
 
     return wrapper
 

@@ -1,6 +1,5 @@
 """Generated source shows in tracebacks and in ``pdb``."""
 
-import contextlib
 import io
 import pdb
 import traceback
@@ -17,9 +16,11 @@ def typed(x, place):
 
 
 def dynamic(x, place):
-    with contextlib.nullcontext():
+    try:
         wave = np.sin(x)
         return wave[place] * x[0]
+    finally:  # This has no typed form.
+        pass
 
 
 @pytest.mark.parametrize("f", [typed, dynamic])

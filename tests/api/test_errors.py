@@ -135,3 +135,23 @@ def test_an_exception_leaves_objects_as_a_plain_call_would(f):
     with pytest.raises(ValueError):
         ad.grad(f, 1)(state, 2.0)
     assert (state.steps, state.level) == (2, 4.0)
+
+
+@pytest.mark.parametrize("x", [3, np.arange(3)])
+def test_a_jvp_in_integers_alone_is_no_silent_zero(x):
+    with pytest.raises(TypeError, match="holds no float"):
+        ad.jvp(lambda x: x**2.0, (x,), (x,))
+    assert not np.any(ad.jvp(lambda x: x**2.0, (x,), (x * 0,))[1])
+
+
+def test_a_frame_for_the_users_line_starts_where_the_function_does():
+    def beyond(x):
+        y = x + 1.0
+        return y[5]
+
+    with pytest.raises(IndexError) as raised:
+        ad.grad(beyond)(np.ones(2))
+    frame = raised.traceback[-1].frame.raw
+    assert frame.f_code.co_qualname.endswith("beyond")
+    assert frame.f_code.co_firstlineno == beyond.__code__.co_firstlineno
+    assert raised.traceback[-1].relline == 2

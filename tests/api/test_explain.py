@@ -1,11 +1,15 @@
 """``explain``. A comment on a line of a program names the lists that the line must be in."""
 
+import collections
 import ctypes
 import ctypes.util
 import functools
+import heapq
 import inspect
 import re
+import threading
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -84,20 +88,22 @@ def constants_are_not_refused(x, scale):
 @program()
 def several_dynamic_lines(x):
     y = np.sin(x)
-    with np.errstate(all="ignore"):  # dynamic
+    with np.errstate(all="raise"):  # dynamic
         y = y / x
     z = y * 2.0
     try:  # dynamic
         z = z + 1.0
     except ValueError:
         z = z + foreign(z[0])  # refused
+    finally:
+        pass
     sizes = {len(x), 2}  # dynamic
     return np.sum(z) * len(sizes)
 
 
 @program()
 def through_untyped_values(x):
-    ordered = sorted(x)  # dynamic
+    ordered = heapq.nsmallest(2, x)  # dynamic
     count = len(ordered)
     foreign(count)
     total = 0.0
@@ -130,12 +136,12 @@ def halves(v):
 
 @program(helpers=[halves])
 def generators_and_callbacks(x):
-    first = sum(halves(x))  # dynamic
+    first = sum(halves(x))
 
     def combine(a, b):
         return a + foreign(b)  # refused
 
-    return first + functools.reduce(combine, x)  # dynamic
+    return first + functools.reduce(combine, x)
 
 
 @program()
@@ -172,7 +178,7 @@ ad.vjp_rule(ruled)(lambda v: (ruled(v), lambda d: (d * ruled(v) / (3.0 * v),)))
 
 @program()
 def rules_and_markers_are_not_refused(x):
-    lowest = sorted(x)[0]  # dynamic
+    lowest = heapq.nsmallest(2, x)[0]  # dynamic
     with ad.ignore():
         scale = foreign(lowest)
     total = foreign(scale) + foreign(ad.stop_gradient(lowest)) + foreign(measured(lowest))
@@ -197,7 +203,7 @@ def depth(x, n):
     return x[0] if n <= 0 else depth(x * 2.0, n - 1)  # dynamic
 
 
-program(X, 3)(depth)
+program(X, 30)(depth)
 
 
 @pytest.mark.parametrize(("function", "args", "helpers"), PROGRAMS)
@@ -262,7 +268,7 @@ def logged(x):
         print(total)  # interpreted
     for i in range(len(x)):
         total += np.sin(x[i])
-    return total + np.sum(np.fft.irfft(x))  # interpreted
+    return total * np.random.rand()  # interpreted
 
 
 def test_lines_that_stay_in_python_on_numba():
@@ -273,3 +279,33 @@ def test_lines_that_stay_in_python_on_numba():
     assert "print" in report.interpreted[1].reason
     report = ad.grad(several_dynamic_lines, target="numba").explain(X)
     assert report.interpreted == report.dynamic != []
+
+
+@functools.cache
+def cached_square(v):
+    return v * v
+
+
+def hazards(x):
+    table, seen = collections.defaultdict(float), set()
+    table[x[0]] += 1.0  # refused
+    table[int(x[0])] += x[1]
+    seen.add((1, x[1]))  # refused
+    seen.add(2.5)
+    with ThreadPoolExecutor() as pool:
+        pool.submit(np.sin, 1.0)
+        pool.submit(np.sin, x)  # refused
+    threading.Thread(target=lambda: x * x)  # refused
+    threading.Thread(target=print)
+
+    class Local:
+        def scaled(self, v):
+            return v * x[0]
+
+    return cached_square(x[0]) * Local().scaled(2.0)
+
+
+def test_keys_and_threads_are_foreseen():
+    lines, first = inspect.getsourcelines(hazards)
+    expected = [first + k for k, text in enumerate(lines) if text.endswith("# refused\n")]
+    assert [entry.line for entry in ad.grad(hazards).explain(np.ones(2)).refused] == expected

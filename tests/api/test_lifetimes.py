@@ -34,13 +34,15 @@ class Model:
         return np.sum(u)
 
     def dynamic(self, k):
-        with contextlib.nullcontext():
+        try:
             scaled = {"u": np.exp(self.u * k)}
             scaled["u"][1:] *= scaled["u"][:-1]
             queue = deque()
             for value in map(float, self.u[:2]):
                 queue.append(value)
             return sum(queue) + Model(scaled["u"]).looped(k)
+        finally:  # This has no typed form.
+            pass
 
     def ruled(self, k):
         return np.sum(np.cos(softened(self.u * k)))

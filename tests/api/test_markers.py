@@ -41,12 +41,12 @@ def test_a_non_differentiable_result_is_constant_and_its_loop_typed(target):
 
 def test_a_library_function_can_be_marked():
     def f(x):
-        return x * special.berp(x)
+        return x * special.itstruve0(x)
 
     with pytest.raises(ad.CompileError, match="non_differentiable"):
         ad.grad(f)(1.0)
-    assert ad.non_differentiable(special.berp) is special.berp
-    assert slopes(f, 1.0) == pytest.approx([special.berp(1.0)] * 8)
+    assert ad.non_differentiable(special.itstruve0) is special.itstruve0
+    assert slopes(f, 1.0) == pytest.approx([special.itstruve0(1.0)] * 8)
 
 
 def test_a_marked_function_runs_once_and_may_return_its_argument():
@@ -220,3 +220,39 @@ def test_containers_built_in_an_ignored_block_hold_constants():
         return held["a"] * items[0] * items[1][0] * x
 
     assert slopes(f, 2.0) == [8.0] * 8
+
+
+def test_forward_mode_never_loses_what_the_function_stores():
+    def push(a, into):
+        into.append(a * a)
+        return a
+
+    def through(marked):
+        def f(a):
+            squares = []
+            return marked(a, squares) + squares[0]
+
+        return f
+
+    assert ad.grad(through(ad.forward_mode(push)))(1.5) == 4.0
+    with pytest.raises(ad.CompileError, match="stores a differentiated value"):
+        ad.grad(through(ad.forward_mode(dynamically(push))))(1.5)
+
+
+def test_forward_mode_runs_a_dynamic_function_of_one_number():
+    assert ad.grad(ad.forward_mode(dynamically(two_faced)))(1.0) == 5.0
+
+
+def test_floats_that_a_result_hides_are_refused():
+    def scaler(a):
+        b = 2 * a
+        return lambda t: b * t
+
+    def matrix(a):
+        return np.array([[a]]).view(np.recarray)
+
+    ad.vjp_rule(matrix)(lambda a: (matrix(a), lambda d: (d[0, 0],)))
+    marked = ad.forward_mode(dynamically(scaler))
+    for f in lambda a: marked(a)(3.0), lambda a: matrix(a)[0, 0]:
+        with pytest.raises(ad.CompileError, match="can be given no derivative"):
+            ad.grad(f)(1.5)

@@ -4,7 +4,6 @@ No type check can see two cotangents of one type change places, so every operand
 and a slope of its own. The method is always ``x * x * other + other``.
 """
 
-import contextlib
 import operator
 from dataclasses import dataclass
 
@@ -134,8 +133,10 @@ REACHES = {
 
 def dynamically(f):
     def wrapper(a, b):
-        with contextlib.nullcontext():
+        try:
             return f(a, b)
+        finally:  # This has no typed form.
+            pass
 
     return wrapper
 

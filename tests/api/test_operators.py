@@ -206,3 +206,16 @@ def test_an_integer_among_floats_gets_none_and_its_tangent_is_ignored():
     assert derivative([3, 2.0]) == [None, 3.0]
     assert type(derivative([np.float32(3.0), 2.0])[0]) is np.float32
     assert ad.jvp(lambda x, n: x**n, (2.0, 3), (1.0, 0)) == (8.0, 12.0)
+
+
+def test_a_copy_of_a_part_of_an_argument_is_kept():
+    def f(parts):
+        scaled = parts[0].copy()
+        scaled.T[...] *= parts[1]
+        return np.sum(np.sin(scaled))
+
+    parts = np.ones((2, 2)), np.array([2.0, 3.0])
+    ad.jvp(ad.grad(f), (parts,), (parts,))
+    ad.jvp(f, (parts,), (parts,))
+    ad.grad(f)(parts)
+    np.testing.assert_array_equal(parts[0], np.ones((2, 2)))

@@ -168,6 +168,18 @@ def test_rules_and_markers_go_with_the_functions(project):
     assert_same(compiled.loss_grad(X), 0.3 * X + [3 * 0.3**2, 0, 0])
 
 
+@pytest.mark.parametrize(
+    ("marked", "call"), [("lib.square", "lib.square(x)"), ("lib.Box.area", "lib.Box().area(x)")]
+)
+def test_a_marker_on_another_modules_function_is_not_lost(project, marked, call):
+    library = "def square(x): return x * x\nclass Box:\n    def area(self, x): return x * x"
+    project.write(library, "lib.py")
+    text = f"import adcompiler as ad, lib\nad.non_differentiable({marked})\n"
+    project.compile(f"{text}def f(x): return {call} * x", "--signature", "f(float)")
+    project.forget()
+    assert project.load("out.py").f_grad(2.0) == 4.0
+
+
 def test_stop_gradient_and_ignore_leave_nothing_to_import(project):
     text = """
         import adcompiler as ad
@@ -265,16 +277,33 @@ def test_a_pullback_survives_writes_and_checks_its_cotangent(project):
         pullback(np.ones(2))
 
 
+def test_a_gradient_has_the_structure_that_a_list_had_on_entry(project):
+    text = "def f(xs): return xs.pop() * xs[0]"
+    compiled, model = project.compile(text, "--signature", "f(list[float])")
+    assert compiled.f_grad([1.0, 2.0, 3.0]) == [3.0, 0.0, 1.0]
+    assert_agrees(compiled, model.f, ([1.0, 2.0, 3.0],))
+
+
+def test_a_pullback_survives_changes_to_containers(project):
+    text = "def f(xs, d): return xs[1] * d['a']"
+    compiled, _ = project.compile(text, "--signature", "f(list[float], dict[str, float])")
+    _, pullback = compiled.f_vjp(xs := [1.0, 2.0], d := {"a": 3.0, "b": 4.0})
+    xs.clear()
+    d.clear()
+    assert pullback(1.0) == ([0.0, 3.0], {"a": 2.0, "b": 0.0})
+
+
 def test_a_tangent_of_none_holds_an_argument_constant(project):
     compiled, _ = project.compile("def f(x, y, n): return np.sum(x * y * np.ones(n))")
     assert compiled.f_jvp((2.0, 3.0, 2), (None, 1.0, None)) == (12.0, 4.0)
+    assert compiled.f_jvp((2.0, 3.0, 2), (None, 1.0, 0)) == (12.0, 4.0)
     for tangents in (1.0, 1.0), (1.0, 1.0, 1.0):
         with pytest.raises(TypeError, match="tangent"):
             compiled.f_jvp((2.0, 3.0, 2), tangents)
 
 
 def test_an_argument_with_no_rule_is_left_out_of_the_pullback(project):
-    text = "from scipy import special\ndef f(x, a): return special.gammainc(a, x)"
+    text = "from scipy import special\ndef f(x, a): return special.jv(a, x)"
     compiled, model = project.compile(text, "--signature", "f(float, float)")
     assert "f_vjp varies only x" in project.result.err
     assert_same(compiled.f_vjp(0.5, 2.0)[1](1.0), (ad.grad(model.f)(0.5, 2.0), None))
@@ -296,6 +325,15 @@ def test_one_array_under_two_names_is_refused_if_it_is_written(project):
     compiled, _ = project.compile("def f(x, y):\n    y[1:] = 0.0\n    return np.sum(x * y)")
     with pytest.raises(TypeError, match="shares memory"):
         compiled.f_grad(x := X.copy(), x[::-1])
+
+
+def test_deep_calls_are_typed_as_they_are_by_the_operators(project):
+    text = "def h0(x): return math.sin(x)\n" + "".join(
+        f"def h{k + 1}(x):\n    for _ in (1,): x = 0.5 * (1 + (2 + h{k}(x)))\n    return x\n"
+        for k in range(37)
+    )
+    project.write(text)
+    assert "0 dynamic" in project.run("explain", "model.py:h37", "--signature", "h37(float)").out
 
 
 def test_packages_relative_imports_and_siblings(project):

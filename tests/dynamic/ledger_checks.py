@@ -36,8 +36,7 @@ def check(f, x=X, target="numpy"):
 
 def untyped(value):
     """The identity, in a form that the specializer will never follow."""
-
-    def once():
-        yield value
-
-    return next(once())
+    try:
+        return value
+    finally:
+        pass

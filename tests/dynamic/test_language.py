@@ -321,3 +321,8 @@ def local_imports_and_text(x):
 @pytest.mark.parametrize("f", PROGRAMS)
 def test_program(f):
     check(f)
+
+
+def test_a_library_class_that_is_a_dict_holds_active_values():
+    result = pytest.importorskip("scipy.optimize").OptimizeResult
+    check(lambda x: np.sum(result(x=x * x, fun=x[0]).x) * result({"fun": x[1]})["fun"])

@@ -86,3 +86,10 @@ def test_a_pullback_made_earlier_is_differentiated_in_its_cotangent(inner):
     _, pullback = ad.vjp(inner, X)
     found = ad.grad(lambda d: np.sum(pullback(d)[0] ** 2))(V)
     np.testing.assert_allclose(found, 2 * V * np.cos(X) ** 2)
+
+
+def test_an_array_of_rank_zero_between_regions():
+    def f(x):
+        return np.sum(untyped(np.asarray(x * x)) ** 3)
+
+    assert ad.grad(ad.grad(f))(1.0) == pytest.approx(30.0)

@@ -1,7 +1,6 @@
 """What the ledger cannot follow is refused at the user's line, and never becomes a zero."""
 
 import array
-import functools
 import inspect
 import json
 import pickle
@@ -48,7 +47,8 @@ def swallowed(x):
 @escape("quad")
 def callback_reads_a_global(x):
     SETTINGS["rate"] = x[0]
-    return integrate.quad(lambda t: t * SETTINGS["rate"], 0, 1)[0]  # refused
+    options = {"weight": "cauchy", "wvar": 0.5}
+    return integrate.quad(lambda t: t * SETTINGS["rate"], 0, 1, **options)[0]  # refused
 
 
 @escape("threading.py")
@@ -69,6 +69,16 @@ def attribute_of_a_library(x):
 @escape("eval")
 def evaluated_text(x):
     return eval("x[0] * 2")  # refused
+
+
+@escape("eval")
+def evaluated_with_a_private_name(x):
+    return eval("__a * 2", {"__a": x[0]})  # refused
+
+
+@escape("eval")
+def evaluated_with_built_ins_of_its_own(x):
+    return eval("a * 2", {"__builtins__": {"a": x[0]}})  # refused
 
 
 @escape("dict key")
@@ -105,17 +115,15 @@ class Sized:
     def __init__(self, v):
         self.v = v
 
-    @functools.cached_property
-    def size(self):
-        return self.v * self.v
-
-    def __lt__(self, other):
-        return self.size < other.size
+    def __repr__(self):
+        self.size = self.v * self.v
+        return "Sized"
 
 
-@escape("stored Sized.size")
-def cached_while_sorting(x):
-    return sorted([Sized(x[0]), Sized(x[1])])[0].size  # refused
+@escape("stored a float")
+def stored_while_printing(x):
+    print(shapes := [Sized(x[0]), Sized(x[1])])  # refused
+    return shapes[1].size
 
 
 @escape("half done")
@@ -178,5 +186,5 @@ def test_the_users_exception_keeps_its_type_and_line():
 
 
 def test_a_lapack_wrapper_is_refused_by_name():
-    with pytest.raises(CompileError, match="gelsd"):
-        grad(lambda a: linalg.lstsq(a, np.ones(3))[0].sum())(np.eye(3)[:, :2] + 1)
+    with pytest.raises(CompileError, match="gges"):
+        grad(lambda a: linalg.qz(a, np.eye(2))[0].sum())(np.eye(2) + 1)

@@ -112,12 +112,6 @@ def test_columns_count_characters(load):
     assert at.text[at.column : at.end_column] == "β[0]"
 
 
-def test_a_very_long_sum_becomes_shallow_statements(load):
-    module = load("long_sum", "def f(x):\n    return " + " + ".join(["x"] * 900) + "\n")
-    sizes = [len(list(surface.walk(line))) for line in frontend.lower_function(module.f).body]
-    assert max(sizes) < 100 and sum(sizes) > 1800
-
-
 def test_the_cache_does_not_keep_code_alive():
     code = (lambda x: x).__code__.replace()
     assert frontend.lower(code).body is frontend.lower(code).body

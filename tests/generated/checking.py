@@ -1,110 +1,167 @@
-"""Check one generated program. Run this file to check many:
+"""Hold a generated program's derivatives, on every route, to what plain calls of it do."""
 
-python checking.py FIRST LAST [numpy | numba | ledger]
-"""
-
-import importlib.util
-import sys
-import tempfile
-import traceback
-from contextlib import contextmanager, nullcontext
-from pathlib import Path
-from unittest import mock
+from collections import Counter
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-from generator import program
+from oracle import Outcome, Point, UnfitError, loaded, mapped, numbers, observe, outline, slope
+from routes import ROUTES, TARGETS, taking
 
 import adcompiler as ad
-from adcompiler.errors import UntypableError
-from adcompiler.runtime import dispatch
-from adcompiler.runtime.dynamic import regions
+
+MODES = "forward", "reverse"
+ROUNDING = 1e-10  # between two exact computations
+DIFFERENCING = 1e-8  # between an exact derivative and finite differences
 
 
-def load(seed, folder):
-    path = Path(folder) / f"generated_{seed}.py"
-    path.write_text(program(seed))
-    spec = importlib.util.spec_from_file_location(path.stem, path)
-    module = sys.modules[path.stem] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module.f
+@dataclass
+class Trial:
+    point: Point
+    plain: Outcome
+    slope: np.ndarray | None
+    # As the first route found them.
+    tangent: np.ndarray | None = None
+    gradient: np.ndarray | None = None
 
 
-def draw(seed):
-    rng = np.random.default_rng(seed)
-    return float(rng.uniform(-1, 1)), rng.uniform(-1, 1, 4), rng.uniform(-1, 1, (4, 4))
+def check(program, **options):
+    with loaded(program) as f:
+        return check_function(f, program.reverse, program.seed, program.strided, **options)
 
 
-def dot(first, second):
-    return sum(np.sum(a * b) for a, b in zip(first, second, strict=True))
+def check_function(
+    f, reverse="grad", seed=0, strided=False, routes=ROUTES, jit=False, order=1, native=MODES
+):
+    """Raise AssertionError for a fault, CompileError for a refusal, or UnfitError.
+
+    The names of the parameters say what to pass, as in ``Point``. With ``order=2`` it is the
+    gradient that is differentiated. ``native`` gives the modes for the costliest route. Returns the
+    counts of ``taking`` under ``(route, what)``, and under ``"raising"`` that of the points where
+    ``f`` raises.
+    """
+    points = [Point(f, seed, strided, n) for n in (3, 2, 1, 0)]
+    if order == 2:
+        f = ad.grad(f if reverse == "grad" else first_of(f), points[0].variables)
+        reverse = "vjp"
+    trials = trials_at(f, points)
+    seen = Counter(raising=sum(trial.slope is None for trial in trials))
+    for route in routes:
+        modes = native if route == "native" else MODES
+        with taking(route, jit) as counts:
+            for trial in trials:
+                try:
+                    if "forward" in modes:
+                        check_forward(f, trial, TARGETS[route])
+                    if "reverse" in modes:
+                        check_reverse(f, trial, TARGETS[route], reverse)
+                except Exception as error:
+                    error.add_note(f"on the {route} route, with n={trial.point.n}")
+                    error.routes = tuple(dict.fromkeys([routes[0], route]))  # enough to repeat it
+                    raise
+        seen.update({(route, what): count for what, count in counts.items()})
+    return seen
 
 
-def check(f, seed, target="numpy", second_order=True):
-    n, along = seed % 4, draw(seed + 1)
+def first_of(f):
+    def first(*args):
+        return f(*args)[0]
 
-    def point(step=0.0):
-        return (*(x + step * v for x, v in zip(draw(seed), along, strict=True)), n)
-
-    def assert_slope(got, function):
-        slopes = [(function(*point(h)) - function(*point(-h))) / (2 * h) for h in (1e-5, 1e-7)]
-        doubt = 10 * abs(slopes[0] - slopes[1])
-        np.testing.assert_allclose(got, slopes[1], rtol=1e-5, atol=1e-6 + doubt)
-
-    def assert_like_plain_call(value, args):
-        np.testing.assert_allclose(value, f(*(left := point())), rtol=1e-8, atol=1e-10)
-        for got, want in zip(args, left, strict=True):
-            np.testing.assert_allclose(got, want, rtol=1e-8, atol=1e-10)
-
-    gradient = ad.value_and_grad(f, (0, 1, 2), target=target)
-    value, gradients = gradient(*(args := point()))
-    assert_like_plain_call(value, args)
-    assert_slope(slope := dot(gradients, along), f)
-
-    value, tangent = ad.jvp(f, args := point(), (*along, None), target=target)
-    assert_like_plain_call(value, args)
-    np.testing.assert_allclose(tangent, slope, rtol=1e-7, atol=1e-9)
-
-    value, pullback = ad.vjp(f, *(args := point()), target=target)
-    assert_like_plain_call(value, args)
-    args[1][:], args[2][:] = 7.0, -3.0
-    for scale in 1.0, 2.0:
-        np.testing.assert_allclose(dot(pullback(scale)[:3], along), scale * slope, 1e-7, 1e-9)
-
-    if second_order:
-        first = ad.grad(f, (0, 1, 2), target=target)
-
-        def projected(s, x, m, n):
-            d_s, d_x, d_m = first(s, x, m, n)
-            return d_s + d_x @ np.arange(4.0) + np.sum(d_m * d_m)
-
-        _, tangent = ad.jvp(projected, point(), (*along, None), target=target)
-        assert_slope(tangent, projected)
-        again = ad.grad(projected, (0, 1, 2), target=target)(*point())
-        np.testing.assert_allclose(dot(again, along), tangent, rtol=1e-6, atol=1e-8)
+    # What the compiler learns of one program's wrapper must not decide the route of the next.
+    first.__code__ = first.__code__.replace()
+    return first
 
 
-@contextmanager
-def ledger_alone():
-    """Hold every call to the dynamic route, one operation at a time."""
-    with (
-        mock.patch.object(dispatch, "find", lambda *_: UntypableError("it is held back")),
-        mock.patch.object(regions, "try_function", lambda *_: regions.DECLINED),
-    ):
-        yield
+def trials_at(f, points):
+    """A trial for each point where the program raises or is smooth. It must be smooth at one."""
+    trials, reason = [], "always raises"
+    for point in points:
+        plain = observe(f, point.args())
+        if isinstance(plain.error, ad.CompileError):
+            raise plain.error
+        try:
+            trials.append(Trial(point, plain, None if plain.error else slope(f, point, plain)))
+        except UnfitError as error:
+            reason = str(error)
+    if all(trial.slope is None for trial in trials):
+        raise UnfitError(reason)
+    return trials
 
 
-def main(first, last, route="numpy"):
-    failures, target = 0, "numpy" if route == "ledger" else route
-    held = ledger_alone() if route == "ledger" else nullcontext()
-    with tempfile.TemporaryDirectory() as folder, held:
-        for seed in range(int(first), int(last)):
-            try:
-                check(load(seed, folder), seed, target)
-            except Exception:
-                failures += 1
-                print(f"seed {seed}: {traceback.format_exc(-3)[:1500]}", flush=True)
-    print(f"{int(last) - int(first) - failures} passed, {failures} failed")
-    return failures > 0
+def check_forward(f, trial, target):
+    tangents = trial.point.tangents()
+    outcome = observe(lambda *args: ad.jvp(f, args, tangents, target=target), trial.point.args())
+    assert_like_plain_call(outcome, trial.plain, "jvp")
+    assert_close(tangents, trial.point.tangents(), 0, "the tangents given to jvp")
+    if trial.slope is not None:
+        tangent = with_zeros(outcome.result[1], trial.plain.result)
+        assert outline(tangent) == outline(trial.plain.result), "the tangent's structure"
+        assert_close(tangent, trial.slope, DIFFERENCING, "jvp and finite differences")
+        if trial.tangent is None:
+            trial.tangent = numbers(tangent)
+        assert_close(tangent, trial.tangent, ROUNDING, "jvp here and on the first route")
 
 
-if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+def with_zeros(tangent, value):
+    """An integer, such as a sum of nothing, may have None for its tangent."""
+    if type(value) is tuple:
+        return tuple(with_zeros(*pair) for pair in zip(tangent, value, strict=True))
+    return 0.0 if tangent is None and type(value) is int else tangent
+
+
+def check_reverse(f, trial, target, mode):
+    point = trial.point
+    if mode == "grad":
+        derivative = ad.value_and_grad(f, point.variables, target=target)
+    else:
+        derivative = partial(ad.vjp, f, argnums=point.variables, target=target)
+    outcome = observe(derivative, point.args())
+    assert_like_plain_call(outcome, trial.plain, mode)
+    if trial.slope is None:
+        return
+    cotangent, gradient = 1.0, outcome.result[1]
+    if mode == "vjp":
+        cotangent, gradient = pulled_back(*outcome.result, outcome.args)
+        gradient = tuple(gradient[k] for k in point.variables)
+    assert outline(gradient) == outline(tuple(point.args()[k] for k in point.variables))
+    gradient, weights = numbers(gradient), numbers(cotangent)
+    scale = 1 + np.abs(gradient).sum()
+    along = gradient @ numbers(point.tangents()) / scale
+    assert_close(along, weights @ trial.slope / scale, DIFFERENCING, f"{mode} and differences")
+    if trial.tangent is not None:
+        assert_close(along, weights @ trial.tangent / scale, ROUNDING, f"{mode} and jvp")
+    if trial.gradient is None:
+        trial.gradient = gradient
+    assert_close(gradient, trial.gradient, ROUNDING, f"{mode} here and on the first route")
+
+
+def pulled_back(value, pullback, args):
+    """A cotangent and its gradients, which neither later writes nor a first call may change."""
+    rng = np.random.default_rng(0)
+    cotangent = mapped(lambda leaf: rng.uniform(0.5, 1.5, np.shape(leaf) or None), value)
+    mapped(lambda leaf: isinstance(leaf, np.ndarray) and leaf.fill(7.0), (value, args))
+    first = numbers(pullback(cotangent))
+    gradients = pullback(cotangent)
+    assert_close(gradients, first, ROUNDING, "two calls of a pullback")
+    return cotangent, gradients
+
+
+def assert_like_plain_call(outcome, plain, mode):
+    if isinstance(outcome.error, ad.CompileError):
+        raise outcome.error
+    if outcome.raised != plain.raised:
+        message = f"{mode} raised {outcome.raised}, and a plain call {plain.raised}"
+        raise AssertionError(message) from outcome.error
+    assert outcome.printed == plain.printed, f"the output of {mode} and of a plain call differ"
+    pairs = [(outcome.args, plain.args, "arguments"), (outcome.scratch, plain.scratch, "global")]
+    pairs += [] if plain.error else [(outcome.result[0], plain.result, "value")]
+    for found, expected, what in pairs:
+        assert outline(found) == outline(expected), f"the structure of the {what} after {mode}"
+        assert_close(found, expected, ROUNDING, f"the {what} after {mode} and a plain call")
+
+
+def assert_close(found, expected, tolerance, what):
+    found, expected = numbers(found), numbers(expected)
+    bound = tolerance * (1 + np.abs(expected).max())
+    if found.shape != expected.shape or not np.all(np.abs(found - expected) <= bound):
+        raise AssertionError(f"{what} differ:\n{found}\n{expected}")

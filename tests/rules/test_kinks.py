@@ -1,10 +1,11 @@
 """The conventions at kinks and singular points, extreme inputs, and calls that rules decline."""
 
+import ast
 import math
 
 import numpy as np
 import pytest
-from scipy import linalg, special
+from scipy import special
 
 import adcompiler as ad
 
@@ -42,6 +43,36 @@ EXACT = {
     "prod with two zeros": (lambda x: np.prod(x), [0, 2, 0], [0, 0, 0]),
     "cumprod with zeros": (lambda x: np.cumprod(x), [2, 0, 3, 0, 5], [1, 8, 0, 0, 0]),
     "cumprod that underflows": (lambda x: np.cumprod(x)[1] * 1e200, [1e-200, 1e-200], [1, 1]),
+    "cumprod of a tiny factor and a zero": (
+        lambda x: np.cumprod(x)[1] * 1e200,
+        [1e-200, 0],
+        [0, 1],
+    ),
+    "cumprod along an axis": (lambda x: np.cumprod(x, 0), [[0, 2], [3, 0]], [[4, 1], [0, 2]]),
+    "a mask that hides a pole": (
+        lambda x: np.divide(1, x, out=0 * x, where=x != 0),
+        [0, 2],
+        [0, -0.25],
+    ),
+    "a tie with initial": (lambda x: np.max(x, initial=2.0), [1, 2], [0, 0.5]),
+    "zero in a convolution": (lambda x: np.convolve(x, [1.0, INF])[0], [1, 2], [1, 0]),
+    "repeated eigenvalues of any matrix": (
+        lambda a: np.linalg.eigvals(a).real,
+        np.eye(2),
+        np.eye(2),
+    ),
+    "a simple eigenvalue beside a defective one": (
+        lambda a: np.linalg.eigvals(a).real.max(),
+        [[0, 1, 0], [0, 0, 0], [0, 0, 2]],
+        np.diag([0, 0, 1]),
+    ),
+    "phases that cancel": (
+        lambda a: np.abs(np.linalg.eigh(a + 0j)[1][1, 1]),
+        np.diag([1, 2]),
+        np.zeros((2, 2)),
+    ),
+    "a root at zero": (lambda p: np.roots(p), [1, -2, 0], [-2, -1, 0]),
+    "a constant zero that is trimmed": (lambda x: np.polymul([0, x[0]], [2, 3]), [1], [5]),
     "det of a singular matrix": (lambda a: np.linalg.det(a), [[1, 2], [2, 4]], [[4, -2], [-2, 1]]),
     "repeated reads": (lambda x: np.take(x, [0, 0, 1]), [1, 2], [2, 1]),
     "cholesky": (lambda a: np.linalg.cholesky(a), LOPSIDED, [[1 / 4, 0], [1 / 2, 1 / 6]]),
@@ -95,29 +126,59 @@ def test_second_derivatives_of_products_are_exact_near_zero(middle):
     np.testing.assert_allclose(running, of_all + of_first_two, atol=1e-12)
 
 
+def test_third_derivative_of_a_running_product_of_zeros():
+    def slope(x):
+        return ad.grad(lambda x: np.cumprod(x)[-1])(x)[0]
+
+    np.testing.assert_array_equal(hessian(slope, np.zeros(3)), [[0, 0, 0], [0, 0, 1], [0, 1, 0]])
+
+
+@pytest.mark.parametrize("scan", [np.cumsum, np.cumprod])
+def test_the_gradient_of_a_scan_has_no_loop(scan):
+    tree = ast.parse(ad.source(lambda x: np.sum(scan(x) ** 2), np.zeros(5), mode="grad"))
+    assert not any(isinstance(node, ast.While | ast.For) for node in ast.walk(tree))
+
+
+@pytest.mark.filterwarnings("error")
+def test_places_that_where_leaves_out_raise_nothing():
+    def f(x):
+        return np.sum(np.log(x, out=np.zeros(2), where=x > 0))
+
+    with np.errstate(all="raise"):
+        np.testing.assert_array_equal(ad.grad(f)(np.array([0.0, 2.0])), [0, 0.5])
+
+
 def test_second_derivative_of_a_square_survives_a_zero_cotangent():
     assert hessian(lambda x: np.sum(np.sin(x) ** 2), np.zeros(1)) == 2
 
 
 NO_DERIVATIVE = {
     "eigenvectors of a repeated eigenvalue": (lambda a: np.linalg.eigh(a)[1][0, 1], np.eye(2)),
-    "singular vectors that fill out a basis": (lambda a: np.linalg.svd(a)[0][0, 2], np.eye(3, 1)),
+    "singular vectors that fill out a basis": (lambda a: np.linalg.svd(a)[0][1, 2], [[1]] * 3),
+    "columns that fill out Q": (lambda a: np.linalg.qr(a, "complete")[0][1, 2], np.ones((3, 1))),
+    "a tie hidden by rounding": (lambda a: np.linalg.eigh(a)[1][1, 0], np.ones((3, 3)) + np.eye(3)),
+    "a tie in any matrix": (lambda a: np.linalg.eig(a)[1][0, 1].real, np.eye(2)),
+    "a defective eigenvalue": (lambda a: np.linalg.eigvals(a)[0].real, [[1, 1], [0, 1]]),
+    "a defect hidden by rounding": (lambda a: np.linalg.eigvals(a)[0].real, [[5, 4], [-1, 1]]),
+    "a repeated root": (lambda p: np.roots(p)[0].real, [1, -0.6, 0.09]),
+    "a trimmed coefficient": (lambda p: np.poly1d(p)(2.0), [0, 1]),
+    "coefficients that are all zero": (lambda p: np.poly1d(p)(2.0), [0, 0]),
+    "a trimmed term of a series": (lambda c: np.polynomial.polynomial.polyadd(c, 1)[0], [1, 0]),
 }
 
 
 @pytest.mark.parametrize(("f", "point"), NO_DERIVATIVE.values(), ids=NO_DERIVATIVE)
 def test_a_derivative_that_does_not_exist_is_not_finite(f, point):
-    assert not np.isfinite(ad.grad(f)(point)).all()
+    assert not np.isfinite(ad.grad(f)(as_point(point))).all()
 
 
 DECLINED = {
-    "an unknown keyword": lambda x: np.median(x, overwrite_input=True),
-    "an argument that may be overwritten": lambda x: linalg.cholesky(np.diag(x), overwrite_a=True),
-    "an active argument of a pure function": lambda x: np.arange(x[0], 9.0),
+    "an unknown keyword": lambda x: np.add(x, x, signature="dd->d"),
+    "a mask for outer": lambda x: np.add.outer(x, x, out=np.eye(2), where=x > 2),
     "a parameter with no partial": lambda x: special.jv(x, 2.0),
-    "the sign of a complex number": lambda x: np.sign(x + 1j).real,
-    "a cut-off that matters": lambda x: np.linalg.pinv(np.diag(x), 0.9),
-    "a rank that depends on extents": lambda x: np.cov(x[None]),
+    "the greater of two complex numbers": lambda x: np.maximum(x + 1j, 2).real,
+    "elements that are all trimmed": lambda x: np.trim_zeros(x - x),
+    "a rank that depends on extents, after a write": lambda x: np.cov(np.abs(x, out=x)[None]),
 }
 
 
@@ -125,3 +186,20 @@ DECLINED = {
 def test_what_a_rule_does_not_cover_is_refused(f):
     with pytest.raises(ad.CompileError, match=r"test_kinks\.py:\d+"):
         ad.grad(lambda x: np.sum(f(x)))(np.array([1.25, 2.5]))
+
+
+@pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x: np.average(x.reshape(2, 3), (1, 0), np.arange(6.0).reshape(3, 2)),
+        lambda x: np.var(x + 1j * x[::-1], dtype=float),
+        lambda x: np.gradient(x, edge_order=0)[0],
+    ],
+)
+def test_rare_arguments_mean_what_they_do_in_numpy(f):
+    x = np.array([0.3, 0.8, 0.5, 0.9, 0.2, 0.6])
+    value, gradient = ad.value_and_grad(f)(x)
+    assert value == pytest.approx(f(x))
+    differences = [(f(x + step) - f(x - step)) / 2e-3 for step in 1e-3 * np.eye(6)]
+    np.testing.assert_allclose(gradient, differences, atol=1e-9)

@@ -1,13 +1,16 @@
 """Ordinary programs that must stay wholly on the typed route, and be right there."""
 
+import enum
+import functools
+import logging
 import math
+import time
 from collections import namedtuple
 from dataclasses import dataclass
 
 import numpy as np
 import pytest
-
-import adcompiler as ad
+from typed_checks import check_typed
 
 PROGRAMS = []
 
@@ -153,16 +156,108 @@ def loop_over_axes(x):
     return np.sum(a)
 
 
+@typed
+def search_that_may_find_nothing(x):
+    def first_above(floor):
+        for place, value in enumerate(x):
+            if value > floor:
+                return place, value
+        return None
+
+    print(end="")  # With an effect, nothing may be assumed.
+    total = 0.0
+    for floor in x:
+        if (found := first_above(floor + 0.1)) is None:
+            continue
+        place, value = found
+        total += (place + 1) * value**2 * floor
+    return total
+
+
+class Phase(enum.Enum):
+    RISING, FALLING = 1, 2
+
+
+@typed
+def state_machine(x):
+    phase, mode, total = Phase.RISING, "idle", 0.0
+    for value in x:
+        if phase is Phase.RISING and mode != "done":
+            total, phase = total + value**2, Phase.FALLING
+        else:
+            total, phase, mode = total * value, Phase.RISING, "busy" if value < 1 else "done"
+    return total
+
+
+class Positive:
+    def __set_name__(self, owner, name):
+        self.slot = "_" + name
+
+    def __get__(self, instance, owner=None):
+        return getattr(instance, self.slot)
+
+    def __set__(self, instance, value):
+        setattr(instance, self.slot, abs(value))
+
+
+class Spring:
+    stiffness = Positive()
+
+    @functools.cached_property
+    def period(self):
+        return self.stiffness**-0.5
+
+
+@typed
+def descriptors(x):
+    spring = Spring()
+    spring.stiffness = x[1]
+    before = spring.period
+    spring.stiffness = x[0]
+    return before * spring.period * spring.stiffness
+
+
+@typed
+def timed_and_logged(x):
+    start, positive = time.perf_counter(), [k for k in range(len(x)) if x[k] > 0]
+    total = math.fsum(x[k] ** 3 for k in range(len(x)) if k in positive)
+    logging.getLogger("model").debug("took %s", time.perf_counter() - start)
+    return total
+
+
+@typed
+def spectral_radius_and_abscissa(x):
+    symmetric, turning = np.outer(x, x) + np.diag(x), np.array([[x[0], x[3]], [x[1], x[2]]])
+    values, vectors = np.linalg.eig(turning)
+    return (
+        np.linalg.eigvals(symmetric).real.max()
+        + max(abs(values))
+        + np.abs(vectors)[0].sum() * np.sum(np.roots(x).imag ** 2)
+    )
+
+
+@typed
+def pyramid(x, levels=2):
+    return 0.0 if levels == 0 else np.sum(x**3) + 2 * pyramid(np.sin(x[1:]), levels - 1)
+
+
+def difference(scale, first, second):
+    return scale * np.sum(first * second**2)
+
+
+@typed
+def starred_rows(x):
+    total = difference(x[0], *np.outer(x[:2], x)[:, x > 0])
+    return total * int("12Y".rstrip("Y"))
+
+
+@typed
+def starred_into_a_log(x):
+    parts = np.r_[x[0] * x[1], x.std()]
+    logging.getLogger("model").debug("%f %f", *parts)
+    return parts @ parts
+
+
 @pytest.mark.parametrize("f", PROGRAMS)
 def test_typed_and_right(f):
-    x, v = np.array([0.7, -0.4, 0.3, 1.1, -0.6]), np.array([0.3, 1.0, -0.5, 0.8, 0.2])
-    derivative = ad.value_and_grad(f)
-    assert derivative.explain(x).dynamic == []
-    value, gradient = derivative(x)
-    assert value == pytest.approx(f(x))
-    slope = (f(x + 1e-6 * v) - f(x - 1e-6 * v)) / 2e-6
-    assert gradient @ v == pytest.approx(slope, rel=1e-6)
-    assert ad.jvp(f, (x,), (v,))[1] == pytest.approx(slope, rel=1e-6)
-    curvature = (derivative(x + 1e-6 * v)[1] - derivative(x - 1e-6 * v)[1]) / 2e-6
-    product = ad.jvp(ad.grad(f), (x,), (v,))[1]
-    np.testing.assert_allclose(product, curvature, rtol=1e-5, atol=1e-6)
+    check_typed(f)

@@ -48,7 +48,7 @@ def test_a_chain_and_its_adjoint_need_no_temporaries():
         bend = x[1:] - x[:-1] ** 2
         return np.sum(100.0 * bend**2 + (1.0 - x[:-1]) ** 2)
 
-    assert arrays_made(kernel_of(valley, np.ones(5))) == 1  # the gradient
+    assert arrays_made(kernel_of(valley, np.ones(5))) == 2  # the gradient, and one strip
 
 
 def test_a_temporary_between_reductions_shrinks_to_one_row():
@@ -189,3 +189,14 @@ def test_a_tape_survives_a_kernel_that_gives_up_half_way(launches):
     x, counts = np.linspace(0.1, 1.0, 5), np.array([5, 1, 5])
     np.testing.assert_allclose(ad.grad(f, target="numba")(x, counts), ad.grad(f)(x, counts))
     assert launches[:2] == [True, False]
+
+
+@pytest.mark.parametrize("n", [2, 3, 514, 515, 1100])
+def test_the_adjoint_of_a_stencil_is_added_in_strips(n, launches):
+    def bending(x):
+        return np.sum(np.sin(x[2:] - 2.0 * x[1:-1] + x[:-2] ** 2) ** 2)
+
+    x, native = np.cos(np.arange(n)), ad.value_and_grad(bending, target="numba")
+    for found, expected in zip(native(x), ad.value_and_grad(bending)(x), strict=True):
+        np.testing.assert_allclose(found, expected, rtol=1e-12, atol=1e-13)
+    assert all(launches) and "for start in range(0, " in native.source(x)

@@ -9,15 +9,15 @@ from __future__ import annotations
 
 from adcompiler.ir.nodes import Function
 from adcompiler.optimize.fusion.forwarding import forward_values, remove_dead_code
-from adcompiler.optimize.fusion.merging import merge_sweeps
+from adcompiler.optimize.fusion.merging import Pace, PaceOf, merge_sweeps
 from adcompiler.optimize.fusion.overlap import Overlap
 from adcompiler.optimize.fusion.temporaries import contract_temporaries, hoist_allocations
 
 
-def fuse(function: Function) -> None:
+def fuse(function: Function, pace_of: PaceOf = lambda _: Pace.CHEAP) -> None:
     """Optimise an expanded function in place."""
     remove_dead_code(function)
-    merge_sweeps(function.body, Overlap(function))
+    merge_sweeps(function.body, Overlap(function), pace_of)
     contract_temporaries(function.body)
     forward_values(function, Overlap(function))
     remove_dead_code(function)

@@ -194,6 +194,9 @@ class Expansion(Views):
 
     def _reshape(self, op: ops.Reshape) -> View:
         view, shape = self.view_of(op.args[0]), list(self.shape_from(op.args[1]))
+        may_copy = self.aliases.may_stand_as_copy(op.result)
+        if isinstance(op, ops.Ravel) and not may_copy:
+            raise NoKernelError("ravel may or may not copy")
         size = self.product(view.shape)
         if Affine(-1) in shape:
             rest = self.product(extent for extent in shape if extent != Affine(-1))
@@ -204,8 +207,7 @@ class Expansion(Views):
             self.require(extent)
 
         def realize() -> Var:
-            is_written = self.aliases.is_written(op.result)
-            if not (view.shape and shape) or (is_written and not op.is_exact):
+            if not (view.shape and shape and (may_copy or op.is_exact)):
                 raise NoKernelError("a reshape may or may not copy")
             array = view.realize() if op.is_exact else self.copied(view).base
             return self.value(ops.Reshape([array, self.shape(shape)]), _in_order(op.result))

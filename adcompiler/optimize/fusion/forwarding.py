@@ -6,7 +6,6 @@ import operator
 from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
-from itertools import compress
 
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
@@ -24,6 +23,7 @@ from adcompiler.ir.nodes import (
     variables,
 )
 from adcompiler.ir.types import INT, Scalar, dtype_of
+from adcompiler.optimize.dead_code import keep_only
 from adcompiler.optimize.fusion.affine import Affine, affine_of, index_of, never_meet
 from adcompiler.optimize.fusion.nodes import Fill, Fold, Guard, Sweep
 from adcompiler.optimize.fusion.overlap import Access, Overlap, accesses
@@ -188,22 +188,4 @@ def remove_dead_code(function: Function) -> None:
         if (item := roots.pop()) not in live:
             live.add(item)
             roots += needs[item]
-    _prune(function.body, live)
-
-
-def _prune(block: Block, live: set[Hashable]) -> None:
-    block.ops = [op for op in block.ops if op in live]
-    for op in block.ops:
-        if isinstance(op, ops.Loop):
-            kept = [param in live for param in op.carried]
-            op.args[3:] = compress(op.initial, kept)
-            op.body.params[1:] = compress(op.carried, kept)
-            op.body.results[1:] = compress(op.updated, kept)
-            op.results = list(compress(op.results, kept))
-        elif isinstance(op, ops.If):
-            kept = [result in live for result in op.results]
-            op.results = list(compress(op.results, kept))
-            for arm in op.blocks:
-                arm.results = list(compress(arm.results, kept))
-        for nested in op.blocks:
-            _prune(nested, live)
+    keep_only(function.body, live)

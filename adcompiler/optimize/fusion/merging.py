@@ -2,80 +2,122 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Iterator
-
-import numpy as np
+from collections.abc import Callable, Hashable, Iterator
+from enum import IntEnum
+from itertools import product
 
 from adcompiler.ir import ops
-from adcompiler.ir.nodes import Block, Op, Var
+from adcompiler.ir.nodes import Block, Op, Var, variables
 from adcompiler.optimize.fusion.affine import Affine, affine_of, never_meet
 from adcompiler.optimize.fusion.nodes import Audit, Guard, Sweep
 from adcompiler.optimize.fusion.overlap import Access, Overlap, accesses
 
 _HARMLESS = (ops.Map, ops.ShapeOf, ops.MakeShape, ops.Extent, Guard)
-_COSTLY = {np.exp, np.log, np.tanh, np.log1p, np.logaddexp, np.sqrt, operator.pow}
 
 
-class _Node:
+class Pace(IntEnum):
+    """What vector instructions do for an operation. A sweep has the pace of its slowest."""
+
+    CHEAP = 0
+    COSTLY = 1  # It gains much from them.
+    SCALAR = 2  # It keeps its whole loop from using them.
+
+
+PaceOf = Callable[[ops.Map], Pace]
+
+
+class _Needs:
+    """What some operations use and touch. Accesses are filed by the memory that they may reach."""
+
+    def __init__(self) -> None:
+        self.uses: set[Var] = set()
+        self.filed: dict[Hashable, dict[Access, None]] = {}
+        self.is_harmless = True
+
+    def add(self, other: _Needs) -> None:
+        self.uses |= other.uses
+        self.is_harmless &= other.is_harmless
+        for memory, found in other.filed.items():
+            self.filed.setdefault(memory, {}).update(found)
+
+
+class _Node(_Needs):
     """An operation, with what it depends on."""
 
-    def __init__(self, op: Op) -> None:
-        self.op = op
-        self.uses = set(Block(ops=[op]).uses())
-        self.accesses = list(dict.fromkeys(accesses(op)))
+    def __init__(self, op: Op, overlap: Overlap, pace_of: PaceOf) -> None:
+        super().__init__()
+        self.op, self.is_harmless = op, isinstance(op, _HARMLESS)
+        self.uses = set(Block(ops=[op]).uses() if op.blocks else variables(op.args))
+        for access in accesses(op):
+            self.filed.setdefault(overlap.memory_of(access.array), {})[access] = None
         inside = [inner for block in op.blocks for inner in block.walk()]
         self.is_flat = not any(inner.blocks for inner in inside)
-        self.is_costly = any(isinstance(x, ops.Map) and x.function in _COSTLY for x in inside)
+        self.pace = max((pace_of(x) for x in inside if isinstance(x, ops.Map)), default=Pace.CHEAP)
         guarded = any(isinstance(inner, Guard) for inner in inside)
         self.is_serial = isinstance(op, Sweep) and (op.serial or guarded)
 
+    def absorb(self, other: _Node, overlap: Overlap) -> None:
+        """Merge the later sweep ``other`` into this one."""
+        _merge(self.op, other.op)
+        self.add(_Node(other.op, overlap, lambda _: other.pace))
+        self.is_flat &= other.is_flat
+        self.pace = max(self.pace, other.pace)
+        self.is_serial |= other.is_serial
 
-def merge_sweeps(block: Block, overlap: Overlap, in_loop: bool = False) -> None:
+
+def merge_sweeps(block: Block, overlap: Overlap, pace_of: PaceOf, in_loop: bool = False) -> None:
     done: list[_Node] = []
     for op in block.ops:
-        done.append(_Node(op))
+        done.append(_Node(op, overlap, pace_of))
         place: int | None = len(done) - 1
         while isinstance(op, Sweep) and place is not None:
             place = _merge_upwards(done, place, overlap, in_loop)
     block.ops = [node.op for node in done]
     for op in block.ops:
         for nested in op.blocks:
-            merge_sweeps(nested, overlap, in_loop or isinstance(op, ops.Loop))
+            merge_sweeps(nested, overlap, pace_of, in_loop or isinstance(op, ops.Loop))
 
 
 def _merge_upwards(nodes: list[_Node], place: int, overlap: Overlap, in_loop: bool) -> int | None:
     """Merge the sweep at ``place`` into an earlier one, and give the place of the result."""
-    sweep, needed = nodes[place], list[_Node]()
+    sweep, needed, needs = nodes[place], list[_Node](), _Needs()
     for earlier in reversed(range(place)):
         other = nodes[earlier]
         if other.op.blocks and not isinstance(other.op, Sweep):
             break
-        blocked = any(_depends(node, other, overlap) for node in needed)
+        blocked = _depends(needs, other, overlap)
         if not blocked and _may_merge(other, sweep, overlap, in_loop):
-            passed = [node for node in nodes[earlier + 1 : place] if node not in needed]
-            merged = _Node(_merged(other.op, sweep.op))
-            nodes[earlier : place + 1] = [*reversed(needed), merged, *passed]
+            moved = set(needed)
+            passed = [node for node in nodes[earlier + 1 : place] if node not in moved]
+            other.absorb(sweep, overlap)
+            nodes[earlier : place + 1] = [*reversed(needed), other, *passed]
             return earlier + len(needed)
         if blocked or _depends(sweep, other, overlap):
             needed.append(other)
+            needs.add(other)
     return None
 
 
-def _conflicts(first: _Node, second: _Node, overlap: Overlap) -> Iterator[tuple[Access, Access]]:
-    for a in first.accesses:
-        for b in second.accesses:
-            if not a.kind == b.kind == "read" and overlap(a.array, b.array):
-                known = a.array is b.array and a.index is not None and b.index is not None
-                if not (known and never_meet(a.index or (), b.index or ())):
-                    yield a, b
+def _pairs(first: _Needs, second: _Needs) -> Iterator[tuple[Access, Access]]:
+    for memory in first.filed.keys() & second.filed.keys():
+        yield from product(first.filed[memory], second.filed[memory])
 
 
-def _depends(later: _Node, earlier: _Node, overlap: Overlap) -> bool:
+def _conflicts(first: _Needs, second: _Needs, overlap: Overlap) -> Iterator[tuple[Access, Access]]:
+    for a, b in _pairs(first, second):
+        if not a.kind == b.kind == "read" and overlap(a.array, b.array):
+            known = a.array is b.array and a.index is not None and b.index is not None
+            if not (known and never_meet(a.index or (), b.index or ())):
+                yield a, b
+
+
+def _depends(later: _Needs, earlier: _Node, overlap: Overlap) -> bool:
     if not later.uses.isdisjoint(earlier.op.results):
         return True
     if isinstance(earlier.op, Guard):
-        return not (isinstance(earlier.op, Audit) or isinstance(later.op, _HARMLESS))
+        return not (isinstance(earlier.op, Audit) or later.is_harmless)
+    if not earlier.filed:
+        return False
     return any(not a.kind == b.kind == "add" for a, b in _conflicts(earlier, later, overlap))
 
 
@@ -89,10 +131,11 @@ def _may_merge(first: _Node, second: _Node, overlap: Overlap, in_loop: bool) -> 
     flat = [node for node in (first, second) if node.is_flat]
     if len(flat) == 2 and first.is_serial != second.is_serial:
         return False
-    if len(flat) == 1 and flat[0].is_costly and not flat[0].is_serial:
+    paces = {node.pace for node in flat if not node.is_serial}
+    if Pace.COSTLY in paces and (len(flat) == 1 or Pace.SCALAR in paces):
         return False
     must_vectorise = len(flat) == 2 and in_loop and not first.is_serial
-    if must_vectorise and any(_splits_rows(a, b) for a in first.accesses for b in second.accesses):
+    if must_vectorise and any(_splits_rows(a, b) for a, b in _pairs(first, second)):
         return False
     for a, b in _conflicts(first, second, overlap):
         lag = _lag(a, b, one.index, two.index)
@@ -118,7 +161,7 @@ def _lag(first: Access, second: Access, index: Var, other_index: Var) -> int | N
     return None
 
 
-def _merged(first: Op, second: Op) -> Sweep:
+def _merge(first: Op, second: Op) -> None:
     assert isinstance(first, Sweep) and isinstance(second, Sweep)
     second.body.substitute({second.index: first.index})
     first.args += second.initial
@@ -129,4 +172,3 @@ def _merged(first: Op, second: Op) -> Sweep:
     first.serial |= second.serial
     for result in second.results:
         result.op = first
-    return first

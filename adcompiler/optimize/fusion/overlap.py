@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -67,6 +67,10 @@ class Overlap:
                 self._order.update(dict.fromkeys(block.params, 2 * self._aliases.start[op]))
             for source, destination in ops.flows(op):
                 self._merges.setdefault(destination, (op, []))[1].append(source)
+
+    def memory_of(self, reference: Operand) -> Hashable:
+        """Two references for which this differs never overlap."""
+        return self._aliases.memory.find(root_of(reference))
 
     def __call__(self, first: Operand, second: Operand) -> bool:
         if (first, second) not in self._known:

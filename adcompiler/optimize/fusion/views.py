@@ -211,7 +211,8 @@ class Views(Integers):
         sign = 1 if self.proves(step - 1) else -1
         low, high = (Affine(), extent) if sign > 0 else (Affine(-1), extent - 1)
         # Clamping is rare where the bounds are literals, or pick one element, so guard against it.
-        single = first is not None and last is not None and self.same(last, first + 1)
+        ends = (Affine() if x is None else x for x in (last, first))  # so that x[-1:] counts too
+        single = sign > 0 and self.same(operator.sub(*ends), 1)
         literal = all(bound is None or bound.value is not None for bound in (first, last))
         assume = single or (literal and (self.level(extent) == 0 or extent in self.elastic))
 
@@ -222,8 +223,8 @@ class Views(Integers):
                 return self._limited(min, given, high, assume)
             if self.proves(given * -1 - 1):
                 return self._limited(max, given + extent, low, assume)
-            ends = self.apply(max, given + extent, low), self.apply(min, given, high)
-            return self.choose(operator.lt, given, Affine(), *ends)
+            clamped = self.apply(max, given + extent, low), self.apply(min, given, high)
+            return self.choose(operator.lt, given, Affine(), *clamped)
 
         start, stop = bound(first, (low, high)[sign < 0]), bound(last, (high, low)[sign < 0])
         reach, pace = self._limited(max, (stop - start) * sign, Affine(), assume), step * sign

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,17 +14,26 @@ from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Operand
 from adcompiler.ir.templates import Template, leaves
-from adcompiler.runtime import seeds
+from adcompiler.runtime.custom.derivatives import copied, like
 from adcompiler.runtime.custom.opaque import Call, FlatCall, OpaqueFunction
-from adcompiler.runtime.custom.snapshots import Snapshot, float_leaves, map_data, renewed
+from adcompiler.runtime.custom.snapshots import (
+    Snapshot,
+    float_leaves,
+    hidden_floats,
+    map_data,
+    renewed,
+)
+from adcompiler.runtime.dynamic.calls import call as call_dynamically
+from adcompiler.runtime.dynamic.calls import handles
 from adcompiler.runtime.dynamic.forward import ForwardLedger
 from adcompiler.runtime.dynamic.ledger import Ledger, current, running
-from adcompiler.runtime.dynamic.reach import reaches_active
+from adcompiler.runtime.dynamic.reach import reachable, reaches_active, shows_active
 from adcompiler.runtime.dynamic.refusals import name_of, refuse
 from adcompiler.runtime.dynamic.reverse import ReverseLedger
 from adcompiler.runtime.structures import Path, children, is_float_leaf, leaf_at, map_floats
 from adcompiler.specialize.context import Context
 from adcompiler.specialize.values import Value, constant
+from adcompiler_rules.cupy.arrays import is_plain_array
 
 _NUMBERS = {float, int, np.float64}
 
@@ -38,18 +48,34 @@ class Leaf(NamedTuple):
     value: Any
 
 
+class Levels(NamedTuple):
+    """The ledger whose values the function must not reach, and the one that follows the rule."""
+
+    ledger: Ledger | None
+    outer: Ledger | None
+
+
+_ALONE = Levels(None, None)
+
+
 def leaves_in(call: Call) -> list[Leaf]:
     return [Leaf(k, *leaf) for k, value in enumerate(call.values) for leaf in float_leaves(value)]
 
 
 class Linearized(OpaqueFunction):
-    """Subclasses give ``differential`` and ``pullback``, which see private copies of the call."""
+    """Subclasses give ``differential`` and ``pullback``, which see private copies of the call.
+
+    They do their work through the current ledger, which is that of the next level out. There the
+    function's own call meets the rule again, one order higher.
+    """
 
     @abstractmethod
     def signature(self) -> inspect.Signature | None: ...
 
     @abstractmethod
-    def differential(self, call: Call, tangents: list[Any]) -> tuple[Any, list[Any]]:
+    def differential(
+        self, call: Call, tangents: list[Any], moving: list[Leaf]
+    ) -> tuple[Any, list[Any]]:
         """The value and a tangent for each of its floats, given a tangent for each parameter."""
 
     @abstractmethod
@@ -64,7 +90,7 @@ class Linearized(OpaqueFunction):
         return Call([*bound.args, *bound.kwargs.values()], tuple(bound.kwargs))
 
     def push(
-        self, call: Call, tangents: Sequence[tuple[Leaf, Any]], ledger: Ledger | None
+        self, call: Call, tangents: Sequence[tuple[Leaf, Any]], levels: Levels
     ) -> tuple[Any, list[Any], bool]:
         """The value, its tangents, and whether the call wrote to an argument."""
         given = {(leaf.parameter, leaf.path): d for leaf, d in tangents}
@@ -77,43 +103,48 @@ class Linearized(OpaqueFunction):
                 return of_leaf((), value)
             return map_floats(value, of_leaf) if float_leaves(value) else None
 
-        directions = [tangent(place, value) for place, value in enumerate(call.values)]
-        active = [leaf for leaf, _ in tangents]
-        return self._isolated(
-            call, active, ledger, lambda copy: self.differential(copy, directions)
-        )
+        def work(copy: Call) -> tuple[Any, list[Any]]:
+            directions = [tangent(place, value) for place, value in enumerate(copy.values)]
+            return self.differential(copy, directions, moving)
 
-    def record(
-        self, call: Call, wanted: list[Leaf], ledger: Ledger | None
-    ) -> tuple[Any, Pullback, bool]:
+        moving = [leaf for leaf, _ in tangents]
+        return self._isolated(call, moving, levels, work)
+
+    def record(self, call: Call, wanted: list[Leaf], levels: Levels) -> tuple[Any, Pullback, bool]:
         """The value, its pullback, and whether the call wrote to an argument."""
-        return self._isolated(call, wanted, ledger, lambda copy: self.pullback(copy, wanted))
+        return self._isolated(call, wanted, levels, lambda copy: self.pullback(copy, wanted))
 
     def _isolated(
-        self, call: Call, active: list[Leaf], ledger: Ledger | None, work: Callable[[Call], Any]
+        self, call: Call, active: list[Leaf], levels: Levels, work: Callable[[Call], Any]
     ) -> tuple[Any, Any, bool]:
         if current() is None and all(type(x) in _NUMBERS for x in call.values):
             value, linear = work(call)  # Numbers cannot be written, so hot loops skip the rest.
             return value if type(value) in _NUMBERS else map_data(value, renewed), linear, False
+        ledger, outer = levels
         snapshot = Snapshot(call.values)
-        if ledger is not None and reaches_active(ledger, [self.function, *snapshot.copies]):
+        if ledger is not None and shows_active(ledger, [self.function, *snapshot.copies]):
             refuse(
                 f"{name_of(self.function)} has a rule, but reaches a differentiated value through "
                 "a closure, a global or a callback, for which the rule gives no derivative",
                 "pass that value as a parameter, through a wrapper that has the rule",
             )
-        with running(None):
+        with running(outer):
+            if outer is not None:
+                snapshot = Snapshot(call.values, copied)
             value, linear = work(Call(snapshot.copies, call.keywords))
+            # The linear function may hold the value, which the program is free to write.
+            value = map_data(value, copied)
         changes = snapshot.changes()
         for overwritten, repeat in changes:
-            if any(x is leaf.value for _, x in float_leaves(overwritten) for leaf in active):
-                refuse(
-                    f"{name_of(self.function)} has a rule, but writes to a differentiated argument",
-                    "give the rule to a wrapper that copies the argument and returns the result",
-                )
+            for _, old in float_leaves(overwritten):
+                if any(old is x.value for x in active) or (outer and outer.is_active(old)):
+                    refuse(
+                        f"{name_of(self.function)} has a rule, but writes to a differentiated "
+                        "argument",
+                        "give the rule to a wrapper that copies it and returns the result",
+                    )
             repeat()
-        # The linear function may hold the value, which the program is free to write.
-        return map_data(value, renewed), linear, bool(changes)
+        return value, linear, bool(changes)
 
     def specialize(
         self, context: Context, args: Sequence[Value], kwargs: Mapping[str, Value]
@@ -129,27 +160,40 @@ class Linearized(OpaqueFunction):
         if not reaches_active(ledger, [self.function, *args, *kwargs.values()]):
             return self.function(*args, **kwargs)
         call = self.bind(args, kwargs)
-        active = [leaf for leaf in leaves_in(call) if ledger.is_active(leaf.value)]
-        if ledger.outer is not None and any(ledger.outer.is_active(x.value) for x in active):
-            refuse(
-                f"the rule for {name_of(self.function)} cannot be differentiated again",
-                "remove the rule, or take only first derivatives through it",
-            )
+        active = [leaf for leaf in leaves_in(call) if ledger.is_active_here(leaf.value)]
+        levels = Levels(ledger, ledger.outer)
+        if not active:  # An outer level is the first to see the call, unless it is refused.
+            under = partial(Call.apply, function=partial(call_dynamically, self.function))
+            return self._isolated(call, [], levels, lambda copy: (under(copy), None))[0]
         if isinstance(ledger, ForwardLedger):
             tangents = [(leaf, ledger.read(leaf.value)) for leaf in active]
-            value, found, writes = self.push(call, tangents, ledger)
+            value, found, writes = self.push(call, tangents, levels)
             adopted = iter([*map(ledger.adopt, [leaf for _, leaf in float_leaves(value)], found)])
         else:
             assert isinstance(ledger, ReverseLedger)
-            value, pullback, writes = self.record(call, active, ledger)
+            value, pullback, writes = self.record(call, active, levels)
             outputs = [leaf for _, leaf in float_leaves(value)]
             adopted = iter(ledger.adopt_call([leaf.value for leaf in active], outputs, pullback))
+        self._require_plain(value, call)
         self.learn(call.values, value, writes)
         return map_data(value, lambda x: next(adopted) if is_float_leaf(x) else x)
 
+    def _require_plain(self, value: Any, call: Call) -> None:
+        """A new float that is no leaf of the value would pass for a constant."""
+        if type(value) in _NUMBERS or not (hidden := hidden_floats(value)):
+            return
+        earlier = {id(x): x for x in reachable([self.function, *call.values])}
+        for holder, number in hidden:
+            if id(number) not in earlier:
+                refuse(
+                    f"{name_of(self.function)} has a rule or is marked forward_mode, but returns "
+                    f"floats in a {type(holder).__name__}, where they can be given no derivative",
+                    "return numbers or NumPy arrays, and build that object from them afterwards",
+                )
+
 
 def _default(value: Any) -> Value:
-    if any(type(part) is np.ndarray or children(part) for part in leaves(value)):
+    if any(is_plain_array(part) or children(part) for part in leaves(value)):
         raise UntypableError("the default of a parameter is mutable")
     return constant(value)
 
@@ -170,14 +214,15 @@ class FlatRule(FlatCall):
         places = map(self.places.__getitem__, active)
         return [Leaf(k, path, leaf_at(call.values[k], path)) for k, path in places]
 
-    def _ledger(self) -> Ledger | None:
-        return current() if self.may_reach else None
+    def _levels(self) -> Levels:
+        """A typed call is never differentiated twice: that takes the dynamic route."""
+        return Levels(current(), None) if self.may_reach else _ALONE
 
     def with_tangents(self, active: Sequence[int]) -> Callable[..., tuple[Any, ...]]:
         def jvp(*given: Any) -> tuple[Any, ...]:
             call = self.call(given)
             tangents = list(zip(self._active(call, active), given[-len(active) :], strict=True))
-            value, found, writes = self.owner.push(call, tangents, self._ledger())
+            value, found, writes = self.owner.push(call, tangents, self._levels())
             return *self.results(value, writes), *found
 
         return self.named(jvp)
@@ -186,40 +231,26 @@ class FlatRule(FlatCall):
         def vjp(*given: Any) -> tuple[Any, ...]:
             call = self.call(given)
             wanted = self._active(call, active)
-            value, pullback, writes = self.owner.record(call, wanted, self._ledger())
+            value, pullback, writes = self.owner.record(call, wanted, self._levels())
             return *self.results(value, writes), pullback, 0.0
 
         return self.named(vjp)
 
     def applying_pullback(self) -> Callable[..., tuple[Any, ...]]:
         def pullback(saved: Pullback, _: float, *cotangents: Any) -> tuple[Any, ...]:
-            if current() is None:
-                return tuple(saved(cotangents))
-            with running(None):
-                return tuple(saved(cotangents))
+            return _pulled(saved, cotangents)
 
         return self.named(pullback)
 
 
-def like(model: Any, d: Any) -> Any:
-    """A derivative for user code: of the model's class, and its own to write. None is zero."""
-    if isinstance(model, np.ndarray):
-        return np.zeros(model.shape, model.dtype) if d is None else np.array(d, model.dtype)
-    return type(model)(0.0 if d is None else d)
+def _pulled(saved: Pullback, cotangents: Sequence[Any]) -> tuple[Any, ...]:
+    if current() is None:
+        return tuple(saved(cotangents))
+    with running(None):
+        return tuple(saved(cotangents))
 
 
-def derivatives_of(value: Any, flat: Sequence[Any]) -> Any:
-    """The structure of ``value``, holding a derivative for each of its floats."""
-    if is_float_leaf(value):
-        return like(value, flat[0])
-    remaining = iter(flat)
-    return map_floats(value, lambda _, leaf: like(leaf, next(remaining)))
-
-
-def checked(tree: Any, path: Path, model: Any, what: str) -> Any:
-    """The derivative of ``model`` that user code put at ``path``, in new memory."""
-    if type(tree) in (float, np.float64) and type(model) in (float, np.float64) and not path:
-        return tree
-    form = seeds.forms_of(model, path)
-    assert isinstance(form, seeds.Form)
-    return renewed(seeds.conformed(tree, form, what))
+@handles(_pulled)
+def _pulled_under(ledger: Ledger, _: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Dynamic code follows the source of a typed pullback that is given active cotangents."""
+    return tuple(ledger.follow(*args))

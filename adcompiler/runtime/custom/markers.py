@@ -6,15 +6,17 @@ import functools
 import inspect
 from collections.abc import Mapping, Sequence
 from types import MethodType
-from typing import Any
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from adcompiler.errors import UntypableError
+from adcompiler.errors import Origin, UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Block
 from adcompiler.runtime import dispatch
-from adcompiler.runtime.custom.linear import Leaf, Linearized, Pullback, derivatives_of, leaves_in
+from adcompiler.runtime.custom.derivatives import derivatives_of
+from adcompiler.runtime.custom.linear import Leaf, Linearized, Pullback, leaves_in
 from adcompiler.runtime.custom.opaque import (
     Call,
     FlatCall,
@@ -24,14 +26,17 @@ from adcompiler.runtime.custom.opaque import (
     outline_of,
 )
 from adcompiler.runtime.custom.snapshots import Snapshot, float_leaves, map_data, renewed
+from adcompiler.runtime.dynamic.calls import allow_nesting, at_run_time
 from adcompiler.runtime.dynamic.calls import call as call_dynamically
-from adcompiler.runtime.dynamic.ledger import Ledger, running
+from adcompiler.runtime.dynamic.ledger import Ledger, current, running
 from adcompiler.runtime.dynamic.reach import reachable, reaches_active
-from adcompiler.runtime.dynamic.refusals import name_of, refuse
-from adcompiler.runtime.structures import leaf_at
+from adcompiler.runtime.dynamic.refusals import definition_of, name_of, refuse
+from adcompiler.runtime.structures import is_float_leaf, leaf_at
 from adcompiler.specialize import specialize
 from adcompiler.specialize.context import Context
+from adcompiler.specialize.guards import Match
 from adcompiler.specialize.values import Value
+from adcompiler_rules.cupy.arrays import is_array, is_plain_array, module_of
 from adcompiler_rules.primitives import times
 
 
@@ -46,10 +51,8 @@ class NonDifferentiable(OpaqueFunction):
     def run(self, ledger: Ledger, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         values = [*args, *kwargs.values()]
         within_reach = reachable([self.function, *values])
-        active = Snapshot(
-            [x for x in within_reach if type(x) is np.ndarray and ledger.is_active(x)]
-        )
-        given = Snapshot([x for x in values if isinstance(x, (np.ndarray, tuple, list, dict))])
+        active = Snapshot([x for x in within_reach if is_plain_array(x) and ledger.is_active(x)])
+        given = Snapshot([x for x in values if is_array(x) or isinstance(x, (tuple, list, dict))])
         with running(None):
             value = self.function(*args, **kwargs)
         if active.changes():
@@ -68,6 +71,35 @@ def _has_effects(body: Block) -> bool:
     return any(op.has_effect and not isinstance(op, (ops.Raise, ops.Foreign)) for op in body.walk())
 
 
+class _Effects(NamedTuple):
+    """What the calls that ``match`` do besides giving a result."""
+
+    match: Match
+    writes: bool
+    others: bool
+
+
+# Kept apart from the marked function, so that a search of what it can reach meets no guards.
+_effects: WeakKeyDictionary[ForwardMode, dict[Outline, _Effects | None]] = WeakKeyDictionary()
+
+
+def _leaving_nothing(function: Any, *args: Any) -> Any:
+    """Call a function of one active number. The Jacobian would not cover what it stored."""
+    value = call_dynamically(function, *args)
+    holders = [x for x in args if is_array(x) or not is_float_leaf(x)]
+    if (ledger := current()) is not None and reaches_active(ledger, [function, *holders]):
+        refuse(
+            f"{name_of(function)} is marked forward_mode, but stores a differentiated value",
+            "return that value instead, or remove the marker",
+            Origin(definition_of(function)),
+        )
+    return value
+
+
+allow_nesting(_leaving_nothing)
+at_run_time(_leaving_nothing, reason="what it stores is checked at run time")
+
+
 class ForwardMode(Linearized):
     """In a reverse pass it saves a Jacobian, a column for each differentiated input, and no tape.
 
@@ -78,7 +110,6 @@ class ForwardMode(Linearized):
     def __init__(self, function: Any) -> None:
         functools.update_wrapper(self, function, updated=())
         super().__init__(function)
-        self._is_repeatable: dict[Outline, bool] = {}
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
@@ -101,27 +132,44 @@ class ForwardMode(Linearized):
             raise UntypableError(f"{name_of(self.function)} may not be safe to run again")
 
     def run(self, ledger: Ledger, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if ledger.reverse and ledger.outer is None and not kwargs and self._suits(ledger, args):
-            return super().run(ledger, args, kwargs)
+        if ledger.reverse and not ledger.is_followed and not kwargs:
+            if (rule := self._rule_for(ledger, args)) is not None:
+                return Linearized.run(rule, ledger, args, kwargs)
         return call_dynamically(self.function, *args, **kwargs)
 
-    def _suits(self, ledger: Ledger, args: tuple[Any, ...]) -> bool:
+    def _rule_for(self, ledger: Ledger, args: tuple[Any, ...]) -> ForwardMode | None:
+        """What saves the Jacobian of this call, or None if it must be taped."""
         if reaches_active(ledger, [self.function, *Snapshot(list(args)).copies]):
-            return False
-        active = [x.value for x in leaves_in(Call(list(args), ())) if ledger.is_active(x.value)]
-        if len(active) == 1 and isinstance(active[0], float):
-            return True  # One run is enough.
-        if (key := outline_of(layout_of(args))) not in self._is_repeatable:
+            return None
+        active = [x for x in leaves_in(Call(list(args), ())) if ledger.is_active(x.value)]
+        is_one_run = len(active) == 1 and isinstance(active[0].value, float)
+        if (effects := self._effects_of(args)) is None:
+            return self._watched if is_one_run and not active[0].path else None
+        return self if not effects.writes and (is_one_run or not effects.others) else None
+
+    def _effects_of(self, args: tuple[Any, ...]) -> _Effects | None:
+        """None if the call has no typed form."""
+        table, key = _effects.setdefault(self, {}), outline_of(layout_of(args))
+        known = table.get(key)
+        if key not in table or (known and known.match(self.function, args, {}) is None):
             try:
                 typed = specialize(self.function, args, {})
-                self._is_repeatable[key] = not (
-                    any(typed.written) or _has_effects(typed.function.body)
-                )
+                writes = any(typed.written) or bool(typed.stores)
+                known = _Effects(typed.match, writes, _has_effects(typed.function.body))
             except UntypableError:
-                self._is_repeatable[key] = False
-        return self._is_repeatable[key]
+                known = None
+            table[key] = known
+        return known
 
-    def differential(self, call: Call, tangents: list[Any]) -> tuple[Any, list[Any]]:
+    @functools.cached_property
+    def _watched(self) -> ForwardMode:
+        watched = functools.partial(_leaving_nothing, self.function)
+        functools.update_wrapper(watched, self.function, updated=())  # For its name in refusals.
+        return ForwardMode(watched)
+
+    def differential(
+        self, call: Call, tangents: list[Any], moving: list[Leaf]
+    ) -> tuple[Any, list[Any]]:
         given: dict[int | str, Any] = {k: d for k, d in enumerate(tangents) if d is not None}
         value, tangent = dispatch.jvp(self.function, tuple(call.values), given, "numpy", False)
         return value, [leaf_at(tangent, path) for path, _ in float_leaves(value)]
@@ -131,25 +179,34 @@ class ForwardMode(Linearized):
         for place, leaf in enumerate(wanted):
             for index in np.ndindex(np.shape(leaf.value)):
                 for unit in (1, 1j) if np.iscomplexobj(leaf.value) else (1,):
-                    value, column = self.differential(call, _unit_tangents(call, leaf, index, unit))
+                    value, column = self.differential(
+                        call, _unit_tangents(call, leaf, index, unit), [leaf]
+                    )
                     columns.append((place, index, unit, column))
         if not columns:
             value = call.apply(self.function)
 
         def pullback(cotangents: Sequence[Any]) -> list[Any]:
-            found = [np.zeros(np.shape(x.value), np.result_type(x.value)) for x in wanted]
+            xp = module_of(*cotangents, *(x.value for x in wanted))
+            found = [xp.zeros(np.shape(x.value), np.result_type(x.value)) for x in wanted]
             for place, index, unit, column in columns:
                 terms = (
-                    np.sum(times(np.conj(x), d)) for x, d in zip(column, cotangents, strict=True)
+                    _paired(x, d) for x, d in zip(column, cotangents, strict=True) if d is not None
                 )
                 found[place][index] += unit * np.real(sum(terms))
             return [d if np.ndim(x.value) else d[()] for d, x in zip(found, wanted, strict=True)]
 
-        return value, pullback
+        return value, functools.partial(call_dynamically, pullback)
+
+
+def _paired(tangent: Any, cotangent: Any) -> Any:
+    if (xp := module_of(tangent, cotangent)) is np:
+        return np.sum(times(np.conj(tangent), cotangent))
+    return xp.where((tangent == 0) | (cotangent == 0), 0, tangent.conjugate() * cotangent).sum()
 
 
 def _unit_tangents(call: Call, leaf: Leaf, index: tuple[int, ...], unit: complex) -> list[Any]:
-    direction = np.zeros(np.shape(leaf.value), np.result_type(leaf.value))
+    direction = module_of(leaf.value).zeros(np.shape(leaf.value), np.result_type(leaf.value))
     direction[index] = unit
     argument = call.values[leaf.parameter]
     flat = [direction if path == leaf.path else None for path, _ in float_leaves(argument)]

@@ -33,7 +33,9 @@ from adcompiler.specialize import control, overrides
 from adcompiler.specialize.context import Context
 from adcompiler.specialize.inputs import is_plain_class
 from adcompiler.specialize.layouts import Instance, Layouts, assemble, value_of_layout
+from adcompiler.specialize.speculation import is_output
 from adcompiler.specialize.values import Value
+from adcompiler_rules.cupy.arrays import is_array, is_device, is_plain_array, module_of
 
 Outline = tuple[Any, ...]
 F = TypeVar("F", bound=Callable[..., Any])
@@ -63,6 +65,8 @@ def _expected(type_: types.Type) -> types.Type:
 def layout_of(value: Any, depth: int = 0) -> Template:
     """The structure of a value, with a type for each leaf but None."""
     kind, parts = type(value), structures.children(value)
+    if is_device(value) and not value.ndim:  # It is how CuPy gives a number.
+        return types.Scalar(value.dtype)
     if value is None or depth > 8 or not parts:
         return None if value is None else _expected(types.type_of(value))
     inner = {key: layout_of(part, depth + 1) for key, part in parts.items()}
@@ -116,7 +120,7 @@ class OpaqueFunction(overrides.Override):
         key = outline_of(_with_types(arguments, operands))
 
         known = self._results.get(key, self._declared())
-        result, hidden = self._from_body(context, call, operands) or (known, None)
+        result, hidden, body = self._from_body(context, call, operands) or (known, None, None)
         if known is _UNSTEADY or result is _UNKNOWN:
             raise UntypableError(f"the result of {name_of(self.function)} has no known type")
         results = [x for _, x in leaves_of(result) if x is not None]
@@ -137,6 +141,8 @@ class OpaqueFunction(overrides.Override):
         args: list[Operand] = [*operands, *(hidden or ())]
         returns = (HOLE,) * len(results)
         op = flat.operation(args, (HOLE,) * len(args), returns, visible=len(operands))
+        if isinstance(op, ops.Foreign) and body is not None:
+            _note_reads(op, body)
         found = iter(context.builder.emit(op, *results))
         return value_of_layout(
             context, map_layout(result, lambda x: None if x is None else next(found))
@@ -151,8 +157,8 @@ class OpaqueFunction(overrides.Override):
 
     def _from_body(
         self, context: Context, call: Call, operands: list[Operand]
-    ) -> tuple[Template, list[Var]] | None:
-        """The result's layout and what else the body reads, if it has a typed form."""
+    ) -> tuple[Template, list[Var], Block] | None:
+        """The result's layout, what else the body reads, and the body, if it has a typed form."""
         if not self.reads_source and inspect.isfunction(self.function):
             return None
         block, before, stored = Block(), context.heap, dict(context.stored)
@@ -163,11 +169,14 @@ class OpaqueFunction(overrides.Override):
             value = call.apply(partial(context.call_unmarked, self.function))
             layout.append(layouts.of_argument(value, by_value=True))
 
+        # All that the body may read counts, so no part of it may be left out as unusual.
+        is_just_in_time, context.is_just_in_time = context.is_just_in_time, False
         try:
             _, heap = control.run_in(context, block, before, body)
         except UntypableError:
             return None
         finally:
+            context.is_just_in_time = is_just_in_time
             writes, context.stored = len(context.stored) > len(stored), stored
         if heap is None:
             return None
@@ -179,7 +188,7 @@ class OpaqueFunction(overrides.Override):
             raise UntypableError(f"{name_of(self.function)} writes outside itself")
         self.check_body(block)
         read = [var for var in free if var not in operands and types.is_differentiable(var.type)]
-        return _with_types(layout[0], layouts.results), read
+        return _with_types(layout[0], layouts.results), read, block
 
     def check_body(self, body: Block | None) -> None:
         """Raise UntypableError if this body, or having no typed one, rules out a typed call."""
@@ -189,10 +198,18 @@ class OpaqueFunction(overrides.Override):
         read, names = context.inputs.mutable_data()
         stored = {id(record.source.example) for record, _ in context.stored if record.source}
         for value in reachable(roots):
-            owner = value if type(value) is not np.ndarray or value.base is None else value.base
+            owner = value if not is_plain_array(value) or value.base is None else value.base
             shared = id(owner) in stored or (id(owner) in read and type(value) is not CellType)
             if shared or (inspect.isfunction(value) and _assigns(value, read, names)):
                 raise UntypableError(f"{name_of(self.function)} shares data with its caller")
+
+
+def _note_reads(call: ops.Foreign, body: Block) -> None:
+    """Record what the result depends on, if the call is repeatable and its operands show that."""
+    outside = [var for var in body.free_variables() if var not in call.args[: call.visible]]
+    is_shown = all(var in call.args or isinstance(var.type, types.Scalar) for var in outside)
+    if is_shown and not any(map(is_output, body.walk())):
+        call.reads = "outside data" if outside else "arguments"
 
 
 def _assigns(function: FunctionType, cells: set[int], names: set[tuple[int, str]]) -> bool:
@@ -246,7 +263,7 @@ class FlatCall:
 
     def __call__(self, *operands: Any) -> tuple[Any, ...]:
         call = self.call(operands)
-        watched = [x for x in call.values if isinstance(x, (np.ndarray, tuple, list, dict))]
+        watched = [x for x in call.values if is_array(x) or isinstance(x, (tuple, list, dict))]
         snapshot = Snapshot(watched) if watched else None
         with running(None):
             value = call.apply(self.owner.function)
@@ -269,5 +286,7 @@ class FlatCall:
 
 def _converter(type_: types.Numeric) -> Callable[[Any], Any]:
     if isinstance(type_, types.Array):
-        return partial(np.array, order="C")
-    return type(type_.dtype.type(0).item()) if type_.flavor == "python" else type_.dtype.type
+        return lambda array: module_of(array).array(array, order="C")
+    if type_.flavor == "python":
+        return type(type_.dtype.type(0).item())
+    return lambda x: x.copy() if is_device(x) else type_.dtype.type(x)

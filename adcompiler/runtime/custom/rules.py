@@ -4,27 +4,27 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Sequence
-from functools import cache
+from contextvars import ContextVar
+from functools import cache, partial
 from typing import Any
 
-import numpy as np
-
 from adcompiler.runtime import dispatch
-from adcompiler.runtime.custom.linear import (
-    Leaf,
-    Linearized,
-    Pullback,
-    checked,
-    derivatives_of,
-    leaves_in,
-)
+from adcompiler.runtime.custom.derivatives import checked, derivatives_of
+from adcompiler.runtime.custom.linear import Leaf, Linearized, Pullback
 from adcompiler.runtime.custom.opaque import Call
+from adcompiler.runtime.custom.probing import away_from_zero, point_for
 from adcompiler.runtime.custom.snapshots import float_leaves
-from adcompiler.runtime.dynamic.forward import ForwardLedger
-from adcompiler.runtime.dynamic.ledger import running
+from adcompiler.runtime.dynamic.calls import call as follow
+from adcompiler.runtime.dynamic.ledger import current
+from adcompiler.runtime.dynamic.refusals import name_of, refuse
 from adcompiler.runtime.structures import leaf_at
 
 Definition = Callable[..., Any]
+
+# A differential that needs its own transpose would be transposed for ever. Each order of a
+# derivative may need one more, so there is room for as many as anyone takes.
+_MOST_TRANSPOSITIONS = 6
+_transposing: ContextVar[tuple[CustomRule, ...]] = ContextVar("transposing", default=())
 
 
 def _title(rule: Definition) -> str:
@@ -54,7 +54,7 @@ class CustomRule(Linearized):
             return None
 
     def _invoke(self, rule: Definition, call: Call) -> tuple[Any, Definition]:
-        result = call.apply(rule)
+        result = call.apply(rule if current() is None else partial(follow, rule))
         if not (isinstance(result, tuple) and len(result) == 2 and callable(result[1])):
             linear = "pullback" if rule is self.vjp else "differential"
             raise TypeError(f"{self._titles[rule]} must return a pair (value, {linear})")
@@ -78,39 +78,59 @@ class CustomRule(Linearized):
         what = f"in {self._titles[rule]}, the tangent"
         return [checked(given, path, model, what) for path, model in float_leaves(value)]
 
-    def differential(self, call: Call, tangents: list[Any]) -> tuple[Any, list[Any]]:
+    def differential(
+        self, call: Call, tangents: list[Any], moving: list[Leaf]
+    ) -> tuple[Any, list[Any]]:
         if self.jvp is not None:
             value, differential = self._invoke(self.jvp, call)
-            return value, self._tangents(differential(*tangents), value, self.jvp)
+            return value, self._tangents(follow(differential, *tangents), value, self.jvp)
         assert self.vjp is not None
-        # Under a ledger, any pullback that the rule asks for can itself be differentiated.
-        with running(ForwardLedger("numpy")):
-            value, pullback = self._invoke(self.vjp, call)
+        value, pullback = self._invoke(self.vjp, call)
         if (origin := _zeros(value)) is None:
             return value, []
-        given, _, transpose = dispatch.vjp(pullback, (origin,), (0,), "numpy", False)
+        given, transpose = self._transposed(pullback, (origin,), (0,))
         # A rule may be careless with a cotangent that nobody asked for.
-        moving = [x for x in leaves_in(call) if np.any(leaf_at(tangents[x.parameter], x.path))]
         self._cotangents(given, call, moving)
         places = {leaf.parameter for leaf in moving}
         seeds = tuple(x if place in places else None for place, x in enumerate(tangents))
-        return value, self._tangents(transpose(seeds)[0], value, self.vjp)
+        return value, self._tangents(follow(transpose, seeds)[0], value, self.vjp)
 
     def pullback(self, call: Call, wanted: list[Leaf]) -> tuple[Any, Pullback]:
         if self.vjp is not None:
             value, pullback = self._invoke(self.vjp, call)
-            return value, lambda d: self._cotangents(
-                pullback(derivatives_of(value, d)), call, wanted
-            )
+
+            def pulled(d: Sequence[Any]) -> list[Any]:
+                return self._cotangents(follow(pullback, derivatives_of(value, d)), call, wanted)
+
+            return value, partial(away_from_zero, pulled)
         assert self.jvp is not None
         value, differential = self._invoke(self.jvp, call)
         variables = tuple(sorted({leaf.parameter for leaf in wanted}))
         origin = tuple(map(_zeros, call.values))
-        given, _, transpose = dispatch.vjp(differential, origin, variables, "numpy", False)
+        given, transpose = self._transposed(differential, origin, variables)
         self._tangents(given, value, self.jvp)
 
         def transposed(d: Sequence[Any]) -> list[Any]:
-            found = dict(zip(variables, transpose(derivatives_of(value, d)), strict=True))
+            gradients = follow(transpose, derivatives_of(value, d))
+            found = dict(zip(variables, gradients, strict=True))
             return [leaf_at(found[leaf.parameter], leaf.path) for leaf in wanted]
 
         return value, transposed
+
+    def _transposed(
+        self, linear: Definition, zeros: tuple[Any, ...], variables: tuple[int, ...]
+    ) -> tuple[Any, Definition]:
+        """A sample of what ``linear`` gives, and its transpose."""
+        if (enclosing := _transposing.get()).count(self) >= _MOST_TRANSPOSITIONS:
+            refuse(
+                f"the differential of {self._titles[self.jvp or linear]} applies "
+                f"{name_of(self.function)} to a tangent, so it cannot be transposed",
+                "give the function a vjp_rule too",
+            )
+        token = _transposing.set((*enclosing, self))
+        try:
+            point = point_for(linear, zeros)
+            sample, _, transpose = dispatch.vjp(linear, point, variables, "numpy", False)
+        finally:
+            _transposing.reset(token)
+        return sample, transpose

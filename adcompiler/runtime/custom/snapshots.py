@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 
 from adcompiler.runtime import structures
+from adcompiler.runtime.dynamic.reach import reachable
 from adcompiler.runtime.structures import Path
+from adcompiler_rules.cupy.arrays import have_same_bits, is_plain_array, module_of, new_number
 
 _ATOMS = {int, bool, str, type(None)}
 
 
 def is_data(value: object) -> bool:
-    return type(value) is np.ndarray or structures.is_float_leaf(value)
+    return is_plain_array(value) or structures.is_float_leaf(value)
 
 
 def float_leaves(value: object) -> list[tuple[Path, Any]]:
@@ -23,6 +25,18 @@ def float_leaves(value: object) -> list[tuple[Path, Any]]:
     if structures.is_float_leaf(value):
         return [((), value)]
     return [] if type(value) in _ATOMS else structures.float_leaves(value)
+
+
+def hidden_floats(value: object) -> list[tuple[Any, Any]]:
+    """The floats that ``float_leaves`` does not find, each after the opaque part that holds it."""
+    parts = (part for _, part in structures.walk(value) if type(part) not in _ATOMS)
+    return [
+        (part, x)
+        for part in parts
+        if not (structures.is_float_leaf(part) or structures.children(part))
+        for x in reachable([part], through_globals=False)
+        if structures.is_float_leaf(np.asarray(x) if issubclass(type(x), np.ndarray) else x)
+    ]
 
 
 def map_data(
@@ -48,13 +62,14 @@ def map_data(
 
 def renewed(value: Any) -> Any:
     """An equal number or array that is a new object."""
-    return value.copy() if type(value) is np.ndarray else -(-value)  # noqa: B002
+    return value.copy("K") if is_plain_array(value) else new_number(value)
 
 
 class Snapshot:
     """``copies`` of some arguments, and what a call then changed in them."""
 
-    def __init__(self, arguments: list[Any]) -> None:
+    def __init__(self, arguments: list[Any], copy: Callable[[Any], Any] = renewed) -> None:
+        self._copy_of = copy
         self._leaves: list[tuple[Any, Any]] = []
         self._containers: list[tuple[Any, Any]] = []
         self.copies = []
@@ -64,16 +79,16 @@ class Snapshot:
             self._containers += twins.values()
 
     def _copy(self, leaf: Any) -> Any:
-        copy = leaf.copy("K") if type(leaf) is np.ndarray else renewed(leaf)
+        copy = self._copy_of(leaf)
         self._leaves.append((leaf, copy))
         return copy
 
     def changes(self) -> list[tuple[Any, Callable[[], None]]]:
         """What each change overwrites, and a function that makes it in the original."""
         found: list[tuple[Any, Callable[[], None]]] = [
-            (old, partial(np.copyto, old, new))
+            (old, partial(module_of(old).copyto, old, new))
             for old, new in self._leaves
-            if type(old) is np.ndarray and old.tobytes() != new.tobytes()
+            if is_plain_array(old) and not have_same_bits(old, new)
         ]
         if self._containers:
             originals = {id(new): old for old, new in self._leaves + self._containers}

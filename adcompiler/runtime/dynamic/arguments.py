@@ -8,22 +8,29 @@ from __future__ import annotations
 
 import operator
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import partial
 from types import CellType
 from typing import Any
 
 import numpy as np
 
-from adcompiler.errors import Origin, Position
+from adcompiler.errors import Origin
 from adcompiler.runtime import structures
 from adcompiler.runtime.dynamic import arithmetic
 from adcompiler.runtime.dynamic.ledger import Ledger
-from adcompiler.runtime.dynamic.memory import Array, Variable, overlaps_itself, owner_of
+from adcompiler.runtime.dynamic.memory import (
+    Array,
+    as_read_only,
+    as_variable,
+    overlaps_itself,
+    owner_of,
+)
 from adcompiler.runtime.dynamic.parts import is_mutable, parts_of, rebuilt, refill
-from adcompiler.runtime.dynamic.reach import reachable
-from adcompiler.runtime.dynamic.refusals import refuse
+from adcompiler.runtime.dynamic.reach import reachable, within_program
+from adcompiler.runtime.dynamic.refusals import definition_of, refuse
 from adcompiler.runtime.structures import is_float_leaf
+from adcompiler_rules.cupy.arrays import have_same_bits, is_array
 
 
 class Arguments:
@@ -32,13 +39,15 @@ class Arguments:
         self._containers: list[tuple[Any, Any, list[Any]]] = []  # Original, copy, parts on entry.
         self._arrays: list[tuple[Array, Array]] = []
         self._originals: dict[int, Any] = {}  # By the id of the copy.
+        self._has_hidden_links = False
         # What the call can also see under another name, with its contents on entry.
         self._shared_containers: list[tuple[Any, list[Any]]] = []
-        self._shared_arrays: list[tuple[Array, bytes, list[Array]]] = []
+        self._shared_arrays: list[tuple[Array, Array, list[Array]]] = []
 
     def copy(self, argument: Any) -> Any:
         """The argument with new floats and arrays, which are constants until they are declared."""
-        holders = _holders(argument)
+        holders, is_hidden = _holders(argument)
+        self._has_hidden_links |= is_hidden
         twins = {
             key: CellType() if type(holder) is CellType else structures.empty_like(holder)
             for key, holder in holders.items()
@@ -64,13 +73,12 @@ class Arguments:
         return self._note(twin, part)
 
     def _renewed(self, leaf: Any) -> Any:
-        if not isinstance(leaf, np.ndarray):
+        if not is_array(leaf):
             return self._ledger.renewed(leaf)
         if overlaps_itself(leaf):  # Its elements could not have derivatives of their own.
             apart = arithmetic.convert(self._ledger.outer, leaf, leaf.dtype)
-            apart.flags.writeable = False
-            return self._note(apart, leaf)
-        view = np.asarray(Variable(leaf, self._ledger.level))
+            return self._note(as_read_only(apart), leaf)
+        view = as_variable(leaf, self._ledger.level)
         self._arrays.append((leaf, view))
         return self._note(view, leaf)
 
@@ -79,16 +87,23 @@ class Arguments:
         self._ledger.run_state.kept.append(twin)
         return twin
 
-    def find_other_names(self, roots: Iterable[object]) -> None:
-        """Note which of the originals, or of their memory, the call can reach from ``roots``."""
+    def find_other_names(self, roots: Sequence[object]) -> None:
+        """Note which of the originals, or of their memory, the call can reach.
+
+        The roots are the function and then its arguments.
+        """
+        if self._has_hidden_links:
+            cause = "a differentiated argument refers to its own parts through an opaque object"
+            remedy = "build that object inside the function that is differentiated"
+            refuse(cause, remedy, Origin(definition_of(roots[0])))
         if not (self._containers or self._arrays):
             return
         state = self._ledger.run_state
         names = Counter(id(original) for original, *_ in self._containers)
         state.replaced.update(names)
         by_owner: dict[int, list[Array]] = defaultdict(list)
-        for value in reachable(roots):
-            if isinstance(value, np.ndarray):
+        for value in within_program(roots[0], roots[1:]):
+            if is_array(value):
                 by_owner[id(owner_of(value, ()))].append(value)
             elif id(value) in names:
                 names[id(value)] += 1
@@ -98,19 +113,18 @@ class Arguments:
                 state.shares_instances |= structures.is_record(type(original))
         for _, view in self._arrays:
             if len(relatives := by_owner[id(owner_of(view, ()))]) > 1:
-                self._shared_arrays.append((view, view.tobytes(), relatives))
+                self._shared_arrays.append((view, view.copy(), relatives))
 
     def require_one_name_for_writes(self, function: Any) -> None:
         changed = any(not _holds(value, parts) for value, parts in self._shared_containers)
         if changed or any(
-            view.tobytes() != before
+            not have_same_bits(view, before)
             and any(other is not view and np.shares_memory(view, other) for other in relatives)
             for view, before, relatives in self._shared_arrays
         ):
             cause = "the call writes a differentiated argument that it also has under another name"
-            code = getattr(function, "__code__", None)
-            origin = code and Origin(Position(code.co_filename, code.co_firstlineno))
-            refuse(cause, "pass a copy as the differentiated argument", origin)
+            remedy = "pass a copy as the differentiated argument"
+            refuse(cause, remedy, Origin(definition_of(function)))
 
     def restore(self, result: Any) -> Any:
         """Leave the originals as the copies are now, and put them in the copies' place."""
@@ -151,8 +165,8 @@ def _holds(container: object, parts: list[Any]) -> bool:
     return len(now) == len(parts) and all(map(operator.is_, now, parts))
 
 
-def _holders(argument: object) -> dict[int, Any]:
-    """The parts of an argument that lead to one of its floats."""
+def _holders(argument: object) -> tuple[dict[int, Any], bool]:
+    """The parts of an argument that lead to its floats, and whether opaque ones lead to those."""
     parts = {id(part): part for _, part in structures.walk(argument) if not is_float_leaf(part)}
     found = [x for x in parts.values() if any(map(is_float_leaf, structures.children(x).values()))]
     parents: dict[int, list[Any]] = defaultdict(list)
@@ -173,7 +187,4 @@ def _holders(argument: object) -> dict[int, Any]:
             holders[id(holder)] = holder
             found += parents[id(holder)]
     hidden = reachable(closed, through_globals=False)
-    if any(id(part) in holders and is_mutable(part) for part in hidden):
-        cause = "a differentiated argument refers to its own parts through an opaque object"
-        refuse(cause, "build that object inside the function that is differentiated")
-    return holders
+    return holders, any(id(part) in holders and is_mutable(part) for part in hidden)

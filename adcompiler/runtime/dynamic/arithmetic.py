@@ -14,6 +14,7 @@ import numpy as np
 from adcompiler.runtime.dynamic import regions
 from adcompiler.runtime.dynamic.ledger import Ledger
 from adcompiler.runtime.dynamic.memory import Array, flattened, overlaps_itself
+from adcompiler_rules.cupy.arrays import is_device, module_of, number_class, placed_like
 
 
 def _compute(outer: Ledger | None, function: Callable[..., Any], *args: Any) -> Any:
@@ -33,7 +34,7 @@ def cast(outer: Ledger | None, number: Any, kind: type) -> Any:
     """``number`` as a ``kind``, where None is zero."""
     if number is None:
         return kind(0)
-    if type(number) is kind:
+    if type(number) is kind or is_device(number):  # Typed code takes it in place of any class.
         return number
     if outer is None:
         return kind(number)
@@ -42,9 +43,18 @@ def cast(outer: Ledger | None, number: Any, kind: type) -> Any:
     )
 
 
+def delivered(outer: Ledger | None, derivative: Any, number: Any) -> Any:
+    """The derivative of ``number`` as the user gets it: of its class, and in its place."""
+    if is_device(number):
+        return placed_like(cast(outer, derivative, number_class(number)), number)
+    if is_device(derivative):
+        derivative = _compute(outer, complex if np.iscomplexobj(derivative) else float, derivative)
+    return cast(outer, derivative, type(number))
+
+
 def convert(outer: Ledger | None, values: Any, dtype: np.dtype[Any]) -> Array:
     """A copy in new, contiguous memory."""
-    result = np.empty(np.shape(values), dtype)
+    result: Array = module_of(values).empty(np.shape(values), dtype)
     assign(outer, result, values)
     return result
 
@@ -55,7 +65,7 @@ def assign(outer: Ledger | None, array: Array, values: Any) -> None:
 
 def accumulate(outer: Ledger | None, shadow: Array, values: Any) -> None:
     if overlaps_itself(shadow):
-        _compute(outer, np.add.at, *flattened(shadow), values)
+        _compute(outer, module_of(shadow).add.at, *flattened(shadow), values)
     else:
         _compute(outer, operator.iadd, shadow, values)
 
@@ -68,9 +78,9 @@ def take(outer: Ledger | None, shadow: Array) -> Array:
         return taken
     memory, positions = flattened(shadow)
     distinct, first = np.unique(positions, return_index=True)
-    taken = np.zeros(shadow.shape, shadow.dtype)
-    _compute(outer, _move, memory, distinct, taken.reshape(-1), first)
-    return taken
+    moved: Array = module_of(shadow).zeros(shadow.shape, shadow.dtype)
+    _compute(outer, _move, memory, distinct, moved.reshape(-1), first)
+    return moved
 
 
 def _unwrap(box: Array, as_python: bool) -> Any:

@@ -4,12 +4,19 @@ from __future__ import annotations
 
 import operator
 import weakref
-from types import CellType, FunctionType, GetSetDescriptorType, ModuleType
+from types import (
+    CellType,
+    FrameType,
+    FunctionType,
+    GetSetDescriptorType,
+    MemberDescriptorType,
+    ModuleType,
+)
 from typing import Any
 
 import numpy as np
 
-from adcompiler.runtime.dynamic import libraries
+from adcompiler.runtime.dynamic import device, libraries
 from adcompiler.runtime.dynamic.calls import (
     Args,
     Keywords,
@@ -20,15 +27,17 @@ from adcompiler.runtime.dynamic.calls import (
     is_python,
 )
 from adcompiler.runtime.dynamic.ledger import Catching, Ledger, current
-from adcompiler.runtime.dynamic.operators import is_generated
+from adcompiler.runtime.dynamic.memory import Variable
 from adcompiler.runtime.dynamic.reach import reaches_active, referent_of
 from adcompiler.runtime.dynamic.refusals import refuse
 from adcompiler.runtime.dynamic.regions import DECLINED
 from adcompiler.specialize.guards import ABSENT, class_attribute
+from adcompiler_rules.cupy.arrays import is_array, is_device
 from adcompiler_rules.plain import movers
+from adcompiler_rules.plain.hooks import is_generated
 
 _NUMERIC = float, complex, np.generic, np.ndarray
-_HEAP_TYPE = 1 << 9
+_NATIVE_FIELDS = GetSetDescriptorType, MemberDescriptorType
 _VIEWS = {"T", "mT", "real", "imag"}
 
 
@@ -36,6 +45,10 @@ def get_attribute(owner: Any, name: str) -> Any:
     kind = type(owner)
     if kind is ModuleType or (ledger := current()) is None:
         return getattr(owner, name)
+    if kind is FrameType and name == "f_locals":
+        refuse("the variables of a frame are read", "pass the values as arguments")
+    if is_device(owner):
+        return device.attribute(ledger, owner, name)
     if kind in weakref.ProxyTypes and (referent := referent_of(owner)) is not None:
         return get_attribute(referent, name)
     hook, fallback = (class_attribute(kind, x) for x in ("__getattribute__", "__getattr__"))
@@ -52,7 +65,7 @@ def get_attribute(owner: Any, name: str) -> Any:
 
 def _may_hide_hooks(kind: type, name: str) -> bool:
     """An old C type can have attribute hooks that only ``getattr`` and ``setattr`` find."""
-    is_static = not kind.__flags__ & _HEAP_TYPE and kind not in (type, super)
+    is_static = not kind.__flags__ & libraries.HEAP_TYPE and kind not in (type, super)
     return is_static and class_attribute(kind, name) is ABSENT
 
 
@@ -74,7 +87,7 @@ def _look_up(ledger: Ledger, owner: Any, name: str) -> Any:
         own = class_attribute(owner, name)
         if _runs_python(own) and not isinstance(own, property):
             return _read(own, None, owner)
-    elif isinstance(owner, _NUMERIC) and found is not ABSENT and not callable(found):
+    elif isinstance(owner, _NUMERIC) and type(found) in _NATIVE_FIELDS:
         is_view = name in _VIEWS and kind is np.ndarray
         if ledger.is_active(owner) and not is_view and name not in movers.HARMLESS_ATTRIBUTES:
             return _numeric_attribute(ledger, owner, name)
@@ -82,10 +95,23 @@ def _look_up(ledger: Ledger, owner: Any, name: str) -> Any:
 
 
 def _numeric_attribute(ledger: Ledger, owner: Any, name: str) -> Any:
+    if name == "base" and type(base := owner.base) is Variable and base.base.base is None:
+        return None  # The caller's array owns its memory.
+    if name == "base" and (owner.base is None or type(owner.base) is np.ndarray):
+        return owner.base
     if name not in _VIEWS:
-        cause = f"the attribute {name} gives access to differentiated numbers that is not followed"
-        refuse(cause, "use indexing, reshape or ravel instead")
+        refuse(exposure(name), "use indexing, reshape or ravel instead")
     return call_library(ledger, getattr, (owner, name), {})
+
+
+def gives_numbers_away(name: str) -> bool:
+    """Whether this attribute of an active array is always refused."""
+    is_followed = name in {*_VIEWS, *movers.HARMLESS_ATTRIBUTES, "base"}
+    return not is_followed and not callable(getattr(np.ndarray, name, callable))
+
+
+def exposure(name: str) -> str:
+    return f"the attribute {name} gives access to differentiated numbers that is not followed"
 
 
 def _native(kind: type, name: str) -> Any:
@@ -135,22 +161,24 @@ def _change(owner: Any, name: str, *value: Any) -> None:
 def _store(ledger: Ledger, method: Any, args: Args, kwargs: Keywords) -> None:
     owner, name, *value = args
     found, special = class_attribute(type(owner), name), "__set__" if value else "__delete__"
-    if _runs_python(found, special):
+    if is_array(owner) and name in ("real", "imag") and value:
+        call(operator.setitem, get_attribute(owner, name), ..., *value)
+    elif _runs_python(found, special) and not is_device(owner):
         call(class_attribute(type(found), special), found, owner, *value)
-    elif _is_library_namespace(owner) and reaches_active(ledger, value):
+    elif is_library_namespace(owner) and reaches_active(ledger, value):
         cause = (
             f"a differentiated value is stored in {owner.__name__}, whose contents count as fixed"
         )
         refuse(cause, "keep it in a module or class of your own")
-    elif isinstance(owner, np.ndarray) and name in ("real", "imag") and value:
-        call(operator.setitem, get_attribute(owner, name), ..., *value)
+    elif type(owner) is np.ndarray and name == "flat" and value:
+        call(operator.setitem, owner.flat, slice(None), *value)
     elif type(found) is GetSetDescriptorType and not _keeps_objects(owner, name):
         call_library(ledger, method, args, kwargs)  # C code may convert the value.
     else:
         method(*args)
 
 
-def _is_library_namespace(owner: object) -> bool:
+def is_library_namespace(owner: object) -> bool:
     if isinstance(owner, ModuleType):
         return libraries.is_library_module(owner)
     return isinstance(owner, type) and libraries.is_library_class(owner)

@@ -7,8 +7,10 @@ dynamic version, or else it is refused. Handlers take the calls whose meaning li
 from __future__ import annotations
 
 import inspect
+import math
 from collections import deque
 from collections.abc import Callable, Hashable
+from functools import lru_cache
 from types import (
     BuiltinMethodType,
     FunctionType,
@@ -26,18 +28,23 @@ from adcompiler.ir.templates import map_leaves
 from adcompiler.runtime.dynamic import regions
 from adcompiler.runtime.dynamic.ignoring import ignored_block
 from adcompiler.runtime.dynamic.ledger import Ledger, current, running
-from adcompiler.runtime.dynamic.libraries import is_library_class, is_library_file
-from adcompiler.runtime.dynamic.reach import GLANCE, reaches_active
-from adcompiler.runtime.dynamic.refusals import name_of, refuse
+from adcompiler.runtime.dynamic.libraries import DISPATCHER, is_library_class, is_library_file
+from adcompiler.runtime.dynamic.reach import GLANCE, may_reach_active, reaches_active
+from adcompiler.runtime.dynamic.reconstruction import with_source
+from adcompiler.runtime.dynamic.refusals import refuse
 from adcompiler.runtime.dynamic.regions import DECLINED
 from adcompiler.runtime.dynamic.text import call_plainly
+from adcompiler.runtime.dynamic.unruled import is_unsupported, pass_through, refuse_unruled
 from adcompiler.runtime.dynamic.versions import version_of
 from adcompiler.runtime.structures import is_record
 from adcompiler.specialize.guards import ABSENT, class_attribute
-from adcompiler.specialize.intrinsics import find_intrinsic
+from adcompiler.specialize.intrinsics import find_intrinsic, intrinsic
+from adcompiler.specialize.keywords import mismatch
 from adcompiler.specialize.overrides import override_of
 from adcompiler.specialize.requests import Gradient
-from adcompiler_rules.kinds import Marker
+from adcompiler_rules.callbacks import Wrapper, wrapper_of
+from adcompiler_rules.cupy.arrays import is_array, new_number
+from adcompiler_rules.kinds import Composite, Marker
 from adcompiler_rules.plain import LAST_RESORTS, SUBSTITUTES, movers
 from adcompiler_rules.registry import lookup
 
@@ -48,8 +55,11 @@ Keywords = dict[str, Any]
 Handler = Callable[[Ledger, Any, Args, Keywords], Any]
 H = TypeVar("H", bound=Handler)
 
-_DISPATCHER: Any = type(np.sum)  # NumPy wraps in these the functions that it writes in Python.
+_SIMPLE = {BuiltinMethodType, np.ufunc}
 _handlers: dict[Hashable, list[Handler]] = {}
+_interceptors: list[Handler] = []
+_rescuers: list[Handler] = []
+_device_handlers: list[Handler] = []
 
 
 def handles(*functions: Any, last: bool = False) -> Callable[[H], H]:
@@ -62,6 +72,24 @@ def handles(*functions: Any, last: bool = False) -> Callable[[H], H]:
     return decorate
 
 
+def intercepts(handler: H) -> H:
+    """A handler for every function, tried after those that name it."""
+    _interceptors.append(handler)
+    return handler
+
+
+def rescues(handler: H) -> H:
+    """A handler for the calls of library functions that could not run as a region."""
+    _rescuers.append(handler)
+    return handler
+
+
+def on_device(handler: H) -> H:
+    """The handler that is tried first, in a call that runs on the device."""
+    _device_handlers.append(handler)
+    return handler
+
+
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if (ledger := current()) is None:  # A generator can outlive the call that made it.
         if (block := ignored_block()) is not None:
@@ -69,18 +97,26 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         return function(*args, **kwargs)
     if (override := override_of(function)) is not None:
         return override.run(ledger, args, kwargs)
+    for handler in _device_handlers if ledger.target == "cupy" else ():
+        if (result := handler(ledger, function, args, kwargs)) is not DECLINED:
+            return result
     kind = type(function)
+    if kind in _SIMPLE and not kwargs:
+        if (result := ledger.take_shortcut(function, args)) is not None:
+            return result
     if kind is MethodType:
         return call(function.__func__, function.__self__, *args, **kwargs)
-    if kind is BuiltinMethodType or kind is MethodWrapperType:
+    if issubclass(kind, BuiltinMethodType) or kind is MethodWrapperType:
         function, args = _unbound(function, args)
     elif kind is not FunctionType and lookup_rule(function) is None:
         method = class_attribute(kind, "__call__")
         if isinstance(function, Gradient):
             return _call_gradient(ledger, function, args, kwargs)
+        if (wrapper := wrapper_of(function)) is not None:
+            return _call_wrapped(ledger, wrapper, function, args, kwargs)
         if is_python(method) or (method is not type.__call__ and method in _handlers):
             return call(bound(method, function), *args, **kwargs)
-    for handler in _handlers_for(function):
+    for handler in (*_handlers_for(function), *_interceptors):
         if (result := handler(ledger, function, args, kwargs)) is not DECLINED:
             return result
     if kind is FunctionType and lookup(function) is None:
@@ -132,8 +168,11 @@ def _unbound(function: Any, args: Args) -> tuple[Any, Args]:
     receiver = function.__self__
     if not isinstance(receiver, (ModuleType, np.ufunc)):
         for kind in type(receiver).__mro__:
-            method = vars(kind).get(function.__name__)
-            if inspect.ismethoddescriptor(method) and method.__get__(receiver) == function:
+            method: Any = vars(kind).get(function.__name__)
+            is_descriptor = type(method) is MethodDescriptorType or inspect.ismethoddescriptor(
+                method
+            )
+            if is_descriptor and method.__get__(receiver, kind) == function:
                 return method, (receiver, *args)
     return function, args
 
@@ -145,7 +184,7 @@ def call_python(ledger: Ledger, function: FunctionType, args: Args, kwargs: Keyw
     code = function.__code__
     # What a generator can reach by the time it runs is not known yet.
     if not code.co_flags & inspect.CO_GENERATOR:
-        reached = reaches_active(ledger, [*args, *kwargs.values(), function], GLANCE)
+        reached = may_reach_active(ledger, code, [*args, *kwargs.values(), function])
         if not (reached or ledger.run_state.made_text):
             return function(*args, **kwargs)
         if not reached and is_library_file(code.co_filename):
@@ -158,10 +197,25 @@ def call_python(ledger: Ledger, function: FunctionType, args: Args, kwargs: Keyw
 def call_dynamically(ledger: Ledger, function: FunctionType, args: Args, kwargs: Keywords) -> Any:
     version = version_of(function)
     if not isinstance(version, CompileError):
-        return version.bind(function)(*args, **kwargs)
+        try:
+            return version.bind(function)(*args, **kwargs)
+        except CompileError as error:
+            pass_through(ledger, error, (function, args, kwargs))
+            raise
+    if (equal := with_source(function)) is not None:
+        return call_python(ledger, equal, args, kwargs)
     if reaches_active(ledger, [*args, *kwargs.values(), function]):
         refuse(version.cause, version.remedy, version.origin)
     return call_plainly(ledger, function, args, kwargs)
+
+
+def _call_wrapped(
+    ledger: Ledger, wrapper: Wrapper, wrapped: Any, args: Args, kwargs: Keywords
+) -> Any:
+    function = wrapper.function_of(wrapped)
+    if not reaches_active(ledger, [*args, *kwargs.values(), function]):
+        return call_plainly(ledger, wrapped, args, kwargs)
+    return call(wrapper.definition, function, wrapper.settings(wrapped), *args, **kwargs)
 
 
 def _call_gradient(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
@@ -184,6 +238,14 @@ def allow_nesting(*operators: Callable[..., Any]) -> None:
         return function(*args, **kwargs) if result is DECLINED else result
 
 
+def at_run_time(*functions: Any, reason: str) -> None:
+    """Declare functions whose calls are never typed."""
+
+    @intrinsic(*functions)
+    def decline(*args: Any, **kwargs: Any) -> Any:
+        raise UntypableError(reason)
+
+
 def _is_built_in_steps(kind: type) -> bool:
     """Whether to follow ``__new__`` and ``__init__``, rather than take the class as a function."""
     methods = [class_attribute(kind, name) for name in ("__new__", "__init__")]
@@ -193,6 +255,7 @@ def _is_built_in_steps(kind: type) -> bool:
         any(map(is_python, methods))
         or issubclass(kind, BaseException)
         or not is_library_class(kind)
+        or (methods[1] is dict.__init__ and kind is not dict)  # such as SciPy's results
     )
 
 
@@ -222,29 +285,46 @@ def call_library(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) ->
         with running(None):
             result = function(*args, **kwargs)
         return map_leaves(result, lambda leaf: detached(ledger, leaf))
-    if not reaches_active(ledger, (*args, *kwargs.values(), function)):
+    if not reaches_active(ledger, (*args, *kwargs.values(), None if rule else function)):
         return call_plainly(ledger, function, args, kwargs)
-    if isinstance(function, (_DISPATCHER, np.ufunc)):  # To NumPy, a deque is a list.
+    if isinstance(function, (DISPATCHER, np.ufunc)):  # To NumPy, a deque is a list.
         args = tuple(list(arg) if type(arg) is deque else arg for arg in args)
     try:
         return regions.run_operation(ledger, _as_array_method(function), args, kwargs)
     except UntypableError as error:
         reason = error.reason
-    source = function.__wrapped__ if type(function) is _DISPATCHER else function
+    for rescue in _rescuers:
+        if (result := rescue(ledger, function, args, kwargs)) is not DECLINED:
+            return result
+    source = function.__wrapped__ if type(function) is DISPATCHER else function
+    if type(function) is BuiltinMethodType and rule is None:
+        public = vars(np).get(function.__name__)
+        if getattr(public, "__wrapped__", None) is function:  # NumPy's own code skips its dispatch.
+            return call(public, *args, **kwargs)
     if type(source) is BuiltinMethodType:
         source = LAST_RESORTS.get(function)
-    if type(source) is FunctionType:
+    if rule is not None and str(getattr(function, "__module__", "")).startswith("adcompiler_rules"):
+        source = None  # A kernel may take work that was done on constants. Only its rule knows.
+    if isinstance(rule, Composite) and rule.by_value and _binds(rule.definition, args, kwargs):
+        source = rule.definition
+    if type(source) is FunctionType and not is_unsupported(function):
         return call_dynamically(ledger, source, args, kwargs)
     is_known = rule is not None or find_intrinsic(function) is not None
     if not callable(function) or (is_known and not any(is_record(type(arg)) for arg in args)):
         function(*args, **kwargs)  # A call that is simply wrong raises its own exception.
-    if reason.endswith("has no rule"):
-        refuse(f"{name_of(function)} receives a differentiated value, and has no derivative rule")
-    refuse(f"{name_of(function)} cannot be differentiated as it is called here: {reason}")
+    refuse_unruled(
+        ledger, (function, args, kwargs), None if reason.endswith("has no rule") else reason
+    )
+
+
+def _binds(function: Any, args: Args, kwargs: Keywords) -> bool:
+    return mismatch(inspect.signature(function), args, kwargs) is None
 
 
 def operate(ledger: Ledger, function: Any, args: Args) -> Any:
     """The same, more directly, for an operator on numbers of which one is known to be active."""
+    if (result := ledger.take_shortcut(function, args)) is not None:
+        return result
     try:
         return regions.run_operation(ledger, function, args, {})
     except UntypableError:
@@ -270,14 +350,21 @@ def _substitute(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> 
 
 
 def _has_out(function: Any, args: Args, kwargs: Keywords) -> bool:
+    return "out" in kwargs or len(args) > _place_of_out(function)
+
+
+@lru_cache(maxsize=1024)
+def _place_of_out(function: Any) -> float:
+    if isinstance(function, np.ufunc):
+        return function.nin
     try:
-        return "out" in kwargs or "out" in inspect.signature(function).bind(*args).arguments
+        return list(inspect.signature(function).parameters).index("out")
     except (TypeError, ValueError):
-        return isinstance(function, np.ufunc) and len(args) > function.nin
+        return math.inf
 
 
 def detached(ledger: Ledger, value: Any) -> Any:
     """An equal value that is a constant at every level."""
     if not ledger.is_active(value):
         return value
-    return value.copy() if isinstance(value, np.ndarray) else -(-value)  # noqa: B002
+    return value.copy() if is_array(value) else new_number(value)

@@ -14,6 +14,7 @@ from adcompiler.runtime.dynamic import arithmetic
 from adcompiler.runtime.dynamic.ledger import Ledger, column_of, references
 from adcompiler.runtime.dynamic.memory import Array
 from adcompiler.runtime.dynamic.programs import Program, scalar_class
+from adcompiler_rules.cupy.arrays import is_device
 
 
 def derivative_count(type_: types.Type) -> int:
@@ -25,7 +26,7 @@ def derivative_count(type_: types.Type) -> int:
 
 def is_float(value: object) -> bool:
     """A variable typed as a float may still hold the integer with which a sum began."""
-    return isinstance(value, (float, complex, np.inexact))
+    return isinstance(value, (float, complex, np.inexact)) or is_device(value)
 
 
 def by_column(
@@ -50,8 +51,8 @@ class Crossing(ABC):
     def __init__(self, ledger: Ledger, program: Program, leaves: Sequence[Any]) -> None:
         self.ledger = ledger
         self._given: dict[int, object] = {}
-        for leaf, type_ in zip(leaves, program.parameter_types, strict=True):
-            for owner in map(ledger.owner, references(leaf, type_)):
+        for place, type_ in program.references:
+            for owner in map(ledger.owner, references(leaves[place], type_)):
                 self._given[id(owner)] = owner
         self._fresh: set[int] = set()
         self._lists: dict[int, list[Any]] = {}
@@ -69,10 +70,11 @@ class Crossing(ABC):
         if id(value) not in self._lists:
             lists: list[list[Any]] = [[] for _ in range(derivative_count(type_))]
             for place, column, group in by_column(type_, lists):
-                for item in column_of(value, type_, place):
-                    if isinstance(column, types.Scalar):
-                        self._append_scalar(item, scalar_class(column), group[0])
-                        continue
+                items = column_of(value, type_, place)
+                if isinstance(column, types.Scalar):
+                    self._for_scalars(items, scalar_class(column), group[0])
+                    continue
+                for item in items:
                     for rows, part in zip(group, self.derivatives_for(item, column), strict=True):
                         rows.append(part)
             self._lists[id(value)] = lists
@@ -82,7 +84,8 @@ class Crossing(ABC):
     def _for_array(self, array: Array) -> Array: ...
 
     @abstractmethod
-    def _append_scalar(self, number: Any, kind: type, derivatives: list[Any]) -> None: ...
+    def _for_scalars(self, numbers: list[Any], kind: type, derivatives: list[Any]) -> None:
+        """Fill the list that goes beside a column of numbers."""
 
     def constant(self, value: Any, type_: types.Type) -> Any:
         """A result with no derivative, which must not be taken for the input that it may be."""

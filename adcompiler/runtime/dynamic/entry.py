@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import sys
+import operator
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -10,11 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler.compiling import deeper_recursion
 from adcompiler.errors import UntypableError
 from adcompiler.runtime import nans, structures
 from adcompiler.runtime.dynamic import arithmetic
 from adcompiler.runtime.dynamic.arguments import Arguments
 from adcompiler.runtime.dynamic.calls import allow_nesting
+from adcompiler.runtime.dynamic.device_entry import target_for
 from adcompiler.runtime.dynamic.forward import ForwardLedger
 from adcompiler.runtime.dynamic.ledger import Ledger, Slot, current, running
 from adcompiler.runtime.dynamic.memory import Array
@@ -24,9 +26,9 @@ from adcompiler.runtime.dynamic.support import call
 from adcompiler.runtime.dynamic.watching import WatchedForwardLedger, WatchedReverseLedger
 from adcompiler.runtime.structures import Path, float_leaves, map_floats
 from adcompiler.targets.tracebacks import attribute
+from adcompiler_rules.cupy.arrays import is_array, is_device, number_class, placed_like
 
 Place = int | str
-_RECURSION_LIMIT = 6000
 
 
 def is_running() -> bool:
@@ -48,23 +50,28 @@ def jvp(
     has_aux: bool,
 ) -> tuple[Any, Any]:
     """The result of the call, and the tangent of its value."""
+    target = target_for(target, f, args, kwargs, tangents)
     ledger = (WatchedForwardLedger if _is_watched() else ForwardLedger)(target)
 
     def declare(place: Place, original: Any, variables: list[Any]) -> None:
         for (path, _), leaf in zip(float_leaves(original), variables, strict=True):
             tangent = _matching(tangents[place], path, leaf, "tangent")
-            if isinstance(leaf, np.ndarray):
+            if is_array(leaf):
                 arithmetic.assign(ledger.outer, ledger.shadow_of(leaf), tangent)
             else:
                 ledger.slots[id(leaf)] = Slot(leaf, tangent)
 
     def tangent_of(_: Path, leaf: Any) -> Any:
-        if isinstance(leaf, np.ndarray):
+        if is_array(leaf):
             return arithmetic.convert(ledger.outer, ledger.shadow_of(leaf), leaf.dtype)
-        return ledger.tangent_of(leaf, type(leaf))
+        return arithmetic.delivered(ledger.outer, ledger.read(leaf), leaf)
 
     with _entered(ledger, f, args, kwargs, tangents, declare) as outcome:
-        tangent = map_floats(_value(outcome[0], has_aux), tangent_of)
+        value = _value(outcome[0], has_aux)  # It may be the 0 with which a sum began.
+        tangent = 0.0 if type(value) is int else map_floats(value, tangent_of)
+    if refusal := ledger.run_state.deferred:
+        if any(np.isnan(leaf).any() for _, leaf in float_leaves(tangent)):
+            raise refusal
     if _is_watched():
         nans.require_finite(tangent)
     return outcome[0], tangent
@@ -77,19 +84,25 @@ def vjp(
     variables: Iterable[Place],
     target: str,
     has_aux: bool,
+    transposable: bool = False,
 ) -> tuple[Any, Pullback]:
-    """The result of the call, and the pullback of its value."""
-    ledger = (WatchedReverseLedger if _is_watched() else ReverseLedger)(target)
+    """The result of the call, and the pullback of its value.
+
+    If that is ``transposable``, a later ledger can follow it even through custom rules.
+    """
     variables = tuple(variables)
+    target = target_for(target, f, args, kwargs, variables)
+    ledger = (WatchedReverseLedger if _is_watched() else ReverseLedger)(target)
+    ledger.is_followed |= transposable
     inputs: dict[Place, tuple[Any, list[Slot | Array]]] = {}
 
     def port(leaf: Any) -> Slot | Array:
-        if isinstance(leaf, np.ndarray):
+        if is_array(leaf):
             return ledger.shadow_of(leaf)
         return ledger.slots.get(id(leaf)) or Slot(leaf)
 
     def declare(place: Place, original: Any, leaves: list[Any]) -> None:
-        ledger.slots.update({id(x): Slot(x) for x in leaves if not isinstance(x, np.ndarray)})
+        ledger.slots.update({id(x): Slot(x) for x in leaves if not is_array(x)})
         inputs[place] = map_floats(original, lambda *_: 0.0), [*map(port, leaves)]
 
     with _entered(ledger, f, args, kwargs, dict.fromkeys(variables), declare) as outcome:
@@ -133,7 +146,7 @@ class Pullback:
         for path, port in self._outputs:
             if isinstance(port, Slot):
                 term = _matching(cotangent, path, port.value, "cotangent")
-                term = arithmetic.cast(outer, term, type(port.value))
+                term = arithmetic.cast(outer, term, number_class(port.value))
                 port.derivative = arithmetic.add(outer, port.derivative, term)
             else:
                 arithmetic.accumulate(outer, port, _matching(cotangent, path, port, "cotangent"))
@@ -147,7 +160,7 @@ def _gradient(outer: Ledger | None, skeleton: Any, ports: list[Slot | Array]) ->
 
     def read(*_: object) -> Any:
         if isinstance(port := next(remaining), Slot):
-            return arithmetic.cast(outer, port.derivative, type(port.value))
+            return arithmetic.delivered(outer, port.derivative, port.value)
         return arithmetic.convert(outer, port, port.dtype)
 
     return map_floats(skeleton, read)
@@ -164,9 +177,9 @@ def _matching(tree: Any, path: Path, leaf: Any, role: str) -> Any:
         return 0.0
     if np.shape(part) != np.shape(leaf):
         raise ValueError(f"the {role}{where} has shape {np.shape(part)}, not {np.shape(leaf)}")
-    if isinstance(part, np.ndarray) and not isinstance(leaf, np.ndarray):
-        return call(np.ndarray.item, part)
-    return part
+    if is_array(part) and not is_array(leaf):
+        return call(operator.getitem, part, ()) if is_device(part) else call(np.ndarray.item, part)
+    return placed_like(part, leaf) if is_array(leaf) else part
 
 
 def _value(result: Any, has_aux: bool) -> Any:
@@ -196,7 +209,7 @@ def _entered(
     positional = [given.pop(place) for place in range(len(args))]
     outcome: list[Any] = []
     try:
-        with running(ledger), _deeper_recursion():
+        with running(ledger), deeper_recursion():  # Each dynamic call takes several frames.
             outcome.append(call(f, *positional, **given))
         if error := state.refusal or state.unrecorded:
             raise error
@@ -209,20 +222,3 @@ def _entered(
         raise
     finally:
         outcome[:] = arguments.restore(tuple(outcome))
-
-
-_recursion_lock = threading.Lock()
-_recursion_limits: list[int] = []
-
-
-@contextmanager
-def _deeper_recursion() -> Iterator[None]:
-    """Each call that dynamic code makes takes several frames."""
-    with _recursion_lock:
-        _recursion_limits.append(sys.getrecursionlimit())
-        sys.setrecursionlimit(max(_recursion_limits[0], _RECURSION_LIMIT))
-    try:
-        yield
-    finally:
-        with _recursion_lock:
-            sys.setrecursionlimit(_recursion_limits.pop())

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import islice
+from itertools import compress, islice
 from typing import Any
-
-import numpy as np
 
 from adcompiler.ir import types
 from adcompiler.runtime.dynamic import arithmetic
@@ -17,9 +15,11 @@ from adcompiler.runtime.dynamic.crossing import (
     is_float,
     set_cell,
 )
-from adcompiler.runtime.dynamic.ledger import Ledger, column_of, run_under
+from adcompiler.runtime.dynamic.ledger import Ledger, Slot, column_of, run_under
 from adcompiler.runtime.dynamic.memory import Array
 from adcompiler.runtime.dynamic.programs import Derivative, Program
+from adcompiler.runtime.dynamic.shortcuts import Shortcut
+from adcompiler_rules.cupy.arrays import is_array, number_class
 
 
 class ForwardLedger(Ledger):
@@ -33,16 +33,30 @@ class ForwardLedger(Ledger):
         """The tangent of an active float or array."""
         return (
             self.shadow_of(value)
-            if isinstance(value, np.ndarray)
-            else self.tangent_of(value, type(value))
+            if is_array(value)
+            else self.tangent_of(value, number_class(value))
         )
 
     def adopt(self, value: Any, tangent: Any) -> Any:
         """Register a new float or array that was computed outside any region."""
-        if not isinstance(value, np.ndarray):
+        if not is_array(value):
             return self.new_slot(value, tangent).value
         arithmetic.assign(self.outer, self.shadow_of(value), tangent)
         return value
+
+    def _shortcut(self, derivative: Derivative) -> Shortcut | None:
+        if type(self) is not ForwardLedger:  # A subclass must see each region.
+            return None
+        run, wanted = derivative.forward.run, derivative.inputs
+        kinds = derivative.forward.scalar_classes[len(wanted) :]
+
+        def shortcut(ledger: ForwardLedger, args: tuple[Any, ...]) -> Any:
+            result, tangent = run(*args, *map(ledger.tangent_of, compress(args, wanted), kinds))
+            result = -(-result)  # noqa: B002
+            ledger.slots[id(result)] = Slot(result, tangent)
+            return result
+
+        return shortcut
 
     def _record(self, program: Program, derivative: Derivative, leaves: Sequence[Any]) -> list[Any]:
         crossing, function = _Tangents(self, program, leaves), derivative.forward
@@ -78,8 +92,8 @@ class _Tangents(Crossing):
     def _for_array(self, array: Array) -> Array:
         return self.ledger.shadow_of(array)
 
-    def _append_scalar(self, number: Any, kind: type, derivatives: list[Any]) -> None:
-        derivatives.append(self.ledger.tangent_of(number, kind))
+    def _for_scalars(self, numbers: list[Any], kind: type, derivatives: list[Any]) -> None:
+        derivatives += [self.ledger.tangent_of(number, kind) for number in numbers]
 
     def adopt(self, value: Any, type_: types.Type, tangents: list[Any]) -> Any:
         """Register what the region made, and give what the program is to see in its place."""

@@ -1,15 +1,18 @@
-"""The built-in functions that read their caller's frame, and class statements."""
+"""The functions that read their caller's frame."""
 
 from __future__ import annotations
 
-import builtins
-import dis
+import warnings
+from functools import lru_cache
+from itertools import islice
+from types import CodeType, FunctionType
 from typing import Any
 
+from adcompiler.errors import Position
 from adcompiler.runtime.dynamic.calls import Args, Keywords, handles
 from adcompiler.runtime.dynamic.ledger import Ledger
 from adcompiler.runtime.dynamic.reach import namespace_values, reaches_active
-from adcompiler.runtime.dynamic.refusals import dynamic_frames, refuse
+from adcompiler.runtime.dynamic.refusals import call_chain, dynamic_frames, refuse
 from adcompiler.runtime.dynamic.regions import DECLINED
 from adcompiler.runtime.dynamic.text import call_plainly
 from adcompiler.runtime.dynamic.versions import generated_names
@@ -43,15 +46,16 @@ def _evaluate(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> An
     return call_plainly(ledger, function, args, kwargs)
 
 
-@handles(builtins.__build_class__)
-def _build_class(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
-    """Methods may capture what they like: only what the body itself reads must be constant."""
-    body = args[0]
-    code = body.__code__
-    cells = dict(zip(code.co_freevars, body.__closure__ or (), strict=True))
-    steps = [step for step in dis.get_instructions(code) if step.opname.startswith("LOAD_")]
-    read = [cells.get(step.argval) for step in steps if "DEREF" in step.opname]
-    read += [body.__globals__.get(name) for name in code.co_names]
-    if reaches_active(ledger, [*read, *kwargs.values()]):
-        refuse("a class body reads a differentiated value", "assign it after the class statement")
+def call_from_users_line(function: Any, args: Args, kwargs: Keywords) -> Any:
+    """Call through frames that stand for the user's, so that warnings and logs name those."""
+    level = args[2] if function is warnings.warn and args[2:] else kwargs.get("stacklevel", 1)
+    for frame, at in islice(call_chain(), max(level, 1)):
+        relay = FunctionType(_relay_at(at), frame.f_globals)
+        function, args, kwargs = relay, (function, args, kwargs), {}
     return function(*args, **kwargs)
+
+
+@lru_cache(maxsize=1024)
+def _relay_at(at: Position) -> CodeType:
+    code = (lambda function, args, kwargs: function(*args, **kwargs)).__code__
+    return code.replace(co_filename=at.file, co_name=at.function, co_firstlineno=at.line)

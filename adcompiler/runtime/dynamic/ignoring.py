@@ -13,8 +13,9 @@ import numpy as np
 from adcompiler.runtime import structures
 from adcompiler.runtime.dynamic import regions
 from adcompiler.runtime.dynamic.ledger import Ledger, current, running
-from adcompiler.runtime.dynamic.memory import Array
+from adcompiler.runtime.dynamic.memory import Array, as_read_only
 from adcompiler.runtime.dynamic.reach import reachable
+from adcompiler_rules.cupy.arrays import is_array, is_device, is_plain_array, module_of, new_number
 
 _ignored: ContextVar[IgnoredBlock | None] = ContextVar("ignored", default=None)
 
@@ -30,8 +31,10 @@ def constant_alias(ledger: Ledger, value: Any, writeable: bool = False) -> Any:
     """The same number or memory, as a constant. A write to it would bypass the shadow."""
     if not ledger.is_active(value):
         return value
-    if not isinstance(value, np.ndarray):
-        return -(-value)  # noqa: B002
+    if not is_array(value):
+        return new_number(value)
+    if is_device(value):
+        return as_read_only(value)
     alias = np.asarray(_Apart(value))
     if not writeable:
         alias.flags.writeable = False
@@ -50,8 +53,8 @@ class IgnoredBlock:
         self.ledger, self._stack = ledger, ExitStack()
         roots = [*frame.f_locals.values(), *map(frame.f_globals.get, frame.f_code.co_names)]
         self._older = {id(x): x for x in reachable(roots)}
-        active = (x for x in self._older.values() if type(x) is np.ndarray and ledger.is_active(x))
-        self._watched = [(x, x.copy()) for x in active if x.flags.writeable]
+        active = (x for x in self._older.values() if is_plain_array(x) and ledger.is_active(x))
+        self._watched = [(x, x.copy()) for x in active if is_device(x) or x.flags.writeable]
         self._aliases: list[Array] = []
 
     def __enter__(self) -> None:
@@ -85,8 +88,8 @@ class IgnoredBlock:
 
     def forget(self, array: Any, key: Any) -> None:
         """Store again what ``array[key]`` holds, this time as a constant that the ledger sees."""
-        if type(array) is np.ndarray and self.ledger.is_active(array):
-            held = np.array(array[key])
+        if is_plain_array(array) and self.ledger.is_active(array):
+            held = module_of(array).array(array[key])
             regions.run_operation(self.ledger, operator.setitem, (array, key, held), {})
 
 

@@ -6,6 +6,7 @@ import collections
 import itertools
 import operator
 from collections.abc import Iterable, Iterator
+from functools import partial
 from types import GeneratorType
 from typing import Any
 
@@ -16,6 +17,7 @@ from adcompiler.runtime.dynamic.ledger import Catching, Ledger, current
 from adcompiler.runtime.dynamic.regions import DECLINED
 from adcompiler.runtime.dynamic.versions import call_sites
 from adcompiler.specialize.guards import ABSENT, class_attribute
+from adcompiler_rules.cupy.arrays import is_device
 from adcompiler_rules.plain import movers
 
 # A target's nesting: None for a name, a tuple of patterns, or a list of one for a star.
@@ -44,6 +46,10 @@ class _Steps:
     def __next__(self) -> Any:
         with Catching():
             return call_special(self._iterator, "__next__")
+
+    def __getattr__(self, name: str) -> Any:
+        """``yield from`` passes ``send``, ``throw`` and ``close`` on, if the iterator has them."""
+        return partial(call, getattr(self._iterator, name))
 
 
 class Routed:
@@ -105,7 +111,7 @@ def _is_followed(ledger: Ledger, iterator: Any) -> bool:
 
 def _iterator_of(ledger: Ledger, iterable: Any) -> Any:
     method = class_attribute(type(iterable), "__iter__")
-    if method is np.ndarray.__iter__ and iterable.ndim:
+    if (method is np.ndarray.__iter__ or is_device(iterable)) and iterable.ndim:
         return _Indexed(iterable, range(len(iterable)))
     if method is ABSENT and hasattr(type(iterable), "__getitem__") and not np.isscalar(iterable):
         return _Indexed(iterable, itertools.count())

@@ -11,11 +11,12 @@ Values stay plain floats and arrays, so containers and C code move them with no 
 from __future__ import annotations
 
 import weakref
-from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,9 +25,15 @@ from adcompiler.errors import CompileError, UntypableError
 from adcompiler.ir import types
 from adcompiler.runtime.dynamic.memory import Array, Shadow, owner_of
 from adcompiler.runtime.dynamic.programs import Derivative, Program
+from adcompiler.runtime.dynamic.shadows import shadow_for
+from adcompiler.runtime.dynamic.shortcuts import Shortcut, shortcuts_for
+from adcompiler.specialize.guards import Match
+from adcompiler_rules.cupy.arrays import is_array, is_device, new_number
 
 _current: ContextVar[Ledger | None] = ContextVar("ledger", default=None)
 current = _current.get
+_NO_SHORTCUT: tuple[Any, None] = None, None
+_NO_KEYWORDS: dict[str, Any] = {}
 
 
 @contextmanager
@@ -44,6 +51,8 @@ class Run:
 
     refusal: CompileError | None = None  # Raised again on the way out, in case it was swallowed.
     unrecorded: CompileError | None = None  # The same, if the exception that caused it was.
+    unruled: CompileError | None = None  # For want of a rule, until it leaves library code.
+    deferred: CompileError | None = None  # Raised if a NaN reaches the tangent of the value.
     handlers: int = 0  # How many enclosing blocks could catch an exception.
     made_text: bool = False  # Whether an active number has become a string that the program has.
     followed: dict[int, object] = field(default_factory=dict)  # Iterators whose sources are routed.
@@ -51,6 +60,7 @@ class Run:
     kept: list[object] = field(default_factory=list)  # Those copies.
     replaced: set[int] = field(default_factory=set)  # The ids of the containers that were copied.
     shares_instances: bool = False  # Whether the program can see an instance and its copy.
+    uploads: dict[Hashable, Any] = field(default_factory=dict)  # Host arrays' copies on the device.
 
 
 class Slot:
@@ -62,7 +72,7 @@ class Slot:
         self.value, self.derivative = value, derivative
 
 
-class Ledger(ABC):
+class Ledger:
     reverse: bool
 
     def __init__(self, target: str) -> None:
@@ -73,16 +83,31 @@ class Ledger(ABC):
         self.slots: dict[int, Slot] = {}
         self.shadows: dict[int, Shadow] = {}
         self._kept: list[object] = []
+        self.is_followed = self.outer is not None  # Whether its own work will be differentiated.
+        self.takes_shortcuts = self.outer is None and target != "cupy"
+        self._shortcuts = shortcuts_for(type(self).__name__) if self.takes_shortcuts else {}
 
     def is_active(self, value: object) -> bool:
         """Whether this very value carries a derivative, at this level or an outer one."""
         if id(value) in self.slots:
             return True
-        if isinstance(value, np.ndarray) and id(self.owner(value)) in self.shadows:
+        has_memory = issubclass(type(value), np.ndarray) or is_device(value)
+        if has_memory and id(self.owner(value)) in self.shadows:
             return True
         return self.outer is not None and self.outer.is_active(value)
 
+    def is_active_here(self, leaf: object) -> bool:
+        """The same for a float or an array, at this level."""
+        return id(leaf) in self.slots or (is_array(leaf) and id(self.owner(leaf)) in self.shadows)
+
+    def follow(self, linear: Callable[[Any], list[Any]], seeds: Sequence[Any]) -> list[Any]:
+        """Apply a custom pullback, which does its work through the current ledger."""
+        with running(self):
+            return linear(seeds)
+
     def owner(self, array: object) -> object:
+        if type(array) is np.ndarray and array.base is None:
+            return array
         return owner_of(array, self.levels)
 
     def outwards(self) -> Iterator[Ledger]:
@@ -101,7 +126,7 @@ class Ledger(ABC):
 
     def renewed(self, number: Any) -> Any:
         """An equal float that is a new object, and a constant at this level only."""
-        twin = -(-number)  # noqa: B002
+        twin = -(-number) if self.takes_shortcuts else new_number(number)  # noqa: B002
         return twin if self.outer is None else self.outer.stand_in(number, twin)
 
     def new_slot(self, number: Any, derivative: Any = None) -> Slot:
@@ -116,26 +141,64 @@ class Ledger(ABC):
         if key not in shadows:
             shadows[key] = self._new_shadow(owner, array)
             try:
-                self._kept.append(weakref.ref(owner, lambda _: shadows.pop(key, None)))
+                self._kept.append(weakref.ref(owner, partial(shadows.pop, key)))
             except TypeError:
                 self._kept.append(owner)
-        return shadows[key].view(array)
+        view: Array = shadows[key].view(array)
+        return view
 
     def _new_shadow(self, owner: object, array: Array) -> Shadow:
-        return Shadow(owner, array)
+        return shadow_for(owner, array)
 
     def run(self, program: Program, leaves: Sequence[Any]) -> Sequence[Any]:
         """The results of ``program``. Nothing has happened if this raises UntypableError."""
-        active = tuple(map(self._holds, leaves, program.parameter_types))
+        active = self._activity(program, leaves)
         if not any(active):
             return run_under(self.outer, program, leaves)
-        overlap = not program.is_scalar and any(program.written) and self._overlap(program, leaves)
+        if self.is_followed and program.calls_rules:
+            raise UntypableError("a custom rule is differentiated at run time")
+        has_several = len(program.references) > 1 or program.has_lists
+        overlap = self._overlap(program, leaves) if has_several and program.writes else ()
         return self._record(program, program.derivative(self.reverse, active, overlap), leaves)
+
+    def take_shortcut(self, function: Any, args: tuple[Any, ...]) -> Any:
+        """The float that the call gives, or None if no shortcut leads to it."""
+        match, shortcut = self._shortcuts.get(self._shortcut_key(function, args), _NO_SHORTCUT)
+        if shortcut is None or match(function, args, _NO_KEYWORDS) is None:
+            return None
+        return shortcut(self, args)
+
+    def _shortcut_key(self, function: Any, args: tuple[Any, ...]) -> tuple[Any, ...]:
+        slots = self.slots
+        if len(args) == 2:
+            left, right = args
+            return function, type(left), type(right), id(left) in slots, id(right) in slots
+        if len(args) == 1:
+            return function, type(args[0]), id(args[0]) in slots
+        return function, *map(type, args), *map(slots.__contains__, map(id, args))
+
+    def learn_shortcut(
+        self, function: Any, args: tuple[Any, ...], program: Program, match: Match
+    ) -> None:
+        """``program`` has just given the one float that ``function`` gives for these numbers."""
+        if self.takes_shortcuts and any(active := self._activity(program, args)):
+            derivative = program.derivative(self.reverse, active, ())
+            if all(derivative.outputs) and (shortcut := self._shortcut(derivative)):
+                self._shortcuts[self._shortcut_key(function, args)] = match, shortcut
+
+    def _shortcut(self, derivative: Derivative) -> Shortcut | None:
+        return None
 
     @abstractmethod
     def _record(
         self, program: Program, derivative: Derivative, leaves: Sequence[Any]
     ) -> Sequence[Any]: ...
+
+    def _activity(self, program: Program, leaves: Sequence[Any]) -> tuple[bool, ...]:
+        active = [*map(self.slots.__contains__, map(id, leaves))]
+        for place, type_ in program.references:
+            active[place] = self._holds(leaves[place], type_)
+        return (*active,)
 
     def _holds(self, value: Any, type_: types.Type) -> bool:
         if isinstance(type_, types.Scalar):
@@ -149,18 +212,19 @@ class Ledger(ABC):
             return any(self._holds(item, column) for column, item in cells(value, type_))
         return False
 
-    def _overlap(self, program: Program, leaves: Sequence[Any]) -> bool:
-        """Whether an array that may be written has the same owner as another one."""
-        written_by_owner: dict[int, bool] = {}
-        for leaf, type_, writes in zip(
-            leaves, program.parameter_types, program.written, strict=True
-        ):
-            for array in references(leaf, type_):
-                key = id(self.owner(array))
-                if key in written_by_owner and (writes or written_by_owner[key]):
-                    return True
-                written_by_owner[key] = writes
-        return False
+    def _overlap(self, program: Program, leaves: Sequence[Any]) -> tuple[int, ...]:
+        """The parameters that hold an owner twice or in common, where one of them may write it."""
+        first_place: dict[int, int] = {}
+        shared: dict[int, set[int]] = {}
+        for place, type_ in program.references:
+            for array in references(leaves[place], type_):
+                if (key := id(self.owner(array))) in first_place:
+                    shared.setdefault(key, {first_place[key]}).add(place)
+                first_place.setdefault(key, place)
+        if not shared:
+            return ()
+        groups = [x for x in shared.values() if any(program.written[place] for place in x)]
+        return tuple(sorted(set[int]().union(*groups)))
 
 
 def run_under(ledger: Ledger | None, program: Program, leaves: Sequence[Any]) -> Sequence[Any]:
@@ -177,13 +241,16 @@ def cells(rows: list[Any], type_: types.List) -> Iterator[tuple[types.Type, Any]
             yield column, item
 
 
-def references(value: Any, type_: types.Type) -> Iterator[Any]:
+def references(value: Any, type_: types.Type) -> list[Any]:
     """The arrays and lists in a typed value, itself included."""
-    if types.is_reference(type_):
-        yield value
-    if isinstance(type_, types.List) and any(map(types.is_reference, type_.columns)):
-        for column, item in cells(value, type_):
-            yield from references(item, column)
+    if not isinstance(type_, types.List):
+        return [value] if types.is_reference(type_) else []
+    found = [value]
+    for place, column in enumerate(type_.columns):
+        if types.is_reference(column):
+            for item in column_of(value, type_, place):
+                found += references(item, column)
+    return found
 
 
 class Catching:

@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import os
 import sys
 import sysconfig
+from collections.abc import Iterable
 from pathlib import PurePath
 from types import ModuleType
+from typing import Any
+
+import numpy as np
 
 import adcompiler_rules
 
@@ -17,18 +22,30 @@ _OWN = tuple(
     for file, depth in ((__file__, 2), (adcompiler_rules.__file__, 0))
 )
 _INSTALLED = {"site-packages", "dist-packages"}
-_PACKAGES = {"numpy", "scipy", "numba", "llvmlite", "pandas", "matplotlib", "torch", "jax", "cupy"}
-_HEAP_TYPE = 1 << 9
+_PACKAGES = set("numpy scipy numba llvmlite pandas matplotlib torch jax cupy cupyx".split())
+
+HEAP_TYPE = 1 << 9  # The flag of a class that was made at run time.
+DISPATCHER: Any = type(np.sum)  # NumPy wraps in these the functions that it writes in Python.
+
+
+def is_among(function: object, known: Iterable[object]) -> bool:
+    """By identity, since a callable may have no hash, or one that runs the user's code."""
+    return any(function is other for other in known)
 
 
 @functools.lru_cache(maxsize=4096)
 def is_library_file(name: str) -> bool:
     """Names would mislead: a user's module may be called ``signal`` or ``statistics``."""
-    parts = PurePath(name).parts
-    for folder, package in zip(parts, parts[1:], strict=False):
-        if folder in _INSTALLED:
-            return package in _PACKAGES or name.startswith(_OWN)
+    if (package := installed_package(name)) is not None:
+        return package in _PACKAGES or name.startswith(_OWN)
     return name.startswith((_STANDARD, "<frozen ", *_OWN))
+
+
+@functools.lru_cache(maxsize=4096)
+def installed_package(file: str) -> str | None:
+    """The name of the package that a file belongs to, if an installer put it there."""
+    pairs = itertools.pairwise(PurePath(file).parts)
+    return next((package for folder, package in pairs if folder in _INSTALLED), None)
 
 
 def is_library_module(module: ModuleType) -> bool:
@@ -39,7 +56,7 @@ def is_library_module(module: ModuleType) -> bool:
 
 
 def is_library_class(kind: type) -> bool:
-    if not kind.__flags__ & _HEAP_TYPE:
+    if not kind.__flags__ & HEAP_TYPE:
         return True
     module = sys.modules.get(str(kind.__module__))
     # `types.new_class` and the like put their own module's name on the user's classes.

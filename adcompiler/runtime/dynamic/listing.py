@@ -10,6 +10,7 @@ from typing import Any
 from adcompiler.errors import CompileError
 from adcompiler.runtime.dynamic.regions import regions_of
 from adcompiler.runtime.dynamic.versions import version_of
+from adcompiler.specialize.requests import Gradient
 
 _HEADER = '''"""Dynamic code. The ledger runs each operation as a typed region.
 
@@ -26,6 +27,8 @@ def source(
     while not isinstance(function, FunctionType):
         if isinstance(function, (partial, MethodType)):
             function = function.func if isinstance(function, partial) else function.__func__
+        elif isinstance(function, Gradient):
+            function = function.primal
         elif isinstance(type(function).__call__, FunctionType):
             function = type(function).__call__
         else:

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from types import CodeType, FunctionType
 from typing import Any
 
-import numpy as np
-
-from adcompiler.runtime.dynamic import regions
+from adcompiler.runtime.dynamic import checkpoints, regions
 from adcompiler.runtime.dynamic.iteration import Routed, iterate
 from adcompiler.runtime.dynamic.ledger import current
 from adcompiler.runtime.dynamic.outlines import Outlines
+from adcompiler.specialize.checkpoints import Checkpointed
+from adcompiler_rules.cupy.arrays import is_plain_array
 
 _SETTLING = 2  # A variable may need this many iterations to get its lasting type.
 _HOT = 32  # Fewer dynamic iterations cost less than compiling the body would.
@@ -48,13 +48,20 @@ class Loop:
 
     def first_of(self, items: Any) -> Any:
         """For a ``for`` loop: the items that dynamic code must take before typed code can go on."""
-        resumable = type(items) in (range, tuple) or (type(items) is np.ndarray and items.ndim)
-        return Routed(self._resume(items)) if resumable else items
+        if type(items) is Checkpointed:
+            return Routed(checkpoints.steps(iterate(self._first_of(items.items, True))))
+        return self._first_of(items, False)
 
-    def _resume(self, items: Any) -> Iterator[Any]:
+    def _first_of(self, items: Any, is_checkpointed: bool) -> Any:
+        resumable = type(items) in (range, tuple) or (is_plain_array(items) and items.ndim)
+        return Routed(self._resume(items, is_checkpointed)) if resumable else items
+
+    def _resume(self, items: Any, is_checkpointed: bool) -> Iterator[Any]:
         for done, item in enumerate(iterate(items)):
-            if 0 < done <= _SETTLING and self._attempt(self._outlines.rest, items[done:]):
-                return
+            if 0 < done <= _SETTLING:
+                rest = Checkpointed(items[done:]) if is_checkpointed else items[done:]
+                if self._attempt(self._outlines.rest, rest):
+                    return
             yield item
 
     def iteration(self) -> bool:

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Container
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
+
+from adcompiler_rules.cupy.arrays import is_device, module_of
 
 Array = np.ndarray[Any, Any]
 
@@ -22,14 +25,58 @@ class Variable:
         self.__array_interface__ = base.__array_interface__
 
 
-def owner_of(array: object, levels: Container[object]) -> object:
+@cache
+def _device_variable(cupy: Any) -> Any:
+    """The same for a device array: a second name for the allocation that holds it."""
+    return type("Variable", (cupy.cuda.UnownedMemory,), {})
+
+
+def as_variable(array: Any, level: object) -> Array:
+    """A view of ``array`` that has an owner of its own at ``level``."""
+    if not is_device(array):
+        return np.asarray(Variable(array, level))
+    cupy, whole = module_of(array), array.data.mem
+    # CuPy finds overlaps by the address of the whole allocation, so that must stay the same.
+    memory = _device_variable(cupy)(whole.ptr, whole.size, array, whole.device_id)
+    memory.base, memory.level = array, level
+    pointer = cupy.cuda.MemoryPointer(memory, array.data.ptr - whole.ptr)
+    view: Array = cupy.ndarray(array.shape, array.dtype, pointer, array.strides)
+    return view
+
+
+def as_read_only(array: Array) -> Array:
+    """CuPy has no such flag, so there it is a view with an owner of its own at every level."""
+    if is_device(array):
+        return as_variable(array, None)
+    array.flags.writeable = False
+    return array
+
+
+def is_read_only(array: Any) -> bool:
+    if not is_device(array):
+        return not array.flags.writeable
+    return getattr(owner_of(array, ()), "level", True) is None
+
+
+def owner_of(array: Any, levels: Container[object]) -> object:
     """What holds the array's memory. A variable of one of these ``levels`` holds its own."""
+    if type(array) is not np.ndarray and is_device(array):
+        memory = array.data.mem  # Its ``base`` will not do: a view made by strides has none.
+        level = memory.level if type(memory) is _device_variable(module_of(array)) else None
+        return memory if level is None or level in levels else owner_of(memory.base, levels)
     while not (type(array) is Variable and array.level in levels):
         base = array.obj if type(array) is memoryview else getattr(array, "base", None)
         if base is None:
             break
         array = base
     return array
+
+
+def may_overlap(first: Array, second: Array) -> bool:
+    """Whether the spans of memory that they name meet."""
+    if is_device(first) != is_device(second):
+        return False
+    return bool(module_of(first).may_share_memory(first, second))
 
 
 def overlaps_itself(array: Array) -> bool:
@@ -47,14 +94,23 @@ def overlaps_itself(array: Array) -> bool:
 class Shadow:
     """The derivatives of one owner's memory. A view of the memory is the same view of these."""
 
-    def __init__(self, owner: object, array: Array) -> None:
+    def __init__(self, owner: Any, array: Array) -> None:
         self._owner = id(owner)
-        self._start, stop = byte_bounds(_whole(owner, array))
-        self.buffer = np.zeros(-((self._start - stop) // array.itemsize), array.dtype)
+        xp = module_of(array)
+        if xp is np:
+            self._start, stop = byte_bounds(_whole(owner, array))
+        elif type(owner) is _device_variable(xp):
+            self._start, stop = xp.byte_bounds(owner.base)
+        else:
+            self._start, stop = owner.ptr, owner.ptr + owner.size
+        self.buffer = xp.zeros(max(-((self._start - stop) // array.itemsize), 0), array.dtype)
 
-    def view(self, array: Array) -> Array:
+    def view(self, array: Any) -> Any:
         if array.size == 0:
-            return np.zeros(array.shape, array.dtype)
+            return module_of(array).zeros(array.shape, array.dtype)
+        if type(self.buffer) is not np.ndarray:
+            pointer = self.buffer.data + (array.data.ptr - self._start)
+            return type(array)(array.shape, array.dtype, pointer, array.strides)
         if id(array) == self._owner and array.flags.c_contiguous:  # Addresses are slow to get.
             return np.ndarray(array.shape, array.dtype, self.buffer)
         offset = array.__array_interface__["data"][0] - self._start
@@ -82,4 +138,5 @@ def flattened(view: Array) -> tuple[Array, Array]:
     positions -= positions.min()
     lowest = view[tuple(slice(-1, None) if step < 0 else slice(1) for step in steps)]
     length = int(positions.max()) + 1
-    return np.lib.stride_tricks.as_strided(lowest, (length,), (view.itemsize,)), positions
+    as_strided = module_of(view).lib.stride_tricks.as_strided
+    return as_strided(lowest, (length,), (view.itemsize,)), positions

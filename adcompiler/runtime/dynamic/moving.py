@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
+import contextlib
+import dataclasses
+import io
 import operator
 import sys
-from collections.abc import Iterable, Iterator
-from functools import partial
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
-from adcompiler.runtime.dynamic.calls import Args, Keywords, call, handles
+from adcompiler.runtime.dynamic.calls import Args, Keywords, call, call_dynamically, handles
+from adcompiler.runtime.dynamic.frames import call_from_users_line
 from adcompiler.runtime.dynamic.iteration import follow, iterate
 from adcompiler.runtime.dynamic.ledger import Ledger, current
-from adcompiler.runtime.dynamic.reach import reaches_active
-from adcompiler.runtime.dynamic.refusals import name_of, refuse
+from adcompiler.runtime.dynamic.reach import GLANCE, reaches_active
+from adcompiler.runtime.dynamic.refusals import refuse
 from adcompiler.runtime.dynamic.regions import DECLINED
-from adcompiler.runtime.structures import attributes, is_float_leaf, is_record
-from adcompiler_rules.plain import MOVERS, Mover, movers
+from adcompiler.runtime.dynamic.uncompiled import Watch
+from adcompiler.runtime.structures import is_float_leaf, is_record
+from adcompiler_rules.plain import MOVERS, SPECIAL_CASES, Mover, hooks, movers
 from adcompiler_rules.primitives import unsupported
+
+FLOAT_AS_KEY = "a differentiated float is used as a dict key or set member, where equal ones merge"
 
 
 @handles(*MOVERS, last=True)
@@ -29,28 +35,46 @@ def _move(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
     return DECLINED
 
 
+@handles(*SPECIAL_CASES)
+def _special_case(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
+    applies, definition = SPECIAL_CASES[function]
+    if applies(*args, **kwargs) and reaches_active(ledger, [*args, *kwargs.values()], GLANCE):
+        return call_dynamically(ledger, definition, args, kwargs)
+    return DECLINED
+
+
 def run_mover(ledger: Ledger, mover: Mover, function: Any, args: Args, kwargs: Keywords) -> Any:
     state = ledger.run_state
-    shown = mover.text == "shown" and kwargs.get("file") in (None, sys.stdout, sys.stderr)
+    shown = mover.text == "shown" and is_for_people(kwargs)
     if mover.text and not (shown or state.made_text):
         state.made_text = reaches_active(ledger, [*args, *kwargs.values()])
-    watched = [(x, attributes(x)) for x in _samples(args)] if mover.inspects else []
+    runs_methods = mover.inspects and (mover.text or any(map(hooks.compares_in_python, args)))
+    watch = Watch(args) if runs_methods else None
     if mover.routes_arguments:
         args = tuple(_routed(ledger, mover, place, arg, args) for place, arg in enumerate(args))
         kwargs = {name: _routed(ledger, mover, name, arg, args) for name, arg in kwargs.items()}
-    result = function(*args, **kwargs)
-    for instance, before in watched:
-        _require_unchanged(ledger, function, instance, before)
+    result = (
+        call_from_users_line(function, args, kwargs) if mover.cites else function(*args, **kwargs)
+    )
+    if watch is not None:
+        watch.settle(ledger, function)
     if mover.iterates or mover.calls:
         follow(ledger, result)
     return result
+
+
+def is_for_people(options: Keywords) -> bool:
+    """Whether ``print`` or ``pprint`` with these keywords writes to the terminal."""
+    return all(options.get(name) in (None, sys.stdout, sys.stderr) for name in ("file", "stream"))
 
 
 def _routed(ledger: Ledger, mover: Mover, place: int | str, value: Any, args: Args) -> Any:
     if place in mover.iterates:
         return iterate(value)
     if place in mover.calls:
-        return None if value is None else partial(call, value)
+        return None if value is None else lambda *args, **kwargs: call(value, *args, **kwargs)
+    if place in mover.tests:
+        return map(_tested, iterate(value))
     if place in mover.members:
         return map(key, iterate(value))
     if place in mover.mappings:
@@ -63,15 +87,38 @@ def _routed(ledger: Ledger, mover: Mover, place: int | str, value: Any, args: Ar
     return value
 
 
+def _tested(value: Any) -> Any:
+    in_python = hooks.defines(value, "__bool__") or hooks.defines(value, "__len__")
+    return call(bool, value) if in_python else value
+
+
 def key(value: Any) -> Any:
     """``value``, if it is fit to be a dict key or a set member."""
     if isinstance(value, (tuple, frozenset)):
         for part in value:
             key(part)
+    elif not isinstance(value, Hashable):
+        pass  # Python raises the error.
     elif is_float_leaf(value) and (ledger := current()) and ledger.is_active(value):
-        cause = "a differentiated float is used as a dict key or set member, where equal ones merge"
-        refuse(cause, "keep it in a list of pairs, or key on an integer or a string")
+        refuse(FLOAT_AS_KEY, "keep it in a list of pairs, or key on an integer or a string")
+    elif hooks.defines(value, "__hash__") and (ledger := current()):
+        _key_by_value(ledger, value)
     return value
+
+
+def _key_by_value(ledger: Ledger, instance: Any) -> None:
+    """Check what goes into the hash of an instance that does not go by its identity."""
+    if hooks.is_generated(type(instance).__hash__):
+        for field in dataclasses.fields(instance):
+            if field.compare if field.hash is None else field.hash:
+                key(getattr(instance, field.name))
+    elif reaches_active(ledger, [instance], GLANCE):
+        call(hash, instance)
+
+
+@handles(hash, last=True)
+def _hash(ledger: Ledger, _: Any, args: Args, kwargs: Keywords) -> Any:
+    return hash(*map(key, args), **kwargs)
 
 
 def _checked_pair(pair: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -79,9 +126,18 @@ def _checked_pair(pair: tuple[Any, ...]) -> tuple[Any, ...]:
     return pair
 
 
+def as_number(ledger: Ledger, value: Any) -> Any:
+    """An instance of a subclass of ``int`` or ``float``, as built-in arithmetic sees it."""
+    if type(value) in (int, float, bool, np.float64) or not isinstance(value, (int, float)):
+        return value
+    kind: Any = int if isinstance(value, int) else float
+    return ledger.stand_in(value, kind.real.__get__(value))
+
+
 def mapping(value: Any) -> Any:
     """What ``**`` can read with no help."""
-    if type(value) in movers.DICTS or not hasattr(value, "keys"):
+    is_read_directly = isinstance(value, dict) and type(value).__iter__ is dict.__iter__
+    if is_read_directly or type(value) in movers.DICTS or not hasattr(value, "keys"):
         return value
     names = iterate(call(value.keys))
     return {key(name): call(operator.getitem, value, name) for name in names}
@@ -113,26 +169,6 @@ def _identical(first: Any, second: Any) -> bool:
     return first is second or (type(first) in (int, str) and first == second)
 
 
-def _samples(values: Iterable[Any]) -> Iterator[object]:
-    """The user's instances among the values, and at the front of their sequences."""
-    for value in values:
-        if type(value) is list or type(value) is tuple:
-            yield from _samples(x for x in value[:2] if x is not value)
-        elif is_record(type(value)):
-            yield value
-
-
-def _require_unchanged(
-    ledger: Ledger, function: Any, instance: object, before: dict[str, Any]
-) -> None:
-    """A method that ran uncompiled may have cached a float, which would pass for a constant."""
-    for name, value in attributes(instance).items():
-        changed = is_float_leaf(value) and value is not before.get(name)
-        if changed and not ledger.is_active(value) and reaches_active(ledger, [instance]):
-            cause = f"{name_of(function)} ran a method that stored {type(instance).__name__}.{name}"
-            refuse(cause, "compute that attribute before this line")
-
-
 @handles(*movers.MAY_VIEW)
 def view(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
     """A view needs no record, because the shadow is viewed alike."""
@@ -147,6 +183,14 @@ def view(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
 def _views(ledger: Ledger, part: Any, array: Any) -> bool:
     same_numbers = type(part) is np.ndarray and part.real.dtype == array.real.dtype
     return same_numbers and ledger.owner(part) is ledger.owner(array)
+
+
+@handles(contextlib.redirect_stdout.__enter__, io.StringIO.getvalue)
+def _capture(ledger: Ledger, _: Any, args: Args, kwargs: Keywords) -> Any:
+    """What is printed or logged into memory is kept after all."""
+    streams = args[0], *vars(args[0]).values()
+    ledger.run_state.made_text |= any(isinstance(x, io.StringIO) for x in streams)
+    return DECLINED
 
 
 @handles(unsupported)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.runtime.dynamic import moving
+from adcompiler.runtime.dynamic import device, moving
 from adcompiler.runtime.dynamic.calls import (
     Args,
     Keywords,
@@ -20,12 +20,14 @@ from adcompiler.runtime.dynamic.calls import (
     is_python,
     operate,
 )
+from adcompiler.runtime.dynamic.foreign import with_containers
 from adcompiler.runtime.dynamic.ignoring import ignored_block
 from adcompiler.runtime.dynamic.iteration import iterate
 from adcompiler.runtime.dynamic.ledger import Ledger, current
 from adcompiler.runtime.dynamic.regions import DECLINED
 from adcompiler.specialize.guards import ABSENT, class_attribute
 from adcompiler_rules.plain import Mover, movers
+from adcompiler_rules.plain.hooks import compares_in_python, defines, is_generated
 
 _NUMERIC = int, float, complex, np.generic, np.ndarray
 _SCALARS = {int, bool, float, complex, *np.sctypeDict.values()} - {np.object_, np.void}
@@ -63,14 +65,23 @@ def binary(function: Any, left: Any, right: Any) -> Any:
         if not (ledger.is_active(left) or ledger.is_active(right)):
             return function(left, right)
         return operate(ledger, function, (left, right))
+    if ledger.target == "cupy" and device.are_operands(left, right):
+        return device.operate(ledger, function, (left, right))
     for method, receiver, other in _attempts(_BINARY[function], left, right):
         if isinstance(receiver, _NUMERIC) and not is_python(method):
             if not _defers(receiver, other):
-                return call_library(ledger, function, (_as_number(left), _as_number(right)), {})
+                numbers = moving.as_number(ledger, left), moving.as_number(ledger, right)
+                return _on_number(ledger, function, *numbers)
         elif (result := call(bound(method, receiver), other)) is not NotImplemented:
             return result
     kinds = f"{type(left).__name__!r} and {type(right).__name__!r}"
     raise TypeError(f"unsupported operand type(s) for {function.__name__}: {kinds}")
+
+
+def _on_number(ledger: Ledger, function: Any, *args: Any) -> Any:
+    """An operator of a number or an array, whose other operands may be anything."""
+    result = with_containers(ledger, function, args, {})
+    return call_library(ledger, function, args, {}) if result is DECLINED else result
 
 
 def _attempts(names: tuple[str, ...], left: Any, right: Any) -> list[tuple[Any, Any, Any]]:
@@ -91,26 +102,24 @@ def _attempts(names: tuple[str, ...], left: Any, right: Any) -> list[tuple[Any, 
     return sorted((x for x in attempts if x[0] is not ABSENT), key=is_last_resort)
 
 
-def _as_number(value: Any) -> Any:
-    """A member of an ``IntEnum``, say, as the number that it is to built-in arithmetic."""
-    if type(value) not in _SCALARS and isinstance(value, (int, float)):
-        return (int if isinstance(value, int) else float).real.__get__(value)
-    return value
-
-
 def _defers(number: Any, other: Any) -> bool:
     """Whether a number or an array leaves the operation to the other operand."""
     if isinstance(other, _NUMERIC):
         return False
     if isinstance(number, np.ndarray):
-        opts_out = getattr(type(other), "__array_ufunc__", True) is None
-        return opts_out or getattr(other, "__array_priority__", -1.0) > 0
+        if hasattr(type(other), "__array_ufunc__"):
+            return other.__array_ufunc__ is None
+        return getattr(other, "__array_priority__", -1.0) > 0
     return not (isinstance(number, np.inexact) and isinstance(other, (list, tuple, range)))
 
 
 def compare(function: Any, left: Any, right: Any) -> Any:
     if (type(left) in _SCALARS and type(right) in _SCALARS) or (ledger := current()) is None:
         return function(left, right)
+    if ledger.target == "cupy" and device.are_operands(left, right):
+        return device.operate(ledger, function, (left, right))
+    if type(left) is type(right) in (tuple, list) and compares_in_python(left):
+        return _compare_items(function, left, right)
     attempts = _attempts(_COMPARISONS[function], left, right)
     if function is operator.ne and class_attribute(type(left), "__ne__") is object.__ne__:
         return not truth(compare(operator.eq, left, right))
@@ -131,10 +140,14 @@ def compare(function: Any, left: Any, right: Any) -> Any:
     raise TypeError(f"{function.__name__!r} not supported between instances of {kinds}")
 
 
-def is_generated(method: Any) -> bool:
-    """Whether it is one of the methods that ``dataclass`` writes, none of which does arithmetic."""
-    code = getattr(getattr(method, "__wrapped__", method), "__code__", None)
-    return code is not None and code.co_qualname.startswith("__create_fn__.")
+def _compare_items(function: Any, left: Any, right: Any) -> Any:
+    """Two tuples or two lists go by the first pair of items that differ."""
+    for first, second in zip(left, right, strict=False):
+        if first is not second and not truth(compare(operator.eq, first, second)):
+            if function in (operator.eq, operator.ne):
+                return function is operator.ne
+            return compare(function, first, second)
+    return function(len(left), len(right))
 
 
 def is_same(left: Any, right: Any) -> bool:
@@ -163,12 +176,19 @@ def getitem(owner: Any, key: Any) -> Any:
     kind = type(owner)
     if kind is list or kind is tuple or (kind is dict and type(key) is str):
         return owner[key]
-    if (ledger := current()) is None or isinstance(owner, type):
+    if (ledger := current()) is None:
         return owner[key]
+    if isinstance(owner, type) and not defines(owner, "__getitem__"):
+        hook = getattr(owner, "__class_getitem__", None)
+        return call(hook, key) if is_python(hook) else operator.getitem(owner, key)  # type: ignore[call-overload]
     if _is_numeric(owner):
+        if ledger.target == "cupy" and device.is_key(key):
+            return device.operate(ledger, operator.getitem, (owner, key))
         if not ledger.is_active(owner) or _is_view(owner, key):
             return owner[key]
-        return operate(ledger, operator.getitem, (owner, key))
+        if type(key) is int:
+            return operate(ledger, operator.getitem, (owner, key))
+        return _on_number(ledger, operator.getitem, owner, key)
     if class_attribute(kind, "__getitem__") is ABSENT:
         return owner[key]  # Python raises the error.
     return call_special(owner, "__getitem__", key)
@@ -209,7 +229,7 @@ class Items:
             if ledger is None and (block := ignored_block()) is not None:
                 block.forget(owner, key)
         elif _is_numeric(owner) or not hasattr(type(owner), "__setitem__"):
-            call_library(ledger, operator.setitem, (owner, key, value), {})
+            _on_number(ledger, operator.setitem, owner, key, value)
         else:
             call_special(owner, "__setitem__", key, value)
 

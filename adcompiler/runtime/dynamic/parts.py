@@ -6,10 +6,11 @@ follow the containers when those are copied.
 
 from __future__ import annotations
 
+import weakref
 from collections import deque
 from collections.abc import Callable
 from functools import partial
-from types import CellType, FunctionType, MethodType
+from types import BuiltinMethodType, CellType, FunctionType, MethodType
 from typing import Any
 
 from adcompiler.runtime import structures
@@ -19,6 +20,10 @@ def parts_of(value: Any) -> list[Any]:
     kind = type(value)
     if kind is MethodType:
         return [value.__self__]
+    if kind is BuiltinMethodType and type(value.__self__) in (list, deque, dict):
+        return [value.__self__]
+    if kind is weakref.ref and value.__callback__ is None:
+        return [value()]
     if kind is partial:
         return [value.func, *value.args, *value.keywords.values()]
     if kind is FunctionType:
@@ -47,6 +52,10 @@ def rebuilt(value: Any, parts: list[Any]) -> Any:
     kind = type(value)
     if kind is MethodType:
         return MethodType(value.__func__, *parts)
+    if kind is BuiltinMethodType:
+        return getattr(parts[0], value.__name__)
+    if kind is weakref.ref:
+        return weakref.ref(parts[0])
     if kind is partial:
         count = 1 + len(value.args)
         keywords = dict(zip(value.keywords, parts[count:], strict=True))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import sys
 from collections.abc import Iterator
 from itertools import islice
@@ -24,7 +25,7 @@ def refuse(cause: str, remedy: str = RULE_REMEDY, origin: Origin | None = None) 
 
 def located(cause: str, remedy: str, origin: Origin | None = None) -> CompileError:
     """An error at ``origin``, called from the dynamic code that is running."""
-    chain = [*(origin or ()), *_positions()]
+    chain = [*(origin or ()), *(at for _, at in call_chain())]
     mine = [at for at in chain if not (is_library_file(at.file) or at.file == "<string>")]
     if mine and (inside := chain[: chain.index(mine[0])]) and inside[-1].file != "<string>":
         entered = f"{inside[-1].function} ({PurePath(inside[-1].file).name})"
@@ -43,12 +44,13 @@ def dynamic_frames() -> Iterator[FrameType]:
         frame = frame.f_back
 
 
-def _positions() -> Iterator[Position]:
+def call_chain() -> Iterator[tuple[FrameType, Position]]:
+    """Each frame of dynamic code, innermost first, with the place in the source that it is at."""
     for frame in dynamic_frames():
         sites = call_sites(frame.f_code) or {}
         span = next(islice(frame.f_code.co_positions(), frame.f_lasti // 2, None))
         if position := sites.get(span) or sites.get(frame.f_lineno):
-            yield position
+            yield frame, position
 
 
 def name_of(function: Any) -> str:
@@ -56,4 +58,14 @@ def name_of(function: Any) -> str:
     if not isinstance(name, str):
         return f"this {type(function).__name__}"
     module = getattr(function, "__module__", None)
-    return name if module in (None, "builtins") else f"{str(module).lstrip('_')}.{name}"
+    return name if module in (None, "builtins", "__main__") else f"{str(module).lstrip('_')}.{name}"
+
+
+def definition_of(callee: Any) -> Position:
+    """Where to report what belongs to the call as a whole."""
+    while inner := getattr(callee, "func", None) or getattr(callee, "primal", None):
+        callee = inner
+    function = inspect.unwrap(callee if inspect.isroutine(callee) else type(callee).__call__)
+    if code := getattr(function, "__code__", None):
+        return Position(code.co_filename, code.co_firstlineno, function=code.co_qualname)
+    return Position("<built-in>", 0, function=getattr(callee, "__name__", type(callee).__name__))

@@ -6,6 +6,8 @@ So every active value that a region computes on is among its numbers, arrays and
 
 from __future__ import annotations
 
+import logging
+import operator
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from types import CodeType, FunctionType
@@ -13,28 +15,43 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler.compiling import compiling, logger, with_large_stack
 from adcompiler.errors import CompileError, UntypableError
 from adcompiler.frontend.functions import CodeTable
 from adcompiler.ir import types
+from adcompiler.ir.checkpoints import Mark
+from adcompiler.ir.templates import HOLE
+from adcompiler.runtime.dynamic.device_programs import Placer
 from adcompiler.runtime.dynamic.ledger import Ledger
 from adcompiler.runtime.dynamic.programs import Program
-from adcompiler.runtime.dynamic.refusals import located, refuse
+from adcompiler.runtime.dynamic.refusals import definition_of, located, refuse
+from adcompiler.runtime.dynamic.shortcuts import NUMBERS
 from adcompiler.specialize import Specialization, overrides, specialize
-from adcompiler_rules.registry import key_of
+from adcompiler.specialize.budget import is_oversized
+from adcompiler.specialize.inputs import is_plain_class
+from adcompiler_rules.cupy.arrays import is_device
 
 DECLINED: Any = object()
 
 _MOST_REGIONS = 8  # For one callee and signature.
+_MOST_NATIVE = 2  # Further ones without a loop would not repay their kernels' compile time.
 _MOST_FAILURES = 2  # A first failure may be due to a list that is still empty.
+_MOST_OUTLINES = 256
+_MOST_FUNCTIONS = 1024
 _SHORT_LIST = 16
+_LIBRARY_FUNCTIONS = np.ufunc, type(np.sum)
 
 
 class Region:
-    def __init__(self, specialization: Specialization, target: str) -> None:
-        self.specialization = specialization
-        self.program = Program(specialization.function, target)
+    def __init__(self, specialization: Specialization, target: str, variant: int) -> None:
+        self.specialization, self.target = specialization, target
+        is_minor = target == "numba" and variant >= _MOST_NATIVE and not specialization.has_loop
+        self.program = Program(specialization.function, "numpy" if is_minor else target)
+        self._uses_device = specialization.placement.uses_device
+        self._placer = Placer(self.program, self._uses_device)
         # The numbers in an exception that typed code raises are not registered.
-        raises = any(op.has_effect for op in specialization.function.body.walk())
+        body = specialization.function.body
+        raises = any(op.has_effect and not isinstance(op, Mark) for op in body.walk())
         self.has_effects = raises or specialization.has_effects or bool(specialization.stores)
         self._has_loop = specialization.has_loop
         places = enumerate(self.program.parameter_types)
@@ -43,20 +60,29 @@ class Region:
         leaving += [x for x in self.program.result_types if isinstance(x, types.List)]
         lists_text = any(types.Opaque(str) in rows.columns for rows in leaving)
         self._makes_text = specialization.makes_text or lists_text
+        self.maps_numbers = self.program.is_scalar and specialization.layout is HOLE
+        self.maps_numbers &= not (self.has_effects or specialization.skips_handlers)
 
     def is_worthwhile(self, leaves: tuple[Any, ...]) -> bool:
         """Passing a whole list for each call that reads one item would be quadratic."""
-        return self._has_loop or all(len(leaves[at]) <= _SHORT_LIST for at in self._lists)
+        if self._has_loop or not self._lists:
+            return True
+        return all(len(leaves[at]) <= _SHORT_LIST for at in self._lists)
 
     def run(self, ledger: Ledger, leaves: tuple[Any, ...], atomic: bool) -> Any:
         state = ledger.run_state
         try:
-            results = ledger.run(self.program, leaves)
+            if ledger.target == "cupy" or self._uses_device:
+                results = ledger.run(*self._placer.place(ledger, leaves))
+            else:
+                results = ledger.run(self.program, leaves)
         except UntypableError:
             raise
-        except CompileError as error:
-            refuse(error.cause, error.remedy, error.origin)
         except Exception as error:
+            if self.specialization.gives_up(error):
+                raise UntypableError("this call does not take the usual course") from None
+            if isinstance(error, CompileError):
+                refuse(error.cause, error.remedy, error.origin)
             # NumPy reports a floating-point error only after it has stored the result.
             if self.has_effects and (
                 not atomic or isinstance(error, (FloatingPointError, Warning))
@@ -74,6 +100,7 @@ class _Candidates:
     regions: list[Region] = field(default_factory=list)
     failures: int = 0
     epoch: int = 0
+    untypable: dict[Hashable, str] = field(default_factory=dict)  # The reason, by outline.
 
     def find(self, callee: Any, args: Any, kwargs: Any) -> tuple[Region, tuple[Any, ...]] | None:
         for region in self.regions:
@@ -81,8 +108,17 @@ class _Candidates:
                 return region, leaves
         return None
 
+    @with_large_stack
     def add(self, callee: Any, args: Any, kwargs: Any, target: str) -> tuple[Region, Any]:
-        region = Region(specialize(callee, args, kwargs), target)
+        name = definition_of(callee).function
+        with compiling(name):
+            if found := self.find(callee, args, kwargs):  # Another thread was first.
+                return found
+            if self.regions and logger.isEnabledFor(logging.DEBUG):
+                miss = self.regions[0].specialization.misses(callee, args, kwargs)
+                logger.debug("compiling the region %s again: %s", name, miss.reason)
+            specialization = specialize(callee, args, kwargs, just_in_time=True)
+            region = Region(specialization, target, len(self.regions))
         leaves = region.specialization.match(callee, args, kwargs)
         if leaves is None:
             raise UntypableError("its arguments changed while it was being compiled")
@@ -91,18 +127,59 @@ class _Candidates:
 
 
 _operations: dict[Hashable, _Candidates] = {}
-_functions: CodeTable[dict[Hashable, _Candidates]] = CodeTable()
+_functions: CodeTable[dict[Hashable, _Candidates]] = CodeTable(most=_MOST_FUNCTIONS)
 
 
 def run_operation(
     ledger: Ledger, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
     """Run a library function or an operator as a region, or raise UntypableError."""
-    key = key_of(callee), type(callee), *map(_kind, args), *kwargs
-    candidates = _operations.get(key) or _operations.setdefault(key, _Candidates())
+    key = callee, *map(_kind, args), *kwargs
+    try:
+        candidates = _operations.get(key) or _operations.setdefault(key, _Candidates())
+    except TypeError:  # A ctypes function has a __hash__, which raises.
+        raise UntypableError("it has no rule") from None
     found = candidates.find(callee, args, kwargs)
-    region, leaves = found or candidates.add(callee, args, kwargs, "numpy")
-    return region.run(ledger, leaves, atomic=True)
+    region, leaves = found or _compile_operation(candidates, callee, args, kwargs)
+    result = region.run(ledger, leaves, atomic=True)
+    if region.maps_numbers and not kwargs and NUMBERS.issuperset(map(type, (*args, result))):
+        if len(leaves) == len(args) and all(map(operator.is_, leaves, args)):
+            ledger.learn_shortcut(callee, args, region.program, region.specialization.match)
+    return result
+
+
+def _compile_operation(
+    candidates: _Candidates, callee: Any, args: Any, kwargs: Any
+) -> tuple[Region, Any]:
+    """Such calls are followed by other means, so the failure must be quick to repeat."""
+    outline = _outline((args, tuple(kwargs.values())), 5), overrides.epoch[0]
+    if outline in candidates.untypable:
+        raise UntypableError(candidates.untypable[outline])
+    try:
+        return candidates.add(callee, args, kwargs, "numpy")
+    except UntypableError as error:
+        if len(candidates.untypable) > _MOST_OUTLINES:
+            candidates.untypable.clear()
+        candidates.untypable[outline] = error.reason
+        raise
+
+
+def _outline(value: Any, depth: int) -> Any:
+    """All that typing can depend on. Where that is not known, something that equals nothing."""
+    kind = type(value)
+    if kind is list or kind is tuple:
+        parts = (_outline(part, depth - 1) for part in value) if depth else [object()]
+        return kind, len(value), tuple(parts) if len(value) <= _SHORT_LIST else frozenset(parts)
+    if kind is np.ndarray:
+        return value.dtype, value.ndim, value.flags.c_contiguous
+    if kind is slice:
+        return kind, _outline((value.start, value.stop, value.step), depth)
+    if kind in _LIBRARY_FUNCTIONS:
+        return value
+    if value is None or issubclass(kind, (int, np.integer, str, type, np.dtype)):
+        return kind, value
+    is_opaque = kind in NUMBERS or not (callable(value) or is_plain_class(kind) or kind is dict)
+    return kind if is_opaque and kind is not range and not is_device(value) else object()
 
 
 def try_function(
@@ -124,6 +201,8 @@ def try_function(
                 candidates.epoch = overrides.epoch[0]
             if candidates.failures >= _MOST_FAILURES or len(candidates.regions) >= _MOST_REGIONS:
                 return DECLINED
+            if is_oversized(code):
+                return DECLINED
             found = candidates.add(callee, args, kwargs, ledger.target)
         region, leaves = found
         if (state.handlers and region.has_effects) or not region.is_worthwhile(leaves):
@@ -137,7 +216,7 @@ def try_function(
 def regions_of(code: CodeType, target: str) -> list[Region]:
     """The regions compiled so far for a function."""
     found = [region for entry in (_functions.get(code) or {}).values() for region in entry.regions]
-    return [region for region in found if region.program.target == target]
+    return [region for region in found if region.target == target]
 
 
 def _kind(value: Any) -> object:
@@ -145,6 +224,8 @@ def _kind(value: Any) -> object:
     kind = type(value)
     if kind is np.ndarray:
         return value.ndim
+    if is_device(value):
+        return types.type_of(value)
     if kind is FunctionType:
         return id(value.__code__)
     return tuple(map(type, value[:8])) if kind is tuple else kind

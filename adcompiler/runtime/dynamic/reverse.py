@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from adcompiler.errors import UntypableError
 from adcompiler.ir import types
-from adcompiler.runtime.dynamic import arithmetic
+from adcompiler.runtime.dynamic import arithmetic, steps
 from adcompiler.runtime.dynamic.crossing import (
     Crossing,
     by_column,
@@ -20,19 +20,12 @@ from adcompiler.runtime.dynamic.crossing import (
     is_float,
     set_cell,
 )
-from adcompiler.runtime.dynamic.ledger import (
-    Ledger,
-    Slot,
-    column_of,
-    references,
-    run_under,
-    running,
-)
+from adcompiler.runtime.dynamic.ledger import Ledger, Slot, column_of, references, run_under
 from adcompiler.runtime.dynamic.memory import Array, Shadow, overlaps_itself
 from adcompiler.runtime.dynamic.programs import Derivative, Program, scalar_class
-
-# Part of the reverse sweep. It takes the ledger under which the pullback is called, if any.
-Action = Callable[[Ledger | None], Any]
+from adcompiler.runtime.dynamic.shortcuts import Shortcut
+from adcompiler.runtime.dynamic.steps import Action, FlatStep, ForeignStep, NumberStep, Step
+from adcompiler_rules.cupy.arrays import is_array, is_device, module_of
 
 
 class ReverseLedger(Ledger):
@@ -40,11 +33,11 @@ class ReverseLedger(Ledger):
 
     def __init__(self, target: str) -> None:
         super().__init__(target)
-        self._tape: list[_Step | _ScalarStep | _ForeignStep] = []
+        self._tape: list[Step | FlatStep | NumberStep | ForeignStep] = []
         self._buffers: list[Array] = []
 
     def _new_shadow(self, owner: object, array: Array) -> Shadow:
-        shadow = Shadow(owner, array)
+        shadow = super()._new_shadow(owner, array)
         self._buffers.append(shadow.buffer)
         return shadow
 
@@ -67,21 +60,37 @@ class ReverseLedger(Ledger):
         self, inputs: list[Any], outputs: list[Any], pullback: Callable[[list[Any]], list[Any]]
     ) -> list[Any]:
         """Record work done outside any region. Gives the outputs that the program is to see."""
-        sources = [
-            self.shadow_of(x) if isinstance(x, np.ndarray) else self.slots[id(x)] for x in inputs
-        ]
-        results = [
-            self.shadow_of(x) if isinstance(x, np.ndarray) else self.new_slot(x) for x in outputs
-        ]
-        self._tape.append(_ForeignStep(sources, results, pullback))
+        sources = [self.shadow_of(x) if is_array(x) else self.slots[id(x)] for x in inputs]
+        results = [self.shadow_of(x) if is_array(x) else self.new_slot(x) for x in outputs]
+        self._tape.append(ForeignStep(sources, results, pullback))
         return [
             x.value if isinstance(x, Slot) else y for x, y in zip(results, outputs, strict=True)
         ]
 
+    def _shortcut(self, derivative: Derivative) -> Shortcut | None:
+        if type(self) is not ReverseLedger:  # A subclass must see each region.
+            return None
+        run, backward, wanted = derivative.forward.run, derivative.backward, derivative.inputs
+        assert backward is not None
+
+        def shortcut(ledger: ReverseLedger, args: tuple[Any, ...]) -> Any:
+            returned, slots = run(*args), ledger.slots
+            result = -(-returned[0])  # noqa: B002
+            inputs = (*map(slots.get, map(id, compress(args, wanted))),)
+            slots[id(result)] = step = NumberStep(result, backward, returned[1:], inputs)
+            ledger._tape.append(step)
+            return result
+
+        return shortcut
+
     def _record(self, program: Program, derivative: Derivative, leaves: Sequence[Any]) -> list[Any]:
         assert derivative.backward is not None
-        if program.is_scalar:
-            return self._record_scalars(derivative, derivative.backward, leaves)
+        if not program.has_lists:
+            for place, _ in program.references:
+                if overlaps_itself(leaves[place]):
+                    break
+            else:
+                return self._record_flat(program, derivative, leaves)
         crossing = _Cotangents(self, program, leaves)
         arguments, inputs, written_lists = list(leaves), [], []
         for place, (leaf, type_) in enumerate(zip(leaves, program.parameter_types, strict=True)):
@@ -96,7 +105,7 @@ class ReverseLedger(Ledger):
             arguments += shadows
             if isinstance(type_, types.List) and program.written[place]:
                 written_lists.append((leaf, type_, shadows))
-        if crossing.scatters and any(program.written) and self._overlap(program, leaves):
+        if crossing.scatters and program.writes and self._overlap(program, leaves):
             raise UntypableError("it writes memory that it also reads through overlapping windows")
 
         returned = run_under(self.outer, derivative.forward, arguments)
@@ -112,89 +121,55 @@ class ReverseLedger(Ledger):
                 outputs += sources
             else:
                 results[place] = crossing.constant(results[place], type_)
-        if outputs or any(program.written):
+        if outputs or program.writes:
             around = crossing.before, crossing.after
-            self._tape.append(_Step(derivative.backward, saved, outputs, inputs, *around))
+            self._tape.append(Step(derivative.backward, saved, outputs, inputs, *around))
         return results
 
-    def _record_scalars(
-        self, derivative: Derivative, backward: Program, leaves: Sequence[Any]
+    def _record_flat(
+        self, program: Program, derivative: Derivative, leaves: Sequence[Any]
     ) -> list[Any]:
-        """Most regions take and give only scalars, and are worth a lighter step."""
-        returned = run_under(self.outer, derivative.forward, leaves)
-        results, outputs = [], []
-        for result, active in zip(returned, derivative.outputs, strict=False):
-            if active:
-                slot = self.new_slot(result) if is_float(result) else Slot(result)
-                outputs.append(slot)
-                results.append(slot.value)
+        """Most regions take and give only numbers and arrays, and are worth a lighter step."""
+        assert derivative.backward is not None
+        arguments, inputs = [*leaves], []
+        for leaf, type_ in compress(
+            zip(leaves, program.parameter_types, strict=True), derivative.inputs
+        ):
+            if type(type_) is types.Scalar:
+                inputs.append(self.slots.get(id(leaf)))
             else:
-                results.append(self.renewed(result) if id(result) in self.slots else result)
-        if outputs:
-            inputs = (*map(self.slots.get, map(id, compress(leaves, derivative.inputs))),)
-            self._tape.append(_ScalarStep(backward, returned[len(results) :], (*outputs,), inputs))
+                arguments.append(self.shadow_of(leaf))
+        returned = run_under(self.outer, derivative.forward, arguments)
+        results = [*returned[: len(program.result_types)]]
+        outputs: list[Slot | Array | Action] = []
+        crossing = None
+        for place, type_ in enumerate(program.result_types):
+            result, active = results[place], derivative.outputs[place]
+            if active and type(type_) is types.Scalar:
+                slot = self.new_slot(result) if is_float(result) else Slot(result)
+                results[place] = slot.value
+                outputs.append(slot)
+            elif active and len(results) == 1 and self._is_new(result, leaves):
+                outputs.append(self.shadow_of(result))
+            else:
+                crossing = crossing or _Cotangents(self, program, leaves)
+                if active:
+                    outputs += crossing.adopt(result, type_, type_)[1]
+                else:
+                    results[place] = crossing.constant(result, type_)
+        if outputs or program.writes:
+            saved = returned[len(results) :]
+            self._tape.append(FlatStep(derivative.backward, saved, outputs, inputs, program))
         return results
 
-
-class _ScalarStep(NamedTuple):
-    backward: Program
-    saved: Sequence[Any]
-    outputs: tuple[Slot, ...]
-    inputs: tuple[Slot | None, ...]
-
-    def pull(self, outer: Ledger | None) -> None:
-        backward, saved, outputs, inputs = self
-        arguments, is_zero = list(saved), True
-        for slot in outputs:
-            is_zero = is_zero and slot.derivative is None
-            kind = backward.scalar_classes[len(arguments)]
-            arguments.append(arithmetic.cast(outer, slot.derivative, kind))
-        if not is_zero:
-            for place, term in enumerate(run_under(outer, backward, arguments)):
-                _credit(inputs[place], term, outer)
-
-
-class _Step:
-    __slots__ = ("after", "backward", "before", "inputs", "outputs", "saved")
-
-    def __init__(
-        self,
-        backward: Program,
-        saved: Sequence[Any],
-        outputs: list[Action],
-        inputs: list[Slot | None],
-        before: list[Action],
-        after: list[Action],
-    ) -> None:
-        self.backward, self.saved, self.outputs, self.inputs = backward, saved, outputs, inputs
-        self.before, self.after = before or (), after or ()
-
-    def pull(self, outer: Ledger | None) -> None:
-        for action in self.before:
-            action(outer)
-        arguments = [*self.saved, *[source(outer) for source in self.outputs]]
-        for slot, term in zip(self.inputs, run_under(outer, self.backward, arguments), strict=True):
-            _credit(slot, term, outer)
-        for action in self.after:
-            action(outer)
-
-
-class _ForeignStep(NamedTuple):
-    inputs: list[Slot | Array]
-    outputs: list[Slot | Array]
-    pullback: Callable[[list[Any]], list[Any]]
-
-    def pull(self, outer: Ledger | None) -> None:
-        seeds = [x.derivative if isinstance(x, Slot) else _take(x, outer) for x in self.outputs]
-        if outer is not None and any(map(outer.is_active, seeds)):
-            raise UntypableError("a custom rule gives only first derivatives")
-        with running(None):
-            terms = self.pullback(seeds)
-        for port, term in zip(self.inputs, terms, strict=True):
-            if isinstance(port, Slot):
-                _credit(port, term, outer)
-            else:
-                arithmetic.accumulate(outer, port, term)
+    def _is_new(self, array: Array, leaves: Sequence[Any]) -> bool:
+        """A quick test, which only an array that owns its memory passes."""
+        if type(array) is not np.ndarray or array.base is not None or id(array) in self.shadows:
+            return False
+        for leaf in leaves:
+            if leaf is array or (type(leaf) is np.ndarray and self.owner(leaf) is array):
+                return False
+        return True
 
 
 class _Cotangents(Crossing):
@@ -211,25 +186,25 @@ class _Cotangents(Crossing):
         if not overlaps_itself(array):
             return shadow
         self.scatters = True
-        apart = np.zeros(array.shape, array.dtype)
-        self.after.append(partial(_transfer, apart, shadow))
+        apart: Array = module_of(array).zeros(array.shape, array.dtype)
+        self.after.append(partial(steps.transfer, apart, shadow))
         return apart
 
-    def _append_scalar(self, number: Any, kind: type, derivatives: list[Any]) -> None:
-        slot = self.ledger.slots.get(id(number))
-        self.after.append(partial(_drain, derivatives, len(derivatives), kind, slot))
-        derivatives.append(kind(0))
+    def _for_scalars(self, numbers: list[Any], kind: type, derivatives: list[Any]) -> None:
+        slots = [*map(self.ledger.slots.get, map(id, numbers))]
+        self.after.append(partial(steps.drain, derivatives, kind, slots))
+        derivatives += [kind(0)] * len(slots)
 
     def adopt(self, value: Any, type_: types.Type, wanted: types.Type) -> tuple[Any, list[Action]]:
         """Register a result. Gives what the program is to see, and the sources of its cotangent."""
         if isinstance(type_, types.Scalar):
             slot = self.ledger.new_slot(value) if is_float(value) else Slot(value)
-            return slot.value, [partial(_read, slot, scalar_class(wanted))]
+            return slot.value, [partial(steps.read, slot, scalar_class(wanted))]
         if isinstance(type_, types.Array):
             if self.is_fresh(value):
-                return value, [partial(_take, self.ledger.shadow_of(value))]
+                return value, [partial(steps.take, self.ledger.shadow_of(value))]
             # Later readers have gathered its cotangent in the shadow that the region was given.
-            return value, [partial(_zeros, value.shape, value.dtype)]
+            return value, [partial(steps.zeros, module_of(value), value.shape, value.dtype)]
         assert isinstance(type_, types.List)
         lists: list[list[Action]] = [[] for _ in range(derivative_count(type_))]
         for place, column, group in by_column(type_, lists):
@@ -238,61 +213,31 @@ class _Cotangents(Crossing):
                 set_cell(value, type_, index, place, adopted)
                 for rows, source in zip(group, sources, strict=True):
                     rows.append(source)
-        return value, [partial(_gather, sources) for sources in lists]
+        return value, [partial(steps.gather, sources) for sources in lists]
 
     def adopt_rows(self, rows: list[Any], type_: types.List, shadows: list[Any]) -> None:
         """Register the final contents of a list that the region was given and may have written."""
         for place, column, group in by_column(type_, shadows):
-            for index, item in enumerate(column_of(rows, type_, place)):
+            items = column_of(rows, type_, place)
+            if isinstance(column, types.Scalar):
+                slots = [self.ledger.new_slot(x) if is_float(x) else None for x in items]
+                for index, slot in enumerate(slots):
+                    if slot is not None:
+                        set_cell(rows, type_, index, place, slot.value)
+                kind = scalar_class(column)
+                self.before.append(partial(steps.seed, group[0], kind, slots))
+                self.after.append(partial(steps.drain, group[0], kind, []))
+                continue
+            for index, item in enumerate(items):
                 if isinstance(column, types.List):
                     self.adopt_rows(item, column, [part[index] for part in group])
-                elif isinstance(column, types.Array):
-                    if self.is_fresh(item):
-                        theirs = group[0][index]
-                        self.before.append(partial(_transfer, self.ledger.shadow_of(item), theirs))
-                        self.after.append(partial(_take, theirs))
-                elif is_float(item):
-                    slot, kind = self.ledger.new_slot(item), scalar_class(column)
-                    set_cell(rows, type_, index, place, slot.value)
-                    self.before.append(partial(_seed, group[0], index, kind, slot))
-                    self.after.append(partial(_drain, group[0], index, kind, None))
+                elif self.is_fresh(item):
+                    theirs = group[0][index]
+                    self.before.append(partial(steps.transfer, self.ledger.shadow_of(item), theirs))
+                    self.after.append(partial(steps.take, theirs))
 
 
 def _has_repeats(value: Any) -> bool:
-    return isinstance(value, np.ndarray) and value.flags.writeable and overlaps_itself(value)
-
-
-def _credit(slot: Slot | None, term: Any, outer: Ledger | None) -> None:
-    if slot is not None:
-        slot.derivative = arithmetic.add(outer, slot.derivative, term)
-
-
-def _read(slot: Slot, kind: type, outer: Ledger | None) -> Any:
-    return arithmetic.cast(outer, slot.derivative, kind)
-
-
-def _seed(shadows: list[Any], index: int, kind: type, slot: Slot, outer: Ledger | None) -> None:
-    shadows[index] = _read(slot, kind, outer)
-
-
-def _drain(
-    shadows: list[Any], index: int, kind: type, slot: Slot | None, outer: Ledger | None
-) -> None:
-    _credit(slot, shadows[index], outer)
-    shadows[index] = kind(0)
-
-
-def _take(shadow: Array, outer: Ledger | None) -> Array:
-    return arithmetic.take(outer, shadow)
-
-
-def _transfer(source: Array, destination: Array, outer: Ledger | None) -> None:
-    arithmetic.accumulate(outer, destination, arithmetic.take(outer, source))
-
-
-def _zeros(shape: tuple[int, ...], dtype: np.dtype[Any], outer: Ledger | None) -> Array:
-    return np.zeros(shape, dtype)
-
-
-def _gather(sources: list[Action], outer: Ledger | None) -> list[Any]:
-    return [source(outer) for source in sources]
+    return (
+        is_array(value) and (is_device(value) or value.flags.writeable) and overlaps_itself(value)
+    )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import inspect
-import operator
 from collections.abc import Generator, Iterator
 from pathlib import PurePath
 from types import CodeType
@@ -13,7 +12,7 @@ from adcompiler.frontend.bytecode import parameter_names
 from adcompiler.ir import surface as s
 from adcompiler.runtime.dynamic import liveness
 from adcompiler.runtime.dynamic.outlines import Loop, outline_loops
-from adcompiler.runtime.dynamic.translation import Expressions, load, no_arguments, store
+from adcompiler.runtime.dynamic.translation import Expressions, formats, load, no_arguments, store
 from adcompiler.targets.printing import Comment
 
 
@@ -22,7 +21,7 @@ class Translation(Expressions):
 
     def __init__(self, function: s.Function) -> None:
         super().__init__(function)
-        self.outlines = outline_loops(function)
+        self.outlines = {} if self.is_class else outline_loops(function)
         code = function.code
         self.name = self.new_name(f"{code.co_name}_dynamic")
         self._cited = 0
@@ -33,10 +32,19 @@ class Translation(Expressions):
             isinstance(node, s.Yield) for node in s.walk(function)
         ):
             body.append(ast.Expr(ast.YieldFrom(ast.Tuple([], ast.Load()))))
+        if self.is_class:
+            body = self._in_class_scope(body)
         inner = _define(self.name, _parameters(code), body)
         outer = no_arguments()
         outer.args = [ast.arg(name) for name in (self.ledger, *self.constants, *code.co_freevars)]
         self.module = ast.Module([_define("bind", outer, [inner, ast.Return(load(self.name))])], [])
+
+    def _in_class_scope(self, body: list[ast.stmt]) -> list[ast.stmt]:
+        """Statements that give the namespace of a class body. Underscores mangle nothing."""
+        statements = ast.parse(f"class ___(metaclass={self.ledger}.namespace_of): pass").body
+        assert isinstance(statements[0], ast.ClassDef)
+        statements[0].body = body
+        return [*statements, ast.Return(load("___"))]
 
     def _declarations(self) -> Iterator[ast.stmt]:
         function = self.function
@@ -70,15 +78,20 @@ class Translation(Expressions):
                 yield from self._assign(node.targets, value)
             case s.Update():
                 yield from self._update(node)
-            case s.Evaluate(value=s.Call() as call) if any(map(_may_format, s.walk(call.args))):
-                yield ast.Expr(self.call("show", call, self.routed("has_made_text", call)))
+            case s.Evaluate(value=s.Call() as call) if _only_hands_on_text(call):
+                self.message = yield from self._hold("message", self.routed("Message", call))
+                shown, self.message = self.call("show", call, self.message), None
+                yield ast.Expr(shown)
             case s.Evaluate():
                 yield ast.Expr(self.value(node.value))
             case s.Delete():
                 yield ast.Delete([self.target(node.target)])
             case s.If():
                 test = self.test(node.test)
-                yield ast.If(test, self.block(node.then), self._optional(node.otherwise))
+                then, otherwise = self.block(node.then), self._optional(node.otherwise)
+                if list(map(type, otherwise)) == [Comment, ast.If]:
+                    del otherwise[0]  # A long chain of ``elif`` must not become one of indentation.
+                yield ast.If(test, then, otherwise)
             case s.For() | s.While():
                 yield from self._loop(node)
             case s.Break():
@@ -89,11 +102,17 @@ class Translation(Expressions):
                 yield ast.Return(self.value(node.value))
             case s.Raise():
                 parts = node.exception, node.cause
-                yield ast.Raise(*(None if part is None else self.value(part) for part in parts))
+                yield ast.Raise(
+                    *(None if part is None else self._exception(part) for part in parts)
+                )
             case s.Try():
                 yield self._try(node)
             case s.With():
                 yield self._with(node)
+
+    def _exception(self, node: s.Expr) -> ast.expr:
+        value = self.value(node)
+        return value if isinstance(node, s.Call) else self.routed("instantiated", node, value)
 
     def _assign(self, targets: list[s.Expr], value: ast.expr) -> Iterator[ast.stmt]:
         if len(targets) > 1:
@@ -112,7 +131,9 @@ class Translation(Expressions):
         place = self.target(node.target)
         if isinstance(place, ast.Subscript):
             place.value = yield from self._hold("owner", place.value)
-            if not isinstance(place.slice, (ast.Constant, ast.Name)) or liveness.assigned(
+            private = self.function.local_names.difference(self.function.code.co_cellvars)
+            steady = isinstance(place.slice, ast.Name) and place.slice.id in private
+            if not (steady or isinstance(place.slice, ast.Constant)) or liveness.assigned(
                 node.value
             ):
                 place.slice = yield from self._hold("key", place.slice)
@@ -170,7 +191,8 @@ class Translation(Expressions):
                 )
                 for handler in node.handlers
             ]
-            body = [ast.Try(body, handlers, self._optional(node.otherwise), [])]
+            kind = ast.TryStar if node.splits_groups else ast.Try
+            body = [kind(body, handlers, self._optional(node.otherwise), [])]
             if not node.final:
                 return body[0]
             body = catching(body)
@@ -185,10 +207,11 @@ class Translation(Expressions):
         return ast.With([ast.withitem(manager, store(entered))], body)
 
 
-def _may_format(node: s.Node) -> bool:
-    name = getattr(node, "name", None)
-    remainder = isinstance(node, s.Operation) and node.function is operator.mod
-    return remainder or isinstance(node, s.Text) or name in ("str", "repr", "format")
+def _only_hands_on_text(call: s.Call) -> bool:
+    """Whether its arguments format values, and no variable or other call is given that text."""
+    nodes = list(s.walk(call.args))
+    keepers = [x for x in nodes if isinstance(x, (s.Call, s.Named)) and not formats(x)]
+    return any(map(formats, nodes)) and not any(map(formats, s.walk(keepers)))
 
 
 def _define(name: str, parameters: ast.arguments, body: list[ast.stmt]) -> ast.stmt:

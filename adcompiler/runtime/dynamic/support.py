@@ -6,14 +6,15 @@ import sys
 from collections.abc import Hashable
 from typing import Any, NoReturn
 
-from adcompiler.runtime.dynamic import frames  # noqa: F401  (it registers handlers)
+from adcompiler.runtime.dynamic import caches, ordering, threads  # noqa: F401  (handlers)
 from adcompiler.runtime.dynamic.attributes import Attributes, get_attribute
 from adcompiler.runtime.dynamic.calls import call, call_special
+from adcompiler.runtime.dynamic.classes import namespace_of
 from adcompiler.runtime.dynamic.ignoring import IgnoredBlock, assigned
 from adcompiler.runtime.dynamic.iteration import iterate, unpack, unpack_each
-from adcompiler.runtime.dynamic.ledger import Catching, current
+from adcompiler.runtime.dynamic.ledger import Catching, Run, current
 from adcompiler.runtime.dynamic.loops import Loop, closure
-from adcompiler.runtime.dynamic.moving import key, mapping
+from adcompiler.runtime.dynamic.moving import is_for_people, key, mapping
 from adcompiler.runtime.dynamic.operators import (
     Items,
     binary,
@@ -33,19 +34,24 @@ __all__ = [
     "Items",
     "Loop",
     "Managed",
+    "Message",
+    "annotated",
     "assigned",
     "binary",
     "call",
+    "call_in_message",
     "closure",
     "compare",
     "get_attribute",
     "getitem",
-    "has_made_text",
+    "instantiated",
     "is_in",
     "is_same",
     "iterate",
+    "keep",
     "key",
     "mapping",
+    "namespace_of",
     "repeat_refusal",
     "show",
     "text",
@@ -66,20 +72,50 @@ def repeat_refusal() -> None:
         raise ledger.run_state.refusal
 
 
+def instantiated(exception: Any) -> Any:
+    """What ``raise`` makes of its operand."""
+    is_class = isinstance(exception, type) and issubclass(exception, BaseException)
+    return call(exception) if is_class else exception
+
+
+def annotated(function: Any, annotations: dict[str, Any]) -> Any:
+    function.__annotations__ = annotations
+    return function
+
+
+def keep(holder: list[Any], value: Any) -> Any:
+    holder.append(value)
+    return value
+
+
 def text(template: str, *values: Any) -> Any:
     return call(str.format, template, *values)
 
 
-def has_made_text() -> bool:
-    return (ledger := current()) is not None and ledger.run_state.made_text
+class Message:
+    """Notes whether text is kept, apart from that which one call's own arguments format."""
+
+    def __init__(self) -> None:
+        self.state = ledger.run_state if (ledger := current()) else Run()
+        self.is_text_kept = self.state.made_text
 
 
-def show(had_made_text: bool, function: Any, /, *args: Any, **kwargs: Any) -> None:
+def call_in_message(message: Message, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    state, formatted = message.state, message.state.made_text
+    state.made_text = message.is_text_kept
+    try:
+        return call(function, *args, **kwargs)
+    finally:
+        message.is_text_kept = state.made_text
+        state.made_text |= formatted
+
+
+def show(message: Message, function: Any, /, *args: Any, **kwargs: Any) -> None:
     """A call whose arguments format numbers. Text that is only printed or logged does not count."""
     method = getattr(function, "__func__", function)
     entries = MOVERS.get(method, ()) if isinstance(method, Hashable) else ()
-    if any(mover.text == "shown" for mover in entries) and (ledger := current()) is not None:
-        ledger.run_state.made_text = had_made_text
+    if any(mover.text == "shown" for mover in entries) and is_for_people(kwargs):
+        message.state.made_text = message.is_text_kept
     call(function, *args, **kwargs)
 
 

@@ -2,19 +2,28 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import numbers
 import os
+import re
+import sys
+from collections.abc import Iterator
+from itertools import islice
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from adcompiler.runtime.dynamic.ledger import Ledger
+from adcompiler.runtime.dynamic.libraries import is_among
 from adcompiler.runtime.dynamic.refusals import refuse
 from adcompiler.runtime.structures import float_leaves
 from adcompiler_rules.plain import movers
 
-_TEXTS = str, bytes, os.PathLike, io.IOBase
+_SOURCES = os.PathLike, io.IOBase
+_NUMBER = re.compile(r"\b\d")  # Not the digits in a name like "float32".
+_MOST_PARTS = 2000
 
 
 def call_plainly(
@@ -23,13 +32,17 @@ def call_plainly(
     """Run code that can reach no active value, unless text could bring one back."""
     if not ledger.run_state.made_text:
         return function(*args, **kwargs)
-    if _is_among(args[0] if function is type.__call__ else function, movers.STARTS_PROCESS):
+    if is_among(args[0] if function is type.__call__ else function, movers.STARTS_PROCESS):
         _refuse("a process is started")
+    values = [*args, *kwargs.values()]
+    if is_among(function, movers.TAKES_NOTATION) or not _may_read_text(values):
+        return function(*args, **kwargs)
+    if function is exec or function is eval:
+        _refuse("text is run as code")
+    writes = is_among(function, movers.CONVERTS_INTO_ARRAY) and _holds_floats(args[0])
     result = function(*args, **kwargs)
-    first = next(iter((*args, *kwargs.values())), None)
-    if _holds_text(first) and _holds_floats(result):
-        if not _is_among(function, movers.TAKES_NOTATION):
-            _refuse("a float is read from text")
+    if writes or _holds_floats(result):
+        _refuse("a float is read from text")
     return result
 
 
@@ -38,14 +51,31 @@ def _refuse(event: str) -> None:
     refuse(f"{event} after a differentiated number was turned into text", remedy)
 
 
-def _is_among(function: object, known: set[Any]) -> bool:
-    return any(function is other for other in known)
+def _may_read_text(values: list[Any]) -> bool:
+    """Whether the first names a file, or any holds a stream or the digits of a number."""
+    if values and isinstance(values[0], str) and os.path.exists(values[0]):
+        return True
+    for part in islice(_parts(values), _MOST_PARTS):
+        if isinstance(part, (str, bytes, bytearray)):
+            if _NUMBER.search(part if isinstance(part, str) else part.decode("latin-1")):
+                return True
+        elif isinstance(part, _SOURCES) or (type(part) is np.ndarray and part.dtype.kind in "SUT"):
+            return True
+    return False
 
 
-def _holds_text(value: object) -> bool:
-    if isinstance(value, (list, tuple)):
-        return any(map(_holds_text, value))
-    return isinstance(value, _TEXTS) or (isinstance(value, np.ndarray) and value.dtype.kind in "SU")
+def _parts(values: list[Any]) -> Iterator[Any]:
+    """What containers and the standard library's objects hold, parsers and readers among them."""
+    pending, seen = list(values), set[int]()
+    for value in pending:
+        yield value
+        is_standard = str(type(value).__module__).partition(".")[0] in sys.stdlib_module_names
+        if id(value) not in seen and not isinstance(value, (type, ModuleType, FunctionType)):
+            seen.add(id(value))
+            if type(value) is np.ndarray and value.dtype == object:
+                pending += value.ravel()[:_MOST_PARTS].tolist()
+            elif is_standard:
+                pending += value.values() if type(value) is dict else gc.get_referents(value)
 
 
 def _holds_floats(value: object) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import inspect
 import keyword
 import math
 import operator
@@ -22,6 +23,7 @@ _ORDERINGS = {
     "==": operator.eq,
     "!=": operator.ne,
 }
+_FORMATTERS = {"str", "repr", "format", "join", "dumps", "pformat", "array2string", "array_str"}
 _COMPREHENSIONS = {"list": ast.ListComp, "set": ast.SetComp, "generator": ast.GeneratorExp}
 
 
@@ -48,6 +50,9 @@ class Expressions:
         self._constant_names: dict[int, str] = {}
         self.positions: dict[ast.AST, Position] = {}
         self._in_iterable = False
+        self._holders: list[str] = []
+        self.is_class = not code.co_flags & inspect.CO_OPTIMIZED
+        self.message: ast.expr | None = None  # Set within the arguments of what may be `print`.
 
     def new_name(self, hint: str) -> str:
         stem = re.sub(r"\W", "", hint, flags=re.ASCII).strip("_0123456789") or "constant"
@@ -98,6 +103,8 @@ class Expressions:
                 return self._operation(node)
             case s.Starred():
                 return ast.Starred(self.routed("iterate", node, self.value(node.value)), ast.Load())
+            case s.Call() if self.message and not formats(node):
+                return self.call("call_in_message", node, self.message)
             case s.Call():
                 return self.call("call", node)
             case s.Display():
@@ -109,7 +116,7 @@ class Expressions:
             case s.Conditional():
                 return ast.IfExp(self.test(node.test), *self.each([node.then, node.otherwise]))
             case s.Logical():
-                return ast.BoolOp(_connective(node), self.each([node.left, node.right]))
+                return self._logical(node)
             case s.Compare():
                 return self._chain(node)
             case s.Named():
@@ -117,7 +124,11 @@ class Expressions:
             case s.Closure():
                 return self._closure(node)
             case s.Comprehension():
-                return self._comprehension(node)
+                outer = self._in_iterable
+                self._in_iterable |= self.is_class  # No part of it may assign there.
+                comprehension = self._comprehension(node)
+                self._in_iterable = outer
+                return comprehension
             case s.Text():
                 template = ast.Constant(node.template)
                 return self.routed("text", node, template, *self.each(node.values))
@@ -134,7 +145,7 @@ class Expressions:
     def test(self, node: s.Expr) -> ast.expr:
         if isinstance(node, s.Logical):
             return ast.BoolOp(_connective(node), [self.test(node.left), self.test(node.right)])
-        if isinstance(node, (s.Compare, s.Constant)) or _is_negation(node):
+        if _is_boolean(node):
             return self.value(node)
         return self.routed("truth", node, self.value(node))
 
@@ -192,19 +203,48 @@ class Expressions:
     def _mapping(self, node: s.Expr) -> ast.expr:
         return self.routed("mapping", node, self.value(node))
 
+    def _logical(self, node: s.Logical) -> ast.expr:
+        if _is_boolean(node.left):
+            return ast.BoolOp(_connective(node), self.each([node.left, node.right]))
+        tested, again = self._twice("left", self.value(node.left))
+        arms = again, self.value(node.right)
+        test = self.routed("truth", node, tested)
+        return self._scoped(ast.IfExp(test, *(arms if node.kind == "or" else arms[::-1])))
+
     def _chain(self, node: s.Compare) -> ast.expr:
         links, left = [], self.value(node.first)
         for place, (symbol, operand) in enumerate(node.rest, 1):
             right = again = self.value(operand)
-            if place < len(node.rest) and not isinstance(operand, (s.Name, s.Constant)):
-                if self._in_iterable:  # Python allows no assignment there.
-                    reason = "a comprehension's iterable holds a chain of comparisons"
-                    return self.unsupported(reason, node)
-                again = load(self.new_name("middle"))
-                right = ast.NamedExpr(store(again.id), right)
+            if place < len(node.rest):
+                right, again = self._twice("middle", right)
             links.append(self._comparison(symbol, left, right, node))
             left = again
-        return links[0] if len(links) == 1 else ast.BoolOp(ast.And(), links)
+        return links[0] if len(links) == 1 else self._scoped(ast.BoolOp(ast.And(), links))
+
+    def _twice(self, hint: str, value: ast.expr) -> tuple[ast.expr, ast.expr]:
+        """An expression that evaluates ``value``, and one that gives the same result again."""
+        if isinstance(value, (ast.Name, ast.Constant)):
+            return value, value
+        name = self.new_name(hint)
+        if not self._in_iterable:
+            return ast.NamedExpr(store(name), value), load(name)
+        self._holders.append(name)
+        kept = ast.Call(
+            ast.Attribute(load(self.ledger), "keep", ast.Load()), [load(name), value], []
+        )
+        return kept, ast.Subscript(load(name), ast.Constant(-1), ast.Load())
+
+    def _scoped(self, value: ast.expr) -> ast.expr:
+        """Python allows no assignment in a comprehension's iterable, so lists hold the values."""
+        used = {node.id for node in ast.walk(value) if isinstance(node, ast.Name)}
+        if not (names := [name for name in self._holders if name in used]):
+            return value
+        self._holders = [name for name in self._holders if name not in used]
+        parameters = no_arguments()
+        parameters.args = [*map(ast.arg, names)]
+        return ast.Call(
+            ast.Lambda(parameters, value), [ast.List([], ast.Load()) for _ in names], []
+        )
 
     def _comparison(self, symbol: str, left: ast.expr, right: ast.expr, at: s.Node) -> ast.expr:
         if symbol in _ORDERINGS:
@@ -218,7 +258,12 @@ class Expressions:
             names: list[ast.expr | None] = [ast.Constant(name) for name, _ in node.keyword_defaults]
             args.append(ast.Tuple(self.each(node.defaults), ast.Load()))
             args.append(ast.Dict(names, [self.value(value) for _, value in node.keyword_defaults]))
-        return self.routed("closure", node, *args)
+        function = self.routed("closure", node, *args)
+        if not node.annotations:
+            return function
+        names = [ast.Constant(name) for name, _ in node.annotations]
+        annotations = ast.Dict(names, [self.value(value) for _, value in node.annotations])
+        return self.routed("annotated", node, function, annotations)
 
     def _comprehension(self, node: s.Comprehension) -> ast.expr:
         clauses = []
@@ -239,6 +284,17 @@ class Expressions:
 
 def _connective(node: s.Logical) -> ast.boolop:
     return ast.And() if node.kind == "and" else ast.Or()
+
+
+def formats(node: s.Node) -> bool:
+    """Whether it looks like an operation that makes text of its operands."""
+    if isinstance(node, s.Call):
+        return getattr(node.callee, "name", None) in _FORMATTERS
+    return isinstance(node, s.Text) or getattr(node, "function", None) is operator.mod
+
+
+def _is_boolean(node: s.Expr) -> bool:
+    return isinstance(node, (s.Compare, s.Constant)) or _is_negation(node)
 
 
 def _is_negation(node: s.Expr) -> bool:

@@ -8,9 +8,10 @@ from collections.abc import Hashable, Iterator
 from types import CellType, CodeType, FunctionType
 
 from adcompiler import frontend
+from adcompiler.compiling import compiling
 from adcompiler.errors import CompileError, Origin, Position
 from adcompiler.frontend.bytecode import nested_code
-from adcompiler.frontend.functions import CodeTable
+from adcompiler.frontend.functions import CodeTable, too_deep
 from adcompiler.ir import surface
 from adcompiler.runtime.dynamic.statements import Translation
 from adcompiler.targets.printing import Comment, unparse
@@ -71,7 +72,10 @@ def version_of(function: FunctionType) -> Version | CompileError:
     """The function's dynamic version, or why it can have none."""
     if (version := _versions.get(function.__code__)) is None:
         try:
-            version = Version(frontend.lower_function(function))
+            with compiling(function.__qualname__):
+                version = Version(frontend.lower_function(function))
+        except (RecursionError, SyntaxError):  # Dynamic code nests more deeply than its source.
+            version = too_deep(function.__code__)
         except CompileError as error:
             version = error.with_traceback(None)
         _versions[function.__code__] = version

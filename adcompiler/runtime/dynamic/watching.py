@@ -37,7 +37,9 @@ class WatchedForwardLedger(ForwardLedger):
     def _record(self, program: Program, derivative: Derivative, leaves: Sequence[Any]) -> list[Any]:
         forward = derivative.forward
         if forward not in _watched:
-            _watched[forward] = watch_tangents(forward.function, slice(len(leaves), None))
+            _watched[forward] = watch_tangents(
+                forward.function, slice(len(leaves), None), forward.target
+            )
         forward = _running(forward, partial(_watched[forward], _here()))
         return super()._record(program, derivative._replace(forward=forward), leaves)
 
@@ -77,7 +79,7 @@ class WatchedReverseLedger(ReverseLedger):
             if not probes:
                 return backward.run(*args)
             if backward not in _watched:
-                _watched[backward] = watch_cotangents(*functions, *counts)
+                _watched[backward] = watch_cotangents(*functions, *counts, backward.target)
             return _watched[backward](caller, *args)
 
         watched = derivative._replace(backward=_running(backward, run))

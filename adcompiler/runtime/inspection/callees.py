@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import operator
 from types import FunctionType, GeneratorType
@@ -12,17 +13,18 @@ import numpy as np
 from adcompiler import frontend
 from adcompiler.errors import CompileError
 from adcompiler.runtime.custom.markers import NonDifferentiable
-from adcompiler.runtime.dynamic.refusals import name_of
 from adcompiler.specialize.guards import class_attribute
 from adcompiler.specialize.intrinsics import find_intrinsic
 from adcompiler.specialize.overrides import override_of
 from adcompiler_rules.kinds import Marker
-from adcompiler_rules.plain import MOVERS, SUBSTITUTES, movers
+from adcompiler_rules.plain import MOVERS, SPECIAL_CASES, SUBSTITUTES, movers
 from adcompiler_rules.registry import key_of, lookup
+from adcompiler_rules.skeleton import no_rule
 
 _CONSTANT: set[Any] = {len, bool, int, range, type, isinstance, issubclass, hasattr, callable, id}
 _CONSTANT |= {np.shape, np.ndim, np.size, np.zeros_like, np.ones_like, np.empty_like}
 _LANGUAGE = {"builtins", operator.add.__module__}
+_WRAPPERS = type(np.sum), type(functools.cache(len))  # Of functions that are written in Python.
 _LANGUAGE_CLASSES = object, type, property, GeneratorType
 
 
@@ -42,10 +44,13 @@ def why_refused(function: Any) -> str | None:
     """Why neither route lets ``function`` have a differentiated value, if that is so."""
     if function is eval or function is exec:
         return f"{function.__name__} runs code that could read a differentiated value"
+    if inspect.iscoroutinefunction(function):
+        return "asynchronous code cannot be differentiated"
+    if _runs_elsewhere(function):
+        return "another thread or process is given a differentiated value"
     if gives_a_constant(function) or _is_described(function):
         return None
-    # NumPy wraps the functions that it writes in Python.
-    source = inspect.unwrap(function) if type(function) is type(np.sum) else function
+    source = inspect.unwrap(function) if type(function) in _WRAPPERS else function
     if type(source) is FunctionType:
         try:
             frontend.lower_function(source)
@@ -54,7 +59,12 @@ def why_refused(function: Any) -> str | None:
         return None
     if not callable(function) or _runs_python(function):
         return None
-    return f"{name_of(function)} has no derivative rule, and it is given a differentiated value"
+    return no_rule(function)
+
+
+def _runs_elsewhere(function: Any) -> bool:
+    package = str(getattr(function, "__module__", "")).partition(".")[0]
+    return getattr(function, "__name__", None) in movers.RUNS_ELSEWHERE.get(package, "").split()
 
 
 def _is_described(function: Any) -> bool:
@@ -64,7 +74,7 @@ def _is_described(function: Any) -> bool:
         (rule is not None and not isinstance(rule, Marker))
         or find_intrinsic(function) is not None
         or override_of(function) is not None
-        or any(key in table for table in (MOVERS, SUBSTITUTES, movers.MAY_VIEW))
+        or any(key in table for table in (MOVERS, SUBSTITUTES, SPECIAL_CASES, movers.MAY_VIEW))
         or class_attribute(type(function), "__call__") in SUBSTITUTES
         or (inspect.isroutine(function) and getattr(function, "__module__", None) in _LANGUAGE)
         or getattr(function, "__objclass__", None) in _LANGUAGE_CLASSES

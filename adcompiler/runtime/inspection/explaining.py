@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from adcompiler.errors import Origin, Position, UntypableError
+from adcompiler.errors import CompileError, Origin, Position, UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Function, Operand, Var
 from adcompiler.runtime import dispatch
 from adcompiler.runtime.dynamic.libraries import is_library_file
+from adcompiler.runtime.dynamic.refusals import definition_of
+from adcompiler.runtime.inspection import checkpoints
 from adcompiler.runtime.inspection.findings import Carrier, Dynamic, Refusal
 from adcompiler.runtime.inspection.recovery import Survey
 from adcompiler.runtime.inspection.report import Entry, Report
@@ -22,6 +23,7 @@ from adcompiler.specialize.guards import Source
 from adcompiler.specialize.hints import Hints, Restart
 from adcompiler.specialize.placeholders import stands_for_floats
 from adcompiler.specialize.specialization import MAX_RESTARTS
+from adcompiler.targets.device.definitions import lacks_in
 from adcompiler.transform.calculus import rule_for
 
 
@@ -41,9 +43,14 @@ def report_on(
     task: Task, callee: Any, args: Args, kwargs: Keywords, found: Compiled | UntypableError
 ) -> Report:
     """The same, given what typing the call has ``found``. The arguments may be placeholders."""
-    function, is_varied = _survey(task, callee, args, kwargs)
-    start = _definition_of(callee)
-    refused = _entries(_refusals(function, is_varied), start)
+    function, is_varied, target = _survey(task, callee, args, kwargs)
+    start = definition_of(callee)
+    refusals, marked = list(_refusals(function, is_varied)), checkpoints.review(found, function)
+    refusals += (Finding(x.origin, x.reason) for x in marked if x.is_refusal)
+    stored = _entries((Finding(x.origin, x.reason) for x in marked if not x.is_refusal), start)
+    if target == "cupy":
+        refusals += map(Finding._make, lacks_in(function))
+    refused = _entries(refusals, start)
     dynamic: list[Entry] = []
     if isinstance(found, UntypableError):
         notes = [
@@ -52,15 +59,19 @@ def report_on(
         dynamic = _entries([*notes, Finding(found.origin, found.reason)], start, refused)
         interpreted = dynamic if task.target == "numba" else []
     else:
-        interpreted = _entries(map(Finding._make, found.module.interpreted), start, refused)
+        try:
+            interpreted = _entries(map(Finding._make, found.module.interpreted), start, refused)
+        except CompileError as error:  # The target has no way to run some call.
+            interpreted = []
+            refused = _entries([*refusals, Finding(error.origin, error.cause)], start)
     name = getattr(callee, "__qualname__", None) or start.function
-    return Report(name, task.target, refused, dynamic, list(interpreted))
+    return Report(name, target, refused, dynamic, list(interpreted), stored)
 
 
 def _survey(
     task: Task, callee: Any, args: Args, kwargs: Keywords
-) -> tuple[Function, Callable[[Carrier], bool]]:
-    """The call as IR with findings in it, and a test for what is differentiated there."""
+) -> tuple[Function, Callable[[Carrier], bool], str]:
+    """The call as IR with findings in it, a test for what is differentiated, and its target."""
     roots = Source("call", "args", None, args), Source("call", "kwargs", None, kwargs)
     hints = Hints()
     for _ in range(MAX_RESTARTS):
@@ -83,7 +94,8 @@ def _survey(
 
     function = Function("survey", survey.builder.block)
     function.body.params = list(survey.inputs.leaves)
-    return function, survey.dependences.varied(function, is_seed)
+    target = "cupy" if survey.inputs.twins.placement().uses_device else task.target
+    return function, survey.dependences.varied(function, is_seed), target
 
 
 def _holds_floats(example: Any) -> bool:
@@ -117,13 +129,3 @@ def _entries(
     for entry in listed:
         entries.pop((entry.file, entry.line), None)
     return [entries[line] for line in sorted(entries)]
-
-
-def _definition_of(callee: Any) -> Position:
-    """Where to report what belongs to the call as a whole."""
-    while inner := getattr(callee, "func", None) or getattr(callee, "primal", None):
-        callee = inner
-    function = inspect.unwrap(callee if inspect.isroutine(callee) else type(callee).__call__)
-    if code := getattr(function, "__code__", None):
-        return Position(code.co_filename, code.co_firstlineno, function=code.co_qualname)
-    return Position("<built-in>", 0, function=getattr(callee, "__name__", type(callee).__name__))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -12,20 +13,21 @@ from typing import TypeVar
 from adcompiler.errors import UntypableError
 from adcompiler.ir import surface as s
 from adcompiler.ir.nodes import Const, Operand, Var
-from adcompiler.runtime.dynamic.libraries import is_library_file
-from adcompiler.runtime.inspection import callees
+from adcompiler.runtime.dynamic.libraries import is_library_class, is_library_file
+from adcompiler.runtime.inspection import callees, hazards
 from adcompiler.runtime.inspection.findings import Unknown
 from adcompiler.runtime.inspection.surveyor import Surveyor
 from adcompiler.specialize import control
 from adcompiler.specialize.constants import Ignoring
 from adcompiler.specialize.context import PathEnds
 from adcompiler.specialize.guards import ABSENT, Source
-from adcompiler.specialize.iteration import Generated, Lazy
+from adcompiler.specialize.iteration import Generated
 from adcompiler.specialize.statements import Interpreter
 from adcompiler.specialize.values import (
     Bound,
     Closure,
     Definition,
+    Lazy,
     Tuple,
     Value,
     is_record,
@@ -91,8 +93,9 @@ class Recovering(Interpreter):
             self.evaluate(node.value)
             return context.constant()
         elif isinstance(node, s.Display) and node.kind is set:
-            for item in node.items:
-                self.evaluate(item)
+            self._visit_keys(node.items)
+        elif isinstance(node, s.DictDisplay):
+            self._visit_keys([key for key, _ in node.items if key])
         elif isinstance(node, s.Call) and (name := _name_of(context, operands[0])):
             if name not in error.reason:
                 error.reason = f"in the call of {name}, {error.reason}"
@@ -100,8 +103,16 @@ class Recovering(Interpreter):
         if isinstance(node, s.Attribute) and (found := self._stored(operands[0], node.name)):
             return found
         if isinstance(node, s.Call):
-            self._visit_callbacks(operands[1:], unknown)
+            if isinstance(callee := context.example_of(operands[0]), type):
+                context.classes[unknown] = callee
+            if callee is not builtins.__build_class__:
+                self._visit_callbacks(operands[1:], unknown)
         return context.constant() if self._is_constant(node, operands) else unknown
+
+    def _visit_keys(self, nodes: list[s.Expr]) -> None:
+        for node in nodes:
+            for hazard in hazards.in_key(self.evaluate(node)):
+                self.context.refuse(*hazard)
 
     def _is_constant(self, node: s.Expr, operands: list[Value]) -> bool:
         if isinstance(node, s.Call):
@@ -113,6 +124,10 @@ class Recovering(Interpreter):
     def _stored(self, owner: Value, name: str) -> Value | None:
         """What an outside object of no known type has under ``name``, found by running no code."""
         inputs = self.context.inputs
+        if isinstance(owner, Unknown) and (kind := self.context.classes.get(owner)):
+            method = inspect.getattr_static(kind, name, None)
+            is_library = inspect.isroutine(method) and is_library_class(kind)
+            return Bound((Const(method), owner)) if is_library and callable(method) else None
         if not (isinstance(owner, Var) and (source := inputs.leaves.get(owner))):
             return None
         found = inspect.getattr_static(source.example, name, ABSENT)
@@ -140,7 +155,7 @@ class Recovering(Interpreter):
                 self.context.give_up(error, operands)
                 return self.context.undecided()
 
-    def _evaluate_node(self, node: s.Expr) -> Value:  # type: ignore[override]
+    def _evaluate_node(self, node: s.Expr) -> Value:
         if isinstance(node, s.Conditional):
             return self._choose(node.test, self.evaluate, node.then, node.otherwise)
         return super()._evaluate_node(node)
@@ -177,7 +192,7 @@ class Recovering(Interpreter):
     def run(self, statements: Sequence[s.Stmt]) -> None:
         super().run(_with_explicit_arms(list(statements)))
 
-    def execute(self, statement: s.Stmt) -> None:  # type: ignore[override]
+    def execute(self, statement: s.Stmt) -> None:
         context = self.context
         if isinstance(statement, s.If):
             self._choose(statement.test, self.run, statement.then, statement.otherwise)
@@ -212,6 +227,8 @@ class Recovering(Interpreter):
         names = [x.name for x in s.walk(statement) if isinstance(x, s.Name) and is_ignored]
         used = [context.peek(self.names[name]) for name in names if name in self.names]
         entered = context.give_up(failure, [manager, *used])
+        if isinstance(manager, Unknown) and manager in context.classes:  # Most give themselves.
+            context.classes[entered] = context.classes[manager]
         self._assign_unknown([statement.target] if statement.target else [], entered)
         if is_ignored:
             # The block just runs, so all that matters is which names it makes constant.

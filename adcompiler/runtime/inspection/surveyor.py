@@ -13,7 +13,7 @@ from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import NONE, Block, Const, Var
 from adcompiler.ir.types import BOOL, is_reference
-from adcompiler.runtime.inspection import callees
+from adcompiler.runtime.inspection import callees, hazards
 from adcompiler.runtime.inspection.findings import Carrier, Dependences, Dynamic, Refusal, Unknown
 from adcompiler.specialize import control
 from adcompiler.specialize.calls import Specializer
@@ -41,6 +41,7 @@ class Surveyor(Specializer):
         self.dependences = Dependences()
         self.tolerant = True
         self.operands: list[Value] = []  # The values that the current node has evaluated so far.
+        self.classes: dict[Unknown, type] = {}  # Of the unknown values that a class was called for.
         self._is_taken = True
 
     # Findings
@@ -168,6 +169,8 @@ class Surveyor(Specializer):
         self, callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]
     ) -> None:
         function, given = self.example_of(callee), [callee, *args, *kwargs.values()]
+        for hazard in hazards.in_call(self, function, args):
+            self.refuse(*hazard)
         if reason := callees.why_refused(function):
             if (function is eval or function is exec) and len(args) == 1:
                 given += [value for (owner, _), value in self.heap.items() if owner.kind is Scope]
@@ -186,6 +189,11 @@ class Surveyor(Specializer):
             self.dependences.add(receiver, [contents])
         elif isinstance(receiver, Var) and is_reference(receiver.type):
             self.dependences.add(receiver, [contents])
+
+    def class_of(self, value: Value) -> type | None:
+        if isinstance(value, Unknown):
+            return self.classes.get(value)
+        return None if (example := self.example_of(value)) is None else type(example)
 
     def example_of(self, value: Value) -> Any:
         """The object that the value stands for, if it comes from outside the call."""

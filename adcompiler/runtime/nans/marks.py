@@ -22,6 +22,7 @@ import numpy as np
 
 from adcompiler.errors import Origin, describe_at
 from adcompiler.runtime.structures import float_leaves
+from adcompiler_rules.cupy.arrays import on_host
 from adcompiler_rules.primitives import matmul_times
 
 _debugging = ContextVar("debug_nans", default=False)
@@ -53,6 +54,7 @@ class Check(NamedTuple):
         """``result``, with a mark wherever it is not finite and has none yet."""
         if np.isfinite(result).all():
             return result
+        result = on_host(result)
         origin = self.origin.called_from(caller) if self.origin else caller
         is_new = ~np.isfinite(result) & (_payloads(result) % 2 == 0)
         return _replaced(result, is_new, _mark(origin))
@@ -60,12 +62,14 @@ class Check(NamedTuple):
     def product(self, result: Any, d: Any, caller: Origin | None) -> Any:
         """The same for the plain product of the derivative ``d`` and a slope."""
         if self.reverse:
+            result, d = on_host(result), on_host(d)
             result = _replaced(result, result == 0, _tiny(result))
             result = _replaced(result, np.equal(d, 0), 0.0)
         return self.value(result, caller)
 
     def contraction(self, a: Any, b: Any, place: int, caller: Origin | None) -> Any:
         """``a @ b``, where ``place`` says which of the two is the derivative."""
+        a, b = on_host(a), on_host(b)
         if not self.reverse:
             return self.value(a @ b, caller)
 
@@ -84,7 +88,7 @@ def require_finite(derivatives: Any) -> None:
     spoilt = [leaf for _, leaf in float_leaves(derivatives) if not np.isfinite(leaf).all()]
     if not spoilt:
         return
-    payloads = np.concatenate([np.ravel(_payloads(leaf)) for leaf in spoilt])
+    payloads = np.concatenate([np.ravel(_payloads(on_host(leaf))) for leaf in spoilt])
     with _lock:
         origins = (x for x, number in _numbers.items() if 2 * number + 1 in payloads)
         origin = next(origins, None)

@@ -26,13 +26,15 @@ _PRODUCTS = operator.mul, times, np.multiply
 _QUOTIENTS = operator.truediv, np.divide
 
 
-def watch_tangents(function: Function, tangents: slice) -> Watched:
+def watch_tangents(function: Function, tangents: slice, target: str = "numpy") -> Watched:
     """A forward derivative whose results are the same, except where they are marked."""
     function = function.clone()
-    return _build(function, function.body.params[tangents], reverse=False)
+    return _build(function, function.body.params[tangents], False, target)
 
 
-def watch_cotangents(forward: Function, backward: Function, inputs: int, outputs: int) -> Watched:
+def watch_cotangents(
+    forward: Function, backward: Function, inputs: int, outputs: int, target: str = "numpy"
+) -> Watched:
     """A reverse sweep whose results are good only for inspection.
 
     ``forward`` takes shadows after its ``inputs``, and gives saved values after its ``outputs``.
@@ -44,7 +46,7 @@ def watch_cotangents(forward: Function, backward: Function, inputs: int, outputs
     memory = Aliases(Function(forward.name, forward.body)).memory
     given = set(map(memory.find, forward.body.params[inputs:]))
     shadows += [param for param, x in zip(params, saved, strict=False) if memory.find(x) in given]
-    sweep = _build(backward, [*params[len(saved) :], *shadows], reverse=True)
+    sweep = _build(backward, [*params[len(saved) :], *shadows], True, target)
 
     def run(caller: Any, *args: Any) -> tuple[Any, ...]:
         # A native forward sweep hands over its tapes packed.
@@ -55,7 +57,7 @@ def watch_cotangents(forward: Function, backward: Function, inputs: int, outputs
     return run
 
 
-def _build(function: Function, seeds: Sequence[Var], reverse: bool) -> Watched:
+def _build(function: Function, seeds: Sequence[Var], reverse: bool, target: str) -> Watched:
     derivatives, caller = _derivatives(function, seeds), Var(Opaque(), "caller")
     for block in list(function.body.all_blocks()):
         statements, block.ops = block.ops, []
@@ -73,7 +75,9 @@ def _build(function: Function, seeds: Sequence[Var], reverse: bool) -> Watched:
     function.body.params.insert(0, caller)
     function.overlaps = tuple(tuple(place + 1 for place in group) for group in function.overlaps)
     function.name += "_watched"
-    return targets.build([function], "numpy", strict_errors=True).functions[0]
+    return targets.build(
+        [function], "cupy" if target == "cupy" else "numpy", strict_errors=True
+    ).functions[0]
 
 
 def _derivatives(function: Function, seeds: Sequence[Var]) -> set[Var]:

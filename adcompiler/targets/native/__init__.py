@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import operator
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from types import ModuleType
 
@@ -16,9 +16,19 @@ from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import NONE, ONE, Block, Function, Operand, Var, clone_op
 from adcompiler.ir.templates import HOLE
-from adcompiler.ir.types import BOOL, INT, Opaque, Scalar, Shape, Type
-from adcompiler.targets.native import launching, routines
-from adcompiler.targets.native.dialect import KERNEL_STYLE
+from adcompiler.ir.types import BOOL, INT, Opaque, Scalar, Shape, Type, has_kind
+from adcompiler.targets.native import (
+    arrays,
+    bridge,
+    caching,
+    elementary,
+    fourier,
+    launching,
+    products,
+    routines,
+)
+from adcompiler.targets.native.callbacks import Callback, from_numba
+from adcompiler.targets.native.dialect import kernel_style
 from adcompiler.targets.native.lowering import Kernel
 from adcompiler.targets.native.obstacles import obstacles
 from adcompiler.targets.native.regions import Planner, Region
@@ -27,31 +37,43 @@ from adcompiler.targets.python import syntax
 from adcompiler.targets.python.namespace import Namespace
 from adcompiler.targets.python.writer import Style, Writer
 
+_HELPERS = bridge, arrays, elementary, fourier, products, routines, launching
+
 
 def writer(helper_modules: Iterable[ModuleType] = ()) -> Writer:
-    namespace = Namespace([routines, launching, *helper_modules])
+    namespace = Namespace([*_HELPERS, *helper_modules])
     namespace.declare(
         launching.workspace, "workspace", lambda: syntax.method(namespace.value(threading), "local")
     )
-    return Writer(namespace)
+    empty = Writer(namespace)
+    empty.supplied["__njit__"] = caching.njit
+    return empty
 
 
 def define(writer: Writer, functions: Sequence[Function], style: Style) -> list[str]:
     namespace = writer.namespace
     names = [namespace.fresh(function.name) for function in functions]
     handed: set[Type] = set()
+    callbacks: dict[Hashable, Callback] = {}
     for function, taker, name in zip(functions, [*functions[1:], None], names, strict=True):
         host = function.clone()
         delay_lists(host)
         sharing = Sharing(host, taker, handed)
-        planner = Planner(host, sharing)
+        planner = Planner(host, sharing, is_part=style.strict_errors)  # as the ledger's regions are
         regions = planner.regions()
         writer.interpreted += obstacles(planner, regions)
+        writer.has_kernels |= bool(regions)
         for region in regions:
             for kernel, kind in (region.kernel, "kernel"), (region.stretching, "stretching"):
                 if kernel is not None:
+                    kernel.callees = [
+                        _defined(writer, x, callbacks) if isinstance(x, Callback) else x
+                        for x in kernel.callees
+                    ]
                     label = namespace.declare(kernel, f"{name}_{kind}")
-                    definition = writer.define(kernel.function, label, KERNEL_STYLE)
+                    definition = writer.define(
+                        kernel.function, label, kernel_style(kernel.read_only)
+                    )
                     definition.decorator_list.append(namespace.value(routines.native))
             _replace_with_launch(region)
         shared = [rows for region in regions for rows in region.tapes]
@@ -60,6 +82,16 @@ def define(writer: Writer, functions: Sequence[Function], style: Style) -> list[
         defaults = {new: style.defaults[old] for old, new in pairs if old in style.defaults}
         writer.define(host, name, replace(style, defaults=defaults))
     return names
+
+
+def _defined(writer: Writer, callback: Callback, known: dict[Hashable, Callback]) -> Callback:
+    """The module's function for this call."""
+    if known.setdefault(callback.key, callback) is callback:
+        namespace = writer.namespace
+        name = namespace.declare(callback, callback.function.name)
+        decorator = namespace.call(bridge.for_kernels, *map(namespace.value, callback.kinds))
+        writer.define(callback.function, name, Style()).decorator_list.append(decorator)
+    return known[callback.key]
 
 
 def _replace_with_launch(region: Region) -> None:
@@ -90,10 +122,12 @@ def _launch(builder: Builder, region: Region, args: list[Operand]) -> Var:
     def call(kernel: Kernel) -> Var:
         tapes = (HOLE,) * len(region.tapes)
         options: dict[str, object] = {"written": kernel.written, "fragile": kernel.fragile}
-        options |= {"tapes": tapes, "buffers": kernel.buffers}
+        options |= {"tapes": tapes, "edited": region.edited, "buffers": kernel.buffers}
         keywords = {key: value for key, value in options.items() if value}
-        positional = kernel, (HOLE,) * len(args)
-        op = ops.Call([*args, *region.tapes], launching.launch, positional, keywords, effect=True)
+        addresses = [builder.value(ops.Call([], id, (x,)), INT) for x in kernel.callees]
+        given = [*args, *addresses]
+        positional = kernel, (HOLE,) * len(given)
+        op = ops.Call([*given, *region.tapes], launching.launch, positional, keywords, effect=True)
         outcome = builder.value(op, Opaque())
         outcome.name = "results"
         return outcome
@@ -117,14 +151,11 @@ def _launch(builder: Builder, region: Region, args: list[Operand]) -> Var:
 
 def _as_argument(builder: Builder, var: Var) -> Operand:
     """A scalar that may have either of two types, as the one that the kernel is compiled for."""
-    if isinstance(var.type, Scalar) and var.type.flavor == "either" and var.type.dtype.kind == "f":
+    if isinstance(var.type, Scalar) and var.type.flavor == "either" and has_kind(var.type, "fc"):
         return builder.map(var.type.dtype.type, var)
     return var
 
 
 def _fetch(builder: Builder, outcome: Var, place: int, output: Var) -> Operand:
-    """Numba returns every scalar as one of Python's."""
-    value = builder.value(ops.Fetch([outcome], place, attribute=False), output.type)
-    if isinstance(output.type, Scalar) and output.type.flavor != "python":
-        return builder.value(ops.Map([value], output.type.dtype.type), output.type)
-    return value
+    fetch = ops.Fetch([outcome], place, attribute=False)
+    return from_numba(builder, builder.value(fetch, output.type))

@@ -5,13 +5,13 @@ from __future__ import annotations
 import ast
 import operator
 import sys
-from collections.abc import Hashable
+from collections.abc import Container, Hashable
 
 import numpy as np
 
 from adcompiler.ir import ops
-from adcompiler.ir.nodes import NONE, ONE, Const, Op, Operand
-from adcompiler.ir.types import Scalar, Type
+from adcompiler.ir.nodes import NONE, ONE, Const, Op, Operand, Var
+from adcompiler.ir.types import Scalar, has_kind
 from adcompiler.optimize.fusion.nodes import Carve, Fill, Fold, Guard
 from adcompiler.targets.native import routines
 from adcompiler.targets.python import syntax
@@ -20,10 +20,12 @@ from adcompiler.targets.python.statements import Statements
 from adcompiler.targets.python.writer import Style
 from adcompiler_rules.primitives import select
 
+_LIKE_PYTHON = np.float64, np.complex128, np.int64, np.bool_
+
 
 class KernelExpressions(Expressions):
     def of(self, operand: Operand) -> ast.expr:
-        if isinstance(operand, Const) and type(operand.value) in (np.float64, np.int64, np.bool_):
+        if isinstance(operand, Const) and type(operand.value) in _LIKE_PYTHON:
             return self.namespace.value(operand.value.item())
         return super().of(operand)
 
@@ -31,7 +33,8 @@ class KernelExpressions(Expressions):
         if isinstance(op, Fill):
             return self.namespace.call(op.function, *self.all(op.args))
         if isinstance(op, Carve):
-            return self.namespace.call(routines.carve, *self.all(op.args))
+            carve = routines.carve_complex if has_kind(op.result.type, "c") else routines.carve
+            return self.namespace.call(carve, *self.all(op.args))
         return super().result_of(op)
 
     def map(self, op: ops.Map) -> ast.expr:
@@ -87,11 +90,11 @@ class KernelStatements(Statements):
         return self.expressions.apply(operator.sub, [bound, self._number(1)])
 
 
-def _family(type_: Type) -> Hashable:
-    """Numba gives each variable one type, in which flavour plays no part."""
-    return type_.dtype.name if isinstance(type_, Scalar) else type_
+def kernel_style(read_only: Container[Operand]) -> Style:
+    def family(var: Var) -> Hashable:
+        """Numba gives each variable one type, in which flavour plays no part."""
+        return var.type.dtype.name if isinstance(var.type, Scalar) else (var.type, var in read_only)
 
-
-KERNEL_STYLE = Style(
-    silenced=False, expressions=KernelExpressions, statements=KernelStatements, family=_family
-)
+    return Style(
+        silenced=False, expressions=KernelExpressions, statements=KernelStatements, family=family
+    )

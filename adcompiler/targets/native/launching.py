@@ -20,35 +20,43 @@ def launch(
     written: tuple[int, ...] = (),
     fragile: tuple[int, ...] = (),
     tapes: tuple[Any, ...] = (),
+    edited: tuple[int, ...] = (),
     buffers: int = 0,
 ) -> Any:
     """The results of a kernel, or None, with the arguments as they were, if NumPy must take over.
 
     The kernel writes the arguments at the positions ``written``, and may give up after writing the
     ``fragile`` ones. After the arguments it takes the memory of each tape, and then its own: the
-    counts for its ``buffers``, one buffer for scratch, and the rest for its own tapes.
+    counts for its ``buffers``, one buffer for scratch, and the rest for its own tapes. It may
+    replace rows of the ``edited`` tapes.
     """
-    if not {"raise", "call"}.isdisjoint(np.geterr().values()):
+    handling = np.geterr().values()
+    if "raise" in handling or "call" in handling or not can_take(args, written):
         return None
-    if not can_take(args, written):
-        return None
-    saved = [(args[k], args[k].copy()) for k in fragile]
+    saved = [(args[k], args[k].copy()) for k in fragile] if fragile else []
     memories = []
     for tape in tapes:
         if not tape.pack():
             return None
         saved.append((tape.memory[0], tape.memory[0].copy()))
         memories.append(tape.memory)
+    if tapes:
+        rows = [(memories[k], memories[k][1][: memories[k][0][0]].copy()) for k in edited]
+        last_counts = vars(workspace).setdefault(f"{kernel.__name__} counts", [])
+        for memory, counts in zip(memories, last_counts, strict=False):
+            reserve(memory, counts)
+    own: Any = []
     if buffers:
         # Page faults cost more than arithmetic, so each thread keeps its memory for the next call.
         own = vars(workspace).pop(kernel.__name__, None)
         own = own or [np.zeros(buffers, np.int64), *[np.empty(0)] * buffers]
-        memories.append(own)
     while True:
         if buffers:
             own[0].fill(0)
         try:
-            results = kernel(*args, *sum(memories, []))
+            given = *args, *sum(memories, []), *own
+            is_compiled = hasattr(kernel, "py_func")
+            results = kernel(*given) if is_compiled else interpret(kernel, given, written)
         except numba.core.errors.NumbaError as error:
             warnings.warn(f"Numba rejected a kernel, so it runs on NumPy: {error}", stacklevel=2)
             return None
@@ -56,14 +64,31 @@ def launch(
             own[1] = np.empty(own[0][0])
         if results is not None:
             break
-        has_grown = [enlarge(memory) for memory in memories]
+        del given
+        has_grown = [enlarge(memory, memory is own) for memory in (*memories, own)]
         for array, contents in saved:
             array[...] = contents
+        for memory, contents in rows if tapes else ():
+            memory[1][: len(contents)] = contents
         if not any(has_grown):
             break
+    if tapes:
+        last_counts[:] = [memory[0].tolist() for memory in memories]
     if buffers and sum(map(len, own)) <= 2**27:
         vars(workspace)[kernel.__name__] = own
     return results
+
+
+def interpret(kernel: Callable[..., Any], args: tuple[Any, ...], written: tuple[int, ...]) -> Any:
+    """Run a kernel with the JIT off. Python raises where native code goes on to the next guard."""
+    saved = [(args[k], args[k].copy()) for k in written]
+    try:
+        with np.errstate(all="ignore"):
+            return kernel(*args)
+    except (ArithmeticError, ValueError):
+        for array, contents in saved:
+            array[...] = contents
+        return None
 
 
 def can_take(args: tuple[Any, ...], written: tuple[int, ...]) -> bool:
@@ -74,27 +99,43 @@ def can_take(args: tuple[Any, ...], written: tuple[int, ...]) -> bool:
     return not written or all(args[k].flags.writeable for k in written)
 
 
-def enlarge(memory: list[Any]) -> bool:
+def enlarge(memory: list[Any], is_own: bool) -> bool:
     """Make room in each buffer whose count has outrun it, and tell whether there was one."""
     full = [k for k in range(1, len(memory)) if memory[0][k - 1] > len(memory[k])]
     for k in full:
-        old, memory[k] = memory[k], np.empty(max(4 * memory[0][k - 1], 2**16))
-        memory[k][: len(old)] = old
+        if is_own:  # It starts empty, and the new buffer can take over the pages of the old.
+            memory[k] = np.empty(0)
+        # A large one only doubles, lest it leap past the size that is kept between calls.
+        count = memory[0][k - 1]
+        memory[k] = extended(memory[k], max(count * (4 if count < 2**23 else 2), 2**16))
     return bool(full)
+
+
+def reserve(memory: list[Any], counts: list[int]) -> None:
+    """Make the room that the last call needed, so that the kernel seldom has to start again."""
+    for k, count in enumerate(counts, 1):
+        if count > len(memory[k]):
+            memory[k] = extended(memory[k], count + count // 4)
+
+
+def extended(buffer: Any, size: int) -> Any:
+    larger = np.empty(size)
+    larger[: len(buffer)] = buffer
+    return larger
 
 
 class Tape:
     """A list that kernels can use too, for which it is packed into arrays of floats.
 
-    A column is a scalar type, ``(tuple, rank)`` for shapes or ``(np.ndarray, rank)`` for arrays.
+    A column is a scalar type, ``(tuple, rank)`` for shapes or ``(scalar type, rank)`` for arrays.
     Once Python has needed the rows back they stay unpacked, so that converting has a bounded cost.
     """
 
     def __init__(self, columns: tuple[Any, ...], rows: list[Any]) -> None:
         self.columns, self.unpacked, self.may_pack = columns, rows, True
         self.memory: list[Any] = []
-        self.width = sum(kind[1] if type(kind) is tuple else 1 for kind in columns)
-        self.has_arrays = any(type(kind) is tuple and kind[0] is np.ndarray for kind in columns)
+        self.width = sum(x[1] if type(x) is tuple else 1 + issubclass(x, complex) for x in columns)
+        self.has_arrays = any(type(kind) is tuple and kind[0] is not tuple for kind in columns)
         self.width += self.has_arrays or not self.width
 
     def pack(self) -> bool:
@@ -106,10 +147,12 @@ class Tape:
         for row in self.unpacked:
             stored: list[Any] = []
             place = count
-            for value in row if len(self.columns) > 1 else [row]:
+            for kind, value in zip(self.columns, row if self.columns[1:] else [row], strict=True):
                 if isinstance(value, np.ndarray):
-                    parts.append(value.ravel())
-                    value, count = value.shape, count + value.size
+                    parts.append(value.ravel().view(float))
+                    value, count = value.shape, count + parts[-1].size
+                elif kind in (complex, np.complex128):
+                    value = value.real, value.imag
                 elif isinstance(value, (int, np.integer)) and not -(2**53) < value < 2**53:
                     return False
                 stored += value if type(value) is tuple else [value]
@@ -129,12 +172,15 @@ class Tape:
         row, numbers, place = [], iter(stored), int(stored[-1]) if self.has_arrays else 0
         for kind in self.columns:
             if type(kind) is not tuple:
-                row.append(kind(next(numbers)))
+                real = next(numbers)
+                row.append(
+                    kind(complex(real, next(numbers)) if issubclass(kind, complex) else real)
+                )
                 continue
             value = tuple(int(next(numbers)) for _ in range(kind[1]))
-            if kind[0] is np.ndarray:
-                start, place = place, place + math.prod(value)
-                value = elements[start:place].reshape(value)
+            if kind[0] is not tuple:
+                start, place = place, place + math.prod(value) * (1 + issubclass(kind[0], complex))
+                value = elements[start:place].view(kind[0]).reshape(value)
             row.append(value)
         return tuple(row) if len(row) > 1 else row[0]
 
@@ -154,6 +200,9 @@ class Tape:
 
     def __getitem__(self, index: int) -> Any:
         return self.rows()[index]
+
+    def __setitem__(self, index: int, row: Any) -> None:
+        self.rows()[index] = row
 
     def __len__(self) -> int:
         return int(self.memory[0][0]) // self.width if self.memory else len(self.unpacked)

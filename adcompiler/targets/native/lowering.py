@@ -3,25 +3,30 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any, TypeGuard
 
 import numpy as np
 
 from adcompiler.analysis.aliases import Aliases
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder, array_type
-from adcompiler.ir.nodes import Block, Const, Function, Op, Operand, Var, producer
+from adcompiler.ir.nodes import TRUE, Block, Const, Function, Op, Operand, Var, producer
 from adcompiler.ir.templates import HOLE
-from adcompiler.ir.types import List, Scalar, rank_of
+from adcompiler.ir.types import BOOL, List, Scalar, rank_of
 from adcompiler.optimize.fusion import fuse
 from adcompiler.optimize.fusion.expansion import Meaning
 from adcompiler.optimize.fusion.forwarding import remove_dead_code
 from adcompiler.optimize.fusion.nodes import Audit, Carve, Guard, NoKernelError, Sweep
-from adcompiler.optimize.fusion.operations import Expander
 from adcompiler.optimize.fusion.overlap import Overlap
-from adcompiler.optimize.fusion.views import View
+from adcompiler.optimize.fusion.strips import cut_into_strips
 from adcompiler.targets.native import library, routines
-from adcompiler.targets.native.scalars import legalize
+from adcompiler.targets.native.arrays import prefer_huge_pages
+from adcompiler.targets.native.callbacks import Callback, can_call_back
+from adcompiler.targets.native.joins import separate_read_only
+from adcompiler.targets.native.scalars import legalize, meaning_of, pace_of
 from adcompiler.targets.native.tapes import BUFFER, LIST_OPS, Lists
 
 _ARITHMETIC = (ops.Map, ops.ShapeOf, ops.MakeShape, ops.Extent)
@@ -29,16 +34,18 @@ _ARITHMETIC = (ops.Map, ops.ShapeOf, ops.MakeShape, ops.Extent)
 
 @dataclass(eq=False)
 class Kernel:
-    """``function`` takes the region's inputs, then the counts and buffers that ``launch`` keeps."""
+    """``function`` takes the inputs, the address of each callee, and the memory of ``launch``."""
 
     function: Function
+    callees: list[Callback | Callable[..., Any]]
     buffers: int
     written: tuple[int, ...]
     fragile: tuple[int, ...]
     rigid: list[tuple[int, int]]  # the inputs and axes that it takes not to be stretched from 1
+    read_only: set[Operand]  # the arrays that may be so, which share no name with the others
 
 
-class _Lowering(Expander):
+class _Lowering(library.CallingExpander):
     def __init__(self, source: Function, stretching: bool) -> None:
         super().__init__(source, stretching)
         self.lists = Lists(self)
@@ -46,14 +53,27 @@ class _Lowering(Expander):
     def compute(self, op: Op) -> Meaning | None:
         if isinstance(op, LIST_OPS):
             return self.lists.expand(op)
-        if type(op) is ops.Call:
-            return library.expand_call(self, op)
-        return super().compute(op)
+        if isinstance(op, ops.Contract) and all(rank_of(arg.type) > 1 for arg in op.args):
+            return self._matrix_product(op)
+        if type(op) is ops.Call and library.has_form(op):
+            if self.aliases.loops[op] or op.function not in library.ONLY_IN_LOOPS:
+                with suppress(NoKernelError):  # A form checks its arguments before it builds.
+                    return library.expand_call(self, op)
+        elif not (type(op) is ops.Call or (isinstance(op, ops.Map) and meaning_of(op) is None)):
+            return super().compute(op)
+        assert isinstance(op, (ops.Map, ops.Call))
+        if not can_call_back(op):
+            raise NoKernelError("a call has no native form")
+        views = [self.view_of(arg) for arg in op.args] if isinstance(op, ops.Map) else []
+        arrays = [view.shape for view in views if view.shape]
+        self.callbacks.expand(op, arrays[0] if len(arrays) == 1 else None)
+        return None
 
-    def product_of(self, op: ops.Contract) -> View:
-        if all(rank_of(arg.type) > 1 for arg in op.args):
+    def _matrix_product(self, op: ops.Contract) -> Meaning | None:
+        if self.aliases.loops[op] or rank_of(op.result.type) > 2:
             return library.matrix_product(self, op)
-        return super().product_of(op)
+        self.callbacks.expand(op, [self.shape_from(op.args[0])[0], self.shape_from(op.args[1])[1]])
+        return None
 
 
 def lower(region: Function, stretching: bool = False) -> Kernel:
@@ -67,21 +87,26 @@ def lower(region: Function, stretching: bool = False) -> Kernel:
     params[len(inputs) :] = [
         x for rows in region.body.params[len(inputs) :] for x in lists.share(rows)
     ]
-    function, given = lowering.run(), len(params)
+    function, callees = lowering.run(), lowering.callbacks.addresses.values()
+    params[len(inputs) : len(inputs)] = [address for _, address in callees]
+    given = len(params)
     buffers = [buffer.memory for buffer in lists.buffers.values()]
     params += [lists.counts, *buffers]
-    fuse(function)
+    fuse(function, pace_of)
+    cut_into_strips(function.body, Overlap(function))
     legalize(function)
     remove_dead_code(function)
     aliases = Aliases(function)
     if any(isinstance(op, Carve) and aliases.is_outgoing(op.result) for op in function.body.walk()):
         raise NoKernelError("an array on a tape would outlive the tape")
-    _borrow_scratch(function.body, aliases, buffers[0], lists.counts)
+    _find_memory(function.body, aliases, buffers[0], lists.counts)
     if lists.counts not in set(function.body.uses()):
         del params[given:]
     for op in function.body.walk():
-        if isinstance(op, Sweep) and not any(inner.blocks for inner in op.body.ops):
+        if _is_innermost(op):
             _mark_unsigned(op)
+    for block in function.body.all_blocks():
+        _carry_audits(block)
     for block in function.body.all_blocks():
         _join_guards(block)
     rigid = [
@@ -91,7 +116,11 @@ def lower(region: Function, stretching: bool = False) -> Kernel:
         if extent in lowering.assumed
     ]
     written, fragile = _written(function, len(inputs))
-    return Kernel(function, len(buffers) * (len(params) > given), written, fragile, rigid)
+    unwritten = [param for k, param in enumerate(params[: len(inputs)]) if k not in written]
+    read_only = separate_read_only(function.body, unwritten)
+    kept = len(buffers) * (len(params) > given)
+    called = [callee for callee, _ in callees]
+    return Kernel(function, called, kept, written, fragile, rigid, read_only)
 
 
 def _written(function: Function, inputs: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
@@ -107,25 +136,35 @@ def _written(function: Function, inputs: int) -> tuple[tuple[int, ...], tuple[in
     return written, tuple(place for place in written if writes[place][0] <= last)
 
 
-def _borrow_scratch(block: Block, aliases: Aliases, scratch: Var, counts: Var) -> None:
-    """Take from the scratch buffer the arrays that are made once and do not leave the kernel."""
+def _find_memory(block: Block, aliases: Aliases, scratch: Var, counts: Var) -> None:
+    """An array that is made once comes from the scratch buffer, unless it leaves the kernel."""
     builder = Builder(derivative=True)
     for op in block.ops:
         for arm in op.blocks if isinstance(op, ops.If) else ():
-            _borrow_scratch(arm, aliases, scratch, counts)
-        if isinstance(op, ops.Allocate) and not aliases.is_outgoing(op.result):
-            array, shape = array_type(op.result), op.args[0]
-            is_fixed = all(isinstance(n, Const) for n in getattr(producer(shape), "args", ()))
-            if array.dtype.itemsize == BUFFER.dtype.itemsize and not is_fixed:
-                call = ops.Call([scratch, counts, shape], routines.borrow, (HOLE,) * 3, effect=True)
-                memory = builder.value(call, replace(array, dtype=BUFFER.dtype))
-                if array.dtype != BUFFER.dtype:
-                    call = ops.Call([memory], routines.as_integers)
-                    builder.value(call, array)
-                call.results, op.result.op = op.results, call
-                continue
-        builder.block.ops.append(op)
+            _find_memory(arm, aliases, scratch, counts)
+        if not isinstance(op, ops.Allocate) or _is_fixed(op.args[0]):
+            builder.block.ops.append(op)
+            continue
+        array, shape = array_type(op.result), op.args[0]
+        if aliases.is_outgoing(op.result) or array.dtype.itemsize != BUFFER.dtype.itemsize:
+            builder.block.ops.append(op)
+            builder.emit(ops.Call([op.result], prefer_huge_pages, returns=None, effect=True))
+            continue
+        call = ops.Call([scratch, counts, shape], routines.borrow, (HOLE,) * 3, effect=True)
+        memory = builder.value(call, replace(array, dtype=BUFFER.dtype))
+        if array.dtype != BUFFER.dtype:
+            call = ops.Call([memory], routines.as_integers)
+            builder.value(call, array)
+        call.results, op.result.op = op.results, call
     block.ops = builder.block.ops
+
+
+def _is_fixed(shape: Operand) -> bool:
+    return all(isinstance(n, Const) for n in getattr(producer(shape), "args", ()))
+
+
+def _is_innermost(op: Op) -> TypeGuard[Sweep]:
+    return isinstance(op, Sweep) and not any(inner.blocks for inner in op.body.ops)
 
 
 def _mark_unsigned(sweep: Sweep) -> None:
@@ -141,6 +180,23 @@ def _mark_unsigned(sweep: Sweep) -> None:
             varying.update(op.results)
         builder.block.ops.append(op)
     sweep.body.ops = builder.block.ops
+
+
+def _carry_audits(block: Block) -> None:
+    """An exit would stop an innermost loop from vectorising, so its audits wait until it ends."""
+    for sweep in [op for op in block.ops if _is_innermost(op)]:
+        audits = [op for op in sweep.body.ops if isinstance(op, Audit)]
+        if not audits:
+            continue
+        builder, passed = Builder(derivative=True), Var(BOOL)
+        sweep.args.append(TRUE)
+        sweep.body.params.append(passed)
+        for audit in audits:
+            passed = builder.value(ops.Map([passed, *audit.args], operator.and_), BOOL)
+        sweep.body.ops = [op for op in sweep.body.ops if op not in audits] + builder.block.ops
+        sweep.body.results.append(passed)
+        sweep.results.append(Var(BOOL, op=sweep))
+        block.ops.insert(block.ops.index(sweep) + 1, Audit([sweep.results[-1]]))
 
 
 def _join_guards(block: Block) -> None:

@@ -18,8 +18,15 @@ def obstacles(planner: Planner, regions: Sequence[Region]) -> list[tuple[Origin,
     """Each such operation's origin, with the reason."""
     covered = {op for region in regions for op in region.ops}
 
+    def called_back(op: Op) -> Iterator[tuple[Origin, str]]:
+        for x in planner.eligibility.expanded([op], False, defined=False):
+            if x.origin is not None and planner.eligibility.is_called_back(x):
+                yield x.origin, f"{_why_operation_stays(x)}, and native code calls it"
+
     def visit(block: Block) -> Iterator[tuple[Origin, str]]:
         for op in block.ops:
+            if op in covered:
+                yield from called_back(op)
             if op in covered or isinstance(op, _BOUNDARY):
                 continue
             inner = [x for arm in op.blocks if not always_raises(arm) for x in visit(arm)]
@@ -28,9 +35,11 @@ def obstacles(planner: Planner, regions: Sequence[Region]) -> list[tuple[Origin,
                 continue
             if isinstance(op, ops.Loop):
                 yield op.origin, _why_loop_stays(op, inner)
-            elif op in planner.rejected:
+            elif op in planner.layout_makers:
+                yield op.origin, "its result may not be in C order, and later code could tell"
+            elif op in planner.eligibility.rejected:
                 yield op.origin, "it uses a list that Python code uses too"
-            elif not (op.blocks or planner.is_native(op)):
+            elif not (op.blocks or planner.eligibility.is_native(op)):
                 yield op.origin, _why_operation_stays(op)
 
     return list(visit(planner.function.body))

@@ -2,54 +2,34 @@
 
 from __future__ import annotations
 
+import warnings
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
 from adcompiler.analysis.aliases import Aliases
+from adcompiler.analysis.layouts import layout_makers
 from adcompiler.ir import ops
-from adcompiler.ir.nodes import (
-    NONE,
-    Block,
-    Const,
-    Function,
-    Op,
-    Operand,
-    Undef,
-    Var,
-    producer,
-    variables,
-)
-from adcompiler.ir.types import (
-    Array,
-    List,
-    Numeric,
-    Shape,
-    Type,
-    dtype_of,
-    is_unranked,
-    rank_of,
-)
-from adcompiler.optimize.fusion.expansion import always_raises
+from adcompiler.ir.nodes import Block, Function, Op, Operand, Var, variables
+from adcompiler.ir.types import Array, List, rank_of
 from adcompiler.optimize.fusion.nodes import NoKernelError
 from adcompiler.optimize.fusion.overlap import Overlap, root_of
-from adcompiler.targets.native import library
+from adcompiler.targets.native.eligibility import Eligibility
 from adcompiler.targets.native.lowering import Kernel, lower
-from adcompiler.targets.native.scalars import F32, F64, FLAG, I64, meaning_of
+from adcompiler.targets.native.scalars import VECTORISED, meaning_of
 from adcompiler.targets.native.sharing import Sharing
 from adcompiler.targets.native.tapes import LIST_OPS
 
-# Compile time is counted in scalar operations, each of which takes about 5 ms.
+# Compile time is counted in scalar operations. Each takes about 10 ms, and more in a long kernel.
 ARRAY_OPERATION_COST = 5
 KERNEL_COST = 60
 MAX_KERNEL_COST = 2000
-# Kernels without a loop gain much less, so those of one function share a budget.
-STRAIGHT_BUDGET = 800
+# Code outside loops gains much less, so a kernel holds less of it, and a function has a budget.
+MAX_STRAIGHT_COST = 900
+STRAIGHT_BUDGET = MAX_KERNEL_COST + KERNEL_COST
 MIN_ARRAY_OPERATIONS = 5  # A launch costs about as much as this many calls of NumPy.
+_FAULTS = (AssertionError, AttributeError, LookupError, TypeError, ValueError)
 _FREE = (ops.View, ops.Bind, ops.ShapeOf, ops.MakeShape, ops.Extent)
-_FOREIGN = (ops.Fetch, ops.Pack, ops.Raise)
 
 Run = tuple[Block, list[Op]]
 
@@ -67,45 +47,11 @@ class Region:
     kernel: Kernel
     stretching: Kernel | None  # for inputs in which an axis of extent 1 is broadcast
 
-
-def _has_native_type(type_: Type) -> bool:
-    if is_unranked(type_):
-        return False
-    if isinstance(type_, List):
-        return bool(type_.columns) and all(map(_has_native_type, type_.columns))
-    if isinstance(type_, Numeric):
-        return type_.dtype in (F64, F32) or (type_.dtype.kind in "biu" and type_.dtype != np.uint64)
-    return isinstance(type_, Shape)
-
-
-def _is_native_alone(op: Op, in_loop: bool) -> bool:
-    """Whether ``op`` has a native form, apart from the blocks in it."""
-    literals = type(op) is ops.Call
-    operands = [x for x in op.args if not (x == NONE or (literals and isinstance(x, Const)))]
-    operands += [x for block in op.blocks for x in block.results]
-    if isinstance(op, (*_FOREIGN, ops.Foreign, ops.ConstantCall)) or not all(
-        _has_native_type(x.type) for x in (*operands, *op.results)
-    ):
-        return False
-    if any(isinstance(x, Const) and type(x.value) is int and abs(x.value) >> 62 for x in operands):
-        return False
-    if isinstance(op, ops.Map):
-        return meaning_of(op) is not None
-    if isinstance(op, ops.Contract) and all(rank_of(arg.type) > 1 for arg in op.args):
-        return in_loop and rank_of(op.result.type) == 2
-    if type(op) is ops.Call:
-        return library.has_form(op) and (in_loop or op.function not in library.DENSE)
-    if isinstance(op, (ops.Call, ops.SumTo, ops.Accumulate, ops.Copy, ops.Store)):
-        target = dtype_of((op.args[0] if op.writes else op.result).type)
-        moves = isinstance(op, (ops.Copy, ops.Store)) and dtype_of(op.args[-1].type) == target
-        return moves or target in (F64, F32, I64, FLAG)
-    return True
-
-
-def _is_blocked(loop: ops.Loop) -> bool:
-    """Whether it takes long strides, as a loop does that hands large blocks to a library."""
-    step = loop.bounds[2]
-    return isinstance(step, Const) and abs(step.value) >= 32
+    @property
+    def edited(self) -> tuple[int, ...]:
+        """The places of the tapes whose rows it may replace."""
+        lists = {op.args[0] for op in _nested(self.ops) if isinstance(op, ops.SetRow)}
+        return tuple(place for place, tape in enumerate(self.tapes) if tape in lists)
 
 
 def _nested(run: list[Op]) -> Iterator[Op]:
@@ -122,30 +68,28 @@ def _is_array_work(op: Op) -> bool:
     return any(rank_of(x.type) for x in (*op.args[op.writes :], *op.results))
 
 
-def _cost(run: list[Op]) -> int:
-    work = (op for op in _nested(run) if not isinstance(op, _FREE))
-    return sum(ARRAY_OPERATION_COST if _is_array_work(op) else 1 for op in work)
-
-
 def _has_loop(run: list[Op]) -> bool:
     return any(isinstance(op, ops.Loop) for op in _nested(run))
 
 
-def _pays(run: list[Op]) -> bool:
-    """Whether it repeats arithmetic, or has enough operations on arrays to fuse."""
-    loops = (op for op in _nested(run) if isinstance(op, ops.Loop))
-    repeats = any(not isinstance(op, (*_FREE, *LIST_OPS)) for x in loops for op in x.body.walk())
-    return repeats or sum(map(_is_array_work, _nested(run))) >= MIN_ARRAY_OPERATIONS
+def _gain(op: Op) -> int:
+    """What native code saves on an operation outside a loop, in calls of NumPy."""
+    if isinstance(op, ops.Contract) and min(rank_of(arg.type) for arg in op.args) > 1:
+        return rank_of(op.result.type) > 2  # A product of two matrices goes back to NumPy.
+    is_slow = isinstance(op, ops.Map) and meaning_of(op) in VECTORISED
+    return _is_array_work(op) * (MIN_ARRAY_OPERATIONS - 1 if is_slow else 1)
 
 
 class Planner:
     """Grows runs of native operations, and shrinks them around whatever then fails to lower."""
 
-    def __init__(self, function: Function, sharing: Sharing) -> None:
+    def __init__(self, function: Function, sharing: Sharing, is_part: bool) -> None:
         self.overlap = Overlap(function)
         self.function, self.aliases, self.sharing = function, sharing.aliases, sharing
         self.uses = Counter(function.body.uses())
-        self.rejected: set[Op] = set()
+        self.layout_makers = layout_makers(function, self.aliases, is_part)
+        self.eligibility = Eligibility(self.aliases)
+        self.eligibility.reject(self.layout_makers)
         self._hidden: set[Operand] = set()  # what exists only inside some kernel
 
     def regions(self) -> list[Region]:
@@ -153,9 +97,9 @@ class Planner:
             runs = list(self._runs(self.function.body))
             stuck = {op for _, run in runs for op in self._stuck_on_lists(run)}
             stuck.update(op for _, run in runs for op in self._costly_to_undo(run))
-            if stuck <= self.rejected:  # Any others are in arms at which a kernel gives up.
+            if stuck <= self.eligibility.rejected:  # Those are in arms at which a kernel gives up.
                 break
-            self.rejected.update(stuck)
+            self.eligibility.reject(stuck)
         runs = self._affordable(runs)
         for _, run in runs:
             returned, views = self._exports(run)
@@ -164,47 +108,74 @@ class Planner:
         return [region for block, run in runs for region in self._lowered(block, run)]
 
     def _affordable(self, runs: list[Run]) -> list[Run]:
-        """Of the runs without a loop, keep those that run most often, and then the longest."""
+        """Of the runs without a loop, keep those that run most often, and then the longest.
+
+        If most of the outermost ones must stay in Python, the rest would gain too little.
+        """
         straight = [run for _, run in runs if not _has_loop(run)]
-        straight.sort(key=lambda run: (len(self.aliases.loops[run[0]]), _cost(run)), reverse=True)
+        costs = {run[0]: KERNEL_COST + self._cost(run) for run in straight}
+        straight.sort(key=lambda x: (len(self.aliases.loops[x[0]]), costs[x[0]]), reverse=True)
+        outermost = {op for op in costs if not self.aliases.loops[op]}
+        is_futile = sum(costs[op] for op in outermost) > 2 * STRAIGHT_BUDGET
         left, dropped = STRAIGHT_BUDGET, set()
         for run in straight:
-            if KERNEL_COST + _cost(run) <= left:
-                left -= KERNEL_COST + _cost(run)
+            if costs[run[0]] <= left and not (is_futile and run[0] in outermost):
+                left -= costs[run[0]]
             else:
                 dropped.add(run[0])
         return [(block, run) for block, run in runs if run[0] not in dropped]
 
-    def is_native(self, op: Op, in_loop: bool = False) -> bool:
-        if op in self.rejected or not _is_native_alone(op, in_loop):
-            return False
-        in_loop = in_loop or (isinstance(op, ops.Loop) and not _is_blocked(op))
-        foreign = [arm for arm in op.blocks if not all(self.is_native(x, in_loop) for x in arm.ops)]
-        return all(self._is_exceptional(op, arm, len(foreign)) for arm in foreign)
+    def _cost(self, run: list[Op]) -> int:
+        work = (op for op in self.eligibility.expanded(run, False) if not isinstance(op, _FREE))
+        return sum(ARRAY_OPERATION_COST if _is_array_work(op) else 1 for op in work)
 
-    def _is_exceptional(self, op: Op, arm: Block, foreign: int) -> bool:
-        """Whether a kernel may give up here: at an error, or at a rule's singular case."""
-        if not isinstance(op, ops.If):
-            return False
-        # A test that repeats one of the user's is derivative code too, but it has no origin.
-        test = producer(op.args[0])
-        by_rule = isinstance(test, (ops.Map, ops.Reduce)) and test.derivative and bool(test.origin)
-        return always_raises(arm) or (by_rule and foreign == 1 and bool(self.aliases.loops[op]))
+    def _pays(self, run: list[Op]) -> bool:
+        """Whether it repeats arithmetic of its own, or has enough operations on arrays to fuse."""
+        held = list(self.eligibility.expanded(run, False))
+        idle = set(filter(self.eligibility.is_called_back, _nested(run)))
+        idle.update(op for op in held if isinstance(op, (*_FREE, *LIST_OPS)))
+        loops = (op for op in held if isinstance(op, ops.Loop))
+        repeats = any(op not in idle for loop in loops for op in loop.body.walk())
+        return repeats or sum(_gain(op) for op in held if op not in idle) >= MIN_ARRAY_OPERATIONS
 
     def _runs(self, block: Block) -> Iterator[Run]:
-        runs, size = [list[Op]()], 0
+        runs, size, straight = [list[Op]()], 0, 0
+        tied = self._tied_by_lists(block)
         for op in block.ops:
-            own = _cost([op])
-            if own <= MAX_KERNEL_COST and self.is_native(op):
-                if size + own > MAX_KERNEL_COST:
-                    runs, size = [*runs, []], 0
+            if self.eligibility.can_hold(op) and (own := self._cost([op])) <= MAX_KERNEL_COST:
+                outside = 0 if _has_loop([op]) else own
+                is_long = straight + outside > MAX_STRAIGHT_COST and op not in tied
+                if size + own > MAX_KERNEL_COST or is_long:
+                    runs, size, straight = [*runs, []], 0, 0
                 runs[-1].append(op)
-                size += own
+                size, straight = size + own, straight + outside
             else:
-                runs, size = [*runs, []], 0
+                runs, size, straight = [*runs, []], 0, 0
                 for nested in op.blocks:
                     yield from self._runs(nested)
-        yield from ((block, run) for run in runs if _pays(run))
+        parts = (part for run in runs for part in self._parts(run, tied))
+        yield from ((block, part) for part in parts if self._pays(part))
+
+    def _tied_by_lists(self, block: Block) -> set[Op]:
+        """The operations before which a cut would leave a list, and its loops, to Python."""
+        made = {x for op in block.ops for x in op.results if isinstance(x.type, List)}
+        made = {x for x in made if x.op not in self.eligibility.rejected}
+        spans: dict[Var, list[int]] = {x: [] for x in made if not self.sharing.is_shareable(x)}
+        for place, op in enumerate(block.ops if spans else ()):
+            for rows in spans.keys() & {*op.results, *Block(ops=[op]).uses()}:
+                spans[rows].append(place)
+        return {op for places in spans.values() for op in block.ops[places[0] + 1 : places[-1] + 1]}
+
+    def _parts(self, run: list[Op], tied: set[Op]) -> Iterator[list[Op]]:
+        """Calling back is worth it only where it lets loops keep their lists to themselves."""
+        loops = [place for place, op in enumerate(run) if _has_loop([op])]
+        start = 0
+        for place, op in enumerate(run):
+            is_inside = loops and (op in tied or loops[0] < place < loops[-1])
+            if not (self.eligibility.is_native(op) or is_inside):
+                yield run[start:place]
+                start = place + 1
+        yield run[start:]
 
     def _outputs(self, run: list[Op]) -> list[Var]:
         inside = Counter(Block(ops=run).uses())
@@ -241,6 +212,9 @@ class Planner:
                     for inner in self._runs(nested):
                         if not any(self._stuck_on_lists(inner[1])):
                             yield from self._lowered(*inner)
+        except _FAULTS as error:  # A kernel only saves time, so its loss must not cost the result.
+            message = f"adcompiler failed to build a kernel, so it runs on NumPy: {error!r}"
+            warnings.warn(message, stacklevel=1)
 
     def _exports(self, run: list[Op]) -> tuple[list[Var], list[Op]]:
         """What the kernel returns, and the views that Python then takes of that."""
@@ -256,14 +230,7 @@ class Planner:
     def _region(self, block: Block, run: list[Op]) -> Region:
         wanted, views = self._exports(run)
         whole = Block(ops=self._with_descriptions(run), results=list(wanted))
-        body = whole.clone({})
-        for old, new in list(zip(whole.walk(), body.walk(), strict=True)):
-            for arm, twin in zip(old.blocks, new.blocks, strict=True):
-                if not all(self.is_native(op, True) for op in arm.ops):
-                    twin.ops, twin.results = (
-                        [ops.Raise([NONE])],
-                        [Undef(x.type) for x in new.results],
-                    )
+        body = self.eligibility.copied(whole, {})
         inputs = [var for var in body.free_variables() if not isinstance(var.type, List)]
         tapes = [var for var in body.free_variables() if isinstance(var.type, List)]
         body.params = [*inputs, *tapes]
@@ -271,6 +238,8 @@ class Planner:
         source.overlaps = self._overlaps(inputs, source)
         kernel = lower(source)
         stretching = lower(source, stretching=True) if kernel.rigid else None
+        if stretching and _size(stretching) > max(2 * _size(kernel), MAX_KERNEL_COST):
+            stretching = None  # With many extents in doubt, it would take minutes to compile.
         return Region(block, run, inputs, tapes, wanted, views, kernel, stretching)
 
     def _overlaps(self, inputs: list[Var], source: Function) -> tuple[tuple[int, ...], ...]:
@@ -289,10 +258,14 @@ class Planner:
             op = pending.pop().op
             if op is None or op in earlier or not self._hidden.isdisjoint(op.args):
                 continue
-            if _is_repeatable(op) and self.is_native(op):
+            if _is_repeatable(op) and self.eligibility.is_native(op):
                 earlier.add(op)
                 pending += variables(op.args)
         return [*sorted(earlier, key=self.aliases.start.__getitem__), *run]
+
+
+def _size(kernel: Kernel) -> int:
+    return sum(1 for _ in kernel.function.body.walk())
 
 
 def _is_repeatable(op: Op) -> bool:

@@ -1,6 +1,7 @@
 """Native functions that kernels call. Each is copied into the modules that need it."""
 
 import math
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -11,26 +12,33 @@ Routine = Callable[..., Any]
 Decorator = Callable[[Routine], Any]
 
 
+def njit(signature: str | None = None, **options: Any) -> Decorator:
+    """Numba's, unless whatever runs this text supplies one with a cache."""
+    supplied: Callable[..., Decorator] = globals().get("__njit__", numba.njit)
+    return supplied(signature, no_cfunc_wrapper=True, **options)
+
+
+def __njit__(signature: str | None, **options: Any) -> Any:
+    """The one for this module, whose import must not compile. Its copies do not get it."""
+    return numba.njit(**options)
+
+
 def native(function: Routine) -> Any:
-    """Compile on the first call, with IEEE division."""
-    return numba.njit(function, error_model="numpy", no_cfunc_wrapper=True)
+    """Compile on the first call, with IEEE division. Other threads run while it does."""
+    return njit(error_model="numpy", nogil=True)(function)
 
 
 def subroutine(function: Routine) -> Any:
     """Compile for native callers only, which takes half the time."""
-    return numba.njit(function, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
-
-
-def native_for(signature: str) -> Decorator:
-    decorator: Decorator = numba.njit(signature, no_cpython_wrapper=True, no_cfunc_wrapper=True)
-    return decorator
+    if function.__module__ not in sys.modules:  # It is there that Numba would look for globals.
+        function.__module__ = None  # type: ignore[assignment]
+    return njit(error_model="numpy", no_cpython_wrapper=True)(function)
 
 
 def inlined(*fastmath: str) -> Decorator:
     """Compile into each caller, so that its loop can still be vectorised."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    decorator: Decorator = numba.njit(error_model="numpy", fastmath=set(fastmath), **options)
-    return decorator
+    options: dict[str, Any] = {"no_cpython_wrapper": True, "forceinline": True}
+    return njit(error_model="numpy", fastmath=set(fastmath), **options)
 
 
 # Arithmetic
@@ -46,71 +54,6 @@ def plus(total: float, term: float) -> float:
 def mul(a: float, b: float) -> float:
     """a * b, where an exact zero wins over an infinity or a NaN."""
     return type(a)(0) if (a == 0) | (b == 0) else a * b
-
-
-@inlined("contract")
-def exp_parts(x: float) -> tuple[Any, float]:
-    """k and e, such that exp(x) = 2 ** k * (1 + e). Here and in log, log(2) is split in two."""
-    shifted = x * 1.4426950408889634 + 6755399441055744.0  # Its low bits are round(x / log(2)).
-    k = shifted - 6755399441055744.0
-    r = x - k * 0.6931471803691238 - k * 1.9082149292705877e-10
-    s = r * r
-    low = 1 / 2 + r * (1 / 6) + s * (1 / 24 + r * (1 / 120) + s * (1 / 720 + r * (1 / 5040)))
-    high = 1 / 479001600 + r * (1 / 6227020800)
-    high = 1 / 40320 + r * (1 / 362880) + s * (1 / 3628800 + r * (1 / 39916800) + s * high)
-    exponent = np.float64(shifted).view(np.int64) - 0x4338000000000000
-    return exponent, r + s * (low + s * s * s * high)
-
-
-@inlined()
-def two_to(k: int) -> Any:
-    return np.int64((k + 1023) << 52).view(np.float64)
-
-
-@inlined("contract")
-def exp(x: float) -> float:
-    """np.exp to within one unit in the last place, in a form that vectorises."""
-    k, e = exp_parts(min(x, 710.0) if x > -746.0 else -746.0)
-    return (1 + e) * two_to(k >> 1) * two_to(k - (k >> 1)) if x == x else x
-
-
-@inlined("contract")
-def tanh(x: float) -> float:
-    """np.tanh to within three units in the last place, in a form that vectorises."""
-    k, e = exp_parts(2 * abs(x) if abs(x) < 20.0 else 40.0)
-    grown = two_to(k) * e + (two_to(k) - 1)
-    return math.copysign(grown / (grown + 2), x) if x == x else x
-
-
-@inlined("contract")
-def log(x: float) -> float:
-    """np.log to within two units in the last place, in a form that vectorises."""
-    tiny = x < 2.2250738585072014e-308
-    # Split x as 2 ** k * (1 + f) with 1 + f near 1. The constant holds the bits of sqrt(1 / 2).
-    bits = np.float64(abs(x) * (2.0**54 if tiny else 1.0)).view(np.int64) - 0x3FE6A09E667F3BCD
-    k = (bits >> 52) - (54 if tiny else 0)
-    f = np.int64((bits & 0xFFFFFFFFFFFFF) + 0x3FE6A09E667F3BCD).view(np.float64) - 1
-    r = f / (f + 2)
-    s = r * r
-    high = 2 / 13 + s * (2 / 15 + s * (2 / 17 + s * (2 / 19 + s * (2 / 21))))
-    series = s * (2 / 3 + s * (2 / 5 + s * (2 / 7 + s * (2 / 9 + s * (2 / 11 + s * high)))))
-    result = k * 0.6931471803691238 + (f - (r * (f - series) - k * 1.9082149292705877e-10))
-    special = -np.inf if x == 0 else x if x > 0 else np.nan
-    return result if (x > 0) & (x < np.inf) else special
-
-
-@inlined()
-def logaddexp(a: float, b: float) -> float:
-    small = exp(-abs(a - b)) if a != b else 1.0
-    rounded = 1 + small
-    correction: float = log(rounded) + (small - (rounded - 1)) / rounded
-    return max(a, b) + correction
-
-
-@inlined()
-def expit(x: float) -> float:
-    decayed: float = exp(-x)
-    return 1 / (1 + decayed)
 
 
 # Loops and memory
@@ -144,6 +87,14 @@ def carve(buffer: Any, start: int, shape: tuple[int, ...]) -> Any:
 
 
 @subroutine
+def carve_complex(buffer: Any, start: int, shape: tuple[int, ...]) -> Any:
+    size = 2
+    for extent in shape:
+        size *= extent
+    return buffer[start : start + size].view(np.complex128).reshape(shape)
+
+
+@subroutine
 def borrow(scratch: Any, used: Any, shape: tuple[int, ...]) -> Any:
     """Memory that earlier calls have already paged in, or new memory if that has run out."""
     start, size = used[0], 1
@@ -174,38 +125,6 @@ def search(counts: Any, ordered: Any, values: Any, inclusive: bool) -> None:
                 is_tied = (item == value) | (item != item)
                 found[k] += (size - half) * (is_before & (inclusive | (not is_tied)))
             size = half
-
-
-def blas_product(out: Any, a: Any, b: Any) -> None:
-    with np.errstate(all="ignore"):
-        np.matmul(a, b, out)
-
-
-@subroutine
-def product(out: Any, a: Any, b: Any) -> Any:
-    """out = a @ b, and whether that is free of NaN.
-
-    A large product goes back to NumPy, since a second BLAS would fight its threads for the cores.
-    """
-    rows, columns = out.shape
-    is_large, is_clean = rows * columns * len(b) > 4096, True
-    if is_large:
-        with numba.objmode():
-            blas_product(out, a, b)
-    for i in range(rows):
-        for j in range(columns):
-            total = out[i, j] if is_large else 0.0
-            for k in range(0 if is_large else len(b)):
-                total += a[i, k] * b[k, j]
-            out[i, j] = total
-            is_clean &= total == total
-    return is_clean
-
-
-@native_for("boolean(float64[:, ::1], Array(float64, 2, 'A', True), Array(float64, 2, 'A', True))")
-def matrix_product(out: Any, a: Any, b: Any) -> Any:
-    """One version for every layout, which spares compiling one for each."""
-    return product(out, a, b)
 
 
 @subroutine

@@ -7,6 +7,7 @@ against whatever would have raised or needed more than 64 bits.
 from __future__ import annotations
 
 import builtins
+import cmath
 import math
 import operator
 import sys
@@ -18,14 +19,27 @@ import numpy as np
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.inference import sample_scalar
-from adcompiler.ir.nodes import NONE, ZERO, Block, Const, Function, Operand, Undef, Var, substituted
+from adcompiler.ir.nodes import (
+    NONE,
+    ZERO,
+    Block,
+    Const,
+    Function,
+    Op,
+    Operand,
+    Undef,
+    Var,
+    substituted,
+)
 from adcompiler.ir.types import INT, Scalar, Type, dtype_of, has_kind
-from adcompiler.optimize.fusion.nodes import Audit, Fold, Guard
-from adcompiler.targets.native import routines
+from adcompiler.optimize.fusion.merging import Pace
+from adcompiler.optimize.fusion.nodes import Audit, Fold, Guard, NoKernelError
+from adcompiler.targets.native import elementary, routines
 from adcompiler_rules import primitives
 from adcompiler_rules.primitives import select
 
-F64, F32, I64, FLAG = map(np.dtype, (np.float64, np.float32, np.int64, bool))
+F64, F32, C128, I64, FLAG = map(np.dtype, (np.float64, np.float32, np.complex128, np.int64, bool))
+WORDS = F64, F32, C128, I64, FLAG  # what kernels compute in
 _INT_BITS = 62  # Every Python integer in a kernel fits in this many, give or take a small count.
 
 _SYNONYMS = {
@@ -36,8 +50,8 @@ _SYNONYMS = {
     **{"logical_and": "and_", "logical_or": "or_", "logical_xor": "xor", "logical_not": "not_"},
     **{"left_shift": "lshift", "right_shift": "rshift", "absolute": "abs", "fabs": "abs"},
     **{"where": "select", "gammaln": "lgamma", "round": "rint"},
-    **dict.fromkeys(["positive", "pos", "conjugate", "index", "truth", "bool"], "cast"),
-    **dict.fromkeys(["float", "float64", "float32", "int", "int64"], "cast"),
+    **dict.fromkeys(["positive", "pos", "index", "truth", "bool"], "cast"),
+    **dict.fromkeys(["float", "float64", "float32", "int", "int64", "complex128"], "cast"),
 }
 _COMPARISONS = {"lt", "le", "gt", "ge", "eq", "ne"}
 _TESTS = {"isnan", "isinf", "isfinite", "signbit"}
@@ -46,28 +60,69 @@ _OPERATORS = {"add", "sub", "mul", "truediv", "floordiv", "mod", "neg", "abs", "
 _OPERATORS |= {"and_", "or_", "xor", "not_", "lshift", "rshift"}
 _ON_FLAGS = {"add": "or_", "mul": "and_", "times": "and_", "invert": "not_", "abs": "cast"}
 _ON_FLAGS |= {"maximum": "or_", "minimum": "and_"}
-_VECTORISED = {"exp", "log", "tanh", "logaddexp", "expit"}
-_FUNCTIONS = {"sqrt", "exp", "expm1", "log", "log2", "log10", "log1p", "hypot", "copysign"}
-_FUNCTIONS |= {"sin", "cos", "tan", "asin", "acos", "atan", "atan2", "degrees", "radians"}
-_FUNCTIONS |= {"sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "erf", "erfc", "gamma", "lgamma"}
-_FUNCTIONS |= {"sign", "maximum", "minimum", "fmax", "fmin", "fmod", "exp2", "deg2rad", "rad2deg"}
-_SPECIAL = {"cast", "select", "times", "pow", "square", "reciprocal", "min", "max"}
-_KNOWN = _COMPARISONS | _TESTS | _ROUNDINGS | _OPERATORS | _VECTORISED | _FUNCTIONS
+VECTORISED = {"exp", "expm1", "log", "log1p", "tanh", "logaddexp", "expit"}
+VECTORISED |= {"sin", "cos", "erf", "erfc"}
+_CALLED = {"exp2", "log2", "log10", "hypot", "fmod", "gamma", "lgamma", "tan", "sinh", "cosh"}
+_CALLED |= {"asin", "acos", "atan", "atan2", "asinh", "acosh", "atanh"}
+_FUNCTIONS = _CALLED | {"sqrt", "copysign", "sign", "maximum", "minimum", "fmax", "fmin"}
+_FUNCTIONS |= {"degrees", "radians", "deg2rad", "rad2deg"}
+_SPECIAL = {"cast", "select", "times", "pow", "square", "reciprocal", "min", "max", "conjugate"}
+_KNOWN = _COMPARISONS | _TESTS | _ROUNDINGS | _OPERATORS | VECTORISED | _FUNCTIONS
+# Numba's other functions of a complex number take the wrong side of a cut, or lose digits.
+_ANALYTIC = {"exp", "log", "sqrt", "sin", "cos", "sinh", "cosh", "tanh"}
+_ON_COMPLEX = _ANALYTIC | {
+    "add",
+    "sub",
+    "mul",
+    "truediv",
+    "neg",
+    "abs",
+    "eq",
+    "ne",
+    "pow",
+    "square",
+}
+_ON_COMPLEX |= {"reciprocal", "conjugate", "real", "imag", "complex", "cast", "select", "times"}
 
 
 def meaning_of(op: ops.Map) -> str | None:
     """The name by which this module knows the function of ``op``, if it does."""
     name = getattr(op.function, "__name__", "")
-    homes = operator, builtins, math, np, primitives, sys.modules.get("scipy.special")
+    homes = operator, builtins, math, cmath, np, primitives, sys.modules.get("scipy.special")
     if not any(getattr(home, name, None) is op.function for home in homes):
         return None
     if op.function is math.remainder or (name in ("log", "round") and len(op.args) > 1):
         return None
     name = _SYNONYMS.get(name, name.replace("arc", "a"))
-    is_word = dtype_of(op.result.type) in (F64, F32, I64, FLAG)
+    is_word = dtype_of(op.result.type) in WORDS
+    if is_complex(op):
+        loses_a_part = name == "cast" and not has_kind(op.result.type, "cb")
+        return name if is_word and name in _ON_COMPLEX and not loses_a_part else None
     if name == "reciprocal" and not has_kind(op.result.type, "f"):
         return None
     return name if is_word and (name in _KNOWN or name in _SPECIAL) else None
+
+
+def pace_of(op: ops.Map) -> Pace:
+    name = meaning_of(op)
+    if name == "pow":
+        halves = _halves(op.args[1])
+        return Pace.SCALAR if halves is None else Pace.COSTLY if halves % 2 else Pace.CHEAP
+    if name in _CALLED or (name in _ANALYTIC and is_complex(op)):
+        return Pace.SCALAR
+    return Pace.COSTLY if name in VECTORISED or name == "sqrt" else Pace.CHEAP
+
+
+def _halves(exponent: Operand) -> int | None:
+    """Twice an exponent for which products and a square root will do."""
+    if not (isinstance(exponent, Const) and has_kind(exponent.type, "biuf")):
+        return None
+    twice = 2 * float(exponent.value)
+    return int(twice) if twice.is_integer() and abs(twice) <= 16 else None
+
+
+def is_complex(op: Op) -> bool:
+    return any(has_kind(x.type, "c") for x in (*op.args, *op.results))
 
 
 def legalize(function: Function) -> None:
@@ -111,8 +166,8 @@ class _Legalizer(Builder):
         return self.value(ops.Map(list(args), function), INT if dtype == I64 else Scalar(dtype))
 
     def check(self, function: Callable[..., Any], *args: Operand) -> None:
-        is_real = function is math.isfinite or (
-            function is operator.ne and has_kind(args[0].type, "f")
+        is_real = function in (math.isfinite, cmath.isfinite) or (
+            function is operator.ne and has_kind(args[0].type, "fc")
         )
         self.emit((Audit if is_real else Guard)([self.apply(function, FLAG, *args)]))
 
@@ -135,12 +190,18 @@ class _Legalizer(Builder):
 
     def _lower(self, op: ops.Map, types: list[Type]) -> Operand:
         name, dtype = meaning_of(op), dtype_of(op.result.type)
-        assert name is not None
+        if op.function is dtype.type and isinstance(op.args[0], Const) and op.derivative:
+            return self.cast(op.args[0], dtype)  # such as the zero that fills an array of bytes
+        if name is None:
+            raise NoKernelError(f"{op.function} has no native form for these types")
         name = _ON_FLAGS.get(name, name) if dtype == FLAG else name
         if name == "select":
             arms = [self.cast(arm, dtype) for arm in op.args[1:]]
             return self.apply(select, dtype, self.cast(op.args[0], FLAG), *arms)
-        working = dtype
+        is_python = all(isinstance(t, Scalar) and t.flavor != "numpy" for t in types)
+        if is_complex(op) and name != "cast":
+            return self._complex(name, op, op.can_raise and is_python)
+        name, working = "cast" if name == "conjugate" else name, dtype
         if name in _COMPARISONS | _TESTS | _ROUNDINGS:
             samples = [sample_scalar(type_, 1) for type_ in types if isinstance(type_, Scalar)]
             working = np.result_type(*samples)
@@ -165,7 +226,6 @@ class _Legalizer(Builder):
             name, args = "mul", args * 2
         elif name == "reciprocal":
             name, args = "truediv", [Const(1.0), *args]
-        is_python = all(isinstance(t, Scalar) and t.flavor != "numpy" for t in types)
         if dtype.kind != "f":
             return self._integer(name, dtype, args, op)
         return self._real(name, dtype, args, op, op.can_raise and is_python)
@@ -186,26 +246,54 @@ class _Legalizer(Builder):
         args = [self.cast(arg, F64) for arg in args]
         if name == "pow":
             result = self._power(*args)
-        elif name in _VECTORISED and not from_math:
-            result = self.apply(getattr(routines, name), F64, *args)
+        elif name in VECTORISED and not from_math:
+            if name in ("sin", "cos"):
+                size = self.apply(abs, F64, *args)
+                is_far = self.apply(operator.gt, FLAG, size, Const(elementary.LARGEST_ANGLE))
+                self.emit(Audit([self.apply(operator.not_, FLAG, is_far)]))
+            result = self.apply(getattr(elementary, name), F64, *args)
         else:
-            # Where both have it, NumPy's does not raise when the kernel runs uncompiled.
-            result = self.apply(
-                getattr(math if strict or not hasattr(np, name) else np, name), F64, *args
-            )
+            # Numba lacks some of ``math``; NumPy's do not raise when the kernel runs uncompiled.
+            prefers_math = strict and name not in ("fmod", "exp2")
+            home = math if prefers_math or not hasattr(np, name) else np
+            result = self.apply(getattr(home, name), F64, *args)
         if strict:
             self.check(math.isfinite, result)
         return self.cast(result, dtype)
 
+    def _complex(self, name: str, op: ops.Map, strict: bool) -> Operand:
+        """Python's ``/`` raises even in Numba, so NumPy's functions do all but the ring's work."""
+        dtype = dtype_of(op.result.type)
+        if name == "complex" and not any(has_kind(arg.type, "c") for arg in op.args):
+            return self.apply(complex, C128, *(self.cast(arg, F64) for arg in op.args))
+        args = [self.cast(arg, C128) for arg in op.args]
+        if name == "complex":
+            turned = [self.apply(operator.mul, C128, Const(1j), x) for x in args[1:]]
+            return self.apply(operator.add, C128, args[0], *turned) if turned else args[0]
+        if name == "square" or (name == "pow" and args[1] == Const(np.complex128(2))):
+            name, args = "mul", [args[0], args[0]]
+        elif name == "reciprocal":
+            name, args = "truediv", [Const(1 + 0j), *args]
+        if name in ("add", "sub", "mul", "neg", "eq", "ne"):
+            return self.apply(getattr(operator, name), dtype, *args)
+        own = {"times": routines.mul, "truediv": np.divide, "pow": np.power, "abs": np.absolute}
+        result = self.apply(own.get(name) or getattr(np, name), dtype, *args)
+        from_cmath = getattr(op.function, "__module__", None) == "cmath"
+        if (strict and not isinstance(op.function, np.ufunc)) or (from_cmath and op.can_raise):
+            self.check(cmath.isfinite, self.cast(result, C128))
+        return result
+
     def _power(self, base: Operand, exponent: Operand) -> Operand:
-        value = float(exponent.value) if isinstance(exponent, Const) else math.nan
-        if value == 1:
-            return base
-        if value.is_integer() and 0 <= value <= 8:
-            return self.apply(operator.pow, F64, base, Const(int(value)))
-        if value.is_integer() and -8 <= value < 0:
-            return self.apply(operator.truediv, F64, Const(1.0), self._power(base, Const(-value)))
-        return self.apply(np.power, F64, base, exponent)
+        halves = _halves(exponent)
+        if halves is None or halves == 1:  # LLVM makes the second a square root.
+            return self.apply(np.power, F64, base, exponent)
+        if halves < 0:
+            inverse = self._power(base, Const(-halves / 2))
+            return self.apply(operator.truediv, F64, Const(1.0), inverse)
+        if halves % 2:
+            whole = self._power(self.apply(abs, F64, base), Const(halves // 2))
+            return self.apply(operator.mul, F64, whole, self._power(base, Const(0.5)))
+        return base if halves == 2 else self.apply(operator.pow, F64, base, Const(halves // 2))
 
     def _integer(
         self, name: str, dtype: np.dtype[Any], args: list[Operand], op: ops.Map

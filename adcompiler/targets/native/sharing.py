@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from typing import Any
 
-import numpy as np
-
 from adcompiler.analysis.aliases import Aliases
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder, columns_of
@@ -14,7 +12,7 @@ from adcompiler.ir.nodes import Block, Function, Op, Operand, Var, producer, var
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import PYTHON_SCALARS, Array, Scalar, Shape, Type
 from adcompiler.targets.native import launching
-from adcompiler.targets.native.tapes import LIST_OPS, Usage
+from adcompiler.targets.native.tapes import LIST_OPS, Usage, fits_buffer
 
 
 def delay_lists(function: Function) -> None:
@@ -48,6 +46,8 @@ class Sharing:
         self.function, self.aliases, self.received = function, Aliases(function), received
         self.usage = Usage(function, self.aliases)
         self._joined = {x for op in function.body.walk() for pair in ops.flows(op) for x in pair}
+        foreign = ops.Foreign, ops.ForeignPullback  # These may write what they can reach.
+        self._calls_rules = any(isinstance(op, foreign) for op in function.body.walk())
         self._handed = _handed_tapes(function, taker) if taker else set()
 
     def is_shareable(self, rows: Var) -> bool:
@@ -55,19 +55,26 @@ class Sharing:
         if not isinstance(origin, Var) or not all(map(_is_flat, columns_of(rows))):
             return False
         is_given = origin in self.function.body.params
-        if not (is_given or isinstance(origin.op, ops.NewList)):
+        is_outside = is_given or isinstance(origin.op, ops.Fetch)
+        if not (is_outside or isinstance(origin.op, ops.NewList)):
             return False
-        if is_given and any(op and op.writes for op in self.usage.users[origin]):
+        if is_outside and any(op and op.writes for op in self.usage.users[origin]):
             return False
         # Packing copies arrays, which is sound only if all who can reach them are known to read.
         is_known = isinstance(origin.op, ops.NewTape) and not self.aliases.is_outgoing(origin)
         is_known = is_known or origin in self._handed or (is_given and rows.type in self.received)
+        is_known = is_known or (is_outside and self._is_only_read(origin))
         if not is_known and any(isinstance(column, Array) for column in columns_of(rows)):
             return False
         family = self._family(origin)
         if any(var in self._joined or self.aliases.is_listed(var) for var in family):
             return False
         return all(self._allows(op) for var in family for op in self.usage.users[var] if op)
+
+    def _is_only_read(self, rows: Var) -> bool:
+        aliases = self.aliases
+        leaves = any(map(aliases.is_outgoing, aliases.memory.reachable(rows)))
+        return not (leaves or aliases.holds_written(rows) or self._calls_rules)
 
     def _family(self, rows: Var) -> list[Var]:
         copies = [op.result for op in self.usage.users[rows] if isinstance(op, ops.CopyList)]
@@ -78,7 +85,9 @@ class Sharing:
             return all(self.usage.is_value(op, k) for k in range(len(op.args) - 1))
         if isinstance(op, (ops.Pop, ops.GetRow)):
             return not any(map(self.aliases.is_written, op.results))
-        return not isinstance(op, ops.SetRow)
+        if isinstance(op, ops.SetRow):
+            return all(isinstance(column, Scalar) for column in columns_of(op.args[0]))
+        return True
 
     def convert(self, shared: Iterable[Var]) -> set[Type]:
         """Make tapes of the lists, and give the types of those that are handed on as they are."""
@@ -143,7 +152,7 @@ def _handed_tapes(giver: Function, taker: Function) -> set[Var]:
 
 def _is_flat(column: Type) -> bool:
     if isinstance(column, Array):
-        return column.dtype == np.float64 and column.rank > 0
+        return fits_buffer(column)
     return isinstance(column, (Scalar, Shape))
 
 
@@ -152,4 +161,4 @@ def _kind(column: Type) -> Any:
     if isinstance(column, Scalar):
         return next((k for k, x in PYTHON_SCALARS.items() if x == column), column.dtype.type)
     assert isinstance(column, (Array, Shape))
-    return np.ndarray if isinstance(column, Array) else tuple, column.rank
+    return column.dtype.type if isinstance(column, Array) else tuple, column.rank

@@ -14,7 +14,7 @@ from adcompiler.analysis.aliases import Aliases
 from adcompiler.ir import ops
 from adcompiler.ir.builder import columns_of
 from adcompiler.ir.nodes import ZERO, Const, Function, Op, Operand, Var, producer, variables
-from adcompiler.ir.types import INT, Array, Scalar, Shape, Type, has_kind, rank_of
+from adcompiler.ir.types import INT, Array, Scalar, Shape, Type, dtype_of, has_kind, rank_of
 from adcompiler.optimize.fusion.affine import Affine
 from adcompiler.optimize.fusion.expansion import Expansion, Meaning
 from adcompiler.optimize.fusion.nodes import Carve, Fill, NoKernelError
@@ -23,11 +23,22 @@ from adcompiler.optimize.fusion.views import Numbers, View
 from adcompiler.targets.native import routines
 
 BUFFER = Array(np.dtype(np.float64), 1, True)
+_FLOAT = Scalar(BUFFER.dtype)
 COUNTS = Array(INT.dtype, 1, True)
 LIST_OPS = (ops.NewList, ops.CopyList, ops.Length, ops.GetRow, ops.SetRow, ops.Append, ops.Pop)
 
-Field = tuple[int, int]  # a column, and which of its extents if it has any
+Field = tuple[int, int]  # a column, and which of its extents or complex parts if it has any
+Form = tuple[Type, Numbers]  # of an array
 _PLACE = -1, 0  # where the row's arrays start
+
+
+def _floats(type_: Type) -> int:
+    """How many floats of a buffer one number takes."""
+    return 2 if has_kind(type_, "c") else 1
+
+
+def fits_buffer(array: Array) -> bool:
+    return array.dtype in (np.float64, np.complex128) and array.rank > 0
 
 
 @dataclass(frozen=True)
@@ -57,7 +68,9 @@ class _Tape:
     def fields(self, columns: Sequence[Type]) -> list[Field]:
         """The numbers that are stored for each row, of which there is at least one."""
         kept = [(k, type_) for k, type_ in enumerate(columns) if self.flat[k]]
-        found = [(k, part) for k, type_ in kept for part in range(getattr(type_, "rank", 1))]
+        found = [
+            (k, part) for k, type_ in kept for part in range(getattr(type_, "rank", _floats(type_)))
+        ]
         found = [field for field in found if field not in self.steady]
         has_arrays = any(isinstance(type_, Array) for _, type_ in kept)
         return [*found, _PLACE] if has_arrays or not found else found
@@ -89,7 +102,7 @@ class Usage:
         )
         if not isinstance(type_, Array):
             return isinstance(type_, (Scalar, Shape))
-        if type_.dtype != BUFFER.dtype or not type_.rank or aliases.may_be_overwritten(value, push):
+        if not fits_buffer(type_) or aliases.may_be_overwritten(value, push):
             return False
         maker = producer(root_of(self._updates.get(root_of(value), value)))
         if maker is None or maker.blocks or isinstance(maker, LIST_OPS):
@@ -208,19 +221,18 @@ class Lists:
     def _elements(self, tape: _Tape) -> Buffer:
         return tape.elements or self.buffer("elements", "saved")
 
-    def _carve(self, tape: _Tape, start: Affine, shapes: Sequence[Numbers]) -> Iterator[View]:
+    def _carve(self, tape: _Tape, start: Affine, forms: Sequence[Form]) -> Iterator[View]:
         """Arrays that lie one after another."""
         kernel, offset = self.kernel, Affine()
-        for shape in shapes:
+        for type_, shape in forms:
             if len(offset.terms) > 1:  # A name keeps the sum short, and out of the loop.
                 offset = kernel.form(
                     kernel.early(lambda x: kernel.bind(x, "offset"), offset, key=0)
                 )
             args = [self._elements(tape).memory, kernel.number(start + offset), kernel.shape(shape)]
-            yield kernel.whole(
-                kernel.value(Carve(args), Array(BUFFER.dtype, len(shape), True)), shape
-            )
-            offset += kernel.product(shape)
+            carved = kernel.value(Carve(args), Array(dtype_of(type_), len(shape), True))
+            yield kernel.whole(carved, shape)
+            offset += kernel.product(shape) * _floats(type_)
 
     def _append(self, tape: _Tape, columns: Sequence[Type], row: Sequence[Operand]) -> None:
         kernel = self.kernel
@@ -244,9 +256,10 @@ class Lists:
     ) -> None:
         kernel, place = self.kernel, Affine()
         if arrays := [kernel.view_of(x) for x in compress(row, tape.flat) if rank_of(x.type)]:
-            shapes = [array.shape for array in arrays]
-            place = self._claim(self._elements(tape), sum(map(kernel.product, shapes), Affine()))
-            for copy, array in zip(self._carve(tape, place, shapes), arrays, strict=True):
+            forms = [(array.base.type, array.shape) for array in arrays]
+            sizes = (kernel.product(shape) * _floats(type_) for type_, shape in forms)
+            place = self._claim(self._elements(tape), sum(sizes, Affine()))
+            for copy, array in zip(self._carve(tape, place, forms), arrays, strict=True):
                 kernel.assign(copy, array)
         for offset, (k, part) in enumerate(tape.fields(columns)):
             if (k, part) == _PLACE:
@@ -255,7 +268,9 @@ class Lists:
                 value = kernel.number(kernel.shape_from(row[k])[part])
             else:
                 value = kernel.operand(row[k], columns[k])
-                if has_kind(value.type, "iu"):  # A float holds only smaller integers exactly.
+                if has_kind(value.type, "c"):
+                    value = kernel.exact((np.real, np.imag)[part], value, type_=_FLOAT)
+                elif has_kind(value.type, "iu"):  # A float holds only smaller integers exactly.
                     magnitude = kernel.exact(abs, kernel.cast(value, INT.dtype))
                     kernel.guard(kernel.test(operator.lt, magnitude, Const(2**53)))
             kernel.write(View(tape.numbers.memory, ()), [start + offset], value)
@@ -282,6 +297,9 @@ class Lists:
                     next(remaining),
                     [*map(tape.steady.__getitem__, parts)] if is_known else None,
                 )
+            elif isinstance(old.type, Scalar) and has_kind(old.type, "c"):
+                real, imag = (number((k, part), _FLOAT) for part in (0, 1))
+                kernel.define(old, kernel.exact(complex, real, imag, type_=old.type))
             elif isinstance(old.type, Scalar):
                 kernel.define(old, number((k, 0), old.type))
             elif isinstance(old.type, Shape):
@@ -289,6 +307,7 @@ class Lists:
             else:
                 arrays[old] = [kernel.natural(kernel.form(number(part))) for part in parts]
         if arrays:
-            views = self._carve(tape, kernel.form(number(_PLACE)), list(arrays.values()))
+            forms = [(old.type, shape) for old, shape in arrays.items()]
+            views = self._carve(tape, kernel.form(number(_PLACE)), forms)
             for old, view in zip(arrays, views, strict=True):
                 kernel.define(old, view)

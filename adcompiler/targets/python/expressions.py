@@ -113,6 +113,8 @@ class Expressions:
                 return self.broadcast(op)
             case ops.Extent():
                 return self.extent(op)
+            case ops.Ravel():
+                return method(self.of(op.args[0]), "ravel")
             case ops.Reshape():
                 return method(self.of(op.args[0]), "reshape", self.shape(op.args[1]))
         return self._plain(op, self.all(op.args))
@@ -220,7 +222,7 @@ class Expressions:
             return self._reduce(op)
         if op.function in _REDUCTIONS and is_unranked(op.args[0].type):
             given = {key: self.namespace.value(x) for key, x in op.keywords.items() if x}
-            return method(self.of(op.args[0]), op.function.__name__.replace("am", "m"), **given)
+            return method(self.of(op.args[0]), op.function.__name__, **given)
         function, operands = op.function, iter(self.all(op.args))
         args = [self.namespace.filled(item, operands) for item in op.positional]
         named = {key: self.namespace.filled(item, operands) for key, item in op.keywords.items()}
@@ -254,7 +256,7 @@ class Expressions:
         if op.keepdims:
             named["keepdims"] = True
         keywords = {key: self.namespace.value(value) for key, value in named.items()}
-        return method(self.of(op.args[0]), op.function.__name__.replace("am", "m"), **keywords)
+        return method(self.of(op.args[0]), op.function.__name__, **keywords)
 
     # Memory
 
@@ -319,7 +321,12 @@ class Expressions:
     def broadcast(self, op: ops.Broadcast) -> ast.expr:
         value, shape = self.all(op.args)
         if isinstance(op.args[0].type, Array):
-            return self.namespace.call(np.broadcast_to, value, shape)
+            source, result = op.args[0].type, op.result.type
+            is_ranked = not is_unranked(source, result)
+            may_fit = op.derivative and is_ranked and rank_of(source) == rank_of(result)
+            return self.namespace.call(
+                helpers.stretched if may_fit else np.broadcast_to, value, shape
+            )
         if _may_be_python(op.args[0]):
             value = self.namespace.call(dtype_of(op.result.type).type, value)
         return self.namespace.call(

@@ -36,8 +36,34 @@ def spread(value: Any, shape: tuple[int, ...]) -> Any:
     return np.ndarray(shape, value.dtype, value, 0, (0,) * len(shape))
 
 
+def stretched(array: Any, shape: tuple[int, ...]) -> Any:
+    """A quick np.broadcast_to for an array that often has the shape already."""
+    return array if array.shape == shape else np.broadcast_to(array, shape)
+
+
 def add_at(vector: Any, index: Any, values: Any) -> None:
     """np.add.at, with the flat operands that let it take its fast path."""
     if np.shape(values) != index.shape:
         values = np.broadcast_to(values, index.shape)
     np.add.at(vector, index.ravel(), np.ravel(values))
+
+
+def add_points_at(array: Any, key: tuple[Any, ...], values: Any) -> None:
+    """np.add.at for a valid index of every axis, as the one index that its fast path takes."""
+    if max(map(np.size, key)) < 200 or not array.flags.c_contiguous:
+        np.add.at(array, key, values)
+        return
+    flat: Any = 0
+    for index, extent in zip(key, array.shape, strict=True):
+        flat = flat * extent + (index + extent * (index < 0) if np.any(index < 0) else index)
+    add_at(array.reshape(-1), flat, values)
+
+
+def add_rows_at(matrix: Any, index: Any, rows: Any) -> None:
+    """np.add.at, which is many times as quick on the columns of a narrow matrix as on its rows."""
+    if index.size < 200 or not 0 < matrix.shape[1] <= 32 or np.may_share_memory(matrix, rows):
+        np.add.at(matrix, index, rows)
+        return
+    rows = np.broadcast_to(rows, (*index.shape, matrix.shape[1])).reshape(index.size, -1)
+    for column in range(matrix.shape[1]):
+        np.add.at(matrix[:, column], index.ravel(), rows[:, column])

@@ -14,6 +14,7 @@ from adcompiler_rules.primitives import select
 
 MAX_DEPTH = 9
 MAX_SIZE = 20
+MAX_DISTANCE = 400  # Operations that one is moved past. Without a bound, time is quadratic.
 _DESCRIBES = (ops.ShapeOf, ops.MakeShape, ops.Extent, ops.Bind, ops.Index, ops.Transpose)
 
 
@@ -88,6 +89,8 @@ def _may_join(op: Op, host: _Tree, block: Block, place: int) -> bool:
         for peer in peers:
             if peer.derivative != op.derivative or not same_line(peer.origin, op.origin):
                 return False
+    if host.place - place > MAX_DISTANCE:
+        return False
     crossed = (x for x in block.ops[place + 1 : host.place] if x not in host.members)
     return not any(_conflict(op, x) for other in crossed for x in _with_nested(other))
 

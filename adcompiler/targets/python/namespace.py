@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import ast
 import builtins
-import copy
 import inspect
 import math
+import pickle
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
@@ -118,15 +118,21 @@ class Namespace:
             return syntax.attribute(syntax.name("np"), "inf")
         return ast.Constant(number)
 
+    def is_helper(self, value: Any) -> bool:
+        """Whether its text is copied into the module, as that of any function of the rules is."""
+        if not isinstance(value, (FunctionType, type)):
+            return False
+        in_rules = value.__module__.startswith("adcompiler_rules.") and inspect.isfunction(value)
+        return value.__module__ in self._helper_modules or (
+            in_rules and value.__qualname__.isidentifier()
+        )
+
     def _introduce(self, value: Any, wish: str | None) -> str:
         plain = inspect.getattr_static(value, "__wrapped__", value)
-        if isinstance(plain, (FunctionType, type)) and plain.__module__ in self._helper_modules:
+        if self.is_helper(plain):
             return self._copy(plain)
-        if (home := _home_of(value)) is None:
-            wish = wish or (getattr(value, "__name__", None) if callable(value) else None)
-            found = self.fresh(wish if isinstance(wish, str) else type(value).__name__.lower())
-            self.bound[found] = value
-            return found
+        if (home := home_of(value)) is None:
+            return self.bind(value, wish)
         module, path = home
         if module.partition(".")[0] == "numpy":
             module = "np" + module.removeprefix("numpy")
@@ -136,18 +142,22 @@ class Namespace:
         self.names.add(dotted.partition(".")[0])
         return dotted
 
+    def bind(self, value: Any, wish: str | None) -> str:
+        """A global name for an object that the text cannot import."""
+        wish = wish or (getattr(value, "__name__", None) if callable(value) else None)
+        found = self.fresh(wish if isinstance(wish, str) else type(value).__name__.lower())
+        self.bound[found] = value
+        return found
+
     def _copy(self, helper: FunctionType | type) -> str:
         """Bring a helper's text into the module, after whatever it refers to."""
-        definition = copy.deepcopy(_definition_of(helper))
+        definition, names = pickle.loads(_pickled_definition(helper))
         definition.name = self.declare(helper, helper.__name__)  # It may refer to itself.
-        nodes, known = list(ast.walk(definition)), vars(sys.modules[helper.__module__])
-        local = {node.arg for node in nodes if isinstance(node, ast.arg)}
-        local |= {x.id for x in nodes if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Store)}
-        for node in nodes:
-            if isinstance(node, ast.Name) and node.id in known and node.id not in local:
-                node.id = ast.unparse(self.value(known[node.id]))
+        known = vars(sys.modules[helper.__module__])
+        for node in names:
+            node.id = ast.unparse(self.value(known[node.id]))
         self.definitions.append(definition)
-        return definition.name
+        return str(definition.name)
 
 
 class Unannotated(ast.NodeTransformer):
@@ -163,13 +173,20 @@ class Unannotated(ast.NodeTransformer):
 
 
 @cache
-def _definition_of(helper: FunctionType | type) -> ast.FunctionDef | ast.ClassDef:
+def _pickled_definition(helper: FunctionType | type) -> bytes:
+    """Its tree, and the nodes in that which name globals. Unpickling is the quickest deep copy."""
     (definition,) = Unannotated().visit(ast.parse(inspect.getsource(helper))).body
-    assert isinstance(definition, (ast.FunctionDef, ast.ClassDef))
-    return definition
+    if helper.__module__.startswith("adcompiler_rules."):
+        definition.decorator_list = []  # They only register rules.
+    nodes = list(ast.walk(definition))
+    names = [node for node in nodes if isinstance(node, ast.Name)]
+    local = {node.arg for node in nodes if isinstance(node, ast.arg)}
+    local |= {node.id for node in names if isinstance(node.ctx, ast.Store)}
+    known = vars(sys.modules[helper.__module__]).keys() - local
+    return pickle.dumps((definition, [node for node in names if node.id in known]))
 
 
-def _home_of(value: Any) -> tuple[str, tuple[str, ...]] | None:
+def home_of(value: Any) -> tuple[str, tuple[str, ...]] | None:
     """The public library module that exports ``value``, and the attributes that lead to it."""
     if isinstance(value, ModuleType):
         is_library = value.__name__.partition(".")[0] in _LIBRARIES
@@ -177,7 +194,7 @@ def _home_of(value: Any) -> tuple[str, tuple[str, ...]] | None:
     if not callable(value):
         return None
     if isinstance(owner := getattr(value, "__self__", None), np.ufunc):
-        home = _home_of(owner)
+        home = home_of(owner)
         return home and (home[0], (*home[1], value.__name__))
     label = getattr(value, "__qualname__", None) or getattr(value, "__name__", None)
     if not isinstance(label, str):

@@ -9,8 +9,10 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from adcompiler.ir.nodes import Var
-from adcompiler.ir.types import List, Shape, Type
+from adcompiler.ir.types import List, Shape
 from adcompiler.targets.python import syntax
+
+_MOST_SHARING = 1000  # Variables. Finding which of them may share a name takes quadratic time.
 
 
 @dataclass(eq=False)
@@ -19,7 +21,7 @@ class _Group:
 
     members: list[str]
     wish: str | None
-    type: Type
+    first: Var
     rivals: set[str] = field(default_factory=set)
     name: str | None = None
 
@@ -28,17 +30,45 @@ def assign_names(
     function: ast.FunctionDef,
     variables: Mapping[str, Var],
     reserved: set[str],
-    family: Callable[[Type], Hashable],
+    family: Callable[[Var], Hashable],
 ) -> None:
     """Replace the placeholders in ``function``. A name is reused only within one ``family``."""
     params = [arg.arg for arg in function.args.args]
+    nodes = [x for x in ast.walk(function) if isinstance(x, ast.Name) and x.id in variables]
+    if len(variables) > _MOST_SHARING:
+        names = _distinct_names({key: variables[key] for key in (*params, *variables)}, reserved)
+    else:
+        names = _shared_names(function, params, nodes, variables, reserved, family)
+    for node in nodes:
+        node.id = names[node.id]
+    for arg in function.args.args:
+        arg.arg = names[arg.arg]
+
+
+def _distinct_names(variables: Mapping[str, Var], reserved: set[str]) -> dict[str, str]:
+    names, taken = {}, {*reserved, "_"}
+    untried: dict[str, Iterator[str]] = {}  # By the first candidate.
+    for key, var in variables.items():
+        group = _Group([key], var.name, var)
+        candidates = untried.setdefault(next(_candidates(group)), _candidates(group))
+        names[key] = next(name for name in candidates if name not in taken)
+        taken.add(names[key])
+    return names
+
+
+def _shared_names(
+    function: ast.FunctionDef,
+    params: list[str],
+    nodes: list[ast.Name],
+    variables: Mapping[str, Var],
+    reserved: set[str],
+    family: Callable[[Var], Hashable],
+) -> dict[str, str]:
     lifetimes = _Lifetimes(variables)
     lifetimes.define(params, lifetimes.scan(function.body, set(), set()), {})
     groups = {
-        key: _Group([key], var.name, var.type, lifetimes.rivals[key])
-        for key, var in variables.items()
+        key: _Group([key], var.name, var, lifetimes.rivals[key]) for key, var in variables.items()
     }
-    nodes = [x for x in ast.walk(function) if isinstance(x, ast.Name) and x.id in variables]
     _coalesce(groups, lifetimes.moves, Counter(node.id for node in nodes), set(params), family)
 
     families: dict[str, Hashable] = {}
@@ -49,20 +79,17 @@ def assign_names(
         for name in _candidates(group):
             is_free = name not in taken and name not in reserved and name != "_"
             if is_free and (name == group.wish or name not in wished):
-                if families.setdefault(name, family(group.type)) == family(group.type):
+                if families.setdefault(name, family(group.first)) == family(group.first):
                     group.name = name
                     break
-    for node in nodes:
-        node.id = str(groups[node.id].name)
-    for arg in function.args.args:
-        arg.arg = str(groups[arg.arg].name)
+    return {key: str(group.name) for key, group in groups.items()}
 
 
 def _candidates(group: _Group) -> Iterator[str]:
     if group.wish not in (None, "_"):
         return syntax.variants(syntax.identifier(str(group.wish)))
-    if isinstance(group.type, (List, Shape)):
-        return syntax.variants("tape" if isinstance(group.type, List) else "shape")
+    if isinstance(group.first.type, (List, Shape)):
+        return syntax.variants("tape" if isinstance(group.first.type, List) else "shape")
     return (f"t{number}" for number in itertools.count(1))
 
 
@@ -71,7 +98,7 @@ def _coalesce(
     moves: Sequence[tuple[str, str]],
     mentions: Counter[str],
     params: set[str],
-    family: Callable[[Type], Hashable],
+    family: Callable[[Var], Hashable],
 ) -> None:
     """Merge the two ends of each move, unless their lifetimes clash or a name would be lost."""
     for target, source in sorted(moves, key=lambda m: groups[m[0]].wish != groups[m[1]].wish):
@@ -80,7 +107,7 @@ def _coalesce(
         agree = None in (kept.wish, merged.wish) or kept.wish == merged.wish or passing
         if kept is merged or not agree or not kept.rivals.isdisjoint(merged.members):
             continue
-        if family(kept.type) == family(merged.type):
+        if family(kept.first) == family(merged.first):
             kept.wish = kept.wish or merged.wish
             kept.members += merged.members
             kept.rivals |= merged.rivals
@@ -119,6 +146,8 @@ class _Lifetimes:
                 case ast.If():
                     arms = [self.scan(arm, live, after_loop) for arm in syntax.bodies(statement)]
                     live = self.read(statement.test).union(*arms)
+                case ast.With():
+                    live = self.scan(statement.body, live, after_loop)
                 case ast.For() | ast.While():
                     live = self._scan_loop(statement, live)
                 case ast.Assign(targets=[ast.Name() | ast.Tuple() as target]):

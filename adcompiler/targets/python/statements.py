@@ -29,7 +29,7 @@ from adcompiler.ir.nodes import (
     substituted,
 )
 from adcompiler.ir.templates import HOLE, Template
-from adcompiler.ir.types import Array, Scalar, dtype_of, is_unranked, rank_of
+from adcompiler.ir.types import Array, Scalar, dtype_of, has_kind, is_unranked, rank_of
 from adcompiler.targets.python import helpers, syntax
 from adcompiler.targets.python.expressions import BINARY, Expressions, operator_of
 from adcompiler.targets.python.inlining import is_arithmetic
@@ -64,14 +64,28 @@ class Statements:
         printed = [op for op in block.ops if self.expressions.inlined.isdisjoint(op.results)]
         last = printed[-1] if printed else None
         if not (may_break and isinstance(last, ops.If) and block.results[0] in last.results):
-            return [s for op in printed for s in self.statement(op)] + ending(block.results)
+            return self._sequence(iter(printed)) + ending(block.results)
 
         def arm(inner: Block) -> list[ast.stmt]:
             mapping = dict(zip(last.results, inner.results, strict=True))
             results = substituted(block.results, mapping)
             return self.block(Block([], inner.ops, results), ending, may_break)
 
-        return [*(s for op in printed[:-1] for s in self.statement(op)), self._branch(last, arm)]
+        return [*self._sequence(iter(printed[:-1])), self._branch(last, arm)]
+
+    def _sequence(self, remaining: Iterator[Op]) -> list[ast.stmt]:
+        """The statements up to the next ``Exit`` that has no ``Enter`` among them."""
+        body: list[ast.stmt] = []
+        for op in remaining:
+            if isinstance(op, ops.Exit):
+                break
+            if isinstance(op, ops.Enter):
+                scope = ast.With([ast.withitem(self.expressions.result_of(op), None)], [])
+                body.append(self.noted(scope, op))
+                scope.body = self._sequence(remaining)
+            else:
+                body += self.statement(op)
+        return body
 
     def statement(self, op: Op) -> list[ast.stmt]:
         if isinstance(op, ops.Loop):
@@ -205,9 +219,16 @@ class Statements:
         place, value = expressions.keyed(op), expressions.of(op.value)
         function: Callable[..., Any] = np.subtract.at if op.subtract else np.add.at
         ranks = [0 if is_unranked(arg.type) else rank_of(arg.type) for arg in op.args[:-1]]
-        if len(op.key) == 1 and ranks[0] == 1 and ranks[1] > 1:
-            function = helpers.add_at
-            value = ast.UnaryOp(ast.USub(), value) if op.subtract else value
+        # Integers are left out, since their negation may wrap.
+        are_floats = has_kind(op.args[0].type, "fc") and has_kind(op.value.type, "fc")
+        indices = [x for x in op.key if isinstance(x, Operand) and dtype_of(x.type) == np.intp]
+        quick: Callable[..., Any] | None = None
+        if len(op.key) == 1 and ranks[0] in (1, 2) and ranks[1] > 2 - ranks[0]:
+            quick = helpers.add_at if ranks[0] == 1 else helpers.add_rows_at
+        elif op.derivative and len(indices) == len(op.key) == ranks[0] > 1:
+            quick = helpers.add_points_at
+        if quick is not None and are_floats:
+            function, value = quick, ast.UnaryOp(ast.USub(), value) if op.subtract else value
         if any(isinstance(item, ops.Slice) for item in op.key):
             place.slice = syntax.subscript(syntax.attribute(syntax.name("np"), "s_"), place.slice)
         return ast.Expr(self.namespace.call(function, place.value, place.slice, value))

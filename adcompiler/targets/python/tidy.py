@@ -44,7 +44,7 @@ def _rewritten(statement: ast.stmt, notes: Notes) -> list[ast.stmt]:
             statement.test, statement.body = syntax.negated(first.test), rest or [ast.Pass()]
             if first in notes:
                 notes[statement] = notes[first]
-        case ast.For(body=[]) | ast.While(body=[]):
+        case ast.For(body=[]) | ast.While(body=[]) | ast.With(body=[]):
             statement.body.append(ast.Pass())
     return [statement]
 

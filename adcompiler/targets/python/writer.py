@@ -9,7 +9,6 @@ from typing import Any
 
 from adcompiler.errors import Origin
 from adcompiler.ir.nodes import Function, Operand, Var
-from adcompiler.ir.types import Type
 from adcompiler.targets.module import Module
 from adcompiler.targets.printing import statement_lines, unparse
 from adcompiler.targets.python import syntax, tidy
@@ -30,14 +29,16 @@ class Style:
     silenced: bool = True  # whether derivative arithmetic needs np.errstate to keep it quiet
     expressions: type[Expressions] = Expressions
     statements: type[Statements] = Statements
-    family: Callable[[Type], Hashable] = lambda _: None  # types that may share a variable
+    family: Callable[[Var], Hashable] = lambda _: None  # variables that may share a name
 
 
 class Writer:
-    def __init__(self, namespace: Namespace | None = None) -> None:
-        self.namespace = namespace or Namespace()
+    def __init__(self, namespace: Namespace) -> None:
+        self.namespace = namespace
         self.notes: tidy.Notes = {}
         self.interpreted: list[tuple[Origin, str]] = []  # as in ``Module``
+        self.has_kernels = False
+        self.supplied: dict[str, Any] = {}  # likewise
         self.epilogue: list[ast.stmt] = []  # what follows the functions
         self._drafts: list[tuple[ast.FunctionDef, Mapping[str, Var], Style]] = []
 
@@ -82,5 +83,6 @@ class Writer:
             if (note := self.notes.get(statement)) and note.origin
         }
         module = Module(source, exports, origins, self.namespace.bound)
-        module.interpreted = self.interpreted
+        module.interpreted, module.supplied = self.interpreted, self.supplied
+        module.has_kernels = self.has_kernels
         return module

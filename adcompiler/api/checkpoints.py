@@ -1,0 +1,62 @@
+"""Trade time for memory in reverse mode. Both markers are harmless in a plain call."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar, cast
+
+from adcompiler.errors import UntypableError
+from adcompiler.ir.nodes import Const
+from adcompiler.runtime.dynamic.calls import handles
+from adcompiler.runtime.dynamic.ledger import Ledger
+from adcompiler.specialize.checkpoints import Checkpointed, recomputed
+from adcompiler.specialize.context import Context
+from adcompiler.specialize.inputs import Partial
+from adcompiler.specialize.intrinsics import intrinsic
+from adcompiler.specialize.values import Tuple, Value, is_operand
+
+T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def checkpoint(f: F) -> F:
+    """``f``, recomputed in the reverse pass instead of stored."""
+    if not callable(f):
+        raise TypeError(f"expected a function, not {f!r}")
+
+    @functools.wraps(f, updated=())
+    def checkpointed_function(*args: Any, **kwargs: Any) -> Any:
+        return recomputed(f, *args, **kwargs)
+
+    return cast(F, checkpointed_function)
+
+
+def checkpointed(iterable: Iterable[T]) -> Checkpointed[T]:
+    """The same items. A loop over n of them keeps about √n states, and recomputes between them."""
+    if not isinstance(iterable, Iterable):
+        raise TypeError(f"expected an iterable, such as range(n), not {iterable!r}")
+    return Checkpointed(iterable)
+
+
+# In typed code
+
+
+@intrinsic(checkpoint)
+def _checkpoint(context: Context, f: Value) -> Value:
+    if is_operand(f) and not (isinstance(f, Const) and callable(f.value)):
+        raise UntypableError("what is checkpointed is known only at run time")
+    return Partial((Const(recomputed), Tuple((f,))), ())
+
+
+@intrinsic(checkpointed)
+def _checkpointed(context: Context, iterable: Value) -> Value:
+    return context.apply(Checkpointed, iterable)
+
+
+# In dynamic code
+
+
+@handles(checkpoint, checkpointed)
+def _mark(ledger: Ledger, marker: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    return marker(*args, **kwargs)

@@ -1,0 +1,135 @@
+"""Jacobians, Hessians and products with a Hessian."""
+
+from __future__ import annotations
+
+import importlib.util
+from dataclasses import replace
+from functools import partial, update_wrapper
+from typing import Any, Literal
+
+from adcompiler import aot
+from adcompiler.api import operators
+from adcompiler.api.derivative import subject_of
+from adcompiler.api.operators import FIRST, Function, Names, Positions, make_request
+from adcompiler.api.pickling import Portable, PortableOperator, Recipe
+from adcompiler.runtime import dispatch, dynamic, jacobians
+from adcompiler.runtime.inspection import Report
+from adcompiler.runtime.jacobians import products
+from adcompiler.specialize.requests import Request
+
+Mode = Literal["auto", "forward", "reverse"]
+
+
+class Jacobian(PortableOperator, jacobians.Jacobian):
+    """With no examples, it shows the derivative in one direction, for the annotated types."""
+
+    def source(self, /, *args: Any, **kwargs: Any) -> str:
+        """The generated module for arguments of these types. The function is not run."""
+        return (
+            super().source(*args, **kwargs)
+            if args or kwargs
+            else aot.source(self._subject(), "jvp")
+        )
+
+    def explain(self, /, *args: Any, **kwargs: Any) -> Report:
+        """The lines that would be refused, dynamic or left in Python. The function is not run."""
+        return super().explain(*args, **kwargs) if args or kwargs else aot.explain(self._subject())
+
+    def _subject(self) -> aot.Subject:
+        return subject_of(self.primal, self.request.first_order(), self.target)
+
+
+def matrix_request(
+    form: Literal["jacobian", "hessian"],
+    argnums: Positions,
+    argnames: Names | None,
+    has_aux: bool,
+    mode: Mode,
+    sparse: bool,
+) -> Request:
+    if mode not in ("auto", "forward", "reverse"):
+        raise ValueError(f"mode must be 'auto', 'forward' or 'reverse', not {mode!r}")
+    if sparse and importlib.util.find_spec("scipy") is None:
+        remedy = "install it with: pip install 'adcompiler[scipy]'"
+        raise ImportError(f"sparse=True needs SciPy; {remedy}", name="scipy")
+    request = make_request(argnums, argnames, has_aux, with_value=False)
+    return replace(request, form=form, mode=mode, sparse=bool(sparse))
+
+
+def _made(request: Request, target: str | None, f: Function | None) -> Any:
+    make = partial(operators.applied, Jacobian, request, operators.chosen_target(target))
+    return make if f is None else make(f)
+
+
+def jacobian(
+    f: Function | None = None,
+    argnums: Positions = FIRST,
+    *,
+    argnames: Names | None = None,
+    mode: Mode = "auto",
+    sparse: bool = False,
+    has_aux: bool = False,
+    target: str | None = None,
+) -> Any:
+    """A function with the parameters of ``f`` that returns its Jacobian. Also a decorator.
+
+    The result has the argument's structure, with an array of shape ``output.shape + leaf.shape``
+    for each leaf. With ``sparse`` it is a SciPy CSR array.
+    """
+    return _made(matrix_request("jacobian", argnums, argnames, has_aux, mode, sparse), target, f)
+
+
+def hessian(
+    f: Function | None = None,
+    argnums: Positions = FIRST,
+    *,
+    argnames: Names | None = None,
+    sparse: bool = False,
+    has_aux: bool = False,
+    target: str | None = None,
+) -> Any:
+    """A function with the parameters of ``f`` that returns the Jacobian of its gradient."""
+    return _made(matrix_request("hessian", argnums, argnames, has_aux, "auto", sparse), target, f)
+
+
+class HessianProduct(Portable):
+    """Inside a derivative it is plain Python over ``jvp`` and ``grad``, and nests as they do."""
+
+    def __init__(self, f: Function, target: str | None) -> None:
+        self.primal, self._target = f, target
+        self._gradient = operators.grad(f, target=target)
+
+    def recipe(self) -> Recipe:
+        return self.primal, {"target": self._target}
+
+    def remake(self, function: Any, /, **options: Any) -> None:
+        vars(self).update(vars(hvp(function, **options)))
+
+    def __repr__(self) -> str:
+        return f"<adcompiler.hvp of {self.primal!r}>"
+
+    def __call__(self, x: Any, v: Any, /, *rest: Any) -> Any:
+        if not dynamic.is_running():
+            if (product := products.quick_product(self._gradient, (x, *rest), v)) is not None:
+                return product
+        tangents = (v,) + (None,) * len(rest)
+        return operators.jvp(self._gradient, (x, *rest), tangents, target=self._target)[1]
+
+    def source(self, /, *args: Any) -> str:
+        """The generated module for arguments of these types. The function is not run."""
+        if not args:
+            return self._gradient.source()
+        task = products.task_for(self._gradient.target)
+        return dispatch.source(task, "jvp", self._gradient, args[:1] + args[2:], {})
+
+    def explain(self, /, *args: Any) -> Report:
+        """The lines that would be refused, dynamic or left in Python. The function is not run."""
+        return self._gradient.explain(*args[:1], *args[2:])
+
+
+def hvp(f: Function, *, target: str | None = None) -> HessianProduct:
+    """``(x, v, *rest)`` to the Hessian of ``f(x, *rest)`` in ``x``, times ``v``."""
+    product = HessianProduct(f, target)
+    update_wrapper(product, f, ("__module__", "__name__", "__qualname__", "__doc__"), ())
+    del vars(product)["__wrapped__"]  # Its parameters are its own.
+    return product

@@ -1,0 +1,48 @@
+"""Give a number that a solver computed a derivative, or a refusal in place of one."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from adcompiler.errors import CompileError
+from adcompiler.runtime.dynamic.calls import call
+from adcompiler.runtime.dynamic.forward import ForwardLedger
+from adcompiler.runtime.dynamic.ledger import Ledger
+from adcompiler.runtime.dynamic.reverse import ReverseLedger
+
+
+def pinned(value: Any, source: Any) -> Any:
+    """A new copy of ``value``, with the derivatives of ``source``, which has as many elements."""
+    box = np.array(value)
+    if np.shape(source) != box.shape:
+        source = call(np.reshape, source, box.shape)
+    call(operator.setitem, box, ..., source)
+    np.copyto(box, value)  # Behind the ledger's back, so the derivatives stay.
+    if isinstance(value, np.ndarray):
+        return box
+    number = call(operator.getitem, box, ())
+    return number if type(number) is type(value) else call(type(value), number)
+
+
+def withheld(ledger: Ledger, values: list[Any], refusal: CompileError) -> list[Any]:
+    """The numbers and arrays, such that a derivative that needs one of them is refused.
+
+    Arrays are marked in place. In forward mode a NaN stands for the unknown tangent.
+    """
+
+    def pullback(seeds: list[Any]) -> list[Any]:
+        if any(seed is not None and np.any(seed) for seed in seeds):
+            raise refusal
+        return []
+
+    for level in reversed([*ledger.outwards()]) if values else ():
+        if isinstance(level, ReverseLedger):
+            values = level.adopt_call([], values, pullback)
+        else:
+            assert isinstance(level, ForwardLedger)
+            values = [level.adopt(value, value * np.nan) for value in values]
+            ledger.run_state.deferred = ledger.run_state.deferred or refusal
+    return values

@@ -1,0 +1,201 @@
+"""Library calls in the form that CuPy takes them."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from adcompiler.ir import ops
+from adcompiler.ir.nodes import Op
+from adcompiler.ir.templates import Template
+from adcompiler.targets.device import routines
+from adcompiler_rules import primitives
+from adcompiler_rules.cupy.api import BUILT_ON_HOST, PARAMETERS
+from adcompiler_rules.cupy.twins import device_path
+from adcompiler_rules.registry import key_of, lookup
+
+# What is printed for a helper that would wait for the device, or a call that needs adapting.
+ROUTINES: dict[Any, Any] = {
+    primitives.times: routines.times,
+    primitives.matmul_times: routines.matmul_times,
+    primitives.unbroadcast: routines.unbroadcast,
+    np.lexsort: routines.lexsort,
+}
+
+# The parameters for which CuPy takes only arrays, by its own names for them.
+DATA = frozenset(
+    """A XA XB X a a1 a2 ar ar1 ar2 arr arr1 arr2 array ary b c element fp h in1 in2 indices input
+    m p r seq_of_zeros sorter test_elements u v val values weights x x1 x2 xp y z zi""".split()
+)
+# They choose an algorithm or skip a check. Every sort of CuPy's is stable.
+_HINTS = frozenset(
+    "check_finite kind stable overwrite_a overwrite_b overwrite_x overwrite_input workers".split()
+)
+
+
+REMEDY = "write it with functions that CuPy has, or differentiate on the host with NumPy arrays"
+
+
+class LackingError(Exception):
+    """Its message says what CuPy lacks."""
+
+
+@dataclass(frozen=True)
+class Host:
+    """A function of NumPy's or SciPy's that is to run as it is, on the host."""
+
+    function: Any
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.function(*args, **kwargs)
+
+
+def _package(function: Any) -> str:
+    owner = getattr(function, "__self__", None)
+    if isinstance(function, np.ufunc) or isinstance(owner, np.ufunc):
+        return "numpy"
+    home = getattr(getattr(function, "__objclass__", function), "__module__", None)
+    return str(home).partition(".")[0]
+
+
+def is_array_function(function: Any) -> bool:
+    """Whether it is NumPy's or SciPy's, or a helper of the rules that is written with theirs."""
+    if inspect.isclass(function) or function is primitives.instance:
+        return False
+    return _package(function) in ("numpy", "scipy", "adcompiler_rules")
+
+
+def is_outside(op: Op) -> bool:
+    """Whether it hands its operands to code that takes them wherever they are."""
+    if not isinstance(op, ops.Call) or isinstance(op.function, routines.Kernel):
+        return False
+    if isinstance(op, (ops.Draw, ops.Enter)) or isinstance(op.function, Host):
+        return True
+    own = getattr(op.function, "__module__", None) == routines.__name__
+    return not (own or is_array_function(op.function))
+
+
+def name_of(function: Any) -> str:
+    name = getattr(function, "__qualname__", None) or getattr(function, "__name__", str(function))
+    if isinstance(owner := getattr(function, "__self__", None), np.ufunc):
+        return f"{name_of(owner)}.{function.__name__}"
+    if isinstance(function, np.ufunc):
+        return f"numpy.{name}" if getattr(np, name, None) is function else f"scipy.special.{name}"
+    public = [x for x in str(getattr(function, "__module__", "")).split(".") if x[:1] != "_"]
+    return ".".join([*public, name])
+
+
+def absence_of(function: Any) -> str:
+    """Why a library's function cannot be given an array on the device."""
+    name = name_of(function).removesuffix(".__init__")
+    if name.startswith(BUILT_ON_HOST):
+        return f"{name} has a derivative only for arrays on the host, and none on the device"
+    if device_path(function) is not None:
+        return f"{name} cannot be differentiated on the device as it is called here"
+    return f"CuPy has no {name}"
+
+
+def require(function: Any) -> None:
+    """Raise LackingError unless the function, and all that it calls, can run on the device."""
+    if key_of(function) in ROUTINES or device_path(function) is not None:
+        return
+    if _package(function) != "adcompiler_rules":
+        raise LackingError(absence_of(function))
+    if handles := getattr(lookup(function), "handles", ()):
+        raise LackingError(f"{handles[0].__name__} works on the host, and cannot read the device")
+    for called in _library_calls(function):
+        require(called)
+
+
+@cache
+def _library_calls(helper: Any) -> list[Any]:
+    tree = ast.parse(textwrap.dedent(inspect.getsource(helper)))
+    (definition,) = (node for node in tree.body if isinstance(node, ast.FunctionDef))
+    return list(_resolved(definition.body, helper))
+
+
+def _resolved(body: list[ast.stmt], helper: Any) -> Iterator[Any]:
+    for node in (node for statement in body for node in ast.walk(statement)):
+        if isinstance(node, ast.Call):
+            root, *steps = ast.unparse(node.func).split(".")
+            found = helper.__globals__.get(root)
+            for step in steps:
+                found = getattr(found, step, None)
+            if found is not helper and is_array_function(found):
+                yield found
+
+
+def lack_of(op: ops.Map | ops.Call) -> str | None:
+    """Why CuPy cannot run it as it stands, if it cannot."""
+    try:
+        require(op.function)
+        if isinstance(op, ops.Call):
+            arguments_for(op.function, *op.arguments(op.args))
+    except LackingError as error:
+        return str(error)
+    return None
+
+
+def can_call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    """Whether CuPy has the function, with all the parameters that these arguments fill."""
+    try:
+        arguments_for(function, args, kwargs)
+    except LackingError:
+        return False
+    return device_path(function) is not None
+
+
+class Argument(NamedTuple):
+    keyword: str | None
+    template: Template
+    is_data: bool
+
+
+def arguments_for(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Argument]:
+    """The arguments of a call of ``function``, arranged for the parameters of CuPy's version."""
+    path = device_path(function)
+    theirs = PARAMETERS[path] if path else None
+    try:
+        signature = inspect.signature(function)
+        given = signature.bind(*args, **kwargs).arguments
+    except (TypeError, ValueError):
+        theirs = theirs and ("*args", *theirs)
+    if path is None or theirs is None or any(x.startswith("*") and x != "*" for x in theirs):
+        named = [Argument(key, value, False) for key, value in kwargs.items()]
+        return [*(Argument(None, value, False) for value in args), *named]
+
+    if any(x.kind is x.VAR_POSITIONAL for x in signature.parameters.values()):
+        placed = [Argument(None, x, _is_data(k, path)) for k, x in zip(theirs, args, strict=False)]
+        return [*placed, *(Argument(key, value, False) for key, value in kwargs.items())]
+
+    ours, found = list(signature.parameters), list[Argument]()
+    positional = theirs[: theirs.index("*")] if "*" in theirs else theirs
+    for name, value in given.items():
+        if name in _HINTS or _is_default(value, signature.parameters[name].default):
+            continue
+        place = ours.index(name)
+        renamed = place < min(len(positional), 3) and positional[place] not in ours
+        if name not in theirs and not renamed:
+            raise LackingError(f"CuPy's {name_of(function)} has no parameter {name}")
+        name = name if name in theirs else positional[place]
+        in_order = positional[len(found) : len(found) + 1] == (name,)
+        by_place = in_order and not any(x.keyword for x in found) and len(found) < len(args)
+        found.append(Argument(None if by_place else name, value, _is_data(name, path)))
+    return found
+
+
+def _is_data(name: str, path: str) -> bool:
+    if ".special." in path and name in ("n", "theta", "phi"):
+        return True
+    return name in DATA and not (name == "m" and path.endswith("_indices"))
+
+
+def _is_default(value: Any, default: Any) -> bool:
+    return value is default or (type(value) is type(default) and repr(value) == repr(default))

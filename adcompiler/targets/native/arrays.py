@@ -1,0 +1,38 @@
+"""What Numba has no words for about an array. Each is copied into the modules that need it."""
+
+import sys
+from typing import Any
+
+import numba
+
+from adcompiler.targets.native.bridge import intrinsic
+
+
+@intrinsic(lambda array: None)
+def prefer_huge_pages(_: Any, array: Any) -> Any:
+    """As NumPy does. glibc maps a block of 32 MiB anew, and small pages fill five times slower."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        if sys.platform == "linux":
+            tools, made = numba.core.cgutils, context.make_array(array)(context, builder, values[0])
+            size, word, flag = builder.mul(made.nitems, made.itemsize), tools.intp_t, tools.int32_t
+            kind = tools.ir.FunctionType(flag, [word, word, flag])
+            madvise = tools.get_or_insert_function(builder.module, kind, "madvise")
+            with builder.if_then(builder.icmp_signed(">=", size, word(2**25)), likely=False):
+                page_end = builder.or_(builder.ptrtoint(made.data, word), word(2**16 - 1))
+                start, length = builder.add(page_end, word(1)), builder.sub(size, word(2**16))
+                builder.call(madvise, [start, length, flag(14)])  # MADV_HUGEPAGE
+        return context.get_dummy_value()
+
+    return numba.types.none(array), generate
+
+
+@intrinsic(lambda array: array)
+def alias(_: Any, array: Any) -> Any:
+    """The same array, whose own type is then safe from that of the variable that receives it."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        context.nrt.incref(builder, array, values[0])
+        return values[0]
+
+    return array(array), generate

@@ -1,0 +1,52 @@
+"""Keep the arrays that a kernel writes apart from those that may be read-only.
+
+Being read-only is part of an array's type in Numba. A name has one type, which also spreads back to
+whatever is assigned to it, so one read-only value of a name would forbid filling the others.
+"""
+
+from collections.abc import Collection
+
+from adcompiler.ir import ops
+from adcompiler.ir.nodes import Block, Op, Operand, Var
+from adcompiler.ir.types import Array
+from adcompiler.targets.native.arrays import alias
+
+
+def separate_read_only(body: Block, unwritten: Collection[Var]) -> set[Operand]:
+    """Give the arrays that may be read-only. One that joins them must first go through a call."""
+    doubtful = _may_be_read_only(body, unwritten)
+
+    def guarded(sources: list[Operand], joined: list[Var], calls: list[Op]) -> list[Operand]:
+        start = len(sources) - len(joined)
+        found = sources[:start]
+        for source, join in zip(sources[start:], joined, strict=True):
+            if join in doubtful and source not in doubtful:
+                calls.append(call := ops.Call([source], alias, may_alias=True))
+                call.results, call.derivative = [source := Var(source.type, op=call)], True
+                doubtful.add(source)
+            found.append(source)
+        return found
+
+    for block in list(body.all_blocks()):
+        statements, block.ops = block.ops, []
+        for op in statements:
+            if isinstance(op, ops.Loop):
+                op.args = guarded(op.args, op.results, block.ops)
+            for inner in op.blocks if isinstance(op, (ops.If, ops.Loop)) else ():
+                inner.results = guarded(inner.results, op.results, inner.ops)
+            block.ops.append(op)
+    return doubtful
+
+
+def _may_be_read_only(body: Block, unwritten: Collection[Var]) -> set[Operand]:
+    found: set[Operand] = {param for param in unwritten if isinstance(param.type, Array)}
+    edges: list[tuple[Operand, Var]] = []
+    for op in body.walk():
+        edges += ops.flows(op)
+        if isinstance(op, ops.Broadcast):
+            found.add(op.result)
+        elif isinstance(op, ops.View):
+            edges.append((op.args[0], op.result))
+    while more := {to for source, to in edges if source in found} - found:
+        found |= more
+    return found

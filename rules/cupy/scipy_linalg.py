@@ -1,0 +1,73 @@
+"""The steps of SciPy's dense solvers. CuPy's own ``lu_solve`` waits for its status."""
+
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from adcompiler_rules.cupy.stand_ins import STAND_INS, cholesky
+from adcompiler_rules.scipy.linalg import factorizations, solvers
+from adcompiler_rules.scipy.support import checked
+
+
+def row_order(pivots: Any) -> Any:
+    """Each interchange is a permutation, and they are composed in pairs."""
+    rows = np.arange(len(pivots))
+    own, other = rows[:, None], pivots[:, None]
+    steps = np.where(rows == own, other, np.where(rows == other, own, rows))
+    while len(steps) > 1:
+        if len(steps) % 2:
+            steps = np.concatenate([steps, rows[None]])
+        steps = steps[np.arange(0, len(steps), 2)[:, None], steps[1::2]]
+    return steps.flatten()
+
+
+def triangular_solution(
+    a: Any,
+    b: Any,
+    trans: Any = 0,
+    lower: bool = False,
+    unit_diagonal: bool = False,
+    *,
+    check_finite: bool = True,
+) -> Any:
+    return linalg.solve_triangular(a, b, trans, lower, unit_diagonal, check_finite=check_finite)
+
+
+def lu_solution(lu: Any, pivots: Any, b: Any, is_adjoint: bool) -> Any:
+    rows = row_order(pivots)
+    if is_adjoint:
+        half = linalg.solve_triangular(lu, b, "C", check_finite=False)
+        return linalg.solve_triangular(lu, half, "C", True, True, check_finite=False)[
+            np.argsort(rows)
+        ]
+    half = linalg.solve_triangular(lu, b[rows], "N", True, True, check_finite=False)
+    return linalg.solve_triangular(lu, half, check_finite=False)
+
+
+def solution(a: Any, b: Any, factor: Any, pivots: Any, is_adjoint: bool) -> Any:
+    if pivots is None:
+        return solvers.cho_solve((factor, False), b, check_finite=False)
+    return lu_solution(factor, pivots, b, is_adjoint)
+
+
+def pivoted_lu(a: Any) -> Any:
+    packed, pivots = linalg.lu_factor(a, check_finite=False)
+    k = len(pivots)
+    rows = np.argsort(row_order(np.concatenate([pivots, np.arange(k, len(a))])))
+    lower = np.tril(packed[:, :k], -1) + np.eye(len(a), k, dtype=packed.dtype)
+    return rows.astype(np.int32), lower, np.triu(packed[:k])
+
+
+def scipy_cholesky(a: Any, lower: bool = False, *, check_finite: bool = True) -> Any:
+    return cholesky(checked(a, check_finite), not lower)
+
+
+STAND_INS[linalg.cholesky] = scipy_cholesky
+STAND_INS[solvers.cholesky_factor] = lambda a: cholesky(a, upper=True)
+STAND_INS[solvers.lu_factors] = lambda a: linalg.lu_factor(a, check_finite=False)
+STAND_INS[solvers.row_order] = row_order
+STAND_INS[solvers.triangular_solution] = triangular_solution
+STAND_INS[solvers.lu_solution] = lu_solution
+STAND_INS[solvers.solution] = solution
+STAND_INS[factorizations.pivoted_lu] = pivoted_lu

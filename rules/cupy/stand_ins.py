@@ -1,0 +1,53 @@
+"""What runs on the device in the place of a call that CuPy lacks, or that would make the host wait.
+
+The entries for a module of SciPy's load once the program has imported it.
+"""
+
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from adcompiler_rules.cupy import derivatives
+from adcompiler_rules.helpers import adjoint
+from adcompiler_rules.primitives import cumprod_cotangent
+
+
+def cholesky(a: Any, upper: bool = False) -> Any:
+    return adjoint(np.linalg.cholesky(adjoint(a))) if upper else np.linalg.cholesky(a)
+
+
+# These take a function's place before differentiation, for the sake of their own rules.
+WITH_DEVICE_RULE: dict[Any, Callable[..., Any]] = {
+    np.linalg.cholesky: derivatives.cholesky_factor,
+    np.linalg.det: derivatives.determinant,
+    np.cumprod: derivatives.running_product,
+}
+# These take it afterwards, so only their values matter.
+STAND_INS: dict[Any, Callable[..., Any]] = {
+    np.linalg.svdvals: lambda x: np.linalg.svd(x, compute_uv=False),
+    np.linalg.cholesky: cholesky,
+    cumprod_cotangent: derivatives.cumprod_cotangent_in_scans,
+}
+
+
+def _load() -> None:
+    for name in "linalg", "sparse", "spatial", "special":
+        if f"scipy.{name}" in sys.modules:
+            import_module(f"adcompiler_rules.cupy.scipy_{name}")
+
+
+def with_device_rule(function: Any) -> Any:
+    _load()
+    return WITH_DEVICE_RULE.get(function, function)
+
+
+def without_device_rule(function: Any) -> Any:
+    return next((old for old, new in WITH_DEVICE_RULE.items() if new is function), function)
+
+
+def stand_in_for(function: Any) -> Callable[..., Any] | None:
+    _load()
+    return STAND_INS.get(function)

@@ -1,0 +1,141 @@
+"""NumPy's searches, counts, short convolutions and stacks of small matrices."""
+
+from typing import Any
+
+import numpy as np
+
+from adcompiler_rules.kernels import defines
+from adcompiler_rules.primitives import convolve_times, unsupported
+
+SMALL = 8  # LAPACK overtakes plain loops at about this many rows.
+MAX_PRODUCTS = 4000  # These take about as long as a call of NumPy does.
+
+
+def require_doubles(*arrays: Any) -> None:
+    for a in arrays:
+        if a.dtype != np.float64:
+            unsupported("only arrays of doubles have a definition")
+
+
+def first_extreme(sign: int) -> Any:
+    def search(a: Any, axis: Any = None) -> Any:
+        require_doubles(a)
+        if a.ndim != 1 or axis not in (None, 0, -1):
+            unsupported("only a vector has a definition")
+        if len(a) == 0:
+            raise ValueError
+        found, best = 0, sign * a[0]
+        for k in range(1, len(a)):
+            if best == best and not sign * a[k] <= best:  # The first NaN wins.
+                found, best = k, sign * a[k]
+        return np.int64(found)
+
+    return search
+
+
+defines(np.argmax, only_in_loops=True)(first_extreme(1))
+defines(np.argmin, only_in_loops=True)(first_extreme(-1))
+
+
+@defines(np.bincount)
+def bincount(x: Any, weights: Any = None, minlength: int = 0) -> Any:
+    if weights is None or x.ndim != 1 or weights.ndim != 1 or x.dtype != np.int64:
+        unsupported("only sums of weights have a definition")
+    require_doubles(weights)
+    if len(x) == 0 or len(x) != len(weights) or minlength < 0 or x.min() < 0:
+        raise ValueError
+    sums = np.zeros(max(int(x.max()) + 1, int(minlength)))
+    for k in range(len(x)):
+        sums[x[k]] += weights[k]
+    return sums
+
+
+@defines(np.identity, only_in_loops=True)
+def identity(n: int) -> Any:
+    return np.eye(n)
+
+
+def margin(taps: int, mode: str) -> tuple[int, int]:
+    """Where the result starts in the full convolution, and how much longer than the input it is."""
+    if mode == "full":
+        return 0, taps - 1
+    return ((taps - 1) // 2, 0) if mode == "same" else (taps - 1, 1 - taps)
+
+
+def short_convolution(library: Any) -> Any:
+    def convolve(a: Any, v: Any, mode: Any = "full") -> Any:
+        require_doubles(a, v)
+        if a.ndim != 1 or v.ndim != 1 or mode not in ("full", "same", "valid"):
+            unsupported("only vectors have a definition")
+        if not 0 < len(a) * len(v) <= MAX_PRODUCTS:
+            return library(a, v, mode)
+        start, longer = margin(min(len(a), len(v)), mode)
+        out = np.empty(max(len(a), len(v)) + longer)
+        for i in range(len(out)):
+            total = 0.0
+            for j in range(max(i + start - len(v) + 1, 0), min(i + start + 1, len(a))):
+                total += a[j] * v[i + start - j]
+            if total != total:
+                raise ValueError
+            out[i] = total
+        return out
+
+    return convolve
+
+
+defines(np.convolve, only_in_loops=True)(short_convolution(np.convolve))
+defines(convolve_times, only_in_loops=True)(short_convolution(convolve_times))
+
+
+def require_stacks(*arrays: Any) -> None:
+    require_doubles(*arrays)
+    for a in arrays:
+        if a.ndim != 3:
+            unsupported("only stacks of matrices have a definition")
+
+
+@defines(np.linalg.det)
+def det(a: Any) -> Any:
+    require_stacks(a)
+    if a.shape[1] != a.shape[2] or a.shape[1] > SMALL:
+        return np.linalg.det(a)
+    out = np.empty(len(a))
+    for k in range(len(a)):
+        out[k] = np.linalg.det(a[k])
+    return out
+
+
+@defines(np.linalg.inv)
+def inv(a: Any) -> Any:
+    require_stacks(a)
+    if a.shape[1] != a.shape[2] or a.shape[1] > SMALL:
+        return np.linalg.inv(a)
+    out = np.empty(a.shape)
+    for k in range(len(a)):
+        out[k] = np.linalg.inv(a[k])
+    return out
+
+
+@defines(np.linalg.solve)
+def solve(a: Any, b: Any) -> Any:
+    require_stacks(a, b)
+    if a.shape[1] != a.shape[2] or a.shape[1] > SMALL or len(a) != len(b) or len(a) == 0:
+        return np.linalg.solve(a, b)
+    out = np.empty(b.shape)
+    for k in range(len(a)):
+        out[k] = np.linalg.solve(a[k], b[k])
+    return out
+
+
+@defines(np.linalg.slogdet, only_in_loops=True)
+def slogdet(a: Any) -> Any:
+    require_doubles(a)
+    if a.ndim != 2:
+        unsupported("only one matrix has a definition")
+    # With so few rows of moderate size, no partial product of the pivots can leave the range.
+    if 0 < len(a) <= SMALL and np.max(np.abs(a)) < 1e15:
+        determinant = np.linalg.det(a)
+        if abs(determinant) > 1e-150:
+            return np.sign(determinant), np.log(abs(determinant))
+    sign, logarithm = np.linalg.slogdet(a)
+    return sign, logarithm

@@ -1,0 +1,96 @@
+"""Functions that drop the zeros at the ends of a sequence, as polynomials do with coefficients.
+
+A zero that moves with the variables would come back under any change, and there is no place left
+for its derivative. So what is kept gets an infinite slope in it. Constant zeros are not affected.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.polynomial import polyutils
+
+from adcompiler_rules.helpers import as_inexact
+from adcompiler_rules.plain.substitutes import substitute
+from adcompiler_rules.primitives import frozen, unsupported
+from adcompiler_rules.registry import composite
+
+
+def without(kept: Any, dropped: Any) -> Any:
+    """``kept``, with no finite derivative in the elements ``dropped``, which are nearly zero."""
+    if kept.dtype.kind not in "fc" or len(dropped) == 0:
+        return kept
+    return kept + np.sum(np.sqrt(dropped - frozen(dropped)))
+
+
+def nonzero_span(a: Any) -> tuple[int, int]:
+    found = np.flatnonzero(a)
+    return (int(found[0]), int(found[-1]) + 1) if len(found) else (0, 0)
+
+
+@composite(polyutils.trimseq)
+def trimseq(seq: Any) -> Any:
+    if not isinstance(seq, np.ndarray):
+        unsupported("the sequence is not an array")
+    stop = max(nonzero_span(seq)[1], 1)
+    return without(seq[:stop], seq[stop:])
+
+
+@substitute(np.trim_zeros)
+def trim_zeros(filt: Any, trim: str = "fb", axis: Any = None) -> Any:
+    a, trim = np.asarray(filt), trim.lower()
+    if trim not in ("fb", "bf", "f", "b"):
+        raise ValueError(f"unexpected character(s) in `trim`: {trim!r}")
+    if a.ndim != 1 or axis not in (None, 0, -1):
+        unsupported("np.trim_zeros is followed only for one dimension")
+    start, stop = nonzero_span(a)
+    if start == stop and len(a) > 0:
+        unsupported("np.trim_zeros drops every element, and their derivatives with them")
+    start, stop = start if "f" in trim else 0, stop if "b" in trim else len(a)
+    kept = without(a[start:stop], np.concatenate([a[:start], a[stop:]]))
+    return kept if isinstance(filt, np.ndarray) else type(filt)(kept.tolist())
+
+
+def as_coefficients(p: Any) -> Any:
+    return np.atleast_1d(np.asarray(p))
+
+
+def without_leading_zeros(p: Any) -> Any:
+    """One coefficient is always left."""
+    start = nonzero_span(p)[0] if np.any(p) else len(p) - 1
+    return without(p[start:], p[:start]) if len(p) else np.zeros(1, p.dtype)
+
+
+@substitute(np.poly1d.__init__)
+def make_poly1d(self: Any, c_or_r: Any, r: bool = False, variable: Any = None) -> None:
+    """NumPy's own puts a constant in the place of coefficients that are all zero."""
+    if isinstance(c_or_r, np.poly1d):
+        coefficients, variable = c_or_r.coeffs, variable or c_or_r.variable
+    else:
+        coefficients = as_coefficients(np.poly(c_or_r) if r else c_or_r)
+        if coefficients.ndim > 1:
+            raise ValueError("Polynomial must be 1d only.")
+        coefficients = without_leading_zeros(coefficients)
+    vars(self).update(vars(np.poly1d(0, variable=variable)), coeffs=coefficients)
+
+
+@substitute(np.polymul)
+def polymul(a1: Any, a2: Any) -> Any:
+    product = np.convolve(*[without_leading_zeros(as_coefficients(p)) for p in (a1, a2)])
+    is_class = isinstance(a1, np.poly1d) or isinstance(a2, np.poly1d)
+    return np.poly1d(product) if is_class else product
+
+
+@substitute(np.polydiv)
+def polydiv(u: Any, v: Any) -> Any:
+    dividend, divisor = as_inexact(as_coefficients(u)), as_inexact(as_coefficients(v))
+    rest = dividend.astype(np.result_type(dividend, divisor))
+    steps = max(len(dividend) - len(divisor) + 1, 0)
+    quotient = np.zeros(max(steps, 1), rest.dtype)
+    for k in range(steps):
+        quotient[k] = 1 / divisor[0] * rest[k]
+        rest[k : k + len(divisor)] -= quotient[k] * divisor
+    # The first `steps` elements cancel whatever the coefficients are.
+    start = min(int(np.argmax(np.append(np.abs(rest) > 1e-8, True))), len(rest) - 1)
+    rest = without(rest[start:], rest[steps:start])
+    is_class = isinstance(u, np.poly1d) or isinstance(v, np.poly1d)
+    return (np.poly1d(quotient), np.poly1d(rest)) if is_class else (quotient, rest)

@@ -1,0 +1,134 @@
+"""Arithmetic, ufuncs, products, sums and means. pandas settles the labels and raises the errors."""
+
+import inspect
+import operator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from adcompiler_rules.containers import Arguments, Keywords, Tracker
+from adcompiler_rules.containers.storage import Array
+from adcompiler_rules.pandas.tables import (
+    TABLES,
+    apart,
+    numbers,
+    refuse,
+    require_numeric,
+    with_derivatives,
+)
+
+
+def _taken(values: Array, places: Array, axis: int) -> Array:
+    """With NaN where a label is missing."""
+    is_found = np.reshape(places >= 0, (-1,) + (1,) * (values.ndim - 1 - axis))
+    return np.where(is_found, np.take(values, places, axis=axis), np.nan)
+
+
+def aligned(tracker: Tracker, value: Any, axes: list[Any]) -> Any:
+    """The numbers of a table in the order of these labels. None leaves an axis as it is."""
+    values = numbers(tracker, value)
+    if not isinstance(value, TABLES):
+        return values if np.isscalar(values) else tracker.follow(np.asarray, values)
+    for axis, (own, wanted) in enumerate(zip(value.axes, axes, strict=False)):
+        if wanted is not None and not own.equals(wanted):
+            if not own.is_unique or own.nlevels != wanted.nlevels or own.empty:
+                refuse(tracker, "aligning on repeated labels, on none, or on one level")
+            values = tracker.follow(_taken, values, own.get_indexer(wanted), axis)
+    return values
+
+
+def _operand(tracker: Tracker, value: Any, result: Any, is_by_row: bool) -> Any:
+    axes = result.axes if isinstance(result, TABLES) else []
+    if len(axes) == 2 and np.ndim(value) == 1:
+        values = aligned(tracker, value, axes[:1] if is_by_row else axes[1:])
+        return values[:, None] if is_by_row else values
+    return aligned(tracker, value, axes)
+
+
+def elementwise(
+    tracker: Tracker,
+    function: Any,
+    result: Any,
+    operands: Arguments,
+    axis: Any = None,
+    fill_value: Any = None,
+) -> Any:
+    """Give ``result``, which is ``function`` of the aligned operands, its derivatives."""
+    require_numeric(tracker, *operands)
+    arrays = [_operand(tracker, x, result, axis in (0, "index", "rows")) for x in operands]
+    with np.errstate(all="ignore"):  # pandas has given whatever warnings it gives.
+        if fill_value is not None:
+            arrays = tracker.follow(_filled, *arrays, fill_value)
+        return with_derivatives(tracker, result, tracker.follow(function, *arrays))
+
+
+def _filled(left: Any, right: Any, value: Any) -> tuple[Array, Array]:
+    is_lone = np.isnan(left) != np.isnan(right)
+    return np.where(is_lone & np.isnan(left), value, left), np.where(
+        is_lone & np.isnan(right), value, right
+    )
+
+
+def _options(function: Any, args: Arguments, kwargs: Keywords) -> Keywords:
+    if len(args) == 1:
+        return kwargs
+    return dict(inspect.signature(function).bind(*args, **kwargs).arguments)
+
+
+def operation(
+    operate: Any,
+    is_reflected: bool,
+    tracker: Tracker,
+    function: Any,
+    args: Arguments,
+    kwargs: Keywords,
+) -> Any:
+    """An operator, or the method of that name."""
+    result = function(*map(apart, args), **kwargs)
+    if result is NotImplemented:
+        return result
+    options = _options(function, args, kwargs) if kwargs or len(args) > 2 else {}
+    operands = (args[0], options["other"]) if options else args
+    operands = operands[::-1] if is_reflected else operands
+    if operate is operator.matmul:
+        return product(tracker, result, *operands)
+    return elementwise(
+        tracker, operate, result, operands, options.get("axis"), options.get("fill_value")
+    )
+
+
+def in_place(
+    operate: Any, tracker: Tracker, function: Any, args: Arguments, kwargs: Keywords
+) -> Any:
+    table, other = args
+    values = aligned(tracker, tracker.follow(operate, table, other), table.axes)
+    return with_derivatives(tracker, function(table, other), values)
+
+
+def product(tracker: Tracker, result: Any, left: Any, right: Any) -> Any:
+    require_numeric(tracker, left, right)
+    inner = left.axes[-1] if isinstance(left, TABLES) else None
+    operands = aligned(tracker, left, []), aligned(tracker, right, [inner])
+    return with_derivatives(tracker, result, tracker.follow(np.matmul, *operands), np.inf)
+
+
+def _reduced(values: Array, is_used: Array, axis: Any, scale: Any) -> Any:
+    return np.sum(np.where(is_used, values, 0), axis=axis) * scale
+
+
+def reduction(tracker: Tracker, function: Any, args: Arguments, kwargs: Keywords) -> Any:
+    """``sum`` or ``mean``."""
+    table, result = args[0], function(*map(apart, args), **kwargs)
+    options = _options(function, args, kwargs)
+    if options.get("numeric_only") and isinstance(table, pd.DataFrame):
+        table = tracker.follow(table.select_dtypes, ["number", "bool"], "timedelta")
+    require_numeric(tracker, table)
+    values = numbers(tracker, table)
+    axis = None if np.ndim(result) == 0 else int(options.get("axis") in (1, "columns"))
+    is_used = ~np.isnan(values) | (not options.get("skipna", True))
+    count = np.maximum(is_used.sum(axis), 1) if function.__name__ == "mean" else 1
+    scale = np.where(np.isnan(np.asarray(result)), np.nan, 1 / count)
+    with np.errstate(all="ignore"):
+        totals = tracker.follow(_reduced, values, is_used, axis, scale)
+    return with_derivatives(tracker, result, totals, values)

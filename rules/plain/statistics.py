@@ -1,0 +1,68 @@
+"""The functions of ``statistics`` that take floats apart into fractions, or are written in C."""
+
+import math
+import statistics
+from collections.abc import Iterable
+from typing import Any
+
+from adcompiler_rules.math import standard_quantile
+from adcompiler_rules.plain.substitutes import substitute
+
+
+@substitute(statistics.mean)
+def mean(data: Iterable[Any]) -> Any:
+    values = list(data)
+    return sum(values) / len(values) if values else statistics.mean(values)
+
+
+@substitute(statistics.harmonic_mean)
+def harmonic_mean(data: Iterable[Any], weights: Iterable[Any] | None = None) -> Any:
+    values = list(data)
+    shares = [1] * len(values) if weights is None else list(weights)
+    if not values or len(shares) != len(values) or min(values + shares) < 0 or not any(shares):
+        raise statistics.StatisticsError("the data and weights must match, and not be negative")
+    pairs = [(share, value) for share, value in zip(shares, values, strict=True) if share]
+    if any(value == 0 for _, value in pairs):
+        return 0
+    return sum(shares) / sum([share / value for share, value in pairs])
+
+
+def spread(data: Iterable[Any], centre: Any, lost: int) -> Any:
+    values = list(data)
+    if len(values) <= lost:
+        raise statistics.StatisticsError(f"at least {lost + 1} data points are required")
+    centre = sum(values) / len(values) if centre is None else centre
+    return sum([(value - centre) ** 2 for value in values]) / (len(values) - lost)
+
+
+@substitute(statistics.pvariance)
+def pvariance(data: Iterable[Any], mu: Any = None) -> Any:
+    return spread(data, mu, 0)
+
+
+@substitute(statistics.variance)
+def variance(data: Iterable[Any], xbar: Any = None) -> Any:
+    return spread(data, xbar, 1)
+
+
+@substitute(statistics.pstdev)
+def pstdev(data: Iterable[Any], mu: Any = None) -> Any:
+    return math.sqrt(spread(data, mu, 0))
+
+
+@substitute(statistics.stdev)
+def stdev(data: Iterable[Any], xbar: Any = None) -> Any:
+    return math.sqrt(spread(data, xbar, 1))
+
+
+@substitute(vars(statistics.NormalDist)["from_samples"].__func__)
+def from_samples(cls: Any, data: Iterable[Any]) -> Any:
+    values = list(data)
+    return cls(mean(values), stdev(values))
+
+
+@substitute(statistics.NormalDist.inv_cdf)
+def quantile(self: Any, p: Any) -> Any:
+    if not 0 < p < 1:
+        raise statistics.StatisticsError("p must be in the range 0.0 < p < 1.0")
+    return self.mean + self.stdev * standard_quantile(float(p))

@@ -1,0 +1,3 @@
+"""``scipy.ndimage``."""
+
+from adcompiler_rules.scipy.ndimage import filters, interpolation  # noqa: F401

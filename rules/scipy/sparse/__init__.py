@@ -1,0 +1,16 @@
+"""``scipy.sparse``. Products and solves are typed; all else is decided by ``calls``."""
+
+from scipy import sparse
+from scipy.sparse import linalg
+
+from adcompiler_rules.registry import compiled_through
+from adcompiler_rules.scipy.sparse import calls, iterative  # noqa: F401
+
+CLASSES = [f"{x}_{kind}" for x in "coo csr csc dia lil dok".split() for kind in ("array", "matrix")]
+BUILDERS = (
+    "diags diags_array spdiags kron kronsum bmat block_array block_diag hstack vstack tril triu"
+)
+SOLVERS = ["spsolve", "splu", "factorized", "spsolve_triangular", "inv", *iterative.NAMES]
+
+compiled_through(*(getattr(sparse, name) for name in (*CLASSES, *BUILDERS.split())))
+compiled_through(*(getattr(linalg, name) for name in SOLVERS))

@@ -1,0 +1,197 @@
+"""Bessel functions of every kind, and the functions of Airy and Kelvin.
+
+The recurrences that divide by x are avoided wherever the function is finite at 0.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from adcompiler_rules.helpers import as_array, as_operand
+from adcompiler_rules.kinds import Function
+from adcompiler_rules.primitives import times, unsupported
+from adcompiler_rules.registry import composite, elementwise, jvp_rule
+from adcompiler_rules.scipy.special.quadrature import NEGLIGIBLE, rounded_up, summed
+from adcompiler_rules.scipy.support import double, power_series, unknown, where
+
+# Orders 0 and 1, which SciPy computes many times faster than the others
+
+I1_BY_X = (1 / 2, 1 / 16, 1 / 384, 1 / 18432)
+
+
+def by_x(y: Any, x: Any, near_zero: Any) -> Any:
+    return where(np.abs(x) < 0.03, near_zero, y / x)
+
+
+def i1e_slope(x: Any, y: Any) -> Any:
+    near_zero = power_series(I1_BY_X, x * x) * np.exp(-np.abs(x))
+    return special.i0e(x) - by_x(y, x, near_zero) - np.sign(x) * y
+
+
+elementwise(special.j0, lambda x, y: -special.j1(x))
+elementwise(special.j1, lambda x, y: special.j0(x) - by_x(y, x, power_series(I1_BY_X, -x * x)))
+elementwise(special.y0, lambda x, y: -special.y1(x))
+elementwise(special.y1, lambda x, y: special.y0(x) - y / x)
+elementwise(special.i0, lambda x, y: special.i1(x))
+elementwise(special.i1, lambda x, y: special.i0(x) - by_x(y, x, power_series(I1_BY_X, x * x)))
+elementwise(special.i0e, lambda x, y: special.i1e(x) - np.sign(x) * y)
+elementwise(special.i1e, i1e_slope)
+elementwise(special.k0, lambda x, y: -special.k1(x))
+elementwise(special.k1, lambda x, y: -special.k0(x) - y / x)
+elementwise(special.k0e, lambda x, y: y - special.k1e(x))
+elementwise(special.k1e, lambda x, y: y - special.k0e(x) - y / x)
+
+# Derivatives in the order, of the modified functions times exp(-x) and exp(x)
+
+
+def require_real(x: Any) -> None:
+    if np.iscomplexobj(x):
+        unsupported("the order is differentiated, and the argument is complex")
+
+
+def ive_order_slope(v: Any, x: Any, log_scale: Any = 0.0) -> Any:
+    """The power series, around its largest term. Where that peak is wide, a sample of the terms.
+
+    The terms are positive for v > -1 and x >= 0. Elsewhere the result is NaN.
+    """
+    require_real(x)
+    v, x = double(v), double(x)
+    peak = (np.hypot(v, x) - v) / 2
+    stride = np.maximum(np.floor(x / np.sqrt(np.hypot(v, x) + 1) / 4), 1)
+    first = np.maximum(np.floor(peak) - 30 * stride, 0)
+
+    def term(j: Any, v: Any, log_half: Any, shift: Any, first: Any, stride: Any) -> Any:
+        k = first + stride * j
+        size = times(v + 2 * k, log_half) - special.gammaln(k + 1) - special.gammaln(v + k + 1)
+        return times(np.exp(size + shift), log_half - special.psi(v + k + 1))
+
+    total = stride * summed(term, 64, v, np.log(x / 2), log_scale - x, first, stride)
+    return where(v > -1, total, np.nan)
+
+
+def kve_order_slope(v: Any, x: Any, log_scale: Any = 0.0) -> Any:
+    """The integral of ``t * sinh(v * t) * exp(x - x * cosh(t))``, by the midpoint rule."""
+    require_real(x)
+    v, x = double(v), double(x)
+    peak, fall = np.arcsinh(np.abs(v) / x), (NEGLIGIBLE + 4) / np.hypot(v, x)
+    before, after = fall / 2 + np.sqrt(fall) * np.sqrt(fall / 4 + 2), np.arccosh(1 + fall)
+    unit = rounded_up(after) / 8
+    start = unit * np.floor(np.maximum(peak - before, 0) / unit)
+    length = unit * np.ceil((peak + after - start) / unit)
+    count = 40 + int(4 * np.max(np.append(where(length < 1e3, length, 0.0), 0.0)))
+
+    def term(k: Any, v: Any, x: Any, shift: Any, start: Any, step: Any) -> Any:
+        t, sign = start + step * (k + 0.5), np.where(v < 0, -1.0, 1.0)
+        exponent = sign * v * t - 2 * x * np.sinh(t / 2) ** 2 + shift
+        return -sign * t / 2 * np.expm1(-2 * sign * v * t) * np.exp(exponent)
+
+    return length / count * summed(term, count, v, x, log_scale, start, length / count)
+
+
+# Any order
+
+
+def neighbours(function: Any, below: float, above: float) -> Function:
+    """The slope in x, from the two adjacent orders with these signs."""
+    return lambda v, x, y: below / 2 * function(v - 1.0, x) + above / 2 * function(v + 1.0, x)
+
+
+def scaled(function: Any, below: float, above: float, rate: complex) -> Function:
+    """The same, for a function that has been multiplied by ``exp(rate * x)``."""
+    unscaled = neighbours(function, below, above)
+    return lambda v, x, y: unscaled(v, x, y) + rate * y
+
+
+def ive_slope(v: Any, x: Any, y: Any) -> Any:
+    return (special.ive(v - 1.0, x) + special.ive(v + 1.0, x)) / 2 - np.sign(x) * y
+
+
+for _function in special.jv, special.yv, special.hankel1, special.hankel2:
+    elementwise(_function, unknown, neighbours(_function, 1, -1))
+elementwise(special.jve, unknown, neighbours(special.jve, 1, -1), real_only=True)
+elementwise(special.yve, unknown, neighbours(special.yve, 1, -1), real_only=True)
+elementwise(special.hankel1e, unknown, scaled(special.hankel1e, 1, -1, -1j))
+elementwise(special.hankel2e, unknown, scaled(special.hankel2e, 1, -1, 1j))
+elementwise(special.iv, lambda v, x, y: ive_order_slope(v, x, x), neighbours(special.iv, 1, 1))
+elementwise(special.ive, lambda v, x, y: ive_order_slope(v, x), ive_slope, real_only=True)
+elementwise(special.kv, lambda v, x, y: kve_order_slope(v, x, -x), neighbours(special.kv, -1, -1))
+elementwise(special.kve, lambda v, x, y: kve_order_slope(v, x), scaled(special.kve, -1, -1, 1))
+
+
+def yn_slope(n: Any, x: Any, y: Any) -> Any:
+    order = np.asarray(n).astype(np.int64)
+    return (special.yn(order - 1, x) - special.yn(order + 1, x)) / 2
+
+
+# SciPy truncates these orders.
+elementwise(special.yn, None, yn_slope)
+elementwise(special.kn, None, lambda n, x, y: neighbours(special.kv, -1, -1)(np.trunc(n), x, y))
+
+
+def nth_derivative(function: Any, below: int, above: int) -> Function:
+    def derivative(v: Any, z: Any, n: int = 1) -> Any:
+        if n < 0:
+            raise ValueError("n must be a non-negative integer")
+        if n == 0:
+            return function(v, z)
+        v, z = as_array(v), as_operand(z)
+        weights = [math.comb(n, k) * below ** (n - k) * above**k / 2**n for k in range(n + 1)]
+        return sum([weight * function(v + (2 * k - n), z) for k, weight in enumerate(weights)])
+
+    return derivative
+
+
+composite(special.jvp, static=("n",))(nth_derivative(special.jv, 1, -1))
+composite(special.yvp, static=("n",))(nth_derivative(special.yv, 1, -1))
+composite(special.ivp, static=("n",))(nth_derivative(special.iv, 1, 1))
+composite(special.kvp, static=("n",))(nth_derivative(special.kv, -1, -1))
+composite(special.h1vp, static=("n",))(nth_derivative(special.hankel1, 1, -1))
+composite(special.h2vp, static=("n",))(nth_derivative(special.hankel2, 1, -1))
+
+
+def spherical(function: Any, below: float, above: float) -> None:
+    @jvp_rule(function, static=("derivative",))
+    def rule(n: Any, z: Any, derivative: bool = False) -> Any:
+        def differential(d_n: Any, d: Any, _: Any) -> Any:
+            order = np.asarray(n).astype(np.int64)
+            lower = times(below * order, function(np.maximum(order - 1, 0), z, derivative))
+            upper = above * (order + 1) * function(order + 1, z, derivative)
+            return times(d, (lower + upper) / (2 * order + 1))
+
+        return function(n, z, derivative), differential
+
+
+spherical(special.spherical_jn, 1, -1)
+spherical(special.spherical_yn, 1, -1)
+spherical(special.spherical_in, 1, 1)
+spherical(special.spherical_kn, -1, -1)
+
+# Airy and Kelvin
+
+
+@jvp_rule(special.airy)
+def airy(z: Any, /) -> Any:
+    ai, aip, bi, bip = y = special.airy(z)
+    return y, lambda d: tuple([times(d, slope) for slope in (aip, z * ai, bip, z * bi)])
+
+
+@jvp_rule(special.airye)
+def airye(x: Any, /) -> Any:
+    if np.iscomplexobj(x):
+        unsupported("the argument is complex")
+    ai, aip, bi, bip = y = special.airye(x)
+    root = np.sqrt(np.maximum(x, 0))
+    slopes = aip + root * ai, x * ai + root * aip, bip - root * bi, x * bi - root * bip
+    return y, lambda d: tuple([times(d, slope) for slope in slopes])
+
+
+elementwise(special.ber, lambda x, y: special.berp(x))
+elementwise(special.bei, lambda x, y: special.beip(x))
+elementwise(special.ker, lambda x, y: special.kerp(x))
+elementwise(special.kei, lambda x, y: special.keip(x))
+elementwise(special.berp, lambda x, y: -special.bei(x) - by_x(y, x, x**6 / 18432 - x * x / 16))
+elementwise(special.beip, lambda x, y: special.ber(x) - by_x(y, x, 0.5 - x**4 / 384))
+elementwise(special.kerp, lambda x, y: -special.kei(x) - y / x)
+elementwise(special.keip, lambda x, y: special.ker(x) - y / x)

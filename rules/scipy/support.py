@@ -1,0 +1,46 @@
+"""What the rules for SciPy's modules share."""
+
+from typing import Any, NoReturn
+
+import numpy as np
+
+from adcompiler_rules.helpers import as_array, cast
+from adcompiler_rules.primitives import knows_rank, select, unsupported
+
+
+def available(module: Any, names: str) -> list[Any]:
+    """Those of the functions that this version of SciPy has."""
+    return [getattr(module, name) for name in names.split() if name in module.__all__]
+
+
+def unknown(*_: Any) -> NoReturn:
+    """A partial that refuses its argument."""
+    unsupported("there is no rule for the derivative in this parameter")
+
+
+def where(condition: Any, a: Any, b: Any) -> Any:
+    """``np.where``, which for numbers gives a number."""
+    parts = condition, a, b
+    if knows_rank(*parts) and not any([isinstance(x, np.ndarray) for x in parts]):
+        dtype = np.result_type(a, b)
+        return select(condition, dtype.type(a), dtype.type(b))
+    return np.where(condition, a, b)
+
+
+def double(x: Any) -> Any:
+    return cast(x, np.result_type(x, np.float64))
+
+
+def power_series(coefficients: tuple[float, ...], x: Any) -> Any:
+    """The lowest power comes first."""
+    total = coefficients[-1]
+    for coefficient in coefficients[-2::-1]:
+        total = total * x + coefficient
+    return total
+
+
+def checked(a: Any, check_finite: bool) -> Any:
+    a = as_array(a)
+    if check_finite and not np.all(np.isfinite(a)):
+        raise ValueError("array must not contain infs or NaNs")
+    return a

@@ -1,0 +1,251 @@
+"""The language of generated programs, as templates grouped by theme.
+
+A template's holes name the kinds of phrase that fill them:
+
+    $S $V $M    a scalar, vector or matrix variable     $i  an index       $c  a condition
+    $s $v $m    an expression of that sort              $p  a place: a vector that can be written
+    $k          a new loop counter                      $do a simple statement
+    $block      statements                              $body statements inside that loop
+
+``s0``, ``v0`` and ``m0`` are the expressions that may end a branch of the tree, and ``flow`` holds
+the compound statements. Every vector has length 4 and every matrix is 4 by 4, so any phrase fits
+any hole. Products are squashed to keep values near 1, and floats are compared only with constants
+that no computation gives, so that finite differences are rarely near a kink.
+"""
+
+# A program always has the first theme, and a few of the others, which then meet often.
+THEMES = {
+    "core": {
+        "S": ["s", "t"],
+        "V": ["x", "y"],
+        "M": ["m"],
+        "i": ["0", "1", "2", "3", "-1", "n", "n"],
+        "c": ["n > 1", "$i > 1", "$i % 2 == 0", "$i == n", "n and $i < 2", "$S > 0.123"],
+        "p": ["$V", "$V", "$V"],
+        "s0": ["$S", "$S", "$V[$i]", "0.7"],
+        "v0": ["$V", "$V", "$p"],
+        "m0": ["$M"],
+        "s": [
+            *("($s + $s)", "($s - $s)", "np.tanh($s * $s)", "math.sin($s)", "($s if $c else $s)"),
+            *("($s / (2.0 + $S ** 2))", "np.sin(np.sum($v))", "np.sin($v @ $v)"),
+        ],
+        "v": ["($v + $v)", "($v - $s)", "np.tanh($v * $v)", "np.sin($s * $v)", "(-$v)"],
+        "m": ["np.sin($m + $v)", "(0.5 * $m)"],
+        "do": [
+            *("$S = $s", "$S += $s", "$V = $v", "$V = $v", "$V += $v", "$p[$i] = $s"),
+            "total += $s",
+        ],
+        "flow": [
+            "if $c:\n$block",
+            "if $c:\n$block\nelse:\n$block",
+            "for $k in range(n):\n$body",
+            "for $k in range(3):\n$body",
+        ],
+    },
+    "loops": {
+        "c": ["not ($i < 1 or $V[$i] < -0.321)", "0 < $i <= n"],
+        "s": ["first_past($v, $i)"],
+        "flow": [
+            "if $c:\n$block\nelif $c:\n$block\nelse:\n$block",
+            "for $k in range(3, $i % 4, -1):\n$body",
+            "for $k in range(n):\n$body\nelse:\n$block",
+            "for $k in reversed(range(0, 4, 2)):\n$body",
+            "for $k in (2, 0):\n$body",
+            "for $k, $S in enumerate($p):\n$body",
+            "for $k, $S in zip(range(n), $p):\n$body",
+            "$k = -1\nwhile $k < n:\n    $k += 1\n$body",
+            "$k = n\nwhile $k > 0:\n    $k -= 1\n$body\nelse:\n$block",
+            "$k = 0\nwhile True:\n    $k += 1\n    if $k > n:\n        break\n$body",
+        ],
+    },
+    "views": {
+        "p": ["$p[::-1]", "$p[:]", "$p.reshape(2, 2).ravel()", "$p[None, :][0]", "$p[...]"],
+        "do": [
+            *("$V = $p", "$V = $p", "$p[1:][::2][1] = $s", "$p.reshape(2, 2).T[0] += $s"),
+            *("$p[::-1][1:3] *= np.cos($s)", "$p.reshape(2, -1)[:, 1] = $v[:2]"),
+        ],
+        "v": ["$v.copy()", "np.flip($v)", "np.asarray($v)", "np.array($v)", "($v + $V[:1])"],
+    },
+    "matrices": {
+        "M": ["w"],
+        "p": ["$M[$i]", "$M[:, $i]", "$M.T[$i]", "$M[::-1][$i]", "$M.reshape(-1)[::5]"],
+        "s0": ["$M[$i, $i]", "$M[$i][$i]"],
+        "m0": ["$M.T", "$M[::-1]"],
+        "s": ["np.mean($m)", "np.trace($m)"],
+        "v": ["np.sin($m @ $v)", "np.sin($v @ $m)", "$m.mean(axis=0)", "np.diag($m).copy()"],
+        "m": [
+            *("np.tanh($m @ $m)", "np.sin($v[:, None] * $v)", "$m.copy()"),
+            "np.stack([$v, $V, $V, WEIGHTS])",
+            "np.sin($m.reshape(4, 2, 2) @ $M[:2, 1:3]).reshape(4, 4)",
+        ],
+        "do": [
+            *("$M = $m", "$M = $m", "$M[$i] = $v", "$M[:, $i] -= $v", "$M[$i, $i] = $s"),
+            *("$M += $M.T", "$M[1:, :2] = $m[:3, 2:]", "$M.reshape(-1)[$i] = $s"),
+            *("$M[[0, 2]] = $m[[2, 0]]", "$M[ORDER, ORDER] += $v", "np.fill_diagonal($M, $s)"),
+        ],
+        "flow": ["for $k, $V in enumerate($M):\n$body"],
+    },
+    "stores": {
+        "v": ["$V[ORDER]", "$v[[1, 1, 3, 0]]", "np.where(MASK, $v, $s)"],
+        "s": ["$v[MASK].sum()", "np.sum($p[$i:])"],
+        "do": [
+            *("$p[$i] += $s", "$p[$i] *= np.cos($s)", "$p[:] = $s", "$p[:] = $v", "$p[:n] = $s"),
+            *("$p[1:] = $p[:-1]", "$p[:2] += $p[1:3]", "$p[::2] = $v[1::2]", "$p[ORDER] = $v"),
+            *("$p[ORDER] += $v", "$p[[1, 3, 1]] = $s", "$p[MASK] = $s", "$p[MASK] -= $v[MASK]"),
+            *("$p[$V > 0.123] *= 0.5", "$p[$i], $p[$i] = $s, $s", "$S = $p[$i] = $s"),
+        ],
+    },
+    "in place": {
+        "v": ["np.sin($v, out=$p)", "np.add($v, $s, out=$p)"],
+        "do": [
+            *("$V -= $s", "$V *= np.cos($v)", "$V /= 2.0 + np.sin($v)", "$V += $p"),
+            *("np.cos($v, out=$p)", "np.multiply($p, np.sin($v), out=$p)", "$p.fill($s)"),
+            *("np.subtract($v, $v, out=$p, where=MASK)", "np.cumsum(0.4 * $v, out=$p)"),
+            *("np.add.at($p, ORDER, $v)", "np.subtract.at($p, [0, 0, 2], $s)", "$p.sort()"),
+            *("np.multiply.at($p, ORDER, np.cos($v))", "np.copyto($p, $v)"),
+            "np.put($p, [3, 0], $s)",
+        ],
+    },
+    "swaps": {
+        "V": ["z"],
+        "p": ["($V if $c else $p)", "pick($V, $p, $c)"],
+        "do": ["x, y = y, x", "x, y, z = y, z, x", "s, t = t, $s", "$V, $V = $v, $V", "$V = $V"],
+    },
+    "constant buffers": {
+        "V": ["buffer"],
+        "p": ["SCRATCH"],
+        "v": ["np.zeros(4)", "np.ones_like($v)", "(WEIGHTS * $v)", "np.full(4, $s)"],
+        "do": ["$V = np.zeros(4)", "$V = WEIGHTS.copy()", "$p[:] = WEIGHTS", "$S = 0.25"],
+    },
+    "library": {
+        "s": [
+            *("max($s, $s)", "abs($s - 0.123)", "float($s)", "np.max($v)", "np.prod(np.cos($v))"),
+            *("np.linalg.norm($v + WEIGHTS)", "math.exp(-$S * $S)", "$V[np.argmin($V)]"),
+        ],
+        "v": [
+            *("(np.cumsum($v) / 2)", "np.maximum($v, 0.123)", "np.roll($v, $i)", "np.sort($v)"),
+            *("np.array([$s, $s, 1.0, $S])", "np.concatenate([$v[2:], $V[:2]])"),
+            *("np.clip($v, -0.321, 0.456)", "np.log(1.5 + np.sin($v))", "(np.cos($v) ** 3)"),
+        ],
+    },
+    "complex numbers": {
+        "s0": ["wave[$i].imag"],
+        "s": ["abs($s + 1j)", "(complex($s, $S) / (2j + $S)).real"],
+        "v": ["np.abs(wave + 3.0)", "(wave * wave.conj()[::-1]).imag"],
+        "do": [
+            *("wave *= np.exp(1j * $v)", "wave[$i] += complex($s, 0.5)", "$p[:] = wave.real"),
+            "wave = (wave + $v) / (2.0 + 1j * $s)",
+        ],
+    },
+    "lists": {
+        "s0": ["items[-1]", "items[0]", "items[$i % len(items)]"],
+        "p": ["rows[-1]", "rows[0]", "rows[$i % len(rows)]"],
+        "c": ["len(items) > 2"],
+        "s": ["np.sin(sum(items))", "(items.pop() if len(items) > 2 else $s)"],
+        "v": ["np.sin(sum(rows))", "np.mean(np.array(rows), axis=0)"],
+        "do": [
+            *("items.append($s)", "items.append($s)", "items[0] = $s", "items[-1] += $s"),
+            *("rows.append($v)", "rows.append($p)", "rows[0] = $v", "rows[-1] += $v"),
+            *("items.reverse()", "items.insert(0, $s)", "items += [$s, $S]", "items = items[-2:]"),
+            "items[0], items[1] = items[1], items[0]",
+        ],
+        "flow": ["for $k, $S in enumerate(items[:3]):\n$body"],
+    },
+    "dicts and tuples": {
+        "s0": ["table['size']", "pair[0]", "table.get('extra', 0.2)"],
+        "p": ["table['data']", "pair[1]"],
+        "c": ["'extra' in table"],
+        "do": [
+            *("table['size'] = $s", "table['size'] += $s", "table['data'] = $v"),
+            *("table['data'] *= np.cos($s)", "table['extra'] = $s", "table.update(size=$s)"),
+            *("table = {**table, 'data': $v}", "pair = ($s, $v)", "$S, $V = pair"),
+            "$S, *_, $S = $p",
+        ],
+    },
+    "records": {
+        "s0": ["box.size", "named.size"],
+        "p": ["box.data", "box.mirrored", "named.data"],
+        "s": ["box.grow($s)"],
+        "do": [
+            *("box.size = $s", "box.size -= $s", "box.data = $v", "box.data += $v"),
+            *("box = Box($s, $v)", "box.grow($s)", "named = named._replace(size=$s)"),
+            "named = Pair($s, $v)",
+        ],
+    },
+    "comprehensions": {
+        "s": [
+            *("np.sin(sum(e * $s for e in $V))", "sum([$V[j] * $S for j in range(n)])"),
+            *("sum(e for e in $V if e > 0.123)", "{j: $S + j for j in range(4)}[$i % 4]"),
+        ],
+        "v": [
+            "np.array([math.sin(e + $S) for e in $v])",
+            "np.array([a * math.cos(b) for a, b in zip($V, $p)])",
+            "np.array([$V[j] - $V[j - 1] for j in range(4)])",
+        ],
+    },
+    "accumulators": {
+        "s": ["np.sum(gathered)", "np.sin(np.mean(gathered))"],
+        "v": ["(gathered + $v)"],
+        "do": [
+            *("gathered += $v", "gathered += $v", "gathered = gathered + $v", "gathered -= $s"),
+            "gathered = 0.5 * gathered + $p",
+        ],
+    },
+    "calls": {
+        "p": ["halved($p)"],
+        "s": ["damp($p, $v)", "score($v)"],
+        "do": ["damp($p, $p)", "exchange($p, $p)", "exchange($p, at=$i, second=$p)"],
+    },
+    # The functions ``helper`` and ``inner`` are generated too.
+    "helper": {
+        "s": ["helper($s, $p, $p, $i)"],
+        "do": ["helper($s, $p, $v, $i)", "$S = helper($s, $p, $p, n)"] * 2,
+    },
+    "closure": {
+        "s": ["inner($s)", "(lambda e: np.sin(e * $S))($s)"],
+        "do": ["inner($s)", "total += inner($s)"] * 2,
+    },
+    "errors": {
+        "s": ["withdraw($p, $i)", "(float($s) / (n - 1))", "math.sqrt(n - 0.5 + 0.1 * np.sin($S))"],
+        "do": [
+            *("$p[n + 1] = $s", "$S = $V[$i + n]", "$V[1:] += $V[:n]", "assert n != 2, 'two'"),
+            "$S += $V[:n].max()",
+        ],
+        "flow": ["if $i == n:\n    $do\n    raise ShortfallError('stopped')"],
+    },
+    "handlers": {
+        "s": ["withdraw($p, $i)"],
+        "do": ["$p[n + 1] = $s", "withdraw($p, n)"],
+        "flow": [
+            "try:\n$block\nexcept (IndexError, ValueError):\n$block",
+            "try:\n$block\n    withdraw($p, n)\nexcept ShortfallError:\n    $do\nelse:\n    $do",
+            "try:\n$block\nfinally:\n    $do",
+            "try:\n$block\nexcept ValueError:\n    $do\n    raise",
+            "with Restoring($p) as $V:\n$block",
+            "with shifted($p, $s):\n$block",
+            "with suppress(IndexError, ShortfallError):\n$block",
+        ],
+    },
+    # The offset keeps a zero from being printed with the sign of its rounding error.
+    "output": {"do": ["print('at', $i)", "print(f'{$S + 0.123:.4f}', n, sep=' | ')"]},
+}
+
+# Each variable's possible first values, and what it adds to the result. ``None`` stands for an
+# argument, which only the outermost function can take.
+VARIABLES = {
+    "t": (["0.4", "s * s", "x[1]"], "0.3 * t"),
+    "y": (["np.cos(x)", "x * s", "x.copy()", "np.ones(4)", None], "0.7 * score(y)"),
+    "z": (["x + s", "np.zeros(4)"], "0.4 * score(z)"),
+    "buffer": (["np.zeros(4)", None], "0.9 * score(buffer)"),
+    "m": (["x[:, None] * WEIGHTS", None, None], "score(WEIGHTS @ m)"),
+    "w": (["x[:, None] - x * s", "np.ones((4, 4))"], "0.6 * score(w @ WEIGHTS)"),
+    "items": (["[s, x[0]]", "[0.5, 0.25]", None], "0.8 * items[0] - 0.5 * sum(items)"),
+    "rows": (["[x * x]", "[x, WEIGHTS.copy()]"], "score(rows[0]) * score(rows[-1])"),
+    "table": (["{'size': s, 'data': x + 1.0}", None], "table['size'] * score(table['data'])"),
+    "pair": (["(s, x)", "(0.5, x * s)"], "pair[0] * score(pair[1])"),
+    "box": (["Box(s, x + 1.0)", "Box(0.5, x)", None], "box.size * score(box.data)"),
+    "named": (["Pair(s, x)"], "named.size * score(named.data)"),
+    "wave": (["np.exp(1j * x)", "np.zeros(4, complex)"], "(score(wave) * (0.6 + 0.3j)).real"),
+    "gathered": (["0", "0.0"], "np.sum(gathered * WEIGHTS)"),
+    "total": (["0.0", "0"], "0.2 * total"),
+}
