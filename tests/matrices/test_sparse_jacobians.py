@@ -1,0 +1,120 @@
+"""``sparse=True``: patterns, colours, and what makes a pattern stale."""
+
+import numpy as np
+import pytest
+from matrix_programs import PROGRAMS, X, differences, dynamically, sparse_product, stencil
+from numpy.testing import assert_allclose
+from scipy import optimize, sparse
+
+import adcompiler as ad
+from adcompiler.runtime.jacobians import patterns
+from adcompiler.runtime.jacobians.colouring import colours_of
+
+ROUTES = [pytest.param(lambda f: f, id="typed"), pytest.param(dynamically, id="dynamic")]
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("f", PROGRAMS)
+def test_against_differences(f, route):
+    found = ad.jacobian(route(f), sparse=True)(X)
+    assert isinstance(found, sparse.csr_array)
+    assert_allclose(found.toarray(), differences(f).reshape(-1, len(X)), atol=1e-7)
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("mode", ["forward", "reverse"])
+@pytest.mark.parametrize(("f", "count"), [(stencil, 14), (sparse_product, 16)])
+def test_the_pattern_is_exact_even_where_entries_are_zero(f, count, mode, route):
+    x = np.zeros(6)
+    found = ad.jacobian(route(f), sparse=True, mode=mode)(x)
+    assert found.nnz == count
+    assert_allclose(found.toarray(), differences(f, x), atol=1e-7)
+
+
+def branches(x, places):
+    return x * x[::-1] if x[0] > 0 else x * np.roll(x, 1)
+
+
+def sorts(x, places):
+    return np.sort(x) ** 2
+
+
+def masks(x, places):
+    return x[x > 0][:2] ** 2
+
+
+def gathers(x, places):
+    return x[places] ** 2
+
+
+def gathers_through_a_buffer(x, places):
+    buffer = np.zeros(2, int)
+    buffer[:] = places
+    return x[buffer] ** 2
+
+
+def selects(x, places):
+    return np.where(x > 0, np.roll(x, 1), x**2)
+
+
+@pytest.mark.parametrize("f", [branches, sorts, masks, gathers, gathers_through_a_buffer, selects])
+def test_a_pattern_is_never_stale(f):
+    jacobian, places = ad.jacobian(f, sparse=True), np.array([0, 1])
+    for x in X, -X, X, np.append(X, 0.2):
+        assert_allclose(jacobian(x, places).toarray(), ad.jacobian(f)(x, places))
+        places += 1  # In place.
+
+
+def test_a_steady_pattern_is_found_once(monkeypatch):
+    def validated(x):
+        if np.any(x > 9):
+            raise ValueError
+        return np.maximum(stencil(x), 0.0)
+
+    jacobian = ad.jacobian(validated, sparse=True)
+    jacobian(X).indices[:] = 0  # The caller owns what it gets.
+    monkeypatch.delattr(patterns, "of_typed")
+    assert_allclose(jacobian(-X).toarray(), differences(validated, -X), atol=1e-7)
+
+
+@pytest.mark.parametrize("target", ["numpy", "numba"])
+def test_a_large_hessian(target):
+    x = np.cos(np.arange(50_000.0))
+    hessian = ad.hessian(optimize.rosen, sparse=True, target=target)(x)
+    assert hessian.nnz == 3 * len(x) - 2
+    assert_allclose(hessian @ np.sin(x), optimize.rosen_hess_prod(x, np.sin(x)), atol=1e-9)
+
+
+def test_a_dense_row_is_taken_in_reverse():
+    def constrained(x):
+        return np.append(x[1:] * x[:-1], np.sum(x**2))
+
+    x = np.cos(np.arange(100_000.0))
+    assert_allclose(ad.jacobian(constrained, sparse=True)(x)[[-1]].toarray()[0], 2 * x)
+
+
+def test_what_is_not_sparse_is_refused():
+    with pytest.raises(ad.CompileError, match="not sparse"):
+        ad.jacobian(lambda x: x * x.sum(), sparse=True)(np.ones(10**6))
+
+
+def test_one_matrix_for_each_argument():
+    def f(p, q):
+        return p["a"] * q + p["b"]
+
+    d_p, d_q = ad.jacobian(f, (0, 1), sparse=True)({"a": X, "b": 2.0}, 2 * X)
+    assert_allclose(d_p.toarray(), np.c_[np.diag(2 * X), np.ones(6)])
+    assert_allclose(d_q.toarray(), np.diag(X))
+
+
+@pytest.mark.parametrize("density", [0.0, 0.02, 0.3])
+def test_no_row_has_a_colour_twice(density):
+    pattern = sparse.random_array((90, 70), density=density, format="csr", rng=0)
+    colours = colours_of(pattern)
+    for row in np.split(pattern.indices, pattern.indptr[1:-1]):
+        assert len(set(colours[row])) == len(row)
+
+
+def test_a_five_point_stencil_takes_few_colours():
+    line = sparse.diags_array([1.0] * 3, offsets=[-1, 0, 1], shape=(30, 30))
+    assert colours_of(sparse.csr_array(sparse.kronsum(line, line))).max() < 8
