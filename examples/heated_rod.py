@@ -56,6 +56,7 @@ def main():
     print(
         f"  largest error  {np.abs(guess - truth).max():8.4f} -> {np.abs(fit.x - truth).max():.4f}"
     )
+    assert np.abs(fit.x - truth).max() < 0.02
 
     calls = {
         "plain call, no gradient": misfit,

@@ -1,0 +1,41 @@
+"""Each example runs as a user would run it. Its own assertions check its result."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.examples
+
+ROOT = Path(__file__).parents[2]
+SCRIPTS = [file for file in sorted(ROOT.glob("examples/*.py")) if "__main__" in file.read_text()]
+
+ON_THE_STAND_IN = """
+import runpy, sys
+sys.path.append(sys.argv.pop(1))
+import double_library
+with double_library.installed():
+    runpy.run_path(sys.argv.pop(1), run_name="__main__")
+"""
+
+
+def python(*arguments, folder):
+    command = [sys.executable, *arguments]
+    result = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=600)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.stem)
+def test_example(script, tmp_path):
+    source = script.read_text()
+    assert "assert" in source, "an example checks its result"
+    plots = ["plot.png"] if "def plot(" in source else []
+    assert python(script, *plots, folder=tmp_path)
+    assert [file.name for file in tmp_path.iterdir()] == plots
+
+
+def test_the_network_on_cupy(tmp_path):
+    paths = ROOT / "tests" / "device", ROOT / "examples" / "neural_network.py"
+    assert "On cupy" in python("-c", ON_THE_STAND_IN, *paths, "--cupy", folder=tmp_path)
