@@ -1,28 +1,39 @@
 #!/usr/bin/env python3
 """Time value-and-gradient of each workload in adcompiler and its peers, side by side.
 
-    python bench.py [NAME ...] [--systems plain,autograd,torch,jax,numpy,numba] [--json FILE]
+    python bench.py [NAME|GROUP ...] [--systems plain,autograd,torch,jax,numpy,numba] [--json FILE]
 
 ``plain`` is the undifferentiated program; ``numpy`` and ``numba`` are adcompiler's targets. Each
 cell is the median milliseconds of warm calls, in a process of its own. A result counts only if its
 value and its slope along a random direction match the plain program's.
+
+With no name it runs the fourteen of workloads.py. The group ``fields`` is the six of fields.py.
+First calls start from an empty cache of native code, which the other scripts here then reuse.
 """
 
 import argparse
 import json
 import multiprocessing
+import os
+import shutil
 import statistics
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from pathlib import Path
 
+import fields
+import fields_peers
 import numpy as np
 import peers
 import workloads
 
-PROGRAMS = {f.__name__: f for group in workloads.GROUPS.values() for f in group}
-GROUP_OF = {f.__name__: name for name, group in workloads.GROUPS.items() for f in group}
+GROUPS = workloads.GROUPS | fields.GROUPS
+PROGRAMS = {f.__name__: f for group in GROUPS.values() for f in group}
+GROUP_OF = {f.__name__: name for name, group in GROUPS.items() for f in group}
+HEADLINE = [name for name in PROGRAMS if GROUP_OF[name] in workloads.GROUPS]
+CACHES = Path(__file__).resolve().parents[1] / "build" / "bench" / "caches"
 TARGETS = ("numpy", "numba")
 COMPARISONS = [
     ("numpy", ["autograd", "torch"]),
@@ -31,19 +42,42 @@ COMPARISONS = [
 ]
 
 
-def prepare(system, name):
-    args = workloads.inputs(name)
+def inputs(name, scale=1):
+    return (workloads if name in HEADLINE else fields).inputs(name, scale)
+
+
+def chosen(description):
+    """The workloads that the command line of one of the other scripts asks for."""
+    parser = argparse.ArgumentParser(description=description.splitlines()[0])
+    parser.add_argument(
+        "-k", action="append", metavar="WORD", help="only those with WORD in their name or group"
+    )
+    words = parser.parse_args().k or [""]
+    names = [name for name in PROGRAMS if any(x in f"{name} {GROUP_OF[name]}" for x in words)]
+    return names or parser.error("no workload matches")
+
+
+def in_new_process(cache, function, *args):
+    """It keeps its native code in the folder of CACHES named ``cache``, not in the user's."""
+    os.environ["ADCOMPILER_CACHE"] = os.environ["NUMBA_CACHE_DIR"] = str(CACHES / cache)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *args).result()
+
+
+def prepare(system, name, scale=1):
+    args = inputs(name, scale)
     if system == "plain":
         return partial(PROGRAMS[name], *args)
     if system in peers.SYSTEMS:
-        return peers.SYSTEMS[system](getattr(peers, name), args)
+        port = getattr(peers if name in HEADLINE else fields_peers, name)
+        return peers.SYSTEMS[system](port, args)
     import adcompiler
 
     return partial(adcompiler.value_and_grad(PROGRAMS[name], target=system), *args)
 
 
 def verify(name, value, gradient):
-    first, *rest = workloads.inputs(name)
+    first, *rest = inputs(name)
 
     def direction():
         rng = np.random.default_rng(1)
@@ -85,21 +119,25 @@ def ratios(table, ours, theirs):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("names", nargs="*", default=list(PROGRAMS))
+    parser.add_argument("names", nargs="*", default=HEADLINE)
     parser.add_argument("--systems", default="plain,autograd,torch,jax,numpy,numba")
     parser.add_argument("--json", help="write every figure, first calls included, to this file")
     options = parser.parse_args()
+    if unknown := set(options.names) - {*PROGRAMS, *GROUPS}:
+        parser.error(f"no such workload or group: {', '.join(sorted(unknown))}")
     systems, table = options.systems.split(","), {}
     print(f"{'ms':18}" + "".join(f"{system:>11}" for system in systems))
-    for name in options.names:
+    names = [name for name in PROGRAMS if {name, GROUP_OF[name]} & set(options.names)]
+    for name in names:
         row = table[name] = {}
         for system in systems:
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                try:
-                    row[system] = pool.submit(measure, system, name).result()
-                except Exception as error:
-                    row[system] = None
-                    print(f"  {name} in {system}: {error!r:.150}", file=sys.stderr)
+            if system == "numba":
+                shutil.rmtree(CACHES / name, ignore_errors=True)
+            try:
+                row[system] = in_new_process(name, measure, system, name)
+            except Exception as error:
+                row[system] = None
+                print(f"  {name} in {system}: {error!r:.150}", file=sys.stderr)
         cells = [f"{cell['ms']:.4g}" if cell else "fails" for cell in row.values()]
         print(f"{name:18}" + "".join(f"{cell:>11}" for cell in cells), flush=True)
     if speeds := ratios(table, "numpy", ["plain"]).values():
@@ -108,7 +146,7 @@ def main():
     for ours, theirs in COMPARISONS:
         if found := ratios(table, ours, theirs):
             means = {"all": statistics.geometric_mean(found.values())}
-            for group in workloads.GROUPS:
+            for group in GROUPS:
                 if inside := [r for name, r in found.items() if GROUP_OF[name] == group]:
                     means[group] = statistics.geometric_mean(inside)
             means["worst"] = min(found.values())
@@ -116,6 +154,10 @@ def main():
             timed = [system for system in theirs if system in systems]
             rival = timed[0] if len(timed) == 1 else f"the fastest of {'/'.join(timed)}"
             print(f"{ours} against {rival}: {summary}")
+    for target in TARGETS:
+        if firsts := [row[target]["first_s"] for row in table.values() if row.get(target)]:
+            median = statistics.median(firsts)
+            print(f"first call on {target}: median {median:.2f} s, worst {max(firsts):.2f} s")
     if options.json:
         with open(options.json, "w") as file:
             json.dump(table, file, indent=1)

@@ -181,6 +181,7 @@ def with_jax(program, args):
     import jax
     import jax.numpy as jnp
     import jax.scipy.linalg
+    import jax.scipy.signal
 
     jax.config.update("jax_enable_x64", True)
     ns = SimpleNamespace(
@@ -189,6 +190,8 @@ def with_jax(program, args):
         logsumexp=jax.nn.logsumexp,
         solve_lower=lambda a, b: jax.scipy.linalg.solve_triangular(a, b, lower=True),
         pad=lambda u: jnp.pad(u, 1),
+        convolve_same=lambda a, b: jax.scipy.signal.convolve2d(a, b, mode="same"),
+        segment_sum=jax.ops.segment_sum,
     )
     static = [i for i, arg in enumerate(args) if isinstance(arg, (int, float))]
     args = [arg if i in static else tree_map(jnp.asarray, arg) for i, arg in enumerate(args)]
@@ -206,6 +209,10 @@ def with_torch(program, args):
         logsumexp=torch.logsumexp,
         solve_lower=lambda a, b: torch.linalg.solve_triangular(a, b, upper=False),
         pad=lambda u: torch.nn.functional.pad(u, (1, 1, 1, 1)),
+        convolve_same=lambda a, b: torch.conv2d(a[None], b.flip(0, 1)[None, None], padding="same")[
+            0
+        ],
+        segment_sum=lambda values, places, n: torch.zeros(n).index_add(0, places, values),
     )
     args = tree_map(lambda x: torch.from_numpy(x) if isinstance(x, np.ndarray) else x, args)
     wanted = [leaf.requires_grad_() for leaf in flatten(args[0])]
@@ -221,6 +228,7 @@ def with_autograd(program, args):
     import autograd
     import autograd.numpy as anp
     import autograd.scipy.linalg
+    import autograd.scipy.signal
     import autograd.scipy.special
 
     ns = SimpleNamespace(
@@ -229,6 +237,10 @@ def with_autograd(program, args):
         logsumexp=lambda x, axis: autograd.scipy.special.logsumexp(x, axis=axis),
         solve_lower=lambda a, b: autograd.scipy.linalg.solve_triangular(a, b, lower=True),
         pad=lambda u: anp.pad(u, 1, "constant"),
+        convolve_same=lambda a, b: autograd.scipy.signal.convolve(
+            anp.pad(a, len(b) // 2, "constant"), b, mode="valid"
+        ),
+        segment_sum=lambda values, places, n: np.bincount(places, values, n),
     )
     derivative = autograd.value_and_grad(lambda *a: program(ns, *a))
     return lambda: derivative(*args)

@@ -165,7 +165,8 @@ GROUPS = {
 }
 
 
-def inputs(name):
+def inputs(name, scale=1):
+    """``scale`` multiplies the number of operations."""
     rng = np.random.default_rng(0)
 
     def normal(*shape):
@@ -173,52 +174,57 @@ def inputs(name):
 
     match name:
         case "logistic":
-            return normal(10), normal(200, 10), rng.integers(0, 2, 200).astype(float)
+            return (
+                normal(10),
+                normal(200 * scale, 10),
+                rng.integers(0, 2, 200 * scale).astype(float),
+            )
         case "rosenbrock":
-            return (normal(1_000_000),)
+            return (normal(1_000_000 * scale),)
         case "mlp":
             layers = [
                 (normal(m, n) / m**0.5, normal(n)) for m, n in [(784, 256), (256, 256), (256, 10)]
             ]
-            return layers, normal(256, 784), rng.integers(0, 10, 256)
+            return layers, normal(256 * scale, 784), rng.integers(0, 10, 256 * scale)
         case "mixture":
-            return (normal(25), normal(25, 10), normal(25, 10) / 4, normal(25, 10, 10) / 4), normal(
-                1000, 10
-            )
+            params = normal(25), normal(25, 10), normal(25, 10) / 4, normal(25, 10, 10) / 4
+            return params, normal(1000 * scale, 10)
         case "gaussian_process":
-            points = normal(400, 3)
+            points = normal(round(400 * scale ** (1 / 3)), 3)
             return (
                 np.array([0.1, 0.2, -2.0]),
                 np.sum((points[:, None] - points) ** 2, axis=2),
-                normal(400),
+                normal(len(points)),
             )
         case "volume_render":
-            depths = np.sort(rng.uniform(0.01, 0.99, (2048, 64)))
-            return rng.uniform(0.0, 0.1, 128), np.linspace(0.0, 1.0, 128), depths, normal(2048, 1)
+            depths = np.sort(rng.uniform(0.01, 0.99, (2048 * scale, 64)))
+            table, knots = rng.uniform(0.0, 0.1, 128), np.linspace(0.0, 1.0, 128)
+            return table, knots, depths, normal(len(depths), 1)
         case "lstm":
-            return (normal(64, 128) / 8, normal(128)), normal(200, 32)
+            return (normal(64, 128) / 8, normal(128)), normal(200 * scale, 32)
         case "kalman":
             return (
                 0.8 * np.eye(4) + normal(4, 4) / 20,
                 normal(2, 4),
                 np.ones(4),
                 np.ones(2),
-            ), normal(500, 2)
+            ), normal(500 * scale, 2)
         case "wave":
-            return rng.uniform(0.1, 0.3, (190, 190)), np.pad(normal(190, 190), 1), 200
+            return rng.uniform(0.1, 0.3, (190, 190)), np.pad(normal(190, 190), 1), 200 * scale
         case "runge_kutta":
             return (
                 np.array([0.9, 0.3, 0.1]),
                 np.array([0.99, 0.0, 0.01, 0.0]),
-                rng.uniform(0, 0.3, 1000),
+                rng.uniform(0, 0.3, 1000 * scale),
                 0.05,
             )
         case "garch":
-            return np.array([0.1, 0.05, 0.8, 0.1]), normal(20_000)
+            return np.array([0.1, 0.05, 0.8, 0.1]), normal(20_000 * scale)
         case "gauss_seidel":
-            return normal(64, 64), 10
+            return normal(64, 64), 10 * scale
         case "lennard_jones":
-            return 1.1 * np.indices((7, 7, 7)).reshape(3, -1).T.copy() + normal(343, 3) / 20, 2.5
+            lattice = np.indices((round(7 * scale**0.5), 7, 7)).reshape(3, -1).T.copy()
+            return 1.1 * lattice + normal(*lattice.shape) / 20, 2.5
         case "soft_alignment":
-            return normal(150), normal(150)
+            return normal(150 * scale), normal(150)
     raise KeyError(name)
