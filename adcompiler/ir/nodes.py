@@ -8,6 +8,7 @@ are references: a variable always names the same memory, whose contents operatio
 from __future__ import annotations
 
 import copy
+import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
@@ -23,6 +24,7 @@ class Var:
     type: Type
     name: str | None = None
     op: Op | None = field(default=None, repr=False)  # None for the parameters of a block
+    serial: int = field(default_factory=itertools.count().__next__, repr=False)  # The order made.
 
 
 class Const:

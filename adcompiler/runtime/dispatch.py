@@ -128,7 +128,9 @@ def _compile(
         logger.info("compiling %s again: %s", name, miss.reason)
     began = time.perf_counter()
     try:
-        compiled = task.mode(task, callee, args, kwargs, just_in_time=True)
+        # New shapes must not compile again and again, so only one version is for fixed lengths.
+        may_fix = not any(x.specialization.fixes_lengths for x in versions.compiled)
+        compiled = task.mode(task, callee, args, kwargs, just_in_time=True, may_fix_lengths=may_fix)
     except UntypableError as error:
         place = f" at {error.origin.position}" if error.origin else ""
         logger.info("%s takes the dynamic route%s: %s", name, place, error.reason)

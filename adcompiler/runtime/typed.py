@@ -79,9 +79,10 @@ class Compiled(ABC):
     """A derivative for the calls that ``match`` accepts."""
 
     def __init__(
-        self, task: Task, callee: Any, args: Args, kwargs: Keywords, just_in_time: bool = False
+        self, task: Task, callee: Any, args: Args, kwargs: Keywords, **options: bool
     ) -> None:
-        typed = self.specialization = specialize(callee, args, kwargs, task.variables, just_in_time)
+        """The ``options`` are those of ``specialize``."""
+        typed = self.specialization = specialize(callee, args, kwargs, task.variables, **options)
         self.task = replace(task, target=device.typed_target(task.target, typed))
         self.match, self.signature = typed.match, Signature(typed)
         self.writes = any(typed.written)

@@ -23,12 +23,12 @@ from adcompiler.ir.types import (
     is_unranked,
     rank_of,
 )
+from adcompiler.specialize import lengths
 from adcompiler.specialize.context import Context
 from adcompiler.specialize.intrinsics import intrinsic
 from adcompiler.specialize.iteration import unpack
 from adcompiler.specialize.values import (
     Range,
-    Record,
     Tuple,
     Value,
     describe,
@@ -42,7 +42,7 @@ from adcompiler.specialize.values import (
 )
 from adcompiler_rules import primitives
 from adcompiler_rules.numpy.shapes import joined_items
-from adcompiler_rules.standins import StandIn, sequences
+from adcompiler_rules.standins import queues, sequences
 
 _K, _C = Const("K"), Const("C")
 
@@ -59,7 +59,7 @@ def as_array(context: Context, value: Value, dtype: np.dtype[Any] | None = None)
         return value if dtype is None else cast(context, value, dtype)
     if isinstance(value, Range):
         return as_array(context, context.apply(np.arange, *value.parts), dtype)
-    if isinstance(value, Record) and issubclass(value.kind, StandIn):
+    if is_record(value, queues.Deque):
         value = context.apply(list, value)
     if is_rows(value):
         return _array_of_rows(context, value, dtype)
@@ -209,10 +209,7 @@ def _item(context: Context, a: Value) -> Value:
 
 
 def _extents(context: Context, value: Operand) -> tuple[Operand, ...]:
-    if not rank_of(value.type):
-        return ()
-    shape = context.builder.shape_of(value)
-    return tuple(context.builder.extent(shape, axis) for axis in range(rank_of(value.type)))
+    return lengths.extents(context, value, range(rank)) if (rank := rank_of(value.type)) else ()
 
 
 def as_shape(context: Context, shape: Value) -> Operand:

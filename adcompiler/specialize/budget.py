@@ -12,19 +12,21 @@ MAX_STEPS = 100_000  # Every call and operator is one, for each pass over a loop
 MAX_DEPTH = 60  # Of branches and loops, through calls too. Python allows 100 levels in all.
 MAX_LOOP_DEPTH = 10  # Each level doubles the passes over what is inside it.
 
+UNROLLED_SHARE = 0.15  # Of operations and steps, for code that is typed only by unrolling it.
+
 _oversized: CodeTable[bool] = CodeTable()
 
 
 class Budget:
     """Once it is exceeded it stays so, since typing retries some failures in other ways."""
 
-    def __init__(self) -> None:
-        self.steps = 0
+    def __init__(self, share: float = 1.0) -> None:
+        self.steps, self._share = 0, share
         self._excess: str | None = None
 
     def spend(self, steps: int, depth: int, loop_depth: int, operations: int) -> None:
         self.steps += steps
-        if self.steps > MAX_STEPS or operations > MAX_OPERATIONS:
+        if self.steps > self._share * MAX_STEPS or operations > self._share * MAX_OPERATIONS:
             self._excess = "the inlined code is too large"
         elif depth > MAX_DEPTH or loop_depth > MAX_LOOP_DEPTH:
             self._excess = "the code is nested too deeply"
@@ -33,7 +35,7 @@ class Budget:
 
     def blame(self, code: CodeType, steps_before: int) -> None:
         """Note a function that took a good part of an exceeded budget."""
-        if self._excess and self.steps - steps_before > MAX_STEPS // 20:
+        if self._excess and self._share == 1 and self.steps - steps_before > MAX_STEPS // 20:
             _oversized[code] = True
 
 

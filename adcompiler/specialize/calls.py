@@ -23,6 +23,7 @@ from adcompiler.specialize import (
     jacobians,
     keywords,
     library,
+    memos,
     nested,
     objects,
     spectra,
@@ -31,8 +32,8 @@ from adcompiler.specialize import (
 from adcompiler.specialize.binding import bind
 from adcompiler.specialize.context import Context
 from adcompiler.specialize.guards import Source, class_attribute
-from adcompiler.specialize.hints import Hints
-from adcompiler.specialize.inputs import Partial
+from adcompiler.specialize.hints import FIXED_LENGTHS, Hints
+from adcompiler.specialize.inputs import Memoized, Partial
 from adcompiler.specialize.intrinsics import Handler, find_intrinsic
 from adcompiler.specialize.iteration import Consumer, Generated, lazy
 from adcompiler.specialize.overrides import Override, override_of
@@ -86,6 +87,8 @@ class Specializer(Context):
             function, first, *values = callee.parts
             keywords = dict(zip(callee.tag, values, strict=True)) | dict(kwargs)
             return self.call(function, [*self.items(first), *args], keywords)
+        if isinstance(callee, Memoized):
+            return memos.call(self, callee, args, kwargs)
         if isinstance(callee, GradientOf):
             take = nested.gradient if callee.tag.form == "gradient" else jacobians.jacobian
             return take(self, callee, args, kwargs)
@@ -140,6 +143,7 @@ class Specializer(Context):
         open_ended = any(_is_same(x, closure.tag) and depth < self.depth for x, depth in callers)
         if open_ended and self.is_just_in_time:
             self._pin_levels([*args, *kwargs.values()])
+            self.hints.wished.add(FIXED_LENGTHS)
         if open_ended or len(self.stack) > MAX_CALL_DEPTH:
             raise UntypableError(f"{code.co_name} is recursive")
         if not code.co_flags & inspect.CO_GENERATOR:

@@ -13,7 +13,7 @@ from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import FALSE, NONE, ONE, ZERO, Const, Operand
 from adcompiler.ir.types import List, rank_of
-from adcompiler.specialize import indexing
+from adcompiler.specialize import choices, dicts, indexing, lengths, spectra
 from adcompiler.specialize.context import Context
 from adcompiler.specialize.intrinsics import intrinsic
 from adcompiler.specialize.iteration import for_each, range_length, unpack
@@ -29,13 +29,14 @@ from adcompiler.specialize.values import (
     describe,
     is_array,
     is_none,
+    is_outside_set,
     is_record,
     is_rows,
     is_scalar,
 )
 from adcompiler_rules.primitives import select
 from adcompiler_rules.registry import lookup
-from adcompiler_rules.standins import sequences
+from adcompiler_rules.standins import mappings, sequences
 
 _LAST = Const(-1)
 
@@ -68,14 +69,15 @@ def _len(context: Context, value: Value) -> Value:
     if (method := special(context, value, "__len__")) is not None:
         return context.call(method, [], {})
     if is_array(value) and rank_of(value.type):
-        return context.builder.extent(context.builder.shape_of(value), 0)
+        return lengths.extents(context, value, range(1))[0]
     if is_rows(value):
         return context.builder.length(value)
     if isinstance(value, Range):
         return range_length(context, value)
     if isinstance(value, Const) and isinstance(value.value, str):
         return Const(len(value.value))
-    return Const(len(context.keys(value) if is_record(value, dict) else context.items(value)))
+    has_keys = is_record(value, dict) or is_outside_set(value)
+    return Const(len(context.keys(value) if has_keys else context.items(value)))  # type: ignore[arg-type]
 
 
 @intrinsic(slice)
@@ -87,12 +89,14 @@ def _slice(context: Context, first: Value, *rest: Value) -> Value:
 def _getitem(context: Context, owner: Value, key: Value) -> Value:
     if is_array(owner):
         return indexing.load(context, owner, key)
+    if isinstance(owner, spectra.Spectrum):
+        return spectra.item(context, owner, key)
     if is_scalar(owner):
         return indexing.load(context, context.compute(np.asarray, owner), key)
     if (method := special(context, owner, "__getitem__")) is not None:
         return context.call(method, [key], {})
     if is_record(owner, dict):
-        return context.read(owner, context.static(key))
+        return dicts.get_item(context, owner, key)
     if isinstance(owner, Const) and lookup(
         method := getattr(type(owner.value), "__getitem__", None)
     ):
@@ -105,7 +109,14 @@ def _getitem(context: Context, owner: Value, key: Value) -> Value:
         return item_of(context, owner, context.builder.get_row(owner, key))
     is_known = isinstance(owner, Range) or (isinstance(owner, Const) and type(owner.value) is str)
     try:
-        found = (context.static(owner) if is_known else context.items(owner))[context.static(key)]
+        items = context.static(owner) if is_known else context.items(owner)
+        found = items[context.static(key)]
+    except UntypableError:
+        if not is_known and is_scalar(key, "iu") and (items := context.items(owner)):
+            if choices.is_allowed(context, key, len(items)):
+                kind = "tuple" if isinstance(owner, Tuple) else "list"
+                return choices.by_index(context, items, key, kind)
+        raise
     except (IndexError, TypeError, ValueError) as error:
         raise UntypableError(str(error)) from None
     if is_known:
@@ -155,7 +166,7 @@ def _setitem(context: Context, owner: Value, key: Value, value: Value) -> Value:
     elif (method := special(context, owner, "__setitem__")) is not None:
         context.call(method, [key, value], {})
     elif is_record(owner, dict):
-        context.set_entry(owner, context.static(key), value)
+        dicts.set_item(context, owner, key, value)
     elif is_rows(owner) and is_scalar(key, "iu"):
         context.builder.set_row(owner, key, _row(context, owner, value))
     else:
@@ -242,6 +253,8 @@ def _delitem(context: Context, owner: Value, key: Value) -> Value:
 
 @intrinsic(list.index, tuple.index)
 def _index(context: Context, owner: Value, item: Value) -> Value:
+    if is_rows(owner) and is_scalar(item) and not context.inputs.source_of(owner):
+        return context.apply(sequences.index, owner, item)
     items, wanted = context.static(owner), context.static(item)
     if wanted not in items:
         raise UntypableError("the item is not in the sequence")
@@ -269,6 +282,8 @@ def _tuple(context: Context, items: Value = Tuple(())) -> Value:  # noqa: B008
 def _sorted(
     context: Context, iterable: Value, /, *, key: Value = NONE, reverse: Value = FALSE
 ) -> Value:
+    if is_record(iterable, mappings.Set) and is_none(key):
+        iterable = context.read(iterable, "_members")
     items = _list(context, iterable)
     keys = items if is_none(key) else context.apply(sequences.keys_of, items, key)
     try:

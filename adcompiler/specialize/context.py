@@ -14,9 +14,9 @@ from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import Block, Const, Op, Operand, Var, producer
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import List, Opaque, has_kind
-from adcompiler.specialize.budget import Budget
+from adcompiler.specialize.budget import UNROLLED_SHARE, Budget
 from adcompiler.specialize.guards import Source, class_attribute
-from adcompiler.specialize.hints import Hints
+from adcompiler.specialize.hints import FIXED_LENGTHS, Hints
 from adcompiler.specialize.inputs import Inputs
 from adcompiler.specialize.rows import Row, common_list
 from adcompiler.specialize.values import (
@@ -62,7 +62,7 @@ class Context(ABC):
         self.final_checks: list[Callable[[Context], None]] = []
         # False inside a library's rule, which heeds no custom rule or marker, and is trusted.
         self.follows_overrides = True
-        self.budget = Budget()
+        self.budget = Budget(UNROLLED_SHARE if FIXED_LENGTHS in hints.last_resorts else 1.0)
         self.loop_depth = 0
         self.counters: set[Value] = set()  # Indices of loops that are never negative.
         self.depth = 0  # Run-time branches and loops around the current point.
@@ -70,6 +70,9 @@ class Context(ABC):
         self.stack: tuple[tuple[Definition, int], ...] = ()  # Open calls, each with its depth.
         # Whether the dynamic route is at hand, which it is not for code compiled ahead of time.
         self.is_just_in_time = False
+        self.is_whole_call = False  # Whether it is all of a differentiated call, and no region.
+        self.pinned_extents: dict[tuple[Operand, int], int | None] = {}
+        self.cached_arrays: list[Var] = []  # Each is a copy, standing for an array that is shared.
         self.handled: list[Origin | None] = []  # Statements whose exception handlers are left out.
 
     @abstractmethod
@@ -212,6 +215,9 @@ class Context(ABC):
         """``item`` as a row of the lists made at ``sites``, whose columns widen if they must."""
         row = Row(self, item)
         if common_list([type_, row.type]) != type_:
+            if is_record(item, list) and isinstance(inner := type_.columns[0], List):
+                if type_ == List((inner,)):  # It must exist at run time, as the others there do.
+                    self.hints.hold_rows(item.sites, [inner])
             self.hints.hold_rows(sites, [type_, row.type])
             raise UntypableError(f"a {type_} is given {describe(item)}")
         for record in row.records:
@@ -242,7 +248,7 @@ class Context(ABC):
         if is_rows(value) and (source := self.inputs.source_of(value)) is not None:
             self.hints.pin([source])
         if not isinstance(value, Tuple):
-            raise UntypableError(f"the length of {describe(value)} is not known when compiling")
+            raise self.not_known(f"the length of {describe(value)}", is_count=is_rows(value))
         return value.parts
 
     def static(self, value: Value) -> Any:
@@ -257,7 +263,13 @@ class Context(ABC):
             return list(map(self.static, self.items(value)))
         if isinstance(value, Var) and (sources := self.integer_inputs(value)):
             self.hints.pin(sources)
-        raise UntypableError(f"the value of {describe(value)} is not known when compiling")
+        raise self.not_known(f"the value of {describe(value)}", is_count=is_scalar(value, "iu"))
+
+    def not_known(self, what: str, is_count: bool = True) -> UntypableError:
+        """A count may well be known, once the lengths of the inputs are."""
+        if is_count:
+            self.hints.wished.add(FIXED_LENGTHS)
+        return UntypableError(f"{what} is not known when compiling")
 
     def integer_inputs(self, var: Var) -> set[Source]:
         """The inputs that alone decide ``var``, if they are all integers."""

@@ -1,16 +1,20 @@
-"""The methods of dicts, whose keys are known when compiling."""
+"""Dicts. Their keys are known when compiling, or else, as a last resort, they become tables."""
 
 from __future__ import annotations
 
 import operator
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
 from adcompiler.errors import UntypableError
-from adcompiler.ir.nodes import NONE
+from adcompiler.ir.nodes import FALSE, NONE, TRUE
+from adcompiler.specialize import choices, control, speculation
 from adcompiler.specialize.context import Context
+from adcompiler.specialize.hints import TableAt
 from adcompiler.specialize.intrinsics import intrinsic
 from adcompiler.specialize.iteration import unpack
+from adcompiler.specialize.objects import special
 from adcompiler.specialize.values import (
     UNBOUND,
     Contents,
@@ -20,6 +24,8 @@ from adcompiler.specialize.values import (
     constant,
     is_record,
 )
+from adcompiler_rules.standins import mappings
+from adcompiler_rules.standins.tables import Table
 
 
 def _known(owner: Value) -> Record:
@@ -28,50 +34,130 @@ def _known(owner: Value) -> Record:
     return owner
 
 
-def _has(context: Context, owner: Value, key: Value) -> bool:
-    return bool(context.static(context.apply(operator.contains, _known(owner), key)))
+def _wish_for_tables(context: Context, sites: Iterable[Hashable]) -> None:
+    context.hints.wished.update(map(TableAt, sites))
 
 
-def _entries(context: Context, owner: Value) -> dict[Any, Value]:
-    if is_record(owner, dict):
-        return context.entries(owner)
-    pairs = [unpack(context, pair, 2) for pair in unpack(context, owner)]
+def _new_dict(context: Context, entries: Mapping[Any, Value]) -> Value:
+    if TableAt(context.site) not in context.hints.last_resorts:
+        record = context.new_record(dict, entries)
+        record.sites = frozenset([context.site])
+        return record
+    table = context.apply(Table)
+    for key, value in entries.items():
+        context.apply(operator.setitem, table, constant(key), value)
+    return table
+
+
+# Items
+
+
+def _look_up(
+    context: Context, owner: Record, key: Value, found: Callable[[Any], Any], missing: control.Arm
+) -> Value:
+    """What ``found`` gives for the key as the dict has it."""
+    keys = context.keys(owner)
+    try:
+        known = context.static(key)
+    except UntypableError:
+        if choices.is_allowed(context, key, len(keys)):
+            return choices.by_label(context, key, keys, found, missing)
+        if choices.is_label(key) and len(keys) > choices.MAX_CHOICES:
+            _wish_for_tables(context, owner.sites)
+        raise
+    return (found(known) if known in keys else missing()) or NONE
+
+
+def contains(context: Context, owner: Record, key: Value) -> Value:
+    return _look_up(context, owner, key, lambda _: TRUE, lambda: FALSE)
+
+
+def get_item(context: Context, owner: Record, key: Value) -> Value:
+    try:
+        known = context.static(key)
+    except UntypableError:
+        missing = partial(choices.raise_key_error, context, key)
+        return _look_up(context, owner, key, partial(context.read, owner), missing)
+    return context.read(owner, known)
+
+
+def set_item(context: Context, owner: Record, key: Value, value: Value) -> None:
+    try:
+        known = context.static(key)
+    except UntypableError:
+        if owner.sites and not any(isinstance(x, str) for x in context.keys(owner)):
+            _wish_for_tables(context, owner.sites)
+            raise
+        speculation.require(context, contains(context, owner, key), "the dict has this key")
+        _look_up(context, owner, key, lambda at: context.write(owner, at, value), lambda: None)
+    else:
+        context.set_entry(owner, known, value)
+
+
+@intrinsic(dict.get)
+def _get(context: Context, owner: Value, key: Value, default: Value = NONE) -> Value:
+    return _look_up(
+        context, owner := _known(owner), key, partial(context.read, owner), lambda: default
+    )
+
+
+@intrinsic(dict.setdefault)
+def _setdefault(context: Context, owner: Value, key: Value, default: Value = NONE) -> Value:
+    is_there = context.compute(bool, contains(context, owner := _known(owner), key))
+    control.branch(context, is_there, lambda: None, partial(set_item, context, owner, key, default))
+    return get_item(context, owner, key)
+
+
+@intrinsic(dict.pop)
+def _pop(context: Context, owner: Value, key: Value, default: Value | None = None) -> Value:
+    record, gone = _known(owner), context.static(key)
+    if default is not None and gone not in context.keys(record):
+        return default
+    value = context.read(record, gone)
+    context.write(record, Contents, constant(tuple(x for x in context.keys(record) if x != gone)))
+    context.write(record, gone, UNBOUND)
+    return value
+
+
+# Whole dicts
+
+
+def _pairs(context: Context, source: Value) -> Value:
+    """A mapping is known by its ``keys``, and is otherwise taken for an iterable of pairs."""
+    if is_record(source, dict):
+        return DictView((source,), "items")
+    is_mapping = special(context, source, "keys") is not None
+    return context.apply(mappings.pairs_of, source) if is_mapping else source
+
+
+def _entries(context: Context, source: Value) -> dict[Any, Value]:
+    if is_record(source, dict):
+        return context.entries(source)
+    pairs = [unpack(context, pair, 2) for pair in unpack(context, _pairs(context, source))]
     return {context.static(key): value for key, value in pairs}
 
 
 @intrinsic(dict, dict.copy)
 def _dict(context: Context, source: Value | None = None, /, **more: Value) -> Value:
-    return context.new_record(dict, ({} if source is None else _entries(context, source)) | more)
+    if source is None:
+        return _new_dict(context, more)
+    if TableAt(site := context.site) in context.hints.last_resorts and not more:
+        table = _new_dict(context, {})
+        context.apply(Table._fill, table, _pairs(context, source))
+        return table
+    try:
+        entries = _entries(context, source)
+    except UntypableError:
+        _wish_for_tables(context, [site])
+        raise
+    return _new_dict(context, entries | more)
 
 
 @intrinsic(dict.update)
 def _update(context: Context, owner: Value, source: Value | None = None, /, **more: Value) -> Value:
-    for key, value in _entries(context, _dict(context, source, **more)).items():
+    for key, value in (({} if source is None else _entries(context, source)) | more).items():
         context.set_entry(_known(owner), key, value)
     return NONE
-
-
-@intrinsic(dict.get)
-def _get(context: Context, owner: Value, key: Value, default: Value = NONE) -> Value:
-    return context.apply(operator.getitem, owner, key) if _has(context, owner, key) else default
-
-
-@intrinsic(dict.setdefault)
-def _setdefault(context: Context, owner: Value, key: Value, default: Value = NONE) -> Value:
-    if not _has(context, owner, key):
-        context.apply(operator.setitem, owner, key, default)
-    return context.apply(operator.getitem, owner, key)
-
-
-@intrinsic(dict.pop)
-def _pop(context: Context, owner: Value, key: Value, default: Value | None = None) -> Value:
-    if default is not None and not _has(context, owner, key):
-        return default
-    record, gone = _known(owner), context.static(key)
-    value = context.read(record, gone)
-    context.write(record, Contents, constant(tuple(x for x in context.keys(record) if x != gone)))
-    context.write(record, gone, UNBOUND)
-    return value
 
 
 def _view(name: str, context: Context, owner: Value) -> Value:

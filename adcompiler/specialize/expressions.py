@@ -237,7 +237,7 @@ class Evaluator:
     @_evaluate_node.register
     def _display(self, node: s.Display) -> Value:
         if node.kind is set:
-            raise UntypableError("a set is built at run time")
+            return self.context.apply(set, Tuple(tuple(self._spread(node.items))))
         if node.kind is tuple:
             return Tuple(tuple(self._spread(node.items)))
         if not any(isinstance(item, s.Starred) for item in node.items):
@@ -252,14 +252,13 @@ class Evaluator:
 
     @_evaluate_node.register
     def _dict(self, node: s.DictDisplay) -> Value:
-        entries: dict[Any, Value] = {}
+        pairs: list[Value] = []
         for key, value in node.items:
             if key is None:
-                entries |= self._entries(value)
+                pairs += (Tuple((constant(k), x)) for k, x in self._entries(value).items())
             else:
-                known = self.context.static(self.evaluate(key))
-                entries[known] = self.evaluate(value)
-        return self.context.new_record(dict, entries)
+                pairs.append(Tuple((self.evaluate(key), self.evaluate(value))))
+        return self.context.call_unmarked(dict, Tuple(tuple(pairs)))
 
     @_evaluate_node.register
     def _conditional(self, node: s.Conditional) -> Value:

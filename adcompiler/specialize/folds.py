@@ -51,6 +51,8 @@ def _extreme(function: Any, context: Context, *items: Value, **options: Value) -
         return context.apply(iterables.extreme, Const(function), *items, **options)
 
     def better(best: Value, item: Value) -> Value:
+        if isinstance(best, Tuple):
+            return context.apply(iterables.extreme, Const(function), best, item)
         if not (is_scalar(best, "biuf") and is_scalar(item, "biuf")):
             raise UntypableError(f"{function.__name__} of {describe(item)} runs dynamically")
         return elementwise(context, function, best, item)

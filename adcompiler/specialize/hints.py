@@ -1,7 +1,8 @@
 """What earlier attempts at one specialization learned.
 
 Typing starts from the most general reading of the inputs and the most precise reading of local
-lists. Where that fails, the attempt adds a hint and starts again. Hints only grow, so this ends.
+lists. Where that fails, the attempt adds a hint and starts again. Hints grow between last
+resorts, and those only grow, so this ends.
 """
 
 from __future__ import annotations
@@ -17,6 +18,24 @@ from adcompiler.specialize.rows import common_list, nesting
 STRUCTURED_ROWS = "structured rows"
 # That of joining None with other values, whose uses then need a test or an assumption.
 OPTIONAL_VALUES = "optional values"
+# That of testing a run-time key or index against each that there is.
+CHOICES = "choices"
+# That of compiling in the lengths of short arrays and lists from outside. It starts afresh.
+FIXED_LENGTHS = "fixed lengths"
+
+
+@dataclass(frozen=True)
+class TableAt:
+    """The last resort of giving the dicts made at a site keys that are known only at run time."""
+
+    site: Hashable
+
+
+def _price(resort: Hashable) -> int:
+    """An optional value needs no assumption about the loop that sets it, and so comes first."""
+    if resort == OPTIONAL_VALUES:
+        return 0
+    return 2 if resort == CHOICES or isinstance(resort, TableAt) else 1
 
 
 class Restart(BaseException):
@@ -56,18 +75,27 @@ class Hints:
         if not common.is_plain:
             if any(isinstance(site, Source) for site in sites):
                 return
-            if STRUCTURED_ROWS not in self.last_resorts:
-                self.wished.add(STRUCTURED_ROWS)
+            if not self.allows(STRUCTURED_ROWS):
                 return
         # What was learned of lists that may hold these ones is out of date.
         self.lists = {site: x for site, x in self.lists.items() if nesting(x) <= nesting(common)}
         self.lists.update(dict.fromkeys(sites, common))
         raise Restart
 
+    def allows(self, resort: Hashable) -> bool:
+        """Whether a last resort may be taken. If not, it is wished for."""
+        self.wished.add(resort)
+        return resort in self.last_resorts
+
     def escalate(self) -> bool:
-        """Allow the last resorts that the failed attempt wished for, and say if any is new."""
-        new = self.wished - self.last_resorts
-        # An optional value needs no assumption about the loop that sets it.
-        self.last_resorts |= {OPTIONAL_VALUES} if OPTIONAL_VALUES in new else new
-        self.wished.clear()
+        """Allow the cheapest new resorts that the failed attempt wished for, if there are any."""
+        new = self.wished - self.last_resorts - {FIXED_LENGTHS}
+        least = min(map(_price, new), default=None)
+        self.last_resorts |= {resort for resort in new if _price(resort) == least}
+        self.wished &= {FIXED_LENGTHS}
+        if least == _price(CHOICES):  # Keys were pinned that may now be left to run time.
+            self.pinned.clear()
         return bool(new)
+
+    def might_fix_lengths(self) -> bool:
+        return FIXED_LENGTHS in self.wished - self.last_resorts

@@ -14,7 +14,7 @@ import sys
 import types
 from collections import ChainMap
 from collections.abc import Hashable
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ from adcompiler.ir.types import List, Numeric, Opaque, Type, is_reference, is_un
 from adcompiler.specialize import overrides
 from adcompiler.specialize.device import Twins
 from adcompiler.specialize.guards import ABSENT, HEAP_TYPE, Guards, Source
-from adcompiler.specialize.hints import Hints
+from adcompiler.specialize.hints import FIXED_LENGTHS, Hints
 from adcompiler.specialize.intrinsics import find_intrinsic
 from adcompiler.specialize.placeholders import OpenDict, Placeholder
 from adcompiler.specialize.requests import Gradient, GradientOf
@@ -50,10 +50,12 @@ from adcompiler_rules.plain.originals import original_namespace
 from adcompiler_rules.registry import lookup
 
 MAX_FLATTENED = 64  # Longer tuples, dicts and lists of unlike items stay opaque.
+MAX_FIXED = 16  # Up to this length, a list of like items is flattened as a last resort.
 # The globals of an unpickled function hold this key. The next copy will have others like them.
 COPIED_NAMESPACE = "__adcompiler_copy__"
 
 _LIBRARIES = {"numpy", "scipy", "math", "cmath", "operator", "builtins", "adcompiler_rules"}
+_CACHE = type(cache(len))
 _TEXTS = str, bytes, np.str_, np.bytes_  # A subclass may have state of its own.
 _COMPARED_BY_IDENTITY = (
     *(bool, type, type(None), type(...), type(NotImplemented), enum.Enum, logging.Logger),
@@ -63,6 +65,10 @@ _COMPARED_BY_IDENTITY = (
 
 class Partial(Compound):
     """A callable, its positional arguments, and those of the keywords in ``tag``."""
+
+
+class Memoized(Compound):
+    """An ``lru_cache`` function as an opaque object, and what it wraps. ``tag`` is its name."""
 
 
 def is_library(namespace: dict[str, Any]) -> bool:
@@ -103,6 +109,10 @@ def _is_literal(key: object) -> bool:
     return all(map(_is_literal, key)) if type(key) is tuple else type(key) in (str, int)
 
 
+def _is_member(key: object) -> bool:
+    return isinstance(key, enum.Enum) and type(key).__eq__ is object.__eq__
+
+
 class Inputs:
     def __init__(self, hints: Hints) -> None:
         self.hints = hints
@@ -116,7 +126,7 @@ class Inputs:
         self._slots: dict[tuple[Record, Hashable], Value] = {}
         self._handles: dict[Source, Var] = {}
         self._modules: dict[int, Record] = {}
-        self.follows_copies = False  # Whether to read copied globals through their function.
+        self.is_just_in_time = False  # Whether its guards will run, and in this process.
         self._copied: dict[int, Source] = {}
 
     def admit(self, source: Source) -> Value:
@@ -204,12 +214,13 @@ class Inputs:
         if callable(value) and (found := self._callable(source)) is not None:
             return found
         if kind is list:
+            pinned |= FIXED_LENGTHS in self.hints.last_resorts and len(value) <= MAX_FIXED
             kinds = [*dict.fromkeys(map(_list_holding, value))]
             kinds += [self.hints.lists[source]] if source in self.hints.lists else []
             if not pinned and (common := common_list(kinds)):
                 return self._leaf(source, common)
-        if kind in (list, dict) and len(value) <= MAX_FLATTENED:
-            if kind is list or all(map(_is_literal, value)):
+        if kind in (list, dict, set, frozenset) and len(value) <= MAX_FLATTENED:
+            if kind is list or self._has_known_keys(value):
                 return self._record(source)
         elif (kind is tuple or is_named_tuple(kind)) and len(value) <= MAX_FLATTENED:
             return Tuple(self._items(source), kind)
@@ -219,6 +230,12 @@ class Inputs:
         elif is_plain_class(kind):
             return self._record(source)
         return self.handle(source)
+
+    def _has_known_keys(self, value: Any) -> bool:
+        """A set's order, and a member of an enumeration, mean nothing to another process."""
+        if self.is_just_in_time:
+            return all(_is_literal(key) or _is_member(key) for key in value)
+        return type(value) is dict and all(map(_is_literal, value))
 
     def _stand_in(self, source: Source, pinned: bool) -> Value:
         if pinned or source.example.fixed:
@@ -239,6 +256,9 @@ class Inputs:
             return Const(value)
         if isinstance(value, types.FunctionType):
             return self.closure(source)
+        if type(value) is _CACHE and inspect.isfunction(getattr(value, "__wrapped__", None)):
+            parts = self.handle(source), self.admit(source.attribute("__wrapped__"))
+            return Memoized(parts, value.__wrapped__.__name__)
         if (wrapper := wrapper_of(value)) is not None:
             settings = wrapper.settings(value)
             condition = "type({0}) is {1} and {2}({0}) == {3}"
@@ -278,7 +298,7 @@ class Inputs:
             defaults += map(constant, (function.__kwdefaults__ or {}).values())
         else:
             condition = "{0}.__code__ is {1} and {0}.__globals__ is {2} and type({0}) is {3}"
-            if self.follows_copies and COPIED_NAMESPACE in namespace:
+            if self.is_just_in_time and COPIED_NAMESPACE in namespace:
                 self._copied.setdefault(id(namespace), source.attribute("__globals__"))
             self.guards.require(
                 condition, source, code, self._namespace(namespace), types.FunctionType
@@ -335,13 +355,15 @@ class Inputs:
                     f"the signature does not give the keys of {self.name_of(source)}"
                 )
             return self.admit(source.item(key))
-        if type(value) in (dict, OpenDict):
+        if type(value) in (dict, OpenDict, set, frozenset):
             self.guards.require("tuple({}) == {}", source, tuple(value))
-            if not all(type(name) is str for name in value):  # 1, 1.0 and True are equal.
+            if not all(isinstance(name, (str, enum.Enum)) for name in value):  # 1 == 1.0 == True
                 self.guards.require("repr(tuple({})) == {}", source, repr(tuple(value)))
             if key is Contents:
                 return constant(tuple(value))
-            return self.admit(source.item(key)) if key in value else UNBOUND
+            if key not in value:
+                return UNBOUND
+            return self.admit(source.item(key)) if isinstance(value, dict) else constant(key)
         own = getattr(value, "__dict__", {})
         slots = slot_names(type(value))
         if key is Contents:

@@ -33,6 +33,7 @@ from adcompiler.specialize.values import (
     describe,
     is_array,
     is_operand,
+    is_outside_set,
     is_record,
     is_rows,
     is_scalar,
@@ -43,7 +44,7 @@ SHORT = 8  # Up to this many steps, a comprehension over a fixed range is unroll
 
 
 class Whole(Compound):
-    """An iterable, as ``iter`` gives it."""
+    """An iterable as ``iter`` gives it, and how many items ``next`` has taken."""
 
 
 class Enumerated(Compound):
@@ -131,7 +132,8 @@ def _consume(context: Context, value: Value) -> Value:
         return value
     description = context.read(value, Contents)
     context.write(value, Contents, Missing("an iterator is used more than once"))
-    return description.parts[0] if isinstance(description, Whole) else description
+    is_untouched = isinstance(description, Whole) and description.parts[1] == ZERO
+    return description.parts[0] if is_untouched else description  # type: ignore[union-attr]
 
 
 def _fixed(items: Callable[[], tuple[Value, ...]]) -> Walk:
@@ -172,14 +174,14 @@ def walk(context: Context, value: Value) -> Walk:
         return Walk(compute(len, value), at, lists=[value] if is_rows(value) else [])
     if isinstance(value, (Tuple, DictView)) or is_record(value, list):
         return _fixed(partial(context.items, value))
-    if is_record(value, dict):
+    if is_record(value, dict) or is_outside_set(value):
         return _fixed(lambda: tuple(map(constant, context.keys(value))))
     if isinstance(value, Const) and isinstance(value.value, (str, enum.EnumMeta)):
         members = tuple(map(Const, value.value))
         return _fixed(lambda: members)
     if isinstance(value, Segmented):
         return replace(walk(context, value.parts[0]), in_segments=True)
-    if isinstance(value, (Enumerated, Reversed, Zipped)):
+    if isinstance(value, (Enumerated, Reversed, Whole, Zipped)):
         return _adapted(context, value)
     raise UntypableError(f"iteration over {describe(value)} is resolved at run time")
 
@@ -202,6 +204,14 @@ def _adapted(context: Context, adapter: Compound) -> Walk:
     inner = walk(context, adapter.parts[0])
 
     start = compute(int, adapter.parts[1])
+    if isinstance(adapter, Whole):
+        limit = None if inner.limit is None else max(inner.limit - context.static(start), 0)
+        left = compute(max, compute(operator.sub, inner.length, start), ZERO)
+        if limit == 0:  # Nothing is left to be asked for.
+            return _fixed(tuple)
+        return replace(
+            inner, length=left, at=lambda k: inner.at(compute(operator.add, start, k)), limit=limit
+        )
     if isinstance(adapter, Reversed):
         if inner.limit is not None and start != inner.length:
             raise UntypableError("a container changes size while it is iterated over")
@@ -255,7 +265,7 @@ def _roll(context: Context, iterable: Value, items: Walk, body: Consumer) -> Non
         return context.compute(operator.not_, has_stopped(context, body))
 
     op = control.loop(context, bounds or [ZERO, items.length, ONE], iteration, resets_of(body))
-    require_same_length(items, op.body)
+    require_same_length(context, items, op.body)
 
 
 def _peel(context: Context, items: Walk, body: Consumer) -> None:
@@ -266,21 +276,33 @@ def _peel(context: Context, items: Walk, body: Consumer) -> None:
     start = len(block.ops)
     context.heap.update(resets_of(body))
     body(items.at(ZERO))
-    require_same_length(items, Block(ops=block.ops[start:]))
+    require_same_length(context, items, Block(ops=block.ops[start:]))
     rest = partial(_roll, context, Range((ONE, items.length, ONE)), items, in_place_of(body, step))
     control.branch(context, has_stopped(context, body), lambda: None, rest)
 
 
-def require_same_length(items: Walk, body: Block) -> None:
+def require_same_length(context: Context, items: Walk, body: Block) -> None:
     for op in body.walk() if items.lists else ():
         if isinstance(op, (ops.Append, ops.Pop)):
-            if any(_may_be_one_list(op.args[0], rows) for rows in items.lists):
+            if any(_may_be_one_list(context, op.args[0], rows) for rows in items.lists):
                 raise UntypableError("a list changes size while it is iterated over")
 
 
-def _may_be_one_list(first: Operand, second: Operand) -> bool:
-    fresh = [isinstance(producer(rows), ops.NewList) for rows in (first, second)]
-    return first is second or (first.type == second.type and not all(fresh))
+def _may_be_one_list(context: Context, first: Operand, second: Operand) -> bool:
+    """A new list is none of those that were at hand when it was made.
+
+    One from outside that is changed is guarded against having a second name there.
+    """
+    if not (isinstance(first, Var) and isinstance(second, Var) and first.type == second.type):
+        return False
+    inside = [x for x in (first, second) if not context.inputs.source_of(x)]
+    if first is second or not inside:
+        return first is second
+    newer = max(inside, key=lambda rows: rows.serial)
+    if isinstance(op := newer.op, ops.If):
+        arms = (arm.results[op.results.index(newer)] for arm in op.blocks)
+        return any(_may_be_one_list(context, x, second if newer is first else first) for x in arms)
+    return not isinstance(op, ops.NewList)
 
 
 def _unroll(context: Context, items: Walk, count: int, body: Consumer) -> None:
@@ -314,7 +336,7 @@ def unpack(context: Context, iterable: Value, count: int | None = None) -> list[
 
         def collect(item: Value) -> None:
             if context.depth != depth:
-                raise UntypableError("the length of a generator is not known when compiling")
+                raise context.not_known("the length of a generator")
             found.append(item)
 
         for_each(context, iterable, collect)

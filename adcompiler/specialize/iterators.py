@@ -30,7 +30,16 @@ from adcompiler.specialize.iteration import (
     walk,
 )
 from adcompiler.specialize.objects import special
-from adcompiler.specialize.values import Lazy, Record, Tuple, Value, is_record
+from adcompiler.specialize.values import (
+    Contents,
+    Lazy,
+    Record,
+    Tuple,
+    Value,
+    is_array,
+    is_record,
+    is_rows,
+)
 from adcompiler_rules.standins import iterables
 
 
@@ -39,14 +48,27 @@ def _iter(context: Context, iterable: Value) -> Value:
     if is_record(iterable := opened(context, iterable), Lazy):
         return iterable
     walk(context, iterable)  # Fails unless it is an iterable.
-    return lazy(context, Whole((iterable,)))
+    return lazy(context, Whole((iterable, ZERO)))
 
 
 @intrinsic(next)
 def _next(context: Context, iterator: Value, *default: Value) -> Value:
+    if not default and (method := special(context, iterator, "__next__")) is not None:
+        return context.call(method, [], {})
     if not is_record(iterator, Lazy) or len(default) > 1:
         raise UntypableError("the iterator is advanced at run time")
-    return context.apply(iterables.first, iterator, *default)
+    whole = context.read(iterator, Contents)
+    if default or not (isinstance(whole, Whole) and _is_sequence(whole.parts[0])):
+        return context.apply(iterables.first, iterator, *default)
+    items, taken = whole.parts
+    item = context.apply(iterables.item_at, items, taken)
+    context.write(iterator, Contents, Whole((items, context.compute(operator.add, taken, ONE))))
+    return item
+
+
+def _is_sequence(value: Value) -> bool:
+    is_tuple = isinstance(value, Tuple) and value.tag is tuple
+    return is_tuple or is_array(value) or is_rows(value) or is_record(value, list)
 
 
 @intrinsic(enumerate)
@@ -109,6 +131,6 @@ def _beside(context: Context, place: int, parts: tuple[Value, ...], consumer: Co
         resets = {**resets_of(consumer), (state, "stop"): FALSE}
         for_each(context, parts[place], Steered(step, (state, "stop"), resets))
         for each in before + after:
-            require_same_length(each, Block(ops=context.builder.block.ops[start:]))
+            require_same_length(context, each, Block(ops=context.builder.block.ops[start:]))
 
     unless_ended(before, run)

@@ -20,6 +20,7 @@ from adcompiler.specialize.values import (
     Value,
     describe,
     is_operand,
+    is_outside_set,
     is_rows,
     outside_source,
 )
@@ -98,7 +99,7 @@ class Layouts:
 
     def _of_passed(self, by_value: bool, value: Value) -> Template:
         source = outside_source(value)
-        is_copied = by_value and isinstance(value, Record)
+        is_copied = by_value and isinstance(value, Record) and not is_outside_set(value)
         if isinstance(value, Const) and not is_differentiable(value.type):
             return value.value
         if source is not None and not is_copied:

@@ -4,16 +4,29 @@ from __future__ import annotations
 
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Const, Operand, producer
-from adcompiler.ir.types import is_unranked, rank_of
+from adcompiler.ir.types import Array, is_unranked, rank_of
 from adcompiler.specialize.context import Context
+from adcompiler.specialize.hints import FIXED_LENGTHS
 
 MAX_PINNED = 32
 
 
+def extents(context: Context, array: Operand, axes: range) -> tuple[Operand, ...]:
+    """As a last resort, those that the user's code asks for are constants where they can be."""
+    shape = context.builder.shape_of(array)
+    fixes = FIXED_LENGTHS in context.hints.last_resorts and context.follows_overrides
+    found = ((axis, pinned(context, array, axis) if fixes else None) for axis in axes)
+    return tuple(context.builder.extent(shape, k) if n is None else Const(n) for k, n in found)
+
+
 def pinned(context: Context, array: Operand, axis: int = 0) -> int | None:
     """An extent that the shapes of the inputs decide. Those are guarded from here on."""
-    if is_unranked(array.type):
-        return None
+    if (key := (array, axis)) not in context.pinned_extents:
+        context.pinned_extents[key] = None if is_unranked(array.type) else _find(context, *key)
+    return context.pinned_extents[key]
+
+
+def _find(context: Context, array: Operand, axis: int) -> int | None:
     if (source := context.inputs.source_of(array)) is not None:
         shape = getattr(source.example, "shape", None)
         if not (context.is_just_in_time and shape and shape[axis] <= MAX_PINNED):
@@ -22,22 +35,44 @@ def pinned(context: Context, array: Operand, axis: int = 0) -> int | None:
         return int(shape[axis])
     op = producer(array)
     if isinstance(op, ops.Assemble):
-        return len(op.positional[0]) if axis == 0 else None
-    if isinstance(op, ops.Concatenate) and axis == op.axis:
+        return _of_items(context, op, axis)
+    if isinstance(op, ops.Concatenate):
         pieces = [pinned(context, piece, axis) for piece in op.args]
+        if axis != op.axis:
+            return pieces[0]
         return None if None in pieces else sum(filter(None, pieces))
-    if isinstance(op, ops.Reshape) and isinstance(shape := producer(op.args[1]), ops.MakeShape):
-        given = shape.args[axis]
-        return int(given.value) if isinstance(given, Const) and given.value >= 0 else None
+    if isinstance(op, (ops.Reshape, ops.Allocate)):
+        return _of_model(context, op.args[isinstance(op, ops.Reshape)], axis)
     if isinstance(op, ops.Transpose):
         return pinned(context, op.args[0], op.axes[axis])
     if isinstance(op, ops.Index):
         return _of_view(context, op, axis)
     if isinstance(op, (ops.Map, ops.Copy, ops.Bind, ops.Scan)):
         places = [(x, axis + rank_of(x.type) - rank_of(array.type)) for x in op.args]
-        extents = {pinned(context, x, place) for x, place in places if place >= 0}
-        return next(iter(extents - {1}), 1) if len(extents - {1}) < 2 else None
+        known = {pinned(context, x, place) for x, place in places if place >= 0} - {1}
+        return max(known - {None}, default=None) if known else 1  # type: ignore[type-var]
     return None
+
+
+def _of_items(context: Context, op: ops.Assemble, axis: int) -> int | None:
+    nested = op.positional[0]
+    while axis and isinstance(nested, list):
+        nested, axis = nested[0], axis - 1
+    return len(nested) if isinstance(nested, list) else pinned(context, op.args[0], axis)
+
+
+def _of_model(context: Context, model: Operand, axis: int) -> int | None:
+    """``model`` is an array or a shape."""
+    if isinstance(model.type, Array):
+        return pinned(context, model, axis)
+    if isinstance(op := producer(model), ops.ShapeOf):
+        return pinned(context, op.args[0], axis)
+    if not isinstance(op, ops.MakeShape):
+        return None
+    if isinstance(given := op.args[axis], Const):
+        return int(given.value) if given.value >= 0 else None
+    taken = producer(given)
+    return _of_model(context, taken.args[0], taken.axis) if isinstance(taken, ops.Extent) else None
 
 
 def _of_view(context: Context, op: ops.Index, axis: int) -> int | None:

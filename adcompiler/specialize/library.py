@@ -314,14 +314,16 @@ def text(context: Context, function: Any, *args: Value, **kwargs: Value) -> Valu
     op = _call_op(context, function, args, kwargs)
     if op.args:
         return _emit_plain(context, op, str)
-    return _folded(function, op)
+    return _folded(context, function, op)
 
 
-def _folded(function: Any, op: ops.Call) -> Value:
+def _folded(context: Context, function: Any, op: ops.Call) -> Value:
     try:
         result = function(*op.positional, **op.keywords)
     except Exception as error:
         raise UntypableError(f"{name_of(function)} fails: {error}") from None
+    if type(result) is list and all(type(part) is str for part in result):
+        return context.new_list(map(Const, result))
     if any(isinstance(part, (list, dict, set, np.ndarray)) for part in (result, *leaves(result))):
         raise UntypableError(f"the result of {name_of(function)} is built at run time")
     return constant(result)
@@ -355,5 +357,5 @@ def plain_call(
     on_text = getattr(function, "__objclass__", None) is str
     if on_text or any(function is known for known in _PURE_ON_CONSTANTS):
         if not (op := _call_op(context, function, args, kwargs)).args:
-            return _folded(function, op)
+            return _folded(context, function, op)
     raise UntypableError(f"{name_of(function)} has no rule")

@@ -10,7 +10,7 @@ from adcompiler.ir.nodes import FALSE, NONE, TRUE, Const, Operand, Undef, Var
 from adcompiler.ir.types import List, Type, join, widened
 from adcompiler.specialize.context import Context, Heap
 from adcompiler.specialize.guards import Source
-from adcompiler.specialize.hints import OPTIONAL_VALUES
+from adcompiler.specialize.hints import FIXED_LENGTHS, OPTIONAL_VALUES
 from adcompiler.specialize.rows import Row
 from adcompiler.specialize.values import (
     UNBOUND,
@@ -26,6 +26,7 @@ from adcompiler.specialize.values import (
     Tuple,
     Value,
     describe,
+    is_array,
     is_operand,
     is_record,
     is_rows,
@@ -92,6 +93,8 @@ class Merger(ABC):
         unlike = f"a different kind of {unlike}" if unlike == describe(first) else unlike
         reason = f"it is {describe(first)} on one path and {unlike} on another"
         remedies = frozenset([OPTIONAL_VALUES] if is_optional else ())
+        if type(first) is type(second) is Tuple or (is_array(first) and is_array(second)):
+            remedies |= {FIXED_LENGTHS}  # The branch or loop may be on a length.
         return Missing(reason, alternatives=(first, second), remedies=remedies)
 
     def _one_sided(self, first: Value, second: Value) -> Value:

@@ -21,7 +21,13 @@ from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import BOOL, Opaque
 from adcompiler.specialize.context import Context, PathEnds
 from adcompiler.specialize.guards import ABSENT, HEAP_TYPE, Source, class_attribute
-from adcompiler.specialize.inputs import Partial, is_library, is_named_tuple, is_plain_class
+from adcompiler.specialize.inputs import (
+    Partial,
+    is_library,
+    is_named_tuple,
+    is_plain_class,
+    slot_names,
+)
 from adcompiler.specialize.intrinsics import find_intrinsic, intrinsic
 from adcompiler.specialize.overrides import Override, override_of
 from adcompiler.specialize.requests import Gradient
@@ -64,6 +70,8 @@ def require_genuine(value: Value) -> None:
 
 
 def _apparent_classes(value: Value) -> list[type]:
+    if isinstance(value, Record) and not hasattr(value.kind, "plays"):
+        require_genuine(value)
     return [kind.plays if issubclass(kind, StandIn) else kind for kind in classes_of(value)]
 
 
@@ -131,6 +139,8 @@ def require_foldable(context: Context, value: Any, *methods: str) -> None:
 def _instance_attribute(context: Context, owner: Record, name: str) -> Value | None:
     member = _member(context, owner.kind, name)
     found = None if member is None else member.example
+    if name == "__dict__" and inspect.isgetsetdescriptor(found):
+        return context.apply(vars, owner)
     if inspect.ismemberdescriptor(found) and name != "__dict__":
         return None if context.peek((owner, name)) == UNBOUND else context.read(owner, name)
     if not hasattr(type(found), "__set__") and context.peek((owner, name)) != UNBOUND:
@@ -249,6 +259,19 @@ def _getattr(context: Context, owner: Value, name: Value, default: Value | None 
     return found
 
 
+@intrinsic(vars)
+def _vars(context: Context, owner: Value) -> Value:
+    """A copy will do, since neither it nor the instance can be changed from here on."""
+    if not (isinstance(owner, Record) and is_instance(owner)) or slot_names(owner.kind):
+        raise UntypableError(f"the attributes of {describe(owner)} are listed at run time")
+    require_genuine(owner)
+    if not owner.kind.__dictoffset__:
+        raise UntypableError(f"a {describe(owner)} has no __dict__")
+    attributes = context.new_record(dict, context.entries(owner))
+    owner.frozen = attributes.frozen = attributes.may_be_outside = True
+    return attributes
+
+
 @intrinsic(hasattr)
 def _hasattr(context: Context, owner: Value, name: Value) -> Value:
     require_genuine(owner)
@@ -356,6 +379,9 @@ def _type(context: Context, value: Value) -> Value:
 
 @intrinsic(isinstance)
 def _isinstance(context: Context, value: Value, kinds: Value) -> Value:
+    if isinstance(kinds, Const) and isinstance(kinds.value, type):
+        if issubclass(kinds.value, StandIn):  # Only another stand-in can ask this.
+            return Const(is_record(value, kinds.value))
     for kind in (classes := _apparent_classes(value)):
         context.inputs.guards.require_class(kind)
     _require_decided_by_class(context, context.static(kinds))
@@ -414,8 +440,18 @@ def _is(context: Context, first: Value, second: Value) -> Value:
         if first is not second and first.kind is second.kind and (first.frozen or second.frozen):
             raise UntypableError("the identity of an object depends on the path taken")
         if first.source is not None and second.source is not None and first is not second:
+            if first.source.example is second.source.example:
+                context.inputs.guards.require("{} is {}", first.source, second.source)
+                return Const(True)
             context.inputs.require_distinct([first.source], [second.source])
         return Const(first is second)
+    for one, other in (first, second), (second, first):
+        if isinstance(one, Const) and isinstance(other, Record) and other.source is not None:
+            is_same = other.source.example is one.value
+            context.inputs.guards.require(
+                "({} is {}) is {}", other.source, Source.of(one.value), is_same
+            )
+            return Const(is_same)
     if first is second:
         return Const(True)
     callables = Closure, Bound, Partial

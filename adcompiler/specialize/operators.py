@@ -12,7 +12,7 @@ import numpy as np
 from adcompiler.errors import UntypableError
 from adcompiler.ir.nodes import FALSE, TRUE, ZERO, Const, Operand
 from adcompiler.ir.types import BOOL, FLOAT, INT, Scalar, has_kind, rank_of
-from adcompiler.specialize import control
+from adcompiler.specialize import control, dicts
 from adcompiler.specialize.arrays import as_numeric
 from adcompiler.specialize.context import Context
 from adcompiler.specialize.guards import class_attribute
@@ -36,11 +36,12 @@ from adcompiler.specialize.values import (
     describe,
     is_array,
     is_numeric,
+    is_outside_set,
     is_record,
     is_rows,
     is_scalar,
 )
-from adcompiler_rules.standins import sequences
+from adcompiler_rules.standins import StandIn, sequences
 
 _ARITHMETIC = "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift".split()
 _MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
@@ -110,6 +111,8 @@ def _binary(name: str, context: Context, left: Value, right: Value) -> Value:
     if name in ("eq", "ne"):
         equal = _equal(context, left, right)
         return equal if name == "eq" else context.apply(operator.not_, equal)
+    if name in _MIRRORED and isinstance(left, Tuple) and isinstance(right, Tuple):
+        return context.apply(sequences.compared, Const(function), left, right)
     if name == "mul" and is_scalar(left, "iu"):
         left, right = right, left
     if name == "or" and is_record(left, dict) and is_record(right, dict):
@@ -165,7 +168,11 @@ def _in_place(name: str, context: Context, left: Value, right: Value) -> Value:
             return _binary(name, context, left, right)  # A list extends itself only as a fallback.
         context.apply(list.extend, left, right)
         return left
-    if _is_list(left) or is_record(left, dict):
+    if name == "or" and is_record(left, dict):
+        context.apply(dict.update, left, right)
+        return left
+    is_stand_in = isinstance(left, Record) and issubclass(left.kind, StandIn)
+    if _is_list(left) or is_record(left, dict) or is_stand_in:
         raise UntypableError(f"i{name} of a container runs dynamically")
     if not is_array(left):
         return _binary(name, context, left, right)
@@ -217,7 +224,7 @@ def _truth(context: Context, value: Value) -> Value:
     if (method := special(context, value, "__bool__")) is not None:
         return context.apply(operator.truth, context.call(method, [], {}))
     sized = isinstance(value, (Tuple, Range, DictView)) or _is_list(value) or is_record(value, dict)
-    if sized or special(context, value, "__len__") is not None:
+    if sized or is_outside_set(value) or special(context, value, "__len__") is not None:
         return context.apply(operator.gt, context.apply(len, value), ZERO)
     if isinstance(value, (Record, Closure, Bound)):
         return TRUE
@@ -242,7 +249,7 @@ def _not(context: Context, value: Value) -> Value:
     return elementwise(context, operator.not_, context.apply(operator.truth, value))
 
 
-def _convert(kind: type, exact: Scalar, context: Context, value: Value) -> Value:
+def _convert(kind: type, exact: Scalar, context: Context, value: Value = ZERO) -> Value:
     if (method := special(context, value, f"__{kind.__name__}__")) is not None:
         return context.call(method, [], {})
     if isinstance(value, Const) and value.value in ("inf", "-inf", "nan") and kind is float:
@@ -264,13 +271,17 @@ intrinsic(int)(partial(_convert, int, INT))
 def _contains(context: Context, container: Value, item: Value) -> Value:
     if (method := special(context, container, "__contains__")) is not None:
         return context.apply(bool, context.call(method, [item], {}))
-    if is_record(container, dict):
-        return Const(context.static(item) in context.keys(container))
+    if is_record(container, dict) or is_outside_set(container):
+        return dicts.contains(context, container, item)
     if isinstance(container, Const) and isinstance(container.value, (str, frozenset)):
         return Const(context.static(item) in container.value)
+    if is_array(container) and is_scalar(item):
+        return context.apply(
+            bool, context.apply(np.any, elementwise(context, operator.eq, container, item))
+        )
     if is_array(container):
         raise UntypableError("membership in an array runs dynamically")
-    if is_rows(container) and is_scalar(item, "biu"):
+    if is_rows(container) and is_scalar(item):
         return context.apply(sequences.holds, container, item)
     found: Operand = FALSE
     for member in unpack(context, container):

@@ -21,7 +21,7 @@ from adcompiler.specialize.calls import Specializer
 from adcompiler.specialize.context import Context, PathEnds
 from adcompiler.specialize.device import Placement
 from adcompiler.specialize.guards import Match, Source, rows_fit
-from adcompiler.specialize.hints import Hints, Restart
+from adcompiler.specialize.hints import FIXED_LENGTHS, Hints, Restart
 from adcompiler.specialize.layouts import Layouts, assemble
 from adcompiler.specialize.library import DeclinedError
 from adcompiler.specialize.misses import Misses
@@ -55,6 +55,7 @@ class Specialization:
     variables: dict[Variable, Template]
     written: tuple[bool, ...]  # For each leaf, whether it is an array or list that may be written.
     skips_handlers: bool
+    fixes_lengths: bool
     placement: Placement
 
     @property
@@ -105,17 +106,20 @@ def specialize(
     kwargs: dict[str, Any],
     variables: Sequence[Variable] = (),
     just_in_time: bool = False,
+    may_fix_lengths: bool = False,
 ) -> Specialization:
     """Type ``callee(*args, **kwargs)`` without running it, or raise UntypableError.
 
     The arguments at ``variables`` are read in full, so that a gradient can mirror them. A caller
-    that compiles ``just_in_time`` must heed ``Specialization.gives_up``.
+    that compiles ``just_in_time`` must heed ``Specialization.gives_up``. With ``may_fix_lengths``,
+    code that has no type for arrays of any length is typed for those of this call.
     """
     hints = Hints()
     failure: Callable[[], UntypableError] | None = None
     for _ in range(MAX_RESTARTS):
         context = Specializer(Builder(), hints)
-        context.is_just_in_time = context.inputs.follows_copies = just_in_time
+        context.is_just_in_time = context.inputs.is_just_in_time = just_in_time
+        context.is_whole_call = bool(variables)
         try:
             return _attempt(context, callee, args, kwargs, variables)
         except Restart:
@@ -123,8 +127,11 @@ def specialize(
         except UntypableError as error:
             # The first reason is the plainer: it is about the code, and not about a way round.
             failure = failure or partial(type(error), error.reason, error.origin)
-            if not hints.escalate():
+            if hints.escalate():
+                continue
+            if not (may_fix_lengths and hints.might_fix_lengths()):
                 raise failure() from None
+            hints = Hints(last_resorts={FIXED_LENGTHS})
         except RecursionError:
             raise UntypableError("the code is nested too deeply") from None
         finally:
@@ -201,6 +208,10 @@ def _attempt(
     _require_plain_lists_outside(typed)
     speculation.require_repeatable(context, typed, aliases)
     written = _guard_writes(context, typed, aliases)
+    if context.cached_arrays and (
+        any(written) or any(map(aliases.is_written, context.cached_arrays))
+    ):
+        raise UntypableError("an array that a cache holds may be written")
     match = inputs.guards.compile(sources)
     roots = [*map(positional.item, range(len(args))), *map(keywords.item, kwargs)]
     placement = inputs.twins.placement()
@@ -217,6 +228,7 @@ def _attempt(
         structures,
         written,
         bool(context.handled),
+        FIXED_LENGTHS in context.hints.last_resorts,
         placement,
     )
 

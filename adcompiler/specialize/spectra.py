@@ -31,6 +31,10 @@ def _real_if(context: Context, condition: Value, z: Value) -> Value:
     return Spectrum((z,))
 
 
+def item(context: Context, spectrum: Spectrum, key: Value) -> Value:
+    return Spectrum((context.apply(operator.getitem, *spectrum.parts, key),))
+
+
 def unwrapped(function: Any, args: tuple[Value, ...]) -> tuple[Value, ...]:
     """The arguments, with the complex array for a spectrum if the function cannot tell."""
     if not (args and isinstance(args[0], Spectrum)):

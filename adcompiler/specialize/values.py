@@ -194,6 +194,11 @@ def is_record(value: Value | None, kind: type) -> TypeGuard[Record]:
     return isinstance(value, Record) and value.kind is kind
 
 
+def is_outside_set(value: Value | None) -> TypeGuard[Record]:
+    """Its members are its keys, in its own order. Typed code cannot change it."""
+    return is_record(value, set) or is_record(value, frozenset)
+
+
 def is_none(value: Value | None) -> bool:
     """Whether an argument is ``None`` or was left out."""
     return value is None or (isinstance(value, Const) and value.value is None)

@@ -1,5 +1,6 @@
 """Views that rearrange axes, and the joining and splitting of arrays."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -251,6 +252,33 @@ def joined_by_subscript(self: Any, key: Any) -> Any:
     return np.concatenate(each_as(((None, None), (..., None)), arrays), axis=-1)
 
 
+def grid_axis(item: Any) -> tuple[Any, Any, Any]:
+    """The number of points, the first and the spacing. An imaginary step gives the number."""
+    start = 0 if item.start is None else item.start
+    step = 1 if item.step is None else item.step
+    if not np.iscomplexobj(step):
+        return math.ceil((item.stop - start) / step), start, step
+    count = int(abs(step))
+    return count, start, (item.stop - start) / float(max(count - 1, 1))
+
+
+@composite(type(np.mgrid).__getitem__)
+def grid_by_subscript(self: Any, key: Any) -> Any:
+    if self is not np.mgrid and self is not np.ogrid:
+        unsupported("the grid is neither np.mgrid nor np.ogrid")
+    if not (isinstance(key, tuple) or np.iscomplexobj(key.step or 1)):
+        return as_run(key)
+    items = key if isinstance(key, tuple) else (key,)
+    axes = [grid_axis(item) for item in items]
+    bounds = [item.stop for item in items] + [part for axis in axes for part in axis[1:]]
+    dtype = np.result_type(0, *bounds)
+    lines = [np.arange(count, dtype=dtype) * step + start for count, start, step in axes]
+    if not isinstance(key, tuple):
+        return lines[0]
+    grids = np.meshgrid(*lines, indexing="ij", sparse=self is np.ogrid)
+    return tuple(grids) if self is np.ogrid else np.stack(grids)
+
+
 def nesting(blocks: Any) -> int:
     return 1 + nesting(blocks[0]) if isinstance(blocks, list) else 0
 
@@ -307,6 +335,10 @@ def open_mesh(*args: Any) -> Any:
 @composite(np.array_split)
 def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> Any:
     ary, axis = array_and_axis(ary, axis)
+    if isinstance(indices_or_sections, np.ndarray) and indices_or_sections.ndim == 1:
+        starts = np.append(0, indices_or_sections)
+        stops = np.append(indices_or_sections, ary.shape[axis])
+        return [ary[along(axis, slice(*bounds))] for bounds in zip(starts, stops, strict=True)]
     if isinstance(indices_or_sections, (tuple, list)):
         cuts = [None, *indices_or_sections, None]
     elif indices_or_sections > 0:
@@ -319,7 +351,10 @@ def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> Any:
 
 @composite(np.split)
 def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> Any:
-    if not isinstance(indices_or_sections, (tuple, list)) and ary.shape[axis] % indices_or_sections:
+    is_count = not isinstance(indices_or_sections, (tuple, list)) and not np.ndim(
+        indices_or_sections
+    )
+    if is_count and ary.shape[axis] % indices_or_sections:
         raise ValueError("array split does not result in an equal division")
     return array_split(ary, indices_or_sections, axis)
 

@@ -2,13 +2,14 @@
 
 import functools
 import itertools
+import operator
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from adcompiler_rules.primitives import unsupported
-from adcompiler_rules.standins.table import stands_in_for
+from adcompiler_rules.standins.registry import StandIn, assume, stands_in_for
 
 # Consumers
 
@@ -36,6 +37,13 @@ def first(items: Iterable[Any], *default: Any) -> Any:
     if not default:
         raise StopIteration
     return default[0]
+
+
+def item_at(items: Any, place: int) -> Any:
+    """``next``, of an iterator over a sequence that has given ``place`` items."""
+    if place >= len(items):
+        raise StopIteration
+    return items[place]
 
 
 def extreme(function: Any, /, *items: Any, key: Any = None, **options: Any) -> Any:
@@ -70,6 +78,33 @@ def reduce(function: Any, items: Iterable[Any], /, *initial: Any) -> Any:
     return total
 
 
+# Keys
+
+
+@stands_in_for(operator.itemgetter)
+class ItemGetter(StandIn):
+    plays = operator.itemgetter
+
+    def __init__(self, key: Any, /, *more: Any) -> None:
+        self._keys = key, *more
+
+    def __call__(self, owner: Any, /) -> Any:
+        found = tuple([owner[key] for key in self._keys])
+        return found if len(found) > 1 else found[0]
+
+
+@stands_in_for(operator.attrgetter)
+class AttributeGetter(StandIn):
+    plays = operator.attrgetter
+
+    def __init__(self, path: str, /, *more: str) -> None:
+        self._paths = path, *more
+
+    def __call__(self, owner: Any, /) -> Any:
+        found = tuple([reduce(getattr, path.split("."), owner) for path in self._paths])
+        return found if len(found) > 1 else found[0]
+
+
 # Iterators
 
 
@@ -99,6 +134,60 @@ def takewhile(test: Any, items: Iterable[Any], /) -> Iterator[Any]:
         if not test(item):
             return
         yield item
+
+
+@stands_in_for(itertools.dropwhile)
+def dropwhile(test: Any, items: Iterable[Any], /) -> Iterator[Any]:
+    started = False
+    for item in items:
+        if started or not test(item):
+            started = True
+            yield item
+
+
+@stands_in_for(itertools.compress)
+def compress(data: Iterable[Any], selectors: Iterable[Any]) -> Iterator[Any]:
+    for item, is_selected in zip(data, selectors, strict=False):
+        if is_selected:
+            yield item
+
+
+@stands_in_for(itertools.count)
+class Count(StandIn):
+    plays = itertools.count
+
+    def __init__(self, start: Any = 0, step: Any = 1) -> None:
+        self._next, self._step = start, step
+
+    def __next__(self) -> Any:
+        number, self._next = self._next, self._next + self._step
+        return number
+
+    def __iter__(self) -> Iterator[Any]:
+        while True:
+            yield next(self)
+
+
+@stands_in_for(itertools.zip_longest)
+def zip_longest(*groups: Any, fillvalue: Any = None) -> Iterator[tuple[Any, ...]]:
+    """Of sequences only: asking another iterable for its length ends typing."""
+    for group in groups:
+        if not isinstance(group, (list, tuple, range, np.ndarray)):
+            unsupported("iterators advance in step")
+    lengths = tuple([len(group) for group in groups])
+    for k in range(max(lengths, default=0)):
+        yield tuple([group[k] if k < len(group) else fillvalue for group in groups])
+        assume(lengths == tuple([len(group) for group in groups]), "no list changes size")
+
+
+@stands_in_for(itertools.cycle)
+def cycle(items: Iterable[Any], /) -> Iterator[Any]:
+    saved = []
+    for item in items:
+        saved.append(item)
+        yield item
+    while saved:
+        yield from saved
 
 
 @stands_in_for(itertools.chain)
@@ -184,6 +273,21 @@ def combinations(iterable: Iterable[Any], r: int) -> Iterator[tuple[Any, ...]]:
 @stands_in_for(itertools.combinations_with_replacement)
 def combinations_with_replacement(iterable: Iterable[Any], r: int) -> Iterator[tuple[Any, ...]]:
     return _subsets(list(iterable), 0, _slots(r), 0)
+
+
+def _arrangements(pool: Any, taken: tuple[int, ...], slots: tuple[None, ...]) -> Iterator[Any]:
+    if not slots:
+        yield tuple([pool[place] for place in taken])
+        return
+    for place in range(len(pool)):
+        if place not in taken:
+            yield from _arrangements(pool, (*taken, place), slots[1:])
+
+
+@stands_in_for(itertools.permutations)
+def permutations(iterable: Iterable[Any], r: int | None = None) -> Iterator[tuple[Any, ...]]:
+    pool = list(iterable)
+    return _arrangements(pool, (), _slots(len(pool) if r is None else r))
 
 
 def _slots(count: int) -> tuple[None, ...]:

@@ -4,7 +4,7 @@ import collections
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from adcompiler_rules.standins.table import StandIn, stands_in_for
+from adcompiler_rules.standins.registry import StandIn, stands_in_for
 
 
 @stands_in_for(collections.deque)

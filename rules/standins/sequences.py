@@ -1,11 +1,14 @@
 """Operations on lists whose length is known only at run time."""
 
+import bisect
+import heapq
 from typing import Any
 
 import numpy as np
 
+from adcompiler_rules.plain.special_cases import SPECIAL_CASES
 from adcompiler_rules.primitives import unsupported
-from adcompiler_rules.standins.table import assume, stands_in_for
+from adcompiler_rules.standins.registry import assume, stands_in_for
 
 
 def pop(items: list[Any], index: int) -> Any:
@@ -38,8 +41,26 @@ def strided(items: list[Any], start: Any, stop: Any, step: Any) -> list[Any]:
     return [items[place] for place in np.arange(len(items))[start:stop:step]]
 
 
-def holds(items: list[Any], wanted: int) -> bool:
+def holds(items: list[Any], wanted: Any) -> bool:
+    if not isinstance(wanted, (int, np.integer, np.bool_)):
+        assume(wanted == wanted, "what is looked for is not a NaN")
     return any(item == wanted for item in items)
+
+
+def index(items: list[Any], wanted: Any) -> int:
+    assume(wanted == wanted, "what is looked for is not a NaN")
+    for place, item in enumerate(items):
+        if item == wanted:
+            return place
+    raise ValueError(f"{wanted!r} is not in list")
+
+
+def compared(function: Any, left: tuple[Any, ...], right: tuple[Any, ...]) -> Any:
+    """An ordering of two tuples, which the first pair of items that differ decides."""
+    for first, second in zip(left, right, strict=False):
+        if not first == second:
+            return function(first, second)
+    return function(len(left), len(right))
 
 
 def keys_of(items: list[Any], key: Any) -> list[Any]:
@@ -47,16 +68,44 @@ def keys_of(items: list[Any], key: Any) -> list[Any]:
 
 
 def in_order(items: list[Any], keys: list[Any], reverse: bool) -> list[Any]:
-    """Sorted by numbers. Equal ones keep their order, in reverse too."""
-    ranks = np.array(keys)
-    if ranks.ndim != 1 or np.iscomplexobj(ranks):
-        unsupported("the keys of a sort are not real numbers")
-    assume(not np.any(np.isnan(ranks)), "no key of a sort is a NaN")
-    if reverse:
-        order = len(items) - 1 - np.argsort(ranks[::-1], kind="stable")[::-1]
-    else:
-        order = np.argsort(ranks, kind="stable")
-    return [items[place] for place in order]
+    """Sorted by numbers or tuples of them. Equal ones keep their order, in reverse too."""
+    order = np.arange(len(items))
+    order = order[::-1].copy() if reverse else order
+    if keys:
+        for ranks in _columns(keys)[::-1]:
+            if ranks.ndim != 1 or np.iscomplexobj(ranks):
+                unsupported("the keys of a sort are not real numbers")
+            assume(not np.any(np.isnan(ranks)), "no key of a sort is a NaN")
+            order = order[np.argsort(ranks[order], kind="stable")]
+    return [items[place] for place in (order[::-1] if reverse else order)]
+
+
+def _columns(keys: list[Any]) -> tuple[Any, ...]:
+    if not isinstance(keys[0], tuple):
+        return (np.array(keys),)
+    if not all(len(key) == len(keys[0]) for key in keys):
+        unsupported("the keys of a sort differ in length")
+    return tuple([np.array([key[k] for key in keys]) for k in tuple(range(len(keys[0])))])
+
+
+@stands_in_for(list.remove)
+def remove(items: list[Any], item: Any, /) -> None:
+    assume(item in items, "the item is in the list")
+    del items[items.index(item)]
+
+
+@stands_in_for(bisect.insort_left)
+def insert_left(a: list[Any], x: Any) -> None:
+    a.insert(bisect.bisect_left(a, x), x)
+
+
+@stands_in_for(bisect.insort_right)
+def insert_right(a: list[Any], x: Any) -> None:
+    a.insert(bisect.bisect_right(a, x), x)
+
+
+for _function in heapq.heappush, heapq.heappop, heapq.heapreplace, heapq.heappushpop, heapq.heapify:
+    stands_in_for(_function)(SPECIAL_CASES[_function][1])
 
 
 @stands_in_for(list.sort)

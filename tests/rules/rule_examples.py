@@ -27,6 +27,7 @@ import numpy as np
 from adcompiler_rules.kinds import Composite, Elementwise
 from adcompiler_rules.registry import key_of, registered
 
+SUBSCRIPTED = "np.r_", "np.c_", "np.mgrid", "np.ogrid"
 EXCEPTIONS = {
     "real": "It runs on complex numbers, which its rule declines: the answer is right or refused.",
     "never_complex": "It runs on complex numbers, but has no meaningful derivative there.",
@@ -123,8 +124,8 @@ class Example:
                     yield from map(key_of, (named, getattr(named, "__func__", named)))
                 except NameError:  # It involves an input, so an attribute is an array's.
                     yield key_of(getattr(np.ndarray, getattr(node, "attr", ""), None))
-            elif isinstance(node, ast.Subscript) and ast.unparse(node.value) in ("np.r_", "np.c_"):
-                yield type(np.r_).__getitem__
+            elif isinstance(node, ast.Subscript) and ast.unparse(node.value) in SUBSCRIPTED:
+                yield type(eval(ast.unparse(node.value))).__getitem__
             elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.MatMult):
                 yield np.matmul
 

@@ -17,11 +17,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from adcompiler.analysis.aliases import Aliases
 from adcompiler.errors import UntypableError
 from adcompiler.frontend.bytecode import nested_code
 from adcompiler.ir import ops, types
-from adcompiler.ir.nodes import Block, Function, Operand, Var
+from adcompiler.ir.nodes import Block, Operand, Var
 from adcompiler.ir.templates import HOLE, Template
 from adcompiler.runtime import structures
 from adcompiler.runtime.boundary import leaves_of, map_layout
@@ -29,7 +28,8 @@ from adcompiler.runtime.custom.snapshots import Snapshot
 from adcompiler.runtime.dynamic.ledger import running
 from adcompiler.runtime.dynamic.reach import reachable
 from adcompiler.runtime.dynamic.refusals import name_of, refuse
-from adcompiler.specialize import control, overrides
+from adcompiler.specialize import overrides
+from adcompiler.specialize.bodies import typed_aside
 from adcompiler.specialize.context import Context
 from adcompiler.specialize.inputs import is_plain_class
 from adcompiler.specialize.layouts import Instance, Layouts, assemble, value_of_layout
@@ -161,34 +161,14 @@ class OpaqueFunction(overrides.Override):
         """The result's layout, what else the body reads, and the body, if it has a typed form."""
         if not self.reads_source and inspect.isfunction(self.function):
             return None
-        block, before, stored = Block(), context.heap, dict(context.stored)
-        layouts = Layouts(context)
-        layout: list[Template] = []
-
-        def body() -> None:
-            value = call.apply(partial(context.call_unmarked, self.function))
-            layout.append(layouts.of_argument(value, by_value=True))
-
-        # All that the body may read counts, so no part of it may be left out as unusual.
-        is_just_in_time, context.is_just_in_time = context.is_just_in_time, False
-        try:
-            _, heap = control.run_in(context, block, before, body)
-        except UntypableError:
+        run = partial(call.apply, partial(context.call_unmarked, self.function))
+        if (found := typed_aside(context, name_of(self.function), run)) is None:
             return None
-        finally:
-            context.is_just_in_time = is_just_in_time
-            writes, context.stored = len(context.stored) > len(stored), stored
-        if heap is None:
-            return None
-        block.results = layouts.results
-        free = block.free_variables()
-        aliases = Aliases(Function("body", Block(free, block.ops, block.results)))
-        writes |= any(heap.get(slot) != value for slot, value in before.items())
-        if writes or any(map(aliases.holds_written, free)):
-            raise UntypableError(f"{name_of(self.function)} writes outside itself")
+        layout, block = found
         self.check_body(block)
+        free = block.free_variables()
         read = [var for var in free if var not in operands and types.is_differentiable(var.type)]
-        return _with_types(layout[0], layouts.results), read, block
+        return _with_types(layout, block.results), read, block
 
     def check_body(self, body: Block | None) -> None:
         """Raise UntypableError if this body, or having no typed one, rules out a typed call."""

@@ -27,6 +27,7 @@ from adcompiler.specialize.values import (
     Record,
     Value,
 )
+from adcompiler_rules.standins import StandIn
 
 _UNTYPED = "its type is known only at run time"
 _IN_PLACE = "add sub mul truediv floordiv mod pow matmul".split()
@@ -193,6 +194,8 @@ class Surveyor(Specializer):
     def class_of(self, value: Value) -> type | None:
         if isinstance(value, Unknown):
             return self.classes.get(value)
+        if isinstance(value, Record) and issubclass(value.kind, StandIn):
+            return getattr(value.kind, "plays", None)
         return None if (example := self.example_of(value)) is None else type(example)
 
     def example_of(self, value: Value) -> Any:

@@ -41,6 +41,7 @@ np.row_stack([v, w]); np.fft.rfftfreq(4, s); np.asarray(np.asmatrix(A) * np.matr
 np.asarray(np.bmat([[M, A]])); np.r_[s, v, 1:3, t:2:3j]; np.c_[u, A, y]
 [a * b for a, b in np.broadcast(y, s)]; [a * k[0] for k, a in np.ndenumerate(v)]
 [a * b for a, b in np.nditer([u, y])]; np.frompyfunc(math.sin, 1, 1)(v).astype(float)
+np.mgrid[s:t:3j]; np.mgrid[s : s + 2.5, -t:r:3j] * r; np.ogrid[:3, t : t + 1 : 0.3, s:r:1j]
 fft.fftfreq(4, s); fft.rfftfreq(4, s); stats.vonmises_line.logpdf(v, s)
 """
 

@@ -1,0 +1,63 @@
+"""Code that has a type only for arrays of known lengths."""
+
+import logging
+
+import numpy as np
+import pytest
+from typed_checks import X, check_typed, slope_of
+
+import adcompiler as ad
+
+
+def by_name(x):
+    named = dict(zip("abcde", x, strict=False))
+    return named["a"] * named["c"] ** 2 + len(named) * x[-1]
+
+
+def rank_from_a_length(x):
+    state = np.ones([2] * (len(x) - 2))
+    for axis in range(state.ndim):
+        gate = np.array([[np.cos(x[axis]), x[-1]], [1.0, np.sin(x[axis])]])
+        state = np.moveaxis(np.tensordot(gate, state, (1, axis)), 0, axis)
+    return np.sum(state**2)
+
+
+def bezier(points, t):
+    if len(points) == 1:
+        return points[0]
+    return bezier([a + t * (b - a) for a, b in zip(points, points[1:], strict=False)], t)
+
+
+def recursion_on_a_list(x):
+    return bezier(list(x), x[0])
+
+
+def halved(x):
+    return x[0] if x.size == 1 else np.sum(x * x) * halved(np.sin(x[::2]) + np.ones(len(x[::2])))
+
+
+def transposed_pairs(x):
+    first, second = zip(*[(v, v * v) for v in np.concatenate([x[:2], x[1:] * x[0]])], strict=True)
+    return np.dot(first, second) * len(first)
+
+
+PROGRAMS = by_name, rank_from_a_length, recursion_on_a_list, halved, transposed_pairs
+
+
+@pytest.mark.parametrize("f", PROGRAMS)
+def test_typed_and_right(f):
+    check_typed(f)
+
+
+@pytest.mark.parametrize("f", PROGRAMS)
+def test_other_lengths_are_right_and_compile_no_further_version(f, caplog):
+    derivative = ad.value_and_grad(f)
+    derivative(X)
+    with caplog.at_level(logging.INFO, "adcompiler"):
+        for x in X[:4], X[:3], np.append(X, 0.2), X:
+            value, gradient = derivative(x)
+            assert value == pytest.approx(f(x))
+            assert gradient @ np.cos(x) == pytest.approx(slope_of(f, x, np.cos(x)), rel=1e-6)
+    assert sum(f"compiling {f.__name__} again" in line for line in caplog.messages) == 1
+    assert derivative.explain(X).dynamic == []
+    assert derivative.explain(X[:4]).dynamic != []

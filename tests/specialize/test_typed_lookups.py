@@ -1,0 +1,360 @@
+"""Dicts and sets with keys of every kind, heaps and orderings stay on the typed route."""
+
+import bisect
+import enum
+import heapq
+import itertools
+import operator
+from collections import Counter, OrderedDict, defaultdict
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+import pytest
+from typed_checks import V, X, check_typed, slope_of
+
+import adcompiler as ad
+
+PROGRAMS = []
+GROUPS = np.array([2, 0, 2, 1, 0] * 8)  # Too long to be unrolled.
+SCALES = {0: 1.5, 1: -0.5, 2: 0.25}
+NEIGHBOURS = {k: [(k + 1) % 5, (k + 3) % 5][: 1 + k % 2] for k in range(5)}
+HELD = {0, 3}
+
+
+class Phase(enum.Enum):
+    GAS, LIQUID = "gas", "liquid"
+
+
+DENSITIES = {Phase.GAS: 0.1, Phase.LIQUID: 2.0}
+
+
+def typed(f):
+    PROGRAMS.append(f)
+    return f
+
+
+@typed
+def history_by_name(x):
+    history = defaultdict(list)
+    for value in x:
+        history["level"].append(value**2)
+        history["field"].append(value * x)
+    return np.prod(history["level"]) + np.max(history["field"]) + len(history["unused"])
+
+
+@typed
+def sums_by_group(x):
+    sums = defaultdict(float)
+    for k, group in enumerate(GROUPS):
+        sums[group] += x[k % 5] * k / 40
+    return sum(place * total**2 * (key + 1) for place, (key, total) in enumerate(sums.items()))
+
+
+@typed
+def members_by_group(x):
+    members = defaultdict(list)
+    for k, group in enumerate(GROUPS):
+        members[group].append(np.sin(k * x[k % 5]))
+    return sum(sum(members[key]) ** 2 * key for key in sorted(members))
+
+
+@typed
+def table_that_grows(x):
+    entries = {}
+    for k in range(40 * len(x)):
+        key = k * k % 61 - 30, -1024 * (k % 3)
+        entries[key] = 0.5 * entries.get(key, 1.0) + x[k % 5] ** 2
+    return sum(np.cos(k) * value for k, value in enumerate(entries.values())) / len(entries)
+
+
+@typed
+def table_from_a_comprehension(x):
+    rows = {3 * k: x * np.cos(k) for k in range(len(GROUPS))}
+    rows[6] *= x
+    return np.sum(rows[3 * GROUPS[0]] * rows.setdefault(1, x) + rows[1]) * (4 not in rows)
+
+
+@typed
+def counted(x):
+    counts, letters = Counter(GROUPS), Counter("abca")
+    return sum(counts[k] * x[k] ** 2 for k in range(len(x))) * letters["a"] + letters["z"]
+
+
+@typed
+def looked_up_at_run_time(x):
+    total = sum(SCALES[group] * x[group] ** 2 for group in GROUPS)
+    for k in range(len(x)):
+        total += SCALES.get(k, 3.0) * sum(x[k] * x[j] for j in NEIGHBOURS[k]) * (k not in HELD)
+    return total
+
+
+@typed
+def updated_by_label(x):
+    totals = {"up": 0.0, "down": 0.0}
+    for value in x:
+        totals["up" if value > 0 else "down"] += value**2
+    return totals["up"] * totals["down"] ** 2
+
+
+@typed
+def keyed_by_members(x):
+    return sum(DENSITIES[Phase.GAS if v > 0 else Phase.LIQUID] * v**3 for v in x)
+
+
+@typed
+def unlike_items_at_a_run_time_index(x):
+    options = [(x[0], x), (2.0, x * x), (x[1] * x[2], np.sin(x))]
+    return sum(options[g - 1][0] * options[-g][1][g] for g in GROUPS)
+
+
+@typed
+def sets_of_names(x):
+    names = sorted({name for pair in (("b", "a"), ("c", "a")) for name in pair} - {"c"} | {"d"})
+    return sum(x[k] ** 2 * "abcd".index(name) for k, name in enumerate(names))
+
+
+@typed
+def shortest_paths(x):
+    distances, waiting, done = {0: 0.0}, [(0.0, 0)], set()
+    while waiting:
+        distance, node = heapq.heappop(waiting)
+        if node in done:
+            continue
+        done.add(node)
+        for other in NEIGHBOURS[node]:
+            if (longer := distance + np.exp(x[other] * x[node])) < distances.get(other, np.inf):
+                distances[other] = longer
+                heapq.heappush(waiting, (longer, other))
+    return sum(d * d for d in distances.values())
+
+
+@typed
+def heap_layout(x):
+    heap = list(x)
+    heapq.heapify(heap)
+    heapq.heappush(heap, heapq.heappushpop(heap, x[0] * x[1]) * heapq.heapreplace(heap, x[2] ** 2))
+    bisect.insort(ordered := sorted(x), x[3] / 2)
+    ordered.remove(max(ordered))
+    return sum(k * v**2 for k, v in enumerate(heap + ordered)) * ordered.index(x[0])
+
+
+@typed
+def ordered_by_tuples(x):
+    rows = [(k % 2, v, v * v) for k, v in enumerate(x)]
+    by_all, by_first = sorted(rows, reverse=True), sorted(rows, key=operator.itemgetter(0, 0))
+    pairs = enumerate(zip(by_all, by_first, strict=True))
+    return sum(k * a[1] * b[2] for k, (a, b) in pairs) * max(rows)[2] * min(rows)[2]
+
+
+@dataclass
+class Recorder:
+    gain: float
+    seen: list = field(default_factory=list)
+
+
+@typed
+def default_factory_and_vars(x):
+    first, second = Recorder(x[0]), Recorder(x[1], [x[2]])
+    first.seen.append(x[3])
+    return sum(vars(r)["gain"] ** 2 * sum(r.__dict__["seen"]) for r in (first, second))
+
+
+class Named:
+    """Its keys would pass for pairs."""
+
+    def __init__(self, x):
+        self.x = x
+
+    def keys(self):
+        return "ab", "cd"
+
+    def __iter__(self):
+        return iter(self.keys())
+
+    def __getitem__(self, name):
+        return self.x[self.keys().index(name)]
+
+
+@typed
+def dicts_from_other_mappings(x):
+    merged = dict(Named(x)) | dict(OrderedDict(ef=x[2]))
+    merged |= dict.fromkeys("g h".split(), x[3])
+    return merged["ab"] * merged["cd"] * merged["ef"] + merged["h"] * len(merged)
+
+
+@typed
+def iterators_taken_in_turns(x):
+    values, ids = iter(x), itertools.count(1, 2)
+    total = next(values) * next(ids)
+    for _ in range(len(x) // 2):
+        total *= next(values) + next(ids)
+    return total + sum(v * sign for v, sign in zip(values, itertools.cycle([1.0, -2.0])))
+
+
+@typed
+def more_of_itertools(x):
+    total = sum(a * b**2 for a, b in itertools.permutations(x, 2))
+    total += sum(a * b for a, b in itertools.zip_longest(x[2:], x, fillvalue=x[0]))
+    return total * sum(itertools.compress(itertools.dropwhile(lambda v: v > 0, x), x > 0))
+
+
+@typed
+def list_rebuilt_from_itself(x):
+    level = list(x)
+    while len(level) > 1:
+        level = [np.sin(a) * b + a for a, b in zip(level, level[1:], strict=False)]
+    return level[0]
+
+
+@pytest.mark.parametrize("f", PROGRAMS)
+def test_typed_and_right(f):
+    check_typed(f)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("f", PROGRAMS)
+def test_in_native_code(f):
+    np.testing.assert_allclose(ad.grad(f, target="numba")(X), ad.grad(f)(X), atol=1e-12)
+
+
+def in_the_order_of_a_set(x):
+    return sum(place * x[key % 5] ** 2 for place, key in enumerate({9, 1, 16, 3}))
+
+
+def set_updated_under_another_name(x):
+    same = seen = {1}
+    seen |= {2}
+    return x[len(same)] ** 2
+
+
+def grows_while_it_is_walked(x):
+    items = [v * v for v in x]
+    other = items if x[0] > 0 else [x[0]]
+    for value in items:
+        if len(other) < 8:
+            other.append(value * x[1])
+    return sum(items)
+
+
+def written_after_vars(x):
+    attributes = vars(recorder := Recorder(x[0]))
+    recorder.gain = x[1] ** 2
+    return attributes["gain"]
+
+
+def deleted_from_a_table(x):
+    table = {int(group): x[group] for group in GROUPS}
+    del table[GROUPS[0]]
+    return sum(table.values()) ** 2
+
+
+def new_label(x):
+    totals = defaultdict(float, up=0.0)
+    for value in x:
+        totals["up" if value > 0 else "down"] += value**2
+    return totals["up"] * totals["down"]
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        in_the_order_of_a_set,
+        set_updated_under_another_name,
+        grows_while_it_is_walked,
+        written_after_vars,
+        deleted_from_a_table,
+        new_label,
+    ],
+)
+def test_what_a_stand_in_would_get_wrong(f):
+    value, gradient = ad.value_and_grad(f)(X)
+    assert value == pytest.approx(f(X))
+    assert gradient @ V == pytest.approx(slope_of(f))
+
+
+def missing_from_a_table(x):
+    return {int(group): x[group] for group in GROUPS}[len(x)]
+
+
+def missing_from_a_dict(x):
+    return sum(SCALES[k] * x[k] for k in range(len(x)))
+
+
+def past_the_last_item(x):
+    return sum([x[0], x][0] * [(x, 1.0), (x, x[0])][g][1] for g in GROUPS)
+
+
+def table_changed_while_it_is_walked(x):
+    table = {int(group): x[group] for group in GROUPS}
+    for key in table:
+        table[key + 3] = x[0]
+    return table[0]
+
+
+def iterator_used_up(x):
+    values = iter(x)
+    return sum([next(values) for _ in GROUPS])
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        missing_from_a_table,
+        missing_from_a_dict,
+        past_the_last_item,
+        table_changed_while_it_is_walked,
+        iterator_used_up,
+    ],
+)
+def test_errors_are_those_of_a_plain_call(f):
+    with pytest.raises((LookupError, RuntimeError, StopIteration)) as plain:
+        f(X)
+    with pytest.raises(plain.type) as ours:
+        ad.grad(f)(X)
+    assert str(ours.value) == str(plain.value)
+
+
+def scripted(x, script):
+    """Each row of the script is one step on a table, a set, a heap and a sorted list."""
+    table, seen, heap, total = {}, set(), [], 0.0
+    for step, (action, i, j) in enumerate(script):
+        value = x[step % len(x)]
+        if action == 0:
+            table[i, j] = np.sin(total) + value
+        elif action == 1 and (i, j) in table:
+            table[i, j] *= value
+        elif action == 2:
+            total += table.get((i, j), value) * (i * j in seen)
+            seen.add(i - j)
+        elif action == 3:
+            heapq.heappush(heap, (i % 3, step, value * total))
+        elif heap:
+            total = np.cos(total + heapq.heappop(heap)[2])
+    for place, (key, value) in enumerate(sorted(table.items(), key=lambda item: item[0][::-1])):
+        total += np.cos(place + key[0]) * value
+    return total + len(seen)
+
+
+@pytest.mark.parametrize("target", ["numpy", pytest.param("numba", marks=pytest.mark.slow)])
+def test_random_steps_agree_with_a_plain_call(target):
+    derivative, rng = ad.value_and_grad(scripted, target=target), np.random.default_rng(0)
+    assert derivative.explain(X, np.zeros((40, 3), int)).dynamic == []
+    for length, spread in itertools.product([0, 1, 7, 60, 400], [1, 3, 50, 2**31]):
+        script = np.c_[rng.integers(0, 5, length), rng.integers(-spread, spread, (length, 2))]
+        value, gradient = derivative(X, script)
+        assert value == pytest.approx(scripted(X, script))
+        assert gradient @ V == pytest.approx(slope_of(partial(scripted, script=script)), rel=1e-5)
+
+
+def test_a_changed_set_takes_effect():
+    held = {0}
+    derivative = ad.grad(lambda x: sum(x[k] for k in range(len(x)) if k not in held))
+    assert derivative(X).tolist() == [0, 1, 1, 1, 1]
+    held.symmetric_difference_update({0, 4})
+    assert derivative(X).tolist() == [1, 1, 1, 1, 0]
+
+
+def test_a_gradient_keeps_keys_that_are_members():
+    gradient = ad.grad(lambda d: d[Phase.GAS] * d[Phase.LIQUID])(DENSITIES)
+    assert gradient == {Phase.GAS: 2.0, Phase.LIQUID: 0.1}
