@@ -23,14 +23,16 @@ from adcompiler.ir.types import (
     is_unranked,
     rank_of,
 )
-from adcompiler.specialize import lengths
+from adcompiler.specialize import lengths, speculation
 from adcompiler.specialize.context import Context
+from adcompiler.specialize.hints import FIXED_LENGTHS
 from adcompiler.specialize.intrinsics import intrinsic
 from adcompiler.specialize.iteration import unpack
 from adcompiler.specialize.values import (
     Range,
     Tuple,
     Value,
+    constant,
     describe,
     is_array,
     is_none,
@@ -42,7 +44,7 @@ from adcompiler.specialize.values import (
 )
 from adcompiler_rules import primitives
 from adcompiler_rules.numpy.shapes import joined_items
-from adcompiler_rules.standins import queues, sequences
+from adcompiler_rules.standins import queues, sequences, tuples
 
 _K, _C = Const("K"), Const("C")
 
@@ -59,7 +61,7 @@ def as_array(context: Context, value: Value, dtype: np.dtype[Any] | None = None)
         return value if dtype is None else cast(context, value, dtype)
     if isinstance(value, Range):
         return as_array(context, context.apply(np.arange, *value.parts), dtype)
-    if is_record(value, queues.Deque):
+    if is_record(value, queues.Deque) or is_record(value, tuples.LongTuple):
         value = context.apply(list, value)
     if is_rows(value):
         return _array_of_rows(context, value, dtype)
@@ -224,6 +226,23 @@ def as_shape(context: Context, shape: Value) -> Operand:
 @intrinsic(np.shape, np.ndarray.shape)
 def _shape(context: Context, a: Value) -> Value:
     return Tuple(_extents(context, as_numeric(context, a)))
+
+
+@intrinsic(np.squeeze)
+def _squeeze(context: Context, a: Value, axis: Value = NONE) -> Any:
+    """With no axis, it is assumed that only the axes known to have extent 1 have."""
+    if not (is_none(axis) and is_array(a) and not is_unranked(a.type) and rank_of(a.type)):
+        return NotImplemented
+    if not context.hints.allows(FIXED_LENGTHS):
+        return NotImplemented
+    axes = [k for k in range(rank_of(a.type)) if lengths.pinned(context, a, k) == 1]
+    for k in range(rank_of(a.type)):
+        if lengths.pinned(context, a, k) is None:
+            extent = context.builder.extent(context.builder.shape_of(a), k)
+            speculation.require(
+                context, context.compute(operator.ne, extent, ONE), "no other axis has extent 1"
+            )
+    return context.apply(np.squeeze, a, constant(tuple(axes))) if axes else a
 
 
 @intrinsic(np.ndim, np.ndarray.ndim)
@@ -435,6 +454,8 @@ for _function in np.matmul, primitives.matmul_times:
 def _concatenate(context: Context, arrays: Value, axis: Value = ZERO) -> Value:
     if is_array(arrays):
         return context.apply(joined_items, arrays, axis)
+    if is_record(arrays, tuples.LongTuple):
+        arrays = context.apply(list, arrays)
     if is_rows(arrays) and context.inputs.source_of(arrays) is None and not is_none(axis):
         if arrays.type == List(columns := columns_of(arrays)[:1]) and rank_of(columns[0]):
             place = Const(axis_index(context, axis, rank_of(columns[0])))

@@ -15,6 +15,7 @@ from adcompiler.ir.nodes import FALSE, NONE, ONE, ZERO, Const, Operand
 from adcompiler.ir.types import List, rank_of
 from adcompiler.specialize import choices, dicts, indexing, lengths, spectra
 from adcompiler.specialize.context import Context
+from adcompiler.specialize.hints import RunTimeAt
 from adcompiler.specialize.intrinsics import intrinsic
 from adcompiler.specialize.iteration import for_each, range_length, unpack
 from adcompiler.specialize.objects import special
@@ -36,9 +37,10 @@ from adcompiler.specialize.values import (
 )
 from adcompiler_rules.primitives import select
 from adcompiler_rules.registry import lookup
-from adcompiler_rules.standins import mappings, sequences
+from adcompiler_rules.standins import mappings, sequences, tuples
 
 _LAST = Const(-1)
+_MOST_EXCHANGED = 4
 
 
 def _row(context: Context, rows: Operand, item: Value) -> list[Operand]:
@@ -275,7 +277,15 @@ def _list(context: Context, items: Value = Tuple(())) -> Value:  # noqa: B008
 
 @intrinsic(tuple)
 def _tuple(context: Context, items: Value = Tuple(())) -> Value:  # noqa: B008
-    return Tuple(tuple(unpack(context, items)))
+    if RunTimeAt(context.site) in context.hints.last_resorts:
+        return context.apply(tuples.LongTuple, items)
+    with context.hints.wishing(RunTimeAt(context.site)):
+        return Tuple(tuple(unpack(context, items)))
+
+
+def _is_short_and_whole(context: Context, items: Value) -> bool:
+    parts = context.items(items) if is_record(items, list) else ()
+    return 0 < len(parts) <= _MOST_EXCHANGED and all(is_scalar(x, "iu") for x in parts)
 
 
 @intrinsic(sorted)
@@ -289,6 +299,8 @@ def _sorted(
     try:
         known = context.static(keys)
     except UntypableError:
+        if is_none(key) and _is_short_and_whole(context, items):
+            return context.apply(sequences.by_exchanges, Tuple(context.items(items)), reverse)
         return context.apply(sequences.in_order, items, keys, reverse)
     try:
         order = sorted(range(len(known)), key=known.__getitem__, reverse=context.static(reverse))

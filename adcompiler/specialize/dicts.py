@@ -11,7 +11,7 @@ from adcompiler.errors import UntypableError
 from adcompiler.ir.nodes import FALSE, NONE, TRUE
 from adcompiler.specialize import choices, control, speculation
 from adcompiler.specialize.context import Context
-from adcompiler.specialize.hints import TableAt
+from adcompiler.specialize.hints import RunTimeAt
 from adcompiler.specialize.intrinsics import intrinsic
 from adcompiler.specialize.iteration import unpack
 from adcompiler.specialize.objects import special
@@ -35,11 +35,11 @@ def _known(owner: Value) -> Record:
 
 
 def _wish_for_tables(context: Context, sites: Iterable[Hashable]) -> None:
-    context.hints.wished.update(map(TableAt, sites))
+    context.hints.wished.update(map(RunTimeAt, sites))
 
 
 def _new_dict(context: Context, entries: Mapping[Any, Value]) -> Value:
-    if TableAt(context.site) not in context.hints.last_resorts:
+    if RunTimeAt(context.site) not in context.hints.last_resorts:
         record = context.new_record(dict, entries)
         record.sites = frozenset([context.site])
         return record
@@ -141,15 +141,12 @@ def _entries(context: Context, source: Value) -> dict[Any, Value]:
 def _dict(context: Context, source: Value | None = None, /, **more: Value) -> Value:
     if source is None:
         return _new_dict(context, more)
-    if TableAt(site := context.site) in context.hints.last_resorts and not more:
+    if RunTimeAt(context.site) in context.hints.last_resorts and not more:
         table = _new_dict(context, {})
         context.apply(Table._fill, table, _pairs(context, source))
         return table
-    try:
+    with context.hints.wishing(RunTimeAt(context.site)):
         entries = _entries(context, source)
-    except UntypableError:
-        _wish_for_tables(context, [site])
-        raise
     return _new_dict(context, entries | more)
 
 

@@ -17,6 +17,7 @@ from adcompiler.ir.nodes import FALSE, TRUE, Const, Operand, Var
 from adcompiler.specialize import control
 from adcompiler.specialize.binding import arity
 from adcompiler.specialize.context import Context, Scope
+from adcompiler.specialize.hints import RunTimeAt
 from adcompiler.specialize.inputs import is_library
 from adcompiler.specialize.iteration import (
     Consumer,
@@ -38,6 +39,7 @@ from adcompiler.specialize.values import (
     constant,
     is_record,
 )
+from adcompiler_rules.standins import tuples
 
 _COMPARISONS = {
     "<": operator.lt,
@@ -54,6 +56,12 @@ _COMPARISONS = {
 def _is_set_of_literals(node: s.Expr) -> TypeGuard[s.Display]:
     is_set = isinstance(node, s.Display) and node.kind is set
     return is_set and all(isinstance(part, (s.Display, s.Constant)) for part in s.walk(node))
+
+
+def _only_starred(call: s.Call) -> s.Expr | None:
+    """The ``rows`` of ``f(*rows)``."""
+    is_alone = len(call.args) == 1 and not call.keywords
+    return call.args[0].value if is_alone and isinstance(call.args[0], s.Starred) else None
 
 
 T = TypeVar("T")
@@ -225,6 +233,8 @@ class Evaluator:
     @_evaluate_node.register
     def _call(self, node: s.Call) -> Value:
         callee = self.evaluate(node.callee)
+        if callee == Const(zip) and (rows := _only_starred(node)) is not None:
+            return self._transposed(self.evaluate(rows))
         args = self._spread(node.args, None if node.keywords else arity(callee))
         kwargs: dict[str, Value] = {}
         for name, value in node.keywords:
@@ -233,6 +243,13 @@ class Evaluator:
                 raise UntypableError("a keyword is given twice")
             kwargs |= new
         return self.context.call(callee, args, kwargs)
+
+    def _transposed(self, rows: Value) -> Value:
+        context = self.context
+        if (resort := RunTimeAt(context.site)) in context.hints.last_resorts:
+            return context.apply(tuples.transposed, rows)
+        with context.hints.wishing(resort):
+            return context.apply(zip, *spread(context, rows))
 
     @_evaluate_node.register
     def _display(self, node: s.Display) -> Value:

@@ -7,9 +7,11 @@ resorts, and those only grow, so this ends.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from adcompiler.errors import UntypableError
 from adcompiler.ir.types import List
 from adcompiler.specialize.guards import Source
 from adcompiler.specialize.rows import common_list, nesting
@@ -25,8 +27,8 @@ FIXED_LENGTHS = "fixed lengths"
 
 
 @dataclass(frozen=True)
-class TableAt:
-    """The last resort of giving the dicts made at a site keys that are known only at run time."""
+class RunTimeAt:
+    """The last resort of leaving to run time the keys of a site's dicts, or its tuples' length."""
 
     site: Hashable
 
@@ -35,7 +37,7 @@ def _price(resort: Hashable) -> int:
     """An optional value needs no assumption about the loop that sets it, and so comes first."""
     if resort == OPTIONAL_VALUES:
         return 0
-    return 2 if resort == CHOICES or isinstance(resort, TableAt) else 1
+    return 2 if resort == CHOICES or isinstance(resort, RunTimeAt) else 1
 
 
 class Restart(BaseException):
@@ -86,6 +88,15 @@ class Hints:
         """Whether a last resort may be taken. If not, it is wished for."""
         self.wished.add(resort)
         return resort in self.last_resorts
+
+    @contextmanager
+    def wishing(self, resort: Hashable) -> Iterator[None]:
+        """Wish for a last resort if the block has no type."""
+        try:
+            yield
+        except UntypableError:
+            self.wished.add(resort)
+            raise
 
     def escalate(self) -> bool:
         """Allow the cheapest new resorts that the failed attempt wished for, if there are any."""

@@ -24,8 +24,10 @@ from adcompiler.specialize.values import (
     describe,
     is_array,
     is_operand,
+    is_record,
     is_scalar,
 )
+from adcompiler_rules.standins.tuples import LongTuple
 
 
 def _item(context: Context, part: Value) -> Operand | ops.Slice | None:
@@ -52,6 +54,8 @@ def _axes_taken(item: Operand | ops.Slice | None) -> int:
 
 def array_key(context: Context, array: Operand, key: Value) -> tuple[ops.Key, bool]:
     """The key with any ellipsis written out, and whether it had one."""
+    if is_record(key, LongTuple):
+        raise context.not_known("the number of indices")
     parts = key.parts if isinstance(key, Tuple) else (key,)
     items = [_item(context, part) for part in parts if part != ops.ELLIPSIS]
     if len(parts) - len(items) > 1:

@@ -113,6 +113,10 @@ def _is_member(key: object) -> bool:
     return isinstance(key, enum.Enum) and type(key).__eq__ is object.__eq__
 
 
+def _is_number(key: object) -> bool:
+    return type(key) is float and key == key
+
+
 class Inputs:
     def __init__(self, hints: Hints) -> None:
         self.hints = hints
@@ -234,7 +238,7 @@ class Inputs:
     def _has_known_keys(self, value: Any) -> bool:
         """A set's order, and a member of an enumeration, mean nothing to another process."""
         if self.is_just_in_time:
-            return all(_is_literal(key) or _is_member(key) for key in value)
+            return all(_is_literal(key) or _is_member(key) or _is_number(key) for key in value)
         return type(value) is dict and all(map(_is_literal, value))
 
     def _stand_in(self, source: Source, pinned: bool) -> Value:

@@ -361,6 +361,7 @@ def _range(context: Context, *bounds: Value) -> Value:
     if not (1 <= len(bounds) <= 3 and all(is_scalar(bound, "iu") for bound in bounds)):
         raise UntypableError("range needs one to three integers")
     full = (ZERO, bounds[0], ONE) if len(bounds) == 1 else (*bounds, ONE)[:3]
+    lengths.fix_count(context, full[1])
     moves = context.compute(operator.ne, full[2], ZERO)
     context.check(moves, ValueError, "range() arg 3 must not be zero")
     return Range(tuple(context.compute(int, bound) for bound in full))

@@ -3,19 +3,31 @@
 from __future__ import annotations
 
 from adcompiler.ir import ops
-from adcompiler.ir.nodes import Const, Operand, producer
+from adcompiler.ir.nodes import Const, Operand, Var, producer
 from adcompiler.ir.types import Array, is_unranked, rank_of
 from adcompiler.specialize.context import Context
 from adcompiler.specialize.hints import FIXED_LENGTHS
+from adcompiler.specialize.values import Value
 
 MAX_PINNED = 32
+
+
+def _fixes(context: Context) -> bool:
+    return FIXED_LENGTHS in context.hints.last_resorts and context.follows_overrides
+
+
+def fix_count(context: Context, count: Value) -> None:
+    """Under the same last resort, restart with the small integers that decide it compiled in."""
+    if _fixes(context) and isinstance(count, Var):
+        sources = context.integer_inputs(count)
+        if all(type(x.example) is int and x.example <= MAX_PINNED for x in sources):
+            context.hints.pin(sources)
 
 
 def extents(context: Context, array: Operand, axes: range) -> tuple[Operand, ...]:
     """As a last resort, those that the user's code asks for are constants where they can be."""
     shape = context.builder.shape_of(array)
-    fixes = FIXED_LENGTHS in context.hints.last_resorts and context.follows_overrides
-    found = ((axis, pinned(context, array, axis) if fixes else None) for axis in axes)
+    found = ((axis, pinned(context, array, axis) if _fixes(context) else None) for axis in axes)
     return tuple(context.builder.extent(shape, k) if n is None else Const(n) for k, n in found)
 
 
@@ -43,6 +55,12 @@ def _find(context: Context, array: Operand, axis: int) -> int | None:
         return None if None in pieces else sum(filter(None, pieces))
     if isinstance(op, (ops.Reshape, ops.Allocate)):
         return _of_model(context, op.args[isinstance(op, ops.Reshape)], axis)
+    if isinstance(op, ops.Reduce):
+        kept = [k for k in range(rank_of(op.args[0].type)) if op.keepdims or k not in op.axes]
+        return 1 if kept[axis] in op.axes else pinned(context, op.args[0], kept[axis])
+    if isinstance(op, ops.Contract) and all(rank_of(x.type) <= 2 for x in op.args):
+        is_row = axis == 0 and rank_of(op.args[0].type) == 2
+        return pinned(context, op.args[0], 0) if is_row else pinned(context, op.args[1], 1)
     if isinstance(op, ops.Transpose):
         return pinned(context, op.args[0], op.axes[axis])
     if isinstance(op, ops.Index):

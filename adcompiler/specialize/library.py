@@ -147,6 +147,11 @@ def elementwise_call(
     return elementwise(context, function, *operands)
 
 
+@intrinsic(np.where)
+def _where(context: Context, condition: Value, /, *choices: Value) -> Any:
+    return NotImplemented if choices else context.apply(np.nonzero, condition)
+
+
 # Functions with a rule
 
 
@@ -343,6 +348,12 @@ for _function in print, warnings.warn, *_LOGGING:
 
 _PURE_ON_CONSTANTS = {np.dtype, np.finfo, np.iinfo, np.issubdtype, np.promote_types, np.can_cast}
 _PURE_ON_CONSTANTS |= {ord, chr, issubclass, operator.index}
+
+
+@intrinsic(np.issubdtype)
+def _issubdtype(context: Context, *kinds: Value) -> Value:
+    """Unlike the others, it is Python, which would be inlined."""
+    return plain_call(context, np.issubdtype, kinds, {})
 
 
 def plain_call(

@@ -18,6 +18,7 @@ F = TypeVar("F", bound=Function)
 _definitions: dict[Hashable, tuple[Function, bool]] = {}
 _MODULES = {
     "bisect": "searches",
+    "math": "numbers",
     "numpy": "arrays",
     "scipy.linalg": "linalg",
     "scipy.signal": "signal",

@@ -1,4 +1,4 @@
-"""NumPy's searches, counts, short convolutions and stacks of small matrices."""
+"""NumPy's searches, counts, tests, rounding, short convolutions and stacks of small matrices."""
 
 from typing import Any
 
@@ -48,6 +48,39 @@ def bincount(x: Any, weights: Any = None, minlength: int = 0) -> Any:
     for k in range(len(x)):
         sums[x[k]] += weights[k]
     return sums
+
+
+@defines(np.flatnonzero, only_in_loops=True)
+def flatnonzero(a: Any) -> Any:
+    flags = np.ravel(a != 0)
+    return np.arange(len(flags))[flags]
+
+
+@defines(np.nonzero, only_in_loops=True)
+def nonzero(a: Any) -> Any:
+    if a.ndim != 1:
+        unsupported("only a vector has a definition")
+    return (flatnonzero(a),)
+
+
+@defines(np.round, np.around, only_in_loops=True)
+def rounded(a: Any, decimals: int = 0) -> Any:
+    require_doubles(a)
+    if decimals != 0:
+        return np.round(a, decimals)
+    return np.rint(a)
+
+
+@defines(np.isclose, only_in_loops=True)
+def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
+    if np.result_type(a, b) != np.float64:
+        unsupported("only doubles have a definition")
+    return (np.abs(a - b) <= atol + rtol * np.abs(b)) & np.isfinite(b) | (a == b)
+
+
+@defines(np.allclose, only_in_loops=True)
+def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
+    return bool(np.all(isclose(a, b, rtol, atol)))
 
 
 @defines(np.identity, only_in_loops=True)

@@ -214,7 +214,8 @@ moves(np.shape, np.ndim, np.size, np.isscalar, np.iscomplexobj, np.isrealobj)
 moves(
     np.flatiter.__len__, np.result_type, np.shares_memory, np.may_share_memory, np.ndarray.setflags
 )
-moves(np.zeros_like, np.ones_like, np.empty_like, float.is_integer)
+moves(np.zeros_like, np.ones_like, np.empty_like)
+moves(*(kind.is_integer for kind in (float, np.float16, np.float32, np.float64)))
 
 
 def is_object_element(array: Any, key: Any, *value: Any) -> bool:

@@ -75,9 +75,20 @@ def in_order(items: list[Any], keys: list[Any], reverse: bool) -> list[Any]:
         for ranks in _columns(keys)[::-1]:
             if ranks.ndim != 1 or np.iscomplexobj(ranks):
                 unsupported("the keys of a sort are not real numbers")
-            assume(not np.any(np.isnan(ranks)), "no key of a sort is a NaN")
+            if ranks.dtype.kind == "f":
+                assume(not np.any(np.isnan(ranks)), "no key of a sort is a NaN")
             order = order[np.argsort(ranks[order], kind="stable")]
     return [items[place] for place in (order[::-1] if reverse else order)]
+
+
+def by_exchanges(items: tuple[int, ...], reverse: bool) -> list[int]:
+    """A few integers, such as the nodes of an edge, sorted into a list of known length."""
+    found = list(items)
+    for count in tuple(range(len(items) - 1, 0, -1)):
+        for k in tuple(range(count)):
+            if found[k] < found[k + 1] if reverse else found[k + 1] < found[k]:
+                found[k], found[k + 1] = found[k + 1], found[k]
+    return found
 
 
 def _columns(keys: list[Any]) -> tuple[Any, ...]:

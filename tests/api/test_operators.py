@@ -24,7 +24,7 @@ X = np.array([1.0, 2.0, 3.0])
 def compilations(monkeypatch):
     """One entry for each whole call that is specialized."""
     calls, specialize = [], typed.specialize
-    monkeypatch.setattr(typed, "specialize", lambda *args: calls.append(1) or specialize(*args))
+    monkeypatch.setattr(typed, "specialize", lambda *a, **k: calls.append(1) or specialize(*a, **k))
     return calls
 
 

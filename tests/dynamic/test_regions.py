@@ -120,6 +120,51 @@ def test_the_body_of_a_hot_loop_over_a_generator_is_one_region(regions_run):
     check(f)
 
 
+def decaying(x):
+    level = x[0]
+    for k in range(300):
+        level = math.sin(level) * x[k % 5] + 0.1
+        yield level
+
+
+@pytest.mark.parametrize("target", ["numpy", "numba"])
+def test_a_comprehension_or_a_generator_that_is_used_up_is_one_region(regions_run, target):
+    def f(x):
+        x = untyped(x)
+        terms = [math.sin(k * x[k % 5]) for k in range(300)]
+        history = np.fromiter(decaying(x), float)
+        return sum(term * level for term, level in zip(terms, history, strict=True))
+
+    gradient(f, X, target=target)
+    assert len(regions_run) == 3
+    check(f, target=target)
+
+
+def test_a_hot_expression_beside_an_untypable_one_is_one_region(regions_run):
+    def f(x):
+        u = x
+        for _ in range(300):
+            u = untyped(u)
+            u = u + 0.01 * (np.sin(u) * x - u * u * u + np.cos(x * u))
+        return np.sum(u)
+
+    gradient(f, X)
+    assert len(regions_run) < 700
+    check(f)
+
+
+def test_an_expression_that_reads_a_few_items_does_not_take_the_whole_list(regions_run):
+    def f(x):
+        values, total = [untyped(v) for v in np.tile(x, 20)], 0.0
+        for j in range(98):
+            total = untyped(total)
+            total += sum(values[j + k] * values[j] for k in range(3))
+        return total
+
+    check(f)
+    assert not any(name.endswith("_value") for name in regions_run)
+
+
 def test_a_helper_that_reads_one_item_does_not_take_the_whole_list(regions_run):
     def pair(values, j):
         return values[j] * values[j + 1]

@@ -1,6 +1,7 @@
 """Code that has a type only for arrays of known lengths."""
 
 import logging
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -36,17 +37,31 @@ def halved(x):
     return x[0] if x.size == 1 else np.sum(x * x) * halved(np.sin(x[::2]) + np.ones(len(x[::2])))
 
 
-def transposed_pairs(x):
-    first, second = zip(*[(v, v * v) for v in np.concatenate([x[:2], x[1:] * x[0]])], strict=True)
-    return np.dot(first, second) * len(first)
+def objects_that_change(x, count=12):
+    crowd = [SimpleNamespace(place=np.sin(k * x[0])) for k in range(count)]
+    for value in x:
+        middle = sum(one.place for one in crowd) / len(crowd)
+        for one in crowd:
+            one.place += value * np.sin(middle - one.place)
+    return crowd[0].place * crowd[-1].place
 
 
-PROGRAMS = by_name, rank_from_a_length, recursion_on_a_list, halved, transposed_pairs
+def squeezed(x):
+    column = np.outer(np.sin(x), x) @ x[:, None]
+    return column.squeeze() @ x + np.squeeze(column.sum(0, keepdims=True)) * x[x < 2].squeeze()[1]
 
 
-@pytest.mark.parametrize("f", PROGRAMS)
+PROGRAMS = squeezed, by_name, rank_from_a_length, recursion_on_a_list, halved
+
+
+@pytest.mark.parametrize("f", [*PROGRAMS, objects_that_change])
 def test_typed_and_right(f):
     check_typed(f)
+
+
+def test_an_axis_that_turns_out_to_have_one_element_is_squeezed_too():
+    derivative = ad.grad(lambda x: np.sum(x) * x[x > 1].squeeze().ndim)
+    assert [derivative(x)[0] for x in (2 * X, X, 2 * X)] == [1, 0, 1]
 
 
 @pytest.mark.parametrize("f", PROGRAMS)

@@ -207,6 +207,22 @@ def list_rebuilt_from_itself(x):
     return level[0]
 
 
+@typed
+def tuples_of_any_length(x):
+    times, fields = zip(*[(x[g] * k, np.sin(k * x)) for k, g in enumerate(GROUPS)])  # noqa: B905
+    squares = tuple(t * t for t in times[::-2])
+    return np.dot(times, np.array(fields)[:, 1]) * squares[-1] + np.concatenate(fields).sum()
+
+
+@typed
+def edges_with_sorted_ends(x):
+    weights = defaultdict(float)
+    for k in range(1, len(GROUPS)):
+        ends = GROUPS[k], k % 3, GROUPS[k - 1]
+        weights[tuple(sorted(ends, reverse=True))] += x[k % 5]
+    return sum(w**2 * (i + 2 * j + 4 * k) for (i, j, k), w in weights.items())
+
+
 @pytest.mark.parametrize("f", PROGRAMS)
 def test_typed_and_right(f):
     check_typed(f)
@@ -249,6 +265,18 @@ def deleted_from_a_table(x):
     return sum(table.values()) ** 2
 
 
+def indexed_by_a_long_tuple(x):
+    return np.outer(x, x)[tuple(group for group in GROUPS[:2] if group >= 0)] ** 2
+
+
+def rows_written_while_they_are_zipped(x):
+    rows, total = np.outer(GROUPS, x), 0.0
+    for column in zip(*rows):  # noqa: B905
+        total += sum(column)
+        rows *= x[0]
+    return total
+
+
 def new_label(x):
     totals = defaultdict(float, up=0.0)
     for value in x:
@@ -264,6 +292,8 @@ def new_label(x):
         grows_while_it_is_walked,
         written_after_vars,
         deleted_from_a_table,
+        indexed_by_a_long_tuple,
+        rows_written_while_they_are_zipped,
         new_label,
     ],
 )

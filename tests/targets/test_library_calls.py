@@ -1,5 +1,7 @@
 """Library calls inside kernels: those with a definition of their own, and those called back."""
 
+import cmath
+import math
 from bisect import bisect_left, bisect_right
 
 import numpy as np
@@ -60,6 +62,14 @@ DEFINED = {
         + np.convolve(m[0], m[1, :3])[2:]
     ),
     "bisect": lambda m: m[bisect_left(knots(m), 0.3), bisect_right(knots(m), knots(m)[1])],
+    "positions": lambda m: m[0, np.where(m[1] > 0.4)].sum() * m.ravel()[np.flatnonzero(m > 0.5)],
+    "rounding": lambda m: (5 * m - np.round(5 * m)) * np.round(np.float64(2.5)),
+    "closeness": lambda m: (
+        m * np.isclose(m, m[0], atol=0.1)
+        + m * np.allclose(m, m + 1e-7) * np.isclose(np.inf * m, np.inf)
+        + m[1] * math.isclose(m[0, 0], m[0, 1], rel_tol=0.9) * (not math.isclose(m[0, 0], 1))
+    ),
+    "polar": lambda m: cmath.phase(cmath.rect(m[0, 0], 9 * m[0, 1]) + m[1, 1]),
     "ranges": lambda m: np.arange(1, 10, 2) * m + np.trace(m),
 }
 CALLED_BACK = {

@@ -12,9 +12,9 @@ from adcompiler.runtime.dynamic.regions import regions_of
 from adcompiler.runtime.dynamic.versions import version_of
 from adcompiler.specialize.requests import Gradient
 
-_HEADER = '''"""Dynamic code. The ledger runs each operation as a typed region.
+_HEADER = '''"""Dynamic code. The ledger runs loops, expressions and operations as typed regions.
 
-The loops compiled so far follow. Regions of one operation are shared, and are left out.
+Those compiled so far follow, except regions of one operation, which are shared.
 """
 '''
 
@@ -36,7 +36,6 @@ def source(
     version = version_of(function)
     if isinstance(version, CompileError):
         raise CompileError(version.cause, version.remedy, version.origin)
-    codes = [code for outlines in version.outlines for code in outlines.codes]
-    programs = [region.program for code in codes for region in regions_of(code, target)]
+    programs = [region.program for code in version.outlined for region in regions_of(code, target)]
     compiled = [text for program in programs for text in program.sources(reverse=mode != "jvp")]
     return "\n\n".join([_HEADER, version.source, *compiled])

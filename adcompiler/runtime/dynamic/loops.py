@@ -1,4 +1,4 @@
-"""Try the outlines of a loop as regions, while dynamic code runs the loop."""
+"""Try the outlines of a loop or of an expression as regions, as dynamic code comes to them."""
 
 from __future__ import annotations
 
@@ -9,12 +9,11 @@ from typing import Any
 from adcompiler.runtime.dynamic import checkpoints, regions
 from adcompiler.runtime.dynamic.iteration import Routed, iterate
 from adcompiler.runtime.dynamic.ledger import current
-from adcompiler.runtime.dynamic.outlines import Outlines
+from adcompiler.runtime.dynamic.outlines import HOT, Formula, Outlines
 from adcompiler.specialize.checkpoints import Checkpointed
 from adcompiler_rules.cupy.arrays import is_plain_array
 
 _SETTLING = 2  # A variable may need this many iterations to get its lasting type.
-_HOT = 32  # Fewer dynamic iterations cost less than compiling the body would.
 
 
 def closure(
@@ -29,6 +28,18 @@ def closure(
     function = FunctionType(code, scope.__globals__, None, defaults or None, captured)
     function.__kwdefaults__ = keyword_defaults or None
     return function
+
+
+def computed(formula: Formula, scope: FunctionType) -> list[Any] | None:
+    """A list of the expression's value, if typed code has computed it."""
+    if formula.wait > 0:
+        formula.wait -= 1
+    elif formula.declined <= _SETTLING and (ledger := current()) is not None:
+        function = closure(formula.code, scope)
+        value = regions.try_function(ledger, function, formula.code, (), {}, True)
+        formula.declined = formula.declined + 1 if value is regions.DECLINED else 0
+        return None if value is regions.DECLINED else [value]
+    return None
 
 
 class Loop:
@@ -66,7 +77,7 @@ class Loop:
 
     def iteration(self) -> bool:
         outlines = self._outlines
-        if outlines.iterations < _HOT:
+        if outlines.iterations < HOT:
             outlines.iterations += 1
             return False
         done = self._declined <= _SETTLING and self._attempt(outlines.iteration)

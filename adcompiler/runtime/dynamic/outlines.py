@@ -1,7 +1,7 @@
-"""The loops of a dynamic function as functions of their own, to be tried as regions.
+"""The loops and long expressions of a dynamic function as functions of their own, for regions.
 
-An outline is a closure over the variables that it shares with the rest of its function. So it has
-no results, and typed code reads and writes those variables as it does any other cells.
+An outline is a closure over the variables that it shares with the rest of its function. Typed code
+reads and writes those variables as it does any other cells.
 """
 
 from __future__ import annotations
@@ -13,10 +13,13 @@ from types import CodeType
 from adcompiler import frontend
 from adcompiler.errors import Position
 from adcompiler.ir import surface as s
-from adcompiler.runtime.dynamic import liveness
+from adcompiler.runtime.dynamic import libraries, liveness
 
 Loop = s.For | s.While
 _NEVER_TYPED = s.Return, s.Yield, s.Try
+HOT = 32  # Fewer dynamic runs of a piece of code cost less than compiling it would.
+_LEAST_OPERATIONS = 3
+_CONSUMERS = {"list", "sum", "fromiter"}
 
 
 @dataclass
@@ -33,6 +36,38 @@ class Outlines:
     @property
     def shared(self) -> list[str]:
         return sorted({name for code in self.codes for name in code.co_freevars})
+
+
+@dataclass
+class Formula:
+    """The outline of the expression that a statement assigns or returns."""
+
+    code: CodeType
+    wait: int  # How many more times it is to run dynamically before it is tried.
+    declined: int = 0  # How many of the latest attempts have failed.
+
+
+def _may_loop(node: s.Node) -> bool:
+    """Whether it is a comprehension, or looks as if it used up a generator."""
+    if isinstance(node, s.Call) and getattr(node.callee, "name", None) in _CONSUMERS:
+        return any(isinstance(arg, s.Call) for arg in node.args[:1])
+    return isinstance(node, s.Comprehension)
+
+
+def outline_formula(function: s.Function, value: s.Expr) -> Formula | None:
+    """None if a region could gain nothing. A loop of the user's own may be long."""
+    nodes, at, file = list(s.walk(value)), value.position, function.code.co_filename
+    has_loop = any(map(_may_loop, nodes))
+    count = sum(isinstance(node, (s.Operation, s.Call)) for node in nodes)
+    is_lazy = isinstance(value, s.Closure) or getattr(value, "kind", None) == "generator"
+    if is_lazy or any(isinstance(node, (s.Named, s.Yield)) for node in nodes):
+        return None
+    if count < _LEAST_OPERATIONS and not has_loop:
+        return None
+    name = f"{function.code.co_name.strip('<>')}_line_{at.line}_value"
+    code = _outline(function, name, [s.Return(value, position=at)], set(), at)
+    is_own = not (libraries.is_library_file(file) or libraries.installed_package(file))
+    return Formula(code, 0 if has_loop and is_own else HOT)
 
 
 def outline_loops(function: s.Function) -> dict[Loop, Outlines]:

@@ -10,6 +10,7 @@ import logging
 import operator
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -18,7 +19,7 @@ import numpy as np
 from adcompiler.compiling import compiling, logger, with_large_stack
 from adcompiler.errors import CompileError, UntypableError
 from adcompiler.frontend.functions import CodeTable
-from adcompiler.ir import types
+from adcompiler.ir import ops, types
 from adcompiler.ir.checkpoints import Mark
 from adcompiler.ir.templates import HOLE
 from adcompiler.runtime.dynamic.device_programs import Placer
@@ -34,19 +35,22 @@ from adcompiler_rules.cupy.arrays import is_device
 DECLINED: Any = object()
 
 _MOST_REGIONS = 8  # For one callee and signature.
-_MOST_NATIVE = 2  # Further ones without a loop would not repay their kernels' compile time.
+_MOST_NATIVE = 2  # Further ones are minor.
 _MOST_FAILURES = 2  # A first failure may be due to a list that is still empty.
 _MOST_OUTLINES = 256
 _MOST_FUNCTIONS = 1024
 _SHORT_LIST = 16
+_REGION_COST = 12  # In operations on numbers, which take shortcuts. One on arrays costs a third.
+_ARITHMETIC = ops.Map, ops.Call, ops.Load, ops.Gather
 _LIBRARY_FUNCTIONS = np.ufunc, type(np.sum)
 
 
 class Region:
-    def __init__(self, specialization: Specialization, target: str, variant: int) -> None:
+    def __init__(self, specialization: Specialization, target: str, is_minor: bool) -> None:
+        """One that ``is_minor`` repays the compile time of kernels only if it has a loop."""
         self.specialization, self.target = specialization, target
-        is_minor = target == "numba" and variant >= _MOST_NATIVE and not specialization.has_loop
-        self.program = Program(specialization.function, "numpy" if is_minor else target)
+        stays = target == "numba" and is_minor and not specialization.has_loop
+        self.program = Program(specialization.function, "numpy" if stays else target)
         self._uses_device = specialization.placement.uses_device
         self._placer = Placer(self.program, self._uses_device)
         # The numbers in an exception that typed code raises are not registered.
@@ -68,6 +72,20 @@ class Region:
         if self._has_loop or not self._lists:
             return True
         return all(len(leaves[at]) <= _SHORT_LIST for at in self._lists)
+
+    def beats_its_operations(self, leaves: tuple[Any, ...]) -> bool:
+        """For an expression. A long list counts against it, unless it is walked."""
+        saving, unwalked = self._merits
+        return saving >= _REGION_COST and all(len(leaves[at]) <= _SHORT_LIST for at in unwalked)
+
+    @cached_property
+    def _merits(self) -> tuple[int, list[int]]:
+        body = self.specialization.function.body
+        work = [op for op in body.walk() if isinstance(op, _ARITHMETIC)]
+        on_arrays = sum(any(types.rank_of(x.type) for x in op.args) for op in work)
+        saving = len(work) + on_arrays * (_REGION_COST // 3 - 1) + self._has_loop * _REGION_COST
+        walked = {op.args[0] for op in body.walk() if isinstance(op, ops.Length)}
+        return saving, [at for at in self._lists if body.params[at] not in walked]
 
     def run(self, ledger: Ledger, leaves: tuple[Any, ...], atomic: bool) -> Any:
         state = ledger.run_state
@@ -109,7 +127,9 @@ class _Candidates:
         return None
 
     @with_large_stack
-    def add(self, callee: Any, args: Any, kwargs: Any, target: str) -> tuple[Region, Any]:
+    def add(
+        self, callee: Any, args: Any, kwargs: Any, target: str, is_minor: bool = False
+    ) -> tuple[Region, Any]:
         name = definition_of(callee).function
         with compiling(name):
             if found := self.find(callee, args, kwargs):  # Another thread was first.
@@ -118,7 +138,7 @@ class _Candidates:
                 miss = self.regions[0].specialization.misses(callee, args, kwargs)
                 logger.debug("compiling the region %s again: %s", name, miss.reason)
             specialization = specialize(callee, args, kwargs, just_in_time=True)
-            region = Region(specialization, target, len(self.regions))
+            region = Region(specialization, target, is_minor or len(self.regions) >= _MOST_NATIVE)
         leaves = region.specialization.match(callee, args, kwargs)
         if leaves is None:
             raise UntypableError("its arguments changed while it was being compiled")
@@ -183,7 +203,12 @@ def _outline(value: Any, depth: int) -> Any:
 
 
 def try_function(
-    ledger: Ledger, callee: Any, code: CodeType, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ledger: Ledger,
+    callee: Any,
+    code: CodeType,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    is_formula: bool = False,
 ) -> Any:
     """Run the whole of a Python function as a region, or do nothing and give DECLINED."""
     state = ledger.run_state
@@ -203,9 +228,10 @@ def try_function(
                 return DECLINED
             if is_oversized(code):
                 return DECLINED
-            found = candidates.add(callee, args, kwargs, ledger.target)
+            found = candidates.add(callee, args, kwargs, ledger.target, is_formula)
         region, leaves = found
-        if (state.handlers and region.has_effects) or not region.is_worthwhile(leaves):
+        pays = region.beats_its_operations if is_formula else region.is_worthwhile
+        if (state.handlers and region.has_effects) or not pays(leaves):
             return DECLINED
         return region.run(ledger, leaves, atomic=False)
     except UntypableError:

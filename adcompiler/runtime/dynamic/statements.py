@@ -11,7 +11,7 @@ from types import CodeType
 from adcompiler.frontend.bytecode import parameter_names
 from adcompiler.ir import surface as s
 from adcompiler.runtime.dynamic import liveness
-from adcompiler.runtime.dynamic.outlines import Loop, outline_loops
+from adcompiler.runtime.dynamic.outlines import Formula, Loop, outline_formula, outline_loops
 from adcompiler.runtime.dynamic.translation import Expressions, formats, load, no_arguments, store
 from adcompiler.targets.printing import Comment
 
@@ -22,6 +22,8 @@ class Translation(Expressions):
     def __init__(self, function: s.Function) -> None:
         super().__init__(function)
         self.outlines = {} if self.is_class else outline_loops(function)
+        self.formulas: list[Formula] = []
+        self._typed = self.new_name("found")
         code = function.code
         self.name = self.new_name(f"{code.co_name}_dynamic")
         self._cited = 0
@@ -72,7 +74,7 @@ class Translation(Expressions):
     def _statement(self, node: s.Stmt) -> Iterator[ast.stmt]:
         match node:
             case s.Assign():
-                value = self.value(node.value)
+                value = self._whole_value(node.value)
                 if node in self._managed:
                     value = self.routed("assigned", node, value)
                 yield from self._assign(node.targets, value)
@@ -99,7 +101,7 @@ class Translation(Expressions):
             case s.Continue():
                 yield ast.Continue()
             case s.Return():
-                yield ast.Return(self.value(node.value))
+                yield ast.Return(self._whole_value(node.value))
             case s.Raise():
                 parts = node.exception, node.cause
                 yield ast.Raise(
@@ -109,6 +111,16 @@ class Translation(Expressions):
                 yield self._try(node)
             case s.With():
                 yield self._with(node)
+
+    def _whole_value(self, node: s.Expr) -> ast.expr:
+        """What a statement assigns or returns, which may be worth a region."""
+        if self.is_class or (formula := outline_formula(self.function, node)) is None:
+            return self.value(node)
+        self.formulas.append(formula)
+        described = self.constant(formula, formula.code.co_name)
+        attempt = self.routed("computed", node, described, self.capturing(formula.code.co_freevars))
+        taken = ast.Call(ast.Attribute(load(self._typed), "pop", ast.Load()), [], [])
+        return ast.IfExp(ast.NamedExpr(store(self._typed), attempt), taken, self.value(node))
 
     def _exception(self, node: s.Expr) -> ast.expr:
         value = self.value(node)
@@ -137,7 +149,7 @@ class Translation(Expressions):
                 node.value
             ):
                 place.slice = yield from self._hold("key", place.slice)
-        operands = self.constant(node.function), place, self.value(node.value)
+        operands = self.constant(node.function), place, self._whole_value(node.value)
         yield ast.Assign([place], self.routed("binary", node, *operands))
 
     def _loop(self, node: Loop) -> Iterator[ast.stmt]:

@@ -13,7 +13,7 @@ from adcompiler.runtime.dynamic.classes import namespace_of
 from adcompiler.runtime.dynamic.ignoring import IgnoredBlock, assigned
 from adcompiler.runtime.dynamic.iteration import iterate, unpack, unpack_each
 from adcompiler.runtime.dynamic.ledger import Catching, Run, current
-from adcompiler.runtime.dynamic.loops import Loop, closure
+from adcompiler.runtime.dynamic.loops import Loop, closure, computed
 from adcompiler.runtime.dynamic.moving import is_for_people, key, mapping
 from adcompiler.runtime.dynamic.operators import (
     Items,
@@ -42,6 +42,7 @@ __all__ = [
     "call_in_message",
     "closure",
     "compare",
+    "computed",
     "get_attribute",
     "getitem",
     "instantiated",

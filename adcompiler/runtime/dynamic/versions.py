@@ -31,7 +31,8 @@ class Version:
     def __init__(self, function: surface.Function) -> None:
         translation = Translation(function)
         self.source = unparse(translation.module)
-        self.outlines = list(translation.outlines.values())
+        self.outlined = [code for loop in translation.outlines.values() for code in loop.codes]
+        self.outlined += [formula.code for formula in translation.formulas]
 
         sites: Sites = {}
         origins: dict[int, Origin] = {}

@@ -32,7 +32,7 @@ from adcompiler.targets.native.dialect import kernel_style
 from adcompiler.targets.native.lowering import Kernel
 from adcompiler.targets.native.obstacles import obstacles
 from adcompiler.targets.native.regions import Planner, Region
-from adcompiler.targets.native.sharing import Sharing, delay_lists
+from adcompiler.targets.native.sharing import Sharing, copy_joined_lists, delay_lists
 from adcompiler.targets.python import syntax
 from adcompiler.targets.python.namespace import Namespace
 from adcompiler.targets.python.writer import Style, Writer
@@ -57,6 +57,7 @@ def define(writer: Writer, functions: Sequence[Function], style: Style) -> list[
     callbacks: dict[Hashable, Callback] = {}
     for function, taker, name in zip(functions, [*functions[1:], None], names, strict=True):
         host = function.clone()
+        copy_joined_lists(host)
         delay_lists(host)
         sharing = Sharing(host, taker, handed)
         planner = Planner(host, sharing, is_part=style.strict_errors)  # as the ledger's regions are

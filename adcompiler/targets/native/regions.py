@@ -11,7 +11,7 @@ from adcompiler.analysis.aliases import Aliases
 from adcompiler.analysis.layouts import layout_makers
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Block, Function, Op, Operand, Var, variables
-from adcompiler.ir.types import Array, List, rank_of
+from adcompiler.ir.types import Array, List, is_differentiable, rank_of
 from adcompiler.optimize.fusion.nodes import NoKernelError
 from adcompiler.optimize.fusion.overlap import Overlap, root_of
 from adcompiler.targets.native.eligibility import Eligibility
@@ -70,6 +70,15 @@ def _is_array_work(op: Op) -> bool:
 
 def _has_loop(run: list[Op]) -> bool:
     return any(isinstance(op, ops.Loop) for op in _nested(run))
+
+
+def _only_keeps_books(held: list[Op]) -> bool:
+    """A probe of a table or a step on a heap is over sooner than a kernel is launched."""
+    others = [op for op in held if not (op.blocks or isinstance(op, LIST_OPS))]
+    computes = any(
+        _is_array_work(op) or any(is_differentiable(x.type) for x in op.results) for op in others
+    )
+    return not computes and any(isinstance(op, LIST_OPS) for op in held)
 
 
 def _gain(op: Op) -> int:
@@ -135,6 +144,8 @@ class Planner:
         idle = set(filter(self.eligibility.is_called_back, _nested(run)))
         idle.update(op for op in held if isinstance(op, (*_FREE, *LIST_OPS)))
         loops = (op for op in held if isinstance(op, ops.Loop))
+        if _only_keeps_books(held) and self.aliases.loops[run[0]]:
+            return False
         repeats = any(op not in idle for loop in loops for op in loop.body.walk())
         return repeats or sum(_gain(op) for op in held if op not in idle) >= MIN_ARRAY_OPERATIONS
 

@@ -8,9 +8,9 @@ from typing import Any
 from adcompiler.analysis.aliases import Aliases
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder, columns_of
-from adcompiler.ir.nodes import Block, Function, Op, Operand, Var, producer, variables
+from adcompiler.ir.nodes import Block, Function, Op, Operand, Var, producer, substituted, variables
 from adcompiler.ir.templates import HOLE
-from adcompiler.ir.types import PYTHON_SCALARS, Array, Scalar, Shape, Type
+from adcompiler.ir.types import PYTHON_SCALARS, Array, List, Scalar, Shape, Type, is_differentiable
 from adcompiler.targets.native import launching
 from adcompiler.targets.native.tapes import LIST_OPS, Usage, fits_buffer
 
@@ -26,6 +26,34 @@ def delay_lists(function: Function) -> None:
         used = Block(ops=[op]).uses() if waiting else ()
         function.body.ops += [*(waiting.pop(var) for var in used if var in waiting), op]
     function.body.ops += waiting.values()
+
+
+def copy_joined_lists(function: Function) -> None:
+    """A kernel cannot choose among lists that it shares, so it gets its own of those only read."""
+    aliases, body = Aliases(function), function.body
+    joined = {x for op in body.walk() for pair in ops.flows(op) for x in pair}
+    fetched = [x for op in body.ops if isinstance(op, ops.Fetch) for x in op.results]
+    if any(isinstance(op, (ops.Foreign, ops.ForeignPullback)) for op in body.walk()):
+        return
+    for rows in (*body.params, *fetched):
+        if not (rows in joined and isinstance(rows.type, List)):
+            continue
+        is_flat = all(isinstance(column, Scalar) for column in rows.type.columns)
+        # A list of floats alone may hold cotangents, which are written under other names.
+        if not is_flat or all(map(is_differentiable, rows.type.columns)):
+            continue
+        if aliases.holds_written(rows) or aliases.is_outgoing(rows):
+            continue
+        first = next(k for k, op in enumerate(body.ops) if rows in Block(ops=[op]).uses())
+        builder = Builder(derivative=True)
+        own = builder.value(ops.NewList([]), rows.type)
+        with builder.for_each(builder.length(rows)) as index:
+            builder.append(own, builder.get_row(rows, index))
+        for op in body.walk():
+            op.args = substituted(op.args, {rows: own})
+            for block in op.blocks:
+                block.results = substituted(block.results, {rows: own})
+        body.ops[first:first] = builder.block.ops
 
 
 def origin_of(rows: Operand) -> Operand:

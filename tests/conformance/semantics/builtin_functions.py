@@ -51,6 +51,7 @@ def float_methods(x):
         + float.__add__(a, 2.0)
         + a.__neg__()
         + a.is_integer()
+        + np.float64(a).is_integer()
     )
 
 
