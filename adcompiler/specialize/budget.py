@@ -12,7 +12,7 @@ MAX_STEPS = 100_000  # Every call and operator is one, for each pass over a loop
 MAX_DEPTH = 60  # Of branches and loops, through calls too. Python allows 100 levels in all.
 MAX_LOOP_DEPTH = 10  # Each level doubles the passes over what is inside it.
 
-UNROLLED_SHARE = 0.15  # Of operations and steps, for code that is typed only by unrolling it.
+UNROLLED_SHARE = 0.3  # Of operations and steps, for code that is typed only by unrolling it.
 
 _oversized: CodeTable[bool] = CodeTable()
 

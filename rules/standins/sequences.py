@@ -9,6 +9,7 @@ import numpy as np
 from adcompiler_rules.plain.special_cases import SPECIAL_CASES
 from adcompiler_rules.primitives import unsupported
 from adcompiler_rules.standins.registry import assume, stands_in_for
+from adcompiler_rules.standins.tuples import columns
 
 
 def pop(items: list[Any], index: int) -> Any:
@@ -78,7 +79,7 @@ def in_order(items: list[Any], keys: list[Any], reverse: bool) -> list[Any]:
             if ranks.dtype.kind == "f":
                 assume(not np.any(np.isnan(ranks)), "no key of a sort is a NaN")
             order = order[np.argsort(ranks[order], kind="stable")]
-    return [items[place] for place in (order[::-1] if reverse else order)]
+    return [items[order[-1 - k if reverse else k]] for k in range(len(items))]
 
 
 def by_exchanges(items: tuple[int, ...], reverse: bool) -> list[int]:
@@ -96,7 +97,7 @@ def _columns(keys: list[Any]) -> tuple[Any, ...]:
         return (np.array(keys),)
     if not all(len(key) == len(keys[0]) for key in keys):
         unsupported("the keys of a sort differ in length")
-    return tuple([np.array([key[k] for key in keys]) for k in tuple(range(len(keys[0])))])
+    return tuple([np.array(x) for x in columns(keys, tuple(range(len(keys[0]))))])
 
 
 @stands_in_for(list.remove)

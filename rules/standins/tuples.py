@@ -40,11 +40,11 @@ def transposed(items: Iterable[Any]) -> Iterator[Any]:
         unsupported("the zipped rows could change before they are read")
     places = tuple(range(len(rows[0])))
     assume(all(len(row) == len(places) for row in rows), "the zipped rows have one length")
-    return iter(_columns(rows, places))
+    return iter(columns(rows, places))
 
 
-def _columns(rows: list[Any], places: tuple[int, ...]) -> tuple[Any, ...]:
+def columns(rows: list[Any], places: tuple[int, ...]) -> tuple[Any, ...]:
     """By recursion, so that each column is made at a site of its own and has a type of its own."""
     if not places:
         return ()
-    return LongTuple(row[places[0]] for row in rows), *_columns(rows, places[1:])
+    return LongTuple(row[places[0]] for row in rows), *columns(rows, places[1:])

@@ -60,6 +60,22 @@ def members_by_group(x):
 
 
 @typed
+def places_by_group(x):
+    places = defaultdict(list)
+    for k, group in enumerate(GROUPS):
+        places[group].append(k % 5)
+    return sum(x[found[0]] * x[found[-1]] * len(found) for found in places.values())
+
+
+@typed
+def arrays_in_buckets(x):
+    buckets = [[] for _ in x]
+    for k in range(len(GROUPS)):
+        buckets[k % len(x)].append(np.sin(k * x))
+    return sum(bucket[0] @ bucket[-1] for bucket in buckets)
+
+
+@typed
 def table_that_grows(x):
     entries = {}
     for k in range(40 * len(x)):

@@ -11,7 +11,7 @@ import numpy as np
 
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import NONE, ONE, Const, Op, Operand, Var
-from adcompiler.ir.types import Scalar, has_kind
+from adcompiler.ir.types import List, Scalar, Type, dtype_of, has_kind
 from adcompiler.optimize.fusion.nodes import Carve, Fill, Fold, Guard
 from adcompiler.targets.native import routines
 from adcompiler.targets.python import syntax
@@ -21,6 +21,12 @@ from adcompiler.targets.python.writer import Style
 from adcompiler_rules.primitives import select
 
 _LIKE_PYTHON = np.float64, np.complex128, np.int64, np.bool_
+
+
+def _holds_only_numbers(type_: Type) -> bool:
+    if isinstance(type_, List):
+        return all(map(_holds_only_numbers, type_.columns))
+    return isinstance(type_, Scalar) and type_.dtype.type in _LIKE_PYTHON
 
 
 class KernelExpressions(Expressions):
@@ -35,7 +41,17 @@ class KernelExpressions(Expressions):
         if isinstance(op, Carve):
             carve = routines.carve_complex if has_kind(op.result.type, "c") else routines.carve
             return self.namespace.call(carve, *self.all(op.args))
+        if isinstance(op, ops.NewList) and not op.args and _holds_only_numbers(op.result.type):
+            # Numba infers a list's type from appends, but not from those made through another list.
+            empty = ast.Slice(None, ast.Constant(0))
+            return syntax.subscript(self._sample(op.result.type), empty)
         return super().result_of(op)
+
+    def _sample(self, type_: Type) -> ast.expr:
+        if not isinstance(type_, List):
+            return self.of(Const(dtype_of(type_).type(0)))
+        row = [self._sample(column) for column in type_.columns]
+        return ast.List([syntax.tuple_of(row) if len(row) > 1 else row[0]], ast.Load())
 
     def map(self, op: ops.Map) -> ast.expr:
         if isinstance(op, Fold):

@@ -189,6 +189,11 @@ class Lists:
         if not (is_private and (is_tape or all(flat))):
             if not (op.args or aliases.is_written(op.result)):
                 raise NoKernelError("Numba cannot type a list that stays empty")
+            has_arrays = any(isinstance(type_, Array) for type_ in columns)
+            if has_arrays and not (op.args or pushes) and aliases.is_listed(op.result):
+                raise NoKernelError(
+                    "Numba cannot type a list of arrays filled through another list"
+                )
             kernel.keep(op, list(map(kernel.operand, op.args, columns * len(op.args))))
             return
         others = [type_ for type_, is_flat in zip(columns, flat, strict=True) if not is_flat]
