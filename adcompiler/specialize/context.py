@@ -219,6 +219,7 @@ class Context(ABC):
                 if type_ == List((inner,)):  # It must exist at run time, as the others there do.
                     self.hints.hold_rows(item.sites, [inner])
             self.hints.hold_rows(sites, [type_, row.type])
+            self.hints.wished.add(FIXED_LENGTHS)  # The list might then not exist at run time.
             raise UntypableError(f"a {type_} is given {describe(item)}")
         for record in row.records:
             record.frozen = True

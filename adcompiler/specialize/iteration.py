@@ -16,6 +16,7 @@ from adcompiler.ir.nodes import FALSE, ONE, TRUE, ZERO, Block, Const, Operand, V
 from adcompiler.ir.types import AnyShape, has_axes
 from adcompiler.specialize import control, lengths, narrowing, speculation
 from adcompiler.specialize.context import Context
+from adcompiler.specialize.hints import FIXED_LENGTHS
 from adcompiler.specialize.intrinsics import intrinsic
 from adcompiler.specialize.objects import special
 from adcompiler.specialize.values import (
@@ -41,6 +42,8 @@ from adcompiler.specialize.values import (
 
 MAX_UNROLLED = 64
 SHORT = 8  # Up to this many steps, a comprehension over a fixed range is unrolled by choice.
+
+_FEW = 4  # The same for a for statement, once lengths are fixed as a last resort.
 
 
 class Whole(Compound):
@@ -237,7 +240,8 @@ def for_each(
     if isinstance(iterable, Segmented) and isinstance(iterable.parts[0], Range):
         iterable = iterable.parts[0]
     count = int(items.length.value) if isinstance(items.length, Const) else items.limit
-    if items.limit is None and not (prefer_unrolled and count is not None and count <= SHORT):
+    most = SHORT if prefer_unrolled else _FEW if FIXED_LENGTHS in context.hints.last_resorts else -1
+    if items.limit is None and not (count is not None and count <= most):
         rolled = partial(_roll, context, iterable, items, body)
         is_entered = partial(context.compute, operator.gt, items.length, ZERO)
         try:
@@ -345,6 +349,8 @@ def unpack(context: Context, iterable: Value, count: int | None = None) -> list[
         return list(context.items(iterable))
     else:
         items = walk(context, iterable)
+    if count is None and is_array(iterable) and FIXED_LENGTHS in context.hints.last_resorts:
+        count = lengths.pinned(context, iterable)
     if count is None:
         count = int(context.static(items.length))
         if count > MAX_UNROLLED and items.limit is None:

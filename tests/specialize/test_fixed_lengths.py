@@ -51,10 +51,25 @@ def squeezed(x):
     return column.squeeze() @ x + np.squeeze(column.sum(0, keepdims=True)) * x[x < 2].squeeze()[1]
 
 
+def sums_that_start_at_zero(x):
+    moments = [0, 0, 0]
+    for value in x:
+        for order in range(3):
+            moments[order] += value**order * x
+    return moments[0] @ moments[2] + moments[1][0]
+
+
+def rows_as_tuples(x):
+    points = sorted(map(tuple, np.sin(np.arange(40)[:, None] * x[:2])))
+    return points[3][0] * points[-1][1]
+
+
 PROGRAMS = squeezed, by_name, rank_from_a_length, recursion_on_a_list, halved
 
 
-@pytest.mark.parametrize("f", [*PROGRAMS, objects_that_change])
+@pytest.mark.parametrize(
+    "f", [*PROGRAMS, objects_that_change, sums_that_start_at_zero, rows_as_tuples]
+)
 def test_typed_and_right(f):
     check_typed(f)
 
