@@ -5,10 +5,12 @@ from __future__ import annotations
 import importlib
 import importlib.util
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from types import MappingProxyType, ModuleType
 from typing import Any, NamedTuple
 
 from adcompiler.ir.nodes import Function, Var
+from adcompiler.targets.crossing import with_sources_copied
 from adcompiler.targets.module import Module
 from adcompiler.targets.python.writer import Style, Writer
 
@@ -67,7 +69,12 @@ def writer(target: str, helper_modules: Iterable[ModuleType] = ()) -> Writer:
 
 def define(into: Writer, functions: Sequence[Function], target: str, style: Style) -> list[str]:
     """Add ``functions``, which may hand each other any of their results, and give their names."""
-    return list(importlib.import_module(TARGETS[target].module).define(into, functions, style))
+    safe, defaults = list(map(with_sources_copied, functions)), dict(style.defaults)
+    for old, new in zip(functions, safe, strict=True):
+        pairs = zip(old.body.params, new.body.params, strict=True)
+        defaults.update({twin: defaults[param] for param, twin in pairs if param in defaults})
+    printer = importlib.import_module(TARGETS[target].module)
+    return list(printer.define(into, safe, replace(style, defaults=defaults)))
 
 
 def build(

@@ -5,7 +5,18 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from oracle import Outcome, Point, UnfitError, loaded, mapped, numbers, observe, outline, slope
+from oracle import (
+    Outcome,
+    Point,
+    UnfitError,
+    loaded,
+    mapped,
+    numbers,
+    observe,
+    outline,
+    require_sound_stores,
+    slope,
+)
 from routes import ROUTES, TARGETS, taking
 
 import adcompiler as ad
@@ -27,6 +38,7 @@ class Trial:
 
 def check(program, **options):
     with loaded(program) as f:
+        require_sound_stores(program, f)
         return check_function(f, program.reverse, program.seed, program.strided, **options)
 
 
@@ -106,7 +118,7 @@ def with_zeros(tangent, value):
     """An integer, such as a sum of nothing, may have None for its tangent."""
     if type(value) is tuple:
         return tuple(with_zeros(*pair) for pair in zip(tangent, value, strict=True))
-    return 0.0 if tangent is None and type(value) is int else tangent
+    return 0.0 if tangent is None and isinstance(value, (int, np.integer)) else tangent
 
 
 def check_reverse(f, trial, target, mode):

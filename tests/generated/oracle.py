@@ -1,5 +1,6 @@
 """What plain calls of a generated program do, and their slopes by finite differences."""
 
+import ast
 import contextlib
 import hashlib
 import inspect
@@ -37,6 +38,33 @@ def loaded(program):
         yield namespace["f"]
     finally:
         linecache.cache.pop(name, None)
+
+
+@dataclass
+class Careful:
+    """Stands for the owner in ``owner[key] = value``, and gives an array a copy of the value."""
+
+    owner: Any
+
+    def __setitem__(self, key, value):
+        self.owner[key] = np.copy(value) if isinstance(self.owner, np.ndarray) else value
+
+
+def require_sound_stores(program, f):
+    """NumPy can overwrite a vector that it is still copying, and a derivative does not follow."""
+    tree = ast.parse(program.source)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Subscript):
+            target = node.targets[0]
+            target.value = ast.Call(ast.Name("Careful", ast.Load()), [target.value], [])
+    namespace = {"Careful": Careful}
+    exec(compile(ast.fix_missing_locations(tree), "<with copies>", "exec"), namespace)
+    for n in range(4):
+        point = Point(f, program.seed, program.strided, n)
+        plain, careful = (observe(g, point.args()) for g in (f, namespace["f"]))
+        states = (numbers([x.result, x.args, x.scratch]) for x in (plain, careful))
+        if not (plain.error or careful.error or np.array_equal(*states, equal_nan=True)):
+            raise UnfitError("NumPy overwrites what it copies")
 
 
 def mapped(function, tree):

@@ -1,6 +1,10 @@
 import numpy as np
+import pytest
 from checking import check_function
+from routes import ROUTES, TARGETS, taking
 from vocabulary import damp, score
+
+import adcompiler as ad
 
 
 def test_ravel_copies_a_strided_vector_that_reshape_would_view():
@@ -61,3 +65,32 @@ def test_a_copy_of_a_tape_shares_the_lists_in_it():
         return items[-1] * s
 
     check_function(f, order=2, routes=("two regions",))
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_a_vector_is_read_whole_before_it_is_stored_at_another_stride(route):
+    """NumPy's own store would repeat an element in each of these."""
+
+    def f(x, own):
+        a, m = np.tile(x, 2) * np.arange(8), np.outer(x, x + 1)
+        a[::2] = own(a[:4])
+        m.reshape(-1)[5::5] = own(m[2, :-1])
+        m[1] = own(m[:, 2])
+        m[:, 2][...] = own(m[1])
+        return score(a[4:] * a[:4]) + score(m @ x)
+
+    x, v = np.array([0.7, -0.4, 0.3, 1.1]), np.array([0.3, 1.0, -0.5, 0.8])
+    slope = (f(x + 1e-6 * v, np.copy) - f(x - 1e-6 * v, np.copy)) / 2e-6
+    with taking(route):
+        value, gradient = ad.value_and_grad(f, target=TARGETS[route])(x, np.asarray)
+        pair = ad.jvp(f, (x, np.asarray), (v, None), target=TARGETS[route])
+    assert [value, gradient @ v, *pair] == pytest.approx([f(x, np.copy), slope] * 2)
+
+
+def test_a_store_between_like_strides_takes_no_copy():
+    def f(m):
+        m[:, 0] = m[:, -2]
+        m[0, 1:] = m[1][:-1]
+        return np.sum(m)
+
+    assert "copy" not in ad.source(f, np.ones((4, 4)), mode="jvp").replace("d_m.copy()", "")

@@ -71,3 +71,15 @@ def test_each_line_of_an_open_mesh_is_a_view_of_its_own_argument():
         return total
 
     assert check_function(f)["native", "kernels"]
+
+
+def test_a_contiguous_array_stays_so_when_a_branch_joins_it_with_a_view():
+    def f(s, x, n):
+        z = np.sin(x + s)
+        x.reshape(2, 2).T[0] += 0.7
+        z = x if n == 2 else z[::-1]
+        for _ in range(n):
+            x.reshape(2, 2).ravel()[n] = s * z[0]
+        return score(x) + score(z)
+
+    assert check_function(f, jit=True, routes=["native"])["native", "kernels"]

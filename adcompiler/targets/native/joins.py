@@ -1,7 +1,7 @@
-"""Keep the arrays that a kernel writes apart from those that may be read-only.
+"""Keep a kernel's arrays apart from those that may be read-only, or may not be contiguous.
 
-Being read-only is part of an array's type in Numba. A name has one type, which also spreads back to
-whatever is assigned to it, so one read-only value of a name would forbid filling the others.
+Both are part of an array's type in Numba. A name has one type, which also spreads back to whatever
+is assigned to it. So one such value of a name would forbid filling or reshaping the others.
 """
 
 from collections.abc import Collection
@@ -20,10 +20,10 @@ def separate_read_only(body: Block, unwritten: Collection[Var]) -> set[Operand]:
         start = len(sources) - len(joined)
         found = sources[:start]
         for source, join in zip(sources[start:], joined, strict=True):
-            if join in doubtful and source not in doubtful:
+            if (join in doubtful and source not in doubtful) or _loses_layout(source, join):
                 calls.append(call := ops.Call([source], alias, may_alias=True))
-                call.results, call.derivative = [source := Var(source.type, op=call)], True
-                doubtful.add(source)
+                call.results, call.derivative = [source := Var(join.type, op=call)], True
+                doubtful.update([source] if join in doubtful else [])
             found.append(source)
         return found
 
@@ -36,6 +36,10 @@ def separate_read_only(body: Block, unwritten: Collection[Var]) -> set[Operand]:
                 inner.results = guarded(inner.results, op.results, inner.ops)
             block.ops.append(op)
     return doubtful
+
+
+def _loses_layout(source: Operand, join: Var) -> bool:
+    return isinstance(source, Var) and isinstance(source.type, Array) and source.type != join.type
 
 
 def _may_be_read_only(body: Block, unwritten: Collection[Var]) -> set[Operand]:
