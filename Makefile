@@ -40,7 +40,7 @@ conformance-%: $(VENV)/.has-packages
 second: $(VENV)/.has-packages
 	$(BIN)/python tests/conformance/run.py semantics programs packages --second
 
-# About an hour. A run that is interrupted resumes from its journal.
+# Up to an hour. A run that is interrupted resumes from its journal.
 generated: $(VENV)/.has-test
 	$(BIN)/python tests/generated/campaign.py --count 5000 --journal build/interpreted.jsonl
 	$(BIN)/python tests/generated/campaign.py --count 300 --jit --journal build/compiled.jsonl
