@@ -4,6 +4,7 @@ import bisect
 import cmath
 import math
 import statistics
+import sys
 from typing import Any
 
 import numpy as np
@@ -100,6 +101,19 @@ def frexp(x: Any, /) -> Any:
 @linear(math.fsum)
 def fsum_transpose(d: Any, values: Any, /) -> Any:
     return np.broadcast_to(d, values.shape) if isinstance(values, np.ndarray) else [d] * len(values)
+
+
+def sumprod(p: Any, q: Any, /) -> Any:
+    total = 0
+    for first, second in zip(p, q, strict=True):
+        total = total + first * second
+    return total
+
+
+if sys.version_info >= (3, 12):
+    composite(math.sumprod, by_value=True)(sumprod)
+if sys.version_info >= (3, 13):
+    elementwise(math.fma, lambda a, b, c, y: b, lambda a, b, c, y: a, lambda a, b, c, y: 1)
 
 
 @composite(math.prod)

@@ -70,7 +70,8 @@ def _classified(name: str, function: Any) -> tuple[Result, str]:
 def _public_functions(library: str) -> Iterator[tuple[str, Any]]:
     package, _, last = library.rpartition(".")
     owner = getattr(np, last) if package == "numpy" else importlib.import_module(library)
-    names = getattr(owner, "__all__", None) or [name for name in vars(owner) if name[0] != "_"]
+    listed = [x for x in getattr(owner, "__all__", ()) if x[0] != "_" or x.endswith("__")]
+    names = listed or [name for name in vars(owner) if name[0] != "_"]
     for name in sorted(set(names) & set(dir(owner))):
         value, path = getattr(owner, name), f"{library}.{name}".removeprefix("builtins.")
         if not isinstance(value, ModuleType) and (callable(value) or owner is np.ndarray):

@@ -7,6 +7,7 @@ import ast
 import operator
 import sys
 from collections.abc import Callable
+from types import CodeType
 from typing import Any, Literal
 
 import gast
@@ -202,11 +203,23 @@ class Expressions:
         pairs = zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True)
         by_keyword = [(self.mangled(name.id), self.lower(value)) for name, value in pairs if value]
         defaults = self.each(node.args.defaults)
-        return s.Closure(code, defaults, by_keyword, self._annotations(node), position=at)
+        annotations = self._annotations(node)
+        if sys.version_info >= (3, 14) and annotations:
+            annotations = self._annotator(code, at) or annotations
+        return s.Closure(code, defaults, by_keyword, annotations, position=at)
+
+    def _annotator(self, code: CodeType, at: Position) -> list[tuple[str, s.Expr]]:
+        """The function that gives annotations on demand. One that reads a class cannot be made."""
+        codes = [x for x in self.code.co_consts if isinstance(x, CodeType)]
+        before = codes[: codes.index(code)][-1:] if code in codes else []
+        found = [
+            x for x in before if x.co_name == s.ANNOTATE and "__classdict__" not in x.co_freevars
+        ]
+        return [(s.ANNOTATE, s.Closure(x, [], [], position=at)) for x in found]
 
     def _annotations(self, node: Syntax) -> list[tuple[str, s.Expr]]:
-        """Those that the ``def`` statement evaluates. From Python 3.14 on, it evaluates none."""
-        if isinstance(node, gast.Lambda) or _type_parameters(node) or sys.version_info >= (3, 14):
+        """Those of a ``def`` statement, as text where it does not evaluate them."""
+        if isinstance(node, gast.Lambda) or _type_parameters(node):
             return []
         given = node.args
         names = *given.args, *given.posonlyargs, given.vararg, *given.kwonlyargs, given.kwarg

@@ -124,6 +124,9 @@ class Named(Expr):
     value: Expr
 
 
+ANNOTATE = "__annotate__"  # As the key of an annotation: the function that computes them all.
+
+
 @dataclass(eq=False)
 class Closure(Expr):
     """Make a function from ``code``, capturing its ``co_freevars``. Both ``lambda`` and ``def``.

@@ -22,6 +22,7 @@ from adcompiler.specialize.arrays import as_array, as_numeric, cast
 from adcompiler.specialize.context import Context
 from adcompiler.specialize.indexing import require_castable
 from adcompiler.specialize.values import Tuple, Value, is_array, is_none
+from adcompiler_rules.numpy.signatures import declared_signature
 from adcompiler_rules.primitives import select
 from adcompiler_rules.registry import extension_of
 
@@ -37,7 +38,7 @@ def signature_of(function: Any) -> inspect.Signature | None:
     try:
         return inspect.signature(function)
     except (TypeError, ValueError):
-        return None
+        return declared_signature(function)
 
 
 def mismatch(taken: inspect.Signature | None, args: Args, kwargs: Keywords) -> str | None:

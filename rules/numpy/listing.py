@@ -9,12 +9,12 @@ from adcompiler_rules.unsupported import find
 # The dynamic route follows NumPy's own Python, or a definition in ``plain``.
 FOLLOWED = """
     apply_over_axes asarray_chkfinite asfortranarray asmatrix bmat broadcast fromfunction fromiter
-    matrix frompyfunc histogram2d histogramdd i0 intersect1d kaiser ndenumerate nditer poly poly1d
-    polydiv polymul real_if_close require roots row_stack setdiff1d setxor1d trim_zeros union1d
-    unique_all unique_counts unique_inverse unique_values unstack vectorize fft.fftfreq
+    trapz matrix frompyfunc histogram2d histogramdd i0 intersect1d kaiser ndenumerate nditer poly
+    poly1d polydiv polymul real_if_close require roots row_stack setdiff1d setxor1d trim_zeros
+    union1d unique_all unique_counts unique_inverse unique_values unstack vectorize fft.fftfreq
     fft.rfftfreq lib.stride_tricks.as_strided ndarray.flat ndarray.to_device ndarray.tolist
-    ndarray.view emath.arccos emath.arcsin emath.arctanh emath.log emath.log10 emath.log2
-    emath.logn emath.power emath.sqrt
+    ndarray.view emath.arccos emath.arcsin emath.arctanh emath.log emath.log10 emath.log2 emath.logn
+    emath.power emath.sqrt
 """
 
 # These give no float, or make floats only from integers, text and files.
@@ -28,7 +28,7 @@ CONSTANT = """
     min_scalar_type mintypecode ndarray ndindex number object_ packbits printoptions promote_types
     record result_type set_printoptions setbufsize seterr seterrcall shares_memory show_config
     show_runtime signedinteger str_ test timedelta64 typename ufunc unpackbits unsignedinteger void
-    all any empty ones zeros
+    all any empty ones zeros in1d ndarray.itemset ndarray.newbyteorder ndarray.ptp
     linalg.LinAlgError ndarray.device ndarray.dtype ndarray.flags ndarray.itemsize
     ndarray.nbytes ndarray.ndim ndarray.setflags ndarray.shape ndarray.size ndarray.strides
     polynomial.set_default_printstyle polynomial.chebyshev.chebpts1 polynomial.chebyshev.chebpts2

@@ -144,8 +144,10 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: 
 
 
 @extension(np.clip, np.ndarray.clip)
-def clip_in_type(a: Any, *, dtype: Any = None, casting: Any = "same_kind", **bounds: Any) -> Any:
-    return np.positive(clip(a, **bounds), dtype=dtype, casting=casting)
+def clip_in_type(
+    a: Any, *given: Any, dtype: Any = None, casting: Any = "same_kind", **bounds: Any
+) -> Any:
+    return np.positive(clip(a, *given, **bounds), dtype=dtype, casting=casting)
 
 
 @composite(np.piecewise, by_value=True)

@@ -59,6 +59,23 @@ def add_up_exactly(items: Any, /) -> Any:
     return math.fsum(np.array([float(item) for item in items]))
 
 
+def is_long_array(*args: Any, **kwargs: Any) -> bool:
+    return len(args) == 1 and type(args[0]) is np.ndarray and args[0].size > 1
+
+
+def _cast(dtype: type) -> Callable[[Any], Any]:
+    """Older releases make a scalar of one element, so there the call has no static type."""
+
+    def cast(a: Any, /) -> Any:
+        return np.asarray(a, dtype)
+
+    return cast
+
+
+for _dtype in np.float32, np.float64:
+    special_case(_dtype, when=is_long_array)(_cast(_dtype))
+
+
 # Objects whose comparisons are written in Python
 
 

@@ -41,9 +41,9 @@ matrix() {
     local python numpy=numpy
     python=$(interpreter "$1")
     if [[ $2 == oldest ]]; then
-        # The first NumPy 2 that has wheels for this Python.
+        # The oldest NumPy that we declare and that has wheels for this Python.
         case $1 in
-            3.11 | 3.12) numpy='numpy==2.0.0' ;;
+            3.11 | 3.12) numpy='numpy==2.0.1' ;;
             3.13) numpy='numpy==2.1.0' ;;
             *) numpy='numpy==2.3.2' ;;
         esac

@@ -77,7 +77,7 @@ def test_a_subclass_that_changes_a_result_unseen_is_refused():
         def __array_wrap__(self, array, context=None, return_scalar=False):
             return 2 * np.asarray(array)
 
-    with pytest.raises(ad.CompileError, match=r"Doubling changes what numpy\.sin computes"):
+    with pytest.raises(ad.CompileError, match=r"Doubling changes what (numpy\.)?sin computes"):
         gradient(lambda x: np.sin(x.view(Doubling)).sum(), X)
 
 

@@ -12,6 +12,7 @@ DEFAULTS_FOR  Optional: modules by their prefix. An elementwise function of thei
 
 import ast
 import cmath
+import copy
 import importlib.util
 import math
 import operator
@@ -23,10 +24,13 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from adcompiler_rules.kinds import Composite, Elementwise
 from adcompiler_rules.registry import key_of, registered
 
+IS_OTHER_NUMPY = not np.__version__.startswith("2.4.")  # than the examples are written for
+for_this_release = pytest.mark.skipif(IS_OTHER_NUMPY, reason="the examples are for NumPy 2.4")
 SUBSCRIPTED = "np.r_", "np.c_", "np.mgrid", "np.ogrid"
 EXCEPTIONS = {
     "real": "It runs on complex numbers, which its rule declines: the answer is right or refused.",
@@ -162,7 +166,18 @@ def _example(text, module):
 
 def _written(module):
     texts = [text.strip() for text in re.split(r"[;\n]", module.EXAMPLES)]
-    return [_example(text, module) for text in texts if text]
+    examples = [_example(text, module) for text in texts if text]
+    return list(filter(_runs, examples)) if IS_OTHER_NUMPY else examples
+
+
+def _runs(example):
+    """Whether this release has the functions and keywords that it uses."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            eval(example.text, example.namespace | copy.deepcopy(example.inputs))
+    except (AttributeError, TypeError, ValueError):
+        return False
+    return True
 
 
 def _method_call(name, ufunc, method):

@@ -30,7 +30,8 @@ def _build_class(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) ->
     if not reaches_active(ledger, [body, *kwargs.values()]):
         return function(*args, **kwargs)
     defined = call_dynamically(ledger, body, (), {}) | {"__qualname__": body.__code__.co_qualname}
-    members = {key: x for key, x in defined.items() if key in body.__code__.co_names}
+    names = *body.__code__.co_names, "__annotations__"  # Python 3.14 stores a function for those.
+    members = {key: x for key, x in defined.items() if key in names}
     data = [x for x in members.values() if not (callable(x) or hasattr(x, "__get__"))]
     if _runs_hooks(bases, kwargs, members) and reaches_active(ledger, [*data, *kwargs.values()]):
         cause = "a metaclass or a hook such as __init_subclass__ is given a differentiated value"

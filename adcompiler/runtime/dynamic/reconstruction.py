@@ -80,9 +80,11 @@ class _Reader:
         self._code = code
         self._stack: list[Any] = []
         self._keywords: tuple[str, ...] = ()
+        self._previous = ""
         for step in dis.get_instructions(code):
             if step.opname not in _SILENT:
                 self._read(step)
+            self._previous = step.opname
 
     def _pop(self, count: int) -> list[Any]:
         return [self._stack.pop() for _ in range(count)][::-1]
@@ -132,7 +134,9 @@ class _Reader:
                 labels = [""] * (count - len(names)) + [f"{name}=" for name in names]
                 self._call(list(map("{}{}".format, labels, self._pop(count))))
             case "CALL_FUNCTION_EX":
-                keywords = [*map(_as_keyword, stack.pop())] if count else []
+                # From Python 3.14 on it has no flag, and a null stands for no keywords.
+                has_keywords = self._previous != "PUSH_NULL" if step.arg is None else count
+                keywords = [*map(_as_keyword, stack.pop())] if has_keywords else []
                 given = stack.pop()
                 self._call([*(given if isinstance(given, _Display) else [f"*{given}"]), *keywords])
             case "STORE_FAST":

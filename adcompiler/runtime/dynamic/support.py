@@ -6,6 +6,7 @@ import sys
 from collections.abc import Hashable
 from typing import Any, NoReturn
 
+from adcompiler.ir.surface import ANNOTATE
 from adcompiler.runtime.dynamic import caches, ordering, threads  # noqa: F401  (handlers)
 from adcompiler.runtime.dynamic.attributes import Attributes, get_attribute
 from adcompiler.runtime.dynamic.calls import call, call_special
@@ -80,7 +81,10 @@ def instantiated(exception: Any) -> Any:
 
 
 def annotated(function: Any, annotations: dict[str, Any]) -> Any:
-    function.__annotations__ = annotations
+    if ANNOTATE in annotations:
+        function.__annotate__ = annotations[ANNOTATE]
+    else:
+        function.__annotations__ = annotations
     return function
 
 

@@ -10,8 +10,8 @@ from adcompiler_rules.primitives import unsupported
 
 
 def stored(interpolant: Any, name: str) -> Any:
-    """Recent releases keep an array behind a property that converts it for the caller."""
-    private = "_" + name
+    """Recent releases keep an array in a delegate, or behind a property that converts it."""
+    interpolant, private = getattr(interpolant, "_delegate_to", interpolant), "_" + name
     return getattr(interpolant, private if hasattr(interpolant, private) else name)
 
 

@@ -33,6 +33,8 @@ np.sinc(x / 40); np.longdouble(s); np.clongdouble(s)
 v / (i + 1); v.real; v.imag; v.conj(); v.conjugate(); (s + 1j * t).conjugate()
 np.float16(s); np.float32(s); np.complex64(s)
 """
+if hasattr(math, "sumprod"):
+    EXAMPLES += "math.sumprod(v, w); math.sumprod([s, t], (r, 2))"
 
 EXCEPTIONS = {
     "real": r"clip\(|imum\.|np\.fm(ax|in)|math\.dist",
