@@ -130,7 +130,7 @@ def _parameters(function: Any, count: int, keywords: list[str]) -> list[_Paramet
         return [_Parameter(x.name, x.kind) for x in declared]
     positional = [x for x in declared if x.kind <= x.POSITIONAL_OR_KEYWORD]
     known = [x.name for x in positional]
-    if isinstance(function, np.ufunc) and not declared:  # Older releases give it no signature.
+    if isinstance(function, np.ufunc) and not known:  # Older releases give it no signature.
         known = [f"x{k + 1}" for k in range(function.nin)] if function.nin > 1 else ["x"]
     names = [known[k] if k < len(known) else f"arg{k}" for k in range(count)]
     given = [_Parameter(name, _Parameter.POSITIONAL_OR_KEYWORD) for name in names]

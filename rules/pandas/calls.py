@@ -122,7 +122,9 @@ def other_call(tracker: Tracker, function: Any, args: Arguments, kwargs: Keyword
         if not isinstance(table, TABLES):
             return array
         labelled = type(table)(array, *table.axes, copy=False)  # So the variable becomes a table.
-        return labelled.rename(table.name) if table.ndim == 1 else labelled
+        if table.ndim == 1:
+            labelled.name = table.name  # Before pandas 3, rename would copy the values.
+        return labelled
     if isinstance(function, np.ufunc) or function in _BINARY.values():
         result = function(*map(apart, args))
         if function in (np.matmul, operator.matmul):

@@ -251,7 +251,7 @@ def test_in_native_code(f):
 
 
 def in_the_order_of_a_set(x):
-    return sum(place * x[key % 5] ** 2 for place, key in enumerate({9, 1, 16, 3}))
+    return sum(place * x[key % 5] ** 2 for place, key in enumerate(set(range(45, 0, -11))))
 
 
 def set_updated_under_another_name(x):
