@@ -35,6 +35,8 @@ def computed(formula: Formula, scope: FunctionType) -> list[Any] | None:
     if formula.wait > 0:
         formula.wait -= 1
     elif formula.declined <= _SETTLING and (ledger := current()) is not None:
+        if ledger.target == "cupy":  # Each operation must then choose between host and device.
+            return None
         function = closure(formula.code, scope)
         value = regions.try_function(ledger, function, formula.code, (), {}, True)
         formula.declined = formula.declined + 1 if value is regions.DECLINED else 0
