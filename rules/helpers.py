@@ -40,6 +40,11 @@ def as_result(a: Any) -> Any:
     return a[()] if isinstance(a, np.ndarray) and knows_rank(a) and a.ndim == 0 else a
 
 
+def is_constant(x: Any) -> bool:
+    """Whether the compiler knows the value of a number, so that a branch on it vanishes."""
+    return False
+
+
 # Axes
 
 
