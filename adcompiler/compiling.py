@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dis
+import functools
 import gc
 import logging
 import os
@@ -10,40 +12,83 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import wraps
-from typing import ParamSpec, TextIO, TypeVar
+from types import FrameType
+from typing import Any, ParamSpec, TextIO, TypeVar
 
 logger = logging.getLogger("adcompiler")
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-RECURSION_LIMIT = 6000
+_FREE_FRAMES = 6000  # that compiling has room for, however deep its caller is
+_FRAMES_FOR_A_CALL = 10  # of the user's, at most. It is what ends an endless recursion.
+_BYTES_FOR_A_CALL = 480  # of C's stack: it takes 380, and the rest is left for compiling
 _STACK_SLOTS = 2**15
 _YOUNG_OBJECTS = 50_000  # between collections, where Python's own number is 700 to 2000
 PATIENCE = 1.0  # Seconds of compiling before a terminal is told.
 _PAUSE = 0.5  # Compilations closer together than this are one wait for the user.
 
+# Locks
 
-class _State:
-    def __init__(self) -> None:
-        self.compiler = threading.RLock()
-        self.terminal = threading.Lock()  # Held while progress may be shown.
-        self.recursion = threading.Lock()
-        self.recursing: set[object] = set()
-        self.usual_limit = 0
-        self.waiting_since = self.waited_until = -_PAUSE
+_locks: list[Any] = []
 
 
-_state = _State()
-if hasattr(os, "register_at_fork"):  # A child has none of the threads that held the locks.
-    os.register_at_fork(after_in_child=lambda: globals().update(_state=_State()))
+def fork_safe(lock: T) -> T:
+    """Make a fork wait for ``lock``, or the child would inherit it held by a thread that is gone.
+
+    The child so never sees half a compilation either. A fork takes the locks in the order in which
+    they came here, so a thread that holds one must not wait for an earlier one.
+    """
+    _locks.append(lock)
+    return lock
+
+
+compiler_lock = fork_safe(threading.RLock())
+_held_for_fork: list[Any] = []
+
+
+def _before_fork() -> None:
+    for lock in _locks:
+        lock.acquire()
+        _held_for_fork.append(lock)
+
+
+def _after_fork() -> None:
+    held, _held_for_fork[:] = _held_for_fork[::-1], []
+    for lock in held:
+        lock.release()
+
+
+def _after_fork_in_child() -> None:
+    _after_fork()
+    _recursion.forget_other_threads()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork_in_child
+    )
+
+
+class cached_property(functools.cached_property[T]):  # noqa: N801
+    """Computes under the compiler's lock. Python 3.11's has a lock that no fork would wait for."""
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        if instance is None:
+            return self
+        with compiler_lock:
+            if self.attrname not in (known := vars(instance)):
+                known[self.attrname] = self.func(instance)
+            return known[self.attrname]
 
 
 @contextmanager
 def compiling(subject: str) -> Iterator[None]:
-    with _state.compiler, deeper_recursion(), fewer_collections(), progress(subject):
+    with compiler_lock, deeper_recursion(), fewer_collections(), progress(subject):
         yield
+
+
+# Memory and the stack
 
 
 @contextmanager
@@ -71,32 +116,94 @@ def with_large_stack(function: Callable[P, T]) -> Callable[P, T]:
         return function(*args, **kwargs)
 
     call.__code__ = call.__code__.replace(co_stacksize=_STACK_SLOTS)
-    return wraps(function)(call)
+    return functools.wraps(function)(call)
+
+
+class _RecursionLimit:
+    """The limit is the process's: it is the largest that any thread needs, or else the user's."""
+
+    def __init__(self) -> None:
+        self.lock = fork_safe(threading.RLock())
+        self.needs: dict[object, tuple[int, int]] = {}  # a thread and a depth for each request
+        # The user's limit behind each that was set here. Any other that is found is the user's own.
+        self._replaced: dict[int, int] = {}
+
+    def update(self) -> None:
+        found = sys.getrecursionlimit()
+        limit = usual = self._replaced.get(found, found)
+        if self.needs:
+            depth = min(max(x for _, x in self.needs.values()), _FRAMES_FOR_A_CALL * usual)
+            limit = min(depth + max(usual, _FREE_FRAMES), 2**31 - 1)
+            self._replaced[limit] = usual
+        sys.setrecursionlimit(limit)
+        if not self.needs:
+            self._replaced.clear()
+
+    def forget_other_threads(self) -> None:
+        self.needs = {x: need for x, need in self.needs.items() if need[0] == threading.get_ident()}
+        self.update()
+
+
+_recursion = _RecursionLimit()
 
 
 @contextmanager
 def deeper_recursion() -> Iterator[None]:
-    """The limit is the process's, so it is put back only when no thread needs more."""
-    state, user = _state, object()
+    """Start the count of frames afresh, so that none of those below count against the limit."""
+    request, need = object(), (threading.get_ident(), sum(1 for _ in _frames()))
     try:
-        with state.recursion:
-            if not state.recursing:
-                state.usual_limit = sys.getrecursionlimit()
-            state.recursing.add(user)
-            sys.setrecursionlimit(max(state.usual_limit, RECURSION_LIMIT))
+        with _recursion.lock:
+            _recursion.needs[request] = need
+            _recursion.update()
         yield
     finally:
-        with state.recursion:
-            if state.recursing == {user}:
-                sys.setrecursionlimit(state.usual_limit)
-            state.recursing.discard(user)
+        with _recursion.lock:
+            _recursion.needs.pop(request, None)
+            _recursion.update()
+
+
+def is_stack_nearly_full() -> bool:
+    """Python 3.11 recurses in C for each ``f(*args)``, and crashes if that overflows the stack."""
+    if sys.version_info >= (3, 12):
+        return False
+    starred = dis.opmap["CALL_FUNCTION_EX"]
+    calls = sum(frame.f_code.co_code[frame.f_lasti] == starred for frame in _frames())
+    return calls * _BYTES_FOR_A_CALL > _stack_size()
+
+
+def _stack_size() -> int:
+    if sys.platform == "win32":
+        return 2_000_000
+    import resource
+
+    size = resource.getrlimit(resource.RLIMIT_STACK)[0]
+    return 2**23 if size == resource.RLIM_INFINITY else size
+
+
+def _frames() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe()
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
+
+
+# Progress
+
+
+class _Terminal:
+    def __init__(self) -> None:
+        self.lock = threading.Lock()  # Held while progress may be shown.
+        self.waiting_since = self.waited_until = -_PAUSE
+
+
+_terminal = _Terminal()
 
 
 @contextmanager
 def progress(subject: str) -> Iterator[None]:
     """If this takes long, count the seconds on a terminal, in a line that is erased afterwards."""
-    state, stream = _state, sys.stderr
-    if not (_is_terminal(stream) and state.terminal.acquire(blocking=False)):
+    state, stream = _terminal, sys.stderr
+    if not (_is_terminal(stream) and state.lock.acquire(blocking=False)):
         yield
         return
     done = threading.Event()
@@ -111,7 +218,7 @@ def progress(subject: str) -> Iterator[None]:
     finally:
         done.set()
         state.waited_until = time.monotonic()
-        state.terminal.release()
+        state.lock.release()
         if counter.is_alive():
             counter.join()
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
+from adcompiler.compiling import cached_property
 from adcompiler.errors import Origin
 from adcompiler.targets.tracebacks import Listing
 from adcompiler_rules.plain.originals import original

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from adcompiler.compiling import cached_property
 from adcompiler.runtime import dispatch, inspection
 from adcompiler.runtime.derivative import Derivative
 from adcompiler.runtime.dynamic.calls import call

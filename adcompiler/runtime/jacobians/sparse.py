@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from adcompiler.compiling import cached_property
 from adcompiler.runtime import dispatch, dynamic
 from adcompiler.runtime.dynamic.refusals import refuse
 from adcompiler.runtime.jacobians import patterns

@@ -30,7 +30,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.extending import _Intrinsic
 from numba.core.runtime import rtsys
 
-from adcompiler.compiling import fewer_collections, progress, with_large_stack
+from adcompiler.compiling import compiler_lock, compiling, fork_safe, with_large_stack
 from adcompiler.targets.native import cache_folder
 from adcompiler.targets.native.passes import KernelCompiler
 from adcompiler_rules.plain.originals import original
@@ -38,6 +38,8 @@ from adcompiler_rules.plain.originals import original
 _PREFIX = "adcompiler_native_"
 _FORMAT = 1  # of what _DiskCache stores
 _VERSIONED = {"numpy", "numba", "llvmlite", *sys.stdlib_module_names}
+
+fork_safe(global_compiler_lock)  # The user's own functions compile under it too.
 
 
 class _UnkeyableError(Exception):
@@ -47,7 +49,7 @@ class _UnkeyableError(Exception):
 def njit(signature: str | None = None, **options: Any) -> Callable[[FunctionType], Any]:
     def decorate(function: FunctionType) -> Any:
         if not numba.config.DISABLE_JIT:
-            with suppress(_UnkeyableError), global_compiler_lock:
+            with suppress(_UnkeyableError), compiler_lock, global_compiler_lock:
                 return _dispatcher(function, signature, options)
         return numba.njit(signature, **options)(function)
 
@@ -62,8 +64,7 @@ def _dispatcher(function: FunctionType, signature: str | None, options: dict[str
         passes = {"pipeline_class": KernelCompiler} if is_kernel else {}
         dispatcher = numba.njit(**options, **passes)(moved)
         dispatcher._cache = _DiskCache(moved.__module__)
-        hastened = fewer_collections()(with_large_stack(dispatcher.compile))
-        dispatcher.compile = progress("native code")(hastened)
+        dispatcher.compile = compiling("native code")(with_large_stack(dispatcher.compile))
         if signature is not None:
             dispatcher.compile(signature)
             dispatcher.disable_compile()
