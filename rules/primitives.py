@@ -122,6 +122,16 @@ def cumprod_cotangent(d: Any, a: Any, axis: int) -> Any:
     return np.where(is_zero, at_zero, np.where(is_tiny, late, early + tiny * late))
 
 
+def tanh_slope(x: Any, y: Any) -> Any:
+    """1 - y * y for a real y = tanh(x). That cancels in the tails, and cosh is slow."""
+    if y.size < 256:
+        return np.cosh(x) ** -2.0
+    slope = 1 - y * y
+    tails = slope < np.finfo(y.dtype).eps ** 0.2
+    slope[tails] = 1 / np.cosh(x[tails]) ** 2
+    return slope
+
+
 def binned(a: Any, bins: Any, bounds: Any, density: Any, weights: Any) -> Any:
     """``np.histogram``, whose edges are never the very array that it was given."""
     heights, edges = np.histogram(a, bins, bounds, density=density, weights=weights)

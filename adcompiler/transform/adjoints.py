@@ -249,13 +249,14 @@ class Adjoints:
             if arg not in self.activity:
                 continue
             start = len(builder.block.ops)
-            factor = calculus.apply(builder, slope, *record.args, *record.results)
-            if has_kind(factor.type, "c"):
-                factor = calculus.apply(builder, np.conjugate, factor)
+            factors = [
+                calculus.apply(builder, np.conjugate, x) if has_kind(x.type, "c") else x
+                for x in calculus.factors_of(builder, slope, *record.args, *record.results)[::-1]
+            ]
             self.shapes.visit(Block(ops=builder.block.ops[start:]))
-            if (term := calculus.scaled(builder, narrow, factor)) is None:
+            if (term := calculus.scaled(builder, narrow, factors)) is None:
                 continue
-            if narrow is not d and self.shapes[factor] != shape:
+            if narrow is not d and all(self.shapes[x] != shape for x in factors):
                 term = d if term is narrow else builder.broadcast(term, builder.shape_of(op.result))
             self.d.add(arg, self._summed_to(term, shape, arg))
 

@@ -31,7 +31,7 @@ from adcompiler.specialize.calls import Specializer
 from adcompiler.specialize.context import Context, PathEnds
 from adcompiler.specialize.hints import Hints, Restart
 from adcompiler.specialize.library import name_of, rule_signature
-from adcompiler.specialize.values import Value, describe, is_numeric
+from adcompiler.specialize.values import Tuple, Value, describe, is_numeric
 from adcompiler_rules.kinds import Elementwise, Explicit, Linear, Marker, Rule
 from adcompiler_rules.partials import SQUARE
 from adcompiler_rules.primitives import select, times
@@ -127,16 +127,20 @@ def like_value(builder: Builder, d: Operand, model: Type) -> Operand:
     return apply(builder, plain if model.flavor == "python" else model.dtype.type, d)
 
 
-def scaled(builder: Builder, d: Operand, partial: Operand) -> Operand | None:
-    """``d`` times a partial derivative, or None if that is certainly zero."""
-    if isinstance(partial, Const) and (partial.value == 1 or partial.value is False):
-        return d if partial.value else None
-    if has_kind(partial.type, "b"):
-        on_arrays = has_axes(d.type) or has_axes(partial.type)
-        if not on_arrays and isinstance(d.type, Array):
-            d = builder.index(d, ())
-        return builder.map(np.where if on_arrays else select, partial, d, Const(0.0))
-    return builder.map(times, d, partial)
+def scaled(builder: Builder, d: Operand, factors: Sequence[Operand]) -> Operand | None:
+    """``d`` times each factor in turn, or None if that is certainly zero."""
+    for factor in factors:
+        if isinstance(factor, Const) and (factor.value == 1 or factor.value is False):
+            if not factor.value:
+                return None
+        elif has_kind(factor.type, "b"):
+            on_arrays = has_axes(d.type) or has_axes(factor.type)
+            if not on_arrays and isinstance(d.type, Array):
+                d = builder.index(d, ())
+            d = builder.map(np.where if on_arrays else select, factor, d, Const(0.0))
+        else:
+            d = builder.map(times, d, factor)
+    return d
 
 
 # Rules
@@ -171,6 +175,16 @@ def number(value: Value) -> Operand:
 
 def apply(builder: Builder, function: Any, *args: Operand) -> Operand:
     return inline(builder, lambda context: number(context.apply(function, *args)))
+
+
+def factors_of(builder: Builder, partial: Any, *args: Operand) -> list[Operand]:
+    """A partial derivative, as the factors that a tangent meets from first to last."""
+
+    def work(context: Context) -> list[Operand]:
+        value = context.apply(partial, *args)
+        return list(map(number, context.items(value) if isinstance(value, Tuple) else [value]))
+
+    return inline(builder, work)
 
 
 def rule_for(op: ops.Map | ops.Call, is_active: Callable[[Operand], bool]) -> Rule | str | None:

@@ -196,8 +196,8 @@ class Tangents(Mirror):
         builder, terms, is_whole = self.builder, [], False
         for arg, slope in calculus.slopes(op, rule):
             if (d := self._read(arg)) is not None:
-                factor = calculus.apply(builder, slope, *op.args, op.result)
-                if (term := calculus.scaled(builder, d, factor)) is not None:
+                factors = calculus.factors_of(builder, slope, *op.args, op.result)
+                if (term := calculus.scaled(builder, d, factors)) is not None:
                     terms.append(term)
                     is_whole |= self.shapes.agree(arg, op.result)
         if not terms:
