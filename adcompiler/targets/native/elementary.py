@@ -45,6 +45,13 @@ def tanh(x: float) -> float:
     return math.copysign(grown / (grown + 2), x) if x == x else x
 
 
+@inlined()
+def tanh_slope(x: float, y: float) -> float:
+    """1 - y * y, where 1 - |y| is exp(-2 |x|) (1 + |y|)."""
+    decayed: float = exp(-2 * abs(x))
+    return decayed * (1 + abs(y)) * (1 + abs(y))
+
+
 @inlined("contract")
 def log(x: float) -> float:
     tiny = x < 2.2250738585072014e-308
