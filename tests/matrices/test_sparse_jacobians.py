@@ -1,5 +1,7 @@
 """``sparse=True``: patterns, colours, and what makes a pattern stale."""
 
+import math
+
 import numpy as np
 import pytest
 from matrix_programs import PROGRAMS, X, differences, dynamically, sparse_product, stencil
@@ -63,6 +65,23 @@ def test_a_pattern_is_never_stale(f):
     for x in X, -X, X, np.append(X, 0.2):
         assert_allclose(jacobian(x, places).toarray(), ad.jacobian(f)(x, places))
         places += 1  # In place.
+
+
+def handles(x):
+    try:
+        first = math.log(x[0])
+    except ValueError:
+        first = x[1] * x[2]
+    r = x**2
+    r[0], r[-1] = first, np.sum(x)
+    return r
+
+
+@pytest.mark.parametrize("mode", ["auto", "forward", "reverse"])
+def test_a_pattern_is_not_reused_when_a_handler_runs(mode):
+    jacobian, x = ad.jacobian(handles, sparse=True, mode=mode), np.arange(1.0, 7.0)
+    for x[0] in 1.0, -1.0, 2.0:
+        assert_allclose(jacobian(x).toarray(), ad.jacobian(handles)(x))
 
 
 def test_a_steady_pattern_is_found_once(monkeypatch):

@@ -95,7 +95,7 @@ def dense(problem: Problem, mode: str, expects_tall: bool) -> Matrix:
     is_forward = mode == "forward" or (mode == "auto" and expects_tall)
     if is_forward and (found := by_columns(problem, mode == "auto")) is not None:
         return found
-    linear = Linearization(problem, on_the_ledger=is_forward)
+    linear = (Linearization.on_the_ledger if is_forward else Linearization.on_either_route)(problem)
     outputs = linear.outputs
     entries = _zeros(outputs, inputs)
     is_tall = inputs.dtype.kind == "f" and 2 * inputs.size < outputs.size

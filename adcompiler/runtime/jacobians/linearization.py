@@ -13,7 +13,7 @@ from typing import Any
 from adcompiler.runtime import dispatch, dynamic
 from adcompiler.runtime.dynamic.calls import call
 from adcompiler.runtime.jacobians.vectors import Vector
-from adcompiler.runtime.typed import Args, Keywords, Task
+from adcompiler.runtime.typed import Args, Keywords, Task, TypedVjp
 
 
 @dataclass
@@ -43,20 +43,42 @@ class Problem:
 class Linearization:
     """Only one that is made ``on_the_ledger`` can give products from the right."""
 
-    def __init__(self, problem: Problem, on_the_ledger: bool) -> None:
-        task, self.inputs = problem.task, problem.inputs
-        self.target, options = task.target, (task.variables, task.target, task.has_aux)
-        self.pullback: Callable[[Any], Args]
-        self.aux: Any
-        if on_the_ledger:
-            result, self.pullback = dynamic.vjp(
-                problem.callee, problem.args, problem.kwargs, *options, transposable=True
-            )
-            value, self.aux = result if task.has_aux else (result, None)
-        else:
-            made = dispatch.vjp(problem.callee, problem.args, *options, problem.kwargs)
-            value, self.aux, self.pullback = made
-        self.outputs = problem.outputs_of(value)
+    def __init__(
+        self, problem: Problem, value: Any, aux: Any, pullback: Callable[[Any], Args]
+    ) -> None:
+        self.target, self.inputs = problem.task.target, problem.inputs
+        self.outputs, self.aux, self.pullback = problem.outputs_of(value), aux, pullback
+
+    @classmethod
+    def on_the_ledger(cls, problem: Problem) -> Linearization:
+        task = problem.task
+        options = task.variables, task.target, task.has_aux
+        result, pullback = dynamic.vjp(
+            problem.callee, problem.args, problem.kwargs, *options, transposable=True
+        )
+        value, aux = result if task.has_aux else (result, None)
+        return cls(problem, value, aux, pullback)
+
+    @classmethod
+    def typed(cls, problem: Problem) -> Linearization | None:
+        """None if the call has no typed code, or if that gives the call up."""
+        task = Task(TypedVjp, problem.task.variables, problem.task.target, problem.task.has_aux)
+        compiled, leaves = dispatch.typed(task, problem.callee, problem.args, problem.kwargs)
+        if not isinstance(compiled, TypedVjp):
+            return None
+        try:
+            made = compiled.run(problem.args, problem.kwargs, leaves)
+        except Exception as error:
+            if compiled.specialization.gives_up(error):
+                return None
+            raise
+        return cls(problem, *made)
+
+    @classmethod
+    def on_either_route(cls, problem: Problem) -> Linearization:
+        task = problem.task
+        options = task.variables, task.target, task.has_aux
+        return cls(problem, *dispatch.vjp(problem.callee, problem.args, *options, problem.kwargs))
 
     def left_products(self, weights: Iterable[Any], into: Any) -> None:
         """Fill each row of a matrix with the next vector of weights times the Jacobian."""

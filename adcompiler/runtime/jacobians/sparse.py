@@ -108,14 +108,16 @@ class SparseJacobians:
                 if tracer.specialization.gives_up(error):
                     return None
                 raise
+        # The plan covers only the paths of typed code, not those of a call that it gives up.
         if not plan.by_columns:
-            return _evaluated(plan, Linearization(problem, on_the_ledger=False))
+            linear = Linearization.typed(problem)
+            return linear and _evaluated(plan, linear)
         directions = compiled.along(leaves, problem.inputs, plan.seeds)
         found = products(problem, compiled, leaves, directions, plan.count)
         return found and found._replace(entries=plan.expanded(found.entries.T))
 
     def _dynamic(self, problem: Problem) -> Matrix:
-        linear = Linearization(problem, on_the_ledger=True)
+        linear = Linearization.on_the_ledger(problem)
         try:
             pattern, is_transposable = patterns.of_linearization(linear)
         except MemoryError as error:
