@@ -121,6 +121,7 @@ class Expander(Expansion):
 
         Trailing axes are reduced in a register, and the others through memory.
         """
+        combine = np.logical_or if combine is np.add and result.dtype.kind == "b" else combine
         kept = len(space)
         while kept and (kept - 1 in axes or self.same(space[kept - 1], 1)):
             kept -= 1

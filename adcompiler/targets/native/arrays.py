@@ -36,3 +36,14 @@ def alias(_: Any, array: Any) -> Any:
         return values[0]
 
     return array(array), generate
+
+
+@intrinsic(lambda view: view)
+def in_order(_: Any, view: Any) -> Any:
+    """The same view, which is known to be in C order though Numba's own rules cannot tell."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        context.nrt.incref(builder, view, values[0])
+        return values[0]
+
+    return view.copy(layout="C")(view), generate

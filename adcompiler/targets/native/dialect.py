@@ -11,9 +11,9 @@ import numpy as np
 
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import NONE, ONE, Const, Op, Operand, Var
-from adcompiler.ir.types import List, Scalar, Type, dtype_of, has_kind
+from adcompiler.ir.types import Array, List, Scalar, Type, dtype_of, has_kind
 from adcompiler.optimize.fusion.nodes import Carve, Fill, Fold, Guard
-from adcompiler.targets.native import routines
+from adcompiler.targets.native import arrays, routines
 from adcompiler.targets.python import syntax
 from adcompiler.targets.python.expressions import Expressions
 from adcompiler.targets.python.statements import Statements
@@ -27,6 +27,14 @@ def _holds_only_numbers(type_: Type) -> bool:
     if isinstance(type_, List):
         return all(map(_holds_only_numbers, type_.columns))
     return isinstance(type_, Scalar) and type_.dtype.type in _LIKE_PYTHON
+
+
+def _hides_its_order(op: Op) -> bool:
+    """Whether it is a view in C order that Numba may take for strided, and refuse to reshape."""
+    if not isinstance(op, (ops.Index, ops.Transpose)):
+        return False
+    is_row = isinstance(op, ops.Index) and all(item == "index" for item in op.pattern)
+    return not is_row and isinstance(op.result.type, Array) and op.result.type.contiguous
 
 
 class KernelExpressions(Expressions):
@@ -45,6 +53,8 @@ class KernelExpressions(Expressions):
             # Numba infers a list's type from appends, but not from those made through another list.
             empty = ast.Slice(None, ast.Constant(0))
             return syntax.subscript(self._sample(op.result.type), empty)
+        if _hides_its_order(op):
+            return self.namespace.call(arrays.in_order, super().result_of(op))
         return super().result_of(op)
 
     def _sample(self, type_: Type) -> ast.expr:

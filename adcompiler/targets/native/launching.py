@@ -8,7 +8,6 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 
 workspace = threading.local()
@@ -33,6 +32,8 @@ def launch(
     handling = np.geterr().values()
     if "raise" in handling or "call" in handling or not can_take(args, written):
         return None
+    if hasattr(kernel, "is_rejected"):
+        return None
     saved = [(args[k], args[k].copy()) for k in fragile] if fragile else []
     memories = []
     for tape in tapes:
@@ -53,12 +54,14 @@ def launch(
     while True:
         if buffers:
             own[0].fill(0)
+        given = *args, *sum(memories, []), *own
         try:
-            given = *args, *sum(memories, []), *own
             is_compiled = hasattr(kernel, "py_func")
             results = kernel(*given) if is_compiled else interpret(kernel, given, written)
-        except numba.core.errors.NumbaError as error:
-            warnings.warn(f"Numba rejected a kernel, so it runs on NumPy: {error}", stacklevel=2)
+        except Exception as error:
+            if has_run(kernel, given):
+                raise
+            reject(kernel, error)
             return None
         if buffers and own[0][0] > len(own[1]):
             own[1] = np.empty(own[0][0])
@@ -77,6 +80,19 @@ def launch(
     if buffers and sum(map(len, own)) <= 2**27:
         vars(workspace)[kernel.__name__] = own
     return results
+
+
+def has_run(kernel: Any, args: tuple[Any, ...]) -> bool:
+    """Whether a call that raised got as far as the kernel's code, as an interrupt does."""
+    if not hasattr(kernel, "py_func"):
+        return True
+    return tuple(map(kernel.typeof_pyval, args)) in kernel.overloads
+
+
+def reject(kernel: Any, error: Exception) -> None:
+    """Numba and LLVM raise all kinds of errors, and would take as long to fail on each call."""
+    kernel.is_rejected = True
+    warnings.warn(f"Numba rejected a kernel, so it runs on NumPy: {error}", stacklevel=3)
 
 
 def interpret(kernel: Callable[..., Any], args: tuple[Any, ...], written: tuple[int, ...]) -> Any:
