@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from adcompiler.compiling import cached_property
 from adcompiler.errors import Origin, UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Block
@@ -161,7 +162,7 @@ class ForwardMode(Linearized):
             table[key] = known
         return known
 
-    @functools.cached_property
+    @cached_property
     def _watched(self) -> ForwardMode:
         watched = functools.partial(_leaving_nothing, self.function)
         functools.update_wrapper(watched, self.function, updated=())  # For its name in refusals.
