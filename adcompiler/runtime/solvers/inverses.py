@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import linalg
 from scipy.sparse import linalg as iterative
 
+from adcompiler.compiling import cached_property
 from adcompiler.runtime.dynamic import arithmetic
 from adcompiler.runtime.dynamic.entry import Pullback
 from adcompiler.runtime.dynamic.ledger import Slot, running
