@@ -9,6 +9,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -18,12 +19,13 @@ from adcompiler.compiling import compiling, logger, with_large_stack
 from adcompiler.errors import CompileError, UntypableError
 from adcompiler.runtime import dynamic
 from adcompiler.runtime.display import Source
-from adcompiler.runtime.dynamic.refusals import definition_of
+from adcompiler.runtime.dynamic.refusals import definition_of, unwrapped
 from adcompiler.runtime.structures import require_differentiable
 from adcompiler.runtime.typed import Args, Compiled, Keywords, Task, TypedJvp, TypedVjp
 from adcompiler.specialize import overrides
 from adcompiler.specialize.requests import Gradient, Variable
 from adcompiler_rules.cupy.arrays import is_plain_array
+from adcompiler_rules.plain.hooks import defines
 
 MAX_FUNCTIONS = 256  # Tasks whose code is kept here, the oldest first out. Operators keep theirs.
 MAX_VERSIONS = 32  # Specializations kept for each.
@@ -62,10 +64,10 @@ def _identity(callee: Any) -> object:
     """What calls that may share code have in common. Guards settle the rest."""
     if isinstance(callee, Gradient):
         return callee.request, _identity(callee.primal)
-    inner = getattr(callee, "__func__", None) or getattr(callee, "func", callee)
-    if hasattr(inner, "__code__"):
+    inner = unwrapped(callee)
+    if type(inner) is FunctionType:
         return id(inner.__code__), inner.__code__
-    return getattr(inner, "__name__", None), type(inner)
+    return None if defines(inner, "__call__") else getattr(inner, "__name__", None), type(inner)
 
 
 def _outline(value: Any, depth: int = 3) -> object:

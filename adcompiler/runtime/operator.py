@@ -12,13 +12,22 @@ from typing import Any, ClassVar
 from adcompiler.runtime import dispatch
 from adcompiler.runtime.typed import Args, Compiled, Keywords, Task
 from adcompiler.specialize.requests import Gradient, Request
+from adcompiler_rules.plain.hooks import defines
 
 _POSITIONAL = inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD
 
 
+def _described(function: Any) -> Any:
+    """What to ask for a name and a signature, since ``__getattr__`` may answer anything."""
+    is_hooked = defines(function, "__getattr__") and defines(function, "__call__")
+    if is_hooked and inspect.getattr_static(function, "__wrapped__", None) is None:
+        return function.__call__
+    return function
+
+
 def _parameters(function: Any) -> dict[str, inspect.Parameter]:
     try:
-        return dict(inspect.signature(function).parameters)
+        return dict(inspect.signature(_described(function)).parameters)
     except (TypeError, ValueError):
         return {}
 
@@ -29,7 +38,8 @@ class Operator(Gradient):
     mode: ClassVar[type[Compiled]]
 
     def __init__(self, primal: Callable[..., Any], request: Request, target: str) -> None:
-        functools.update_wrapper(self, primal, updated=())
+        functools.update_wrapper(self, _described(primal), updated=())
+        self.__wrapped__ = primal
         self.primal, self.request, self.target = primal, request, target
         # A bound method's receiver can be differentiated only as an argument.
         self._unbinds = isinstance(primal, MethodType) and "self" in request.wanted
@@ -63,7 +73,7 @@ class Operator(Gradient):
         if self._unbinds:
             callee, args = callee.__func__, (callee.__self__, *args)
         # Reloading a module in place gives a function new code, and perhaps new parameters.
-        pattern = id(getattr(callee, "__code__", None)), len(args), *kwargs
+        pattern = id(getattr(_described(callee), "__code__", None)), len(args), *kwargs
         if (known := self._tasks.get(pattern)) is None:
             parameters = _parameters(callee)
             names = [name for name, x in parameters.items() if x.kind in _POSITIONAL]

@@ -1,4 +1,8 @@
-"""The structure of arguments, gradients and tangents: floats and arrays, in nested containers."""
+"""The structure of arguments, gradients and tangents: floats and arrays, in nested containers.
+
+Nothing here runs a method of the user's, which a plain call might never have run. A subclass of a
+container is read and written through the built-in class that stores its items.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +11,7 @@ import enum
 import functools
 import inspect
 import sys
-from collections import defaultdict, deque
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterator
 from types import FunctionType, MappingProxyType, ModuleType, SimpleNamespace
 from typing import Any, TypeVar
@@ -20,6 +24,7 @@ T = TypeVar("T")
 Path = tuple[Any, ...]
 
 _SEQUENCES = list, tuple, deque
+_CONTAINERS = {*_SEQUENCES, dict, OrderedDict, set, frozenset}
 _WITHOUT_PARTS = type, ModuleType, FunctionType, enum.Enum, np.ndarray, np.generic, str, int, float
 # Instances of these packages' classes keep private state, which is no variable of the user's.
 _LIBRARIES = {"adcompiler", "numpy", "scipy", "pandas", "torch", "jax", "jaxlib", "tensorflow"}
@@ -42,10 +47,23 @@ def is_float_leaf(x: Any) -> bool:
 def children(x: Any) -> dict[Any, Any]:
     """The parts of a container or an object, by index, key or attribute name."""
     if isinstance(x, _SEQUENCES):
-        return dict(enumerate(x))
+        return dict(enumerate(storage_class(type(x)).__iter__(x)))
     if isinstance(x, dict):
-        return dict(x.items())
+        return dict(storage_class(type(x)).items(x))
     return attributes(x) if is_record(type(x)) else {}
+
+
+@_per_class
+def storage_class(kind: type) -> Any:
+    """The built-in container that ``kind`` is or extends, or None."""
+    return next((base for base in kind.__mro__ if base in _CONTAINERS), None)
+
+
+def mirrored_names(x: object) -> list[str]:
+    """The keys of a dict whose items are also stored as its attributes, as in ``EasyDict``."""
+    if not (isinstance(x, dict) and is_record(type(x))):
+        return []
+    return [name for name, part in attributes(x).items() if dict.get(x, name, x) is part]
 
 
 @_per_class
@@ -113,31 +131,43 @@ def map_floats(x: object, function: Callable[[Path, Any], Any]) -> Any:
 
     Leaves are visited as ``float_leaves`` lists them. Sharing and cycles are kept.
     """
-    return _rebuild(function, {}, (), x)
+    twins: dict[int, Any] = {}
+    made: list[Any] = []  # The finished parts of the containers that are still open.
+    # Not by recursion, since a chain of objects can be thousands long. A container is on the stack
+    # twice: to be opened, and then with its keys, to be closed.
+    pending: list[tuple[Path, Any, list[Any] | None]] = [((), x, None)]
+    while pending:
+        path, part, keys = pending.pop()
+        if keys is not None:
+            values = [made.pop() for _ in keys][::-1]
+            if isinstance(part, tuple):
+                made.append(tuple.__new__(type(part), values))
+            else:
+                fill(twins[id(part)], dict(zip(keys, values, strict=True)))
+                made.append(twins[id(part)])
+        elif is_float_leaf(part):
+            made.append(function(path, part))
+        elif id(part) in twins or not _opens(part, twins):
+            made.append(twins.get(id(part)))
+        else:
+            parts = children(part)
+            pending.append((path, part, list(parts)))
+            pending += [((*path, key), child, None) for key, child in reversed(parts.items())]
+    return made[0]
 
 
-def _rebuild(
-    function: Callable[[Path, Any], Any], twins: dict[int, Any], path: Path, part: Any
-) -> Any:
-    if is_float_leaf(part):
-        return function(path, part)
-    if id(part) in twins:
-        return twins[id(part)]
-    if not (isinstance(part, (*_SEQUENCES, dict)) or is_record(type(part))):
-        return None
-    parts = children(part).items()
+def _opens(part: Any, twins: dict[int, Any]) -> bool:
+    """Whether ``part`` is a container that can be rebuilt. A mutable one gets an empty twin."""
     if isinstance(part, tuple):
-        return tuple.__new__(
-            type(part), [_rebuild(function, twins, (*path, key), item) for key, item in parts]
-        )
+        return True
+    if not (isinstance(part, (*_SEQUENCES, dict)) or is_record(type(part))):
+        return False
     try:
-        twin = twins[id(part)] = empty_like(part)
+        twins[id(part)] = empty_like(part)
     except TypeError:  # The class is built on one written in C.
         if float_leaves(part):
             raise
-        return None
-    fill(twin, {key: _rebuild(function, twins, (*path, key), child) for key, child in parts})
-    return twin
+    return id(part) in twins
 
 
 def empty_like(x: Any) -> Any:
@@ -151,25 +181,30 @@ def empty_like(x: Any) -> Any:
         twin.default_factory = x.default_factory
     if kind.__dictoffset__ and object.__getattribute__(x, "__dict__") is x:
         object.__setattr__(twin, "__dict__", twin)  # Its attributes are its items.
+    else:
+        for name in mirrored_names(x):
+            set_attribute(twin, name, None)  # `fill` gives it its value.
     return twin
 
 
 def fill(x: Any, parts: dict[Any, Any]) -> None:
     """Give an empty list, deque, dict or instance its children."""
     if isinstance(x, (list, deque)):
-        x.extend(parts.values())
-    elif isinstance(x, dict):
+        storage_class(type(x)).extend(x, parts.values())
+        return
+    names = list(parts)
+    if isinstance(x, dict):
+        names = [name for name in attributes(x) if name in parts]
         for key, part in parts.items():
-            x[key] = part
-    else:
-        for name, part in parts.items():
-            set_attribute(x, name, part)
+            storage_class(type(x)).__setitem__(x, key, part)
+    for name in names:
+        set_attribute(x, name, parts[name])
 
 
 def replace(x: Any, parts: dict[Any, Any]) -> None:
     """Give a list, deque, dict or instance these children in place of its own."""
     if isinstance(x, (list, deque, dict)):
-        x.clear()
+        storage_class(type(x)).clear(x)
     fill(x, parts)
 
 
@@ -179,7 +214,7 @@ def leaf_at(tree: Any, path: Path) -> Any:
         if tree is None:
             return None
         indexed = isinstance(tree, dict) or (isinstance(tree, _SEQUENCES) and type(key) is int)
-        tree = tree[key] if indexed else children(tree)[key]
+        tree = storage_class(type(tree)).__getitem__(tree, key) if indexed else children(tree)[key]
     return tree
 
 

@@ -36,7 +36,11 @@ def view_if_any(function: Callable[..., Any], array: Any, *args: Any, **kwargs: 
     return result if np.may_share_memory(result, array) else None
 
 
-moves(blank, view_if_any)
+def has_fields(dtype: Any = None, *args: Any, **kwargs: Any) -> bool:
+    return np.dtype(dtype).names is not None
+
+
+moves(blank, view_if_any, has_fields)
 
 
 def is_sequence(kind: type) -> bool:
@@ -49,7 +53,8 @@ def nested(data: Any) -> Any:
     """The same data as lists of numbers and plain arrays."""
     if isinstance(data, (list, tuple, collections.deque)):
         return [nested(item) for item in data]
-    if type(data) is np.ndarray or is_device(data) or np.isscalar(data) or isinstance(data, range):
+    is_plain = data is None or np.isscalar(data) or isinstance(data, range)
+    if type(data) is np.ndarray or is_device(data) or is_plain:
         return data
     if is_sequence(type(data)):
         return [nested(item) for item in data]
@@ -59,7 +64,10 @@ def nested(data: Any) -> Any:
 
 
 def fill(array: Any, data: Any) -> None:
-    if isinstance(data, list):
+    if array.dtype.names and not array.ndim and isinstance(data, list):
+        for name, item in zip(array.dtype.names, data, strict=True):
+            fill(array[name], item)
+    elif isinstance(data, list):
         for k, item in enumerate(data):
             fill(array[k, ...], item)
     else:
@@ -74,6 +82,10 @@ def _conversion(function: Callable[..., Any]) -> Callable[..., Any]:
         if function is np.array and isinstance(data, np.ndarray) and not kwargs.get("copy", True):
             if (view := view_if_any(function, data, *args, **kwargs)) is not None:
                 return view
+        if has_fields(*args, **kwargs):  # NumPy then takes each tuple for one record.
+            result = blank(function, object, *args, **kwargs)
+            fill(result, data)
+            return result
         result = blank(function, data, *args, **kwargs)
         fill(result[(0,) * (result.ndim - np.ndim(data)) + (...,)], data)
         return result

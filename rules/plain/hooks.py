@@ -22,7 +22,7 @@ def defines(value: object, name: str) -> bool:
     kind = type(value)
     if not kind.__flags__ & _HEAP_TYPE:
         return False
-    method = getattr(kind, name, None)
+    method = next((vars(base)[name] for base in kind.__mro__ if name in vars(base)), None)
     return type(method) is FunctionType and method.__globals__ is not vars(enum)
 
 

@@ -69,7 +69,9 @@ class Arguments:
             return twins.get(id(part), part)
         if isinstance(part, tuple):  # Each occurrence has variables of its own.
             return rebuilt(part, [*map(replace, part)])
+        twins[id(part)] = part  # A function may be among its own defaults.
         twin = rebuilt(part, [x if is_float_leaf(x) else replace(x) for x in parts_of(part)])
+        del twins[id(part)]
         return self._note(twin, part)
 
     def _renewed(self, leaf: Any) -> Any:
@@ -155,8 +157,11 @@ class Arguments:
                 seen.add(id(part))
                 pending.append(part)
             return part
-        old = parts_of(part)
+        if id(part) in seen or not (old := parts_of(part)):
+            return part
+        seen.add(id(part))  # A function may be among its own defaults.
         new = [self._restored(pending, seen, x) for x in old]
+        seen.remove(id(part))
         return part if all(map(operator.is_, old, new)) else rebuilt(part, new)
 
 

@@ -350,11 +350,11 @@ def _substitute(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> 
 
 
 def _has_out(function: Any, args: Args, kwargs: Keywords) -> bool:
-    return "out" in kwargs or len(args) > _place_of_out(function)
+    return "out" in kwargs or len(args) > place_of_out(function)
 
 
 @lru_cache(maxsize=1024)
-def _place_of_out(function: Any) -> float:
+def place_of_out(function: Any) -> float:
     if isinstance(function, np.ufunc):
         return function.nin
     try:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Container
 from functools import cache
+from types import GetSetDescriptorType, MemberDescriptorType
 from typing import Any
 
 import numpy as np
@@ -65,11 +67,26 @@ def owner_of(array: Any, levels: Container[object]) -> object:
         level = memory.level if type(memory) is _device_variable(module_of(array)) else None
         return memory if level is None or level in levels else owner_of(memory.base, levels)
     while not (type(array) is Variable and array.level in levels):
-        base = array.obj if type(array) is memoryview else getattr(array, "base", None)
-        if base is None:
+        if (base := array.base if type(array) is np.ndarray else _lender_of(array)) is None:
             break
         array = base
     return array
+
+
+def _lender_of(holder: Any) -> object:
+    """The object whose memory ``holder`` uses, or None if it is its own."""
+    kind = type(holder)
+    if issubclass(kind, np.ndarray):
+        return np.ndarray.base.__get__(holder)  # type: ignore[attr-defined]
+    if kind is Variable:
+        return holder.base
+    if kind is memoryview:
+        return holder.obj
+    # Cython's memory views name theirs. Its arrays do not, and answer with a new view of themselves
+    # each time. So only an attribute that the class or the instance really has is read.
+    stated = inspect.getattr_static(holder, "base", None)
+    is_field = type(stated) in (GetSetDescriptorType, MemberDescriptorType)
+    return stated.__get__(holder) if is_field else stated
 
 
 def may_overlap(first: Array, second: Array) -> bool:

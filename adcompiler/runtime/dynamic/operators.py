@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 import operator
+from functools import cache
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -51,6 +53,8 @@ _UNARY: dict[Any, tuple[str, ...]] = {
         *(len, hash, float, int, complex, round, repr, format, math.floor, math.ceil, math.trunc),
     )
 }
+
+_CONVERSIONS = len, hash, float, int, complex, operator.index, repr, format
 
 
 def _is_numeric(value: object) -> bool:
@@ -168,7 +172,9 @@ def truth(value: Any) -> bool:
     if type(value) not in _SCALARS:
         for name in "__bool__", "__len__":
             if (method := class_attribute(type(value), name)) is not ABSENT:
-                return bool(call(bound(method, value)) if is_python(method) else value)
+                if is_python(method):
+                    value = _answering(name)(answer=call(bound(method, value)))
+                break
     return bool(value)
 
 
@@ -264,10 +270,22 @@ def _special(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any
     method = class_attribute(type(args[0]), name)
     if is_python(method) and not is_generated(method):
         rest = args[1:] or ([""] if function is format else [])
-        return call(bound(method, args[0]), *rest, **kwargs)
+        result = call(bound(method, args[0]), *rest, **kwargs)
+        if function not in _CONVERSIONS:
+            return result
+        if function in (float, complex) and isinstance(result, function):
+            return call(function, result)
+        # Python checks and converts the result: `hash` reduces it, and `len` must not be negative.
+        return function(_answering(name)(answer=result), *rest, **kwargs)
     if function is hash and not isinstance(args[0], (*_NUMERIC, tuple, frozenset)):
         return hash(moving.original(ledger, args[0]))
     return DECLINED
+
+
+@cache
+def _answering(name: str) -> type:
+    """A class whose special method ``name`` gives the instance's ``answer``."""
+    return type("object", (SimpleNamespace,), {name: lambda self, *_: self.answer})
 
 
 @handles(id)

@@ -34,11 +34,12 @@ def parts_of(value: Any) -> list[Any]:
         except ValueError:
             return []
     own = [*structures.attributes(value).values()] if structures.is_record(kind) else []
-    if isinstance(value, dict):
-        return [*value, *value.values(), *own]
-    if isinstance(value, (tuple, frozenset)):
-        return list(value)
-    return [*value, *own] if isinstance(value, (list, deque, set)) else own
+    if (storage := structures.storage_class(kind)) is None:
+        return own
+    items = [*storage.__iter__(value)]
+    if issubclass(kind, dict):
+        items += storage.values(value)
+    return items if issubclass(kind, (tuple, frozenset)) else items + own
 
 
 def is_mutable(value: object) -> bool:
@@ -75,17 +76,19 @@ def refill(target: Any, source: Any, replace: Callable[[Any], Any]) -> None:
     """Give a mutable value the parts of ``source``, replaced. The two may be one object."""
     if type(source) is CellType:
         target.cell_contents = replace(source.cell_contents)
-    if structures.is_record(type(source)):
-        stored = structures.attributes(source)
-        for name in structures.attributes(target).keys() - stored.keys():
-            object.__delattr__(target, name)
-        for name, part in stored.items():
-            structures.set_attribute(target, name, replace(part))
+    own = structures.attributes(source) if structures.is_record(type(source)) else {}
+    mirrored, storage = structures.mirrored_names(source), structures.storage_class(type(source))
     if isinstance(source, dict):
-        items = {replace(key): replace(part) for key, part in source.items()}
-        target.clear()
-        structures.fill(target, items)
-    elif isinstance(source, (list, deque, set)):
-        parts = [replace(part) for part in source]
-        target.clear()
-        (target.update if isinstance(target, set) else target.extend)(parts)
+        items = {replace(key): replace(part) for key, part in storage.items(source)}
+        structures.replace(target, items)
+    elif storage is not None:
+        parts = [replace(part) for part in storage.__iter__(source)]
+        storage.clear(target)
+        (set.update if storage is set else storage.extend)(target, parts)
+    if structures.is_record(type(source)):
+        for name in structures.attributes(target).keys() - own.keys():
+            object.__delattr__(target, name)
+        for name, part in own.items():
+            structures.set_attribute(
+                target, name, items[name] if name in mirrored else replace(part)
+            )

@@ -105,7 +105,8 @@ def _override(receiver: Any, function: Any, args: Args, kwargs: Keywords) -> Any
         given = dict(zip(names, args[1:], strict=False)) | kwargs  # The hook gets them by name.
         args, kwargs = args[:1], {k: x for k, x in given.items() if x is not _OMITTED.get(k, ...)}
     if function is ufunc and len(args) > ufunc.nin:
-        args, kwargs = args[: ufunc.nin], {**kwargs, "out": args[ufunc.nin :]}
+        outputs = args[ufunc.nin :] + (None,) * (ufunc.nargs - len(args))
+        args, kwargs = args[: ufunc.nin], {**kwargs, "out": outputs}
     elif not isinstance(kwargs.get("out", ()), tuple):
         kwargs = {**kwargs, "out": (kwargs["out"],)}
     method = "__call__" if function is ufunc else function.__name__

@@ -185,9 +185,10 @@ def _parts(value: Any, through_globals: bool, by_name_only: bool = False) -> Ite
 def _hidden_parts(value: Any, kind: type) -> Iterable[object]:
     """The references that the garbage collector is not told of."""
     if issubclass(kind, np.ndarray):
-        if value.dtype == object and set(map(type, np.asarray(value).flat)) <= _INERT:
+        plain = np.asarray(value)
+        if plain.dtype == object and set(map(type, plain.flat)) <= _INERT:
             return ()  # A column of text is long, and is passed over far more quickly like this.
-        return [np.ndarray.tolist(value)] if value.dtype.hasobject else ()
+        return [plain.tolist()] if plain.dtype.hasobject else ()
     if kind is ContextVar:
         return [value.get(None)]
     if kind is np.flatiter:

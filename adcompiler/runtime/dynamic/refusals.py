@@ -5,15 +5,18 @@ from __future__ import annotations
 import inspect
 import sys
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from pathlib import PurePath
-from types import FrameType
+from types import FrameType, FunctionType, MethodType
 from typing import Any, NoReturn
 
 from adcompiler.errors import RULE_REMEDY, CompileError, Origin, Position
 from adcompiler.runtime.dynamic.ledger import current
 from adcompiler.runtime.dynamic.libraries import is_library_file
 from adcompiler.runtime.dynamic.versions import call_sites
+from adcompiler.specialize.guards import class_attribute
+from adcompiler.specialize.requests import Gradient
 
 
 def refuse(cause: str, remedy: str = RULE_REMEDY, origin: Origin | None = None) -> NoReturn:
@@ -61,11 +64,19 @@ def name_of(function: Any) -> str:
     return name if module in (None, "builtins", "__main__") else f"{str(module).lstrip('_')}.{name}"
 
 
+def unwrapped(callee: Any) -> Any:
+    """The callable inside any bound methods, partial applications and derivatives."""
+    for kind, name in (MethodType, "__func__"), (partial, "func"), (Gradient, "primal"):
+        if issubclass(type(callee), kind):
+            return unwrapped(getattr(callee, name))
+    return callee
+
+
 def definition_of(callee: Any) -> Position:
     """Where to report what belongs to the call as a whole."""
-    while inner := getattr(callee, "func", None) or getattr(callee, "primal", None):
-        callee = inner
-    function = inspect.unwrap(callee if inspect.isroutine(callee) else type(callee).__call__)
-    if code := getattr(function, "__code__", None):
+    callee = unwrapped(callee)
+    method = class_attribute(type(callee), "__call__")
+    function = method if type(method) is FunctionType else callee
+    if code := getattr(inspect.unwrap(function), "__code__", None):
         return Position(code.co_filename, code.co_firstlineno, function=code.co_qualname)
     return Position("<built-in>", 0, function=getattr(callee, "__name__", type(callee).__name__))

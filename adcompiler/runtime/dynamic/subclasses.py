@@ -22,14 +22,16 @@ from adcompiler.runtime.dynamic.calls import (
     handles,
     is_python,
     lookup_rule,
+    place_of_out,
     rescues,
 )
 from adcompiler.runtime.dynamic.ledger import Ledger, running
-from adcompiler.runtime.dynamic.libraries import DISPATCHER
+from adcompiler.runtime.dynamic.libraries import DISPATCHER, is_among
 from adcompiler.runtime.dynamic.refusals import name_of, refuse
 from adcompiler.runtime.dynamic.regions import DECLINED
 from adcompiler.runtime.structures import attributes, float_leaves
 from adcompiler.specialize.guards import class_attribute
+from adcompiler.specialize.intrinsics import find_intrinsic
 
 _REMEDY = "convert the array with np.asarray first"
 _METHODS = importlib.import_module("numpy._core._methods")
@@ -38,6 +40,11 @@ _IN_UFUNCS: dict[Any, Any] = {operator.neg: np.negative, operator.pos: np.positi
 _IN_UFUNCS |= {operator.abs: np.abs, np.ndarray.max: _METHODS._amax, np.ndarray.min: _METHODS._amin}
 for _name in "sum prod mean std var clip".split():
     _IN_UFUNCS[getattr(np.ndarray, _name)] = getattr(_METHODS, f"_{_name}")
+
+_UPDATES = [
+    getattr(operator, f"i{name}")
+    for name in "add sub mul matmul truediv floordiv mod pow lshift rshift and or xor".split()
+]
 
 
 def _is_subclass(kind: object) -> bool:
@@ -57,11 +64,17 @@ def _stripped(value: Any, found: dict[int, tuple[Any, Any]]) -> Any:
     return view
 
 
+def _unstripped(result: Any, found: dict[int, tuple[Any, Any]]) -> Any:
+    if type(result) is tuple:
+        return tuple(_unstripped(item, found) for item in result)
+    return found[id(result)][1] if id(result) in found else result
+
+
 @rescues
 def _on_subclasses(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
     if type(function) is WrapperDescriptorType and function.__objclass__ is np.ndarray:
         return _special_method(ledger, function, args)
-    if type(function) is DISPATCHER and lookup_rule(function) is None:
+    if type(function) is DISPATCHER and not (lookup_rule(function) or find_intrinsic(function)):
         return DECLINED  # Its own code says what it does with a subclass.
     hook = "__array_function__" if type(function) is DISPATCHER else "__array_ufunc__"
     return _through_views(ledger, function, function, args, kwargs, hook)
@@ -93,8 +106,8 @@ def _through_views(
             return call(steps, *args, **kwargs)
         return DECLINED if native is function else call_library(ledger, function, args, {})
     computed = call(function, *plain, **options)
-    if computed is None or (id(computed) in found and _writes(function, args, kwargs)):
-        return computed if computed is None else found[id(computed)][1]
+    if computed is None or _writes(function, args, kwargs):  # It must not be made a second time.
+        return _unstripped(computed, found)
     if not _keeps_classes(native):
         return computed
     with running(None), np.errstate(all="ignore"):
@@ -118,8 +131,11 @@ def _computes(function: Any) -> bool:
 
 
 def _writes(function: Any, args: Args, kwargs: Keywords) -> bool:
-    is_update = getattr(function, "__module__", None) == "_operator" and function.__name__[0] == "i"
-    return is_update or "out" in kwargs or len(args) > getattr(function, "nin", len(args))
+    """Whether the call stores its result in one of its arguments."""
+    if is_among(function, _UPDATES):
+        return isinstance(args[0], np.ndarray)
+    outputs = kwargs.get("out"), *args[int(min(place_of_out(function), len(args))) :]
+    return any(isinstance(x, (np.ndarray, tuple)) for x in outputs)
 
 
 def _keeps_classes(function: Any) -> bool:
