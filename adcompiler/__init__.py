@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from adcompiler.compiling import compiler_lock
 from adcompiler.errors import CompileError
 from adcompiler_rules.plain import originals
 
@@ -58,7 +59,7 @@ if not TYPE_CHECKING:
         """The compiler takes longer to import than NumPy does, so it is loaded on first use."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        with originals.reinstated():
+        with compiler_lock, originals.reinstated():
             return getattr(importlib.import_module("adcompiler.api"), name)
 
     def __dir__() -> list[str]:

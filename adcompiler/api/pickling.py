@@ -10,10 +10,10 @@ import copy
 import pickle
 from collections.abc import Callable
 from dataclasses import asdict
-from functools import cached_property
 from typing import Any, ClassVar, Self
 
 from adcompiler.api import shipping
+from adcompiler.compiling import cached_property
 from adcompiler.runtime.operator import Operator
 from adcompiler.specialize.requests import Request
 

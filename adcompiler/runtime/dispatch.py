@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler import targets
-from adcompiler.compiling import compiling, logger, with_large_stack
+from adcompiler.compiling import compiling, fork_safe, logger, with_large_stack
 from adcompiler.errors import CompileError, UntypableError
 from adcompiler.runtime import dynamic
 from adcompiler.runtime.display import Source
@@ -57,7 +57,7 @@ class Versions:
 
 
 _versions: OrderedDict[object, Versions] = OrderedDict()
-_lock = threading.Lock()
+_lock = fork_safe(threading.Lock())
 
 
 def _identity(callee: Any) -> object:

@@ -7,13 +7,13 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import combinations, compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from adcompiler import targets, transform
+from adcompiler.compiling import cached_property
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder

@@ -23,6 +23,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from adcompiler.compiling import deeper_recursion, is_stack_nearly_full
 from adcompiler.errors import CompileError, UntypableError
 from adcompiler.ir.templates import map_leaves
 from adcompiler.runtime.dynamic import regions
@@ -55,6 +56,7 @@ Keywords = dict[str, Any]
 Handler = Callable[[Ledger, Any, Args, Keywords], Any]
 H = TypeVar("H", bound=Handler)
 
+_LEVELS_AT_A_TIME = 128  # Each takes several frames, so room is made for them as they come.
 _SIMPLE = {BuiltinMethodType, np.ufunc}
 _handlers: dict[Hashable, list[Handler]] = {}
 _interceptors: list[Handler] = []
@@ -197,11 +199,21 @@ def call_python(ledger: Ledger, function: FunctionType, args: Args, kwargs: Keyw
 def call_dynamically(ledger: Ledger, function: FunctionType, args: Args, kwargs: Keywords) -> Any:
     version = version_of(function)
     if not isinstance(version, CompileError):
+        state = ledger.run_state
+        state.depth += 1
         try:
-            return version.bind(function)(*args, **kwargs)
+            if state.depth % _LEVELS_AT_A_TIME:
+                return version.bind(function)(*args, **kwargs)
+            if is_stack_nearly_full():
+                cause = "the recursion is deeper than Python 3.11's stack allows"
+                refuse(cause, "write it as a loop, or use Python 3.12 or later")
+            with deeper_recursion():
+                return version.bind(function)(*args, **kwargs)
         except CompileError as error:
             pass_through(ledger, error, (function, args, kwargs))
             raise
+        finally:
+            state.depth -= 1
     if (equal := with_source(function)) is not None:
         return call_python(ledger, equal, args, kwargs)
     if reaches_active(ledger, [*args, *kwargs.values(), function]):

@@ -54,6 +54,7 @@ class Run:
     unruled: CompileError | None = None  # For want of a rule, until it leaves library code.
     deferred: CompileError | None = None  # Raised if a NaN reaches the tangent of the value.
     handlers: int = 0  # How many enclosing blocks could catch an exception.
+    depth: int = 0  # How many calls of dynamic code are under way.
     made_text: bool = False  # Whether an active number has become a string that the program has.
     followed: dict[int, object] = field(default_factory=dict)  # Iterators whose sources are routed.
     originals: dict[int, object] = field(default_factory=dict)  # By the id of an argument's copy.

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from adcompiler import targets, transform
 from adcompiler.analysis.aliases import Aliases
-from adcompiler.compiling import compiling, with_large_stack
+from adcompiler.compiling import cached_property, compiling, with_large_stack
 from adcompiler.errors import UntypableError
 from adcompiler.ir.checkpoints import has_marks, remove_marks
 from adcompiler.ir.nodes import Function

@@ -10,13 +10,12 @@ import logging
 import operator
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from types import CodeType, FunctionType
 from typing import Any
 
 import numpy as np
 
-from adcompiler.compiling import compiling, logger, with_large_stack
+from adcompiler.compiling import cached_property, compiling, logger, with_large_stack
 from adcompiler.errors import CompileError, UntypableError
 from adcompiler.frontend.functions import CodeTable
 from adcompiler.ir import ops, types

@@ -20,6 +20,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from adcompiler.compiling import fork_safe
 from adcompiler.errors import Origin, describe_at
 from adcompiler.runtime.structures import float_leaves
 from adcompiler_rules.cupy.arrays import on_host
@@ -32,7 +33,7 @@ is_debugging = _debugging.get
 # that a payload cut short by a narrower type is no number at all.
 _QUIET, _PAYLOAD = 0x7FC00000, 0x003FFFFF
 _numbers: dict[Origin, int] = {}
-_lock = threading.Lock()
+_lock = fork_safe(threading.Lock())
 
 
 @contextmanager
