@@ -69,6 +69,8 @@ def jvp(
     with _entered(ledger, f, args, kwargs, tangents, declare) as outcome:
         value = _value(outcome[0], has_aux)  # It may be the 0 with which a sum began.
         tangent = 0.0 if type(value) is int else map_floats(value, tangent_of)
+        for audit in ledger.run_state.audits if len(ledger.levels) == 1 else ():
+            audit(value)
     if refusal := ledger.run_state.deferred:
         if any(np.isnan(leaf).any() for _, leaf in float_leaves(tangent)):
             raise refusal

@@ -53,6 +53,8 @@ class Run:
     unrecorded: CompileError | None = None  # The same, if the exception that caused it was.
     unruled: CompileError | None = None  # For want of a rule, until it leaves library code.
     deferred: CompileError | None = None  # Raised if a NaN reaches the tangent of the value.
+    # Each is given the value of an outermost call in forward mode, and may refuse it.
+    audits: list[Callable[[Any], None]] = field(default_factory=list)
     handlers: int = 0  # How many enclosing blocks could catch an exception.
     depth: int = 0  # How many calls of dynamic code are under way.
     made_text: bool = False  # Whether an active number has become a string that the program has.
@@ -87,6 +89,11 @@ class Ledger:
         self.is_followed = self.outer is not None  # Whether its own work will be differentiated.
         self.takes_shortcuts = self.outer is None and target != "cupy"
         self._shortcuts = shortcuts_for(type(self).__name__) if self.takes_shortcuts else {}
+
+    def enclose_in(self, outer: Ledger) -> None:
+        """From now on, let a new ledger follow this outermost one. It adds no level."""
+        outer.run_state, outer.levels = self.run_state, self.levels
+        self.outer, self.is_followed, self.takes_shortcuts, self._shortcuts = outer, True, False, {}
 
     def is_active(self, value: object) -> bool:
         """Whether this very value carries a derivative, at this level or an outer one."""
