@@ -71,7 +71,7 @@ def fill(array: Any, data: Any) -> None:
         for k, item in enumerate(data):
             fill(array[k, ...], item)
     else:
-        array[...] = data
+        array[...] = np.nan if data is None else data
 
 
 def _conversion(function: Callable[..., Any]) -> Callable[..., Any]:
