@@ -119,9 +119,14 @@ def reachable(roots: Iterable[object], through_globals: bool = True) -> Iterator
     return _walk(roots, lambda value: _parts(value, through_globals))
 
 
+def reachable_up_to(roots: Iterable[object], is_end: Callable[[Any], bool]) -> Iterator[Any]:
+    """The same, without what lies only behind the ends."""
+    return _walk(roots, lambda value: () if is_end(value) else _parts(value, True))
+
+
 def reachable_short_of(roots: Iterable[object], is_end: Callable[[Any], bool]) -> Iterator[Any]:
-    """The same, without the ends and what lies only behind them."""
-    found = _walk(roots, lambda value: () if is_end(value) else _parts(value, True))
+    """The same, without the ends themselves or any float."""
+    found = reachable_up_to(roots, is_end)
     return (value for value in found if type(value) not in _NUMBERS and not is_end(value))
 
 
