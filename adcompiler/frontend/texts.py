@@ -14,12 +14,14 @@ from collections.abc import Iterator
 from types import CodeType
 from typing import Any
 
+from adcompiler.compiling import fork_safe
+
 _MOST_RECEIVED = 1024
 _QUIET = "<adcompiler source>"
 _TIMED = "<timed exec>", "<timed eval>"
 
 _received: dict[tuple[str, str], None] = {}  # File names and texts, the latest last.
-_lock = threading.Lock()
+_lock = fork_safe(threading.Lock())
 
 
 def file_name(code: CodeType) -> str:
