@@ -43,6 +43,7 @@ from adcompiler.specialize.values import (
     is_scalar,
 )
 from adcompiler_rules import primitives
+from adcompiler_rules.helpers import is_constant
 from adcompiler_rules.numpy.shapes import joined_items
 from adcompiler_rules.standins import queues, sequences, tuples
 
@@ -388,6 +389,11 @@ def _broadcast_to(context: Context, array: Value, shape: Value) -> Value:
 @intrinsic(primitives.knows_rank)
 def _knows_rank(context: Context, *values: Value) -> Value:
     return Const(not is_unranked(*(as_numeric(context, value).type for value in values)))
+
+
+@intrinsic(is_constant)
+def _is_constant(context: Context, x: Value) -> Value:
+    return Const(isinstance(x, Const))
 
 
 @intrinsic(primitives.unbroadcast)
