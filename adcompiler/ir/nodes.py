@@ -35,7 +35,7 @@ class Const:
     def __init__(self, value: Any) -> None:
         self.value, self.type = value, type_of(value)
         literal = value is None or isinstance(value, (int, float, complex, str))
-        literal = literal or (hasattr(value, "dtype") and not isinstance(value, type))
+        literal = literal or (not isinstance(value, type) and hasattr(value, "dtype"))
         self._key = (type(value), repr(value) if literal else id(value))
 
     def __eq__(self, other: object) -> bool:

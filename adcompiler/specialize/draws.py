@@ -48,7 +48,8 @@ def _seed(context: Context, seed: Value = NONE) -> Value:
 
 def module_method(context: Context, function: Any) -> tuple[Value, Value] | None:
     """A function of ``np.random``, as a method and the generator that it is bound to."""
-    if type(owner := getattr(function, "__self__", None)) not in GENERATORS:
+    owner = None if isinstance(function, type) else getattr(function, "__self__", None)
+    if type(owner) not in GENERATORS:
         return None
     if not context.is_just_in_time:
         raise UntypableError("NumPy's global generator is used")

@@ -55,6 +55,7 @@ MAX_FIXED = 16  # Up to this length, a list of like items is flattened as a last
 COPIED_NAMESPACE = "__adcompiler_copy__"
 
 _LIBRARIES = {"numpy", "scipy", "math", "cmath", "operator", "builtins", "adcompiler_rules"}
+_DEFAULTS = "__defaults__", "__kwdefaults__"
 _CACHE = type(cache(len))
 _TEXTS = str, bytes, np.str_, np.bytes_  # A subclass may have state of its own.
 _COMPARED_BY_IDENTITY = (
@@ -259,7 +260,10 @@ class Inputs:
             self.guards.require("{} == {}" if receiver is not None else "{} is {}", source, value)
             return Const(value)
         if isinstance(value, types.FunctionType):
-            return self.closure(source)
+            # Defaults are read at once, so a function that is among its own stays opaque there.
+            holders = (x.parent for x in source.ancestry() if x.step in _DEFAULTS)
+            is_cyclic = any(x is not None and x.example is value for x in holders)
+            return self.handle(source) if is_cyclic else self.closure(source)
         if type(value) is _CACHE and inspect.isfunction(getattr(value, "__wrapped__", None)):
             parts = self.handle(source), self.admit(source.attribute("__wrapped__"))
             return Memoized(parts, value.__wrapped__.__name__)

@@ -365,7 +365,7 @@ def plain_call(
     is_error = isinstance(function, type) and issubclass(function, BaseException)
     if is_error and not inspect.isfunction(function.__init__):
         return _emit_plain(context, _call_op(context, function, args, kwargs), function)
-    on_text = getattr(function, "__objclass__", None) is str
+    on_text = not isinstance(function, type) and getattr(function, "__objclass__", None) is str
     if on_text or any(function is known for known in _PURE_ON_CONSTANTS):
         if not (op := _call_op(context, function, args, kwargs)).args:
             return _folded(context, function, op)

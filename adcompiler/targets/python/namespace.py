@@ -18,6 +18,7 @@ import numpy as np
 from adcompiler.ir.templates import HOLE, Template
 from adcompiler.targets.python import helpers, syntax
 from adcompiler_rules import primitives
+from adcompiler_rules.plain.hooks import defines
 
 _LIBRARIES = {"numpy", "scipy", "numba", *sys.stdlib_module_names} - {"__main__"}
 # Where to look for what does not record its module, as a ufunc need not.
@@ -191,7 +192,7 @@ def home_of(value: Any) -> tuple[str, tuple[str, ...]] | None:
     if isinstance(value, ModuleType):
         is_library = value.__name__.partition(".")[0] in _LIBRARIES
         return (value.__name__, ()) if is_library else None
-    if not callable(value):
+    if not callable(value) or defines(value, "__getattr__"):  # That hook must not be run.
         return None
     if isinstance(owner := getattr(value, "__self__", None), np.ufunc):
         home = home_of(owner)
