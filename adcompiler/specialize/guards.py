@@ -10,7 +10,7 @@ import numpy as np
 
 from adcompiler.ir.nodes import Const
 from adcompiler.ir.types import PYTHON_SCALARS, Array, List, Type, accepts, dtype_of, type_of
-from adcompiler.specialize.misses import Check, Misses, described
+from adcompiler.specialize.misses import Check, Claim, Misses, described
 from adcompiler_rules.cupy.arrays import is_device, placement_of
 
 ABSENT = object()
@@ -122,7 +122,9 @@ class Guards:
             self._lines[line] = Check(line, about)
         else:
             was = "" if source.parent is None else described(source.example)
-            self._lines[line] = Check(line, source.spelled(), self._load(source), was)
+            paths = (x.without_examples() if isinstance(x, Source) else x for x in subjects)
+            claim = Claim(condition, tuple(paths))
+            self._lines[line] = Check(line, source.spelled(), self._load(source), was, claim)
 
     def require_type(self, source: Source, type_: Type) -> None:
         if isinstance(type_, List):

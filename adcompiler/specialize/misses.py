@@ -13,6 +13,13 @@ from adcompiler.ir.types import Numeric, type_of
 _CHANGING = str, bytes, int, list, tuple, dict
 
 
+class Claim(NamedTuple):
+    """What a guard requires of a source. Each ``{}`` in ``condition`` is one of ``subjects``."""
+
+    condition: str
+    subjects: tuple[Any, ...]
+
+
 class Check(NamedTuple):
     """One line of a guard. ``value`` is the expression for what it is about, if it has one."""
 
@@ -20,6 +27,7 @@ class Check(NamedTuple):
     subject: str
     value: str = "None"
     was: str = ""
+    claim: Claim | None = None
 
 
 class Miss(NamedTuple):
@@ -46,6 +54,11 @@ class Misses:
 
     def __init__(self, checks: Sequence[Check], objects: dict[str, Any]) -> None:
         self._checks, self._objects = checks, objects
+
+    @property
+    def claims(self) -> list[Claim]:
+        """For code that is kept, and must make the same checks in another process."""
+        return [check.claim for check in self._checks if check.claim is not None]
 
     @cached_property
     def _first_failure(self) -> Any:
