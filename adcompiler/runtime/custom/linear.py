@@ -8,21 +8,23 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Operand
 from adcompiler.ir.templates import Template, leaves
 from adcompiler.runtime.custom.derivatives import copied, like
-from adcompiler.runtime.custom.opaque import Call, FlatCall, OpaqueFunction
+from adcompiler.runtime.custom.opaque import NUMBERS, Call, FlatCall, OpaqueFunction
 from adcompiler.runtime.custom.snapshots import (
     Snapshot,
+    Watch,
     float_leaves,
     hidden_floats,
+    is_data,
     map_data,
+    parts_in,
     renewed,
 )
+from adcompiler.runtime.custom.stores import StoreWatch, is_left_over, leave_over
 from adcompiler.runtime.dynamic.calls import call as call_dynamically
 from adcompiler.runtime.dynamic.calls import handles
 from adcompiler.runtime.dynamic.forward import ForwardLedger
@@ -30,12 +32,18 @@ from adcompiler.runtime.dynamic.ledger import Ledger, current, running
 from adcompiler.runtime.dynamic.reach import reachable, reaches_active, shows_active
 from adcompiler.runtime.dynamic.refusals import name_of, refuse
 from adcompiler.runtime.dynamic.reverse import ReverseLedger
-from adcompiler.runtime.structures import Path, children, is_float_leaf, leaf_at, map_floats
+from adcompiler.runtime.structures import (
+    Path,
+    children,
+    is_float_leaf,
+    is_record,
+    leaf_at,
+    map_floats,
+)
 from adcompiler.specialize.context import Context
+from adcompiler.specialize.guards import ABSENT, class_attribute
 from adcompiler.specialize.values import Value, constant
 from adcompiler_rules.cupy.arrays import is_plain_array
-
-_NUMBERS = {float, int, np.float64}
 
 Pullback = Callable[[Sequence[Any]], list[Any]]
 
@@ -68,6 +76,8 @@ class Linearized(OpaqueFunction):
     They do their work through the current ledger, which is that of the next level out. There the
     function's own call meets the rule again, one order higher.
     """
+
+    may_store = True  # Whether it may be called although it stores differentiated values.
 
     @abstractmethod
     def signature(self) -> inspect.Signature | None: ...
@@ -117,34 +127,43 @@ class Linearized(OpaqueFunction):
     def _isolated(
         self, call: Call, active: list[Leaf], levels: Levels, work: Callable[[Call], Any]
     ) -> tuple[Any, Any, bool]:
-        if current() is None and all(type(x) in _NUMBERS for x in call.values):
+        if current() is None and all(type(x) in NUMBERS for x in call.values):
             value, linear = work(call)  # Numbers cannot be written, so hot loops skip the rest.
-            return value if type(value) in _NUMBERS else map_data(value, renewed), linear, False
+            return value if type(value) in NUMBERS else map_data(value, renewed), linear, False
         ledger, outer = levels
-        snapshot = Snapshot(call.values)
-        if ledger is not None and shows_active(ledger, [self.function, *snapshot.copies]):
+        parts = parts_in(call.values)
+        varied = {leaf.parameter for leaf in active}
+        constants = (x for place, x in enumerate(call.values) if place not in varied)
+        shared = list(filter(_is_resource, parts_in(constants)))
+        snapshot = Snapshot(call.values, shared=shared)
+        if ledger is not None and _shows_variable(ledger, [self.function, *snapshot.copies]):
             refuse(
                 f"{name_of(self.function)} has a rule, but reaches a differentiated value through "
                 "a closure, a global or a callback, for which the rule gives no derivative",
                 "pass that value as a parameter, through a wrapper that has the rule",
             )
+        stores = StoreWatch(self, ledger, call) if ledger and active and self.may_store else None
+        containers = Watch(x for x in parts if not is_data(x))
         with running(outer):
             if outer is not None:
-                snapshot = Snapshot(call.values, copied)
+                snapshot = Snapshot(call.values, partial(_copied_under, outer, ledger), shared)
             value, linear = work(Call(snapshot.copies, call.keywords))
             # The linear function may hold the value, which the program is free to write.
             value = map_data(value, copied)
         changes = snapshot.changes()
-        for overwritten, repeat in changes:
-            for _, old in float_leaves(overwritten):
-                if any(old is x.value for x in active) or (outer and outer.is_active(old)):
+        for _, old in float_leaves([overwritten for overwritten, _ in changes]):
+            if any(old is x.value for x in active) or (outer and outer.is_active(old)):
+                if not (ledger and is_left_over(ledger, old)):
                     refuse(
                         f"{name_of(self.function)} has a rule, but writes to a differentiated "
                         "argument",
                         "give the rule to a wrapper that copies it and returns the result",
                     )
+        for _, repeat in changes:
             repeat()
-        return value, linear, bool(changes)
+        stored = set(map(id, stores.withhold())) if stores else set()
+        writes = changes or containers.changed() or not stored.isdisjoint(map(id, parts))
+        return value, linear, bool(writes)
 
     def specialize(
         self, context: Context, args: Sequence[Value], kwargs: Mapping[str, Value]
@@ -180,7 +199,7 @@ class Linearized(OpaqueFunction):
 
     def _require_plain(self, value: Any, call: Call) -> None:
         """A new float that is no leaf of the value would pass for a constant."""
-        if type(value) in _NUMBERS or not (hidden := hidden_floats(value)):
+        if type(value) in NUMBERS or not (hidden := hidden_floats(value)):
             return
         earlier = {id(x): x for x in reachable([self.function, *call.values])}
         for holder, number in hidden:
@@ -190,6 +209,27 @@ class Linearized(OpaqueFunction):
                     f"floats in a {type(holder).__name__}, where they can be given no derivative",
                     "return numbers or NumPy arrays, and build that object from them afterwards",
                 )
+
+
+def _is_resource(value: Any) -> bool:
+    """Whether a copy would release, when it dies, something that the original still holds."""
+    return is_record(type(value)) and class_attribute(type(value), "__del__") is not ABSENT
+
+
+def _copied_under(outer: Ledger, ledger: Ledger | None, leaf: Any) -> Any:
+    """The outer level meets the rule with this copy, and must know a scratch buffer for one."""
+    twin = copied(leaf)
+    if is_left_over(ledger or outer, leaf):
+        leave_over(outer, twin)
+    return twin
+
+
+def _shows_variable(ledger: Ledger, roots: list[Any]) -> bool:
+    """Whether an active value is within reach, other than those that a rule's function stored."""
+    if not shows_active(ledger, roots):
+        return False
+    found = [x for x in reachable(roots) if ledger.is_active(x)]
+    return not (found and all(is_left_over(ledger, x) for x in found))
 
 
 def _default(value: Any) -> Value:

@@ -6,36 +6,27 @@ import functools
 import inspect
 from collections.abc import Mapping, Sequence
 from types import MethodType
-from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
+from typing import Any
 
 import numpy as np
 
 from adcompiler.compiling import cached_property
 from adcompiler.errors import Origin, UntypableError
-from adcompiler.ir import ops
 from adcompiler.ir.nodes import Block
 from adcompiler.runtime import dispatch
 from adcompiler.runtime.custom.derivatives import derivatives_of
+from adcompiler.runtime.custom.effects import effects_of, has_effects
 from adcompiler.runtime.custom.linear import Leaf, Linearized, Pullback, leaves_in
-from adcompiler.runtime.custom.opaque import (
-    Call,
-    FlatCall,
-    OpaqueFunction,
-    Outline,
-    layout_of,
-    outline_of,
-)
-from adcompiler.runtime.custom.snapshots import Snapshot, float_leaves, map_data, renewed
+from adcompiler.runtime.custom.opaque import Call, FlatCall, OpaqueFunction
+from adcompiler.runtime.custom.snapshots import Snapshot, Watch, float_leaves, map_data, renewed
+from adcompiler.runtime.custom.tables import is_large, lists_scalars, watch_arguments
 from adcompiler.runtime.dynamic.calls import allow_nesting, at_run_time
 from adcompiler.runtime.dynamic.calls import call as call_dynamically
 from adcompiler.runtime.dynamic.ledger import Ledger, current, running
-from adcompiler.runtime.dynamic.reach import reachable, reaches_active
+from adcompiler.runtime.dynamic.reach import reachable_up_to, reaches_active
 from adcompiler.runtime.dynamic.refusals import definition_of, name_of, refuse
 from adcompiler.runtime.structures import is_float_leaf, leaf_at
-from adcompiler.specialize import specialize
 from adcompiler.specialize.context import Context
-from adcompiler.specialize.guards import Match
 from adcompiler.specialize.values import Value
 from adcompiler_rules.cupy.arrays import is_array, is_plain_array, module_of
 from adcompiler_rules.primitives import times
@@ -51,37 +42,22 @@ class NonDifferentiable(OpaqueFunction):
 
     def run(self, ledger: Ledger, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         values = [*args, *kwargs.values()]
-        within_reach = reachable([self.function, *values])
-        active = Snapshot([x for x in within_reach if is_plain_array(x) and ledger.is_active(x)])
-        given = Snapshot([x for x in values if is_array(x) or isinstance(x, (tuple, list, dict))])
+        within_reach = reachable_up_to([self.function, *values], lists_scalars)
+        active = Watch(x for x in within_reach if is_plain_array(x) and ledger.is_active(x))
+        # Only typed code minds a write to a constant, and it looks out for one itself.
+        given = watch_arguments(values, is_large if self.has_learnt(values) else None)
         with running(None):
             value = self.function(*args, **kwargs)
-        if active.changes():
+        if active.changed():
             refuse(
                 f"{name_of(self.function)} is marked non-differentiable, but writes to a "
                 "differentiated array",
                 "pass it a copy, or let it return the new values and store them yourself",
             )
-        self.learn(values, value, bool(given.changes()))
+        self.learn(values, value, bool(given.changed()))
         if not any(ledger.is_active(leaf) for _, leaf in float_leaves(value)):
             return value
         return map_data(value, lambda leaf: renewed(leaf) if ledger.is_active(leaf) else leaf)
-
-
-def _has_effects(body: Block) -> bool:
-    return any(op.has_effect and not isinstance(op, (ops.Raise, ops.Foreign)) for op in body.walk())
-
-
-class _Effects(NamedTuple):
-    """What the calls that ``match`` do besides giving a result."""
-
-    match: Match
-    writes: bool
-    others: bool
-
-
-# Kept apart from the marked function, so that a search of what it can reach meets no guards.
-_effects: WeakKeyDictionary[ForwardMode, dict[Outline, _Effects | None]] = WeakKeyDictionary()
 
 
 def _leaving_nothing(function: Any, *args: Any) -> Any:
@@ -108,6 +84,8 @@ class ForwardMode(Linearized):
     value reaches the function other than as an argument, it is differentiated in the usual way.
     """
 
+    may_store = False
+
     def __init__(self, function: Any) -> None:
         functools.update_wrapper(self, function, updated=())
         super().__init__(function)
@@ -129,7 +107,7 @@ class ForwardMode(Linearized):
         return super().specialize(context, args, kwargs)
 
     def check_body(self, body: Block | None) -> None:
-        if body is None or _has_effects(body):
+        if body is None or has_effects(body):
             raise UntypableError(f"{name_of(self.function)} may not be safe to run again")
 
     def run(self, ledger: Ledger, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -144,23 +122,10 @@ class ForwardMode(Linearized):
             return None
         active = [x for x in leaves_in(Call(list(args), ())) if ledger.is_active(x.value)]
         is_one_run = len(active) == 1 and isinstance(active[0].value, float)
-        if (effects := self._effects_of(args)) is None:
+        if (typed := effects_of(self, Call(list(args), ()))) is None:
             return self._watched if is_one_run and not active[0].path else None
+        effects, _ = typed
         return self if not effects.writes and (is_one_run or not effects.others) else None
-
-    def _effects_of(self, args: tuple[Any, ...]) -> _Effects | None:
-        """None if the call has no typed form."""
-        table, key = _effects.setdefault(self, {}), outline_of(layout_of(args))
-        known = table.get(key)
-        if key not in table or (known and known.match(self.function, args, {}) is None):
-            try:
-                typed = specialize(self.function, args, {})
-                writes = any(typed.written) or bool(typed.stores)
-                known = _Effects(typed.match, writes, _has_effects(typed.function.body))
-            except UntypableError:
-                known = None
-            table[key] = known
-        return known
 
     @cached_property
     def _watched(self) -> ForwardMode:

@@ -7,39 +7,41 @@ such calls stay dynamic.
 
 from __future__ import annotations
 
-import dis
+import ctypes
 import inspect
+import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from types import CellType, FunctionType
 from typing import Any, TypeVar
 
 import numpy as np
 
 from adcompiler.errors import UntypableError
-from adcompiler.frontend.bytecode import nested_code
 from adcompiler.ir import ops, types
-from adcompiler.ir.nodes import Block, Operand, Var
+from adcompiler.ir.nodes import Block, Op, Operand, Var
 from adcompiler.ir.templates import HOLE, Template
 from adcompiler.runtime import structures
 from adcompiler.runtime.boundary import leaves_of, map_layout
-from adcompiler.runtime.custom.snapshots import Snapshot
+from adcompiler.runtime.custom.sharing import shares_data
+from adcompiler.runtime.custom.tables import Tables
 from adcompiler.runtime.dynamic.ledger import running
-from adcompiler.runtime.dynamic.reach import reachable
 from adcompiler.runtime.dynamic.refusals import name_of, refuse
 from adcompiler.specialize import overrides
 from adcompiler.specialize.bodies import typed_aside
 from adcompiler.specialize.context import Context
-from adcompiler.specialize.inputs import is_plain_class
+from adcompiler.specialize.inputs import MAX_FLATTENED, is_plain_class
 from adcompiler.specialize.layouts import Instance, Layouts, assemble, value_of_layout
 from adcompiler.specialize.speculation import is_output
-from adcompiler.specialize.values import Value
-from adcompiler_rules.cupy.arrays import is_array, is_device, is_plain_array, module_of
+from adcompiler.specialize.values import Value, outside_source
+from adcompiler_rules.cupy.arrays import is_device, module_of
 
 Outline = tuple[Any, ...]
 F = TypeVar("F", bound=Callable[..., Any])
 _UNKNOWN, _UNSTEADY = object(), object()
+NUMBERS = {float, int, np.float64}
+_DEEPEST, _MOST_VISITS, _LONGEST_CHAIN = 8, 4, 32
 
 
 @dataclass
@@ -52,9 +54,13 @@ class Call:
     def apply(self, function: Callable[..., Any]) -> Any:
         if not self.keywords:
             return function(*self.values)
+        args, kwargs = self.arguments()
+        return function(*args, **kwargs)
+
+    def arguments(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
         count = len(self.values) - len(self.keywords)
         named = dict(zip(self.keywords, self.values[count:], strict=True))
-        return function(*self.values[:count], **named)
+        return tuple(self.values[:count]), named
 
 
 def _expected(type_: types.Type) -> types.Type:
@@ -62,25 +68,41 @@ def _expected(type_: types.Type) -> types.Type:
     return replace(type_, contiguous=True) if isinstance(type_, types.Array) else type_
 
 
-def layout_of(value: Any, depth: int = 0) -> Template:
-    """The structure of a value, with a type for each leaf but None."""
-    kind, parts = type(value), structures.children(value)
-    if is_device(value) and not value.ndim:  # It is how CuPy gives a number.
-        return types.Scalar(value.dtype)
-    if value is None or depth > 8 or not parts:
-        return None if value is None else _expected(types.type_of(value))
-    inner = {key: layout_of(part, depth + 1) for key, part in parts.items()}
-    if isinstance(value, tuple):
-        return tuple.__new__(kind, inner.values())
-    if kind in (list, dict):
-        return inner if kind is dict else list(inner.values())
-    return Instance(kind, inner) if is_plain_class(kind) else types.Opaque(kind)
+def layout_of(value: Any, longest: float = math.inf) -> Template:
+    """The structure of a value, with a type for each leaf but None.
+
+    A container of more than ``longest`` items is a leaf. So is one that is met again and again.
+    """
+    visits = Counter[int]()
+
+    def layout(value: Any, depth: int) -> Template:
+        kind = type(value)
+        if is_device(value) and not value.ndim:  # It is how CuPy gives a number.
+            return types.Scalar(value.dtype)
+        is_long = kind in (tuple, list, dict) and len(value) > longest
+        is_leaf = is_long or depth > _DEEPEST or visits[id(value)] >= _MOST_VISITS
+        if is_leaf or not (parts := structures.children(value)):
+            return None if value is None else _expected(types.type_of(value))
+        visits[id(value)] += not isinstance(value, tuple)
+        inner = {key: layout(part, depth + 1) for key, part in parts.items()}
+        if isinstance(value, tuple):
+            return tuple.__new__(kind, inner.values())
+        if kind in (list, dict):
+            return inner if kind is dict else list(inner.values())
+        return Instance(kind, inner) if is_plain_class(kind) else types.Opaque(kind)
+
+    return layout(value, 0)
 
 
 def outline_of(layout: Template) -> Outline:
     """What must agree between two layouts. A scalar's flavour need not."""
     numeric = [(path, x) for path, x in leaves_of(layout) if isinstance(x, types.Numeric)]
     return tuple((path, type(x), x.dtype, types.rank_of(x)) for path, x in numeric)
+
+
+def key_of(arguments: list[Any]) -> Outline:
+    """The outline of some arguments, as far as typed code would take them apart."""
+    return outline_of(layout_of(arguments, MAX_FLATTENED))
 
 
 def _with_types(layout: Template, operands: Iterable[Operand]) -> Template:
@@ -97,9 +119,16 @@ class OpaqueFunction(overrides.Override):
         super().__init__(function)
         self._results: dict[Outline, Template] = {}
 
+    def body(self) -> Any:
+        """A function that does the same, and that typing would look into."""
+        return self.function
+
+    def has_learnt(self, arguments: list[Any]) -> bool:
+        return key_of(arguments) in self._results
+
     def learn(self, arguments: list[Any], value: Any, writes: bool) -> None:
         """Note what a call on the dynamic route gave."""
-        key, layout = outline_of(layout_of(arguments)), layout_of(value)
+        key, layout = key_of(arguments), layout_of(value)
         if key not in self._results:
             self._results[key] = layout
             overrides.epoch[0] += 1
@@ -112,6 +141,11 @@ class OpaqueFunction(overrides.Override):
         overrides.revision[0] += 1
 
     def emit(self, context: Context, call: Call, kind: type[FlatCall]) -> Value:
+        for source in filter(None, map(outside_source, call.values if self.reads_source else ())):
+            if any(len(path) > _LONGEST_CHAIN for path, _ in structures.walk(source.example)):
+                raise UntypableError(
+                    f"an argument of {name_of(self.function)} is nested too deeply"
+                )
         layouts = Layouts(context)
         arguments = [layouts.of_argument(value, self.reads_source) for value in call.values]
         operands = layouts.results
@@ -143,6 +177,8 @@ class OpaqueFunction(overrides.Override):
         op = flat.operation(args, (HOLE,) * len(args), returns, visible=len(operands))
         if isinstance(op, ops.Foreign) and body is not None:
             _note_reads(op, body)
+        if isinstance(op, ops.ConstantCall):
+            context.final_checks.append(partial(flat.tables.find, call=op, is_marked=_is_marked))
         found = iter(context.builder.emit(op, *results))
         return value_of_layout(
             context, map_layout(result, lambda x: None if x is None else next(found))
@@ -150,7 +186,8 @@ class OpaqueFunction(overrides.Override):
 
     def _declared(self) -> Template:
         """The result type that a ctypes function declares."""
-        restype = getattr(self.function, "restype", None)
+        is_foreign = issubclass(type(self.function), ctypes._CFuncPtr)  # type: ignore[attr-defined]
+        restype = self.function.restype if is_foreign else None
         if inspect.isclass(restype) and getattr(restype, "_type_", None) in ("d", "f"):
             return types.FLOAT
         return _UNKNOWN
@@ -174,14 +211,12 @@ class OpaqueFunction(overrides.Override):
         """Raise UntypableError if this body, or having no typed one, rules out a typed call."""
 
     def _require_apart(self, context: Context, roots: Iterable[Any]) -> None:
-        """Typed code reads outside data once, so the function must not be able to change it."""
-        read, names = context.inputs.mutable_data()
-        stored = {id(record.source.example) for record, _ in context.stored if record.source}
-        for value in reachable(roots):
-            owner = value if not is_plain_array(value) or value.base is None else value.base
-            shared = id(owner) in stored or (id(owner) in read and type(value) is not CellType)
-            if shared or (inspect.isfunction(value) and _assigns(value, read, names)):
-                raise UntypableError(f"{name_of(self.function)} shares data with its caller")
+        if shares_data(context, roots):
+            raise UntypableError(f"{name_of(self.function)} shares data with its caller")
+
+
+def _is_marked(op: Op) -> bool:
+    return isinstance(op, ops.ConstantCall) and isinstance(op.function, FlatCall)
 
 
 def _note_reads(call: ops.Foreign, body: Block) -> None:
@@ -190,20 +225,6 @@ def _note_reads(call: ops.Foreign, body: Block) -> None:
     is_shown = all(var in call.args or isinstance(var.type, types.Scalar) for var in outside)
     if is_shown and not any(map(is_output, body.walk())):
         call.reads = "outside data" if outside else "arguments"
-
-
-def _assigns(function: FunctionType, cells: set[int], names: set[tuple[int, str]]) -> bool:
-    """Whether it may rebind one of these cells or module variables."""
-    code = function.__code__
-    closure = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
-    for step in (step for part in nested_code(code) for step in dis.get_instructions(part)):
-        action, _, scope = step.opname.partition("_")
-        if action in ("STORE", "DELETE") and (
-            (scope == "GLOBAL" and (id(function.__globals__), step.argval) in names)
-            or (scope == "DEREF" and id(closure.get(step.argval)) in cells)
-        ):
-            return True
-    return False
 
 
 class FlatCall:
@@ -225,6 +246,7 @@ class FlatCall:
         self._is_flat = len(self.places) == len(found) and not any(path for _, path in self.places)
         self._results = [(path, x, _converter(x)) for path, x in leaves_of(result) if x is not None]
         self._outline = outline_of(result)
+        self.tables = Tables()
 
     def operation(
         self, args: list[Operand], positional: tuple[Template, ...], returns: Template, visible: int
@@ -243,11 +265,11 @@ class FlatCall:
 
     def __call__(self, *operands: Any) -> tuple[Any, ...]:
         call = self.call(operands)
-        watched = [x for x in call.values if is_array(x) or isinstance(x, (tuple, list, dict))]
-        snapshot = Snapshot(watched) if watched else None
+        are_numbers = all(type(x) in NUMBERS for x in call.values)
+        watch = None if are_numbers else self.tables.watch(call.values, operands)
         with running(None):
             value = call.apply(self.owner.function)
-        return self.results(value, snapshot is not None and bool(snapshot.changes()))
+        return self.results(value, watch is not None and bool(watch.changed()))
 
     def results(self, value: Any, writes: bool) -> tuple[Any, ...]:
         if not writes and len(self._results) == 1 and type(value) in (float, np.float64):

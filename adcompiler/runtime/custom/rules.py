@@ -6,6 +6,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from functools import cache, partial
+from types import FunctionType
 from typing import Any
 
 from adcompiler.runtime import dispatch
@@ -52,6 +53,13 @@ class CustomRule(Linearized):
             return inspect.signature(declared) if declared else None
         except (TypeError, ValueError):
             return None
+
+    def body(self) -> Any:
+        function = self.function
+        code, cells = function.__code__, function.__closure__
+        twin = FunctionType(code, function.__globals__, None, function.__defaults__, cells)
+        twin.__kwdefaults__ = function.__kwdefaults__
+        return twin
 
     def _invoke(self, rule: Definition, call: Call) -> tuple[Any, Definition]:
         result = call.apply(rule if current() is None else partial(follow, rule))

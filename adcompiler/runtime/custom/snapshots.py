@@ -1,9 +1,11 @@
-"""Private copies of arguments, so that a rule's linear function outlives later writes."""
+"""Private copies of arguments, which outlive later writes, and watches that notice a write."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Generator, Iterable, Sequence
 from functools import partial
+from operator import is_not
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,8 @@ from adcompiler.runtime.structures import Path
 from adcompiler_rules.cupy.arrays import have_same_bits, is_plain_array, module_of, new_number
 
 _ATOMS = {int, bool, str, type(None)}
+
+Twins = dict[int, tuple[Any, Any]]
 
 
 def is_data(value: object) -> bool:
@@ -39,25 +43,70 @@ def hidden_floats(value: object) -> list[tuple[Any, Any]]:
     ]
 
 
-def map_data(
-    value: Any, function: Callable[[Any], Any], twins: dict[int, tuple[Any, Any]] | None = None
-) -> Any:
+def parts_in(roots: Iterable[Any], is_end: Callable[[Any], bool] | None = None) -> list[Any]:
+    """The roots and each object in their structure, once. An end is left out, with its parts."""
+    found: dict[int, Any] = {}
+    pending = list(roots)
+    while pending:
+        part = pending.pop()
+        if not (type(part) in _ATOMS or id(part) in found or (is_end and is_end(part))):
+            found[id(part)] = part
+            pending += structures.children(part).values()
+    return list(found.values())
+
+
+def _holders(value: Any) -> set[int]:
+    """The ids of the parts from which a float or an array can be reached."""
+    parents, parts = defaultdict[int, list[int]](list), parts_in([value])
+    for part in parts:
+        for child in structures.children(part).values():
+            parents[id(child)].append(id(part))
+    found, pending = set[int](), [id(part) for part in parts if is_data(part)]
+    while pending:
+        if (key := pending.pop()) not in found:
+            found.add(key)
+            pending += parents[key]
+    return found
+
+
+def map_data(value: Any, function: Callable[[Any], Any], twins: Twins | None = None) -> Any:
     """A copy with ``function`` of each float and array. Parts that hold neither are shared.
 
-    ``twins`` gains each list, dict and instance that was copied, with its copy.
+    ``twins`` has, and gains, each list, dict and instance with what stands for it in the copy.
     """
     if is_data(value):
         return function(value)
-    if type(value) in _ATOMS or not any(is_data(part) for _, part in structures.walk(value)):
+    if type(value) in _ATOMS:
         return value
-    twins = {} if twins is None else twins
-    if isinstance(value, tuple):
-        return tuple.__new__(type(value), [map_data(x, function, twins) for x in value])
-    if id(value) not in twins:
-        twins[id(value)] = value, (twin := structures.empty_like(value))
-        parts = structures.children(value).items()
-        structures.fill(twin, {key: map_data(part, function, twins) for key, part in parts})
-    return twins[id(value)][1]
+    holders, known = _holders(value), {} if twins is None else twins
+
+    def copy(part: Any) -> Generator[Any, Any, Any]:
+        """Yields each child and is sent its copy, so that a long chain needs no recursion."""
+        if is_data(part):
+            return function(part)
+        if id(part) in known:
+            return known[id(part)][1]
+        if id(part) not in holders:
+            return part
+        if not isinstance(part, tuple):
+            known[id(part)] = part, structures.empty_like(part)
+        copies = {}
+        for key, child in structures.children(part).items():
+            copies[key] = yield child
+        if isinstance(part, tuple):
+            return tuple.__new__(type(part), copies.values())
+        structures.fill(twin := known[id(part)][1], copies)
+        return twin
+
+    stack, result = [copy(value)], None
+    while stack:
+        try:
+            stack.append(copy(stack[-1].send(result)))
+            result = None
+        except StopIteration as stop:
+            stack.pop()
+            result = stop.value
+    return result
 
 
 def renewed(value: Any) -> Any:
@@ -65,18 +114,44 @@ def renewed(value: Any) -> Any:
     return value.copy("K") if is_plain_array(value) else new_number(value)
 
 
-class Snapshot:
-    """``copies`` of some arguments, and what a call then changed in them."""
+class Watch:
+    """Notices a write to one of some arrays, or a change in the children of other objects."""
 
-    def __init__(self, arguments: list[Any], copy: Callable[[Any], Any] = renewed) -> None:
+    def __init__(self, parts: Iterable[Any]) -> None:
+        self._arrays: list[tuple[Any, Any]] = []
+        self._containers: list[tuple[Any, dict[Any, Any]]] = []
+        for part in parts:
+            if is_plain_array(part):
+                self._arrays.append((part, part.copy()))
+            elif not (is_data(part) or isinstance(part, tuple)):
+                self._containers.append((part, structures.children(part)))
+
+    def changed(self) -> list[Any]:
+        found = [array for array, before in self._arrays if not have_same_bits(array, before)]
+        for part, before in self._containers:
+            after = structures.children(part)
+            if len(after) != len(before) or any(map(is_not, before.values(), after.values())):
+                found.append(part)
+        return found
+
+
+class Snapshot:
+    """``copies`` of some arguments, and what a call then changed in them.
+
+    The objects that are ``shared`` are not copied.
+    """
+
+    def __init__(
+        self, arguments: list[Any], copy: Callable[[Any], Any] = renewed, shared: Sequence[Any] = ()
+    ) -> None:
         self._copy_of = copy
         self._leaves: list[tuple[Any, Any]] = []
         self._containers: list[tuple[Any, Any]] = []
         self.copies = []
         for argument in arguments:  # Each apart: an object passed twice has two cotangents.
-            twins: dict[int, tuple[Any, Any]] = {}
+            twins: Twins = {id(x): (x, x) for x in shared}
             self.copies.append(map_data(argument, self._copy, twins))
-            self._containers += twins.values()
+            self._containers += [(old, new) for old, new in twins.values() if old is not new]
 
     def _copy(self, leaf: Any) -> Any:
         copy = self._copy_of(leaf)
