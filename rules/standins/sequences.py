@@ -92,12 +92,17 @@ def by_exchanges(items: tuple[int, ...], reverse: bool) -> list[int]:
     return found
 
 
+def array_of_values(numbers: list[Any]) -> Any:
+    """For a use that any dtype which holds them would suit. The compiler knows this."""
+    return np.array(numbers)
+
+
 def _columns(keys: list[Any]) -> tuple[Any, ...]:
     if not isinstance(keys[0], tuple):
-        return (np.array(keys),)
+        return (array_of_values(keys),)
     if not all(len(key) == len(keys[0]) for key in keys):
         unsupported("the keys of a sort differ in length")
-    return tuple([np.array(x) for x in columns(keys, tuple(range(len(keys[0]))))])
+    return tuple([array_of_values(x) for x in columns(keys, tuple(range(len(keys[0]))))])
 
 
 @stands_in_for(list.remove)
