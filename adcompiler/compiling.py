@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from types import FrameType
-from typing import Any, ParamSpec, TextIO, TypeVar
+from typing import Any, ParamSpec, Self, TextIO, TypeVar, overload
 
 logger = logging.getLogger("adcompiler")
 
@@ -72,6 +72,12 @@ if hasattr(os, "register_at_fork"):
 
 class cached_property(functools.cached_property[T]):  # noqa: N801
     """Computes under the compiler's lock. Python 3.11's has a lock that no fork would wait for."""
+
+    @overload
+    def __get__(self, instance: None, owner: type | None = None) -> Self: ...
+
+    @overload
+    def __get__(self, instance: object, owner: type | None = None) -> T: ...
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         if instance is None:

@@ -111,7 +111,7 @@ class SparseJacobians:
         # The plan covers only the paths of typed code, not those of a call that it gives up.
         if not plan.by_columns:
             linear = Linearization.typed(problem)
-            return linear and _evaluated(plan, linear)
+            return None if linear is None else _evaluated(plan, linear)
         directions = compiled.along(leaves, problem.inputs, plan.seeds)
         found = products(problem, compiled, leaves, directions, plan.count)
         return found and found._replace(entries=plan.expanded(found.entries.T))
