@@ -28,6 +28,7 @@ from adcompiler.targets.native.callbacks import Callback, can_call_back
 from adcompiler.targets.native.joins import separate_read_only
 from adcompiler.targets.native.scalars import legalize, meaning_of, pace_of
 from adcompiler.targets.native.tapes import BUFFER, LIST_OPS, Lists
+from adcompiler_rules.numba_arithmetic import wrapped
 
 _ARITHMETIC = (ops.Map, ops.ShapeOf, ops.MakeShape, ops.Extent)
 
@@ -53,6 +54,8 @@ class _Lowering(library.CallingExpander):
     def compute(self, op: Op) -> Meaning | None:
         if isinstance(op, LIST_OPS):
             return self.lists.expand(op)
+        if isinstance(op, ops.Map) and op.function is wrapped:
+            return self.meaning(op.args[0])  # A kernel gives up before an integer can overflow.
         if isinstance(op, ops.Contract) and all(rank_of(arg.type) > 1 for arg in op.args):
             return self._matrix_product(op)
         if type(op) is ops.Call and library.has_form(op):

@@ -36,6 +36,7 @@ from adcompiler.optimize.fusion.merging import Pace
 from adcompiler.optimize.fusion.nodes import Audit, Fold, Guard, NoKernelError
 from adcompiler.targets.native import elementary, routines
 from adcompiler_rules import primitives
+from adcompiler_rules.numba_arithmetic import wrapped
 from adcompiler_rules.primitives import select
 
 F64, F32, C128, I64, FLAG = map(np.dtype, (np.float64, np.float32, np.complex128, np.int64, bool))
@@ -87,6 +88,8 @@ _ON_COMPLEX |= {"reciprocal", "conjugate", "real", "imag", "complex", "cast", "s
 
 def meaning_of(op: ops.Map) -> str | None:
     """The name by which this module knows the function of ``op``, if it does."""
+    if op.function is wrapped:
+        return "cast"
     name = getattr(op.function, "__name__", "")
     homes = operator, builtins, math, cmath, np, primitives, sys.modules.get("scipy.special")
     if not any(getattr(home, name, None) is op.function for home in homes):
