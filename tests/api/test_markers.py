@@ -222,6 +222,30 @@ def test_containers_built_in_an_ignored_block_hold_constants():
     assert slopes(f, 2.0) == [8.0] * 8
 
 
+def test_items_taken_from_a_list_in_an_ignored_block_are_constants():
+    def f(x):
+        items = [x, 2 * x]
+        with ad.ignore():
+            same = items
+            first, second = same
+            for last in same:  # noqa: B007
+                pass
+        return x * first * second * last
+
+    assert slopes(f, 2.0) == [32.0] * 8
+
+
+def test_a_second_name_for_a_list_may_not_outlast_an_ignored_block():
+    def f(x):
+        items = [x, 2 * x]
+        with ad.ignore():
+            frozen = items
+        return x * frozen[0]
+
+    with pytest.raises(ad.CompileError, match=r"(?s)second name.*frozen = items"):
+        ad.grad(f)(2.0)
+
+
 def test_forward_mode_never_loses_what_the_function_stores():
     def push(a, into):
         into.append(a * a)

@@ -15,6 +15,7 @@ from adcompiler.runtime.dynamic import regions
 from adcompiler.runtime.dynamic.ledger import Ledger, current, running
 from adcompiler.runtime.dynamic.memory import Array, as_read_only
 from adcompiler.runtime.dynamic.reach import reachable
+from adcompiler.runtime.dynamic.refusals import refuse
 from adcompiler_rules.cupy.arrays import is_array, is_device, is_plain_array, module_of, new_number
 
 _ignored: ContextVar[IgnoredBlock | None] = ContextVar("ignored", default=None)
@@ -93,6 +94,16 @@ class IgnoredBlock:
             regions.run_operation(self.ledger, operator.setitem, (array, key, held), {})
 
 
-def assigned(value: Any) -> Any:
-    """What an assignment inside a ``with`` statement binds."""
-    return value if (block := ignored_block()) is None else block.constant(value)
+def assigned(value: Any, lasts: bool) -> Any:
+    """What an assignment inside a ``with`` statement binds. It ``lasts`` if it is read outside."""
+    if (block := ignored_block()) is None:
+        return value
+    value = block.constant(value)
+    if lasts and any(block.ledger.is_active(x) for _, x in structures.float_leaves(value)):
+        with running(block.ledger):
+            refuse(
+                "this gives a second name to a list, dict or object that holds differentiated "
+                "values, which an ignored block cannot make a constant",
+                "move the line out of the block, with adcompiler.stop_gradient if it is a constant",
+            )
+    return value

@@ -28,7 +28,7 @@ class Translation(Expressions):
         self.name = self.new_name(f"{code.co_name}_dynamic")
         self._cited = 0
         # Any with statement may turn out to be an ignored block.
-        self._managed = set(s.walk([x.body for x in s.walk(function) if isinstance(x, s.With)]))
+        self._managed = _names_outside_with(function)
         body = [*self._declarations(), *self.block(function.body)]
         if code.co_flags & inspect.CO_GENERATOR and not any(
             isinstance(node, s.Yield) for node in s.walk(function)
@@ -76,8 +76,11 @@ class Translation(Expressions):
             case s.Assign():
                 value = self._whole_value(node.value)
                 if node in self._managed:
-                    value = self.routed("assigned", node, value)
+                    lasts = any(self._outlasts(node, target) for target in node.targets)
+                    value = self.routed("assigned", node, value, ast.Constant(lasts))
                 yield from self._assign(node.targets, value)
+                for target in node.targets:
+                    yield from self._reassign(node, target) if type(target) is s.Display else ()
             case s.Update():
                 yield from self._update(node)
             case s.Evaluate(value=s.Call() as call) if _only_hands_on_text(call):
@@ -111,6 +114,21 @@ class Translation(Expressions):
                 yield self._try(node)
             case s.With():
                 yield self._with(node)
+
+    def _outlasts(self, node: s.Stmt, target: s.Expr) -> bool:
+        """Whether code outside the with statement may read what is assigned."""
+        if isinstance(target, s.Name):
+            is_local = target.name in self.function.local_names
+            return not is_local or target.name in self._managed[node]
+        return not isinstance(target, s.Display)
+
+    def _reassign(self, node: s.Stmt, target: s.Expr) -> Iterator[ast.stmt]:
+        """Names that were given the items of a value, which an ignored block makes constants."""
+        for name in liveness.bound_by(target) if node in self._managed else ():
+            if name in self._managed[node]:
+                lasts = ast.Constant(isinstance(node, s.Assign))  # Loops share their names.
+                value = self.routed("assigned", node, load(name), lasts)
+                yield ast.Assign([store(name)], value)
 
     def _whole_value(self, node: s.Expr) -> ast.expr:
         """What a statement assigns or returns, which may be worth a region."""
@@ -184,6 +202,7 @@ class Translation(Expressions):
             return ast.While(test, self.block(node.body), self._optional(node.otherwise))
         items = self.items_for(self.value(node.iterable), node.target, node.iterable)
         body, otherwise = self.block(node.body), self._optional(node.otherwise)
+        body[:0] = self._reassign(node, node.target)
         return ast.For(self.target(node.target), items, body, otherwise)
 
     def _try(self, node: s.Try) -> ast.stmt:
@@ -217,6 +236,19 @@ class Translation(Expressions):
         entered = self.new_name("entered")
         body = [*self._assign([node.target], load(entered)), *self._optional(node.body)]
         return ast.With([ast.withitem(manager, store(entered))], body)
+
+
+def _names_outside_with(function: s.Function) -> dict[object, set[str]]:
+    """For each node in a with statement, the names that are used outside the innermost one."""
+    found: dict[object, set[str]] = {}
+    everything = list(s.walk(function))
+    blocks = [set(s.walk(x.body)) for x in everything if isinstance(x, s.With)]
+    for inside in sorted(blocks, key=len, reverse=True):
+        outside = [x for x in everything if x not in inside]
+        names = {x.name for x in outside if isinstance(x, s.Name)}
+        names |= {name for x in outside if isinstance(x, s.Closure) for name in x.code.co_freevars}
+        found |= dict.fromkeys(inside, names)
+    return found
 
 
 def _only_hands_on_text(call: s.Call) -> bool:
