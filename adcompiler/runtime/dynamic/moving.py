@@ -76,7 +76,8 @@ def _routed(ledger: Ledger, mover: Mover, place: int | str, value: Any, args: Ar
     if place in mover.tests:
         return map(_tested, iterate(value))
     if place in mover.members:
-        return map(key, iterate(value))
+        # Their members have been checked, and a set copied from them has an order of its own.
+        return value if type(value) in (set, frozenset, dict) else map(key, iterate(value))
     if place in mover.mappings:
         pairs = map(tuple, map(iterate, iterate(value))) if not hasattr(value, "keys") else None
         return mapping(value) if pairs is None else map(_checked_pair, pairs)
