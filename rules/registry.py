@@ -4,6 +4,7 @@ import importlib
 import sys
 import threading
 from collections.abc import Callable, Hashable
+from types import BuiltinMethodType, FunctionType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -23,9 +24,11 @@ _loading: set[tuple[str, int]] = set()  # Libraries, each with a thread that is 
 
 def key_of(function: Any) -> Hashable:
     """What identifies a function. ``np.add.at`` is a new object on every access."""
-    owner = getattr(function, "__self__", None)
-    if isinstance(owner, np.ufunc):
-        return owner, function.__name__
+    kind = type(function)
+    if kind is BuiltinMethodType and isinstance(function.__self__, np.ufunc):
+        return function.__self__, function.__name__
+    if type(kind.__hash__) is FunctionType:  # No library function's is, and it must not be run.
+        return None
     try:
         hash(function)
     except TypeError:  # A ctypes function claims to be hashable, as may a frozen dataclass.
