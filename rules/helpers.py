@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler_rules.primitives import knows_rank, unsupported
+from adcompiler_rules.primitives import knows_rank, select, unsupported
 
 _PLAIN = (np.ndarray, np.generic, list, tuple, deque, range, int, float, complex)
 
@@ -38,6 +38,15 @@ def as_inexact(x: Any) -> Any:
 def as_result(a: Any) -> Any:
     """An array of rank 0 as a scalar, which is how most of NumPy returns one."""
     return a[()] if isinstance(a, np.ndarray) and knows_rank(a) and a.ndim == 0 else a
+
+
+def where(condition: Any, a: Any, b: Any) -> Any:
+    """``np.where``, which for numbers gives a number."""
+    parts = condition, a, b
+    if knows_rank(*parts) and not any([isinstance(x, np.ndarray) for x in parts]):
+        dtype = np.result_type(a, b)
+        return select(condition, dtype.type(a), dtype.type(b))
+    return np.where(condition, a, b)
 
 
 def is_constant(x: Any) -> bool:

@@ -5,7 +5,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from adcompiler_rules.helpers import as_array, cast
-from adcompiler_rules.primitives import knows_rank, select, unsupported
+from adcompiler_rules.helpers import where as where
+from adcompiler_rules.primitives import unsupported
 
 
 def available(module: Any, names: str) -> list[Any]:
@@ -16,15 +17,6 @@ def available(module: Any, names: str) -> list[Any]:
 def unknown(*_: Any) -> NoReturn:
     """A partial that refuses its argument."""
     unsupported("there is no rule for the derivative in this parameter")
-
-
-def where(condition: Any, a: Any, b: Any) -> Any:
-    """``np.where``, which for numbers gives a number."""
-    parts = condition, a, b
-    if knows_rank(*parts) and not any([isinstance(x, np.ndarray) for x in parts]):
-        dtype = np.result_type(a, b)
-        return select(condition, dtype.type(a), dtype.type(b))
-    return np.where(condition, a, b)
 
 
 def double(x: Any) -> Any:
