@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from adcompiler.analysis.aliases import Aliases
+from adcompiler.compiling import cached_property
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Function
