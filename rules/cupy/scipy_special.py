@@ -6,8 +6,9 @@ import numpy as np
 from scipy import special
 
 from adcompiler_rules.cupy.stand_ins import STAND_INS
+from adcompiler_rules.helpers import where
 from adcompiler_rules.primitives import unsupported
-from adcompiler_rules.scipy.support import double, where
+from adcompiler_rules.scipy.support import double
 
 # Eleven bring any two floats within a factor of two, and each after that gains four bits.
 DUPLICATIONS = 26

@@ -12,7 +12,7 @@ import numpy as np
 
 from adcompiler_rules.cupy import derivatives
 from adcompiler_rules.helpers import adjoint
-from adcompiler_rules.primitives import cumprod_cotangent
+from adcompiler_rules.primitives import cumprod_cotangent, tanh_slope
 
 
 def cholesky(a: Any, upper: bool = False) -> Any:
@@ -30,6 +30,7 @@ STAND_INS: dict[Any, Callable[..., Any]] = {
     np.linalg.svdvals: lambda x: np.linalg.svd(x, compute_uv=False),
     np.linalg.cholesky: cholesky,
     cumprod_cotangent: derivatives.cumprod_cotangent_in_scans,
+    tanh_slope: lambda x, y: 1 / np.cosh(x) ** 2,
 }
 
 

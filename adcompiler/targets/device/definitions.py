@@ -39,8 +39,8 @@ def _definition(op: ops.Map | ops.Call) -> Callable[..., Any] | None:
     if is_unranked(*values) or not all(isinstance(x, Numeric) for x in values):
         return None
     if str(getattr(function, "__module__", "")).startswith("adcompiler_rules."):
-        is_helper = isinstance(op, ops.Call) and inspect.isfunction(function)
-        return _without_rule(stand_in_for(function) or function) if is_helper else None
+        helper = stand_in_for(function) or (function if isinstance(op, ops.Call) else None)
+        return _without_rule(helper) if inspect.isfunction(helper) else None
     on_host = all(map(is_python_number, op.args))
     return stand_in_for(function) if not on_host and lack_of(op) else None
 
