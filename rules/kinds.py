@@ -25,6 +25,9 @@ class Rule:
     # Classes of objects that it takes as they are, since they hold no active value. ``result``
     # is given None for each.
     handles: tuple[type, ...] = ()
+    moves: bool = False  # Whether each element of the result is zero or one of the argument's.
+    # If the result is a length, with a kink at zero: from the arguments, its square.
+    square: Function | None = None
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,6 @@ class Linear(Rule):
     """
 
     transpose: Function
-    moves: bool = False  # Whether each element of the result is zero or one of the argument's.
 
 
 @dataclass(frozen=True)

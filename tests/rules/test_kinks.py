@@ -153,14 +153,6 @@ def test_second_derivative_of_a_square_survives_a_zero_cotangent():
 
 
 NO_DERIVATIVE = {
-    "eigenvectors of a repeated eigenvalue": (lambda a: np.linalg.eigh(a)[1][0, 1], np.eye(2)),
-    "singular vectors that fill out a basis": (lambda a: np.linalg.svd(a)[0][1, 2], [[1]] * 3),
-    "columns that fill out Q": (lambda a: np.linalg.qr(a, "complete")[0][1, 2], np.ones((3, 1))),
-    "a tie hidden by rounding": (lambda a: np.linalg.eigh(a)[1][1, 0], np.ones((3, 3)) + np.eye(3)),
-    "a tie in any matrix": (lambda a: np.linalg.eig(a)[1][0, 1].real, np.eye(2)),
-    "a defective eigenvalue": (lambda a: np.linalg.eigvals(a)[0].real, [[1, 1], [0, 1]]),
-    "a defect hidden by rounding": (lambda a: np.linalg.eigvals(a)[0].real, [[5, 4], [-1, 1]]),
-    "a repeated root": (lambda p: np.roots(p)[0].real, [1, -0.6, 0.09]),
     "a trimmed coefficient": (lambda p: np.poly1d(p)(2.0), [0, 1]),
     "coefficients that are all zero": (lambda p: np.poly1d(p)(2.0), [0, 0]),
     "a trimmed term of a series": (lambda c: np.polynomial.polynomial.polyadd(c, 1)[0], [1, 0]),

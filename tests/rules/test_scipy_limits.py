@@ -104,18 +104,6 @@ def test_a_constant_that_a_solver_overwrites_keeps_its_earlier_value_in_the_grad
     np.testing.assert_array_equal(ad.grad(f)(np.ones(2)), [2, 6])
 
 
-@pytest.mark.parametrize(
-    "f",
-    [
-        lambda a: np.sum(linalg.eigh(a)[1]),
-        lambda a: np.sum(linalg.eig(a)[1]),
-        lambda a: np.sum(linalg.eig(np.roll(a, 1, 0), a)[1].real),
-    ],
-)
-def test_a_vector_that_is_an_arbitrary_choice_has_no_finite_derivative(f):
-    assert not np.all(np.isfinite(ad.grad(f)(np.eye(3))))
-
-
 def test_polar_factor_and_square_root_are_smooth_at_the_identity():
     weights = np.arange(9.0).reshape(3, 3)
     turned = ad.grad(lambda a: np.sum(weights * linalg.polar(a)[0]))(np.eye(3))

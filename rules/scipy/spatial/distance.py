@@ -127,7 +127,12 @@ def euclidean_pairs(a: Any, b: Any, is_squared: bool) -> Any:
     return distance.cdist(a, b, "sqeuclidean" if is_squared else "euclidean")
 
 
-@vjp_rule(euclidean_pairs, static=("is_squared",))
+def squared_pairs(a: Any, b: Any, is_squared: bool) -> Any:
+    squares = euclidean_pairs(a, b, True)
+    return squares * squares if is_squared else squares
+
+
+@vjp_rule(euclidean_pairs, static=("is_squared",), square=squared_pairs)
 def euclidean_pairs_rule(a: Any, b: Any, is_squared: bool) -> Any:
     y = euclidean_pairs(a, b, is_squared)
 
@@ -199,7 +204,7 @@ def squareform_result(X: Any, force: Any = "no", checks: Any = True) -> Any:
     return distance.squareform(X, force, checks=False)
 
 
-@vjp_rule(distance.squareform, result=squareform_result)
+@vjp_rule(distance.squareform, result=squareform_result, moves=True)
 def squareform(X: Any, force: Any = "no", checks: Any = True) -> Any:
     def pullback(d: Any) -> Any:
         """Of a matrix, SciPy reads the upper triangle."""
