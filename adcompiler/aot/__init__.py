@@ -2,11 +2,13 @@
 
 from adcompiler.aot.compiling import compile_module, explain, source
 from adcompiler.aot.derivatives import Mode
+from adcompiler.aot.places import Place
 from adcompiler.aot.signatures import Signature, SignatureError
 from adcompiler.aot.subjects import Subject, class_of
 
 __all__ = [
     "Mode",
+    "Place",
     "Signature",
     "SignatureError",
     "Subject",

@@ -10,10 +10,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from adcompiler import targets
-from adcompiler.aot import support
+from adcompiler.aot import spelling, support
 from adcompiler.aot.checks import Checks
+from adcompiler.aot.data import Data
 from adcompiler.aot.derivatives import Derivatives, Mode, detach_refusals, located
 from adcompiler.aot.entries import TypedEntries, dynamic_entries
+from adcompiler.aot.places import Places
 from adcompiler.aot.snapshot import COMPILER, Snapshot
 from adcompiler.aot.spelling import parsed
 from adcompiler.aot.subjects import Call
@@ -43,14 +45,21 @@ class Output:
 
 
 class Assembly:
-    def __init__(self, calls: Sequence[Call], modes: Sequence[Mode]) -> None:
+    """``origin`` names the user's module, if the output is to be kept."""
+
+    def __init__(
+        self, calls: Sequence[Call], modes: Sequence[Mode], origin: str | None = None
+    ) -> None:
         chosen = {call.subject.target for call in calls}
         if "cupy" in chosen and len(chosen) > 1:
             raise CompileError("one module cannot mix CuPy with other targets", "give --target")
         self.modes = modes
         self.writer = targets.writer("numba" if "numba" in chosen else min(chosen), [support])
         self.namespace = self.writer.namespace
-        self.snapshot = Snapshot(self.namespace, copies="cupy" not in chosen)
+        self.snapshot = Snapshot(self.namespace, Places(origin), copies="cupy" not in chosen)
+        for subject in (call.subject for call in calls):
+            if subject.place is not None:
+                self.snapshot.places.note(subject.function, subject.place)
         self.exports = [f"{call.subject.name}_{mode}" for call in calls for mode in modes]
         if repeated := [name for name, count in Counter(self.exports).items() if count > 1]:
             raise CompileError(f"two functions would be called {repeated[0]}", "compile them apart")
@@ -58,13 +67,11 @@ class Assembly:
         self.namespace.avoided.update(x.name for call in calls for x in call.arguments)
         self.lines: list[str] = []
         self.remarks: list[str] = []
-        self.dynamic: list[Any] = []  # The functions that are differentiated at run time.
 
     def add_dynamic(self, call: Call, reason: UntypableError) -> None:
         name = call.subject.name
         why = f"{name} is dynamic: {located(reason.reason, reason.origin)}"
         package = self.snapshot.module(COMPILER, why)
-        self.dynamic.append(call.subject.function)
         check = self.namespace.fresh(f"_{name}_check")
         checking = Checks(self.namespace, call).declared_only(check)
         self.lines += checking
@@ -73,22 +80,17 @@ class Assembly:
         )
 
     def add_typed(self, call: Call, found: Derivatives) -> None:
-        name, is_live = call.subject.name, any(x.specialization.stores for x in found)
-        data = {
-            source: self.snapshot.data(source, call.subject.function, is_live)
-            for compiled in found
-            for source in compiled.specialization.sources
-            if call.argument_of(source) is None
-        }
-        read = {source: text for source, text in data.items() if isinstance(text, str)}
-        checks = Checks(self.namespace, call, found, read)
+        name, data = call.subject.name, Data(self.snapshot, call, found)
+        checks = Checks(self.namespace, call, found, data.read)
         inputs = self.namespace.fresh(f"_{name}_inputs")
         entries = TypedEntries(self.namespace, checks, inputs)
-        self.lines += checks.definition(inputs) if any(found) else []
+        if any(found):
+            first = self._current(name, data)
+            self.lines += checks.definition(inputs, first)
         self.remarks += found.remarks
 
         def define(compiled: Compiled, *roles: str) -> list[str]:
-            _take_leaves(compiled, checks, data)
+            _take_leaves(compiled, checks, data.constants)
             detach_refusals(compiled)
             for function, role in zip(compiled.draft.functions, roles, strict=True):
                 function.name = f"_{name}_{role}"
@@ -108,13 +110,18 @@ class Assembly:
             elif found.gradient:
                 self.lines += entries.gradient(mode, found.gradient, *define(found.gradient, mode))
 
-    def finish(self, docstring: str, origin: str | None = None) -> Output:
-        """``origin`` names the user's module."""
+    def _current(self, name: str, data: Data) -> list[str]:
+        """Define the check that the user's module has not moved on, and give its call."""
+        if self.snapshot.places.origin is None or not (lines := data.checks()):
+            return []
+        check = self.namespace.fresh(f"_{name}_require_current")
+        self.lines.extend(spelling.function(f"{check}()", lines))
+        return [f"{check}()"]
+
+    def finish(self, docstring: str) -> Output:
         snapshot = self.snapshot
         snapshot.complete()
         self.writer.epilogue = [*snapshot.registrations(), *parsed(self.lines)]
-        if origin is not None:
-            snapshot.import_declarations(origin, self.dynamic)
         tree = self.writer.tree(docstring)
         names = {x.id.partition(".")[0] for x in ast.walk(tree) if isinstance(x, ast.Name)}
         imports = [x for x in tree.body if isinstance(x, ast.Import)]

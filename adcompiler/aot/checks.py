@@ -90,8 +90,8 @@ class Checks:
             return argument.name
         return self.spell.step(self.path(source.parent), source)
 
-    def definition(self, name: str) -> list[str]:
-        """For typed code. It takes each argument by position."""
+    def definition(self, name: str, first: list[str]) -> list[str]:
+        """For typed code. It takes each argument by position, and runs the lines ``first``."""
         examples = {source: source.example for source in self.call.parts()}
         lines = [x for source in examples if source not in self.leaves for x in self._check(source)]
         results = []
@@ -106,7 +106,7 @@ class Checks:
             lines += [f"{results[-1]} = {result}"] * (result != results[-1])
         lines += self._separation(dict(zip(self.leaves, results, strict=True)))
         header = f"{name}({', '.join(x.name for x in self.call.arguments)})"
-        return spelling.function(header, [*lines, f"return {tuple_of(results)}"])
+        return spelling.function(header, [*first, *lines, f"return {tuple_of(results)}"])
 
     def declared_only(self, name: str) -> list[str]:
         """For dynamic code, which needs no leaves. It has the subject's own parameters."""

@@ -17,7 +17,7 @@ def compile_module(subjects: Sequence[Subject], origin: str) -> Output:
     """A module with every derivative of each subject. ``origin`` names the user's module."""
     with compiling(origin):
         calls = list(map(Call, subjects))
-        assembly = Assembly(calls, MODES)
+        assembly = Assembly(calls, MODES, origin)
         for call in calls:
             found = derive(call, MODES)
             _require_accepted(call, found)
@@ -27,8 +27,7 @@ def compile_module(subjects: Sequence[Subject], origin: str) -> Output:
                 assembly.add_typed(call, found)
         output = assembly.finish(
             f"Derivatives of {origin}, written by `adcompiler compile` (format version "
-            f"{FORMAT_VERSION}). Do not edit.",
-            origin,
+            f"{FORMAT_VERSION}). Do not edit."
         )
     if output.missing:
         raise output.missing[0]

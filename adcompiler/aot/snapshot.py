@@ -4,27 +4,22 @@ from __future__ import annotations
 
 import ast
 import enum
-import inspect
 import logging
 import sys
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from types import CellType, FunctionType, MethodType, ModuleType
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from adcompiler.aot import copying
+from adcompiler.aot.places import Place, Places, module_name
 from adcompiler.aot.spelling import Speller, parsed
 from adcompiler.errors import CompileError
-from adcompiler.ir.types import Scalar, type_of
 from adcompiler.runtime.custom.markers import ForwardMode, NonDifferentiable
 from adcompiler.runtime.custom.rules import CustomRule
 from adcompiler.runtime.custom.usage import overrides_in_use
 from adcompiler.runtime.derivative import Derivative
-from adcompiler.specialize.guards import Source, class_attribute
-from adcompiler.specialize.library import name_of
 from adcompiler.specialize.overrides import override_of, registered
 from adcompiler.specialize.requests import Request
 from adcompiler.targets.python import syntax
@@ -32,24 +27,24 @@ from adcompiler.targets.python.namespace import Namespace
 
 COMPILER = "adcompiler"
 MAX_WRITTEN_OUT = 1000  # Elements of an array that has no name by which to import it.
-# What holds a number in one of these counts as a constant, as a module's variables do.
-_STEADY = tuple, type, FunctionType, MethodType, CellType, partial, Derivative
 
 
 @dataclass
 class Snapshot:
     """``needs`` gives the reasons for each import of anything but a numerical library.
 
-    With ``copies`` off, the user's functions are imported too.
+    With ``copies`` off, the user's functions are imported too. A trial copies all that it can.
     """
 
     namespace: Namespace
+    places: Places
     copies: bool = True
+    is_trial: bool = False
     needs: dict[str, list[str]] = field(default_factory=dict)
     imports: list[ast.stmt] = field(default_factory=list)
     missing: list[CompileError] = field(default_factory=list)
     _modules: dict[str, str] = field(default_factory=dict)
-    _homes: dict[int, tuple[str, str]] = field(default_factory=dict)
+    _alone: dict[int, bool] = field(default_factory=dict)
     _constants: dict[tuple[str, str], str] = field(default_factory=dict)
     _written: set[str] = field(default_factory=set)
     _overridden: dict[int, Any] = field(default_factory=dict)
@@ -80,31 +75,12 @@ class Snapshot:
     def _spell(self, value: Any) -> str:
         return ast.unparse(self.namespace.value(value))
 
-    # Data that typed code reads
-
-    def data(self, source: Source, callee: Any, is_live: bool) -> Any:
-        """A number to write into the code, or else the text that reads the datum on each call."""
-        path = _path(source)
-        values = [callee if path[0].access == "call" else path[0].step.value]
-        for step in path[1:]:
-            values.append(_follow(values[-1], step))
-        steady = [_is_steady(*pair) for pair in zip(path, values, strict=True)]
-        if all(steady[:-1]) and isinstance(type_of(values[-1]), Scalar) and not is_live:
-            return values[-1]
-        modules = [k for k, value in enumerate(values) if _module_name(value)]
-        if modules and modules[-1] + 1 < len(path):
-            start, name = modules[-1] + 2, path[modules[-1] + 1].step
-            text = f"{self.module(_module_name(values[start - 2]), f'its variable {name}')}.{name}"
-        elif modules:
-            module = self.module(_module_name(values[-1]), "the variables that the code assigns")
-            start, text = len(path), f"{module}.__dict__"
-        else:
-            start = next((k for k, fixed in enumerate(steady) if not fixed), len(path) - 1)
-            start = 0 if is_live and isinstance(values[0], type) else start
-            start, text = start + 1, self._spell(values[start])
-        for step in path[start:]:
-            text = Speller(self.namespace).step(text, step)
-        return text
+    def spelled(self, place: Place) -> str:
+        what = place.variable[1:].removesuffix(".primal")
+        held = vars(sys.modules[place.module]).get(what.partition(".")[0])
+        kind = "class" if isinstance(held, type) else "function" if callable(held) else "variable"
+        reason = "the variables that it assigns" if what == "__dict__" else f"its {kind} {what}"
+        return place.spelled(self.module(place.module, reason), Speller(self.namespace))
 
     # Objects that the text names
 
@@ -130,25 +106,39 @@ class Snapshot:
             self.complete()
         return parsed(lines)
 
-    def import_declarations(self, origin: str, functions: Sequence[Any]) -> None:
-        """Import ``origin`` if it may declare a rule or marker that imported code would meet.
+    def stands_alone(self, function: Any) -> bool:
+        """Whether a copy of it would need nothing of the user's but what is written in.
 
-        Registering one on a copy does nothing for the original, which is what such code calls.
+        A copy that read some data from their module would mix that with old constants, and code
+        that is imported would not meet the rules and markers that are given to copies.
         """
-        imported = self.needs.keys() - sys.stdlib_module_names - {COMPILER}
-        if not imported or origin in imported:
-            return
-        foreign = [x for x in registered() if getattr(x.function, "__module__", None) != origin]
-        used = (x for function in functions for x in overrides_in_use(foreign, function))
-        if names := sorted({name_of(x.function) for x in used}):
-            name = self.module(origin, f"it may declare the rule or marker of {', '.join(names)}")
-            self._add(f"del {name}")  # Nothing else names it, which linters would object to.
+        if id(function) not in self._alone:
+            trial = Snapshot(Namespace(), Places(self.places.origin), is_trial=True)
+            trial.namespace.value(function)
+            trial.complete()
+            trial.registrations()
+            imported = trial.needs.keys() - sys.stdlib_module_names - {COMPILER}
+            has_data = any(type(x) is np.ndarray for x in trial.namespace.bound.values())
+            foreign = [x for x in registered() if not self.places.is_users(x.function)]
+            self._alone[id(function)] = not (
+                trial.missing
+                or has_data
+                or any(map(self.places.is_users_module, imported))
+                or (imported and overrides_in_use(foreign, function))
+            )
+        return self._alone[id(function)]
+
+    def _copy_of(self, value: Any) -> copying.Copy | None:
+        if not self.copies or (copy := copying.copy_of(value)) is None:
+            return None
+        must_copy = self.is_trial or self.places.find(value) is None
+        return copy if must_copy or self.stands_alone(value) else None
 
     def _define(self, name: str, value: Any) -> None:
         if isinstance(value, ModuleType) and sys.modules.get(value.__name__) is value:
             self._note(value.__name__, "the code that is copied uses it")
             self._import(value.__name__, name)
-        elif self.copies and (copy := copying.copy_of(value)) is not None:
+        elif (copy := self._copy_of(value)) is not None:
             self._write_function(name, copy)
         elif (text := self._expression(value)) is not None:
             self._add(f"{name} = {text}")
@@ -174,15 +164,8 @@ class Snapshot:
             return f"{spell(logging.getLogger)}({value.name!r})"
         if isinstance(value, enum.Enum) and syntax.is_identifier(value.name):
             return f"{spell(type(value))}.{value.name}"
-        for module, path in self._places(value, label):
-            kind = (
-                "class"
-                if isinstance(value, type)
-                else "function"
-                if callable(value)
-                else "variable"
-            )
-            return f"{self.module(module, f'its {kind} {path}')}.{path}"
+        if (place := self.places.find(value)) is not None:
+            return self.spelled(place)
         if (
             type(value) is np.ndarray
             and value.size <= MAX_WRITTEN_OUT
@@ -192,32 +175,16 @@ class Snapshot:
             return f"np.array({elements}, {value.dtype.name!r}).reshape({value.shape})"
         return None
 
-    def _places(self, value: Any, label: Any) -> Iterator[tuple[str, str]]:
-        """Modules that hold ``value``, each with the attributes that lead to it."""
-        if id(value) in self._homes:
-            yield self._homes[id(value)]
-        module = sys.modules.get(str(getattr(value, "__module__", None)))
-        if module is not None and isinstance(label, str):
-            found: Any = module
-            for step in label.split("."):
-                found = getattr(found, step, None)
-            if found is value:
-                yield module.__name__, label
-            elif isinstance(found, Derivative) and found.primal is value:
-                yield module.__name__, f"{label}.primal"
-        if module is not None:
-            yield from ((module.__name__, x) for x, found in vars(module).items() if found is value)
-
     def _write_function(self, name: str, copy: copying.Copy) -> None:
         self.namespace.avoided |= copy.local_names
         for value in copy.function, *copy.reached():
             if override_of(value) is not None and not isinstance(value, ForwardMode):
                 self._overridden[id(value)] = value
-        module = _module_name(copy.function.__globals__)
+        module = module_name(copy.function.__globals__)
 
         def spelled(variable: str, value: Any) -> str:
             if module and copy.function.__globals__.get(variable) is value:
-                self._homes.setdefault(id(value), (module, variable))
+                self.places.note(value, Place(module, f".{variable}"))
             text = ast.unparse(self.namespace.value(value, variable))
             if _is_dotted_name(text) and text.partition(".")[0] not in copy.local_names:
                 return text
@@ -246,28 +213,3 @@ def operator_options(request: Request, target: str) -> list[str]:
 
 def _is_dotted_name(text: str) -> bool:
     return all(map(syntax.is_identifier, text.split(".")))
-
-
-def _module_name(value: Any) -> str:
-    """The name of the module whose variables ``value`` holds, if any."""
-    name = value.get("__name__") if type(value) is dict else None
-    module = sys.modules.get(name) if isinstance(name, str) else None
-    return str(name) if module is not None and vars(module) is value else ""
-
-
-def _path(source: Source) -> list[Source]:
-    return [*_path(source.parent), source] if source.parent else [source]
-
-
-def _follow(owner: Any, source: Source) -> Any:
-    if source.access == "class attribute":
-        return class_attribute(owner, source.step)
-    return owner[source.step] if source.access == "item" else getattr(owner, source.step)
-
-
-def _is_steady(source: Source, value: Any) -> bool:
-    is_frozen = getattr(
-        inspect.getattr_static(value, "__dataclass_params__", None), "frozen", False
-    )
-    is_fixed_dict = source.step in ("keywords", "__kwdefaults__") or bool(_module_name(value))
-    return isinstance(value, _STEADY) or is_frozen or is_fixed_dict

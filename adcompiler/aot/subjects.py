@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler.aot.places import Place
 from adcompiler.aot.signatures import Example, Signature, SignatureError, from_annotation
 from adcompiler.ir.types import FLOAT, INT, AnyRank, Array, List, Opaque, Type, type_of
 from adcompiler.runtime.structures import children
@@ -35,6 +36,7 @@ class Subject:
     signature: Signature | None = None
     owner: type | None = None
     narrows_pullback: bool = False
+    place: Place | None = None
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,12 @@
 """What the entry points of a compiled module call. Each is copied into the modules that need it.
 
-So each may refer only to ``np``, the built-ins and the others.
+So each may refer only to ``np``, the standard library and the others.
 """
 
+import functools
+import inspect
+import re
+import zlib
 from typing import Any
 
 import numpy as np
@@ -166,6 +170,52 @@ def completed(args: Any, count: int, defaults: tuple[Any, ...] = ()) -> tuple[An
 
 def for_each_of(args: tuple[Any, ...], results: tuple[Any, ...]) -> tuple[Any, ...]:
     return results[: len(args)]
+
+
+# The user's module
+
+
+def require_unchanged(holds: bool, name: str) -> None:
+    if not holds:
+        raise RuntimeError(f"{name} has changed since this module was written: compile it again")
+
+
+def label_of(value: Any) -> str:
+    """What stands for a value in another process: its text, its name, or else its class."""
+    if isinstance(value, np.generic):
+        return f"{value.dtype} {value.item()!r}"
+    if value is None or type(value) in (bool, int, float, complex, str, bytes):
+        return repr(value)
+    kind = type(value).__qualname__
+    if isinstance(value, (np.dtype, re.Pattern)) or hasattr(type(value), "__members__"):
+        return f"{kind} {value}"
+    has_name = inspect.isroutine(value) or isinstance(value, (type, type(np), np.ufunc))
+    return f"{kind} {getattr(value, '__name__', '')}" if has_name else kind
+
+
+def require_same(value: Any, name: str, label: str) -> None:
+    require_unchanged(label_of(value) == label, name)
+
+
+@functools.cache
+def digest_of(code: Any) -> int | None:
+    """Of the source less its comments, which unlike bytecode is the same in every Python."""
+    try:
+        source = inspect.getsource(code)
+    except (OSError, SyntaxError):
+        return None
+    lines = (re.sub(r"(^|\s)#.*", "", line).rstrip() for line in source.splitlines())
+    return zlib.crc32("\n".join(filter(None, lines)).encode())
+
+
+def require_function(value: Any, name: str, qualname: str, digest: int | None) -> None:
+    is_namesake = inspect.isfunction(value) and value.__qualname__ == qualname
+    require_unchanged(is_namesake and digest_of(value.__code__) in (digest, None), name)
+
+
+def member(kind: type, name: str) -> Any:
+    """What a class holds under a name, with no descriptor applied."""
+    return next((vars(x)[name] for x in kind.__mro__ if name in vars(x)), NotImplemented)
 
 
 # Derivatives

@@ -43,9 +43,8 @@ def subjects(module: ModuleType, names: Sequence[str], options: Namespace) -> li
         raise UsageError(
             f"there is a signature for {spare[0]}, but the command is for {', '.join(chosen)}"
         )
-    return [
-        _subject(name, known[name], signatures.get(name), options) for name in dict.fromkeys(chosen)
-    ]
+    chosen = list(dict.fromkeys(chosen))
+    return [_subject(module, name, known[name], signatures.get(name), options) for name in chosen]
 
 
 def _functions(module: ModuleType) -> Iterator[tuple[str, Any]]:
@@ -97,9 +96,10 @@ def _by_default(known: dict[str, Any], module: ModuleType) -> list[str]:
 
 
 def _subject(
-    name: str, value: Any, signature: aot.Signature | None, options: Namespace
+    module: ModuleType, name: str, value: Any, signature: aot.Signature | None, options: Namespace
 ) -> aot.Subject:
     request, target = make_request(FIRST, None, False, False), "numpy"
+    place = aot.Place(module.__name__, f".{name}" + ".primal" * isinstance(value, Derivative))
     if isinstance(value, Derivative):
         request, target, value = value.request, value.target, value.primal
     if options.argnums is not None:
@@ -116,4 +116,5 @@ def _subject(
         signature,
         aot.class_of(value),
         narrows_pullback=options.argnums is not None,
+        place=place,
     )

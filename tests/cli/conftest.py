@@ -56,6 +56,7 @@ class Project:
 
 @pytest.fixture
 def project(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     made = Project(tmp_path, capsys)
