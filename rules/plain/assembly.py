@@ -40,7 +40,11 @@ def has_fields(dtype: Any = None, *args: Any, **kwargs: Any) -> bool:
     return np.dtype(dtype).names is not None
 
 
-moves(blank, view_if_any, has_fields)
+def constant(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    return function(*args, **kwargs)
+
+
+moves(blank, view_if_any, has_fields, constant)
 
 
 def is_sequence(kind: type) -> bool:
@@ -66,7 +70,8 @@ def nested(data: Any) -> Any:
 def fill(array: Any, data: Any) -> None:
     if array.dtype.names and not array.ndim and isinstance(data, list):
         for name, item in zip(array.dtype.names, data, strict=True):
-            fill(array[name], item)
+            if array.dtype[name].base.kind in "fcV":  # The other fields are filled already.
+                fill(array[name], item)
     elif isinstance(data, list):
         for k, item in enumerate(data):
             fill(array[k, ...], item)
@@ -83,7 +88,7 @@ def _conversion(function: Callable[..., Any]) -> Callable[..., Any]:
             if (view := view_if_any(function, data, *args, **kwargs)) is not None:
                 return view
         if has_fields(*args, **kwargs):  # NumPy then takes each tuple for one record.
-            result = blank(function, object, *args, **kwargs)
+            result = constant(function, object, *args, **kwargs)
             fill(result, data)
             return result
         result = blank(function, data, *args, **kwargs)
