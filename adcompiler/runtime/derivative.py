@@ -51,7 +51,7 @@ class Derivative(Operator):
                     return compiled.call(passed, named, leaves)
                 return compiled.entry(*passed)
             except Exception as error:
-                if not compiled.specialization.gives_up(error):
+                if not compiled.gives_up(error, self.primal, args, kwargs):
                     raise
             return self.call_dynamically(*args, **kwargs)
         except BaseException as error:

@@ -19,7 +19,10 @@ from adcompiler.compiling import compiling, fork_safe, logger, with_large_stack
 from adcompiler.errors import CompileError, UntypableError
 from adcompiler.runtime import dynamic
 from adcompiler.runtime.display import Source
+from adcompiler.runtime.dynamic import failures
+from adcompiler.runtime.dynamic.cache_hits import require_empty_caches
 from adcompiler.runtime.dynamic.refusals import definition_of, unwrapped
+from adcompiler.runtime.dynamic.screening import Screen
 from adcompiler.runtime.structures import require_differentiable
 from adcompiler.runtime.typed import Args, Compiled, Keywords, Task, TypedJvp, TypedVjp
 from adcompiler.specialize import overrides
@@ -132,7 +135,11 @@ def _compile(
     try:
         # New shapes must not compile again and again, so only one version is for fixed lengths.
         may_fix = not any(x.specialization.fixes_lengths for x in versions.compiled)
-        compiled = task.mode(task, callee, args, kwargs, just_in_time=True, may_fix_lengths=may_fix)
+        with failures.as_untypable():
+            compiled = _screened(task, callee, args, kwargs, may_fix)
+            lines = 0
+            with suppress(CompileError):  # The target refuses again at the call, as explain lists.
+                lines = compiled.module.source.count("\n")
     except UntypableError as error:
         place = f" at {error.origin.position}" if error.origin else ""
         logger.info("%s takes the dynamic route%s: %s", name, place, error.reason)
@@ -140,13 +147,21 @@ def _compile(
             versions.untypable.clear()
         # The error itself would keep the frames of this call, and the arguments with them.
         return versions.untypable.setdefault(outline, UntypableError(error.reason, error.origin))
-    with suppress(CompileError):  # The target refuses again when this is run, and explain lists it.
-        lines = compiled.module.source.count("\n")
-        logger.debug("compiled %s to %d lines in %.2f s", name, lines, time.perf_counter() - began)
+    logger.debug("compiled %s to %d lines in %.2f s", name, lines, time.perf_counter() - began)
     versions.compiled = [compiled, *versions.compiled[: MAX_VERSIONS - 1]]
     if (leaves := compiled.match(callee, args, kwargs)) is None:
         return UntypableError("a value that it reads is not the same twice")
     return compiled, leaves
+
+
+def _screened(task: Task, callee: Any, args: Args, kwargs: Keywords, may_fix: bool) -> Compiled:
+    for variable in task.variables:
+        require_empty_caches(args[variable] if isinstance(variable, int) else kwargs[variable])
+    compiled = task.mode(task, callee, args, kwargs, just_in_time=True, may_fix_lengths=may_fix)
+    screen = Screen(compiled.function)
+    if screen.has_suspects and (leaves := compiled.match(callee, args, kwargs)) is not None:
+        screen.check(leaves, tuple(compiled.active))
+    return compiled
 
 
 def typed(task: Task, callee: Any, args: Args, kwargs: Keywords) -> tuple[Compiled | None, Args]:
@@ -175,7 +190,7 @@ def jvp(
             results: Args = compiled.run(args, leaves, tangents)
             return results
         except Exception as error:
-            if not compiled.specialization.gives_up(error):
+            if not compiled.gives_up(error, callee, args, {}):
                 raise
     targets.require_runnable(target)
     result, tangent = dynamic.jvp(callee, args, {}, dict(tangents), target, has_aux)
@@ -197,7 +212,7 @@ def vjp(
         try:
             return compiled.run(args, kwargs, leaves)
         except Exception as error:
-            if not compiled.specialization.gives_up(error):
+            if not compiled.gives_up(error, callee, args, kwargs):
                 raise
     targets.require_runnable(target)
     result, pullback = dynamic.vjp(callee, args, kwargs, variables, target, has_aux)

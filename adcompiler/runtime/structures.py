@@ -31,7 +31,7 @@ _LIBRARIES = {"adcompiler", "numpy", "scipy", "pandas", "torch", "jax", "jaxlib"
 _LIBRARIES |= {"cupy", "cupyx"} | (sys.stdlib_module_names - {"collections"})
 
 
-def _per_class(function: Callable[[type], T]) -> Callable[[type], T]:
+def per_class(function: Callable[[type], T]) -> Callable[[type], T]:
     return functools.lru_cache(maxsize=1024)(function)
 
 
@@ -53,7 +53,7 @@ def children(x: Any) -> dict[Any, Any]:
     return attributes(x) if is_record(type(x)) else {}
 
 
-@_per_class
+@per_class
 def storage_class(kind: type) -> Any:
     """The built-in container that ``kind`` is or extends, or None."""
     return next((base for base in kind.__mro__ if base in _CONTAINERS), None)
@@ -66,7 +66,7 @@ def mirrored_names(x: object) -> list[str]:
     return [name for name, part in attributes(x).items() if dict.get(x, name, x) is part]
 
 
-@_per_class
+@per_class
 def is_record(kind: type) -> bool:
     """Whether instances are the user's own objects, whose attributes are their parts."""
     if issubclass(kind, _WITHOUT_PARTS):
@@ -97,7 +97,7 @@ def set_attribute(x: object, name: str, value: object) -> None:
         object.__getattribute__(x, "__dict__")[name] = value
 
 
-@_per_class
+@per_class
 def _slots(kind: type) -> dict[str, Any]:
     """In declared order, which the class's own namespace does not keep."""
     return {
@@ -252,7 +252,7 @@ def holds_variables(x: object, name: str) -> bool:
     return found
 
 
-@_per_class
+@per_class
 def _has_own_arithmetic(kind: type) -> bool:
     """Such a float cannot stand for a variable or its derivative, which are plain floats."""
     names = "new add radd sub rsub mul rmul truediv rtruediv pow neg".split()

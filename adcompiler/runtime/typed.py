@@ -34,7 +34,9 @@ from adcompiler.ir.types import (
 from adcompiler.runtime import device, nans, seeds
 from adcompiler.runtime.allocator import keep_freed_memory
 from adcompiler.runtime.boundary import Signature, as_one, leaves_of, map_layout, pack
+from adcompiler.runtime.dynamic import failures
 from adcompiler.runtime.dynamic.memory import may_overlap, overlaps_itself
+from adcompiler.runtime.dynamic.refusals import definition_of
 from adcompiler.runtime.structures import leaf_at
 from adcompiler.specialize import specialize
 from adcompiler.specialize.requests import Request, Variable
@@ -85,7 +87,7 @@ class Compiled(ABC):
         typed = self.specialization = specialize(callee, args, kwargs, task.variables, **options)
         self.task = replace(task, target=device.typed_target(task.target, typed))
         self.match, self.signature = typed.match, Signature(typed)
-        self.writes = any(typed.written)
+        self.definition, self.writes = definition_of(callee), any(typed.written)
         self.function = typed.function
         wanted = {x for layout in typed.variables.values() for _, x in leaves_of(layout)}
         self.active = [x in wanted and is_differentiable(x.type) for x in self.function.body.params]
@@ -169,6 +171,11 @@ class Compiled(ABC):
     def call(self, args: Args, kwargs: Keywords, leaves: Args, more: Sequence[Any] = ()) -> Any:
         outside = [leaves[place] for place in self.signature.outside]
         return self.entry(*args, *kwargs.values(), *more, *outside)
+
+    def gives_up(self, error: Exception, callee: Any, args: Args, kwargs: Keywords) -> bool:
+        """Whether a call that raised ``error`` is to be made again, on the dynamic route."""
+        typed = self.specialization
+        return typed.gives_up(error) or bool(failures.fault_in(typed, error, callee, args, kwargs))
 
     def has_overlap(self, leaves: Args) -> bool:
         """Whether an array that is written may have a second name, which typed code assumes not."""
@@ -374,7 +381,12 @@ class TypedVjp(Compiled):
             scalars = [x[()] if isinstance(x, np.ndarray) and not x.ndim else x for x in given]
             if nans.is_debugging():
                 nans.require_finite(self._watched(None, *saved, *scalars))
-            gradients: Args = backward(*saved, *scalars)
+            try:
+                gradients: Args = backward(*saved, *scalars)
+            except Exception as error:
+                if failures.is_from_generated_code(error):
+                    raise failures.refusal_for(error, self.definition) from None
+                raise
             return gradients
 
         return value, aux, pullback

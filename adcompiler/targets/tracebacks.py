@@ -6,6 +6,7 @@ import ast
 import itertools
 import linecache
 import re
+import traceback
 import weakref
 from collections.abc import Iterator, Mapping
 from types import CodeType, FrameType, TracebackType
@@ -33,6 +34,20 @@ class Listing:
 
     def compile(self) -> CodeType:
         return compile(self.source, self.filename, "exec", dont_inherit=True)
+
+
+def is_generated(code: CodeType) -> bool:
+    return code.co_filename in _listings
+
+
+def origin_of(error: BaseException) -> Origin | None:
+    """The user's lines for the generated code that ``error`` has passed through."""
+    origin = None
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        listing = _listings.get(frame.f_code.co_filename)
+        if listing is not None and line in listing.origins:
+            origin = listing.origins[line].called_from(origin)
+    return origin
 
 
 def attribute(error: BaseException) -> BaseException:

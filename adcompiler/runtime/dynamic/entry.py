@@ -6,21 +6,23 @@ import operator
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
 from adcompiler.compiling import deeper_recursion
 from adcompiler.errors import UntypableError
 from adcompiler.runtime import nans, structures
-from adcompiler.runtime.dynamic import arithmetic
+from adcompiler.runtime.dynamic import arithmetic, failures
 from adcompiler.runtime.dynamic.arguments import Arguments
+from adcompiler.runtime.dynamic.cache_hits import CacheHits, empty_caches
 from adcompiler.runtime.dynamic.calls import allow_nesting
 from adcompiler.runtime.dynamic.device_entry import target_for
 from adcompiler.runtime.dynamic.forward import ForwardLedger
 from adcompiler.runtime.dynamic.ledger import Ledger, Slot, current, running
 from adcompiler.runtime.dynamic.memory import Array
-from adcompiler.runtime.dynamic.refusals import refuse
+from adcompiler.runtime.dynamic.refusals import definition_of, refuse
 from adcompiler.runtime.dynamic.reverse import ReverseLedger
 from adcompiler.runtime.dynamic.support import call
 from adcompiler.runtime.dynamic.watching import WatchedForwardLedger, WatchedReverseLedger
@@ -29,6 +31,7 @@ from adcompiler.targets.tracebacks import attribute
 from adcompiler_rules.cupy.arrays import is_array, is_device, number_class, placed_like
 
 Place = int | str
+T = TypeVar("T")
 
 
 def is_running() -> bool:
@@ -51,6 +54,26 @@ def jvp(
 ) -> tuple[Any, Any]:
     """The result of the call, and the tangent of its value."""
     target = target_for(target, f, args, kwargs, tangents)
+    run = partial(_jvp, f, args, kwargs, tangents, target, has_aux)
+    return _past_caches(run, [f, args, kwargs], has_aux)
+
+
+def _past_caches(
+    run: Callable[[CacheHits], tuple[Any, T]], roots: list[Any], has_aux: bool
+) -> tuple[Any, T]:
+    hits = CacheHits(roots, ledger.run_state.cache_hits if (ledger := current()) else None)
+    return hits.settle(partial(run, hits), partial(_value, has_aux=has_aux))
+
+
+def _jvp(
+    f: Callable[..., Any],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    tangents: Mapping[Place, Any],
+    target: str,
+    has_aux: bool,
+    hits: CacheHits,
+) -> tuple[Any, Any]:
     ledger = (WatchedForwardLedger if _is_watched() else ForwardLedger)(target)
 
     def declare(place: Place, original: Any, variables: list[Any]) -> None:
@@ -66,7 +89,7 @@ def jvp(
             return arithmetic.convert(ledger.outer, ledger.shadow_of(leaf), leaf.dtype)
         return arithmetic.delivered(ledger.outer, ledger.read(leaf), leaf)
 
-    with _entered(ledger, f, args, kwargs, tangents, declare) as outcome:
+    with _entered(ledger, f, args, kwargs, tangents, declare, hits) as outcome:
         value = _value(outcome[0], has_aux)  # It may be the 0 with which a sum began.
         tangent = 0.0 if type(value) is int else map_floats(value, tangent_of)
         for audit in ledger.run_state.audits if len(ledger.levels) == 1 else ():
@@ -94,6 +117,20 @@ def vjp(
     """
     variables = tuple(variables)
     target = target_for(target, f, args, kwargs, variables)
+    run = partial(_vjp, f, args, kwargs, variables, target, has_aux, transposable)
+    return _past_caches(run, [f, args, kwargs], has_aux)
+
+
+def _vjp(
+    f: Callable[..., Any],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    variables: tuple[Place, ...],
+    target: str,
+    has_aux: bool,
+    transposable: bool,
+    hits: CacheHits,
+) -> tuple[Any, Pullback]:
     ledger = (WatchedReverseLedger if _is_watched() else ReverseLedger)(target)
     ledger.is_followed |= transposable
     inputs: dict[Place, tuple[Any, list[Slot | Array]]] = {}
@@ -107,7 +144,7 @@ def vjp(
         ledger.slots.update({id(x): Slot(x) for x in leaves if not is_array(x)})
         inputs[place] = map_floats(original, lambda *_: 0.0), [*map(port, leaves)]
 
-    with _entered(ledger, f, args, kwargs, dict.fromkeys(variables), declare) as outcome:
+    with _entered(ledger, f, args, kwargs, dict.fromkeys(variables), declare, hits) as outcome:
         outputs = [(path, port(leaf)) for path, leaf in float_leaves(_value(outcome[0], has_aux))]
     return outcome[0], Pullback(ledger, [inputs[place] for place in variables], outputs)
 
@@ -135,6 +172,10 @@ class Pullback:
             except UntypableError as error:
                 cause = f"this derivative cannot be differentiated again: {error.reason}"
                 refuse(cause, "take the inner derivative in forward mode", error.origin)
+            except Exception as error:
+                if failures.is_from_generated_code(error):
+                    raise failures.refusal_for(error, self._ledger.run_state.definition) from None
+                raise
 
     def _sweep(self, outer: Ledger | None, cotangent: Any) -> tuple[Any, ...]:
         if self._used:
@@ -200,13 +241,18 @@ def _entered(
     kwargs: dict[str, Any],
     variables: Iterable[Place],
     declare: Callable[[Place, Any, list[Any]], None],
+    hits: CacheHits,
 ) -> Iterator[list[Any]]:
     """Make the call. The block sees its result before the copies of arguments are replaced."""
     arguments, state = Arguments(ledger), ledger.run_state
+    state.cache_hits = hits
+    if ledger.outer is None:
+        state.definition = definition_of(f)
     given: dict[Any, Any] = {**dict(enumerate(args)), **kwargs}
     for place in variables:
         original, given[place] = given[place], arguments.copy(given[place])
         declare(place, original, [leaf for _, leaf in float_leaves(given[place])])
+        empty_caches(ledger, given[place])
     arguments.find_other_names([f, *given.values()])
     positional = [given.pop(place) for place in range(len(args))]
     outcome: list[Any] = []
@@ -220,7 +266,10 @@ def _entered(
     except Exception as error:
         if state.refusal is not None and error is not state.refusal:
             raise state.refusal from None
+        if refusal := failures.refusal_if_internal(error, state.definition):
+            raise refusal from None
         attribute(error)
         raise
     finally:
+        state.cache_hits = hits.outer
         outcome[:] = arguments.restore(tuple(outcome))

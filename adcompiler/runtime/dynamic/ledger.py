@@ -21,7 +21,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.errors import CompileError, UntypableError
+from adcompiler.errors import CompileError, Position, UntypableError
 from adcompiler.ir import types
 from adcompiler.runtime.dynamic.memory import Array, Shadow, owner_of
 from adcompiler.runtime.dynamic.programs import Derivative, Program
@@ -55,6 +55,8 @@ class Run:
     deferred: CompileError | None = None  # Raised if a NaN reaches the tangent of the value.
     # Each is given the value of an outermost call in forward mode, and may refuse it.
     audits: list[Callable[[Any], None]] = field(default_factory=list)
+    definition: Position = Position("<built-in>", 0)  # Of the function that is differentiated.
+    cache_hits: Any = None  # Its CacheHits.
     handlers: int = 0  # How many enclosing blocks could catch an exception.
     depth: int = 0  # How many calls of dynamic code are under way.
     made_text: bool = False  # Whether an active number has become a string that the program has.
@@ -160,7 +162,7 @@ class Ledger:
 
     def run(self, program: Program, leaves: Sequence[Any]) -> Sequence[Any]:
         """The results of ``program``. Nothing has happened if this raises UntypableError."""
-        active = self._activity(program, leaves)
+        active = self.activity(program, leaves)
         if not any(active):
             return run_under(self.outer, program, leaves)
         if self.is_followed and program.calls_rules:
@@ -189,7 +191,7 @@ class Ledger:
         self, function: Any, args: tuple[Any, ...], program: Program, match: Match
     ) -> None:
         """``program`` has just given the one float that ``function`` gives for these numbers."""
-        if self.takes_shortcuts and any(active := self._activity(program, args)):
+        if self.takes_shortcuts and any(active := self.activity(program, args)):
             derivative = program.derivative(self.reverse, active, ())
             if all(derivative.outputs) and (shortcut := self._shortcut(derivative)):
                 self._shortcuts[self._shortcut_key(function, args)] = match, shortcut
@@ -202,7 +204,7 @@ class Ledger:
         self, program: Program, derivative: Derivative, leaves: Sequence[Any]
     ) -> Sequence[Any]: ...
 
-    def _activity(self, program: Program, leaves: Sequence[Any]) -> tuple[bool, ...]:
+    def activity(self, program: Program, leaves: Sequence[Any]) -> tuple[bool, ...]:
         active = [*map(self.slots.__contains__, map(id, leaves))]
         for place, type_ in program.references:
             active[place] = self._holds(leaves[place], type_)

@@ -33,6 +33,11 @@ def is_among(function: object, known: Iterable[object]) -> bool:
     return any(function is other for other in known)
 
 
+def is_own_file(name: str) -> bool:
+    """Whether it is one of the compiler's, or of its rules."""
+    return name.startswith(_OWN)
+
+
 @functools.lru_cache(maxsize=4096)
 def is_library_file(name: str) -> bool:
     """Names would mislead: a user's module may be called ``signal`` or ``statistics``."""

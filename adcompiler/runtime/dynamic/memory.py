@@ -77,7 +77,7 @@ def _lender_of(holder: Any) -> object:
     """The object whose memory ``holder`` uses, or None if it is its own."""
     kind = type(holder)
     if issubclass(kind, np.ndarray):
-        return np.ndarray.base.__get__(holder)  # type: ignore[attr-defined]
+        return np.ndarray.base.__get__(holder)
     if kind is Variable:
         return holder.base
     if kind is memoryview:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.runtime.dynamic import device, moving
+from adcompiler.runtime.dynamic import cache_hits, device, moving, rounding
 from adcompiler.runtime.dynamic.calls import (
     Args,
     Keywords,
@@ -118,8 +118,18 @@ def _defers(number: Any, other: Any) -> bool:
 
 
 def compare(function: Any, left: Any, right: Any) -> Any:
-    if (type(left) in _SCALARS and type(right) in _SCALARS) or (ledger := current()) is None:
+    if type(left) in _SCALARS and type(right) in _SCALARS:
+        result = function(left, right)
+        if type(left) is int is type(right) or not cache_hits.may_hit(left, right):
+            return result
+    elif (ledger := current()) is None:
         return function(left, right)
+    else:
+        result = _compare(ledger, function, left, right)
+    return cache_hits.compared(function, (left, right), result)
+
+
+def _compare(ledger: Ledger, function: Any, left: Any, right: Any) -> Any:
     if ledger.target == "cupy" and device.are_operands(left, right):
         return device.operate(ledger, function, (left, right))
     if type(left) is type(right) in (tuple, list) and compares_in_python(left):
@@ -155,9 +165,12 @@ def _compare_items(function: Any, left: Any, right: Any) -> Any:
 
 
 def is_same(left: Any, right: Any) -> bool:
-    if left is right or (ledger := current()) is None or type(left) is tuple:
+    if left is None or right is None or (ledger := current()) is None:
         return left is right
-    return moving.original(ledger, left) is moving.original(ledger, right)
+    if left is not right and type(left) is not tuple:
+        if moving.original(ledger, left) is moving.original(ledger, right):
+            return not cache_hits.is_to_miss(left, right)
+    return left is right and not cache_hits.is_to_miss(left)
 
 
 def is_in(item: Any, container: Any) -> bool:
@@ -165,7 +178,8 @@ def is_in(item: Any, container: Any) -> bool:
         return any(x is item or truth(compare(operator.eq, x, item)) for x in iterate(container))
     if isinstance(container, (np.ndarray, range, str)):
         return item in container
-    return truth(call_special(container, "__contains__", item))
+    found = truth(call_special(container, "__contains__", item))
+    return found and not cache_hits.is_to_miss(item)
 
 
 def truth(value: Any) -> bool:
@@ -180,9 +194,9 @@ def truth(value: Any) -> bool:
 
 def getitem(owner: Any, key: Any) -> Any:
     kind = type(owner)
-    if kind is list or kind is tuple or (kind is dict and type(key) is str):
+    if kind is list or kind is tuple or (ledger := current()) is None:
         return owner[key]
-    if (ledger := current()) is None:
+    if kind is dict and type(key) is str and not ledger.run_state.made_text:
         return owner[key]
     if isinstance(owner, type) and not defines(owner, "__getitem__"):
         hook = getattr(owner, "__class_getitem__", None)
@@ -211,11 +225,21 @@ def _is_view(array: Any, key: Any) -> bool:
     return is_basic and bool(others or indices < array.ndim)
 
 
-@handles(dict.__getitem__)
-def _lookup(ledger: Ledger, _: Any, args: Args, kwargs: Keywords) -> Any:
-    owner, key = args
-    if hasattr(type(owner), "__missing__") and not call(dict.__contains__, owner, key):
-        return call_special(owner, "__missing__", key)
+@handles(dict.__getitem__, dict.get)
+def _lookup(ledger: Ledger, method: Any, args: Args, kwargs: Keywords) -> Any:
+    owner, key, *default = args
+    is_missed = (
+        cache_hits.is_key(ledger, key)
+        and call(dict.__contains__, owner, moving.key(key))
+        and cache_hits.is_to_miss(key)
+    )
+    if method is dict.get:
+        return [*default, None][0] if is_missed else DECLINED
+    if hasattr(type(owner), "__missing__"):
+        if is_missed or not call(dict.__contains__, owner, key):
+            return call_special(owner, "__missing__", key)
+    elif is_missed:
+        raise KeyError(key)
     return DECLINED
 
 
@@ -286,6 +310,22 @@ def _special(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any
 def _answering(name: str) -> type:
     """A class whose special method ``name`` gives the instance's ``answer``."""
     return type("object", (SimpleNamespace,), {name: lambda self, *_: self.answer})
+
+
+@handles(*cache_hits.EQUALITIES - {operator.eq}, np.not_equal)
+def _test_equality(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
+    result = with_containers(ledger, function, args, kwargs)
+    result = call_library(ledger, function, args, kwargs) if result is DECLINED else result
+    return cache_hits.compared(function, args[:2], result)
+
+
+@handles(int, np.round, np.around, np.fix, np.floor, np.ceil, np.trunc, np.rint)
+def _round(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
+    """These run with no region, which is where other kinds of rounding are checked."""
+    if args and ledger.is_active(args[0]):
+        digits = args[1] if args[1:] else kwargs.get("decimals")
+        rounding.refuse_if_whole(args[0], digits if isinstance(digits, (int, np.integer)) else 0)
+    return DECLINED
 
 
 @handles(id)

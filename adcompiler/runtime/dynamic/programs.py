@@ -13,6 +13,7 @@ from adcompiler.ir.checkpoints import has_marks, remove_marks
 from adcompiler.ir.nodes import Function
 from adcompiler.ir.ops import Foreign
 from adcompiler.ir.types import List, Scalar, Type, is_reference
+from adcompiler.runtime.dynamic.failures import as_untypable
 from adcompiler.targets.python.writer import Style
 
 
@@ -49,7 +50,8 @@ class Program:
     @cached_property
     def run(self) -> Callable[..., tuple[Any, ...]]:
         plain = remove_marks(self.function.clone()) if has_marks(self.function) else self.function
-        return targets.build([plain], self.target, strict_errors=True).functions[0]
+        with as_untypable():
+            return targets.build([plain], self.target, strict_errors=True).functions[0]
 
     @cached_property
     def scalar_classes(self) -> list[Any]:
@@ -76,7 +78,7 @@ class Program:
         key = reverse, active, overlap
         if (found := self._derivatives.get(key)) is None:
             try:
-                with compiling(self.function.name):
+                with compiling(self.function.name), as_untypable():
                     found = self._differentiate(*key)
             except UntypableError as error:
                 found = error.reason

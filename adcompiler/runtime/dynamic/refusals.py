@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import inspect
 import sys
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from functools import partial
-from itertools import islice
 from pathlib import PurePath
 from types import FrameType, FunctionType, MethodType
 from typing import Any, NoReturn
 
 from adcompiler.errors import RULE_REMEDY, CompileError, Origin, Position
+from adcompiler.frontend.functions import CodeTable
 from adcompiler.runtime.dynamic.ledger import current
 from adcompiler.runtime.dynamic.libraries import is_library_file
 from adcompiler.runtime.dynamic.versions import call_sites
 from adcompiler.specialize.guards import class_attribute
 from adcompiler.specialize.requests import Gradient
+
+_spans: CodeTable[list[Hashable]] = CodeTable()  # The place of each instruction.
 
 
 def refuse(cause: str, remedy: str = RULE_REMEDY, origin: Origin | None = None) -> NoReturn:
@@ -26,7 +28,7 @@ def refuse(cause: str, remedy: str = RULE_REMEDY, origin: Origin | None = None) 
     raise error from None
 
 
-def located(cause: str, remedy: str, origin: Origin | None = None) -> CompileError:
+def located(cause: str, remedy: str = RULE_REMEDY, origin: Origin | None = None) -> CompileError:
     """An error at ``origin``, called from the dynamic code that is running."""
     chain = [*(origin or ()), *(at for _, at in call_chain())]
     mine = [at for at in chain if not (is_library_file(at.file) or at.file == "<string>")]
@@ -50,8 +52,10 @@ def dynamic_frames() -> Iterator[FrameType]:
 def call_chain() -> Iterator[tuple[FrameType, Position]]:
     """Each frame of dynamic code, innermost first, with the place in the source that it is at."""
     for frame in dynamic_frames():
-        sites = call_sites(frame.f_code) or {}
-        span = next(islice(frame.f_code.co_positions(), frame.f_lasti // 2, None))
+        sites, code = call_sites(frame.f_code) or {}, frame.f_code
+        if (spans := _spans.get(code)) is None:
+            spans = _spans[code] = [*code.co_positions()]
+        span = spans[frame.f_lasti // 2]
         if position := sites.get(span) or sites.get(frame.f_lineno):
             yield frame, position
 

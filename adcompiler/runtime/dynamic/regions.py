@@ -21,10 +21,12 @@ from adcompiler.frontend.functions import CodeTable
 from adcompiler.ir import ops, types
 from adcompiler.ir.checkpoints import Mark
 from adcompiler.ir.templates import HOLE
+from adcompiler.runtime.dynamic import failures, rounding
 from adcompiler.runtime.dynamic.device_programs import Placer
 from adcompiler.runtime.dynamic.ledger import Ledger
 from adcompiler.runtime.dynamic.programs import Program
-from adcompiler.runtime.dynamic.refusals import definition_of, located, refuse
+from adcompiler.runtime.dynamic.refusals import call_chain, definition_of, located, refuse
+from adcompiler.runtime.dynamic.screening import Screen
 from adcompiler.runtime.dynamic.shortcuts import NUMBERS
 from adcompiler.specialize import Specialization, overrides, specialize
 from adcompiler.specialize.budget import is_oversized
@@ -57,6 +59,7 @@ class Region:
         raises = any(op.has_effect and not isinstance(op, Mark) for op in body.walk())
         self.has_effects = raises or specialization.has_effects or bool(specialization.stores)
         self._has_loop = specialization.has_loop
+        self._screen = Screen(specialization.function)
         places = enumerate(self.program.parameter_types)
         self._lists = {place: type_ for place, type_ in places if isinstance(type_, types.List)}
         leaving = [x for place, x in self._lists.items() if specialization.written[place]]
@@ -86,8 +89,18 @@ class Region:
         walked = {op.args[0] for op in body.walk() if isinstance(op, ops.Length)}
         return saving, [at for at in self._lists if body.params[at] not in walked]
 
+    def _inspect(self, ledger: Ledger, leaves: tuple[Any, ...], atomic: bool) -> None:
+        at_each_level = (level.activity(self.program, leaves) for level in ledger.outwards())
+        active = tuple(map(any, zip(*at_each_level, strict=True)))
+        if not atomic:
+            self._screen.check(leaves, active, (at for _, at in call_chain()))
+        elif self._screen.rounds:
+            rounding.refuse_if_lossless(self.specialization.function, leaves, active)
+
     def run(self, ledger: Ledger, leaves: tuple[Any, ...], atomic: bool) -> Any:
         state = ledger.run_state
+        if self._screen.has_suspects:
+            self._inspect(ledger, leaves, atomic)
         try:
             if ledger.target == "cupy" or self._uses_device:
                 results = ledger.run(*self._placer.place(ledger, leaves))
@@ -130,7 +143,7 @@ class _Candidates:
         self, callee: Any, args: Any, kwargs: Any, target: str, is_minor: bool = False
     ) -> tuple[Region, Any]:
         name = definition_of(callee).function
-        with compiling(name):
+        with compiling(name), failures.as_untypable():
             if found := self.find(callee, args, kwargs):  # Another thread was first.
                 return found
             if self.regions and logger.isEnabledFor(logging.DEBUG):
@@ -160,7 +173,12 @@ def run_operation(
         raise UntypableError("it has no rule") from None
     found = candidates.find(callee, args, kwargs)
     region, leaves = found or _compile_operation(candidates, callee, args, kwargs)
-    result = region.run(ledger, leaves, atomic=True)
+    try:
+        result = region.run(ledger, leaves, atomic=True)
+    except Exception as error:
+        if fault := failures.fault_in(region.specialization, error, callee, args, kwargs):
+            raise UntypableError(fault) from None
+        raise
     if region.maps_numbers and not kwargs and NUMBERS.issuperset(map(type, (*args, result))):
         if len(leaves) == len(args) and all(map(operator.is_, leaves, args)):
             ledger.learn_shortcut(callee, args, region.program, region.specialization.match)
@@ -234,8 +252,12 @@ def try_function(
             return DECLINED
         return region.run(ledger, leaves, atomic=False)
     except UntypableError:
-        candidates.failures += 1
-        return DECLINED
+        pass
+    except Exception as error:
+        if not (found and failures.fault_in(found[0].specialization, error, callee, args, kwargs)):
+            raise
+    candidates.failures += 1
+    return DECLINED
 
 
 def regions_of(code: CodeType, target: str) -> list[Region]:

@@ -11,6 +11,7 @@ from adcompiler.runtime.dynamic import caches, ordering, threads  # noqa: F401  
 from adcompiler.runtime.dynamic.attributes import Attributes, get_attribute
 from adcompiler.runtime.dynamic.calls import call, call_special
 from adcompiler.runtime.dynamic.classes import namespace_of
+from adcompiler.runtime.dynamic.failures import refusal_if_internal
 from adcompiler.runtime.dynamic.ignoring import IgnoredBlock, assigned
 from adcompiler.runtime.dynamic.iteration import iterate, unpack, unpack_each
 from adcompiler.runtime.dynamic.ledger import Catching, Run, current
@@ -70,8 +71,11 @@ def unsupported(reason: str) -> NoReturn:
 
 def repeat_refusal() -> None:
     """Every ``except`` block starts with this."""
-    if (ledger := current()) is not None and ledger.run_state.refusal is not None:
-        raise ledger.run_state.refusal
+    if (ledger := current()) is not None:
+        state = ledger.run_state
+        state.refusal = state.refusal or refusal_if_internal(sys.exception(), state.definition)
+        if state.refusal is not None:
+            raise state.refusal
 
 
 def instantiated(exception: Any) -> Any:
