@@ -44,6 +44,12 @@ def _is_watched() -> bool:
     return nans.is_debugging() and not is_running()
 
 
+def _raise_deferred(ledger: Ledger, derivative: Any) -> None:
+    if refusal := ledger.run_state.deferred:
+        if any(np.isnan(leaf).any() for _, leaf in float_leaves(derivative)):
+            raise refusal
+
+
 def jvp(
     f: Callable[..., Any],
     args: tuple[Any, ...],
@@ -94,9 +100,7 @@ def _jvp(
         tangent = 0.0 if type(value) is int else map_floats(value, tangent_of)
         for audit in ledger.run_state.audits if len(ledger.levels) == 1 else ():
             audit(value)
-    if refusal := ledger.run_state.deferred:
-        if any(np.isnan(leaf).any() for _, leaf in float_leaves(tangent)):
-            raise refusal
+    _raise_deferred(ledger, tangent)
     if _is_watched():
         nans.require_finite(tangent)
     return outcome[0], tangent
@@ -183,7 +187,9 @@ class Pullback:
         self._used = True
         self._seed(outer, cotangent)
         self._ledger.sweep(outer)
-        return tuple(_gradient(outer, *entry) for entry in self._inputs)
+        gradients = tuple(_gradient(outer, *entry) for entry in self._inputs)
+        _raise_deferred(self._ledger, gradients)
+        return gradients
 
     def _seed(self, outer: Ledger | None, cotangent: Any) -> None:
         for path, port in self._outputs:

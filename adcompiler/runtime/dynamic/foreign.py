@@ -13,7 +13,7 @@ from adcompiler.runtime.dynamic import iteration
 from adcompiler.runtime.dynamic.calls import Args, Keywords, call, intercepts, lookup_rule
 from adcompiler.runtime.dynamic.ledger import Ledger
 from adcompiler.runtime.dynamic.reach import reaches_active
-from adcompiler.runtime.dynamic.refusals import dynamic_frames, refuse
+from adcompiler.runtime.dynamic.refusals import dynamic_frames, located, refuse
 from adcompiler.runtime.dynamic.regions import DECLINED
 from adcompiler.specialize.intrinsics import find_intrinsic
 from adcompiler_rules.containers import FOLLOWERS, KEEPERS, PASS, Keeper
@@ -50,6 +50,10 @@ class LedgerTracker:
 
     def refuse(self, cause: str, remedy: str) -> NoReturn:
         refuse(cause, remedy)
+
+    def refuse_at_nan(self, cause: str, remedy: str) -> None:
+        state = self._ledger.run_state
+        state.deferred = state.deferred or located(cause, remedy)
 
 
 @lru_cache(maxsize=4096)

@@ -52,7 +52,7 @@ class Run:
     refusal: CompileError | None = None  # Raised again on the way out, in case it was swallowed.
     unrecorded: CompileError | None = None  # The same, if the exception that caused it was.
     unruled: CompileError | None = None  # For want of a rule, until it leaves library code.
-    deferred: CompileError | None = None  # Raised if a NaN reaches the tangent of the value.
+    deferred: CompileError | None = None  # Raised if a NaN reaches a tangent or a gradient.
     # Each is given the value of an outermost call in forward mode, and may refuse it.
     audits: list[Callable[[Any], None]] = field(default_factory=list)
     definition: Position = Position("<built-in>", 0)  # Of the function that is differentiated.
