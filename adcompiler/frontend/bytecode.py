@@ -30,6 +30,16 @@ def nested_code(code: CodeType) -> Iterator[CodeType]:
             yield from nested_code(constant)
 
 
+def folded_set(code: CodeType, line: int, column: int) -> frozenset[object] | None:
+    """The constant that Python made of the set display that starts there, if it made one."""
+    for inner in nested_code(code):
+        for step in dis.get_instructions(inner):
+            if type(step.argval) is frozenset and (at := step.positions):
+                if (at.lineno, at.col_offset) == (line, column):
+                    return step.argval
+    return None
+
+
 def same_program(running: CodeType, compiled: CodeType) -> bool:
     if _signature(running) != _signature(compiled):
         return False

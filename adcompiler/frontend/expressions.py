@@ -13,7 +13,7 @@ from typing import Any, Literal
 import gast
 
 from adcompiler.errors import Position
-from adcompiler.frontend.bytecode import parameter_names
+from adcompiler.frontend.bytecode import folded_set, parameter_names
 from adcompiler.frontend.source import Definition
 from adcompiler.ir import surface as s
 
@@ -114,6 +114,17 @@ class Expressions:
     def optional(self, node: Syntax, at: Position) -> s.Expr:
         return s.Constant(None, position=at) if node is None else self.lower(node)
 
+    def iterable(self, node: Syntax) -> s.Expr:
+        """A loop or an ``in`` uses the very constant that Python made of a set, and no copy."""
+        return self._folded(node) or self.lower(node)
+
+    def _folded(self, node: Syntax) -> s.Constant | None:
+        """The order of a set depends on how it was built, so Python's own constant is used."""
+        if not isinstance(node, gast.Set):
+            return None
+        members = folded_set(self.code, node.lineno, node.col_offset)
+        return None if members is None else s.Constant(members, position=self.position(node))
+
     def each(self, nodes: list[Syntax]) -> list[s.Expr]:
         return [self.lower(node) for node in nodes]
 
@@ -146,7 +157,9 @@ class Expressions:
                 return result
             case gast.Compare():
                 symbols = [_COMPARISONS[type(op)] for op in node.ops]
-                rest = list(zip(symbols, self.each(node.comparators), strict=True))
+                *inner, last = node.comparators
+                final = self.iterable(last) if symbols[-1] in ("in", "not in") else self.lower(last)
+                rest = list(zip(symbols, [*self.each(inner), final], strict=True))
                 return s.Compare(self.lower(node.left), rest, position=at)
             case gast.IfExp():
                 return s.Conditional(*self.each([node.test, node.body, node.orelse]), position=at)
@@ -154,6 +167,8 @@ class Expressions:
                 return self._call(node, at)
             case gast.Starred():
                 return s.Starred(self.lower(node.value), position=at)
+            case gast.Set() if (members := self._folded(node)) is not None:
+                return s.Call(s.Constant(set, position=at), [members], [], position=at)
             case gast.Tuple() | gast.List() | gast.Set():
                 return s.Display(_DISPLAYS[type(node)], self.each(node.elts), position=at)
             case gast.Dict():
@@ -246,7 +261,7 @@ class Expressions:
         clauses = [
             s.Clause(
                 self.lower(clause.target),  # Not `target`: these names are not the function's.
-                self.lower(clause.iter),
+                self.iterable(clause.iter),
                 self.each(clause.ifs),
                 position=self.position(clause.iter),
             )

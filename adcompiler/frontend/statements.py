@@ -112,7 +112,7 @@ class _Statements(Expressions):
                 test = self.lower(node.test)
                 yield kind(test, self.block(node.body), self.block(node.orelse), position=at)
             case gast.For():
-                target, iterable = self.target(node.target), self.lower(node.iter)
+                target, iterable = self.target(node.target), self.iterable(node.iter)
                 body, otherwise = self.block(node.body), self.block(node.orelse)
                 yield s.For(target, iterable, body, otherwise, position=at)
             case gast.Raise():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, Literal
 
 import numpy as np
@@ -24,7 +24,6 @@ from adcompiler.ir.types import (
     Type,
     dtype_of,
     has_axes,
-    has_kind,
     is_unranked,
     rank_of,
 )
@@ -56,12 +55,8 @@ def fresh_type(dtype: np.dtype[Any], rank: int, in_order: bool = False) -> Type:
     return Array(dtype, rank, in_order or rank == 1) if rank else Scalar(dtype)
 
 
-def _may_promote(scalar: Operand, operands: Sequence[Operand]) -> bool:
-    if not (isinstance(scalar.type, Scalar) and scalar.type.flavor == "either"):
-        return False
-    floats = [dtype_of(x.type) for x in operands if has_kind(x.type, "fc")]
-    own = scalar.type.dtype
-    return own.kind in "fc" and any(np.finfo(x).bits < np.finfo(own).bits for x in floats)
+def _is_join(operand: Operand) -> bool:
+    return isinstance(operand.type, Scalar) and operand.type.flavor == "either"
 
 
 class Builder:
@@ -93,15 +88,18 @@ class Builder:
     # Computation
 
     def map(self, function: Callable[..., Any], *args: Operand) -> Var:
-        # Beside a narrower float, it matters whether a scalar is Python's or NumPy's.
-        if undecided := [arg for arg in args if _may_promote(arg, args)]:
-            if self.derivative:
-                args = tuple(
-                    self.map(dtype_of(x.type).type, x) if x in undecided else x for x in args
-                )
-            elif any(isinstance(arg.type, Array) for arg in args):
-                raise UntypableError("the precision of a result depends on the path taken")
-        return self.value(ops.Map(list(args), function), map_type(function, args))
+        if self.derivative and any(map(_is_join, args)):
+            # A derivative has one dtype, so an operand that would leave it open is converted.
+            with suppress(UntypableError):
+                type_ = map_type(function, args, rounds=True)
+                if not (isinstance(type_, Scalar) and type_.mixed):
+                    return self.value(ops.Map(list(args), function), type_)
+            args = tuple(self._converted(x) if _is_join(x) else x for x in args)
+        return self.value(ops.Map(list(args), function), map_type(function, args, self.derivative))
+
+    def _converted(self, number: Operand) -> Var:
+        dtype = dtype_of(number.type)
+        return self.value(ops.Map([number], dtype.type), Scalar(dtype))
 
     def reduce(
         self, function: Any, array: Operand, axes: Sequence[int] | None, keepdims: bool = False

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 import operator
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -16,17 +19,22 @@ from adcompiler.ir.ops import ELLIPSIS, Key, Slice, is_advanced
 from adcompiler.ir.types import (
     AnyRank,
     Array,
-    Flavor,
     Numeric,
     Scalar,
     Type,
+    dtype_of,
     has_kind,
     is_unranked,
     join,
+    kind_order,
+    members_of,
+    one_of,
     rank_of,
     type_of,
 )
 from adcompiler_rules.primitives import select, times
+
+_IDENTITIES = 0, 1, math.inf, -math.inf  # What sums, products and extremes start from.
 
 
 def sample_scalar(type_: Scalar, value: float) -> Any:
@@ -34,19 +42,66 @@ def sample_scalar(type_: Scalar, value: float) -> Any:
     return number.item() if type_.flavor == "python" else number
 
 
-def map_type(function: Callable[..., Any], args: Sequence[Operand]) -> Type:
-    """The type of ``function(*args)``, which for an elementwise function one trial settles."""
+def joined_type(first: Operand, second: Operand) -> Type | None:
+    """The type of a choice between two operands. A sum of singles may start at 0.0 and stay one."""
+    for start, other in (first, second.type), (second, first.type):
+        if not (isinstance(start, Const) and isinstance(start.type, Scalar)):
+            continue
+        is_weak = start.type.flavor == "python" and start.value in _IDENTITIES
+        if is_weak and isinstance(other, Scalar) and kind_order(start.type) <= kind_order(other):
+            return one_of((start.type, other), other.dtype)
+    return join(first.type, second.type)
+
+
+def map_type(function: Callable[..., Any], args: Sequence[Operand], rounds: bool = False) -> Type:
+    """The type of ``function(*args)``, from a trial with each member of the operands' types.
+
+    With ``rounds``, a Python float that may be a single is always computed as one.
+    """
     if function in (min, max, select):
-        first, second = (arg.type for arg in args[-2:])
-        if (joined := join(first, second)) is None:
+        if (joined := joined_type(*args[-2:])) is None:
+            first, second = (arg.type for arg in args[-2:])
             raise UntypableError(f"{function.__name__} gives either {first} or {second}")
-        return joined
+        return _narrowed(joined, ()) if rounds else joined
+    cases = itertools.product(*(members_of(arg.type) for arg in args))
+    first, *others = dict.fromkeys(exact_map_type(function, args, types) for types in cases)
+    if not others:
+        return first
+    numbers = [x for x in (first, *others) if isinstance(x, Scalar)]
+    # It is the one function whose value at an integer is not its value at the equal float.
+    if numbers and not (function is np.reciprocal and has_kind(first, "iu")):
+        if common := one_of(numbers, np.result_type(*(x.dtype for x in numbers))):
+            return _narrowed(common, () if rounds else args)
+    raise UntypableError(f"whether this gives {first} or {others[-1]} depends on the path taken")
+
+
+def _narrowed(type_: Type, sources: Sequence[Operand]) -> Type:
+    """The type in the precision of its narrowest member, if no source has more."""
+    if not (isinstance(type_, Scalar) and type_.mixed):
+        return type_
+    alike = [x.dtype for x in type_.members if kind_order(x) == kind_order(type_)]
+    dtype = min(alike, key=lambda x: x.itemsize)
+    return one_of([type_], dtype) or type_ if all(_fits(x, dtype) for x in sources) else type_
+
+
+def _fits(operand: Operand, dtype: np.dtype[Any]) -> bool:
+    if dtype.kind in "fc" and has_kind(operand.type, "biu"):
+        return True
+    if not isinstance(operand, Const):
+        return bool(np.can_cast(dtype_of(operand.type), dtype))
+    with np.errstate(all="ignore"):
+        return bool(np.real(operand.value) == np.array(operand.value).real.astype(dtype).item())
+
+
+def exact_map_type(
+    function: Callable[..., Any], args: Sequence[Operand], types: Sequence[Type]
+) -> Type:
+    """The type of ``function(*args)`` where they have these ``types``, none of which is a join."""
     exponent = args[-1].value if isinstance(args[-1], Const) else None
     reciprocal = function is operator.pow and type(exponent) is int and exponent < 0
     function = operator.mul if function is times else function
-    types = tuple(arg.type for arg in args)
     if not is_unranked(*types):
-        return _trial(function, types, reciprocal)
+        return _trial(function, tuple(types), reciprocal)
     vectors = tuple(Array(x.dtype, 1) if isinstance(x, AnyRank) else x for x in types)
     if not isinstance(result := _trial(function, vectors, reciprocal), Array):
         raise SignatureNeededError(f"{function.__name__} takes only numbers")
@@ -57,25 +112,20 @@ def map_type(function: Callable[..., Any], args: Sequence[Operand]) -> Type:
 def _trial(function: Callable[..., Any], types: tuple[Type, ...], reciprocal: bool) -> Type:
     if not all(isinstance(type_, Numeric) for type_ in types):
         raise UntypableError(f"{function.__name__} gets an operand that is not numeric")
-    result = _run(function, types, reciprocal, "numpy")
+    result = _run(function, types, reciprocal)
     if isinstance(result, Array):
         in_order = all(t.contiguous or t.rank < 2 for t in types if isinstance(t, Array))
-        return Array(result.dtype, result.rank, in_order or result.rank < 2)
-    if any(isinstance(t, Scalar) and t.flavor == "either" for t in types):
-        other = _run(function, types, reciprocal, "python")
-        if isinstance(result, Scalar) and other != result:
-            return Scalar(result.dtype, "either")
+        return replace(result, contiguous=in_order or result.rank < 2)
     return result
 
 
-def _run(function: Any, types: tuple[Type, ...], reciprocal: bool, either: Flavor) -> Type:
+def _run(function: Any, types: tuple[Type, ...], reciprocal: bool) -> Type:
     def sample(type_: Type, value: float) -> Any:
         assert isinstance(type_, Numeric)
         value = value if has_kind(type_, "fc") else int(value + 0.5)
         if isinstance(type_, Array):
             return np.full((1,) * type_.rank, value, type_.dtype)
-        flavor = either if type_.flavor == "either" else type_.flavor
-        return sample_scalar(Scalar(type_.dtype, flavor), value)
+        return sample_scalar(type_, value)
 
     failure = None
     for value in 0.5, 1.5:  # One of them is in the domain of every math function.

@@ -329,8 +329,14 @@ class Write(Keyed):
         return self.args[-1]
 
 
+@dataclass(eq=False)
 class Store(Write):
-    """``array[key] = value``. Where an index repeats, the last value stays."""
+    """``array[key] = value``. Where an index repeats, the last value stays.
+
+    The user's own is NumPy's, which may overwrite what it has yet to read, unless ``buffered``.
+    """
+
+    buffered: bool = False
 
 
 @dataclass(eq=False)

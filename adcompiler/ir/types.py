@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -19,14 +19,26 @@ class Scalar:
     """A number.
 
     Python's numbers and NumPy's differ in promotion and in division by zero, hence ``flavor``.
-    ``"either"`` comes from a join, and also admits a Python number of a lower kind: a sum that
-    starts at ``0`` is an ``either`` float.
+    ``"either"`` comes from a join, whose ``members`` are the exact types that the number may have.
+    It is ``mixed`` if they are not just Python's and NumPy's form of ``dtype``: a sum that starts
+    at ``0`` is an ``int`` or a ``float64``. A target that needs one machine type computes in
+    ``dtype``, and so keeps the value of such a number but not its class.
     """
 
     dtype: np.dtype[Any]
     flavor: Flavor = "numpy"
+    mixed: tuple[Scalar, ...] = ()
+
+    @property
+    def members(self) -> tuple[Scalar, ...]:
+        """In order of promotion."""
+        if self.flavor != "either":
+            return (self,)
+        return self.mixed or (_PYTHON_BY_KIND[kind_order(self)], Scalar(self.dtype))
 
     def __str__(self) -> str:
+        if self.mixed:
+            return "|".join(map(str, self.mixed))
         return {"python": "py.", "numpy": "", "either": "~"}[self.flavor] + self.dtype.name
 
 
@@ -122,6 +134,7 @@ FLOAT = Scalar(np.dtype(np.float64), "python")
 COMPLEX = Scalar(np.dtype(np.complex128), "python")
 PYTHON_SCALARS: dict[type, Scalar] = {bool: BOOL, int: INT, float: FLOAT, complex: COMPLEX}
 _KIND_ORDER = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 3}
+_PYTHON_BY_KIND = BOOL, INT, FLOAT, COMPLEX
 
 
 def type_of(value: Any) -> Type:
@@ -176,19 +189,40 @@ def is_reference(type_: Type) -> bool:
     return isinstance(type_, (Array, List))
 
 
+def kind_order(type_: Type) -> int:
+    """Flags come before integers, those before floats, and those before complex numbers."""
+    return _KIND_ORDER[dtype_of(type_).kind]
+
+
+def members_of(type_: Type) -> tuple[Type, ...]:
+    return type_.members if isinstance(type_, Scalar) else (type_,)
+
+
+def one_of(numbers: Iterable[Scalar], dtype: np.dtype[Any]) -> Scalar | None:
+    """The type of a number that is any of these, and is computed in ``dtype``."""
+    found = {member for number in numbers for member in number.members}
+    members = sorted(found, key=lambda x: (kind_order(x), x.flavor == "numpy", x.dtype.num))
+    if len(members) == 1:
+        return members[0]
+    # A flag is not a number here: it indexes and inverts differently.
+    if not kind_order(members[0]) and kind_order(members[-1]):
+        return None
+    plain = Scalar(dtype, "either")
+    if kind_order(plain) != kind_order(members[-1]):  # No integer holds both int64 and uint64.
+        return None
+    return plain if tuple(members) == plain.members else replace(plain, mixed=tuple(members))
+
+
 def join(first: Type, second: Type) -> Type | None:
     """The least type that holds both, if there is one."""
     if first == second:
         return first
     if isinstance(first, Scalar) and isinstance(second, Scalar):
-        if first.dtype == second.dtype:
-            return Scalar(first.dtype, "either")
-        for weak, strong in (first, second), (second, first):
-            if weak.flavor == "python" or (weak.flavor == "either" and weak.dtype.kind == "i"):
-                below = _KIND_ORDER[weak.dtype.kind] - _KIND_ORDER[strong.dtype.kind]
-                # A flag is not a number here: it indexes and inverts differently.
-                if weak.dtype.kind != "b" and (below < 0 or (below, weak.flavor) == (0, "python")):
-                    return Scalar(strong.dtype, "either")
+        lower, upper = sorted((first, second), key=lambda x: (kind_order(x), x.flavor == "numpy"))
+        # Two of NumPy's dtypes are kept apart, so that a loop that changes one is peeled.
+        if lower.flavor == "numpy" and lower.dtype != upper.dtype and lower not in upper.members:
+            return None
+        return one_of((first, second), np.promote_types(first.dtype, second.dtype))
     if isinstance(first, Array) and first == _with_layout_of(second, first):
         return replace(first, contiguous=False)
     if isinstance(first, Opaque) and isinstance(second, Opaque):
@@ -205,10 +239,16 @@ def widened(first: Type, second: Type) -> AnyRank | None:
     for wide, other in (first, second), (second, first):
         if isinstance(wide, AnyRank) and isinstance(other, Numeric):
             number = other if isinstance(other, Scalar) else Scalar(other.dtype)
-            if accepts(Scalar(wide.dtype, "either"), number):
+            if all(accepts(Scalar(wide.dtype, "either"), x) for x in number.members):
                 return wide
     return None
 
 
 def accepts(slot: Type, value: Type) -> bool:
-    return join(slot, value) == slot
+    """Whether the value may stand in the slot. Derivative code writes 0.0 for a complex zero."""
+    if not (isinstance(slot, Scalar) and isinstance(value, Scalar)):
+        return join(slot, value) == slot
+    if (slot.flavor, value.flavor) == ("either", "python"):
+        if 0 < kind_order(value) < kind_order(slot):
+            return True
+    return slot == value or set(value.members) <= set(slot.members)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Sequence
 from functools import partial, reduce
+from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
@@ -11,6 +13,7 @@ import numpy as np
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.builder import array_type, columns_of
+from adcompiler.ir.inference import sample_scalar
 from adcompiler.ir.nodes import FALSE, NONE, ONE, TRUE, ZERO, Const, Operand
 from adcompiler.ir.templates import HOLE, leaves, map_leaves
 from adcompiler.ir.types import (
@@ -18,12 +21,14 @@ from adcompiler.ir.types import (
     Array,
     List,
     Scalar,
+    Type,
     dtype_of,
     has_kind,
     is_unranked,
+    members_of,
     rank_of,
 )
-from adcompiler.specialize import lengths, speculation
+from adcompiler.specialize import lengths, promotion, speculation
 from adcompiler.specialize.context import Context
 from adcompiler.specialize.hints import FIXED_LENGTHS
 from adcompiler.specialize.intrinsics import intrinsic
@@ -69,7 +74,7 @@ def as_array(context: Context, value: Value, dtype: np.dtype[Any] | None = None)
     nested, rank = _nested(context, value)
     items: list[Operand] = leaves(nested)
     if dtype is None:
-        dtype = np.result_type(*{dtype_of(item.type) for item in items} or [float])
+        dtype = promotion.common_dtype(context, items)
     op = ops.Assemble(items, np.array, (map_leaves(nested, lambda _: HOLE),), {"dtype": dtype})
     in_order = all(item.type.contiguous for item in items if isinstance(item.type, Array))
     return context.builder.value(op, Array(dtype, rank, in_order))
@@ -91,17 +96,38 @@ def _nested(context: Context, value: Value) -> tuple[Any, int]:
     return [nested for nested, _ in found], found[0][1] + 1 if found else 1
 
 
+def _element_types(type_: Type) -> list[Type]:
+    """Those in a list of lists, or none if its rows stand for more than their columns."""
+    if not isinstance(type_, List):
+        return [type_]
+    found = [_element_types(column) for column in type_.columns]
+    return [*dict.fromkeys(chain(*found))] if type_.form is None and all(found) else []
+
+
+@intrinsic(sequences.array_of_values)
+def _array_of_values(context: Context, numbers: Value) -> Value:
+    if is_record(numbers, tuples.LongTuple):
+        numbers = context.apply(list, numbers)
+    types = _element_types(numbers.type) if is_rows(numbers) else []
+    return as_array(context, numbers, np.result_type(*map(dtype_of, types)) if types else None)
+
+
 def _array_of_rows(context: Context, rows: Operand, dtype: np.dtype[Any] | None) -> Operand:
     builder, columns = context.builder, columns_of(rows)
+    if dtype is None and (types := _element_types(rows.type)):
+        make = partial(_array_of_rows, context, rows)
+        return promotion.array_of_rows(context, rows, types, make)
 
     def row(index: Operand) -> Operand:
-        return as_numeric(context, context.apply(operator.getitem, rows, index))
+        item = context.apply(operator.getitem, rows, index)
+        return item if is_numeric(item) else as_array(context, item, dtype)
 
     count = builder.length(rows)
-    if rows.type == List(columns[:1]) and isinstance(columns[0], Scalar):
-        inner, dtype = tuple[Operand, ...](), dtype or columns[0].dtype
+    if dtype is not None and rows.type == List(columns[:1]) and isinstance(columns[0], Scalar):
+        inner = tuple[Operand, ...]()
     else:
-        inner, dtype = _extents(context, first := row(ZERO)), dtype or dtype_of(first.type)
+        inner = _extents(context, first := row(ZERO))
+        dtype = dtype or promotion.common_dtype(context, [first])
     result = builder.allocate(builder.make_shape([count, *inner]), dtype, NONE)
     with builder.for_each(count) as index:
         item = row(index)
@@ -205,10 +231,14 @@ def _item(context: Context, a: Value) -> Value:
         alone = context.apply(operator.eq, _size(context, value), ONE)
         context.check(alone, ValueError, "can only convert an array of size 1 to a Python scalar")
         value = context.builder.index(value, (ZERO,) * rank_of(value.type))
-    return context.apply(type(dtype_of(value.type).type(0).item()), value)
+    return context.apply(type(_own_dtype(context, value).type(0).item()), value)
 
 
 # Shapes and dtypes
+
+
+def _own_dtype(context: Context, a: Value) -> np.dtype[Any]:
+    return promotion.common_dtype(context, [as_numeric(context, a)])
 
 
 def _extents(context: Context, value: Operand) -> tuple[Operand, ...]:
@@ -260,24 +290,25 @@ def _size(context: Context, a: Value, axis: Value = NONE) -> Value:
 
 @intrinsic(np.ndarray.dtype)
 def _dtype_of(context: Context, a: Value) -> Value:
-    return Const(dtype_of(as_numeric(context, a).type))
+    return Const(_own_dtype(context, a))
 
 
 @intrinsic(np.result_type)
 def _result_type(context: Context, *parts: Value) -> Value:
-    def example(part: Value) -> Any:
-        if isinstance(part, Const):
-            return part.value
-        type_ = as_numeric(context, part).type
-        weak = isinstance(type_, Scalar) and type_.flavor == "python"
-        return dtype_of(type_).type(0).item() if weak else dtype_of(type_)
+    known = [part.value for part in parts if isinstance(part, Const)]
 
-    return Const(np.result_type(*map(example, parts)))
+    def promoted(types: Sequence[Type]) -> np.dtype[Any]:
+        examples = (sample_scalar(x, 0) if isinstance(x, Scalar) else dtype_of(x) for x in types)
+        return np.result_type(*known, *examples)
+
+    operands = [as_numeric(context, part) for part in parts if not isinstance(part, Const)]
+    return Const(promotion.answer(context, operands, promoted))
 
 
 @intrinsic(np.iscomplexobj)
 def _iscomplexobj(context: Context, x: Value) -> Value:
-    return Const(has_kind(as_numeric(context, x).type, "c"))
+    operands = [as_numeric(context, x)]
+    return Const(promotion.answer(context, operands, lambda types: has_kind(types[0], "c")))
 
 
 @intrinsic(np.isrealobj)
@@ -304,7 +335,7 @@ def _allocate_like(
     fill: Const, context: Context, a: Value, dtype: Value = NONE, *, shape: Value = NONE
 ) -> Operand:
     model = as_numeric(context, a)
-    chosen = _dtype(context, dtype) or dtype_of(model.type)
+    chosen = _dtype(context, dtype) or _own_dtype(context, model)
     if not is_none(shape) or not is_array(model):
         model = as_shape(context, Tuple(()) if is_none(shape) else shape)
     return context.builder.allocate(model, chosen, fill)
@@ -318,7 +349,7 @@ for _name, _fill in ("zeros", ZERO), ("ones", ONE), ("empty", NONE):
 @intrinsic(np.full)
 def _full(context: Context, shape: Value, fill_value: Value, dtype: Value = NONE) -> Value:
     builder, fill = context.builder, as_numeric(context, fill_value)
-    chosen = _dtype(context, dtype) or dtype_of(fill.type)
+    chosen = _dtype(context, dtype) or _own_dtype(context, fill)
     if isinstance(fill, Const):
         return builder.allocate(as_shape(context, shape), chosen, fill)
     return builder.copy(builder.broadcast(fill, as_shape(context, shape)), chosen, "C")
@@ -383,7 +414,10 @@ def _reshape(context: Context, a: Value, shape: Value, order: Value = _C) -> Val
 
 @intrinsic(np.broadcast_to)
 def _broadcast_to(context: Context, array: Value, shape: Value) -> Value:
-    return context.builder.broadcast(as_numeric(context, array), as_shape(context, shape))
+    value = as_numeric(context, array)
+    if (dtype := _own_dtype(context, value)) != dtype_of(value.type):
+        value = cast(context, value, dtype)
+    return context.builder.broadcast(value, as_shape(context, shape))
 
 
 @intrinsic(primitives.knows_rank)
@@ -419,7 +453,8 @@ def _reduce(
     keepdims: Value = FALSE,
 ) -> Value:
     if is_scalar(a, "fc") and is_none(axis) and is_none(dtype) and function not in (np.any, np.all):
-        return cast(context, a, dtype_of(a.type))
+        is_join = len(members_of(a.type)) > 1 and not context.builder.derivative
+        return context.apply(np.positive, a) if is_join else cast(context, a, dtype_of(a.type))
     array = as_array(context, a, _dtype(context, dtype))
     axes = _axes(context, axis, rank_of(array.type))
     result = context.builder.reduce(function, array, axes, bool(context.static(keepdims)))

@@ -64,6 +64,8 @@ class Context(ABC):
         self.follows_overrides = True
         self.budget = Budget(UNROLLED_SHARE if FIXED_LENGTHS in hints.last_resorts else 1.0)
         self.loop_depth = 0
+        # Each loop, with the last resort of assuming that it runs.
+        self.entered: dict[Op, Hashable] = {}
         self.counters: set[Value] = set()  # Indices of loops that are never negative.
         self.depth = 0  # Run-time branches and loops around the current point.
         self.site: Hashable = None  # The expression being typed, with its chain of calls.

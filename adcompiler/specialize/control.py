@@ -10,7 +10,7 @@ from functools import partial
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
-from adcompiler.ir.nodes import FALSE, NONE, Block, Const, Operand, Var, producer
+from adcompiler.ir.nodes import FALSE, NONE, TRUE, Block, Const, Operand, Var, producer
 from adcompiler.ir.types import INT
 from adcompiler.specialize import speculation
 from adcompiler.specialize.context import Context, Heap, PathEnds
@@ -130,6 +130,8 @@ def loop(
     body.results += [ending.widen(merger.updated.get(x, x), x.type) for x in carried]
     initial = [context.builder.widen(merger.initial[x], x.type) for x in carried]
     results = context.builder.loop(bounds, initial, body)
+    if bounds[1] == NONE and (end is None or proceed == TRUE):  # Only an exception ends it.
+        raise PathEnds
     after = dict(zip(carried, results, strict=True))
     context.heap = {slot: renamed(value, after) for slot, value in head.items()}
     op = context.builder.block.ops[-1]
@@ -165,6 +167,7 @@ def repeat(
             context.heap = dict(entry)
             del context.builder.block.ops[start:]
             continue
+        context.entered.update(dict.fromkeys(context.builder.block.ops[start:], resort))
         for slot, value in context.heap.items():
             if isinstance(value, Missing) and value.alternatives and value != entry.get(slot):
                 context.heap[slot] = replace(value, remedies=value.remedies | {resort})

@@ -7,9 +7,8 @@ import copy
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial, singledispatch
-from typing import Any, Generic, Self, TypeGuard, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from adcompiler.errors import Origin, UntypableError
 from adcompiler.ir import surface as s
@@ -51,11 +50,6 @@ _COMPARISONS = {
     "is": operator.is_,
     "is not": operator.is_not,
 }
-
-
-def _is_set_of_literals(node: s.Expr) -> TypeGuard[s.Display]:
-    is_set = isinstance(node, s.Display) and node.kind is set
-    return is_set and all(isinstance(part, (s.Display, s.Constant)) for part in s.walk(node))
 
 
 def _only_starred(call: s.Call) -> s.Expr | None:
@@ -298,9 +292,9 @@ class Evaluator:
 
     def _chain(self, left: Value, rest: Sequence[tuple[s.Comparison, s.Expr]]) -> Value:
         (symbol, node), apply = rest[0], self.context.apply
-        if symbol in ("in", "not in") and _is_set_of_literals(node):
-            node = replace(node, kind=tuple)
         right = self.evaluate(node)
+        if isinstance(node, s.Constant) and isinstance(node.value, frozenset):
+            right = constant(tuple(sorted(node.value, key=repr)))
         if symbol in _COMPARISONS:
             result = apply(_COMPARISONS[symbol], left, right)
         else:

@@ -2,14 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
 
 from adcompiler.ir.nodes import Const
-from adcompiler.ir.types import PYTHON_SCALARS, Array, List, Type, accepts, dtype_of, type_of
+from adcompiler.ir.types import (
+    PYTHON_SCALARS,
+    Array,
+    List,
+    Type,
+    accepts,
+    dtype_of,
+    members_of,
+    type_of,
+)
 from adcompiler.specialize.misses import Check, Claim, Misses, described
 from adcompiler_rules.cupy.arrays import is_device, placement_of
 
@@ -89,12 +99,21 @@ def rows_fit(rows: object, columns: tuple[Type, ...], exactly: bool = False) -> 
             return False
         parts = (([row[k] for row in rows], (column,)) for k, column in enumerate(columns))
         return all(rows_fit(*part, exactly) for part in parts)
-    # One scalar of each class says all that there is to know about the rest.
-    samples = rows if isinstance(columns[0], Array) else {type(x): x for x in rows}.values()
-    return all(
-        accepts(columns[0], type_) and not (exactly and dtype_of(type_) != dtype_of(columns[0]))
-        for type_ in map(type_of, samples)
-    )
+    if isinstance(column := columns[0], Array):
+        return all(accepts(column, type_of(array)) for array in rows)
+    members = [x for x in members_of(column) if not exactly or dtype_of(x) == dtype_of(column)]
+    return all(type_ in members for type_ in _types_in(rows))
+
+
+def _types_in(numbers: Iterable[Any]) -> Iterator[Type]:
+    """One number of each class says all that there is to know about the rest."""
+    return map(type_of, {type(x): x for x in numbers}.values())
+
+
+def rows_dtype(rows: list[Any]) -> np.dtype[Any]:
+    """That of the array that NumPy makes from numbers, or from tuples of them."""
+    numbers = chain.from_iterable(rows) if rows and type(rows[0]) is tuple else rows
+    return np.result_type(*map(dtype_of, _types_in(numbers))) if rows else np.dtype(float)
 
 
 class Guards:

@@ -11,9 +11,9 @@ import numpy as np
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.builder import array_type
-from adcompiler.ir.inference import index_type, map_type
+from adcompiler.ir.inference import exact_map_type, index_type
 from adcompiler.ir.nodes import NONE, Const, Operand
-from adcompiler.ir.types import dtype_of, has_axes, has_kind, is_unranked, rank_of
+from adcompiler.ir.types import dtype_of, has_axes, has_kind, is_unranked, members_of, rank_of
 from adcompiler.specialize.arrays import as_numeric
 from adcompiler.specialize.context import Context
 from adcompiler.specialize.intrinsics import intrinsic
@@ -97,10 +97,11 @@ def store(context: Context, array: Operand, key: Value, value: Value) -> None:
 
 def require_castable(array: Operand, function: Any, value: Operand) -> None:
     """Check that NumPy would let ``function(array, value)`` go back into ``array``."""
-    result = map_type(function, [array, value])
-    fits = np.can_cast(dtype_of(result), dtype_of(array.type), "same_kind")
-    if not fits or (not is_unranked(result) and rank_of(result) > rank_of(array.type)):
-        raise UntypableError(f"a result of {result} does not fit in {array.type}")
+    for member in members_of(value.type):
+        result = exact_map_type(function, [array, value], [array.type, member])
+        fits = np.can_cast(dtype_of(result), dtype_of(array.type), "same_kind")
+        if not fits or (not is_unranked(result) and rank_of(result) > rank_of(array.type)):
+            raise UntypableError(f"a result of {result} does not fit in {array.type}")
 
 
 def store_result(context: Context, array: Operand, result: Operand) -> None:

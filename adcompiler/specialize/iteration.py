@@ -182,6 +182,11 @@ def walk(context: Context, value: Value) -> Walk:
     if isinstance(value, Const) and isinstance(value.value, (str, enum.EnumMeta)):
         members = tuple(map(Const, value.value))
         return _fixed(lambda: members)
+    if isinstance(value, Const) and isinstance(value.value, frozenset):
+        if context.is_just_in_time:  # Its order holds only in this process.
+            return walk(context, constant(tuple(value.value)))
+        if not context.follows_overrides:  # It is being copied into a set.
+            return walk(context, constant(tuple(sorted(value.value, key=repr))))
     if isinstance(value, Segmented):
         return replace(walk(context, value.parts[0]), in_segments=True)
     if isinstance(value, (Enumerated, Reversed, Whole, Zipped)):

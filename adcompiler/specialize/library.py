@@ -16,7 +16,7 @@ import numpy as np
 from adcompiler.errors import RULE_REMEDY, CompileError, UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
-from adcompiler.ir.inference import sample_scalar
+from adcompiler.ir.inference import exact_map_type, map_type, sample_scalar
 from adcompiler.ir.nodes import NONE, Const, Operand, Var
 from adcompiler.ir.templates import HOLE, Template, fill, leaves, map_leaves
 from adcompiler.ir.types import (
@@ -26,13 +26,14 @@ from adcompiler.ir.types import (
     Opaque,
     Scalar,
     Type,
+    dtype_of,
     has_kind,
     is_unranked,
     rank_of,
     type_of,
 )
-from adcompiler.specialize import control, keywords
-from adcompiler.specialize.arrays import as_numeric
+from adcompiler.specialize import control, keywords, promotion
+from adcompiler.specialize.arrays import as_numeric, cast
 from adcompiler.specialize.binding import positional_names
 from adcompiler.specialize.context import Context
 from adcompiler.specialize.intrinsics import intrinsic
@@ -125,12 +126,30 @@ def elementwise(context: Context, function: Any, *args: Value) -> Operand:
         else:
             if isinstance(type_of(folded), Scalar):
                 return Const(folded)
+    if any(isinstance(operand.type, Array) for operand in operands):
+        operands = _beside_array(context, function, operands)
     result = context.builder.map(function, *operands)
     if is_unranked(result.type):
         return result
     if rank_of(result.type) != max(rank_of(operand.type) for operand in operands):
         raise UntypableError(f"{name_of(function)} does not take arrays")
     return result
+
+
+def _beside_array(context: Context, function: Any, operands: list[Operand]) -> list[Operand]:
+    """An array has one dtype, whichever members the joined numbers beside it are."""
+    operands = promotion.settled(context, operands, partial(exact_map_type, function, operands))
+    if context.builder.derivative or not any(map(_is_mixed, operands)):
+        return operands
+    # A target may hold such a number as a double, which would not yield to a single.
+    result = map_type(function, operands)
+    if not has_kind(result, "fc") or np.finfo(dtype_of(result)).bits >= 64:
+        return operands
+    return [cast(context, x, dtype_of(result)) if _is_mixed(x) else x for x in operands]
+
+
+def _is_mixed(operand: Operand) -> bool:
+    return isinstance(operand.type, Scalar) and bool(operand.type.mixed)
 
 
 def elementwise_call(
@@ -160,7 +179,7 @@ def _dummy(type_: Type, integer: int) -> Any:
         row = tuple(_dummy(column, integer) for column in type_.columns)
         return [row if len(row) > 1 else row[0]] * 3
     if isinstance(type_, Scalar):
-        return sample_scalar(type_, 0.5 if type_.dtype.kind in "fc" else integer)
+        return sample_scalar(type_.members[-1], 0.5 if type_.dtype.kind in "fc" else integer)
     if isinstance(type_, Opaque) and type_.kind is not str:
         return None
     if not isinstance(type_, Array):
@@ -174,9 +193,9 @@ def _dummy(type_: Type, integer: int) -> Any:
     return np.array(np.broadcast_to(values, shape), type_.dtype)
 
 
-def _trial(op: ops.Call, rule: Rule) -> Any:
+def _trial(op: ops.Call, rule: Rule, types: Sequence[Type]) -> Any:
     for integer in 1, 0, 3:
-        args, kwargs = op.arguments([_dummy(arg.type, integer) for arg in op.args])
+        args, kwargs = op.arguments([_dummy(type_, integer) for type_ in types])
         try:
             with warnings.catch_warnings(), np.errstate(all="ignore"):
                 warnings.simplefilter("ignore")
@@ -184,6 +203,11 @@ def _trial(op: ops.Call, rule: Rule) -> Any:
         except (*_SHAPE_ERRORS, NotImplementedError) as error:
             failure = str(error)
     raise UntypableError(f"the result type of {name_of(op.function)} is not known ({failure})")
+
+
+def _result_dtypes(op: ops.Call, rule: Rule, types: Sequence[Type]) -> tuple[Any, ...]:
+    results = map(type_of, leaves(_trial(op, rule, types)))
+    return tuple(x.dtype for x in results if isinstance(x, Numeric))
 
 
 def rule_signature(rule: Rule) -> inspect.Signature | None:
@@ -254,7 +278,8 @@ def ruled_call(
     args = [prepared(names[k] if k < len(names) else None, arg) for k, arg in enumerate(args)]
     named = {name: prepared(name, arg) for name, arg in kwargs.items()}
     op = _call_op(context, function, args, named, rule.handles)
-    example = _trial(op, rule)
+    op.args = promotion.settled(context, op.args, partial(_result_dtypes, op, rule))
+    example = _trial(op, rule, [arg.type for arg in op.args])
     types = [type_of(leaf) for leaf in leaves(example) if leaf is not None]
     if not op.args and rule.result is None and not any(isinstance(t, Array) for t in types):
         return value_of(context, example)

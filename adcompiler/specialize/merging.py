@@ -6,8 +6,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import replace
 
+from adcompiler.ir.inference import joined_type
 from adcompiler.ir.nodes import FALSE, NONE, TRUE, Const, Operand, Undef, Var
-from adcompiler.ir.types import List, Type, join, widened
+from adcompiler.ir.types import List, Type, widened
 from adcompiler.specialize.context import Context, Heap
 from adcompiler.specialize.guards import Source
 from adcompiler.specialize.hints import FIXED_LENGTHS, OPTIONAL_VALUES
@@ -77,7 +78,7 @@ class Merger(ABC):
         if is_optional and OPTIONAL_VALUES in self.context.hints.last_resorts:
             first, second = _as_optional(first), _as_optional(second)
         if is_operand(first) and is_operand(second):
-            if type_ := join(first.type, second.type) or widened(first.type, second.type):
+            if type_ := joined_type(first, second) or widened(first.type, second.type):
                 return self.variable(type_, first, second)
         elif isinstance(first, Compound) and isinstance(second, Compound):
             if _form(first) == _form(second):

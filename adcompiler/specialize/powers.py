@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Container
+from collections.abc import Callable, Container, Sequence
 from functools import partial
 from typing import Any
 
+from adcompiler.errors import CompileError
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import ONE, ZERO, Const, Var
-from adcompiler.ir.types import BOOL, FLOAT, INT, Scalar
+from adcompiler.ir.types import BOOL, FLOAT, INT, Scalar, Type, members_of
 from adcompiler.specialize import control, speculation
 from adcompiler.specialize.context import Context
 from adcompiler.specialize.guards import Source
-from adcompiler.specialize.library import elementwise, emit_refusal
-from adcompiler.specialize.values import Value, type_if_operand
+from adcompiler.specialize.library import DeclinedError, elementwise, emit_refusal
+from adcompiler.specialize.values import Value, is_operand, is_scalar, type_if_operand
 
 _INTEGERS = INT, Scalar(INT.dtype, "either")
 
@@ -38,9 +39,8 @@ def _of_integers(context: Context, base: Value, exponent: Value) -> Value:
     is_settled = isinstance(exponent, Const) or _has_no_sign(exponent, context.counters)
     if is_settled or base in (ONE, Const(-1)) or not context.follows_overrides:
         return whole()
-    if context.is_just_in_time and (source := context.inputs.source_of(exponent)) is not None:
-        context.inputs.guards.require("({} < 0) is {}", source, source.example < 0)
-        return fraction() if source.example < 0 else whole()
+    if (is_negative := _guarded(context, "{} < 0", lambda k: k < 0, exponent)) is not None:
+        return fraction() if is_negative else whole()
     is_whole = context.compute(operator.ge, exponent, ZERO)
     if _is_negated(exponent):
         return control.branch(context, is_whole, whole, fraction)
@@ -65,29 +65,60 @@ def _is_negated(value: Value) -> bool:
 
 def _typed_base(context: Context, base: Value, exponent: Value) -> Value:
     """A fractional power of one of Python's negative numbers is complex, where NumPy's is NaN."""
-    if type_if_operand(base) not in (INT, FLOAT) or type_if_operand(exponent) != FLOAT:
+    if {INT, FLOAT}.isdisjoint(_members(base)) or FLOAT not in _members(exponent):
         return base
-    is_whole = isinstance(exponent, Const) and exponent.value % 1 == 0
-    if is_whole or isinstance(base, Const) and isinstance(exponent, Const) or _has_no_sign(base):
+    if isinstance(exponent, Const) and exponent.value % 1 == 0 or _has_no_sign(base):
         return base
-    known: list[Any] = [
-        x.value if isinstance(x, Const) else context.inputs.source_of(x) for x in (base, exponent)
-    ]
-    if None not in known and context.is_just_in_time:
-        a, b = (x.example if isinstance(x, Source) else x for x in known)
-        context.inputs.guards.require("({} < 0 and {} % 1 > 0) is {}", *known, a < 0 and b % 1 > 0)
-        return context.apply(complex, base) if a < 0 and b % 1 > 0 else base
-    if context.follows_overrides:
-        is_complex = context.compute(operator.lt, base, ZERO)
+    if isinstance(base, Const) and isinstance(exponent, Const):
+        return base
+    is_complex = _guarded(
+        context, "{} < 0 and {} % 1 > 0", lambda a, b: a < 0 and b % 1 > 0, base, exponent
+    )
+    if is_complex is not None:
+        return context.apply(complex, base) if is_complex else base
+    if context.follows_overrides and all(is_scalar(x, "iuf") for x in (base, exponent)):
+        leaves_reals = context.compute(operator.lt, base, ZERO)
         if not isinstance(exponent, Const):
-            fraction = context.apply(operator.mod, exponent, ONE)
-            is_complex = context.compute(operator.and_, is_complex, context.apply(bool, fraction))
+            fraction = context.apply(bool, context.apply(operator.mod, exponent, ONE))
+            leaves_reals = context.compute(operator.and_, leaves_reals, fraction)
         cause = "a fractional power of a negative number is complex"
-        refuse = partial(
-            emit_refusal, context.builder, cause, "write complex(base) if that is meant"
-        )
-        control.branch(context, is_complex, refuse, lambda: None)
+        remedy = "write complex(base) if that is meant"
+        kind = DeclinedError if context.is_just_in_time else CompileError
+        refuse = partial(emit_refusal, context.builder, cause, remedy, kind)
+        control.branch(context, leaves_reals, refuse, lambda: None)
     return base
+
+
+def _members(value: Value) -> tuple[Type, ...]:
+    return members_of(value.type) if is_operand(value) else ()
+
+
+def _guarded(
+    context: Context, condition: str, holds: Callable[..., bool], *values: Value
+) -> bool | None:
+    """Whether inputs or constants meet an unusual condition, if a guard can settle that.
+
+    That they do says nothing about a power which the call may not reach: ``h**1.5 if h > 0 else 0``
+    is real for a negative ``h``.
+    """
+    known: list[Any] = [
+        x.value if isinstance(x, Const) else context.inputs.source_of(x) for x in values
+    ]
+    if None in known or not context.is_just_in_time:
+        return None
+    answer = bool(holds(*(x.example if isinstance(x, Source) else x for x in known)))
+    if answer and not _is_reached(context, values):
+        return None
+    context.inputs.guards.require(f"({condition}) is {answer}", *known)
+    return answer
+
+
+def _is_reached(context: Context, values: Sequence[Value]) -> bool:
+    """Whether nothing so far may have turned a call away because of these values."""
+    return not context.depth and not any(
+        isinstance(op, ops.Raise) or (op.can_raise and any(x in op.args for x in values))
+        for op in context.builder.block.walk()
+    )
 
 
 def _has_no_sign(value: Value, counters: Container[Value] = ()) -> bool:

@@ -12,9 +12,9 @@ from adcompiler.analysis.aliases import Aliases
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder, columns_of
-from adcompiler.ir.nodes import Function, Undef, Var
+from adcompiler.ir.nodes import Function, Operand, Undef, Var
 from adcompiler.ir.templates import HOLE, Template, leaves
-from adcompiler.ir.types import FLOAT, List, Opaque
+from adcompiler.ir.types import FLOAT, List, Opaque, has_kind, members_of
 from adcompiler.ir.verify import verify
 from adcompiler.specialize import any_rank, overrides, speculation
 from adcompiler.specialize.calls import Specializer
@@ -194,6 +194,7 @@ def _attempt(
         reached = [record.source for record in inputs.records if record.source is not None]
         reached += [source for var, source in inputs.leaves.items() if is_rows(var)]
         inputs.require_distinct(parts, [x for x in reached if root in x.ancestry()])
+    _require_real_or_complex(layouts.results)
     for check in context.final_checks:
         check(context)
     body = context.builder.block
@@ -231,6 +232,13 @@ def _attempt(
         FIXED_LENGTHS in context.hints.last_resorts,
         placement,
     )
+
+
+def _require_real_or_complex(results: Sequence[Operand]) -> None:
+    """Which of the two a result is decides what its derivative means."""
+    for result in results:
+        if len({has_kind(member, "c") for member in members_of(result.type)}) > 1:
+            raise UntypableError("whether a result is complex depends on the path taken")
 
 
 def _require_plain_lists_outside(function: Function) -> None:

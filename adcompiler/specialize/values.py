@@ -16,6 +16,7 @@ from typing import Any, TypeGuard
 import numpy as np
 
 from adcompiler.errors import UntypableError
+from adcompiler.ir.inference import sample_scalar
 from adcompiler.ir.nodes import Const, Operand, Undef, Var
 from adcompiler.ir.types import Array, List, Numeric, Opaque, Scalar, Type, has_kind
 from adcompiler.specialize.guards import Source
@@ -204,13 +205,6 @@ def is_none(value: Value | None) -> bool:
     return value is None or (isinstance(value, Const) and value.value is None)
 
 
-_PYTHON_CLASSES: dict[str, tuple[type, ...]] = {
-    "b": (bool,),
-    "f": (int, float),
-    "c": (int, float, complex),
-}
-
-
 def classes_of(value: Value) -> tuple[type, ...]:
     """Every class that the value may have at run time."""
     if isinstance(value, Const):
@@ -223,11 +217,7 @@ def classes_of(value: Value) -> tuple[type, ...]:
         return ({Range: range, SliceOf: slice}.get(type(value), type(classes_of)),)
     type_ = type_if_operand(value)
     if isinstance(type_, Scalar):
-        # A join may also hold a Python number of a lower kind.
-        plain = _PYTHON_CLASSES.get(type_.dtype.kind, (int,))
-        if type_.flavor == "python":
-            return plain[-1:]
-        return (*(plain if type_.flavor == "either" else ()), type_.dtype.type)
+        return tuple(type(sample_scalar(member, 0)) for member in type_.members)
     if isinstance(type_, (Array, List)):
         return (np.ndarray if isinstance(type_, Array) else list,)
     if isinstance(type_, Opaque) and type_.kind is not object:

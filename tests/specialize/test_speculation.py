@@ -174,8 +174,9 @@ def test_errstate_holds_inside_its_block_only():
 def test_a_fractional_power_of_a_negative_float():
     derivative = ad.grad(lambda a: abs(a**1.5))
     assert [derivative(4.0), derivative(-4.0)] == pytest.approx([3.0, -3.0])
+    assert ad.grad(lambda a: abs((a - 5) ** 1.5))(1.0) == pytest.approx(-3.0)
     with pytest.raises(ad.CompileError, match="complex"):
-        ad.grad(lambda a: abs((a - 5) ** 1.5))(1.0)
+        ad.grad(lambda a: print() or abs((a - 5) ** 1.5))(1.0)
 
 
 @pytest.mark.slow
