@@ -50,6 +50,7 @@ from adcompiler_rules.plain.originals import original_namespace
 from adcompiler_rules.registry import lookup
 
 MAX_FLATTENED = 64  # Longer tuples, dicts and lists of unlike items stay opaque.
+MAX_PATH = 100  # Each step on the way to a value costs a guard, and time for all later steps.
 MAX_FIXED = 16  # Up to this length, a list of like items is flattened as a last resort.
 # The globals of an unpickled function hold this key. The next copy will have others like them.
 COPIED_NAMESPACE = "__adcompiler_copy__"
@@ -136,6 +137,8 @@ class Inputs:
 
     def admit(self, source: Source) -> Value:
         if source not in self._values:
+            if sum(1 for _ in source.ancestry()) > MAX_PATH:
+                raise UntypableError("it follows a long chain of objects")
             self._values[source] = self._classify(source)
         return self._values[source]
 
