@@ -19,6 +19,7 @@ import os
 import pprint
 import queue
 import re
+import signal
 import subprocess
 import sys
 import types
@@ -103,6 +104,8 @@ moves(types.SimpleNamespace.__init__, object.__new__, weakref.ref.__call__, weak
 # The callbacks of the library's own weak containers only remove an entry.
 moves(weakref.ref, weakref.proxy, calls=(1,), when=lambda *args: is_users_function(args[-1]))
 moves(weakref.ref, weakref.proxy, weakref.ref.__new__)
+moves(weakref.finalize, calls=(1,), when=lambda *args: len(args) > 1 and callable(args[1]))
+moves(signal.signal, calls=(1,), when=lambda *args: is_users_function(args[-1]))
 moves(*methods(contextvars.ContextVar, names="get set reset"))
 moves(functools.partial, functools.wraps, functools.update_wrapper, functools.cached_property)
 moves(type(functools.cache(len)), *methods(type(functools.cache(len)), names="cache_info"))

@@ -26,6 +26,7 @@ from adcompiler.runtime.dynamic.calls import (
     handles,
     is_python,
 )
+from adcompiler.runtime.dynamic.implicit import relay_methods
 from adcompiler.runtime.dynamic.ledger import Catching, Ledger, current
 from adcompiler.runtime.dynamic.memory import Variable
 from adcompiler.runtime.dynamic.reach import reaches_active, referent_of
@@ -175,6 +176,8 @@ def _store(ledger: Ledger, method: Any, args: Args, kwargs: Keywords) -> None:
     elif type(found) is GetSetDescriptorType and not _keeps_objects(owner, name):
         call_library(ledger, method, args, kwargs)  # C code may convert the value.
     else:
+        if type(owner).__flags__ & libraries.HEAP_TYPE and value and ledger.is_active(value[0]):
+            relay_methods(ledger, type(owner), call)
         method(*args)
 
 

@@ -28,6 +28,7 @@ from adcompiler.errors import CompileError, UntypableError
 from adcompiler.ir.templates import map_leaves
 from adcompiler.runtime.dynamic import regions
 from adcompiler.runtime.dynamic.ignoring import ignored_block
+from adcompiler.runtime.dynamic.implicit import relay_methods
 from adcompiler.runtime.dynamic.ledger import Ledger, current, running
 from adcompiler.runtime.dynamic.libraries import DISPATCHER, is_library_class, is_library_file
 from adcompiler.runtime.dynamic.reach import GLANCE, may_reach_active, reaches_active
@@ -187,7 +188,7 @@ def call_python(ledger: Ledger, function: FunctionType, args: Args, kwargs: Keyw
     # What a generator can reach by the time it runs is not known yet.
     if not code.co_flags & inspect.CO_GENERATOR:
         reached = may_reach_active(ledger, code, [*args, *kwargs.values(), function])
-        if not (reached or ledger.run_state.made_text):
+        if not (reached or ledger.run_state.made_text or ledger.run_state.shown_in):
             return function(*args, **kwargs)
         if not reached and is_library_file(code.co_filename):
             return call_plainly(ledger, function, args, kwargs)
@@ -276,6 +277,7 @@ def construct(ledger: Ledger, _: Any, args: Args, kwargs: Keywords) -> Any:
     kind, *rest = args
     if not _is_built_in_steps(kind):
         return call_library(ledger, _, args, kwargs)
+    relay_methods(ledger, kind, call)
     if kind.__new__ is object.__new__:
         if kind.__init__ is object.__init__:
             return kind(*rest, **kwargs)

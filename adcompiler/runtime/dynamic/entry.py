@@ -278,4 +278,6 @@ def _entered(
         raise
     finally:
         state.cache_hits = hits.outer
+        if hits.outer is None:
+            state.cleanups.close()
         outcome[:] = arguments.restore(tuple(outcome))

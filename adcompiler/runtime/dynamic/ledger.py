@@ -13,7 +13,7 @@ from __future__ import annotations
 import weakref
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
@@ -60,6 +60,9 @@ class Run:
     handlers: int = 0  # How many enclosing blocks could catch an exception.
     depth: int = 0  # How many calls of dynamic code are under way.
     made_text: bool = False  # Whether an active number has become a string that the program has.
+    shown_in: set[str] = field(default_factory=set)  # The files that one was printed or logged to.
+    relayed: set[tuple[type, str]] = field(default_factory=set)  # See ``implicit.py``.
+    cleanups: ExitStack = field(default_factory=ExitStack)  # For the end of the call.
     followed: dict[int, object] = field(default_factory=dict)  # Iterators whose sources are routed.
     originals: dict[int, object] = field(default_factory=dict)  # By the id of an argument's copy.
     kept: list[object] = field(default_factory=list)  # Those copies.

@@ -7,11 +7,13 @@ import dataclasses
 import io
 import operator
 import sys
+import warnings
 from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
+from adcompiler.runtime.dynamic import audience
 from adcompiler.runtime.dynamic.calls import Args, Keywords, call, call_dynamically, handles
 from adcompiler.runtime.dynamic.frames import call_from_users_line
 from adcompiler.runtime.dynamic.iteration import follow, iterate
@@ -48,6 +50,8 @@ def run_mover(ledger: Ledger, mover: Mover, function: Any, args: Args, kwargs: K
     shown = mover.text == "shown" and is_for_people(kwargs)
     if mover.text and not (shown or state.made_text):
         state.made_text = reaches_active(ledger, [*args, *kwargs.values()])
+    if shown:
+        audience.follow(ledger, function, args, call)
     runs_methods = mover.inspects and (mover.text or any(map(hooks.compares_in_python, args)))
     watch = Watch(args) if runs_methods else None
     if mover.routes_arguments:
@@ -192,6 +196,14 @@ def _capture(ledger: Ledger, _: Any, args: Args, kwargs: Keywords) -> Any:
     streams = args[0], *vars(args[0]).values()
     ledger.run_state.made_text |= any(isinstance(x, io.StringIO) for x in streams)
     return DECLINED
+
+
+@handles(warnings.catch_warnings.__enter__)
+def _record_warnings(ledger: Ledger, _: Any, args: Args, kwargs: Keywords) -> Any:
+    """So is a warning that is recorded."""
+    if isinstance(result := args[0].__enter__(), list):
+        ledger.run_state.made_text = True
+    return result
 
 
 @handles(unsupported)

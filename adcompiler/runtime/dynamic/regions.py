@@ -21,7 +21,7 @@ from adcompiler.frontend.functions import CodeTable
 from adcompiler.ir import ops, types
 from adcompiler.ir.checkpoints import Mark
 from adcompiler.ir.templates import HOLE
-from adcompiler.runtime.dynamic import failures, rounding
+from adcompiler.runtime.dynamic import audience, failures, rounding
 from adcompiler.runtime.dynamic.device_programs import Placer
 from adcompiler.runtime.dynamic.ledger import Ledger
 from adcompiler.runtime.dynamic.programs import Program
@@ -92,6 +92,8 @@ class Region:
     def _inspect(self, ledger: Ledger, leaves: tuple[Any, ...], atomic: bool) -> None:
         at_each_level = (level.activity(self.program, leaves) for level in ledger.outwards())
         active = tuple(map(any, zip(*at_each_level, strict=True)))
+        for destination in self._screen.loggers.values():
+            audience.note_files(ledger, destination)
         if not atomic:
             self._screen.check(leaves, active, (at for _, at in call_chain()))
         elif self._screen.rounds:

@@ -1,10 +1,11 @@
 """Find typed code in which a derivative could vanish with no error, to run it dynamically.
 
-There the values are at hand, and ``rounding.py`` and ``cache_hits.py`` can tell.
+There the values are at hand, and ``rounding.py``, ``cache_hits.py`` and ``audience.py`` can tell.
 """
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import compress
 from typing import Any
@@ -15,7 +16,7 @@ from adcompiler.frontend import cache_tests
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Const, Function, Op, variables
 from adcompiler.ir.types import Opaque, has_kind, is_reference
-from adcompiler.runtime.dynamic import rounding
+from adcompiler.runtime.dynamic import audience, rounding
 from adcompiler.runtime.dynamic.cache_hits import EQUALITIES, GREATER, INEQUALITIES, LESS
 from adcompiler.runtime.dynamic.libraries import is_own_file
 
@@ -27,21 +28,27 @@ class Screen:
         self._function = function
         self.rounds = rounding.rounds(function)
         self._tests = [op for op in function.body.walk() if _may_test_key(op) and _test(op, ())]
+        outputs = [op for op in function.body.walk() if isinstance(op, ops.Call) and op.effect]
+        # The logger of each call that prints or logs, or None.
+        self.loggers = {op: _logger_of(op) for op in outputs}
         self._varied: dict[tuple[bool, ...], list[Op]] = {}
-        self.has_suspects = self.rounds or bool(self._tests)
+        self.has_suspects = self.rounds or bool(self._tests or self.loggers)
 
     def check(
         self, leaves: Sequence[Any], active: tuple[bool, ...], callers: Iterable[Position] = ()
     ) -> None:
         """Raise UntypableError for a suspect. Sizes are estimated for the first call alone."""
+        for op, logger in self.loggers.items():
+            if audience.recorders(logger):
+                raise UntypableError("a handler of this logger stores what it is given", op.origin)
         if active not in self._varied:
             if self.rounds:
                 rounding.require_lossy(self._function, leaves, active)
             self._varied[active] = [*self._tests_of(active)] if self._tests else []
         callers = list(callers) if self._varied[active] else []
-        for op in self._varied[active]:
-            if (test := _test(op, callers)) and test.role is cache_tests.Role.TESTS_KEY:
-                raise UntypableError("this test may reuse a result kept from earlier", op.origin)
+        for found in self._varied[active]:
+            if (test := _test(found, callers)) and test.role is cache_tests.Role.TESTS_KEY:
+                raise UntypableError("this test may reuse a result kept from earlier", found.origin)
 
     def _tests_of(self, active: Sequence[bool]) -> Iterator[Op]:
         """Those that an active input has a bearing on, even if through rounding or text."""
@@ -63,6 +70,10 @@ class Screen:
                 for sources, targets in pairs:
                     varied |= nodes(targets) if nodes(sources) & varied else set()
         return (op for op in self._tests if nodes(op.args) & varied)
+
+
+def _logger_of(op: ops.Call) -> logging.Logger | None:
+    return next((x for x in op.positional[:1] if isinstance(x, logging.Logger)), None)
 
 
 def _may_test_key(op: Op) -> bool:

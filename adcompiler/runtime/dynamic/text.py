@@ -30,7 +30,13 @@ def call_plainly(
     ledger: Ledger, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
     """Run code that can reach no active value, unless text could bring one back."""
-    if not ledger.run_state.made_text:
+    state = ledger.run_state
+    if state.shown_in and not state.made_text:  # A file that was logged to is opened again.
+        paths = [x for x in (*args, *kwargs.values()) if isinstance(x, (str, os.PathLike))]
+        state.made_text = any(
+            os.path.isfile(x) and os.path.realpath(x) in state.shown_in for x in paths
+        )
+    if not state.made_text:
         return function(*args, **kwargs)
     if is_among(args[0] if function is type.__call__ else function, movers.STARTS_PROCESS):
         _refuse("a process is started")
