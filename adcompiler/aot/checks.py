@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 from adcompiler.aot import spelling, support
+from adcompiler.aot.conversions import Conversions, Limit, flags_in_arithmetic, stricter
+from adcompiler.aot.derivatives import Derivatives
 from adcompiler.aot.spelling import Speller, tuple_of
 from adcompiler.aot.subjects import Call
-from adcompiler.ir import ops
-from adcompiler.ir.nodes import Op
+from adcompiler.ir.nodes import Var
 from adcompiler.ir.types import (
     BOOL,
     COMPLEX,
@@ -49,15 +50,16 @@ class Checks:
         self,
         namespace: Namespace,
         call: Call,
-        derivatives: Iterable[Compiled] = (),
+        derivatives: Derivatives | None = None,
         outside: Mapping[Source, str] | None = None,
     ) -> None:
         self.call, self.outside = call, outside or {}
         self.spell = Speller(namespace, (x.name for x in call.arguments))
         self.leaves: dict[Source, Type] = {}
         self.written: set[Source] = set()
-        self.stores_in_copies = self.changes_objects = False
-        for compiled in derivatives:
+        self.changes_objects = False
+        self.typed = None if derivatives is None else derivatives.typed
+        for compiled in derivatives or ():
             self._take_in(compiled)
 
     def _take_in(self, compiled: Compiled) -> None:
@@ -71,14 +73,6 @@ class Checks:
                 self.written.add(source)
                 self.changes_objects |= isinstance(var.type, List)
         self.changes_objects |= bool(typed.stores)
-        self.stores_in_copies |= self._stores_in_copies(list(typed.function.body.walk()))
-
-    @staticmethod
-    def _stores_in_copies(steps: list[Op]) -> bool:
-        """Whether it may store into an array that took its dtype from an argument."""
-        copies = (op for op in steps if isinstance(op, (ops.Allocate, ops.Copy)))
-        stores = (op for op in steps if isinstance(op, ops.Store))
-        return any(stores) and any(isinstance(op.args[0].type, Array) for op in copies)
 
     def path(self, source: Source) -> str:
         """The expression for a part of an argument, or for data from outside."""
@@ -94,6 +88,7 @@ class Checks:
         """For typed code. It takes each argument by position, and runs the lines ``first``."""
         examples = {source: source.example for source in self.call.parts()}
         lines = [x for source in examples if source not in self.leaves for x in self._check(source)]
+        lines += self._conversions(examples)
         results = []
         for source, type_ in self.leaves.items():
             example = examples.get(source)
@@ -107,6 +102,33 @@ class Checks:
         lines += self._separation(dict(zip(self.leaves, results, strict=True)))
         header = f"{name}({', '.join(x.name for x in self.call.arguments)})"
         return spelling.function(header, [*first, *lines, f"return {tuple_of(results)}"])
+
+    def _conversions(self, examples: Mapping[Source, object]) -> Iterator[str]:
+        """Checks of the leaves as they are given, where converting them could change a number."""
+        assert self.typed is not None
+        function, call = self.typed.function, self.spell.call
+        sources = dict(zip(function.body.params, self.typed.sources, strict=False))
+        paths = {x: self.path(source) for x, source in sources.items() if source in self.leaves}
+        converted = [
+            var
+            for var in paths
+            if _takes_integers(var.type, getattr(examples.get(sources[var]), "assumed", False))
+        ]
+        found = Conversions(function, converted)
+        for var in converted:
+            if var in found.exact:
+                yield call(support.require_double, paths[var], repr(paths[var]))
+        for var in filter(flags_in_arithmetic(function).__contains__, paths):
+            yield call(support.require_class, paths[var], repr(paths[var]), "bool")
+        varied = {self.call[variable].source for variable in self.call.variables()}
+        limits = _fewest(found.limits, [var for var in converted if sources[var] in varied])
+        for key, limit in limits.items():
+            given = ", ".join(f"{paths[x]!r}: {paths[x]}" for x in converted if x in key)
+            yield call(support.require_convertible, f"{{{given}}}", *map(repr, limit))
+        for var, other in dict.fromkeys(found.comparisons):
+            if isinstance(var.type, Array) and not isinstance(other.type, List):
+                number = paths[other] if isinstance(other, Var) else self.spell.value(other.value)  # type: ignore[union-attr]
+                yield call(support.require_no_tie, paths[var], repr(paths[var]), number)
 
     def declared_only(self, name: str) -> list[str]:
         """For dynamic code, which needs no leaves. It has the subject's own parameters."""
@@ -156,8 +178,7 @@ class Checks:
         dtype = repr(type_.dtype.name)
         if assumed and has_kind(type_, "f"):
             options = [] if isinstance(type_, AnyRank) else [f"rank={rank_of(type_)}"]
-            # A converted copy would not be written back, and would not round what is stored in it.
-            options += ["written=True"] if written else ["kinds='f'"] * self.stores_in_copies
+            options += ["written=True"] * written  # A converted copy would not be written back.
             return call(support.as_real, *subject, *options)
         if isinstance(type_, AnyRank):
             is_index = assumed and not written
@@ -205,6 +226,27 @@ class Checks:
         if written and (len(arrays) > 1 or isinstance(self.leaves[arrays[0]], List)):
             others = [results[x] for x in arrays if x not in self.written]
             yield self.spell.call(support.require_apart, tuple_of(written), tuple_of(others))
+
+
+def _takes_integers(type_: Type, is_assumed: bool) -> bool:
+    """Whether it is of floats, and a call may give an integer for it."""
+    return any(
+        has_kind(x, "f") and (is_assumed or type(x) is not Array)
+        for x in (type_.columns if isinstance(type_, List) else [type_])
+    )
+
+
+def _fewest(limits: dict[frozenset[Var], Limit], varied: list[Var]) -> dict[frozenset[Var], Limit]:
+    """Limits that imply these. A differentiated argument is nearly always a float, so gets one."""
+    merged: dict[frozenset[Var], Limit] = {}
+    for key, limit in limits.items():
+        key = next((frozenset([var]) for var in varied if var in key), key)
+        merged[key] = stricter(merged.get(key, limit), limit)
+    return {
+        key: limit
+        for key, limit in merged.items()
+        if not any(other < key and stricter(x, limit) == x for other, x in merged.items())
+    }
 
 
 def _is_mutable(example: object) -> bool:

@@ -99,7 +99,8 @@ class Data:
     def _values(self, source: Source) -> list[Any]:
         """The object at each step of the path."""
         root, *steps = _path(source)
-        values = [self._call.subject.function if root.access == "call" else root.step.value]
+        is_callee = root.access == "call"
+        values: list[Any] = [self._call.subject.function if is_callee else root.step.value]
         for step in steps:
             if step.access == "class attribute":
                 values.append(class_attribute(values[-1], step.step))
@@ -152,7 +153,7 @@ class Data:
 
     def _text(self, source: Source) -> str | None:
         place = self._place(source)
-        return place and self._snapshot.spelled(place)
+        return None if place is None else self._snapshot.spelled(place)
 
     def _from_copy(self, source: Source) -> str:
         """For a function that cannot be imported: from the first object that is no constant."""

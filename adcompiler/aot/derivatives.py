@@ -9,6 +9,7 @@ from typing import Literal, TypeVar
 
 from adcompiler import transform
 from adcompiler.aot import support
+from adcompiler.aot.arithmetic import raise_as_python_does
 from adcompiler.aot.signatures import SignatureError
 from adcompiler.aot.subjects import Call, has_any_rank
 from adcompiler.errors import (
@@ -38,6 +39,11 @@ MODES: tuple[Mode, ...] = "value_and_grad", "grad", "vjp", "jvp"
 
 class _Flat(Compiled):
     """Takes leaves and gives the leaves of gradients. The entry point does the rest."""
+
+    def build(self) -> Draft:
+        if self.task.target != "cupy":
+            raise_as_python_does(self.function)
+        return super().build()  # type: ignore[safe-super]
 
     def gradients(self, builder: Builder, flat: Sequence[Operand]) -> list[Template]:
         layouts = super().gradients(builder, flat)
@@ -73,6 +79,7 @@ C = TypeVar("C", FlatVjp, FlatJvp)
 class Derivatives:
     """``gradient`` is a TypeError where ``grad`` would raise one, as when the value is an array."""
 
+    typed: Specialization
     gradient: FlatGradient | TypeError | None = None
     vjp: FlatVjp | None = None
     jvp: FlatJvp | None = None
@@ -93,7 +100,7 @@ def derive(
         typed = _settle_types(call)
         if not may_need_compiler:
             _require_independent(typed.function)
-        found = Derivatives()
+        found = Derivatives(typed)
         if "grad" in modes or "value_and_grad" in modes:
             found.gradient = _gradient(call, "value_and_grad" in modes)
         if "vjp" in modes:

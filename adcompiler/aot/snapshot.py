@@ -62,10 +62,13 @@ class Snapshot:
             reasons.append(reason)
 
     def _import(self, module: str, variable: str) -> None:
-        if _is_dotted_name(module):
+        package, _, last = module.rpartition(".")
+        # ``import a.b as b`` takes what the package holds under that name, which may be a function.
+        held = getattr(sys.modules.get(package), last, None)
+        if _is_dotted_name(module) and (not package or held is sys.modules.get(module)):
             self.imports += parsed([f"import {module}" + f" as {variable}" * (variable != module)])
         else:
-            importer = self.module("importlib", "a file name is no identifier")
+            importer = self.module("importlib", "no statement can import a module")
             self._add(f"{variable} = {importer}.import_module({module!r})")
 
     def _add(self, *lines: str) -> None:

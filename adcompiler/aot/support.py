@@ -25,19 +25,29 @@ def mismatch(value: Any, name: str, expected: str) -> TypeError:
     )
 
 
+def is_number(value: Any) -> bool:
+    """Not one of a subclass, whose arithmetic may be its own."""
+    kind = type(value)
+    return kind in (float, int, bool, complex) or (
+        isinstance(value, (np.number, np.bool_)) and kind is value.dtype.type
+    )
+
+
 def as_float(value: Any, name: str) -> float:
-    if not isinstance(value, (float, int, np.integer)):
+    if not (is_number(value) and isinstance(value, (float, int, np.integer))):
         raise mismatch(value, name, "a float")
     return float(value)
 
 
 def as_complex(value: Any, name: str) -> complex:
-    if not isinstance(value, complex):
+    if not (is_number(value) and isinstance(value, complex)):
         raise mismatch(value, name, "a complex number")
     return complex(value)
 
 
 def as_int(value: Any, name: str) -> int:
+    if isinstance(value, np.integer) and (value.dtype.kind == "u" or value.itemsize < 4):
+        raise mismatch(value, name, "an int, which does not wrap around")
     if not isinstance(value, (int, np.integer)):
         raise mismatch(value, name, "an int")
     return int(value)
@@ -50,8 +60,7 @@ def as_bool(value: Any, name: str) -> bool:
 
 
 def as_scalar(value: Any, name: str, dtype: str) -> Any:
-    is_number = isinstance(value, (np.number, np.bool_, int, float, complex))
-    if not is_number or np.result_type(value, dtype) != dtype:
+    if not is_number(value) or np.result_type(value, dtype) != dtype:
         raise mismatch(value, name, f"a {dtype}")
     return np.dtype(dtype).type(value)
 
@@ -70,16 +79,19 @@ def as_any_rank(value: Any, name: str, dtype: str) -> Any:
     return value
 
 
-def as_real(
-    value: Any, name: str, rank: Any = None, kinds: str = "biuf", written: bool = False
-) -> Any:
+def as_real(value: Any, name: str, rank: Any = None, written: bool = False) -> Any:
     """A real number or array, in double precision."""
-    if isinstance(value, (float, int, np.floating, np.integer, np.bool_)) and not rank:
-        return np.float64(value) if rank is None else float(value)
-    if type(value) is not np.ndarray or value.dtype.kind not in kinds:
+    if type(value) is float and not rank:
+        return np.float64(value) if rank is None else value
+    is_array = type(value) is np.ndarray
+    if not (is_array or is_number(value)) or np.result_type(value).char not in "?bhilqBHILQfd":
         raise mismatch(value, name, "a number or an array of floats")
-    if rank not in (None, value.ndim) or rank == 0:
+    if rank not in (None, np.ndim(value)) or (is_array and rank == 0):
         raise mismatch(value, name, f"an array with {rank} axes" if rank else "a number")
+    if np.result_type(value).kind in "iu" and np.any(np.abs(np.float64(value)) >= 2.0**53):
+        raise not_converted(name, "it holds an integer of more than 53 bits")
+    if not is_array:
+        return np.float64(value) if rank is None else float(value)
     if written and value.dtype != np.float64:
         raise mismatch(value, name, "an array of float64")
     return np.asarray(value, np.float64)
@@ -140,6 +152,70 @@ def require_value(value: Any, name: str, expected: Any) -> None:
 def require_floats(value: Any, name: str) -> None:
     if np.result_type(value).kind not in "fc":
         raise TypeError(f"cannot differentiate with respect to {name}: pass 3.0, not 3")
+
+
+def not_converted(name: str, reason: str) -> TypeError:
+    return TypeError(
+        f"{name} would be converted to float64, which could change the result, since {reason}: "
+        "convert it yourself if that is what you mean, or compile again with a signature for it"
+    )
+
+
+def require_double(value: Any, name: str) -> None:
+    if type(value) is list:
+        for item in value:
+            require_double(item, name)
+    elif (is_number(value) or type(value) is np.ndarray) and np.result_type(value) != np.float64:
+        raise not_converted(name, "the code asks for its class or dtype")
+
+
+def integers_in(value: Any) -> list[Any]:
+    if type(value) in (list, tuple):
+        return [found for item in value for found in integers_in(item)]
+    is_numpy = isinstance(value, (np.ndarray, np.generic))
+    return [value] if isinstance(value, int) or (is_numpy and value.dtype.kind in "biu") else []
+
+
+def require_convertible(given: dict[str, Any], bits: int, python_bits: int, flags: bool) -> None:
+    """If all are integers or flags, the code's arithmetic on them must be that of floats too."""
+    values = []
+    for value in given.values():
+        if isinstance(value, float) or not (found := integers_in(value)):
+            return
+        values += found
+    size = 2 + sum(float(np.abs(np.asarray(x, np.float64)).sum()) for x in values)
+    dtypes = [x.dtype for x in values if not isinstance(x, int)]
+    dtype = np.result_type(*dtypes, *(type(x) is bool or 1 for x in values if isinstance(x, int)))
+    if dtype.kind == "b":
+        fits = flags and size <= 2.0 ** (bits if dtypes else python_bits)
+    elif not dtypes:
+        fits = python_bits == 53 or size <= 2.0**python_bits
+    else:
+        room = bits - 22 * (dtype.itemsize == 4)
+        fits = dtype.kind == "i" and dtype.itemsize >= 4 and size <= 2.0**room
+    if not fits:
+        kind = dtype if dtypes else type(values[0]).__name__
+        raise not_converted(" and ".join(given), f"the code computes with it as {kind}")
+
+
+def is_single(number: Any) -> bool:
+    """Whether single precision holds it exactly, or else it is out of range."""
+    return not abs(number) < 1e38 or float(np.float32(number)) == number
+
+
+def require_no_tie(value: Any, name: str, number: Any) -> None:
+    """NumPy rounds a Python float that it compares with a single."""
+    if type(number) is float and getattr(value, "dtype", None) == np.float32:
+        if not is_single(number) and np.any(value == number):
+            raise not_converted(name, f"it equals {number} only in single precision")
+
+
+def try_on_numbers(operation: Any, a: Any, b: Any) -> None:
+    """Raise where Python would: its numbers neither divide by zero nor give NaN for a power."""
+    if not (isinstance(a, np.ndarray) or isinstance(b, np.ndarray)):
+        if isinstance(operation(np.asarray(a).item(), np.asarray(b).item()), complex):
+            if not (np.iscomplexobj(a) or np.iscomplexobj(b)):
+                raise TypeError(f"{a} ** {b} is complex: compile again with a complex signature")
 
 
 def require_distinct(*objects: Any) -> None:

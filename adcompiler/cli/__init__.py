@@ -11,6 +11,7 @@ from adcompiler.aot import SignatureError
 from adcompiler.cli import terminal
 from adcompiler.cli.arguments import parse
 from adcompiler.cli.loading import UsageError
+from adcompiler.compiling import logger
 from adcompiler.errors import CompileError
 
 REFUSED, MISUSED, INTERRUPTED = 1, 2, 130
@@ -33,4 +34,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # The reader has had enough. Python would flush again on the way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
+    except Exception as error:
+        logger.debug("the command failed", exc_info=True)
+        terminal.error(f"the compiler failed, which is a fault of its own: {error!r}")
+        return REFUSED
     return 0 if is_well else REFUSED

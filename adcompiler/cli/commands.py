@@ -44,6 +44,7 @@ def compile_(options: Namespace) -> bool:
     files.require_output(path, module)
     chosen = subjects(module, [*names, *options.function], options)
     output = aot.compile_module(chosen, module.__name__)
+    files.require_usable(path, output)
     if options.check:
         if not (is_current := files.holds(path, output.source)):
             state = "is out of date" if path.exists() else "does not exist"

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 import shutil
+import sys
 from pathlib import Path
 from types import ModuleType
 
-from adcompiler.cli.loading import UsageError
+from adcompiler.aot import Output
+from adcompiler.cli.loading import LIBRARIES, UsageError, is_importable
 
 
 def require_output(path: Path, module: ModuleType) -> None:
@@ -17,6 +19,24 @@ def require_output(path: Path, module: ModuleType) -> None:
         raise UsageError(f"cannot write {path}: it is not a regular file")
     if (source := getattr(module, "__file__", None)) and path.samefile(source):
         raise UsageError(f"the output {path} is the input: choose another name")
+
+
+def require_usable(path: Path, output: Output) -> None:
+    """It must be able to import what it needs, and hide no module but an earlier output."""
+    for name in output.needs:
+        if not is_importable(name):
+            file = Path(str(sys.modules[name].__file__))
+            raise UsageError(
+                f"{path} would have to import {file.name} ({output.needs[name][0]}), but Python "
+                "cannot import a file of that name, or finds a library first: rename it"
+            )
+    place = path.resolve().parent if path.name == "__init__.py" else path.resolve().with_suffix("")
+    name = "" if (place.parent / "__init__.py").is_file() else place.name
+    modules = {key: getattr(x, "__dict__", {}) for key, x in list(sys.modules.items())}
+    in_use = {key: x.get("__file__") for key, x in modules.items() if "__format_version__" not in x}
+    replaced = (key for key, file in in_use.items() if file and Path(file) == path.absolute())
+    if hidden := name if name in LIBRARIES or name in in_use else next(replaced, ""):
+        raise UsageError(f"{path} would take the place of the module {hidden}: choose another name")
 
 
 def holds(path: Path, text: str) -> bool:

@@ -8,10 +8,12 @@ import os
 import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import chdir, contextmanager, redirect_stdout
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
+
+LIBRARIES = {"numpy", "scipy", "numba", "cupy", *sys.stdlib_module_names}
 
 
 class UsageError(Exception):
@@ -37,14 +39,14 @@ def load(place: str) -> ModuleType:
 
 @contextmanager
 def _importing(place: str) -> Iterator[None]:
-    """What the module prints must not mix with the source that the command prints."""
+    """The module's output must not mix with the command's, nor its ``chdir`` move the files."""
     before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
-        with redirect_stdout(sys.stderr):
+        with redirect_stdout(sys.stderr), chdir(os.curdir):
             yield
-    except UsageError:
+    except (UsageError, KeyboardInterrupt):
         raise
-    except (Exception, SystemExit) as error:
+    except BaseException as error:
         raise UsageError(f"cannot load {place}: {_described(error)}") from None
     finally:
         sys.dont_write_bytecode = before
@@ -59,6 +61,17 @@ def _described(error: BaseException) -> str:
     imported = [frame for frame in frames if frame.name == "<module>"]
     where = f"{imported[0].filename}:{imported[0].lineno}: " if imported else ""
     return f"{where}{kind}: {error}"
+
+
+def is_importable(name: str) -> bool:
+    """Whether ``import`` would find the module that was loaded under this name."""
+    variables, (package, _, last) = vars(sys.modules[name]), name.rpartition(".")
+    if not isinstance(variables.get("__loader__"), _SourceOnly):
+        return True
+    file = Path(variables["__file__"])
+    place = file.parent if file.name == "__init__.py" else file.with_suffix("")
+    folders = getattr(sys.modules.get(package), "__path__", ()) if package else [place.parent]
+    return (place.name, file.suffix) == (last, ".py") and any(map(place.parent.samefile, folders))
 
 
 def _search_first(folder: Path) -> None:
@@ -76,7 +89,10 @@ def _from_path(path: Path, place: str) -> ModuleType:
         names, root = [root.name, *names], root.parent
     if len(names) > 1 and str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))  # For a script in a package that imports its siblings.
-    _search_first(root)
+    if path.stem in LIBRARIES and len(names) == 1:  # The file must not hide it from the compiler.
+        sys.path.append(str(root))
+    else:
+        _search_first(root)
     return _executed(".".join(names) or path.parent.name, path)
 
 
@@ -99,6 +115,7 @@ def _executed(name: str, path: Path) -> ModuleType:
     if (known := sys.modules.get(name)) is not None:
         if (file := getattr(known, "__file__", None)) and path.samefile(file):
             return known
+    if known is not None or name in LIBRARIES:
         name = f"{name}_"  # The compiler may be using the library that has this name.
     spec = importlib.util.spec_from_file_location(name, path, loader=_SourceOnly(name, str(path)))
     assert spec is not None and spec.loader is not None

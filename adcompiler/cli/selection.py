@@ -87,8 +87,13 @@ def _by_default(known: dict[str, Any], module: ModuleType) -> list[str]:
     return [
         name
         for name, value in own.items()
-        if name in getattr(module, "__all__", own)
-        and not (name.startswith("_") or "." in name or name in derivatives or value in rules)
+        if name in vars(module).get("__all__", own)
+        and not (
+            name.startswith("_")
+            or "." in name
+            or name in derivatives
+            or any(value is x for x in rules)
+        )
         and not isinstance(override_of(value), NonDifferentiable)
         and inspect.isfunction(inspect.unwrap(value))
         and inspect.signature(value).parameters

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler.ir import ops
-from adcompiler.ir.nodes import Op, Var, variables
+from adcompiler.ir.nodes import Op, Operand, Var, variables
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import is_reference
 from adcompiler.runtime.custom.snapshots import Watch, parts_in
@@ -58,7 +58,8 @@ class Tables:
     def find(self, context: Context, call: ops.Call, is_marked: Callable[[Op], bool]) -> None:
         """Also gives the call the other inputs, which might share memory with a table."""
         inputs = [var for var in context.inputs.leaves if is_reference(var.type)]
-        names, used = dict(zip(inputs, inputs, strict=True)), set[Var]()
+        names: dict[Operand, Var] = {var: var for var in inputs}
+        used: set[Var] = set()
         for op in context.builder.block.walk():
             if isinstance(op, ops.Bind) and op.args[0] in names:
                 names[op.result] = names[op.args[0]]

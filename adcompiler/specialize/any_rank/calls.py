@@ -12,6 +12,7 @@ import numpy as np
 
 from adcompiler.ir.nodes import Const
 from adcompiler.ir.types import AnyRank, AnyShape
+from adcompiler.specialize.any_rank.remarks import remarked
 from adcompiler.specialize.context import Context
 from adcompiler.specialize.narrowing import as_number, is_any_rank
 from adcompiler.specialize.values import (
@@ -36,6 +37,8 @@ def call(
     context: Context, function: Any, args: Sequence[Value], kwargs: Mapping[str, Value]
 ) -> Any:
     """The result, or NotImplemented if the call is typed as usual."""
+    if (first := remarked(context, function, args, kwargs)) is not None:
+        return context.apply(function, first, *args[1:], **kwargs)
     if _is_for_numbers(function, args) and any(map(is_any_rank, args)):
         return context.apply(function, *(as_number(context, x) for x in args), **kwargs)
     if len(args) == 1 and not kwargs and is_any_rank(args[0]) and _flattens(function):
