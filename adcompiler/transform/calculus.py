@@ -30,7 +30,7 @@ from adcompiler.ir.types import (
 from adcompiler.specialize.calls import Specializer
 from adcompiler.specialize.context import Context, PathEnds
 from adcompiler.specialize.hints import Hints, Restart
-from adcompiler.specialize.library import name_of, rule_signature
+from adcompiler.specialize.library import name_of, rule_signature, value_of
 from adcompiler.specialize.values import Tuple, Value, describe, is_numeric
 from adcompiler_rules.kinds import Elementwise, Explicit, Linear, Marker, Rule
 from adcompiler_rules.partials import SQUARE
@@ -175,6 +175,20 @@ def number(value: Value) -> Operand:
 
 def apply(builder: Builder, function: Any, *args: Operand) -> Operand:
     return inline(builder, lambda context: number(context.apply(function, *args)))
+
+
+def apply_like(
+    builder: Builder, function: Any, op: ops.Call, operands: Sequence[Operand], *first: Value
+) -> list[Operand]:
+    """The one or more results of ``function``, given ``first`` and then the arguments of ``op``."""
+    args, kwargs = op.arguments(operands)
+
+    def work(context: Context) -> list[Operand]:
+        keywords = {name: value_of(context, x) for name, x in kwargs.items()}
+        found = context.apply(function, *first, *(value_of(context, x) for x in args), **keywords)
+        return list(map(number, context.items(found) if isinstance(found, Tuple) else [found]))
+
+    return inline(builder, work)
 
 
 def factors_of(builder: Builder, partial: Any, *args: Operand) -> list[Operand]:

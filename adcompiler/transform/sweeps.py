@@ -22,9 +22,13 @@ from adcompiler.transform.adjoints import Adjoints, cotangent_type
 from adcompiler.transform.batching import batch
 from adcompiler.transform.checkpoints import Note, Planner, Replay, split_loops
 from adcompiler.transform.cotangents import Cotangents
+from adcompiler.transform.editing import calls_in
 from adcompiler.transform.recording import Recorder
 from adcompiler.transform.saving import Saver
+from adcompiler.transform.squares import cancel_squares
 from adcompiler.transform.tangents import Tangents
+from adcompiler.transform.ties import is_unexamined, treat_ties
+from adcompiler.transform.updates import remove_writes
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,7 @@ class Setting:
     repeatable: bool = False  # The reverse sweep may run more than once.
     native: bool = False  # The target is native code.
     replayed: bool = False  # The caller knows that inactive parameters get no cotangent.
+    nested: bool = False  # It is inside a program, of which another derivative may be taken.
     notes: list[Note] = field(default_factory=list)  # It gains what is found about checkpoints.
 
 
@@ -62,8 +67,20 @@ class _Backward(Op):
         return True
 
 
-def _prepared(function: Function, setting: Setting) -> Function:
-    return optimize(expand(function.clone(), setting))
+def _prepared(
+    function: Function, active: Sequence[bool], wanted: Sequence[bool] | None, setting: Setting
+) -> Function:
+    function = optimize(expand(function.clone(), setting))
+    if setting.replayed:  # It is part of a function that has been prepared.
+        return function
+    decompositions = [op for _, op in calls_in(function.body, is_unexamined)]
+    if decompositions and remove_writes(function, decompositions):
+        optimize(function)
+    if (decompositions or setting.shared or setting.nested) and cancel_squares(function):
+        optimize(function)
+    if treat_ties(function, active, wanted, setting.shared, setting.nested):
+        optimize(expand(function, setting))
+    return function
 
 
 def _analyse(
@@ -94,7 +111,7 @@ def push_forward(
 
     Unless shadows are shared, those are exactly the ``active`` and the ``wanted`` ones.
     """
-    function = _prepared(function, setting)
+    function = _prepared(function, active, wanted, setting)
     aliases, activity = _analyse(function, active, wanted, setting)
     body, tangents = function.body, Tangents(function, aliases, activity)
     params, results, builder = list(body.params), list(body.results), tangents.builder
@@ -151,7 +168,7 @@ def pull_back(
     function: Function, active: Sequence[bool], wanted: Sequence[bool] | None, setting: Setting
 ) -> Sweeps:
     """Reverse mode. Unless shadows are shared, the inputs and outputs are those asked for."""
-    function = _prepared(function, setting)
+    function = _prepared(function, active, wanted, setting)
     split_loops(function)
     aliases, activity = _analyse(function, active, wanted, setting)
     replays = _replays(function, aliases, activity, setting)
@@ -326,7 +343,7 @@ def _inline_derivative(
     lifted = Function("inner", Block([*block.params, *free], block.ops, block.results))
     active = [place < count for place in range(len(values))]
     wanted = [place < op.outputs for place in range(len(block.results))]
-    setting = Setting(native=outer.native, notes=outer.notes)
+    setting = Setting(native=outer.native, nested=True, notes=outer.notes)
 
     def splice(code: Block, given: Sequence[Operand]) -> list[Operand]:
         mapping.update(zip(code.params, given, strict=True))

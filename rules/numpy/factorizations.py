@@ -1,16 +1,19 @@
 """Matrix factorizations.
 
-Where eigenvalues or singular values repeat, their vectors have no derivative, and a result that
-depends on those vectors gets an infinity or a NaN.
+Where eigenvalues or singular values repeat, their vectors have no derivative, and the rules give
+infinities for them. What each says with ``decomposes`` keeps those from any result.
 """
 
 from typing import Any
 
 import numpy as np
 
+from adcompiler_rules.decompositions import ANY_ORDER, decomposes
 from adcompiler_rules.helpers import adjoint
-from adcompiler_rules.primitives import matmul_times, times, unsupported
-from adcompiler_rules.registry import jvp_rule, vjp_rule
+from adcompiler_rules.numpy.perturbation import hermitian_expansion, singular_expansion
+from adcompiler_rules.numpy.ties import eigen_orders, filler_order, lowest, singular_orders
+from adcompiler_rules.primitives import frozen, matmul_times, times, unsupported, unsupported_if
+from adcompiler_rules.registry import constant, jvp_rule, vjp_rule
 
 CHOLESKY_BLOCK = 64
 
@@ -94,9 +97,9 @@ def with_real_row(d: Any, vectors: Any, row: int, d_phase: Any, size: Any) -> An
     is_row = (np.arange(n) == (n + row if row < 0 else row))[:, None]
     pivots = np.sum(np.where(is_row, vectors, 0), axis=-2, keepdims=True)
     fixes = (np.abs(pivots) > tolerance) & (np.abs(np.imag(pivots)) <= tolerance * np.abs(pivots))
-    matters = np.abs(d_phase) > tolerance * size
-    slope = np.where(fixes, -1j / np.conjugate(pivots), np.nan)
-    return d + np.where(is_row & (fixes | matters), times(d_phase, slope), 0)
+    is_arbitrary = np.any(~fixes & (np.abs(d_phase) > tolerance * size))
+    unsupported_if(is_arbitrary, "the result depends on the phase of a vector, which is arbitrary")
+    return d + np.where(is_row & fixes, times(d_phase, -1j / np.conjugate(pivots)), 0)
 
 
 def resolve(a: Any, values: Any, vectors: Any, b: Any, lower: bool) -> Any:
@@ -146,6 +149,30 @@ def eigvalsh(a: Any, UPLO: Any = "L") -> Any:
         return onto_triangle(d_a, UPLO in "Ll"), None
 
     return np.linalg.eigvalsh(a, UPLO), pullback
+
+
+def mirrored(a: Any, lower: bool) -> Any:
+    """The matrix that one triangle stands for."""
+    half = lower_half(a if lower else adjoint(a))
+    return half + adjoint(half)
+
+
+def eigh_expansion(y: Any, joined: Any, twice: bool, a: Any, UPLO: Any = "L") -> Any:
+    vectors = y[1] if len(y) > 1 else np.linalg.eigh(frozen(a), UPLO)[1]
+    return hermitian_expansion(mirrored(a, UPLO in "Ll"), None, y[0], vectors, joined, twice)
+
+
+EIGENVALUES_TIE = "eigenvalues of the matrix are equal, or too close for rounding errors"
+
+decomposes(
+    np.linalg.eigh,
+    np.linalg.eigvalsh,
+    roles=("values", "columns"),
+    orders=lambda y, a, UPLO="L": eigen_orders(y[0])[: len(y)],
+    trouble=EIGENVALUES_TIE,
+    spectrum=lambda y, a, UPLO="L": (y[0], 0),
+    expansion=eigh_expansion,
+)
 
 
 def singular_values_pullback(a: Any, d: Any) -> Any:
@@ -206,10 +233,80 @@ def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True) -> Any:
     return y, lambda d: (svd_pullback(y, d, full_matrices), None, None)
 
 
+def svd_orders(y: Any, a: Any, full_matrices: bool = True, compute_uv: bool = True) -> Any:
+    if len(y) == 1:
+        return singular_orders(a, y[0], False)[1:2]
+    return singular_orders(a, y[1], full_matrices)
+
+
+def svd_expansion(y: Any, joined: Any, twice: bool, a: Any, *_: Any, **__: Any) -> Any:
+    factors = y if len(y) > 1 else np.linalg.svd(frozen(a), full_matrices=False)
+    return singular_expansion(a, factors[0], y[len(y) // 2], factors[2], joined, twice)
+
+
+decomposes(
+    np.linalg.svd,
+    np.linalg.svdvals,
+    roles=("columns", "values", "rows"),
+    orders=svd_orders,
+    trouble="singular values are equal, too close or zero, or vectors only fill out a basis",
+    spectrum=lambda y, a, *_, **__: (y[len(y) // 2], 0, a),
+    expansion=svd_expansion,
+)
+
+
+def thin_svd(a: Any) -> Any:
+    """For rules, whose uses of the vectors the compiler does not examine."""
+    return tuple(np.linalg.svd(a, full_matrices=False))
+
+
+@vjp_rule(thin_svd)
+def thin_svd_rule(a: Any) -> Any:
+    y = thin_svd(a)
+
+    def pullback(d: Any) -> Any:
+        left, _, right = singular_orders(a, y[1], False)
+        is_tied = np.any(np.minimum(left, right) == 0)
+        unsupported_if(
+            is_tied, "a second derivative needs singular values that are apart, and not 0"
+        )
+        return (svd_pullback(y, d, False),)
+
+    return y, pullback
+
+
+def dependent_columns(r: Any) -> Any:
+    """Which of the leading columns lie in the span of those before, but for rounding."""
+    k = min(r.shape[-2], r.shape[-1])
+    noise = 8 * r.shape[-1] * float(np.finfo(r.dtype).eps) * np.sum(np.abs(r[..., :k]), axis=-2)
+    return np.abs(np.diagonal(r, 0, -2, -1)) <= noise
+
+
+def triangular_orders(r: Any) -> Any:
+    """The orders of the columns of Q and of the rows of R. Each builds on those before it."""
+    dependent = dependent_columns(r)
+    orders = lowest(np.where(np.cumsum(dependent, axis=-1) > 0, 0, ANY_ORDER))
+    count = r.shape[-2] - len(orders)
+    filler = 0 if dependent.any() else filler_order(count, r)
+    return tuple(np.concatenate([orders, np.full(count, x)]) for x in (filler, ANY_ORDER))
+
+
+constant(dependent_columns, triangular_orders)
+
+decomposes(
+    np.linalg.qr,
+    roles=("columns", "rows"),
+    alone="rows",
+    orders=lambda y, a, mode="reduced": triangular_orders(y[-1])[-len(y) :],
+    trouble="columns of the matrix are dependent, or those of Q only fill out a basis",
+)
+
+
 def qr_tangents(q: Any, r: Any, d_a: Any) -> Any:
-    """For a matrix whose leading columns are independent."""
+    """They hold up to the first dependent column, which has no bearing on those before it."""
     k = q.shape[-1]
-    scaled = matmul_times(d_a[..., :k], np.linalg.inv(r[..., :k]))
+    is_patched = np.eye(k, dtype=bool) & dependent_columns(r)[..., None]
+    scaled = matmul_times(d_a[..., :k], np.linalg.inv(np.where(is_patched, 1, r[..., :k])))
     inside = matmul_times(adjoint(q), scaled)
     turn = lower_half(inside) - adjoint(lower_half(inside))
     d_r = matmul_times(adjoint(q), d_a) - matmul_times(turn, r)

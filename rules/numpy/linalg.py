@@ -14,9 +14,9 @@ from adcompiler_rules.helpers import (
     flat,
     size_of,
 )
-from adcompiler_rules.numpy.factorizations import lower_half, singular_values_pullback
+from adcompiler_rules.numpy.factorizations import mirrored, singular_values_pullback, thin_svd
 from adcompiler_rules.numpy.scans import products_before
-from adcompiler_rules.primitives import frozen, matmul_times, times, unbroadcast
+from adcompiler_rules.primitives import frozen, matmul_times, times, unbroadcast, unsupported_if
 from adcompiler_rules.registry import composite, extension, vjp_rule
 
 
@@ -58,6 +58,8 @@ def slogdet(a: Any) -> Any:
     y = np.linalg.slogdet(a)
 
     def pullback(d: Any) -> Any:
+        is_singular = np.any(y[0] == 0) if a.ndim > 2 else y[0] == 0
+        unsupported_if(is_singular, "the matrix is singular, and its slogdet has no derivative")
         d_log = d[1] + 1j * np.imag(conj(y[0]) * d[0]) if np.iscomplexobj(a) else d[1]
         return (times(per_matrix(d_log), adjoint(np.linalg.inv(a))),)
 
@@ -99,7 +101,7 @@ def pseudoinverse_pullback(a: Any, p: Any, d: Any) -> Any:
 
 def truncated_pullback(a: Any, d: Any, kept: Any) -> Any:
     """The same where a cut-off drops singular values, by divided differences over them."""
-    u, s, vh = np.linalg.svd(a, full_matrices=False)
+    u, s, vh = thin_svd(a)
     f = np.where(kept, 1 / s, 0)
     f_i, f_j, s_i, s_j = f[..., None], f[..., None, :], s[..., None], s[..., None, :]
     alike = kept[..., None] == kept[..., None, :]
@@ -114,10 +116,11 @@ def truncated_pullback(a: Any, d: Any, kept: Any) -> Any:
 
 
 def spectrum_kept(values: Any, shape: Any, rcond: Any) -> Any:
-    """Which singular values ``rcond`` keeps, and whether it drops more than rounding errors."""
+    """Which singular values ``rcond`` keeps, and whether it would drop more than noise."""
     noise, largest = 10 * np.finfo(values.dtype).eps * max(shape[-2:]), values[..., :1]
-    kept = values > as_array(rcond)[..., None] * largest
-    return kept, np.any(~kept & (values > noise * largest))
+    cutoff = as_array(rcond)[..., None]
+    kept = values > cutoff * largest
+    return kept, np.any(~kept & ((values > noise * largest) | (cutoff**4 > noise)))
 
 
 @vjp_rule(np.linalg.pinv)
@@ -143,8 +146,7 @@ def pinv_with_options(a: Any, *, rcond: Any = None, hermitian: bool = False, **g
         rtol = given["rtol"]
         rcond = max(a.shape[-2:]) * np.finfo(as_inexact(a).dtype).eps if rtol is None else rtol
     if hermitian:
-        half = lower_half(a)
-        a = half + adjoint(half)
+        a = mirrored(a, True)
     return np.linalg.pinv(a, rcond)
 
 

@@ -1,16 +1,24 @@
-"""Eigenvalues and eigenvectors. That of a repeated value has an infinite or NaN derivative."""
+"""Eigenvalues and eigenvectors."""
 
 from typing import Any
 
 import numpy as np
 from scipy import linalg
 
+from adcompiler_rules.decompositions import decomposes
 from adcompiler_rules.helpers import adjoint, as_inexact, conj
-from adcompiler_rules.numpy.factorizations import inverse_gaps, onto_triangle
-from adcompiler_rules.primitives import matmul_times, times, unsupported
-from adcompiler_rules.registry import composite, jvp_rule, vjp_rule
+from adcompiler_rules.numpy.eigen import GENERAL_TIE, general_orders, left_vectors, turning_rates
+from adcompiler_rules.numpy.factorizations import (
+    EIGENVALUES_TIE,
+    inverse_gaps,
+    mirrored,
+    onto_triangle,
+)
+from adcompiler_rules.numpy.perturbation import hermitian_expansion
+from adcompiler_rules.numpy.ties import eigen_orders
+from adcompiler_rules.primitives import frozen, matmul_times, times, unsupported
+from adcompiler_rules.registry import composite, constant, jvp_rule, vjp_rule
 from adcompiler_rules.scipy.linalg.operands import (
-    arbitrary,
     in_one_dtype,
     overwriting,
     require_unbatched,
@@ -60,6 +68,45 @@ def eigh(
     return y, pullback
 
 
+def held(a: Any) -> Any:
+    return None if a is None else frozen(a)
+
+
+def eigh_spectrum(
+    y: Any, a: Any, b: Any = None, *, lower: bool = True, subset_by_index: Any = None, **_: Any
+) -> Any:
+    if subset_by_index is None:
+        return y[0], 0
+    return linalg.eigh(held(a), held(b), lower=lower, eigvals_only=True), subset_by_index[0]
+
+
+def eigh_orders(y: Any, a: Any, b: Any = None, **options: Any) -> Any:
+    every, first = eigh_spectrum(y, a, b, **options)
+    values, vectors = [x[first : first + y[0].shape[-1]] for x in eigen_orders(every)]
+    if len(y) == 1:
+        is_complex = np.iscomplexobj(a) or (b is not None and np.iscomplexobj(b))
+        return (np.minimum(values, 1) if is_complex else values,)
+    return values, np.minimum(vectors, 1) if np.any(eigen_orders(every)[1] == 0) else vectors
+
+
+def eigh_expansion(y: Any, joined: Any, twice: bool, a: Any, b: Any = None, **options: Any) -> Any:
+    lower = options.get("lower", True)
+    if len(y) == 1 or options.get("subset_by_index") is not None:
+        y = linalg.eigh(held(a), held(b), lower=lower)
+    metric = None if b is None else mirrored(b, lower)
+    return hermitian_expansion(mirrored(a, lower), metric, y[0], y[1], joined, twice)
+
+
+decomposes(
+    linalg.eigh,
+    roles=("values", "columns"),
+    orders=eigh_orders,
+    trouble=EIGENVALUES_TIE,
+    spectrum=eigh_spectrum,
+    expansion=eigh_expansion,
+)
+
+
 @composite(linalg.eigvalsh)
 def eigvalsh(a: Any, b: Any = None, **options: Any) -> Any:
     return linalg.eigh(a, b, eigvals_only=True, **options)
@@ -106,6 +153,14 @@ def eigh_tridiagonal(
     return y, pullback
 
 
+decomposes(
+    linalg.eigh_tridiagonal,
+    roles=("values", "columns"),
+    orders=lambda y, *_, **__: eigen_orders(y[0])[: len(y)],
+    trouble=EIGENVALUES_TIE,
+)
+
+
 @composite(linalg.eigvalsh_tridiagonal)
 def eigvalsh_tridiagonal(
     d: Any, e: Any, select: Any = "a", select_range: Any = None, check_finite: bool = True
@@ -130,8 +185,8 @@ def complex_eigenpairs_rule(a: Any, b: Any) -> Any:
         moved = matmul_times(d_a, vectors)
         if b is not None:
             moved = moved - times(matmul_times(d_b, vectors), values)
-        inside = matmul_times(np.linalg.inv(vectors if b is None else b @ vectors), moved)
-        d = matmul_times(vectors, times(inverse_gaps(values), inside))
+        inside = matmul_times(left_vectors(vectors if b is None else b @ vectors), moved)
+        d = matmul_times(vectors, times(turning_rates(values), inside))
         # Each vector keeps its length, and the phase of the component that LAPACK makes real.
         anchors = np.argmax(np.abs(vectors), axis=0), np.arange(len(values))
         stretch = np.sum(np.real(times(conj(vectors), d)), axis=0)
@@ -139,6 +194,28 @@ def complex_eigenpairs_rule(a: Any, b: Any) -> Any:
         return np.diagonal(inside), d - times(vectors, stretch + 1j * turn)
 
     return (values, vectors), differential
+
+
+def eigenpair_orders(a: Any, b: Any, values: Any, vectors: Any) -> Any:
+    is_finite = np.isfinite(values)
+    if b is None:
+        return general_orders(a, values, vectors)
+    if not is_finite.all():  # A singular b spoils the left vectors of every value.
+        return (np.zeros(len(values), int),) * 2
+    of_values, of_vectors = general_orders(np.linalg.solve(b, a), values, vectors)
+    has_phases = np.iscomplexobj(a) or np.any(np.imag(values) != 0)  # LAPACK fixes none of them.
+    return of_values, 0 * of_vectors if has_phases else of_vectors
+
+
+constant(eigenpair_orders)
+
+decomposes(
+    complex_eigenpairs,
+    roles=("values", "columns"),
+    orders=lambda y, a, b: eigenpair_orders(a, b, *y),
+    trouble=f"{GENERAL_TIE}, or are those of a pencil with complex vectors or a singular b",
+    has_slopes=False,
+)
 
 
 def eigenpairs(a: Any, b: Any, check_finite: bool) -> Any:
@@ -159,7 +236,7 @@ def eig(a: Any, b: Any = None, *, right: bool = True, check_finite: bool = True)
     if not right:
         return values
     if np.iscomplexobj(a) or np.iscomplexobj(b) or np.any(np.imag(values) != 0):
-        return values, vectors if b is None else arbitrary(vectors, vectors)  # No phase is fixed.
+        return values, vectors
     return values, np.real(vectors)
 
 

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from adcompiler_rules.helpers import adjoint, as_array, as_inexact, conj
+from adcompiler_rules.helpers import adjoint, as_array, as_inexact, cast, conj
 from adcompiler_rules.numpy.factorizations import factor_pullback
-from adcompiler_rules.primitives import matmul_times, unsupported
+from adcompiler_rules.numpy.ties import is_null
+from adcompiler_rules.primitives import frozen, matmul_times, unsupported, unsupported_if
 from adcompiler_rules.registry import composite, constant, jvp_rule, vjp_rule
 from adcompiler_rules.scipy.linalg.operands import overwriting, require_unbatched
 from adcompiler_rules.scipy.linalg.solvers import row_order
@@ -22,8 +23,11 @@ def cholesky(a: Any, lower: bool = False, *, check_finite: bool = True) -> Any:
 
 @composite(linalg.cho_factor, static=("lower",))
 def cho_factor(a: Any, lower: bool = False, *, check_finite: bool = True) -> Any:
-    """SciPy leaves the other triangle unspecified. Here it is zero."""
-    return linalg.cholesky(as_array(a), lower, check_finite=check_finite), lower
+    """The other triangle keeps what the matrix has there."""
+    a = as_array(a)
+    factor = linalg.cholesky(a, lower, check_finite=check_finite)
+    is_below = np.tri(a.shape[-1], k=0 if lower else -1, dtype=bool)
+    return np.where(is_below == lower, factor, cast(a, factor.dtype)), lower
 
 
 # LU. The pivots are constants.
@@ -130,13 +134,17 @@ def svdvals(a: Any, *, check_finite: bool = True) -> Any:
     return np.linalg.svdvals(checked(a, check_finite))
 
 
+def ranked_svd(a: Any, is_full: bool, rcond: Any) -> Any:
+    require_unbatched(a)
+    u, s, vh = np.linalg.svd(a, is_full)
+    rcond = np.finfo(s.dtype).eps * max(a.shape) if rcond is None else rcond
+    return u, int(np.sum(s > s[:1] * rcond)), vh
+
+
 @composite(linalg.orth)
 def orth(A: Any, rcond: Any = None) -> Any:
-    a = checked(A, True)
-    require_unbatched(a)
-    u, s, _ = np.linalg.svd(a, False)
-    rcond = np.finfo(s.dtype).eps * max(a.shape) if rcond is None else rcond
-    return u[:, : int(np.sum(s > s[:1] * rcond))]
+    u, rank, _ = ranked_svd(checked(A, True), False, rcond)
+    return u[:, :rank]
 
 
 @composite(linalg.norm, static=("ord", "axis"))
@@ -161,6 +169,8 @@ def polar_factor_rule(a: Any) -> Any:
 
     def differential(d: Any) -> Any:
         stretch, inside = adjoint(u) @ a, matmul_times(adjoint(u), d)
+        is_singular = np.any(is_null(np.linalg.eigvalsh(frozen(stretch))[::-1]))
+        unsupported_if(is_singular, "the matrix is singular, so its polar factor is not determined")
         turn = linalg.solve_continuous_lyapunov(stretch, inside - adjoint(inside))
         d_u = matmul_times(u, turn - adjoint(turn)) / 2
         if a.shape[0] > a.shape[1]:

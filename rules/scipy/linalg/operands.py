@@ -6,8 +6,8 @@ import numpy as np
 
 from adcompiler_rules.helpers import adjoint, as_array, as_inexact, cast, transposed
 from adcompiler_rules.kinds import Function
-from adcompiler_rules.primitives import times, unsupported
-from adcompiler_rules.registry import constant, extension, vjp_rule
+from adcompiler_rules.primitives import unsupported
+from adcompiler_rules.registry import constant, extension
 from adcompiler_rules.scipy.support import checked
 
 
@@ -39,19 +39,6 @@ def from_triangle(a: Any, lower: bool, hermitian: bool = True) -> Any:
     strict = np.tril(a, -1) if lower else np.triu(a, 1)
     diagonal = np.where(np.eye(a.shape[-1], dtype=bool), np.real(a) if hermitian else a, 0)
     return strict + (adjoint(strict) if hermitian else transposed(strict)) + diagonal
-
-
-def arbitrary(choice: Any, source: Any) -> Any:
-    """LAPACK's choice among many answers for ``source``. Whatever uses it has no derivative."""
-    return choice.copy()
-
-
-@vjp_rule(arbitrary)
-def arbitrary_rule(choice: Any, source: Any) -> Any:
-    def pullback(d: Any) -> Any:
-        return None, np.full(source.shape, np.sum(times(d, np.nan)))
-
-    return arbitrary(choice, source), pullback
 
 
 def is_in_fortran_order(a: Any) -> bool:
