@@ -22,6 +22,7 @@ from adcompiler.transform.adjoints import Adjoints, cotangent_type
 from adcompiler.transform.batching import batch
 from adcompiler.transform.checkpoints import Note, Planner, Replay, split_loops
 from adcompiler.transform.cotangents import Cotangents
+from adcompiler.transform.crossing import buffer_stores
 from adcompiler.transform.editing import calls_in
 from adcompiler.transform.recording import Recorder
 from adcompiler.transform.saving import Saver
@@ -70,7 +71,7 @@ class _Backward(Op):
 def _prepared(
     function: Function, active: Sequence[bool], wanted: Sequence[bool] | None, setting: Setting
 ) -> Function:
-    function = optimize(expand(function.clone(), setting))
+    function = optimize(buffer_stores(expand(function.clone(), setting)))
     if setting.replayed:  # It is part of a function that has been prepared.
         return function
     decompositions = [op for _, op in calls_in(function.body, is_unexamined)]

@@ -68,8 +68,9 @@ def test_a_copy_of_a_tape_shares_the_lists_in_it():
 
 
 @pytest.mark.parametrize("route", ROUTES)
-def test_a_vector_is_read_whole_before_it_is_stored_at_another_stride(route):
-    """NumPy's own store would repeat an element in each of these."""
+@pytest.mark.parametrize("own", [np.asarray, np.copy])
+def test_a_vector_is_stored_at_another_stride_as_numpy_stores_it(route, own):
+    """Without a copy, NumPy's store may repeat an element in each of these."""
 
     def f(x, own):
         a, m = np.tile(x, 2) * np.arange(8), np.outer(x, x + 1)
@@ -80,11 +81,11 @@ def test_a_vector_is_read_whole_before_it_is_stored_at_another_stride(route):
         return score(a[4:] * a[:4]) + score(m @ x)
 
     x, v = np.array([0.7, -0.4, 0.3, 1.1]), np.array([0.3, 1.0, -0.5, 0.8])
-    slope = (f(x + 1e-6 * v, np.copy) - f(x - 1e-6 * v, np.copy)) / 2e-6
+    slope = (f(x + 1e-6 * v, own) - f(x - 1e-6 * v, own)) / 2e-6
     with taking(route):
-        value, gradient = ad.value_and_grad(f, target=TARGETS[route])(x, np.asarray)
-        pair = ad.jvp(f, (x, np.asarray), (v, None), target=TARGETS[route])
-    assert [value, gradient @ v, *pair] == pytest.approx([f(x, np.copy), slope] * 2)
+        value, gradient = ad.value_and_grad(f, target=TARGETS[route])(x, own)
+        pair = ad.jvp(f, (x, own), (v, None), target=TARGETS[route])
+    assert [value, gradient @ v, *pair] == pytest.approx([f(x, own), slope] * 2)
 
 
 def test_a_store_between_like_strides_takes_no_copy():
