@@ -26,7 +26,7 @@ from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import Const, Function, Operand, Var, variables
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import INT, is_unranked
-from adcompiler.transform.determinants import treat_determinant
+from adcompiler.transform.determinants import is_determinant, treat_determinant
 from adcompiler.transform.editing import Insertions, calls_in, only_if
 from adcompiler.transform.matrix_functions import MatrixFunction
 from adcompiler.transform.spectra import Spectrum, least, refuse_beyond
@@ -52,9 +52,7 @@ def treat_ties(
     marks = calls_in(body, lambda op: op.function is differentiable_to)
     calls = calls_in(body, is_unexamined)
     twice = is_region or is_nested
-    determinants = calls_in(
-        body, lambda op: twice and not op.derivative and op.function is np.linalg.det
-    )
+    determinants = calls_in(body, lambda op: is_determinant(op, twice))
     if not (marks or calls or determinants):
         return False
     aliases, inputs, new = Aliases(function), list(compress(body.params, active)), Insertions()
@@ -87,9 +85,8 @@ def treat_ties(
             new.after(op).block.ops[:0] = spectrum.prologue.block.ops
             op.derivative = True  # From here on, what it gives is used as a rule would use it.
     for _, op in determinants:
-        if op.args[0] in activity and op.result in activity and not is_unranked(op.args[0].type):
+        if any(x in activity for x in op.results) and not is_unranked(op.args[0].type):
             treat_determinant(op, new)
-            op.derivative = True
     new.apply(function)
     return True
 

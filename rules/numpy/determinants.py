@@ -16,6 +16,10 @@ from adcompiler_rules.primitives import frozen
 from adcompiler_rules.registry import constant
 
 
+def has_zero(x: Any) -> Any:
+    return np.any(x == 0) if np.ndim(x) else x == 0
+
+
 def singular_below(a: Any) -> Any:
     return precision(a) ** 0.35
 

@@ -14,9 +14,10 @@ from adcompiler_rules.helpers import (
     flat,
     size_of,
 )
+from adcompiler_rules.numpy.determinants import has_zero
 from adcompiler_rules.numpy.factorizations import mirrored, singular_values_pullback, thin_svd
 from adcompiler_rules.numpy.scans import products_before
-from adcompiler_rules.primitives import frozen, matmul_times, times, unbroadcast, unsupported_if
+from adcompiler_rules.primitives import frozen, matmul_times, times, unbroadcast
 from adcompiler_rules.registry import composite, extension, vjp_rule
 
 
@@ -44,7 +45,7 @@ def det(a: Any) -> Any:
     y = np.linalg.det(a)
 
     def pullback(d: Any) -> Any:
-        if np.any(y == 0) if np.ndim(y) else y == 0:
+        if has_zero(y):
             cofactors = singular_cofactors(a)
         else:
             cofactors = per_matrix(conj(y)) * adjoint(np.linalg.inv(a))
@@ -58,10 +59,10 @@ def slogdet(a: Any) -> Any:
     y = np.linalg.slogdet(a)
 
     def pullback(d: Any) -> Any:
-        is_singular = np.any(y[0] == 0) if a.ndim > 2 else y[0] == 0
-        unsupported_if(is_singular, "the matrix is singular, and its slogdet has no derivative")
         d_log = d[1] + 1j * np.imag(conj(y[0]) * d[0]) if np.iscomplexobj(a) else d[1]
-        return (times(per_matrix(d_log), adjoint(np.linalg.inv(a))),)
+        # A singular matrix is refused, but in forward mode only once this has run.
+        inverse = np.zeros_like(a) if has_zero(y[0]) else np.linalg.inv(a)
+        return (times(per_matrix(d_log), adjoint(inverse)),)
 
     return y, pullback
 
