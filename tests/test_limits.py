@@ -15,7 +15,9 @@ ROWS = [line.strip("| ").split(" | ") for line in REFUSED.splitlines() if re.mat
 X = np.array([0.7, 1.3, 0.4])
 
 # Whether these are refused depends on values, or on what has happened by the time they run.
-UNFORESEEN = re.compile("no source|once a|read back|__repr__|negative|another name|metaclass|frame")
+UNFORESEEN = re.compile(
+    "no source|once a|read back|__repr__|negative|another name|metaclass|frame|loses nothing"
+)
 
 
 def body(cell):

@@ -101,6 +101,11 @@ class _Scope:
                 found += [x for value in self._values.get(part.id, ()) for x in ast.walk(value)]
         return found
 
+    def differences(self, node: ast.expr) -> list[list[ast.expr]]:
+        """The operands of each subtraction that it is computed from."""
+        found = (x for x in self.slice(node) if isinstance(x, ast.BinOp))
+        return [[x.left, x.right] for x in found if isinstance(x.op, ast.Sub)]
+
     def stores(self) -> Iterator[tuple[Root, ast.expr]]:
         """Each place or parameter that is written, with what goes into it."""
         written: list[tuple[ast.expr, ast.expr]] = []
@@ -119,6 +124,14 @@ class _Scope:
                     is_known = isinstance(key, ast.Constant)
                     yield _place(key.value) if is_known else _ANY_ATTRIBUTE, value  # type: ignore[attr-defined]
         yield from ((root, x) for target, x in written for root in self.roots(target))
+
+    def skips_store(self, test: ast.expr, new: ast.expr) -> bool:
+        """Whether ``test`` decides if the parameter ``new`` is stored, as in a setter."""
+        given = {root for root in self.roots(new) if root.kind == "parameter"}
+        branches = (x for x in self.nodes if isinstance(x, ast.If) and x.test is test)
+        decided = {x for branch in branches for x in ast.walk(branch)}
+        stored = (value for root, value in self.stores() if root.kind == "place")
+        return any(value in decided and self.roots(value) & given for value in stored)
 
     def ends_iteration(self, test: ast.expr, key: Root) -> bool:
         """Whether it is the test of convergence of a loop that updates ``key``."""
@@ -179,12 +192,16 @@ class _File:
             text = " ".join(ast.unparse(x) for x in scope.slice(sides[distance]))
             if not (_is_tolerance(sides[1 - distance]) and _DISTANCES.search(text)):
                 return None
-            differences = [x for x in scope.slice(sides[distance]) if isinstance(x, ast.BinOp)]
-            groups = [[x.left, x.right] for x in differences if isinstance(x.op, ast.Sub)]
+            groups = scope.differences(sides[distance])
+        elif (difference := _tested_for_zero(node)) is not None:
+            groups = scope.differences(difference)
         else:
             groups = [_operands(node)]
         role = None
         for kept, new in ((a, b) for group in groups for a in group for b in group if a is not b):
+            is_fetched = any(isinstance(x, ast.Call) for x in scope.slice(kept))
+            if is_fetched and distance is None and scope.skips_store(node, new):
+                return Test(Role.TESTS_KEY)
             for key in scope.roots(kept):
                 if self._is_key(key, scope, kept, new) and not scope.ends_iteration(node, key):
                     return Test(Role.TESTS_KEY, _digested(scope.slice(new)), distance)
@@ -316,14 +333,33 @@ def _copied(node: ast.expr) -> list[ast.expr] | None:
             return [part]
         case ast.ListComp(elt=part) | ast.GeneratorExp(elt=part) | ast.DictComp(value=part):
             return [part]
+        case ast.BinOp(left=ast.Constant(value=1), op=ast.Mult(), right=part):
+            return [part]
+        case ast.BinOp(left=part, op=ast.Mult() | ast.Add(), right=ast.Constant(value=number)):
+            return [part] if number == isinstance(node.op, ast.Mult) else None
         case ast.IfExp():
             return [node.body, node.orelse]
         case ast.Call(func=ast.Attribute(value=part, attr="get" | "astype" | "reshape")):
             return [part]
+        case ast.Call(args=[ast.Constant()]):
+            return None
         case ast.Call(func=ast.Attribute(value=part), args=[]) if ast.unparse(part) != "self":
             return [part]
+        case ast.Call(func=ast.Name(id=name), args=parts) if name.lstrip("_")[:1].isupper():
+            return parts + [x.value for x in node.keywords]  # A record of them.
         case ast.Call(args=[part] | [part, ast.Name(id="float") | ast.Attribute(attr="float64")]):
             return [part]
+    return None
+
+
+def _tested_for_zero(node: ast.expr) -> ast.expr | None:
+    match node:
+        case ast.Compare(left=value, comparators=[ast.Constant(value=0)]):
+            return value
+        case ast.Call(func=ast.Attribute(value=value, attr="any"), args=[]):
+            return value
+        case ast.Call(func=ast.Attribute(attr="any"), args=[value]):
+            return value
     return None
 
 

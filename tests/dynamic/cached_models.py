@@ -87,6 +87,55 @@ class Distances(Base):
         return self.value
 
 
+class Difference(Base):
+    last = np.zeros(2)
+
+    def f(self, p):
+        if (p - self.last).any():
+            self.last, self.value = 1.0 * p, exact(p)
+        return self.value
+
+
+class Squares(Base):
+    last = np.zeros(2)
+
+    def f(self, p):
+        if np.sum((p - self.last) ** 2) != 0:
+            self.last, self.value = p.copy(), exact(p)
+        return self.value
+
+
+class Hashed(Base):
+    def f(self, p):
+        key = hash(tuple(p.round(12)))
+        if key != self.key:
+            self.key, self.value = key, exact(p)
+        return self.value
+
+
+class Parameter:
+    def __set_name__(self, owner, name):
+        self.name = f"_{name}"
+
+    def __get__(self, model, owner=None):
+        return getattr(model, self.name, 0.0)
+
+    def __set__(self, model, value):
+        if self.__get__(model) != value:
+            setattr(model, self.name, value)
+            model.value = None
+
+
+class Descriptors(Base):
+    height, rate = Parameter(), Parameter()
+
+    def f(self, p):
+        self.height, self.rate = p
+        if self.value is None:
+            self.value = exact([self.height, self.rate])
+        return self.value
+
+
 class AsTuple(Base):
     def f(self, p):
         key = tuple(p)

@@ -40,11 +40,12 @@ T = TypeVar("T")
 
 EQUALITIES = {operator.eq, np.equal, np.array_equal, np.array_equiv, np.allclose, np.isclose}
 EQUALITIES |= {math.isclose, cmath.isclose}
-INEQUALITIES = {operator.ne, np.not_equal}
+INEQUALITIES = {operator.ne, np.not_equal, np.any, np.ndarray.any}  # The last two, of a difference.
 LESS = {operator.lt, operator.le, np.less, np.less_equal}
 GREATER = {operator.gt, operator.ge, np.greater, np.greater_equal}
 
 _SIMPLE = {int, bool, str, type(None), type}
+_HASH = 2**32  # A larger integer may be a hash.
 _ITEMS = 16  # How many of a tuple or list are looked at.
 _NOISE = 1e-13  # Near a minimum of zero, rounding is all there is to a value.
 _REMEDY = (
@@ -143,6 +144,8 @@ def _agree(first: list[Any], second: list[Any]) -> bool:
 
 def may_hit(left: Any, right: Any) -> bool:
     """A quick test for two numbers that are compared, which nearly all fail."""
+    if type(left) is int is type(right):
+        return left == right and abs(left) > _HASH
     for number, other in (left, right), (right, left):
         if isinstance(number, (float, complex, np.inexact)):
             if number == other:
@@ -186,9 +189,11 @@ def _is_close(distance: Any) -> bool:
 
 
 def is_key(ledger: Ledger, value: Any) -> bool:
-    """Whether it holds what rounding or formatting can make of a differentiated number."""
+    """Whether it holds what rounding, hashing or formatting can make of a differentiated number."""
     if isinstance(value, (tuple, list)):
         return any(is_key(ledger, part) for part in value[:_ITEMS])
+    if type(value) is int:
+        return abs(value) > _HASH
     return structures.is_float_leaf(value) or (type(value) is str and ledger.run_state.made_text)
 
 

@@ -120,7 +120,7 @@ def _defers(number: Any, other: Any) -> bool:
 def compare(function: Any, left: Any, right: Any) -> Any:
     if type(left) in _SCALARS and type(right) in _SCALARS:
         result = function(left, right)
-        if type(left) is int is type(right) or not cache_hits.may_hit(left, right):
+        if not cache_hits.may_hit(left, right):
             return result
     elif (ledger := current()) is None:
         return function(left, right)
@@ -312,8 +312,10 @@ def _answering(name: str) -> type:
     return type("object", (SimpleNamespace,), {name: lambda self, *_: self.answer})
 
 
-@handles(*cache_hits.EQUALITIES - {operator.eq}, np.not_equal)
+@handles(*(cache_hits.EQUALITIES | cache_hits.INEQUALITIES) - _COMPARISONS.keys())
 def _test_equality(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
+    if args and type(args[0]) is np.ndarray and args[0].dtype == bool:
+        return DECLINED
     result = with_containers(ledger, function, args, kwargs)
     result = call_library(ledger, function, args, kwargs) if result is DECLINED else result
     return cache_hits.compared(function, args[:2], result)
