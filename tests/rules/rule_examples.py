@@ -6,16 +6,18 @@ EXAMPLES      Text with one example a line, or several with semicolons between t
 INPUTS        Optional: inputs of its own, beside ``STANDARD_INPUTS``. Floats are differentiated.
 NAMESPACE     Optional: modules, helper functions and constants, beside ``STANDARD_NAMESPACE``.
 EXCEPTIONS    Optional: for keys of ``EXCEPTIONS`` below, a pattern that finds the examples meant.
+NEEDS         Optional: for a requirement such as ``numpy>=2.1``, a pattern that finds the examples
+              that need it. Any other example that cannot run fails.
 DEFAULTS_FOR  Optional: modules by their prefix. An elementwise function of theirs that no example
               names is called on ``x, y, z``, or for scalars on ``s, t, r``.
 """
 
 import ast
 import cmath
-import copy
 import importlib.util
 import math
 import operator
+import platform
 import re
 import sys
 import warnings
@@ -24,13 +26,13 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-import pytest
+import scipy
+from packaging.requirements import Requirement
 
 from adcompiler_rules.kinds import Composite, Elementwise
 from adcompiler_rules.registry import key_of, registered
 
-IS_OTHER_NUMPY = not np.__version__.startswith("2.4.")  # than the examples are written for
-for_this_release = pytest.mark.skipif(IS_OTHER_NUMPY, reason="the examples are for NumPy 2.4")
+VERSIONS = dict(python=platform.python_version(), numpy=np.__version__, scipy=scipy.__version__)
 SUBSCRIPTED = "np.r_", "np.c_", "np.mgrid", "np.ogrid"
 EXCEPTIONS = {
     "real": "It runs on complex numbers, which its rule declines: the answer is right or refused.",
@@ -166,18 +168,14 @@ def _example(text, module):
 
 def _written(module):
     texts = [text.strip() for text in re.split(r"[;\n]", module.EXAMPLES)]
-    examples = [_example(text, module) for text in texts if text]
-    return list(filter(_runs, examples)) if IS_OTHER_NUMPY else examples
+    needs = {need: x for need, x in getattr(module, "NEEDS", {}).items() if not _is_met(need)}
+    lacking = [text for text in texts if any(re.search(x, text) for x in needs.values())]
+    return [_example(text, module) for text in texts if text and text not in lacking]
 
 
-def _runs(example):
-    """Whether this release has the functions and keywords that it uses."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            eval(example.text, example.namespace | copy.deepcopy(example.inputs))
-    except (AttributeError, TypeError, ValueError):
-        return False
-    return True
+def _is_met(need):
+    requirement = Requirement(need)
+    return requirement.specifier.contains(VERSIONS[requirement.name], prereleases=True)
 
 
 def _method_call(name, ufunc, method):

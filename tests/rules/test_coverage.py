@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from rule_examples import EXAMPLES, for_this_release
+from rule_examples import EXAMPLES
 
 import adcompiler as ad
 from adcompiler.cli import coverage
@@ -60,7 +60,6 @@ def test_every_public_name_of_numpy_is_accounted_for(numpy):
     assert [entry.name for entry in numpy if entry.result == "unknown"] == []
 
 
-@for_this_release
 def test_every_differentiable_function_has_an_example_on_floats(numpy, scipy):
     named = {f for x in EXAMPLES if x.maps_floats_to_floats for f in x.functions}
     claimed = [entry for entry in numpy + scipy if entry.result == "differentiable"]

@@ -19,7 +19,7 @@ from rule_checks import (
     made_complex,
     strided_single,
 )
-from rule_examples import EXAMPLES, RULES, for_this_release, is_float
+from rule_examples import EXAMPLES, RULES, is_float
 
 import adcompiler as ad
 
@@ -70,7 +70,6 @@ def is_private(function):
     return module.startswith(private) or getattr(function, "__name__", None) == "_as_int"
 
 
-@for_this_release
 def test_every_rule_has_an_example():
     named = {function for example in EXAMPLES for function in example.functions}
     assert [f for f in RULES if f not in named and not is_private(f)] == []

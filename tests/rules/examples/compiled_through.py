@@ -17,7 +17,7 @@ NAMESPACE = dict(
 
 EXAMPLES = """
 emath.sqrt(v); emath.sqrt(s); emath.log(v); emath.log2(v); emath.log10(y); emath.logn(s, v)
-emath.power(v, s); emath.arccos(v / 2); emath.arcsin(y); emath.arctanh(v / 2); np.i0(9 * v)
+emath.power(v, s); emath.arccos(v / 2); emath.arcsin(y); emath.arctanh(v / 2)
 np.kaiser(4, s); np.apply_over_axes(np.sum, T, (0, 2)); np.asarray_chkfinite(v)
 np.real_if_close(v + 0j); np.asfortranarray(A); np.require(A, float, "F")
 np.fromfunction(lambda j, k: s * j + k, (2, 3)); np.unstack(A); np.unique_values(v)
@@ -44,6 +44,8 @@ np.asarray(np.bmat([[M, A]])); np.r_[s, v, 1:3, t:2:3j]; np.c_[u, A, y]
 np.mgrid[s:t:3j]; np.mgrid[s : s + 2.5, -t:r:3j] * r; np.ogrid[:3, t : t + 1 : 0.3, s:r:1j]
 fft.fftfreq(4, s); fft.rfftfreq(4, s); stats.vonmises_line.logpdf(v, s)
 """
+
+NEEDS = {"numpy>=2.1": "unstack", "numpy>=2.4": r"pad\(A, \{"}
 
 EXCEPTIONS = {
     "dynamic": "",

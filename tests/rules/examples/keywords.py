@@ -45,6 +45,8 @@ np.average(i, weights=v * v); np.clip(v, -s, s, casting="same_kind"); np.kron(s,
 np.ediff1d([s, t, r]); np.delete(A, i > 0, 1); np.sort(v + 1j * w)
 """
 
+NEEDS = {"numpy>=2.1": r"reshape\(.*copy=", "numpy>=2.3": r"out=\.\.\."}
+
 EXCEPTIONS = {
     "dynamic": r"asarray\(A, order",
     "never_complex": r"unsafe",

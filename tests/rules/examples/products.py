@@ -30,6 +30,8 @@ np.gradient(v, knots, edge_order=2); np.polymul(u, v); np.polydiv(v, u); np.trim
 np.einsum("iji->ji", Ms.transpose(1, 0, 2)); np.einsum("ij,jk", A, B, order="C", out=M * 1)
 """
 
+NEEDS = {"numpy>=2.2": "matvec|vecmat"}
+
 EXCEPTIONS = {
     "double": r"polydiv",  # The length of the remainder depends on rounding.
     "dynamic": r"polymul|polydiv|trim_",

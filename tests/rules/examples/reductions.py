@@ -47,6 +47,8 @@ after(np.sin.at, v, i)
 after(np.add.at, u, i, v); after(np.subtract.at, A, i, s); np.multiply.outer(u, v, dtype=complex)
 """
 
+NEEDS = {"numpy>=2.1": "cumulative_"}
+
 EXCEPTIONS = {
     "never_complex": r"histogram(_bin_edges)?\([Av]",
     "odd_when_empty": r"(median|nanquantile)\(.*(keep|unbiased)|histogram\(., knots",

@@ -22,6 +22,8 @@ fftpack.ifftn(A); fftpack.dct(v); fftpack.idct(v); fftpack.dst(v, 1); fftpack.id
 fftpack.dctn(A); fftpack.idctn(A, 3); fftpack.dstn(A, axes=0); fftpack.idstn(A)
 """
 
+NEEDS = {"scipy>=1.14": "prev_fast_len"}
+
 # These get every check, and stand for the others.
 SAMPLE = r"fft\.r?fft\(|fft\.dct\(A|fft\.idst\(A"
 

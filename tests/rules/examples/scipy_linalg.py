@@ -69,6 +69,8 @@ linalg.ishermitian(M); linalg.bandwidth(M); linalg.hilbert(n); linalg.dft(n); li
 linalg.hadamard(n)
 """
 
+NEEDS = {"scipy>=1.15": r'assume_a="[a-z ]*(diagonal|triangular)', "scipy>=1.16": r"solve\(Ms"}
+
 # These get every check, and stand for the others.
 SAMPLE = (
     r"triangular\(M, u\)|solve\(M, A\)|pos|lu_solve\(.*-1|banded\(\(1|toeplitz\(\(M|\.lu\(A"

@@ -43,6 +43,8 @@ signal.cont2discrete((M - N, A, B, A.T @ A), s)[:2]; signal.bilinear([1, s], [1,
 signal.butter(2, s); signal.lsim(([1, s], [1, t, 2]), v, np.arange(4.0))[1]
 """
 
+NEEDS = {"scipy>=1.15": "freqz_sos"}
+
 # These get every check, and stand for the others.
 SAMPLE = r"\.convolve\(v|convolve2d\(A, z\)|lfilter\(v|hilbert\(A\)|detrend\(A\)|welch"
 

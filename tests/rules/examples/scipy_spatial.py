@@ -26,6 +26,8 @@ Rotation.from_quat(v, scalar_first=True).as_quat(canonical=True)
 Rotation.from_quat(A).as_mrp(); Rotation.from_rotvec(u / 200).magnitude()
 """
 
+NEEDS = {"scipy>=1.17": "Rotation"}
+
 # These get every check, and stand for the others.
 SAMPLE = r"cdist\(B, M\)|pdist\(B\)|squareform\(u|euclidean\(v|correlation"
 

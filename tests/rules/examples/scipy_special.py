@@ -53,6 +53,8 @@ special.roots_legendre(n); special.roots_hermite(n); special.roots_hermitenorm(n
 special.roots_laguerre(n)
 """
 
+NEEDS = {"scipy>=1.15": "sph_harm_y"}
+
 # These get every check, and stand for the others.
 SAMPLE = (
     r"logsumexp\(A|softmax\(A, 1|expit|\.erf(cx)?\(|ndtr\(x\)|gammaln\(x\)|betaln|xlogy|\.boxcox\("
