@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler_rules.primitives import knows_rank, select, unsupported
+from adcompiler_rules.primitives import frozen, knows_rank, select, unsupported
 
 _PLAIN = (np.ndarray, np.generic, list, tuple, deque, range, int, float, complex)
 
@@ -47,6 +47,12 @@ def where(condition: Any, a: Any, b: Any) -> Any:
         dtype = np.result_type(a, b)
         return select(condition, dtype.type(a), dtype.type(b))
     return np.where(condition, a, b)
+
+
+def rounded_into(x: Any, low: float, high: float) -> Any:
+    """``np.clip`` for what only rounding takes out of range, which keeps its derivatives."""
+    x = np.asarray(x)
+    return as_result(x + frozen(np.asarray(np.clip(x, low, high) - x)))
 
 
 def is_constant(x: Any) -> bool:

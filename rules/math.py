@@ -27,7 +27,7 @@ def digamma(x: Any) -> Any:
     """The slope of ``lgamma``, by reflection, recurrence and then the asymptotic series."""
     x, total = float(x), 0.0
     if x < 0.0:
-        total = -math.pi / float(np.tan(math.pi * (x % 1.0)))
+        total = -math.pi / float(np.tan(math.pi * (x - np.rint(x))))
         x = 1.0 - x
     while x < 16.0:
         total -= 1.0 / x
@@ -59,20 +59,20 @@ real(math.cos, lambda x, y: -math.sin(x))
 real(math.tan, lambda x, y: 1 + y * y)
 real(math.asin, lambda x, y: 1 / math.sqrt((1 - x) * (1 + x)))
 real(math.acos, lambda x, y: -1 / math.sqrt((1 - x) * (1 + x)))
-real(math.atan, lambda x, y: 1 / (1 + x * x))
+real(math.atan, lambda x, y: (1 / math.hypot(x, 1.0),) * 2)
 real(math.atan2, *partials.ARCTAN2)
 real(math.sinh, lambda x, y: math.cosh(x))
 real(math.cosh, lambda x, y: math.sinh(x))
-real(math.tanh, lambda x, y: 1 - y * y)
+real(math.tanh, lambda x, y: (1 / math.cosh(max(min(x, 710.0), -710.0)),) * 2)
 real(math.asinh, lambda x, y: 1 / np.hypot(x, 1.0))
 real(math.acosh, lambda x, y: 1 / (math.sqrt(x - 1) * math.sqrt(x + 1)))
-real(math.atanh, lambda x, y: 1 / ((1 - x) * (1 + x)))
+real(math.atanh, partials.arctanh)
 real(math.degrees, lambda x, y: 1 / DEGREE)
 real(math.radians, lambda x, y: DEGREE)
 
 real(math.erf, lambda x, y: TWO_BY_ROOT_PI * math.exp(-x * x))
 real(math.erfc, lambda x, y: -TWO_BY_ROOT_PI * math.exp(-x * x))
-real(math.gamma, lambda x, y: y * digamma(x))
+real(math.gamma, lambda x, y: (digamma(x), y))
 real(math.lgamma, lambda x, y: digamma(x))
 
 real(math.fabs, partials.absolute)
@@ -123,22 +123,30 @@ def prod(values: Any, /, *, start: Any = 1) -> Any:
     return start
 
 
+def length_of(coordinate: Any, count: int) -> Any:
+    """The longest comes first, since a partial length of zero would be a kink."""
+    length, longest = 0.0, -1
+    for k in range(count):
+        if (size := math.fabs(coordinate(k))) > length:
+            length, longest = size, k
+    for k in range(count):
+        if k != longest:
+            length = float(np.hypot(length, float(coordinate(k))))
+    return length
+
+
 @composite(math.hypot)
 def hypot(*coordinates: Any) -> Any:
-    length = math.fabs(coordinates[0]) if coordinates else 0.0
-    for coordinate in coordinates[1:]:
-        length = float(np.hypot(length, float(coordinate)))
-    return length
+    if len(coordinates) == 2:
+        return float(np.hypot(float(coordinates[0]), float(coordinates[1])))
+    return length_of(lambda k: coordinates[k], len(coordinates))
 
 
 @composite(math.dist)
 def dist(p: Any, q: Any, /) -> Any:
     if len(p) != len(q):
         raise ValueError("both points must have the same number of dimensions")
-    length = 0.0
-    for k in range(len(p)):
-        length = float(np.hypot(length, float(p[k]) - float(q[k])))
-    return length
+    return length_of(lambda k: float(p[k]) - float(q[k]), len(p))
 
 
 # The partials go through NumPy, which gives an infinity where ``cmath`` would raise.
@@ -152,16 +160,16 @@ elementwise(
 )
 elementwise(cmath.sin, lambda z, y: np.cos(z))
 elementwise(cmath.cos, lambda z, y: -np.sin(z))
-elementwise(cmath.tan, lambda z, y: 1 + y * y)
-elementwise(cmath.asin, lambda z, y: 1 / np.cos(y))
-elementwise(cmath.acos, lambda z, y: -1 / np.sin(y))
-elementwise(cmath.atan, lambda z, y: 1 / (1 + z * z))
+elementwise(cmath.tan, partials.tan)
+elementwise(cmath.asin, partials.arcsin)
+elementwise(cmath.acos, partials.arccos)
+elementwise(cmath.atan, partials.arctan)
 elementwise(cmath.sinh, lambda z, y: np.cosh(z))
 elementwise(cmath.cosh, lambda z, y: np.sinh(z))
-elementwise(cmath.tanh, lambda z, y: 1 - y * y)
-elementwise(cmath.asinh, lambda z, y: 1 / np.cosh(y))
-elementwise(cmath.acosh, lambda z, y: 1 / np.sinh(y))
-elementwise(cmath.atanh, lambda z, y: 1 / ((1 - z) * (1 + z)))
+elementwise(cmath.tanh, partials.tanh)
+elementwise(cmath.asinh, partials.arcsinh)
+elementwise(cmath.acosh, partials.arccosh)
+elementwise(cmath.atanh, partials.arctanh)
 elementwise(cmath.phase, lambda z, y: -1j / z if np.iscomplexobj(z) else 0)
 real(cmath.rect, lambda r, phi, y: np.exp(1j * phi), lambda r, phi, y: 1j * y)
 constant(cmath.isclose, cmath.isfinite, cmath.isinf, cmath.isnan)

@@ -9,7 +9,7 @@ from adcompiler_rules.unsupported import find
 # The dynamic route follows NumPy's own Python, or a definition in ``plain``.
 FOLLOWED = """
     apply_over_axes asarray_chkfinite asfortranarray asmatrix bmat broadcast fromfunction fromiter
-    trapz matrix frompyfunc histogram2d histogramdd i0 intersect1d kaiser ndenumerate nditer poly
+    trapz matrix frompyfunc histogram2d histogramdd intersect1d kaiser ndenumerate nditer poly
     poly1d polydiv polymul real_if_close require roots row_stack setdiff1d setxor1d trim_zeros
     union1d unique_all unique_counts unique_inverse unique_values unstack vectorize fft.fftfreq
     fft.rfftfreq lib.stride_tricks.as_strided ndarray.flat ndarray.to_device ndarray.tolist

@@ -31,5 +31,5 @@ constant(np.ravel_multi_index, result=lambda multi_index, dims: np.intp(0) * sum
 constant(frozen)
 
 # Typed code may call these on constants. With an active argument, their own Python is followed.
-pure(np.hanning, np.hamming, np.blackman, np.bartlett, np.kaiser, np.i0)
+pure(np.hanning, np.hamming, np.blackman, np.bartlett, np.kaiser)
 pure(np.intersect1d, np.union1d, np.setdiff1d, np.setxor1d)

@@ -78,14 +78,14 @@ def max_or_zero(a: Any, axis: Any, keepdims: bool) -> Any:
     return np.max(a, axis=axis, keepdims=keepdims)
 
 
-def safe_shift(a: Any, axis: Any, maximum: Any = max_or_zero) -> Any:
+def safe_shift(a: Any, axis: Any) -> Any:
     """What to subtract from ``a`` so that ``exp`` cannot overflow.
 
     Any number near the maximum would do. A rounded one has no derivative to compute.
     """
     if np.iscomplexobj(a):
         unsupported("the argument is complex")
-    peak = np.rint(maximum(a, axis, keepdims=True))
+    peak = np.rint(max_or_zero(a, axis, keepdims=True))
     return np.where(np.isfinite(peak), peak, 0)
 
 

@@ -1,5 +1,6 @@
 """NumPy's elementwise functions: the ufuncs, casts, ``where``, ``clip`` and parts of numbers."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,12 +8,13 @@ import numpy as np
 from adcompiler_rules import partials
 from adcompiler_rules.helpers import as_array, as_inexact, as_operand, as_result, cast
 from adcompiler_rules.partials import DEGREE, LN2, LN10
-from adcompiler_rules.primitives import times, unsupported
+from adcompiler_rules.primitives import tanh_slope, times, unsupported
 from adcompiler_rules.registry import (
     composite,
     constant,
     elementwise,
     extension,
+    jvp_rule,
     linear,
     stepwise,
     vjp_rule,
@@ -25,12 +27,14 @@ elementwise(np.subtract, *partials.SUBTRACT)
 elementwise(np.multiply, *partials.MULTIPLY)
 elementwise(np.divide, *partials.DIVIDE)
 elementwise(np.power, *partials.POWER)
-elementwise(np.float_power, lambda x, n, y: times(n, np.float_power(x, n - 1)), partials.POWER[1])
+elementwise(
+    np.float_power, lambda x, n, y: partials.power_slope(x, n, y, np.float_power), partials.POWER[1]
+)
 elementwise(np.remainder, *partials.REMAINDER)
 elementwise(np.fmod, *partials.REMAINDER)
 elementwise(np.negative, lambda x, y: -1)
 elementwise(np.positive, lambda x, y: 1)
-elementwise(np.reciprocal, lambda x, y: -y * y)
+elementwise(np.reciprocal, lambda x, y: (y, -y))
 elementwise(np.square, lambda x, y: 2 * x)
 elementwise(np.sqrt, lambda x, y: 0.5 / y)
 elementwise(np.cbrt, lambda x, y: 1 / (3 * y * y))
@@ -66,24 +70,20 @@ elementwise(
 
 # Trigonometry
 
-
-def arcsinh_slope(x: Any, y: Any) -> Any:
-    return 1 / np.cosh(y) if np.iscomplexobj(x) else 1 / np.hypot(x, 1)
-
-
 elementwise(np.sin, lambda x, y: np.cos(x))
 elementwise(np.cos, lambda x, y: -np.sin(x))
-elementwise(np.tan, lambda x, y: 1 + y * y)
-elementwise(np.arcsin, lambda x, y: 1 / np.sqrt((1 - x) * (1 + x)))
-elementwise(np.arccos, lambda x, y: -1 / np.sqrt((1 - x) * (1 + x)))
-elementwise(np.arctan, lambda x, y: 1 / (1 + x * x))
+elementwise(np.tan, partials.tan)
+elementwise(np.arcsin, partials.arcsin)
+elementwise(np.arccos, partials.arccos)
+elementwise(np.arctan, partials.arctan)
 elementwise(np.arctan2, *partials.ARCTAN2)
 elementwise(np.sinh, lambda x, y: np.cosh(x))
 elementwise(np.cosh, lambda x, y: np.sinh(x))
-elementwise(np.tanh, lambda x, y: 1 - y * y)
-elementwise(np.arcsinh, arcsinh_slope)
-elementwise(np.arccosh, lambda x, y: 1 / (np.sqrt(x - 1) * np.sqrt(x + 1)))
-elementwise(np.arctanh, lambda x, y: 1 / ((1 - x) * (1 + x)))
+elementwise(np.tanh, partials.tanh)
+elementwise(tanh_slope, lambda x, y, slope: -2 * y * slope, None, real_only=True)
+elementwise(np.arcsinh, partials.arcsinh)
+elementwise(np.arccosh, partials.arccosh)
+elementwise(np.arctanh, partials.arctanh)
 elementwise(np.deg2rad, lambda x, y: DEGREE)
 elementwise(np.radians, lambda x, y: DEGREE)
 elementwise(np.rad2deg, lambda x, y: 1 / DEGREE)
@@ -98,6 +98,22 @@ def sinc(x: Any) -> Any:
     series = 1 - s / 6 * (1 - s / 20 * (1 - s / 42 * (1 - s / 72 * (1 - s / 110))))
     near = np.abs(t) < 0.1
     return as_result(np.where(near, series, np.sin(t) / np.where(near, 1, t)))
+
+
+I1_SERIES = tuple(0.5 / 4**k / math.factorial(k) / math.factorial(k + 1) for k in range(36))
+I1_ASYMPTOTIC = tuple(
+    math.prod(((2 * j + 1) ** 2 - 4) / (8 * j + 8) for j in range(k)) for k in range(20)
+)
+
+
+@jvp_rule(np.i0)
+def i0(x: Any) -> Any:
+    """NumPy's own code starts with ``abs``, whose kink would hide the curvature at 0."""
+    t = as_operand(x)
+    size = np.maximum(np.abs(t), 20)
+    far = np.polyval(I1_ASYMPTOTIC[::-1], 1 / size) / np.sqrt(math.tau * size) * np.exp(size)
+    slope = np.where(np.abs(t) > 20, np.sign(t) * far, t * np.polyval(I1_SERIES[::-1], t * t))
+    return np.i0(x), lambda d: times(d, slope)
 
 
 # Choices

@@ -5,7 +5,6 @@ from typing import Any, NoReturn
 import numpy as np
 
 from adcompiler_rules.helpers import as_array, cast
-from adcompiler_rules.helpers import where as where
 from adcompiler_rules.primitives import unsupported
 
 

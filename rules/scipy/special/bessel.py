@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from adcompiler_rules.helpers import as_array, as_operand
+from adcompiler_rules.helpers import as_array, as_operand, where
 from adcompiler_rules.kinds import Function
-from adcompiler_rules.primitives import times, unsupported
+from adcompiler_rules.primitives import times, unsupported, unsupported_if
 from adcompiler_rules.registry import composite, elementwise, jvp_rule
+from adcompiler_rules.scipy.special.gamma import sin_pi
 from adcompiler_rules.scipy.special.quadrature import NEGLIGIBLE, rounded_up, summed
-from adcompiler_rules.scipy.support import double, power_series, unknown, where
+from adcompiler_rules.scipy.support import double, power_series, unknown
 
 # Orders 0 and 1, which SciPy computes many times faster than the others
 
@@ -25,9 +26,20 @@ def by_x(y: Any, x: Any, near_zero: Any) -> Any:
     return where(np.abs(x) < 0.03, near_zero, y / x)
 
 
+def scaled_slope(v: Any, x: Any, y: Any, rate: Any, unscaled: Any) -> Any:
+    """Of a function of order v times ``exp(rate * x)``, from the part that the function adds.
+
+    Far out the two parts cancel, and the asymptotic series of ``log(y)`` takes over.
+    """
+    c, u = (4.0 * v * v - 1) / 8, 1 / (rate * x)
+    series = -0.5 - c * u * (1 - u * (1 - (c - 3) / 2 * u))
+    reach = np.real(x) if np.iscomplexobj(y) else np.abs(x)
+    return where(reach > 1e3 * (1 + np.abs(v)), y * series / x, unscaled + rate * y)
+
+
 def i1e_slope(x: Any, y: Any) -> Any:
     near_zero = power_series(I1_BY_X, x * x) * np.exp(-np.abs(x))
-    return special.i0e(x) - by_x(y, x, near_zero) - np.sign(x) * y
+    return scaled_slope(1, x, y, -np.sign(x), special.i0e(x) - by_x(y, x, near_zero))
 
 
 elementwise(special.j0, lambda x, y: -special.j1(x))
@@ -36,12 +48,12 @@ elementwise(special.y0, lambda x, y: -special.y1(x))
 elementwise(special.y1, lambda x, y: special.y0(x) - y / x)
 elementwise(special.i0, lambda x, y: special.i1(x))
 elementwise(special.i1, lambda x, y: special.i0(x) - by_x(y, x, power_series(I1_BY_X, x * x)))
-elementwise(special.i0e, lambda x, y: special.i1e(x) - np.sign(x) * y)
+elementwise(special.i0e, lambda x, y: scaled_slope(0, x, y, -np.sign(x), special.i1e(x)))
 elementwise(special.i1e, i1e_slope)
 elementwise(special.k0, lambda x, y: -special.k1(x))
 elementwise(special.k1, lambda x, y: -special.k0(x) - y / x)
-elementwise(special.k0e, lambda x, y: y - special.k1e(x))
-elementwise(special.k1e, lambda x, y: y - special.k0e(x) - y / x)
+elementwise(special.k0e, lambda x, y: scaled_slope(0, x, y, 1, -special.k1e(x)))
+elementwise(special.k1e, lambda x, y: scaled_slope(1, x, y, 1, -special.k0e(x) - y / x))
 
 # Derivatives in the order, of the modified functions times exp(-x) and exp(x)
 
@@ -52,12 +64,23 @@ def require_real(x: Any) -> None:
 
 
 def ive_order_slope(v: Any, x: Any, log_scale: Any = 0.0) -> Any:
-    """The power series, around its largest term. Where that peak is wide, a sample of the terms.
-
-    The terms are positive for v > -1 and x >= 0. Elsewhere the result is NaN.
-    """
+    """From -1 down the series alternates, so ``iv(-v) = iv(v) + 2 / pi * sin(pi v) * kv(v)``."""
     require_real(x)
     v, x = double(v), double(x)
+    # There the value is NaN for every order nearby.
+    unsupported_if(np.any((x < 0) & (v % 1 == 0)), "the order varies, and the argument is negative")
+    is_low = v <= -1
+    slope = series_order_slope(where(is_low, -v, v), x, log_scale)
+    if np.any(is_low):
+        shift = log_scale - 2 * x
+        turning = 2 * np.cos(np.pi * v) * times(special.kve(v, x), np.exp(shift))
+        growing = times(2 / np.pi * sin_pi(v), kve_order_slope(v, x, shift))
+        slope = where(is_low, -(slope + turning + growing), slope)
+    return slope
+
+
+def series_order_slope(v: Any, x: Any, log_scale: Any) -> Any:
+    """The power series, around its largest term. Where that peak is wide, a sample of the terms."""
     peak = (np.hypot(v, x) - v) / 2
     stride = np.maximum(np.floor(x / np.sqrt(np.hypot(v, x) + 1) / 4), 1)
     first = np.maximum(np.floor(peak) - 30 * stride, 0)
@@ -67,8 +90,7 @@ def ive_order_slope(v: Any, x: Any, log_scale: Any = 0.0) -> Any:
         size = times(v + 2 * k, log_half) - special.gammaln(k + 1) - special.gammaln(v + k + 1)
         return times(np.exp(size + shift), log_half - special.psi(v + k + 1))
 
-    total = stride * summed(term, 64, v, np.log(x / 2), log_scale - x, first, stride)
-    return where(v > -1, total, np.nan)
+    return stride * summed(term, 64, v, np.log(x / 2), log_scale - x, first, stride)
 
 
 def kve_order_slope(v: Any, x: Any, log_scale: Any = 0.0) -> Any:
@@ -101,11 +123,11 @@ def neighbours(function: Any, below: float, above: float) -> Function:
 def scaled(function: Any, below: float, above: float, rate: complex) -> Function:
     """The same, for a function that has been multiplied by ``exp(rate * x)``."""
     unscaled = neighbours(function, below, above)
-    return lambda v, x, y: unscaled(v, x, y) + rate * y
+    return lambda v, x, y: scaled_slope(v, x, y, rate, unscaled(v, x, y))
 
 
 def ive_slope(v: Any, x: Any, y: Any) -> Any:
-    return (special.ive(v - 1.0, x) + special.ive(v + 1.0, x)) / 2 - np.sign(x) * y
+    return scaled_slope(v, x, y, -np.sign(x), neighbours(special.ive, 1, 1)(v, x, y))
 
 
 for _function in special.jv, special.yv, special.hankel1, special.hankel2:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from adcompiler_rules.helpers import where
 from adcompiler_rules.kinds import Elementwise, Function
 from adcompiler_rules.primitives import times
 from adcompiler_rules.registry import elementwise, lookup
@@ -17,7 +18,7 @@ from adcompiler_rules.scipy.special.incomplete import (
     gamma_shape_slope,
     log_of_share,
 )
-from adcompiler_rules.scipy.support import available, double, unknown, where
+from adcompiler_rules.scipy.support import available, double, unknown
 
 
 def negated(partial: Function) -> Function:

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from adcompiler_rules.helpers import as_array, as_inexact, as_operand, as_result
+from adcompiler_rules.helpers import as_array, as_inexact, as_operand, as_result, where
 from adcompiler_rules.numpy.reductions import logsumexp as positive_logsumexp
 from adcompiler_rules.numpy.reductions import safe_shift
 from adcompiler_rules.partials import DEGREE, LN2, LN10
-from adcompiler_rules.primitives import times
+from adcompiler_rules.primitives import times, unsupported
 from adcompiler_rules.registry import composite, elementwise, jvp_rule, stepwise
-from adcompiler_rules.scipy.support import available, power_series, where
+from adcompiler_rules.scipy.support import available, power_series
 
 # Logistic functions
 
@@ -36,17 +36,24 @@ def logsumexp(
     return as_result(size), np.sign(total)
 
 
+def below_peak(x: Any, axis: Any) -> Any:
+    """The peak is differentiated too, or the slope ``1 - p`` of a likely class would cancel."""
+    x = as_inexact(as_array(x))
+    if np.iscomplexobj(x):
+        unsupported("the argument is complex")
+    peak = np.max(x, axis=axis, keepdims=True)
+    return x - np.where(np.isfinite(peak), peak, 0)
+
+
 @composite(special.softmax)
 def softmax(x: Any, axis: Any = None) -> Any:
-    x = as_inexact(as_array(x))
-    terms = np.exp(x - safe_shift(x, axis, np.max))
+    terms = np.exp(below_peak(x, axis))
     return terms / np.sum(terms, axis=axis, keepdims=True)
 
 
 @composite(special.log_softmax)
 def log_softmax(x: Any, axis: Any = None) -> Any:
-    x = as_inexact(as_array(x))
-    shifted = x - safe_shift(x, axis, np.max)
+    shifted = below_peak(x, axis)
     return shifted - np.log(np.sum(np.exp(shifted), axis=axis, keepdims=True))
 
 

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from adcompiler_rules.helpers import where
 from adcompiler_rules.kinds import Function
 from adcompiler_rules.primitives import times
 from adcompiler_rules.registry import elementwise, jvp_rule
 from adcompiler_rules.scipy.special.quadrature import summed
-from adcompiler_rules.scipy.support import double, power_series, where
+from adcompiler_rules.scipy.support import double, power_series
 
 # Complete integrals. The closed forms cancel near m = 0, where the series take over.
 
@@ -20,9 +21,8 @@ E_SLOPE = tuple(k * _K_SERIES[k] / (1 - 2 * k) for k in range(1, 11))
 SMALL = 0.03
 
 
-def ellipk_slope(m: Any, rest: Any, k: Any) -> Any:
-    """``rest`` is 1 - m, and k the integral."""
-    closed = (special.ellipe(m) - times(rest, k)) / rest / (2 * m)
+def ellipk_slope(m: Any, k: Any) -> Any:
+    closed = (special.ellipe(m) - times(1 - m, k)) / (1 - m) / (2 * m)
     return where(np.abs(m) < SMALL, power_series(K_SLOPE, m), closed)
 
 
@@ -30,8 +30,8 @@ def ellipe_slope(m: Any, e: Any) -> Any:
     return where(np.abs(m) < SMALL, power_series(E_SLOPE, m), (e - special.ellipk(m)) / (2 * m))
 
 
-elementwise(special.ellipk, lambda m, y: ellipk_slope(m, 1 - m, y))
-elementwise(special.ellipkm1, lambda p, y: -ellipk_slope(1 - p, p, y))
+elementwise(special.ellipk, ellipk_slope)
+elementwise(special.ellipkm1, lambda p, y: -special.elliprd(0.0, 1.0, p) / 6)
 elementwise(special.ellipe, ellipe_slope)
 
 # Incomplete integrals
@@ -50,7 +50,7 @@ def radicand(phi: Any, m: Any) -> Any:
 
 def first_kind_slope(phi: Any, m: Any) -> Any:
     quarters, cube, square, last = reduced(phi, m)
-    whole = times(quarters, ellipk_slope(m, 1 - m, special.ellipk(m)))
+    whole = times(quarters, ellipk_slope(m, special.ellipk(m)))
     return whole + cube * special.elliprd(square, 1.0, last) / 6
 
 
@@ -126,12 +126,33 @@ def elliprg_slope(x: Any, y: Any, z: Any) -> Any:
     return special.elliprf(x, y, z) / 4 - times(z, special.elliprd(x, y, z)) / 12
 
 
+def principal(pole: Any, across: Any, clear: Any) -> Any:
+    """Where ``pole`` is negative, the path crosses it and the integral is a principal value."""
+    return where((np.real(pole) < 0) & (np.imag(pole) == 0), across, clear)
+
+
+def by_partial_fractions(x: Any, y: Any, z: Any, p: Any, j: Any) -> Any:
+    """The slope in x of ``j = elliprj(x, y, z, p)``. It cancels if p is near x."""
+    return (special.elliprd(y, z, x) - j) / (x - p) / 2
+
+
+def elliprj_slope(x: Any, y: Any, z: Any, p: Any, j: Any) -> Any:
+    return principal(p, by_partial_fractions(x, y, z, p, j), -third_kind_moment(x, y, z, p, x) / 2)
+
+
+def elliprj_pole_slope(x: Any, y: Any, z: Any, p: Any, j: Any) -> Any:
+    """The integral is homogeneous of degree -3/2."""
+    turns = (x, y, z), (y, z, x), (z, x, y)
+    others = sum([times(a, by_partial_fractions(a, b, c, p, j)) for a, b, c in turns])
+    return principal(p, -(1.5 * j + others) / p, -third_kind_moment(x, y, z, p, p))
+
+
 elementwise(special.elliprf, *rotations(lambda x, y, z: -special.elliprd(x, y, z) / 6))
 elementwise(special.elliprg, *rotations(elliprg_slope))
 elementwise(
     special.elliprc,
-    lambda x, y, _: -special.elliprd(y, y, x) / 6,
-    lambda x, y, _: -special.elliprd(x, y, y) / 3,
+    lambda x, y, c: principal(y, (1 / np.sqrt(x) - c) / (x - y) / 2, -special.elliprd(y, y, x) / 6),
+    lambda x, y, c: principal(y, (c - np.sqrt(x) / y) / (x - y) / 2, -special.elliprd(x, y, y) / 3),
 )
 elementwise(
     special.elliprd,
@@ -142,10 +163,10 @@ elementwise(
 )
 elementwise(
     special.elliprj,
-    lambda x, y, z, p, _: -0.5 * third_kind_moment(x, y, z, p, x),
-    lambda x, y, z, p, _: -0.5 * third_kind_moment(x, y, z, p, y),
-    lambda x, y, z, p, _: -0.5 * third_kind_moment(x, y, z, p, z),
-    lambda x, y, z, p, _: -third_kind_moment(x, y, z, p, p),
+    elliprj_slope,
+    lambda x, y, z, p, j: elliprj_slope(y, x, z, p, j),
+    lambda x, y, z, p, j: elliprj_slope(z, x, y, p, j),
+    elliprj_pole_slope,
     real_only=True,
 )
 elementwise(

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from adcompiler_rules.helpers import where
 from adcompiler_rules.partials import TWO_BY_ROOT_PI
 from adcompiler_rules.primitives import times
 from adcompiler_rules.registry import elementwise, jvp_rule
-from adcompiler_rules.scipy.support import double, power_series, where
+from adcompiler_rules.scipy.support import double, power_series
 
 ROOT_TWO, ROOT_TAU = math.sqrt(2), math.sqrt(math.tau)
 
@@ -69,7 +70,8 @@ def voigt_derivatives(x: Any, sigma: Any, gamma: Any) -> Any:
     profile = special.wofz(z / (ROOT_TWO * sigma)) / (ROOT_TAU * sigma)
     slope = (1j / np.pi - z * profile) / sigma**2
     curvature = -(profile + z * slope) / sigma**2
-    is_far, u, scale = np.abs(z) > 15 * sigma, (sigma / z) ** 2, 1j / np.pi / z / z
+    is_far = (np.abs(z) > 15 * sigma) & (sigma >= 0)
+    u, scale = (sigma / z) ** 2, 1j / np.pi / z / z
     return (
         where(is_far, -scale * power_series(ODD_FACTORIALS, u), slope),
         where(is_far, scale / z * power_series(VOIGT_CURVATURE, u), curvature),
@@ -94,7 +96,7 @@ def fresnel(z: Any, /) -> Any:
 
 
 def expn_slope(n: Any, x: Any, y: Any) -> Any:
-    return -where(n < 1, y * (1 + 1 / x), special.expn(np.maximum(n, 1) - 1, x))
+    return where(n < 1, 1 + 1 / x, 1.0), -where(n < 1, y, special.expn(np.maximum(n, 1) - 1, x))
 
 
 elementwise(special.expi, lambda x, y: np.exp(x / 2) / x * np.exp(x / 2))

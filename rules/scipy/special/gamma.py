@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from adcompiler_rules.helpers import as_array, as_operand, as_result, cast
+from adcompiler_rules.helpers import as_array, as_operand, as_result, cast, where
 from adcompiler_rules.primitives import times, unsupported
 from adcompiler_rules.registry import composite, elementwise, stepwise
 from adcompiler_rules.scipy.special.quadrature import summed
-from adcompiler_rules.scipy.support import double, unknown, where
+from adcompiler_rules.scipy.support import double, unknown
 
 
 def psi_rise(x: Any, step: Any) -> Any:
@@ -21,41 +21,83 @@ def psi_rise(x: Any, step: Any) -> Any:
     return where((x > 100) & (end > 100), series, special.psi(end) - special.psi(x))
 
 
+# Products and quotients of gamma functions are smooth at a pole of the denominator, and where two
+# poles cancel. There reflection takes over: 1 / gamma(x) = gamma(1 - x) sin(pi x) / pi.
+
+CLOSE = 0.01
+
+
+def sin_pi(x: Any) -> Any:
+    """Exactly zero at whole numbers."""
+    whole = np.rint(np.real(x))
+    return (1 - 2 * (whole % 2)) * np.sin(np.pi * (x - whole))
+
+
+def off_pole(x: Any) -> Any:
+    """About how far x is from a pole of the gamma function, up to 1."""
+    return where(x < 0.5, np.abs(sin_pi(x)), 1.0)
+
+
+def psi_gap(x: Any, step: Any) -> Any:
+    """``psi_rise``, which for a whole step stays finite where both ends are at poles."""
+    is_left = (x < CLOSE) & (x + step < CLOSE)
+    rise = psi_rise(where(is_left, 1 - x - step, x), step)
+    return where(is_left, times(sin_pi(step), np.pi / sin_pi(x) / sin_pi(x + step)) - rise, rise)
+
+
+def reflected_slope(x: Any, rate: Any) -> Any:
+    """Of ``f(x) / gamma(x)``, over ``f(x) * gamma(1 - x)``. ``rate`` is the slope of ``log(f)``."""
+    return np.cos(np.pi * x) + sin_pi(x) / np.pi * (rate - special.psi(1 - x))
+
+
+def quotient_slope(top: Any, bottom: Any, y: Any, rate: Any, reflected: Any) -> Any:
+    """Of ``y = c * gamma(top) / gamma(bottom)``, as both arguments rise together.
+
+    ``rate`` is the slope of ``log(y)``. ``reflected`` is ``c * gamma(top) * gamma(1 - bottom)``.
+    """
+    vanishes = off_pole(bottom) < CLOSE * off_pole(top)
+    near_zero = reflected_slope(bottom, special.psi(top))
+    return where(vanishes, near_zero, rate), where(vanishes, reflected, y)
+
+
 def rgamma_slope(x: Any, y: Any) -> Any:
-    """The reflection formula holds at the zeros, where psi has its poles."""
-    turn = np.cos(np.pi * x) - np.sin(np.pi * x) * special.psi(1 - x) / np.pi
-    return where(np.real(x) < 0.5, special.gamma(1 - x) * turn, -y * special.psi(x))
+    reflected = special.gamma(1 - x) * reflected_slope(x, 0.0)
+    return where((np.real(x) < 0.5) & (np.abs(np.imag(x)) < 1), reflected, -y * special.psi(x))
 
 
-def slope_at_zeros(x: Any) -> Any:
-    return rgamma_slope(x, special.rgamma(x))
-
-
-def binom_top_slope(n: Any, k: Any, y: Any) -> Any:
-    at_zero = special.poch(k + 1, n - k) * slope_at_zeros(n - k + 1)
-    return where(y == 0, at_zero, y * psi_rise(n - k + 1, k))
-
-
-def binom_bottom_slope(n: Any, k: Any, y: Any) -> Any:
-    low, high = np.minimum(k, n - k) + 1, np.maximum(k, n - k) + 1
-    at_zero = np.sign(n - 2 * k) * special.poch(high, low - 1) * slope_at_zeros(low)
-    return where(y == 0, at_zero, y * psi_rise(k + 1, n - 2 * k))
+def beta_slope(a: Any, b: Any, y: Any) -> Any:
+    reflected = special.beta(a, 1 - (a + b)) * np.pi / sin_pi(b)
+    return quotient_slope(a, a + b, y, -psi_gap(a, b), reflected)
 
 
 def poch_slope(x: Any, m: Any, y: Any) -> Any:
-    return where(y == 0, special.gamma(x + m) * slope_at_zeros(x), y * psi_rise(x, m))
+    reflected = special.beta(x + m, 1 - x) * special.gamma(m + 1.0)
+    return quotient_slope(x + m, x, y, psi_gap(x, m), reflected)
 
 
-elementwise(special.gamma, lambda x, y: y * special.psi(x))
+def binom_top_slope(n: Any, k: Any, y: Any) -> Any:
+    return quotient_slope(n + 1, n - k + 1, y, psi_gap(n - k + 1, k), special.beta(n + 1, k - n))
+
+
+def binom_bottom_slope(n: Any, k: Any, y: Any) -> Any:
+    """The two arguments in the denominator move apart. That nearer to a pole is reflected."""
+    is_first = off_pole(k + 1) < off_pole(n - k + 1)
+    near, far = where(is_first, k, n - k) + 1, where(is_first, n - k, k) + 1
+    reflected = special.beta(n + 1, 1 - near) * reflected_slope(near, special.psi(far))
+    near_zero = where(is_first, reflected, -reflected)
+    return where(off_pole(near) < CLOSE, near_zero, y * psi_rise(k + 1, n - 2 * k))
+
+
+elementwise(special.gamma, lambda x, y: (special.psi(x), y))
 elementwise(special.rgamma, rgamma_slope)
 elementwise(special.gammaln, lambda x, y: special.psi(x))
 elementwise(special.loggamma, lambda x, y: special.psi(x))
 elementwise(special.psi, lambda x, y: special.polygamma(1, x), real_only=True)
 elementwise(special.polygamma, unknown, lambda n, x, y: special.polygamma(n + 1, x))
-elementwise(special.betaln, lambda a, b, y: -psi_rise(a, b), lambda a, b, y: -psi_rise(b, a))
-elementwise(special.beta, lambda a, b, y: -y * psi_rise(a, b), lambda a, b, y: -y * psi_rise(b, a))
+elementwise(special.betaln, lambda a, b, y: -psi_gap(a, b), lambda a, b, y: -psi_gap(b, a))
+elementwise(special.beta, beta_slope, lambda a, b, y: beta_slope(b, a, y))
 elementwise(special.binom, binom_top_slope, binom_bottom_slope)
-elementwise(special.poch, poch_slope, lambda x, m, y: times(y, special.psi(x + m)))
+elementwise(special.poch, poch_slope, lambda x, m, y: (special.psi(x + m), y))
 stepwise(special.gammasgn)
 
 

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from adcompiler_rules.helpers import as_operand
+from adcompiler_rules.helpers import as_operand, where
 from adcompiler_rules.kinds import Function
 from adcompiler_rules.primitives import times
 from adcompiler_rules.registry import composite, elementwise, jvp_rule, pure
-from adcompiler_rules.scipy.support import available, unknown, where
+from adcompiler_rules.scipy.support import available, unknown
 
 
 def in_argument(function: Any, slope: Function) -> None:
@@ -88,10 +88,25 @@ pure(*available(special, "roots_legendre roots_hermite roots_hermitenorm roots_l
 # Associated Legendre functions
 
 
+def lpmv_end_slope(m: Any, v: Any, x: Any) -> Any:
+    """Near x = 1, where the function is ``(1 - x * x) ** (|m| / 2)`` times a series in 1 - x."""
+    k, s, z = np.abs(m) * 1.0, (1 - x) * (1 + x), (1 - x) / 2
+    scale = where(m > 0, (-1.0) ** k * special.poch(v - k + 1, 2 * k), 1.0)
+    a, b, c = k - v, k + v + 1, k + 1
+    series, d_series = special.hyp2f1(a, b, c, z), special.hyp2f1(a + 1, b + 1, c + 1, z)
+    slope = k * x * np.power(s, k / 2 - 1) * series + np.power(s, k / 2) * a * b / c / 2 * d_series
+    return -times(scale * special.rgamma(c) / 2**k, slope)
+
+
 def lpmv_slope(m: Any, v: Any, x: Any) -> Any:
-    """At x = 1 and x = -1 it is NaN unless m is zero."""
+    """The recurrence is 0 / 0 at the ends. For a whole degree, one end mirrors the other."""
     inside = (v + 1) * x * special.lpmv(m, v, x) - times(v - m + 1, special.lpmv(m, v + 1, x))
-    return where(m == 0, legendre_slope(v, x), inside / ((1 - x) * (1 + x)))
+    is_mirrored = (x < 0) & (v % 1 == 0)
+    t = where(is_mirrored, -x, x)
+    is_end = (1 - t) * (1 + v * v) < 0.01
+    end = lpmv_end_slope(m, v, where(is_end, t, 1.0))
+    end = where(is_mirrored & ((v + m) % 2 == 0), -end, end)
+    return where(m == 0, legendre_slope(v, x), where(is_end, end, inside / ((1 - x) * (1 + x))))
 
 
 in_argument(special.lpmv, lpmv_slope)

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from adcompiler_rules.helpers import where
 from adcompiler_rules.primitives import times
 from adcompiler_rules.scipy.special.gamma import psi_rise
 from adcompiler_rules.scipy.special.quadrature import tail_integral
-from adcompiler_rules.scipy.support import double, where
+from adcompiler_rules.scipy.support import double
 
 HUGE = 1e300  # Stands for infinity, where two infinite terms would meet.
 
@@ -22,9 +23,16 @@ def capped(x: Any) -> Any:
     return where(x > HUGE, HUGE, double(x))
 
 
+def simple_zero(a: Any, x: Any) -> tuple[Any, Any]:
+    """``x ** (a - 1)`` as a factor and an exponent of x. A logarithm would hide its slope at 0."""
+    is_simple = (x == 0) & (a == 2)
+    return where(is_simple, x, 1.0), where(is_simple, a - 2, a - 1)
+
+
 def gamma_density(a: Any, x: Any) -> Any:
     a, x = double(a), capped(x)
-    return np.exp(special.xlogy(a - 1, x) - x - special.gammaln(a))
+    factor, power = simple_zero(a, x)
+    return factor * np.exp(special.xlogy(power, x) - x - special.gammaln(a))
 
 
 def gamma_shape_slope(a: Any, x: Any) -> Any:
@@ -43,7 +51,10 @@ def gamma_shape_slope(a: Any, x: Any) -> Any:
 
 def beta_density(a: Any, b: Any, x: Any) -> Any:
     a, b = double(a), double(b)
-    return np.exp(special.xlogy(a - 1, x) + special.xlog1py(b - 1, -x) - special.betaln(a, b))
+    (left, p), (right, q) = simple_zero(a, x), simple_zero(b, 1 - x)
+    return (
+        left * right * np.exp(special.xlogy(p, x) + special.xlog1py(q, -x) - special.betaln(a, b))
+    )
 
 
 def log_of_share(x: Any, rest: Any) -> Any:
@@ -53,7 +64,9 @@ def log_of_share(x: Any, rest: Any) -> Any:
 
 def beta_shape_slope(a: Any, b: Any, x: Any, rest: Any) -> Any:
     """Of ``betainc(a, b, x)`` in a. ``rest`` is 1 - x, which the caller may know more exactly."""
-    a, b, x, rest = double(a), double(b), double(x), double(rest)
+    # SciPy takes the limit at a shape of zero.
+    a, b = [double(shape) + 1e-100 * (shape == 0) for shape in (a, b)]
+    x, rest = double(x), double(rest)
     # The upper tail is the lower tail of the mirror image, in which a is the second shape.
     is_lower = where(x < 0.5, x * (a + b + 2) < a + 1, rest * (a + b + 2) > b + 1)
     log_x, log_rest = log_of_share(x, rest), log_of_share(rest, x)

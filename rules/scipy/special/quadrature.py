@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler_rules.helpers import as_result
-from adcompiler_rules.scipy.support import where
+from adcompiler_rules.helpers import as_result, where
 
 NEGLIGIBLE = 38.0  # An integrand may be dropped where it has fallen by this power of e.
 CHUNK = 2**15  # Terms computed at a time, which keeps them in the cache.
