@@ -32,6 +32,9 @@ class Tracker(Protocol):
 
     def refuse(self, cause: str, remedy: str) -> NoReturn: ...
 
+    def refuse_at_nan(self, cause: str, remedy: str) -> None:
+        """Refuse only if a NaN, which stands for an unknown slope, reaches the derivative."""
+
 
 Arguments = tuple[Any, ...]
 Keywords = dict[str, Any]

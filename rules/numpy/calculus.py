@@ -14,6 +14,7 @@ from adcompiler_rules.helpers import (
     conj,
     normalize_axes,
     normalize_axis,
+    where,
 )
 from adcompiler_rules.primitives import convolve_times
 from adcompiler_rules.registry import composite, vjp_rule
@@ -23,7 +24,7 @@ from adcompiler_rules.registry import composite, vjp_rule
 def interp(
     x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
 ) -> Any:
-    """At a knot the slope is that of the piece to its right."""
+    """At a knot the slope is that of the piece to its right, or if that has none, to its left."""
     x, xp, fp = cast(as_operand(x), np.float64), cast(as_array(xp), np.float64), as_array(fp)
     fp = cast(fp, np.result_type(fp, np.float64))
     if xp.ndim != 1 or xp.shape != fp.shape or len(xp) == 0:
@@ -37,10 +38,18 @@ def interp(
         return interp(x % period, xp, np.concatenate([fp[-1:], fp, fp[:1]]))
     after = np.searchsorted(xp, x, "right")
     i, j = np.maximum(after - 1, 0), np.minimum(after, len(xp) - 1)
-    slope = (fp[j] - fp[i]) / np.where(i == j, 1, xp[j] - xp[i])
-    y = fp[i] + slope * np.where(np.isinf(x), 0, x - xp[i])
-    y = y if left is None else np.where(x < xp[0], left, y)
-    return as_result(y if right is None else np.where(x > xp[-1], right, y))
+    is_knot = x == xp[i]
+    j = where(is_knot & ((i == j) | ~np.isfinite(fp[j])), np.maximum(i - 1, 0), j)
+    i = where(~is_knot & np.isinf(xp[i]), j, i)
+    start, stop, near, far = xp[i], xp[j], fp[i], fp[j]
+    # Whatever is not a finite line is masked before any arithmetic, which would warn.
+    is_line = (start != stop) & np.isfinite(start) & np.isfinite(near) & np.isfinite(far)
+    origin = where(is_line, start, 0)
+    rise = where(is_line, far, 0) - where(is_line, near, 0)
+    line = rise / (where(is_line, stop, 1) - origin) * (where(is_line, x, 0) - origin)
+    y = where(x == x, near + where(is_line | is_knot | (i == j), line, far), x)
+    y = y if left is None else where(x < xp[0], left, y)
+    return as_result(y if right is None else where(x > xp[-1], right, y))
 
 
 def spread_along(steps: Any, axis: int, ndim: int) -> Any:

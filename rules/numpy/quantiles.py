@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler_rules.helpers import as_array, as_operand, as_result, cast, normalize_axes
+from adcompiler_rules.helpers import as_array, as_operand, as_result, cast, normalize_axes, where
 from adcompiler_rules.numpy.indexing import positions_along
 from adcompiler_rules.numpy.products import grouped
 from adcompiler_rules.numpy.statistics import mean, summands
@@ -72,14 +72,17 @@ def quantiles(a: Any, q: Any, axis: Any, method: str, keepdims: bool, skips_nan:
     place = place_among(n, as_array(q)[(..., *(None,) * (lanes.ndim - 1))], method)
     floor = np.floor(place)
     below = np.maximum(np.minimum(cast(floor, np.intp), n - 1), 0)
-    above = np.maximum(np.minimum(cast(floor, np.intp) + 1, n - 1), 0)
+    # At the last sample, the line comes from the one before.
+    step = where(place == n - 1, -1, 1)
+    above = np.maximum(np.minimum(cast(floor, np.intp) + step, n - 1), 0)
     if skips_nan:
         order = np.argsort(lanes, axis=0, kind="stable")
     else:
         order = np.argpartition(lanes, np.concatenate([below, above, n - 1], None), axis=0)
     y = of_rank(lanes, order, below)
     if method not in DISCRETE:
-        y = y + (of_rank(lanes, order, above) - y) * cast(place - floor, np.result_type(a, q))
+        share = cast(step * (place - floor), np.result_type(a, q))
+        y = y + (of_rank(lanes, order, above) - y) * share
     return as_result(y) if skips_nan or a.dtype.kind != "f" else unless_nan(y, lanes, order)
 
 

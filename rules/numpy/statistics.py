@@ -12,6 +12,7 @@ from adcompiler_rules.helpers import (
     as_result,
     as_tuple,
     cast,
+    rounded_into,
     size_of,
     squared_magnitude,
     transposed,
@@ -203,4 +204,4 @@ def corrcoef(x: Any, y: Any = None, rowvar: bool = True) -> Any:
         unsupported("the samples are complex")
     spread = np.sqrt(np.diagonal(c))
     r = c / spread[:, None] / spread
-    return r[0, 0] if y is None and np.ndim(x) < 2 else np.clip(r, -1, 1)
+    return r[0, 0] if y is None and np.ndim(x) < 2 else rounded_into(r, -1, 1)

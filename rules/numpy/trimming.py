@@ -1,7 +1,8 @@
 """Functions that drop the zeros at the ends of a sequence, as polynomials do with coefficients.
 
 A zero that moves with the variables would come back under any change, and there is no place left
-for its derivative. So what is kept gets an infinite slope in it. Constant zeros are not affected.
+for its derivative. So what is kept gets a slope of NaN in it, and the call is refused if that NaN
+reaches the derivative. It stops at a zero that is constant, or is multiplied by one.
 """
 
 from typing import Any
@@ -9,17 +10,35 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import polyutils
 
+from adcompiler_rules.containers import Tracker, follows
 from adcompiler_rules.helpers import as_inexact
 from adcompiler_rules.plain.substitutes import substitute
-from adcompiler_rules.primitives import frozen, unsupported
-from adcompiler_rules.registry import composite
+from adcompiler_rules.primitives import frozen, times, unsupported, unsupported_if
 
 
 def without(kept: Any, dropped: Any) -> Any:
-    """``kept``, with no finite derivative in the elements ``dropped``, which are nearly zero."""
-    if kept.dtype.kind not in "fc" or len(dropped) == 0:
+    """``kept``, with no derivative in the elements ``dropped``, which are nearly zero."""
+    unsupported_if(len(dropped) > 0, "a zero is dropped from the end of a sequence")
+    return kept
+
+
+def with_unknown_slope(kept: Any, dropped: Any) -> Any:
+    return kept + np.sum(times(dropped - frozen(dropped), np.nan))
+
+
+@follows(without)
+def follow_without(tracker: Tracker, kept: Any, dropped: Any) -> Any:
+    if len(dropped) == 0 or not tracker.varies(dropped):
         return kept
-    return kept + np.sum(np.sqrt(dropped - frozen(dropped)))
+    tracker.refuse_at_nan(
+        "a zero is dropped from the end of a sequence, although it varies with the arguments",
+        "keep the coefficients in an array, for np.polyval, np.convolve or Polynomial(c)(x)",
+    )
+    return tracker.follow(with_unknown_slope, kept, dropped)
+
+
+def like(sequence: Any, a: Any) -> Any:
+    return a if isinstance(sequence, np.ndarray) else type(sequence)(a.tolist())
 
 
 def nonzero_span(a: Any) -> tuple[int, int]:
@@ -27,12 +46,10 @@ def nonzero_span(a: Any) -> tuple[int, int]:
     return (int(found[0]), int(found[-1]) + 1) if len(found) else (0, 0)
 
 
-@composite(polyutils.trimseq)
+@substitute(polyutils.trimseq)
 def trimseq(seq: Any) -> Any:
-    if not isinstance(seq, np.ndarray):
-        unsupported("the sequence is not an array")
     stop = max(nonzero_span(seq)[1], 1)
-    return without(seq[:stop], seq[stop:])
+    return seq if stop >= len(seq) else like(seq, without(*np.split(np.asarray(seq), [stop])))
 
 
 @substitute(np.trim_zeros)
@@ -47,7 +64,7 @@ def trim_zeros(filt: Any, trim: str = "fb", axis: Any = None) -> Any:
         unsupported("np.trim_zeros drops every element, and their derivatives with them")
     start, stop = start if "f" in trim else 0, stop if "b" in trim else len(a)
     kept = without(a[start:stop], np.concatenate([a[:start], a[stop:]]))
-    return kept if isinstance(filt, np.ndarray) else type(filt)(kept.tolist())
+    return like(filt, kept)
 
 
 def as_coefficients(p: Any) -> Any:

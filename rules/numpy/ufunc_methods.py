@@ -21,11 +21,11 @@ from adcompiler_rules.helpers import (
 )
 from adcompiler_rules.numpy.products import grouped
 from adcompiler_rules.numpy.reductions import logsumexp
-from adcompiler_rules.primitives import unsupported
-from adcompiler_rules.registry import composite, extension
+from adcompiler_rules.primitives import unsupported, unsupported_if
+from adcompiler_rules.registry import composite, constant, extension
 
-ASSOCIATIVE = (np.add, np.multiply, np.maximum, np.minimum, np.fmax, np.fmin)
-ASSOCIATIVE += (np.logaddexp, np.logaddexp2, np.hypot)  # type: ignore[assignment]
+EXTREMES = (np.maximum, np.minimum, np.fmax, np.fmin)
+ASSOCIATIVE = (np.add, np.multiply, np.logaddexp, np.logaddexp2, np.hypot, *EXTREMES)
 
 
 def working_copy(ufunc: Any, a: Any, dtype: Any) -> Any:
@@ -36,35 +36,68 @@ def working_copy(ufunc: Any, a: Any, dtype: Any) -> Any:
     return a.astype(kind if dtype is None else dtype, order="C")
 
 
+def stepper(ufunc: Any, values: Any) -> Any:
+    """A function that stores the ``ufunc`` of two parts of ``values`` in a third.
+
+    For an extreme it counts the ties behind each element, so that all get equal shares.
+    """
+    counts_ties = any([ufunc is f for f in EXTREMES]) and values.dtype.kind == "f"
+    ties = np.ones(values.shape, np.intp) if counts_ties else None
+
+    def step(into: Any, first: Any, second: Any) -> None:
+        a, b = values[first], values[second]
+        y = ufunc(a, b)
+        if ties is not None:
+            m, n = ties[first] * (a == y), ties[second] * (b == y)
+            total, is_tied = np.maximum(m + n, 1), (a == b) & np.isfinite(a)
+            gap = np.where(is_tied, b, 0) - np.where(is_tied, a, 0)
+            y, ties[into] = y - gap * ((m - n) / (2 * total)), total
+        values[into] = y
+
+    return step
+
+
 def fold_segments(ufunc: Any, is_associative: bool, values: Any, lengths: Any) -> Any:
     """Reduce each run of ``lengths`` rows, none of which is empty. ``values`` is overwritten."""
     starts, reach = np.cumsum(lengths) - lengths, 1
     longest = int(np.max(lengths, initial=0))
     ranks = np.arange(len(values)) - np.repeat(starts, lengths)
-    room = np.repeat(lengths, lengths) - ranks
+    room, step = np.repeat(lengths, lengths) - ranks, stepper(ufunc, values)
     while reach < longest:
         if is_associative:
             near = np.flatnonzero((ranks % (2 * reach) == 0) & (room > reach))
         else:
             near = starts[lengths > reach]
-        values[near] = ufunc(values[near], values[near + reach])
+        step(near, near, near + reach)
         reach += reach if is_associative else 1
     return values[starts]
 
 
 def fold(ufunc: Any, is_associative: bool, rows: Any) -> Any:
     """Reduce along the first axis, which is not empty. ``rows`` is overwritten."""
-    n = len(rows)
+    n, step = len(rows), stepper(ufunc, rows)
     while is_associative and n > 1:
         half = n // 2
-        rows[:half] = ufunc(rows[:half], rows[n - half : n])
+        step(slice(half), slice(half), slice(n - half, n))
         n -= half
     for k in range(1, n):
-        rows[0] = ufunc(rows[0], rows[k])
+        step(0, 0, k)
     return as_result(rows[0, ...].copy())
 
 
+def numpy_disagrees(name: str, y: Any, array: Any, axis: Any, dtype: Any, initial: Any) -> bool:
+    options = {} if initial is None else {"initial": initial}
+    with np.errstate(all="ignore"):
+        own = getattr(np, name).reduce(array, axis, dtype, **options)
+    return not np.allclose(own, y, rtol=1e-4, atol=0, equal_nan=True)
+
+
+constant(numpy_disagrees, result=lambda *_: False)
+
+
 def reducing(ufunc: Any) -> Any:
+    # With AVX-512, NumPy 2.4 skips the middle terms of these along the innermost axis.
+    suspect = ufunc.__name__ if ufunc in (np.power, np.arctan2) else None
     is_associative, identity = ufunc in ASSOCIATIVE, ufunc.identity
     # What can stand in for the elements that `where` leaves out.
     neutral = np.nan if ufunc is np.fmax or ufunc is np.fmin else identity
@@ -94,6 +127,9 @@ def reducing(ufunc: Any) -> Any:
         if len(rows) == 0:
             raise ValueError("zero-size array to a reduction operation which has no identity")
         y = fold(ufunc, is_associative, rows.copy())
+        if suspect is not None:
+            is_faulty = numpy_disagrees(suspect, y, as_array(array), axis, dtype, initial)
+            unsupported_if(is_faulty, "NumPy skips terms of this reduction on this processor")
         return as_result(np.expand_dims(y, axes)) if keepdims else y
 
     return reduce
@@ -116,10 +152,11 @@ def accumulating(ufunc: Any) -> Any:
     def accumulate(array: Any, /, axis: int = 0, dtype: Any = None) -> Any:
         a, axis = array_and_axis(array, axis)
         running, reach = working_copy(ufunc, a, dtype), 1
+        step = stepper(ufunc, running)
         while reach < a.shape[axis]:
             near = along(axis, slice(-reach) if is_associative else reach - 1)
             far = along(axis, slice(reach, None) if is_associative else reach)
-            running[far] = ufunc(running[near], running[far])
+            step(far, near, far)
             reach += reach if is_associative else 1
         return running
 

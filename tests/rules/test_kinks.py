@@ -152,18 +152,6 @@ def test_second_derivative_of_a_square_survives_a_zero_cotangent():
     assert hessian(lambda x: np.sum(np.sin(x) ** 2), np.zeros(1)) == 2
 
 
-NO_DERIVATIVE = {
-    "a trimmed coefficient": (lambda p: np.poly1d(p)(2.0), [0, 1]),
-    "coefficients that are all zero": (lambda p: np.poly1d(p)(2.0), [0, 0]),
-    "a trimmed term of a series": (lambda c: np.polynomial.polynomial.polyadd(c, 1)[0], [1, 0]),
-}
-
-
-@pytest.mark.parametrize(("f", "point"), NO_DERIVATIVE.values(), ids=NO_DERIVATIVE)
-def test_a_derivative_that_does_not_exist_is_not_finite(f, point):
-    assert not np.isfinite(ad.grad(f)(as_point(point))).all()
-
-
 DECLINED = {
     "an unknown keyword": lambda x: np.add(x, x, signature="dd->d"),
     "a mask for outer": lambda x: np.add.outer(x, x, out=np.eye(2), where=x > 2),

@@ -58,6 +58,8 @@ def taps(coordinate: Any, n: int, order: int, mode: str) -> tuple[Any, Any]:
     """The elements that each point reads along one axis, and their weights, on a new first axis."""
     shifted = coordinate + (0.0 if order % 2 else 0.5)
     cell = np.floor(shifted)
+    if order == 1 and mode not in ("grid-wrap", "grid-constant"):
+        cell = cell - (shifted == n - 1)  # The last sample has the slope from inside.
     weights = np.stack(basis(shifted - cell, order)) if order else np.ones((1, *cell.shape))
     places = cell.astype(np.intp) + np.reshape(np.arange(order + 1), (-1,) + (1,) * cell.ndim)
     places = places - order // 2

@@ -29,6 +29,7 @@ from adcompiler_rules.scipy.sparse.entries import (
     dropped_from,
     entries_of,
     filled,
+    has_added_zeros,
     is_sparse,
 )
 
@@ -38,6 +39,7 @@ HARMLESS = set(
     isspmatrix has_canonical_format has_sorted_indices __len__ __bool__ __repr__ keys values
     items get __contains__""".split()
 ) | {f"isspmatrix_{layout}" for layout in "csr csc coo dia bsr lil dok".split()}
+COUNTS = {"nnz", "getnnz", "size", "__len__"}
 # These give none either, but may reorder the entries.
 QUESTIONS = "nonzero count_nonzero argmax argmin __lt__ __le__ __gt__ __ge__ __eq__ __ne__"
 # These only call other functions of the library.
@@ -225,6 +227,8 @@ def own_call(tracker: Tracker, function: Any, args: Arguments, kwargs: Keywords)
         return PASS
     if name in _INDEXING:
         return _INDEXING[name](tracker, function, args, kwargs)
+    if name in COUNTS and has_added_zeros(args[0]):
+        return function(*constant_copy(args), **kwargs)
     is_question = name in HARMLESS and not (len(args) > 1 and tracker.varies(*args[1:]))
     if is_question or not tracker.varies(*map(_holdings, args[::-1]), *kwargs.values()):
         return function(*args, **kwargs)

@@ -2,7 +2,8 @@
 
 SciPy drops some entries whose value is zero, but such an entry still has a derivative. So a matrix
 keeps SciPy's own storage, and the dropped entries travel with its ``data``. The LIL and DOK
-formats, whose storage people edit directly, hold them as explicit zeros instead.
+formats, whose storage people edit directly, hold them as explicit zeros instead. Those are noted,
+and left out of the copies from which SciPy makes results and counts entries.
 """
 
 import bisect
@@ -17,6 +18,7 @@ from adcompiler_rules.containers.storage import Array, holds_floats, joined, lik
 
 REMEDY = "convert the matrix with .toarray(), or build it from (values, (rows, columns))"
 LISTED = "lil", "dok"  # These hold each float as an object.
+_ADDED = "_added_zeros"  # The attribute with those that SciPy would not store, by position.
 
 
 class Entries(NamedTuple):
@@ -167,7 +169,7 @@ def _listed_entries(tracker: Tracker, matrix: Any) -> Entries:
 def listed_item(matrix: Any, i: int, j: int) -> Any:
     """The very float that is stored there, or None."""
     if matrix.format == "dok":
-        return matrix.get((i, j), None)
+        return matrix.get((i, j) if len(matrix.shape) == 2 else j, None)
     place = bisect.bisect_left(matrix.rows[i], j)
     return matrix.data[i][place] if matrix.rows[i][place : place + 1] == [j] else None
 
@@ -177,6 +179,8 @@ def listed_item(matrix: Any, i: int, j: int) -> Any:
 
 def put(tracker: Tracker, matrix: Any, i: int, j: int, value: Any) -> None:
     """Store this very float in a LIL or DOK matrix, even if it is zero."""
+    if value == 0 and listed_item(matrix, i, j) is None:
+        vars(matrix).setdefault(_ADDED, {})[i, j] = value
     if matrix.format == "lil":
         place = bisect.bisect_left(matrix.rows[i], j)
         end = place + (matrix.rows[i][place : place + 1] == [j])
@@ -266,6 +270,10 @@ def _store(
         restore(tracker, matrix.data.reshape(-1)[: len(rows)], values, terms)
 
 
+def has_added_zeros(value: Any) -> bool:
+    return is_sparse(value) and _ADDED in vars(value)
+
+
 def constant_copy(value: Any) -> Any:
     """SciPy sorts and sums the entries of its arguments in place, so it gets copies."""
     if type(value) in (list, tuple) and any(map(_holds_matrix, value)):
@@ -273,6 +281,9 @@ def constant_copy(value: Any) -> Any:
     if not is_sparse(value):
         return value
     copy = value.copy()
+    for (i, j), zero in vars(value).get(_ADDED, {}).items():
+        if listed_item(value, i, j) is zero:
+            copy[(i, j)[-len(value.shape) :]] = 0
     if isinstance(getattr(copy, "data", None), Incomplete):
         copy.data = np.asarray(copy.data)
     return copy

@@ -7,7 +7,14 @@ import numpy as np
 from scipy import spatial, special
 from scipy.spatial import distance
 
-from adcompiler_rules.helpers import as_array, as_inexact, as_result, cast, squared_magnitude
+from adcompiler_rules.helpers import (
+    as_array,
+    as_inexact,
+    as_result,
+    cast,
+    rounded_into,
+    squared_magnitude,
+)
 from adcompiler_rules.kinds import Function
 from adcompiler_rules.primitives import matmul_times, times, unsupported
 from adcompiler_rules.registry import composite, vjp_rule
@@ -43,7 +50,8 @@ def minkowski(u: Any, v: Any, p: Any = 2, w: Any = None) -> Any:
         raise ValueError("p must be greater than 0")
     if p == np.inf:
         return cast(chebyshev(u, v, w), np.result_type(u, v, p, 0.0 if w is None else as_array(w)))
-    return np.sum(weighted(np.abs(u - v) ** p, w), axis=-1) ** (1 / p)
+    sizes = np.where((u == v) & (p > 1), u - v, np.abs(u - v))  # The power has no kink at zero.
+    return np.sum(weighted(sizes**p, w), axis=-1) ** (1 / p)
 
 
 def seuclidean(u: Any, v: Any, V: Any) -> Any:
@@ -58,7 +66,7 @@ def correlation(u: Any, v: Any, w: Any = None, centered: bool = True) -> Any:
     if centered:
         u, v = [x - np.sum(weighted(x, w), -1, keepdims=True) / total_weight(x, w) for x in (u, v)]
     lengths = np.sqrt(sqeuclidean(u, 0, w)) * np.sqrt(sqeuclidean(v, 0, w))
-    return np.clip(1 - np.einsum("...k,...k->...", weighted(u, w), v) / lengths, 0, 2)
+    return rounded_into(1 - np.einsum("...k,...k->...", weighted(u, w), v) / lengths, 0, 2)
 
 
 def total_weight(x: Any, w: Any) -> Any:
