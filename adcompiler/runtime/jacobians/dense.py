@@ -15,6 +15,7 @@ from adcompiler.runtime.jacobians.directions import TypedBasis, TypedDirections
 from adcompiler.runtime.jacobians.linearization import Linearization, Problem
 from adcompiler.runtime.jacobians.vectors import Vector, require_room
 from adcompiler.runtime.typed import Args, Task
+from adcompiler_rules import floating_errors
 from adcompiler_rules.cupy.arrays import is_array
 
 FEW_INPUTS = 16  # Forward mode costs little for so few, however few the outputs are.
@@ -38,7 +39,7 @@ def directions_for(problem: Problem, task: Task) -> tuple[TypedDirections, Args]
     """The typed code that takes many directions, if the call has any."""
     if problem.inputs.dtype.kind == "c" or nans.is_debugging():
         return None
-    task = replace(task, strict_errors="raise" in np.geterr().values())
+    task = replace(task, strict_errors=floating_errors.are_heard())
     compiled, leaves = dispatch.typed(task, problem.callee, problem.args, problem.kwargs)
     return (compiled, leaves) if isinstance(compiled, TypedDirections) else None
 

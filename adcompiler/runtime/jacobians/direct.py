@@ -11,6 +11,7 @@ from adcompiler.runtime.jacobians import dense
 from adcompiler.runtime.jacobians.directions import TypedDirections
 from adcompiler.runtime.jacobians.linearization import Problem
 from adcompiler.runtime.typed import Args
+from adcompiler_rules import floating_errors
 
 
 class Direct(NamedTuple):
@@ -22,7 +23,7 @@ class Direct(NamedTuple):
 
     def __call__(self, args: Args) -> Any:
         """The Jacobian, or None if the call must go the long way."""
-        if dynamic.is_running() or nans.is_debugging() or "raise" in np.geterr().values():
+        if dynamic.is_running() or nans.is_debugging() or floating_errors.are_heard():
             return None
         compiled = self.compiled
         if (leaves := compiled.match(self.callee, args, {})) is None:

@@ -15,6 +15,7 @@ from adcompiler.runtime import dispatch, nans
 from adcompiler.runtime.structures import float_leaves, is_float_leaf
 from adcompiler.runtime.typed import Args, Compiled, Task, TypedJvp
 from adcompiler.targets.tracebacks import attribute
+from adcompiler_rules import floating_errors
 from adcompiler_rules.primitives import has_nan, matmul_times, times
 
 _PLAIN: dict[object, Callable[..., Any]] = {times: operator.mul, matmul_times: np.matmul}
@@ -53,7 +54,7 @@ def task_for(target: str) -> Task:
 
 def quick_product(gradient: Any, args: Args, direction: Any) -> Any:
     """The tangent of ``gradient`` in its first argument, or None if it needs ``jvp``."""
-    if direction is None or nans.is_debugging() or "raise" in np.geterr().values():
+    if direction is None or nans.is_debugging() or floating_errors.are_heard():
         return None
     compiled: Compiled | None = _last.get(gradient)
     if compiled is None or (leaves := compiled.match(gradient, args, {})) is None:

@@ -8,10 +8,13 @@ from __future__ import annotations
 
 import operator
 import threading
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from types import ModuleType
+from typing import Any
 
+from adcompiler.compiling import compiling
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import NONE, ONE, Block, Function, Operand, Var, clone_op
@@ -47,6 +50,7 @@ def writer(helper_modules: Iterable[ModuleType] = ()) -> Writer:
     )
     empty = Writer(namespace)
     empty.supplied["__njit__"] = caching.njit
+    empty.supplied["__audited__"] = {}
     return empty
 
 
@@ -72,10 +76,9 @@ def define(writer: Writer, functions: Sequence[Function], style: Style) -> list[
                         for x in kernel.callees
                     ]
                     label = namespace.declare(kernel, f"{name}_{kind}")
-                    definition = writer.define(
-                        kernel.function, label, kernel_style(kernel.read_only)
-                    )
-                    definition.decorator_list.append(namespace.value(routines.native))
+                    _define_kernel(writer, kernel, label)
+                    audited = partial(_audited, kernel.audited, _interface(kernel), label)
+                    writer.supplied["__audited__"][label] = cache(audited)
             _replace_with_launch(region)
         shared = [rows for region in regions for rows in region.tapes]
         handed |= Sharing(host, taker, handed).convert(shared)
@@ -83,6 +86,27 @@ def define(writer: Writer, functions: Sequence[Function], style: Style) -> list[
         defaults = {new: style.defaults[old] for old, new in pairs if old in style.defaults}
         writer.define(host, name, replace(style, defaults=defaults))
     return names
+
+
+def _define_kernel(writer: Writer, kernel: Kernel, name: str) -> None:
+    definition = writer.define(kernel.function, name, kernel_style(kernel.read_only))
+    definition.decorator_list.append(writer.namespace.value(routines.native))
+
+
+def _interface(kernel: Kernel) -> object:
+    """What a launch is written for, besides the region's own inputs and outputs."""
+    callees = [x.key if isinstance(x, Callback) else x for x in kernel.callees]
+    return callees, kernel.buffers, kernel.written
+
+
+def _audited(lower: Callable[[], Kernel], interface: object, name: str) -> Any:
+    """A stand-in for the kernel that gives up wherever NumPy might warn, if there can be one."""
+    with compiling(name):
+        if _interface(kernel := lower()) != interface:
+            return None
+        module = writer()
+        _define_kernel(module, kernel, label := module.namespace.fresh(f"{name}_audited"))
+        return module.finish([label], "").functions[0]
 
 
 def _defined(writer: Writer, callback: Callback, known: dict[Hashable, Callback]) -> Callback:

@@ -1,4 +1,4 @@
-"""How a kernel calls a library. Each definition is copied into the modules that need it.
+"""How a kernel calls into Python. Each definition is copied into the modules that need it.
 
 Python hands the kernel the ``id`` of a function of the module. Numba's ``objmode`` would take three
 times as long to compile and to call, and would tie the kernel's cached code to that function.
@@ -18,10 +18,19 @@ def for_kernels(*kinds: tuple[type, int]) -> Callable[..., Any]:
     blanks: list[Any] = [np.zeros((0,) * rank, dtype)[()] for dtype, rank in kinds]
 
     def decorate(function: Callable[..., Any]) -> Any:
+        def fails(*args: Any) -> bool:
+            try:
+                function(*args)
+            except Exception:
+                return True
+            return False
+
         def call(*args: Any) -> tuple[Any, ...]:
             try:
                 results = [np.asarray(x, order="C")[()] for x in function(*args)]
             except Exception:  # The kernel gives up, and NumPy then raises it in the user's line.
+                if not fails(*args):  # It came from the handler of a signal, such as a timeout's.
+                    raise
                 return False, *blanks
             for result, blank in zip(results, blanks, strict=True):
                 if result.dtype != blank.dtype or result.ndim != blank.ndim:
@@ -73,3 +82,28 @@ def call_back(_: Any, address: Any, types: Any, args: Any) -> Any:
         return native.value
 
     return returned(address, types, args), generate
+
+
+@intrinsic(lambda work: None)
+def heed_signals(_: Any, work: Any) -> Any:
+    """Count operations, and after each 2**28 let Python raise for a signal such as Ctrl-C."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        tools, kernel, zero = numba.core.cgutils, builder.function, values[0].type(0)
+        if not hasattr(kernel, "work"):  # One count for all its loops, which starts at zero.
+            kernel.work = tools.alloca_once(builder, zero.type)
+        is_positive = builder.icmp_signed(">", values[0], zero)  # An empty range may give less.
+        count = builder.add(builder.load(kernel.work), builder.select(is_positive, values[0], zero))
+        builder.store(count, kernel.work)
+        with builder.if_then(builder.icmp_unsigned(">", count, zero.type(2**28)), likely=False):
+            builder.store(zero, kernel.work)
+            python, kind = context.get_python_api(builder), tools.ir.FunctionType(tools.int32_t, [])
+            check = tools.get_or_insert_function(builder.module, kind, "PyErr_CheckSignals")
+            gil = python.gil_ensure()
+            has_raised = tools.is_not_null(builder, builder.call(check, []))
+            python.gil_release(gil)
+            with builder.if_then(has_raised, likely=False):
+                context.call_conv.return_exc(builder)
+        return context.get_dummy_value()
+
+    return numba.types.none(numba.int64), generate

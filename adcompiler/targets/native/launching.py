@@ -10,11 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler_rules.floating_errors import floating_errors
+
 workspace = threading.local()
 
 
 def launch(
-    kernel: Callable[..., Any],
+    kernel: Any,
     args: tuple[Any, ...],
     written: tuple[int, ...] = (),
     fragile: tuple[int, ...] = (),
@@ -29,10 +31,13 @@ def launch(
     counts for its ``buffers``, one buffer for scratch, and the rest for its own tapes. It may
     replace rows of the ``edited`` tapes.
     """
-    handling = np.geterr().values()
-    if "raise" in handling or "call" in handling or not can_take(args, written):
-        return None
-    if hasattr(kernel, "is_rejected"):
+    if (errors := floating_errors()) != "unheard":
+        # Whatever runs this text may supply a kernel that gives up wherever NumPy would warn.
+        audited = globals().get("__audited__", {}).get(kernel.__name__)
+        if errors == "handled" or not (kernel := audited and audited()):
+            return None
+        fragile = written
+    if hasattr(kernel, "is_rejected") or not can_take(args, written):
         return None
     saved = [(args[k], args[k].copy()) for k in fragile] if fragile else []
     memories = []

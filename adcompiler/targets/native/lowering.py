@@ -6,6 +6,7 @@ import operator
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeGuard
 
 import numpy as np
@@ -13,24 +14,27 @@ import numpy as np
 from adcompiler.analysis.aliases import Aliases
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder, array_type
-from adcompiler.ir.nodes import TRUE, Block, Const, Function, Op, Operand, Var, producer
+from adcompiler.ir.nodes import TRUE, ZERO, Block, Const, Function, Op, Operand, Var, producer
 from adcompiler.ir.templates import HOLE
-from adcompiler.ir.types import BOOL, List, Scalar, rank_of
+from adcompiler.ir.types import BOOL, COMPLEX, FLOAT, List, Scalar, dtype_of, has_kind, rank_of
 from adcompiler.optimize.fusion import fuse
 from adcompiler.optimize.fusion.expansion import Meaning
 from adcompiler.optimize.fusion.forwarding import remove_dead_code
 from adcompiler.optimize.fusion.nodes import Audit, Carve, Guard, NoKernelError, Sweep
 from adcompiler.optimize.fusion.overlap import Overlap
 from adcompiler.optimize.fusion.strips import cut_into_strips
+from adcompiler.optimize.fusion.views import Numbers, View
 from adcompiler.targets.native import library, routines
 from adcompiler.targets.native.arrays import prefer_huge_pages
 from adcompiler.targets.native.callbacks import Callback, can_call_back
+from adcompiler.targets.native.interrupts import make_interruptible
 from adcompiler.targets.native.joins import separate_read_only
 from adcompiler.targets.native.scalars import legalize, meaning_of, pace_of
 from adcompiler.targets.native.tapes import BUFFER, LIST_OPS, Lists
 from adcompiler_rules.numba_arithmetic import wrapped
 
 _ARITHMETIC = (ops.Map, ops.ShapeOf, ops.MakeShape, ops.Extent)
+_EXACT = {"select", "neg", "abs", "min", "max", "minimum", "maximum", "fmin", "fmax", "copysign"}
 
 
 @dataclass(eq=False)
@@ -44,14 +48,33 @@ class Kernel:
     fragile: tuple[int, ...]
     rigid: list[tuple[int, int]]  # the inputs and axes that it takes not to be stretched from 1
     read_only: set[Operand]  # the arrays that may be so, which share no name with the others
+    audited: Callable[[], Kernel]  # lowers the same region again, with audits
 
 
 class _Lowering(library.CallingExpander):
-    def __init__(self, source: Function, stretching: bool) -> None:
+    def __init__(self, source: Function, stretching: bool, audited: bool) -> None:
         super().__init__(source, stretching)
-        self.lists = Lists(self)
+        self.lists, self.audited = Lists(self), audited
 
     def compute(self, op: Op) -> Meaning | None:
+        meaning = self._compute(op)
+        if self.audited and _may_warn(op):
+            self._audit(self.meanings[op.result] if meaning is None else meaning)
+        return meaning
+
+    def _audit(self, meaning: Meaning) -> None:
+        """Whatever NumPy warns of leaves an infinity or a NaN, so give up on those."""
+        assert not isinstance(meaning, tuple)
+        view = meaning if isinstance(meaning, View) else View(meaning, ())
+
+        def audit(index: Numbers) -> None:
+            number = self.read(view, index)
+            zero = self.element(operator.sub, view.dtype, number, number)
+            self.emit(Audit([self.element(operator.eq, BOOL.dtype, zero, ZERO)]))
+
+        self.each(view.shape, audit)
+
+    def _compute(self, op: Op) -> Meaning | None:
         if isinstance(op, LIST_OPS):
             return self.lists.expand(op)
         if isinstance(op, ops.Map) and op.function is wrapped:
@@ -79,12 +102,25 @@ class _Lowering(library.CallingExpander):
         return None
 
 
-def lower(region: Function, stretching: bool = False) -> Kernel:
+def _may_warn(op: Op) -> bool:
+    """Whether it is arithmetic of the user's, on NumPy's floats."""
+    if op.derivative or len(op.results) != 1 or not has_kind(op.result.type, "fc"):
+        return False
+    if isinstance(op, ops.Map):
+        return meaning_of(op) not in _EXACT and op.result.type not in (FLOAT, COMPLEX)
+    if isinstance(op, ops.Copy):
+        return dtype_of(op.result.type) == np.float32 != dtype_of(op.args[0].type)
+    is_sum = isinstance(op, (ops.Reduce, ops.Scan)) and op.function not in (np.max, np.min)
+    return is_sum or isinstance(op, ops.Contract) or getattr(op, "function", None) is np.linalg.det
+
+
+def lower(region: Function, stretching: bool = False, audited: bool = False) -> Kernel:
     """Raises ``NoKernelError`` if the region has no native form after all.
 
-    Its parameters that are lists must come last, and stand for ``Tape`` objects.
+    Its parameters that are lists must come last, and stand for ``Tape`` objects. An ``audited``
+    kernel gives up wherever NumPy might warn.
     """
-    lowering = _Lowering(region, stretching)
+    lowering = _Lowering(region, stretching, audited)
     inputs = [param for param in region.body.params if not isinstance(param.type, List)]
     params, lists = lowering.kernel.body.params, lowering.lists
     params[len(inputs) :] = [
@@ -112,6 +148,7 @@ def lower(region: Function, stretching: bool = False) -> Kernel:
         _carry_audits(block)
     for block in function.body.all_blocks():
         _join_guards(block)
+    make_interruptible(function.body)
     rigid = [
         (place, axis)
         for place, param in enumerate(inputs)
@@ -123,7 +160,8 @@ def lower(region: Function, stretching: bool = False) -> Kernel:
     read_only = separate_read_only(function.body, unwritten)
     kept = len(buffers) * (len(params) > given)
     called = [callee for callee, _ in callees]
-    return Kernel(function, called, kept, written, fragile, rigid, read_only)
+    again = partial(lower, region, stretching, audited=True)
+    return Kernel(function, called, kept, written, fragile, rigid, read_only, again)
 
 
 def _written(function: Function, inputs: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
