@@ -73,6 +73,21 @@ def test_a_signal_ends_a_loop(f, error, launches):
     assert gradient(1.0, 2) == expected and all(launches)
 
 
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="there is no timer")
+def test_an_interrupt_that_waits_for_the_end_of_a_kernel_keeps_its_type():
+    gradient, x = ad.grad(lambda x: np.sum(np.sin(x) * x), target="numba"), np.ones(10**6)
+    gradient(x)
+    usual = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    try:
+        for _ in range(5):
+            with pytest.raises(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_VIRTUAL, 0.01)
+                while True:
+                    gradient(x)
+    finally:
+        signal.signal(signal.SIGVTALRM, usual)
+
+
 def test_a_loop_over_an_array_has_no_test_for_signals():
     def smoothed(x):
         total = 0.0

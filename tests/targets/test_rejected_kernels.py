@@ -1,5 +1,7 @@
 """Kernels that Numba or LLVM is particular about, and what happens if they reject one."""
 
+import warnings
+
 import numpy as np
 import pytest
 
@@ -21,6 +23,7 @@ def test_sums_of_flags(launches):
     assert launches == [True]
 
 
+@pytest.mark.slow
 def test_a_stack_of_rows_times_a_matrix(launches):
     def f(cube, m):
         return np.sum((cube[:, :, None, :] @ m) ** 2)
@@ -46,7 +49,7 @@ def test_a_kernel_that_llvm_rejects_is_tried_once(monkeypatch):
     monkeypatch.setenv("ADCOMPILER_CACHE", "off")
     monkeypatch.setattr(numba.core.compiler, "compile_extra", fail)
     gradient = ad.grad(doomed, target="numba")
-    with pytest.warns(UserWarning, match="Numba rejected a kernel"):
-        np.testing.assert_allclose(gradient(X), ad.grad(doomed)(X))
-    np.testing.assert_allclose(gradient(X), ad.grad(doomed)(X))
-    assert len(attempts) == 1
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+        for _ in range(2):
+            np.testing.assert_allclose(gradient(X), ad.grad(doomed)(X))
+    assert len(attempts) == len(caught) == 1 and "Numba rejected" in str(caught[0].message)

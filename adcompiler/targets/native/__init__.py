@@ -77,7 +77,7 @@ def define(writer: Writer, functions: Sequence[Function], style: Style) -> list[
                     ]
                     label = namespace.declare(kernel, f"{name}_{kind}")
                     _define_kernel(writer, kernel, label)
-                    audited = partial(_audited, kernel.audited, _interface(kernel), label)
+                    audited = partial(_audited, kernel.audited, label)
                     writer.supplied["__audited__"][label] = cache(audited)
             _replace_with_launch(region)
         shared = [rows for region in regions for rows in region.tapes]
@@ -93,20 +93,12 @@ def _define_kernel(writer: Writer, kernel: Kernel, name: str) -> None:
     definition.decorator_list.append(writer.namespace.value(routines.native))
 
 
-def _interface(kernel: Kernel) -> object:
-    """What a launch is written for, besides the region's own inputs and outputs."""
-    callees = [x.key if isinstance(x, Callback) else x for x in kernel.callees]
-    return callees, kernel.buffers, kernel.written
-
-
-def _audited(lower: Callable[[], Kernel], interface: object, name: str) -> Any:
-    """A stand-in for the kernel that gives up wherever NumPy might warn, if there can be one."""
+def _audited(lower: Callable[[], Kernel], name: str) -> tuple[Any, int]:
+    """A kernel with the same arguments that gives up wherever NumPy might warn, and its buffers."""
     with compiling(name):
-        if _interface(kernel := lower()) != interface:
-            return None
-        module = writer()
+        kernel, module = lower(), writer()
         _define_kernel(module, kernel, label := module.namespace.fresh(f"{name}_audited"))
-        return module.finish([label], "").functions[0]
+        return module.finish([label], "").functions[0], kernel.buffers
 
 
 def _defined(writer: Writer, callback: Callback, known: dict[Hashable, Callback]) -> Callback:

@@ -56,6 +56,22 @@ def intrinsic(plain: Callable[..., Any]) -> Callable[..., Any]:
     return lambda definition: functools.wraps(definition)(lambda *args: plain(*args))
 
 
+def leave_if_raised(context: Any, builder: Any, gil: Any) -> None:
+    """Any Python code may raise, as by an interrupt, and so may that with which Numba boxes."""
+    python = context.get_python_api(builder)
+    has_raised = numba.core.cgutils.is_not_null(builder, python.err_occurred())
+    with builder.if_then(has_raised, likely=False):
+        python.gil_release(gil)
+        context.call_conv.return_exc(builder)
+
+
+def check_signals(context: Any, builder: Any, gil: Any) -> None:
+    tools = numba.core.cgutils
+    kind = tools.ir.FunctionType(tools.int32_t, [])
+    builder.call(tools.get_or_insert_function(builder.module, kind, "PyErr_CheckSignals"), [])
+    leave_if_raised(context, builder, gil)
+
+
 def call_plainly(address: int, _: str, args: tuple[Any, ...]) -> Any:
     return ctypes.cast(address, ctypes.py_object).value(*args)
 
@@ -69,15 +85,16 @@ def call_back(_: Any, address: Any, types: Any, args: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         python = context.get_python_api(builder)
         gil = python.gil_ensure()
+        check_signals(context, builder, gil)
         context.nrt.incref(builder, args, values[2])  # Boxing takes a reference.
         given = python.from_native_value(args, values[2], context.get_env_manager(builder))
+        leave_if_raised(context, builder, gil)
         found = python.call(builder.inttoptr(values[0], python.pyobj), given)
         python.decref(given)
-        with builder.if_then(numba.core.cgutils.is_null(builder, found), likely=False):
-            python.gil_release(gil)
-            context.call_conv.return_exc(builder)  # such as an interrupt
+        leave_if_raised(context, builder, gil)
         native = python.to_native_value(returned, found)
         python.decref(found)
+        leave_if_raised(context, builder, gil)
         python.gil_release(gil)
         return native.value
 
@@ -97,13 +114,10 @@ def heed_signals(_: Any, work: Any) -> Any:
         builder.store(count, kernel.work)
         with builder.if_then(builder.icmp_unsigned(">", count, zero.type(2**28)), likely=False):
             builder.store(zero, kernel.work)
-            python, kind = context.get_python_api(builder), tools.ir.FunctionType(tools.int32_t, [])
-            check = tools.get_or_insert_function(builder.module, kind, "PyErr_CheckSignals")
+            python = context.get_python_api(builder)
             gil = python.gil_ensure()
-            has_raised = tools.is_not_null(builder, builder.call(check, []))
+            check_signals(context, builder, gil)
             python.gil_release(gil)
-            with builder.if_then(has_raised, likely=False):
-                context.call_conv.return_exc(builder)
         return context.get_dummy_value()
 
     return numba.types.none(numba.int64), generate

@@ -34,9 +34,9 @@ def launch(
     if (errors := floating_errors()) != "unheard":
         # Whatever runs this text may supply a kernel that gives up wherever NumPy would warn.
         audited = globals().get("__audited__", {}).get(kernel.__name__)
-        if errors == "handled" or not (kernel := audited and audited()):
+        if errors == "handled" or audited is None:
             return None
-        fragile = written
+        (kernel, buffers), fragile = audited(), written
     if hasattr(kernel, "is_rejected") or not can_take(args, written):
         return None
     saved = [(args[k], args[k].copy()) for k in fragile] if fragile else []
@@ -65,7 +65,7 @@ def launch(
             results = kernel(*given) if is_compiled else interpret(kernel, given, written)
         except Exception as error:
             if has_run(kernel, given):
-                raise
+                raise first_cause(error) from None
             reject(kernel, error)
             return None
         if buffers and own[0][0] > len(own[1]):
@@ -92,6 +92,13 @@ def has_run(kernel: Any, args: tuple[Any, ...]) -> bool:
     if not hasattr(kernel, "py_func"):
         return True
     return tuple(map(kernel.typeof_pyval, args)) in kernel.overloads
+
+
+def first_cause(error: BaseException) -> BaseException:
+    """An interrupt that arrives as Numba hands over the results comes wrapped in SystemErrors."""
+    while type(error) is SystemError and error.__cause__:
+        error.__cause__, error = None, error.__cause__  # or the chain would become a circle
+    return error
 
 
 def reject(kernel: Any, error: Exception) -> None:

@@ -20,7 +20,7 @@ from adcompiler.ir.types import BOOL, COMPLEX, FLOAT, List, Scalar, dtype_of, ha
 from adcompiler.optimize.fusion import fuse
 from adcompiler.optimize.fusion.expansion import Meaning
 from adcompiler.optimize.fusion.forwarding import remove_dead_code
-from adcompiler.optimize.fusion.nodes import Audit, Carve, Guard, NoKernelError, Sweep
+from adcompiler.optimize.fusion.nodes import Audit, Carve, Fold, Guard, NoKernelError, Sweep
 from adcompiler.optimize.fusion.overlap import Overlap
 from adcompiler.optimize.fusion.strips import cut_into_strips
 from adcompiler.optimize.fusion.views import Numbers, View
@@ -67,12 +67,14 @@ class _Lowering(library.CallingExpander):
         assert not isinstance(meaning, tuple)
         view = meaning if isinstance(meaning, View) else View(meaning, ())
 
-        def audit(index: Numbers) -> None:
+        def add_zero(index: Numbers, total: list[Operand]) -> list[Operand]:
             number = self.read(view, index)
-            zero = self.element(operator.sub, view.dtype, number, number)
-            self.emit(Audit([self.element(operator.eq, BOOL.dtype, zero, ZERO)]))
+            zero = self.element(operator.sub, view.dtype, number, number)  # or NaN
+            return [self.value(Fold([*total, zero], operator.add), zero.type)]
 
-        self.each(view.shape, audit)
+        # As a sum, the test merges with the loop that computes the numbers.
+        (total,) = self.fold(view.shape, [Const(view.dtype.type(0))], add_zero)
+        self.emit(Audit([self.element(operator.eq, BOOL.dtype, total, ZERO)]))
 
     def _compute(self, op: Op) -> Meaning | None:
         if isinstance(op, LIST_OPS):
