@@ -26,6 +26,7 @@ from adcompiler.targets.native import (
     caching,
     elementary,
     fourier,
+    integers,
     launching,
     products,
     routines,
@@ -40,7 +41,7 @@ from adcompiler.targets.python import syntax
 from adcompiler.targets.python.namespace import Namespace
 from adcompiler.targets.python.writer import Style, Writer
 
-_HELPERS = bridge, arrays, elementary, fourier, products, routines, launching
+_HELPERS = bridge, arrays, elementary, fourier, integers, products, routines, launching
 
 
 def writer(helper_modules: Iterable[ModuleType] = ()) -> Writer:
@@ -61,6 +62,7 @@ def define(writer: Writer, functions: Sequence[Function], style: Style) -> list[
     callbacks: dict[Hashable, Callback] = {}
     for function, taker, name in zip(functions, [*functions[1:], None], names, strict=True):
         host = function.clone()
+        integers.restore(host)
         copy_joined_lists(host)
         delay_lists(host)
         sharing = Sharing(host, taker, handed)

@@ -78,7 +78,7 @@ def _callback(op: ops.Map | ops.Call, given: Sequence[Var]) -> Callback:
 
 def from_numba(builder: Builder, value: Var) -> Operand:
     """Numba hands over every scalar as one of Python's."""
-    if isinstance(value.type, Scalar) and value.type.flavor != "python":
+    if isinstance(value.type, Scalar) and Scalar(value.type.dtype) in value.type.members:
         return builder.value(ops.Map([value], value.type.dtype.type), value.type)
     return value
 
