@@ -12,8 +12,6 @@ from dataclasses import dataclass, field
 from types import FunctionType
 from typing import Any
 
-import numpy as np
-
 from adcompiler import targets
 from adcompiler.compiling import compiling, fork_safe, logger, with_large_stack
 from adcompiler.errors import CompileError, UntypableError
@@ -27,6 +25,7 @@ from adcompiler.runtime.structures import require_differentiable
 from adcompiler.runtime.typed import Args, Compiled, Keywords, Task, TypedJvp, TypedVjp
 from adcompiler.specialize import overrides
 from adcompiler.specialize.requests import Gradient, Variable
+from adcompiler_rules import floating_errors
 from adcompiler_rules.cupy.arrays import is_plain_array
 from adcompiler_rules.plain.hooks import defines
 
@@ -182,7 +181,7 @@ def source(task: Task, mode: str, callee: Any, args: Args, kwargs: Keywords) -> 
 def jvp(
     callee: Any, args: Args, tangents: Mapping[Variable, Any], target: str, has_aux: bool
 ) -> Args:
-    strict = "raise" in np.geterr().values()
+    strict = floating_errors.are_heard()
     task = Task(TypedJvp, tuple(tangents), target, has_aux, strict_errors=strict)
     compiled, leaves = typed(task, callee, args, {})
     if isinstance(compiled, TypedJvp):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import warnings
 from collections.abc import Hashable
 from typing import Any, NoReturn
 
@@ -28,6 +29,7 @@ from adcompiler.runtime.dynamic.operators import (
 )
 from adcompiler.runtime.dynamic.refusals import refuse
 from adcompiler.specialize.constants import Ignoring
+from adcompiler_rules import floating_errors
 from adcompiler_rules.plain import MOVERS, movers
 
 __all__ = [
@@ -141,6 +143,8 @@ class Managed:
         if isinstance(self._manager, IgnoredBlock):
             return self._manager.__enter__()
         entered = call_special(self._manager, "__enter__")
+        if isinstance(self._manager, warnings.catch_warnings) and entered is not None:
+            floating_errors.listen()
         if self._catching:
             self._catching.__enter__()
         return entered
