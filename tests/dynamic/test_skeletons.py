@@ -11,7 +11,7 @@ import types
 import numpy as np
 import pytest
 from ledger_checks import untyped
-from scipy import optimize, special
+from scipy import ndimage, special
 
 import adcompiler as ad
 from adcompiler.specialize import overrides
@@ -46,16 +46,16 @@ def test_the_skeleton_for_a_ufunc_works(paste, route):
 
 
 def test_the_skeleton_is_for_the_library_function_that_was_called(paste, monkeypatch):
-    monkeypatch.setattr(optimize.nnls, "__dict__", dict(vars(optimize.nnls)))
+    monkeypatch.setattr(ndimage.median_filter, "__dict__", dict(vars(ndimage.median_filter)))
 
     def f(b):
-        return optimize.nnls(2 * np.eye(2), b)[0] @ b
+        return ndimage.median_filter(b, 3) @ b
 
-    b = np.array([1.0, 3.0])
-    with pytest.raises(ad.CompileError, match=r"vjp_rule\(scipy\.optimize\.nnls\)") as caught:
+    b = np.array([1.0, 3.0, 4.0])  # In order, so each is its own median.
+    with pytest.raises(ad.CompileError, match=r"vjp_rule\(scipy\.ndimage\.median_filter") as caught:
         ad.grad(f)(b)
-    paste(caught.value, b="d_out[0] / 2")
-    np.testing.assert_allclose(ad.grad(f)(b), b)
+    paste(caught.value, input="d_out")
+    np.testing.assert_allclose(ad.grad(f)(b), 2 * b)
 
 
 @pytest.mark.parametrize("name", ["libm.sinh", "alias"])
@@ -110,6 +110,7 @@ def test_no_rule_is_offered_for_a_function_that_gives_bytes():
 
 
 def test_a_refusal_inside_a_compiled_class_does_not_quote_pybind11():
-    with pytest.raises(ad.CompileError, match="linprog") as caught:
-        ad.grad(lambda c: optimize.linprog(c, [[-1.0, -2.0]], [-1.0]).fun)(np.ones(2))
+    program = pytest.importorskip("scipy.optimize._highspy._core")._Highs()
+    with pytest.raises(ad.CompileError, match="changeColCost") as caught:
+        ad.grad(lambda c: program.changeColCost(0, c) and c)(1.0)
     assert "pybind11" not in caught.value.cause
