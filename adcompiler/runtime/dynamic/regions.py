@@ -21,7 +21,7 @@ from adcompiler.frontend.functions import CodeTable
 from adcompiler.ir import ops, types
 from adcompiler.ir.checkpoints import Mark
 from adcompiler.ir.templates import HOLE
-from adcompiler.runtime.dynamic import audience, failures, rounding
+from adcompiler.runtime.dynamic import audience, failures, rounding, withheld
 from adcompiler.runtime.dynamic.device_programs import Placer
 from adcompiler.runtime.dynamic.ledger import Ledger
 from adcompiler.runtime.dynamic.programs import Program
@@ -105,9 +105,9 @@ class Region:
             self._inspect(ledger, leaves, atomic)
         try:
             if ledger.target == "cupy" or self._uses_device:
-                results = ledger.run(*self._placer.place(ledger, leaves))
+                results = withheld.run(ledger, *self._placer.place(ledger, leaves), atomic)
             else:
-                results = ledger.run(self.program, leaves)
+                results = withheld.run(ledger, self.program, leaves, atomic)
         except UntypableError:
             raise
         except Exception as error:
