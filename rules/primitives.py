@@ -125,10 +125,10 @@ def cumprod_cotangent(d: Any, a: Any, axis: int) -> Any:
 def tanh_slope(x: Any, y: Any) -> Any:
     """1 - y * y for a real y = tanh(x). That cancels in the tails, and cosh is slow."""
     if y.size < 256:
-        return np.cosh(x) ** -2.0
+        return np.reciprocal(np.square(np.cosh(x)))
     slope = 1 - y * y
-    tails = slope < np.finfo(y.dtype).eps ** 0.2
-    slope[tails] = 1 / np.cosh(x[tails]) ** 2
+    tails = np.flatnonzero(slope < np.finfo(y.dtype).eps ** 0.2)
+    slope.put(tails, 1 / np.cosh(x.take(tails)) ** 2)
     return slope
 
 
