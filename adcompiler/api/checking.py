@@ -27,10 +27,16 @@ _SHRINK = 3.3  # Not a power of two, for which rounding errors of successive ste
 
 
 def debug_nans() -> AbstractContextManager[None]:
-    """For a ``with`` block in which a derivative that is not finite raises FloatingPointError.
+    """Open a ``with`` block in which a derivative that is not finite raises FloatingPointError.
 
-    So does a zero times an infinite slope, which otherwise counts as zero. The error names the
-    line. What does not reach the result is no error, and other threads are not affected.
+    So does zero times an infinite slope, which otherwise counts as zero. The error names the first
+    line, in the order of the sweep, at which a derivative stopped being finite. In reverse mode
+    that can be a later line than the one that made a NaN value. What does not reach the result is
+    no error, such as the branch that ``np.where`` does not take.
+
+    Inside the block a reverse sweep runs twice, and the checks run on NumPy whatever the target.
+    Code outside it, and in other threads, has no checks. For a function on the dynamic route, call
+    ``vjp`` itself inside the block as well as its pullback, or the error has no line.
     """
     return marks.debugging()
 
@@ -38,9 +44,21 @@ def debug_nans() -> AbstractContextManager[None]:
 def check_grads(
     f: Function, args: Sequence[Any], order: int = 1, *, target: str | None = None
 ) -> None:
-    """Compare both modes with finite differences, up to derivatives of the given order.
+    """Compare forward and reverse mode with finite differences, along random directions.
 
-    An AssertionError names the argument that is off. ``f`` is called many times, on copies.
+    The step and the tolerance adapt to the function. Expect the check to catch relative errors
+    above about 1e-5 in double precision, and 1e-2 in single. At a kink, finite differences need not
+    agree with the derivative, so move the point.
+
+    Args:
+        f: Any callable. It runs many times, on copies of ``args``, so it may write to its arguments
+            or draw from a generator among them.
+        args: A tuple of its arguments. Every float and float array in them is moved.
+        order: The highest order to check. With 2, both modes of both derivatives are checked too.
+        target: As for ``grad``.
+
+    Raises:
+        AssertionError: A derivative is off. The message names the argument.
     """
     if not isinstance(args, (tuple, list)):
         raise TypeError("args must be a tuple, as in check_grads(f, (x,))")

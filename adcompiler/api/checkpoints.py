@@ -21,7 +21,11 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def checkpoint(f: F) -> F:
-    """``f``, recomputed in the reverse pass instead of stored."""
+    """Return ``f``, to be recomputed in the reverse pass instead of stored.
+
+    Reverse mode then keeps only what each call reads. ``f`` may be any callable, such as a closure
+    or a method, and must do the same when it runs again. Also a decorator.
+    """
     if not callable(f):
         raise TypeError(f"expected a function, not {f!r}")
 
@@ -33,7 +37,11 @@ def checkpoint(f: F) -> F:
 
 
 def checkpointed(iterable: Iterable[T]) -> Checkpointed[T]:
-    """The same items. A loop over n of them keeps about √n states, and recomputes between them."""
+    """Return the same items, for a loop that reverse mode recomputes instead of storing.
+
+    A loop of n steps keeps about √n states and the tape of √n steps. Its body must do the same when
+    it runs again. The call may stand inside ``enumerate``, ``zip`` or ``reversed``.
+    """
     if not isinstance(iterable, Iterable):
         raise TypeError(f"expected an iterable, such as range(n), not {iterable!r}")
     return Checkpointed(iterable)

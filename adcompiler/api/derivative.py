@@ -19,17 +19,47 @@ def subject_of(function: Callable[..., Any], request: Request, target: str) -> a
 
 
 class Derivative(PortableOperator, derivative.Derivative):
-    """With no examples, the types come from annotations, else each is a number or any array."""
+    """The function that ``grad`` and ``value_and_grad`` return.
+
+    Its first call compiles. It can be pickled, and called from many threads. The functions that
+    ``jacobian``, ``hessian`` and ``hvp`` return have the same attribute and methods.
+
+    Attributes:
+        primal (Callable): The function that it differentiates.
+    """
 
     def source(self, /, *args: Any, **kwargs: Any) -> str:
-        """The generated module for arguments of these types. The function is not run."""
+        """Return the generated module for arguments of these types, without running the function.
+
+        With no arguments, the types are chosen as by ``adcompiler.source``. For a function on the
+        dynamic route, the text is its dynamic code and the loops that have been compiled so far.
+        """
         if args or kwargs:
             return super().source(*args, **kwargs)
         subject = subject_of(self.primal, self.request, self.target)
         return aot.source(subject, "value_and_grad" if self.request.with_value else "grad")
 
     def explain(self, /, *args: Any, **kwargs: Any) -> Report:
-        """The lines that would be refused, dynamic or left in Python. The function is not run."""
+        """Report the lines that would be refused or slow, without running the function.
+
+        The report prints as a table. It has four lists, whose entries have a ``file``, a ``line``
+        and a ``reason``:
+
+        - ``refused``: lines that raise ``CompileError`` if they are reached. Helpers, generators,
+          callbacks and branches that are not taken all count.
+        - ``dynamic``: lines whose types are known only at run time. A line that merely uses the
+          result of one is not listed.
+        - ``interpreted``: lines that stay in Python on ``"numba"``. These are operations with no
+          native form and the loops around them, or the dynamic lines of a function that has any.
+          Work that is too small to repay a native call is not listed.
+        - ``stored``: checkpoints whose code cannot be recomputed, and is stored like any other.
+
+        After a dynamic line the types are unknown, so ``refused`` is an estimate. It takes all that
+        is computed from a differentiated value as differentiated, except comparisons, sizes, text
+        and the results of marked functions. It does not follow calls of objects that are known only
+        at run time, or most calls inside a library. Nor does it foresee a refusal that depends on
+        what happened earlier in the call, such as reading a number back from text.
+        """
         if args or kwargs:
             return super().explain(*args, **kwargs)
         return aot.explain(subject_of(self.primal, self.request, self.target))

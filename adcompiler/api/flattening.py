@@ -32,11 +32,19 @@ _LONG = 8  # A longer list of floats is filled by a loop.
 def flatten(
     tree: Any, only: Selection | Iterable[Selection] | None = None
 ) -> tuple[NDArray[Any], Callable[[Any], Any]]:
-    """``(vector, unflatten)``: the floats of ``tree`` in one new array, and the way back.
+    """Put the floats of a structure into one vector, for optimisers and samplers.
 
-    ``only`` lists the parts to take, in order, as paths such as ``"layers.0.weights"`` or as tuples
-    of keys. ``unflatten`` is differentiable. It makes new containers around the parts that were
-    taken, without running ``__init__``, and keeps everything else as it is.
+    Args:
+        tree: A float or an array, or containers and objects that hold them.
+        only: The parts to take, in order. The default is every float and float array. A part is a
+            path of keys, attributes and indices, written as ``"layers.0.weights"`` or as a tuple.
+
+    Returns:
+        ``(vector, unflatten)``. The vector is a new array of the parts' common dtype.
+            ``unflatten(vector)`` is differentiable, and restores each class, shape and dtype in new
+            memory. It makes new containers around the parts that were taken, without running
+            ``__init__``, and keeps their sharing and cycles. Everything else is the same object as
+            in ``tree``. It is typed for tuples, named tuples, lists, dicts and plain instances.
     """
     selections = [only] if isinstance(only, (str, int)) else only
     roots = [()] if selections is None else [_resolve(tree, x) for x in selections]

@@ -36,7 +36,12 @@ class ForwardMode(Portable, markers.ForwardMode):
 
 
 def non_differentiable(function: T) -> T:
-    """Mark a function, your own or a library's, whose calls just run and give a constant."""
+    """Mark a function whose result is a constant, and return it.
+
+    Use it as a decorator, or on a library's function: ``non_differentiable(library.function)``.
+    Calls of the function just run, and its source is never read. It is refused if it writes to a
+    differentiated array.
+    """
     marked = underlying(function)
     if not isinstance(overrides.override_of(marked), NonDifferentiable):
         overrides.register(NonDifferentiable(marked))
@@ -44,17 +49,33 @@ def non_differentiable(function: T) -> T:
 
 
 def stop_gradient(x: T) -> T:
-    """``x``, of any structure, as a constant."""
+    """Return ``x``, which may have any structure, as a constant.
+
+    An array in the result shares its memory with the one in ``x``, so copy it before writing to it.
+    """
     return x
 
 
 def ignore() -> AbstractContextManager[None]:
-    """For a ``with`` block that just runs, and whose assignments are constants."""
+    """Open a ``with`` block that just runs. What it assigns or stores is constant.
+
+    A list, dict or object from before the block stays what it is. So if one holds a differentiated
+    value, the block is refused if it assigns that container to something that is used afterwards.
+    """
     return _IGNORING
 
 
 def forward_mode(f: F) -> F:
-    """``f``, differentiated in forward mode even inside a reverse pass."""
+    """Return ``f``, to be differentiated in forward mode even inside a reverse pass.
+
+    This saves a Jacobian in place of a tape, so it suits a long computation with few inputs. It
+    runs ``f`` once for each differentiated number. The derivative is the same either way.
+
+    The marker has no effect if a second run could be noticed, because ``f`` prints or is dynamic,
+    or if ``f`` writes outside itself or captures a differentiated value. The exception is a dynamic
+    ``f`` of a single differentiated number, which needs only one run. That is refused if it stores
+    a differentiated value, or returns one inside a closure or a library's object.
+    """
     if not callable(f):
         raise TypeError(f"expected a function, not {f!r}")
     return cast(F, ForwardMode(f))

@@ -71,10 +71,26 @@ def jacobian(
     has_aux: bool = False,
     target: str | None = None,
 ) -> Any:
-    """A function with the parameters of ``f`` that returns its Jacobian. Also a decorator.
+    """Make a function that takes the arguments of ``f`` and returns its Jacobian.
 
-    The result has the argument's structure, with an array of shape ``output.shape + leaf.shape``
-    for each leaf. With ``sparse`` it is a SciPy CSR array.
+    The result has the structure of the argument, with an array of shape
+    ``output.shape + leaf.shape`` for each float or array in it. If ``f`` returns a list or a tuple,
+    such as ``[y[1], -y[0]]``, that counts as the array that NumPy would make of it. If it returns
+    any other structure, the result has that structure, with a Jacobian at each leaf.
+
+    The effects of ``f`` happen once for each call. Either the arguments or the value may be
+    complex; both at once is a ``TypeError``, since such a function has two Jacobians. A dense
+    matrix that is larger than the machine's memory is refused before it is allocated.
+
+    Args:
+        f: Any callable. The parameters not listed here, and use as a decorator, are as for
+            ``grad``.
+        mode: The cost of ``"forward"`` grows with the number of inputs, and that of ``"reverse"``
+            with the number of outputs. ``"auto"`` is forward unless the inputs far outnumber the
+            outputs.
+        sparse: Return a SciPy CSR array, with a row for each number of the value and a column for
+            each float of the argument. The pattern is found automatically, and keeps entries that
+            merely happen to be zero. A sparse Jacobian inside another derivative is refused.
     """
     return _made(matrix_request("jacobian", argnums, argnames, has_aux, mode, sparse), target, f)
 
@@ -88,7 +104,11 @@ def hessian(
     has_aux: bool = False,
     target: str | None = None,
 ) -> Any:
-    """A function with the parameters of ``f`` that returns the Jacobian of its gradient."""
+    """Make a function that takes the arguments of ``f`` and returns its Hessian.
+
+    This is the Jacobian of the gradient, and the options are those of ``jacobian``. For a
+    structured argument the result is that structure within itself, as in ``h["a"]["b"]``.
+    """
     return _made(matrix_request("hessian", argnums, argnames, has_aux, "auto", sparse), target, f)
 
 
@@ -128,7 +148,13 @@ class HessianProduct(Portable):
 
 
 def hvp(f: Function, *, target: str | None = None) -> HessianProduct:
-    """``(x, v, *rest)`` to the Hessian of ``f(x, *rest)`` in ``x``, times ``v``."""
+    """Make a function ``(x, v, *rest)`` that returns the Hessian of ``f(x, *rest)``, times ``v``.
+
+    That is what ``scipy.optimize.minimize`` takes as ``hessp``. It is forward mode over the
+    gradient in ``x``, and never forms the matrix. If ``f`` has no effects, a product that holds a
+    NaN is computed again, so that zero times infinity counts as zero. A warning from ``f`` may then
+    come twice.
+    """
     product = HessianProduct(f, target)
     update_wrapper(product, f, ("__module__", "__name__", "__qualname__", "__doc__"), ())
     del vars(product)["__wrapped__"]  # Its parameters are its own.

@@ -94,11 +94,20 @@ def grad(
     has_aux: bool = False,
     target: str | None = None,
 ) -> Any:
-    """A function with the parameters of ``f`` that returns its gradient. Also a decorator.
+    """Make a function that takes the arguments of ``f`` and returns its gradient.
 
-    ``argnums`` or ``argnames`` chooses the arguments; a tuple of them gives a tuple of gradients.
-    With ``has_aux``, ``f`` returns ``(value, aux)`` and the result is ``(gradient, aux)``.
-    ``target`` is ``"numpy"``, ``"cupy"``, or ``"numba"`` for native code.
+    It uses reverse mode, so one call gives the derivatives in all the chosen arguments. Use it as
+    ``grad(f)``, or as a decorator: ``@grad`` or ``@grad(argnums=(0, 1))``.
+
+    Args:
+        f: Any callable that returns a real scalar.
+        argnums: The position of the argument to differentiate, by default 0. A tuple of positions
+            gives a tuple of gradients, in that order.
+        argnames: The same choice by name. Giving it together with ``argnums`` is a ``TypeError``.
+        has_aux: Whether ``f`` returns ``(value, aux)``. The result is then ``(gradient, aux)``.
+        target: ``"numpy"``, ``"numba"`` for native code, or ``"cupy"``. The default is ``"cupy"``
+            if an argument is a CuPy array, and otherwise ``"numpy"``. Where derivatives nest, the
+            outermost target serves them all.
     """
     request = make_request(argnums, argnames, has_aux, with_value=False)
     make = partial(applied, Derivative, request, chosen_target(target))
@@ -131,7 +140,11 @@ def value_and_grad(
     has_aux: bool = False,
     target: str | None = None,
 ) -> Any:
-    """Like ``grad``, but returns ``(value, gradient)``, or ``((value, aux), gradient)``."""
+    """Like ``grad``, but the function returns ``(value, gradient)``.
+
+    That is what ``scipy.optimize.minimize(..., jac=True)`` takes. With ``has_aux`` the result is
+    ``((value, aux), gradient)``.
+    """
     request = make_request(argnums, argnames, has_aux, with_value=True)
     make = partial(applied, Derivative, request, chosen_target(target))
     return make if f is None else make(f)
@@ -145,7 +158,20 @@ def jvp(
     has_aux: bool = False,
     target: str | None = None,
 ) -> tuple[Any, ...]:
-    """``(f(*args), its derivative along tangents)``. A tangent of None holds an argument fixed."""
+    """Call ``f``, and differentiate it along one direction, in forward mode.
+
+    Args:
+        f: Any callable.
+        args: A tuple of its arguments.
+        tangents: The direction: for each argument, a value of the same structure, or ``None`` to
+            hold it constant. If only integers would vary, as in ``jvp(f, (3,), (1,))``, the call
+            raises ``TypeError``.
+        has_aux: Whether ``f`` returns ``(value, aux)``.
+        target: As for ``grad``.
+
+    Returns:
+        ``(value, tangent)``, followed by ``aux`` if there is one.
+    """
     if not (isinstance(args, (tuple, list)) and isinstance(tangents, (tuple, list))):
         raise TypeError("args and tangents must be tuples, as in jvp(f, (x,), (v,))")
     if len(args) != len(tangents):
@@ -196,10 +222,20 @@ def vjp(
     has_aux: bool = False,
     target: str | None = None,
 ) -> tuple[Any, ...]:
-    """``(f(*args), pullback)``, which maps a cotangent of the value to one for each argument.
+    """Call ``f``, and keep what reverse mode needs to differentiate that call later.
 
-    Its entry is None for an argument that holds no float or that ``argnums`` leaves out. It can be
-    called again and again, whatever is written meanwhile.
+    Args:
+        f: Any callable.
+        *args: Its arguments.
+        argnums: The positions to differentiate. The default is every argument that holds a float.
+        has_aux: Whether ``f`` returns ``(value, aux)``.
+        target: As for ``grad``.
+
+    Returns:
+        ``(value, pullback)``, followed by ``aux`` if there is one. ``pullback(cotangent)`` takes a
+            weight for each number of the value, and returns a tuple with a gradient for each
+            argument, or ``None`` for one that is not differentiated. You can call it many times,
+            and later writes to the arguments or the value do not change its answers.
     """
     variables = _variables(args, argnums)
     try:
@@ -225,9 +261,14 @@ class Pullback:
 def source(
     f: Function, *args: Any, mode: Literal["grad", "vjp", "jvp"] = "vjp", target: str | None = None
 ) -> str:
-    """The module generated for arguments of these types. ``f`` is not run.
+    """Return the text of the module that differentiates ``f``, without running ``f``.
 
-    With no arguments, the types come from annotations, else each is a number or any array.
+    Args:
+        f: Any callable.
+        *args: Example arguments, of which only the types matter. Without them, the types come from
+            annotations and defaults, and any other parameter is a number or an array of any rank.
+        mode: The derivative to show.
+        target: As for ``grad``. ``"cupy"`` needs no GPU: NumPy examples stand for device arrays.
     """
     if mode == "grad":
         return grad(f, target=target).source(*args)

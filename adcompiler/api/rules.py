@@ -41,18 +41,30 @@ def _decorator(function: Any, mode: str) -> Callable[[R], R]:
 
 
 def vjp_rule(function: Any) -> Callable[[R], R]:
-    """Decorate a rule, from the parameters of ``function`` to ``(value, pullback)``.
+    """Make a decorator that gives ``function`` its derivative in reverse mode.
 
-    The pullback maps a cotangent of the value to a tuple with a cotangent, or None, for each
-    parameter. Without a ``jvp_rule``, forward mode uses its transpose.
+    The decorated rule takes the parameters of ``function``, and returns ``(value, pullback)``. The
+    pullback takes a cotangent of the value. It returns a tuple with a cotangent for each declared
+    parameter, ``self`` first and defaults included, or ``None`` for zero. Without a ``jvp_rule``,
+    forward mode uses the transpose of the pullback.
+
+    Args:
+        function: Anything callable: a Python or C function (ctypes too), a ufunc, a method, an
+            operator's special method or a property. The rule takes effect on the next call. A rule
+            on a method does not apply to a subclass's override.
     """
     return _decorator(function, "vjp")
 
 
 def jvp_rule(function: Any) -> Callable[[R], R]:
-    """Decorate a rule, from the parameters of ``function`` to ``(value, differential)``.
+    """Make a decorator that gives ``function`` its derivative in forward mode.
 
-    The differential maps a tangent for each parameter to the tangent of the value. Without a
-    ``vjp_rule``, reverse mode uses its transpose.
+    The decorated rule takes the parameters of ``function``, and returns ``(value, differential)``.
+    The differential takes a tangent for each declared parameter, and returns the tangent of the
+    value. It gets zeros for a constant float, and ``None`` for an argument that holds no float.
+    Without a ``vjp_rule``, reverse mode uses the transpose of the differential.
+
+    Args:
+        function: As for ``vjp_rule``.
     """
     return _decorator(function, "jvp")
