@@ -104,6 +104,24 @@ def test_a_large_hessian(target):
     assert_allclose(hessian @ np.sin(x), optimize.rosen_hess_prod(x, np.sin(x)), atol=1e-9)
 
 
+@pytest.mark.parametrize("route", ROUTES)
+def test_the_sparsity_is_that_of_every_result(route):
+    hessian = ad.hessian(lambda x, w: w @ route(stencil)(x) ** 2, sparse=True)
+    pattern = hessian.sparsity(np.zeros(6), np.zeros_like(stencil(X)))
+    found = hessian(X, stencil(X))
+    assert isinstance(pattern, sparse.csr_array) and pattern.dtype == bool and pattern.data.all()
+    assert pattern.indices.tolist() == found.indices.tolist()
+    assert pattern.indptr.tolist() == found.indptr.tolist()
+
+
+def test_the_sparsity_of_several_arguments():
+    jacobian = ad.jacobian(lambda a, b: (a * b[::-1], "aux"), (0, 1), sparse=True, has_aux=True)
+    in_a, in_b = jacobian.sparsity(np.zeros(3), np.zeros(3))
+    assert in_a.indices.tolist() == [0, 1, 2] and in_b.indices.tolist() == [2, 1, 0]
+    with pytest.raises(TypeError, match="sparse=True"):
+        ad.jacobian(stencil).sparsity(X)
+
+
 def test_a_dense_row_is_taken_in_reverse():
     def constrained(x):
         return np.append(x[1:] * x[:-1], np.sum(x**2))

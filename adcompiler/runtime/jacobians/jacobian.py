@@ -77,6 +77,17 @@ class Jacobian(Operator):
         task = self._likely_task(problem)
         return inspection.explain(task, problem.callee, problem.args, problem.kwargs)
 
+    def sparsity(self, /, *args: Any, **kwargs: Any) -> Any:
+        """The pattern of a sparse result, as a boolean CSR array. The function is run.
+
+        Every result has its ``indices`` and ``indptr``, unless a branch or an index depends on the
+        point.
+        """
+        if not self.request.sparse:
+            raise TypeError(f"only a {self.request.form} with sparse=True has a pattern")
+        result = self(*args, **kwargs)
+        return _pattern_of(result[0] if self.request.has_aux else result)
+
     def _expects_tall(self, inputs: Vector) -> bool:
         return self._is_hessian or inputs.size <= FEW_INPUTS or self._was_tall
 
@@ -134,3 +145,9 @@ class Jacobian(Operator):
         if self._is_hessian:
             return tuple(tuple(matrix[rows, columns] for columns in spans) for rows in spans)
         return tuple(matrix[:, columns] for columns in spans)
+
+
+def _pattern_of(matrix: Any) -> Any:
+    if isinstance(matrix, tuple):
+        return tuple(map(_pattern_of, matrix))
+    return type(matrix)((np.ones(matrix.nnz, bool), matrix.indices, matrix.indptr), matrix.shape)
