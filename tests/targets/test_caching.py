@@ -13,7 +13,8 @@ import numba
 import numpy as np
 import pytest
 
-from adcompiler.targets.native import cache_folder, caching
+import adcompiler as ad
+from adcompiler.targets.native import cache_folder, caching, internals
 
 KEYS = [f"{n:064x}" for n in range(8)]
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs owners and modes")
@@ -178,7 +179,7 @@ def test_each_signature_is_loaded_and_a_changed_helper_is_not(folder, forget):
         (sys, "version", "3.0"),
         (np, "__version__", "0"),
         (numba, "__version__", "0"),
-        (caching.llvmlite, "__version__", "0"),
+        (internals.llvmlite, "__version__", "0"),
         (numba.config, "CPU_NAME", "other"),
         (numba.config, "LOOP_VECTORIZE", 0),
     ],
@@ -249,3 +250,25 @@ def test_a_new_process_compiles_only_what_has_changed(folder, tmp_path):
     (tmp_path / "model.py").write_text(PROGRAM.format(gain=0.7))
     again = compiled(start(20))
     assert "f_grad_kernel" in again and not again & {"tanh", "matrix_product"}
+
+
+def test_an_unknown_release_of_numba_is_used_through_its_public_interface(monkeypatch, launches):
+    def cubed(x):
+        for _ in range(2):
+            x = x * x * x
+        return x
+
+    monkeypatch.setattr("adcompiler.targets.native.KNOWN_NUMBA", ((0, 1), (0, 2)))
+    monkeypatch.delattr(internals, "cached_dispatcher")
+    assert ad.grad(cubed, target="numba")(1.0) == 9.0 and launches == [True]
+
+
+def test_numba_keeps_its_own_counter():
+    def squared(x):
+        for _ in range(3):
+            x = x * x
+        return x
+
+    counter = internals.FunctionIdentity._unique_ids
+    assert ad.grad(squared, target="numba")(1.0) == 8.0
+    assert internals.FunctionIdentity._unique_ids is counter

@@ -14,6 +14,8 @@ from functools import cache, partial
 from types import ModuleType
 from typing import Any
 
+import numba
+
 from adcompiler.compiling import compiling
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
@@ -23,7 +25,6 @@ from adcompiler.ir.types import BOOL, INT, Opaque, Scalar, Shape, Type, has_kind
 from adcompiler.targets.native import (
     arrays,
     bridge,
-    caching,
     elementary,
     fourier,
     integers,
@@ -41,6 +42,7 @@ from adcompiler.targets.python import syntax
 from adcompiler.targets.python.namespace import Namespace
 from adcompiler.targets.python.writer import Style, Writer
 
+KNOWN_NUMBA = (0, 60), (0, 68)  # the first and the last release that ``internals`` fits
 _HELPERS = bridge, arrays, elementary, fourier, integers, products, routines, launching
 
 
@@ -50,7 +52,10 @@ def writer(helper_modules: Iterable[ModuleType] = ()) -> Writer:
         launching.workspace, "workspace", lambda: syntax.method(namespace.value(threading), "local")
     )
     empty = Writer(namespace)
-    empty.supplied["__njit__"] = caching.njit
+    if KNOWN_NUMBA[0] <= numba.version_info.short <= KNOWN_NUMBA[1]:
+        from adcompiler.targets.native import caching  # It relies on Numba's internals.
+
+        empty.supplied["__njit__"] = caching.njit
     empty.supplied["__audited__"] = {}
     return empty
 
@@ -99,7 +104,7 @@ def _audited(lower: Callable[[], Kernel], name: str) -> tuple[Any, int]:
     """A kernel with the same arguments that gives up wherever NumPy might warn, and its buffers."""
     with compiling(name):
         kernel, module = lower(), writer()
-        _define_kernel(module, kernel, label := module.namespace.fresh(f"{name}_audited"))
+        _define_kernel(module, kernel, label := module.namespace.fresh(name))
         return module.finish([label], "").functions[0], kernel.buffers
 
 

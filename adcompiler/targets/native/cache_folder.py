@@ -28,6 +28,10 @@ def location() -> Path | None:
     return usual if usual.is_absolute() else None  # It is relative if the user has no home.
 
 
+def digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+
 def read(key: str) -> bytes | None:
     if (folder := location()) is None:
         return None
