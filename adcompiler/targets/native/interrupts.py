@@ -46,10 +46,10 @@ def make_interruptible(body: Block) -> None:
         hidden = {var for block in nested for var in block.definitions()}
         work, builder = _work(loop.body, hidden), Builder(derivative=True)
         terms = [
-            reduce(partial(_apply, builder, operator.mul), _numbers(builder, factors), Const(count))
+            _combined(builder, operator.mul, [Const(count), *_numbers(builder, factors)])
             for factors, count in work.items()
         ]
-        total = reduce(partial(_apply, builder, operator.add), terms)
+        total = _combined(builder, operator.add, terms)
         builder.emit(ops.Call([total], heed_signals, (HOLE,), returns=None, effect=True))
         needed = set(builder.block.uses())
         place = max((k + 1 for k, op in enumerate(steps) if needed & {*op.results}), default=0)
@@ -137,3 +137,7 @@ def _measured(builder: Builder, array: Operand) -> Operand:
 
 def _apply(builder: Builder, function: Callable[..., Any], *args: Operand) -> Operand:
     return builder.value(ops.Map(list(args), function), INT)
+
+
+def _combined(builder: Builder, function: Callable[..., Any], numbers: list[Operand]) -> Operand:
+    return reduce(partial(_apply, builder, function), numbers)

@@ -96,8 +96,9 @@ def has_run(kernel: Any, args: tuple[Any, ...]) -> bool:
 
 def first_cause(error: BaseException) -> BaseException:
     """An interrupt that arrives as Numba hands over the results comes wrapped in SystemErrors."""
-    while type(error) is SystemError and error.__cause__:
-        error.__cause__, error = None, error.__cause__  # or the chain would become a circle
+    while type(error) is SystemError and (cause := error.__cause__):
+        error.__cause__ = None  # or the chain would become a circle
+        error = cause
     return error
 
 
