@@ -4,9 +4,13 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from pkgutil import resolve_name
+
+import adcompiler
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
 
 
 def run_blocks(pages):
@@ -17,13 +21,20 @@ def run_blocks(pages):
 
 def links(page):
     """The file and the heading of each link within the project."""
-    found = re.findall(r"\]\(([\w/.-]*)(?:#([\w-]+))?\)", page.read_text())
+    found = re.findall(r"\]\(([\w/.-]*)(?:#([\w.-]+))?\)", page.read_text())
     return [((page.parent / file).resolve() if file else page, heading) for file, heading in found]
 
 
 def headings(page):
     titles = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
+    slugs = {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
+    return slugs | documented(page)
+
+
+def documented(page):
+    """The objects whose docstrings the site puts on a page, and their members."""
+    names = re.findall(r"^::: (\S+)", page.read_text(), re.MULTILINE)
+    return {*names, *(f"{name}.{part}" for name in names for part in dir(resolve_name(name)))}
 
 
 def test_every_code_block_runs():
@@ -60,5 +71,10 @@ def test_every_page_and_example_is_listed():
     def linked_from(page):
         return {file for file, _ in links(page)}
 
-    assert set(PAGES[1:]) - linked_from(ROOT / "README.md") == set()
-    assert set(ROOT.glob("examples/*.py")) - linked_from(ROOT / "docs" / "examples.md") == set()
+    assert set(PAGES[1:]) - linked_from(ROOT / "README.md") == {DOCS / "index.md"}
+    assert set(ROOT.glob("examples/*.py")) - linked_from(DOCS / "guide/examples.md") == set()
+
+
+def test_every_public_name_is_in_the_reference():
+    public = {f"adcompiler.{name}" for name in adcompiler.__all__}
+    assert public - documented(DOCS / "reference/api.md") == set()
