@@ -13,7 +13,7 @@ from adcompiler import targets
 from adcompiler.aot import spelling, support
 from adcompiler.aot.checks import Checks
 from adcompiler.aot.data import Data
-from adcompiler.aot.derivatives import Derivatives, Mode, detach_refusals, located
+from adcompiler.aot.derivatives import FIRST_ORDER, Derivatives, Mode, detach_refusals, located
 from adcompiler.aot.entries import TypedEntries, dynamic_entries
 from adcompiler.aot.places import Places
 from adcompiler.aot.snapshot import COMPILER, Snapshot
@@ -53,7 +53,6 @@ class Assembly:
         chosen = {call.subject.target for call in calls}
         if "cupy" in chosen and len(chosen) > 1:
             raise CompileError("one module cannot mix CuPy with other targets", "give --target")
-        self.modes = modes
         self.writer = targets.writer("numba" if "numba" in chosen else min(chosen), [support])
         self.namespace = self.writer.namespace
         self.snapshot = Snapshot(self.namespace, Places(origin), copies="cupy" not in chosen)
@@ -68,7 +67,7 @@ class Assembly:
         self.lines: list[str] = []
         self.remarks: list[str] = []
 
-    def add_dynamic(self, call: Call, reason: UntypableError) -> None:
+    def add_dynamic(self, call: Call, modes: Sequence[Mode], reason: UntypableError) -> None:
         name = call.subject.name
         why = f"{name} is dynamic: {located(reason.reason, reason.origin)}"
         package = self.snapshot.module(COMPILER, why)
@@ -76,43 +75,52 @@ class Assembly:
         checking = Checks(self.namespace, call).declared_only(check)
         self.lines += checking
         self.lines += dynamic_entries(
-            self.namespace, call, self.modes, package, check if checking else None
+            self.namespace, call, modes, package, check if checking else None
         )
 
-    def add_typed(self, call: Call, found: Derivatives) -> None:
+    def add_typed(self, call: Call, modes: Sequence[Mode], found: Derivatives) -> None:
+        """``modes`` are of the first order, or else there is just one."""
         name, data = call.subject.name, Data(self.snapshot, call, found)
+        stem = name if modes[0] in FIRST_ORDER else f"{name}_{modes[0]}"
         checks = Checks(self.namespace, call, found, data.read)
-        inputs = self.namespace.fresh(f"_{name}_inputs")
+        inputs = self.namespace.fresh(f"_{stem}_inputs")
         entries = TypedEntries(self.namespace, checks, inputs)
         if any(found):
-            first = self._current(name, data)
+            first = [*self._current(stem, data), *data.argument_checks()]
             self.lines += checks.definition(inputs, first)
-        self.remarks += found.remarks
+        self.remarks += [x for x in found.remarks if x not in self.remarks]
 
         def define(compiled: Compiled, *roles: str) -> list[str]:
             _take_leaves(compiled, checks, data.constants)
             detach_refusals(compiled)
             for function, role in zip(compiled.draft.functions, roles, strict=True):
                 function.name = f"_{name}_{role}"
-            style = Style(unpack=len(roles) == 1)
+            is_strict = compiled.specialization.skips_handlers
+            style = Style(unpack=len(roles) == 1, strict_errors=is_strict)
             return targets.define(self.writer, compiled.draft.functions, call.subject.target, style)
 
-        for mode in self.modes:
+        for mode in modes:
             if mode == "vjp" and found.vjp:
                 self.lines += entries.vjp(found.vjp, *define(found.vjp, "forward", "backward"))
             elif mode == "jvp" and found.jvp:
                 self.lines += entries.jvp(found.jvp, *define(found.jvp, mode))
+            elif found.value:
+                self.lines += entries.value(mode, *define(found.value, mode))
+            elif mode not in FIRST_ORDER and found.jvp:
+                jvp = self.namespace.fresh(f"_{stem}_tangent")
+                self.lines += entries.jvp(found.jvp, define(found.jvp, mode)[0], private=jvp)
+                self.lines += entries.hvp(jvp) if mode == "hvp" else entries.by_columns(mode, jvp)
             elif isinstance(found.gradient, TypeError):
                 self.lines += entries.failure(mode, found.gradient)
                 self.remarks.append(f"{name}_{mode} raises TypeError: {found.gradient}")
-            elif mode == "grad" and "value_and_grad" in self.modes:
+            elif mode == "grad" and "value_and_grad" in modes:
                 self.lines += entries.gradient_alone()
             elif found.gradient:
                 self.lines += entries.gradient(mode, found.gradient, *define(found.gradient, mode))
 
     def _current(self, name: str, data: Data) -> list[str]:
         """Define the check that the user's module has not moved on, and give its call."""
-        if self.snapshot.places.origin is None or not (lines := data.checks()):
+        if self.snapshot.places.origin is None or not (lines := data.module_checks()):
             return []
         check = self.namespace.fresh(f"_{name}_require_current")
         self.lines.extend(spelling.function(f"{check}()", lines))

@@ -76,13 +76,7 @@ class Checks:
 
     def path(self, source: Source) -> str:
         """The expression for a part of an argument, or for data from outside."""
-        if source in self.outside:
-            return self.outside[source]
-        argument = self.call.argument_of(source)
-        assert argument is not None and source.parent is not None
-        if source == argument.source:
-            return argument.name
-        return self.spell.step(self.path(source.parent), source)
+        return self.outside.get(source) or argument_path(self.call, self.spell, source)
 
     def definition(self, name: str, first: list[str]) -> list[str]:
         """For typed code. It takes each argument by position, and runs the lines ``first``."""
@@ -188,7 +182,7 @@ class Checks:
                 else call(support.as_any_rank, *subject, dtype)
             )
         if isinstance(type_, Array):
-            order = [] if type_.contiguous and not written else ["order=None"]
+            order = ["order='as is'"] * written if type_.contiguous else ["order=None"]
             return call(support.as_array, *subject, dtype, str(type_.rank), *order)
         return (
             call(_NUMBERS[type_], *subject)
@@ -226,6 +220,15 @@ class Checks:
         if written and (len(arrays) > 1 or isinstance(self.leaves[arrays[0]], List)):
             others = [results[x] for x in arrays if x not in self.written]
             yield self.spell.call(support.require_apart, tuple_of(written), tuple_of(others))
+
+
+def argument_path(call: Call, spell: Speller, source: Source) -> str:
+    """The expression for a part of an argument."""
+    argument = call.argument_of(source)
+    assert argument is not None and source.parent is not None
+    if source == argument.source:
+        return argument.name
+    return spell.step(argument_path(call, spell, source.parent), source)
 
 
 def _takes_integers(type_: Type, is_assumed: bool) -> bool:

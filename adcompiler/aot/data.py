@@ -15,7 +15,7 @@ from __future__ import annotations
 
 import enum
 import inspect
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import partial
 from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -23,21 +23,22 @@ from typing import Any
 import numpy as np
 
 from adcompiler.aot import support
+from adcompiler.aot.checks import argument_path
 from adcompiler.aot.derivatives import Derivatives
 from adcompiler.aot.places import Place, module_name
 from adcompiler.aot.snapshot import Snapshot
 from adcompiler.aot.spelling import Speller
 from adcompiler.aot.subjects import Call
 from adcompiler.ir.types import Opaque, Scalar, type_of
-from adcompiler.runtime.derivative import Derivative
 from adcompiler.runtime.structures import is_record
 from adcompiler.specialize.guards import ABSENT, Source, class_attribute
 from adcompiler.specialize.misses import Claim
+from adcompiler.specialize.requests import Gradient
 from adcompiler.targets.python import syntax
 from adcompiler.targets.python.namespace import home_of
 
 # What one of these holds is written in, as a module's variables are.
-_STEADY = tuple, type, FunctionType, MethodType, CellType, partial, Derivative, enum.Enum
+_STEADY = tuple, type, FunctionType, MethodType, CellType, partial, Gradient, enum.Enum
 _OF_FUNCTIONS = "keywords", "__kwdefaults__"
 
 
@@ -48,31 +49,37 @@ class Data:
         self._snapshot, self._places, self._call = snapshot, snapshot.places, call
         self._spell = Speller(snapshot.namespace)
         typed = [compiled.specialization for compiled in found]
-        self._leaves = {
+        self._types = {
             source: var.type
             for x in typed
             for source, var in zip(x.sources, x.function.body.params, strict=False)
-            if self._is_outside(source)
         }
         claims = (claim for x in typed for claim in x.misses.claims)
-        self._claims = [x for x in claims if self._concerns_user(x)]
+        self._claims = [x for x in claims if self._is_due(x)]
         for claim in self._claims:  # An object may have no name but the path that leads to it.
-            self._note_place(_sources(claim)[0])
+            if self._is_outside(source := _sources(claim)[0]):
+                self._note_place(source)
         assigned = {key for x in typed for key in x.stores}
         self.constants: dict[Source, Any] = {}
         self.read: dict[Source, str] = {}
-        for source in self._leaves:
+        for source in filter(self._is_outside, self._types):
             is_number = isinstance(type_of(value := self._value(source)), Scalar)
             if is_number and self._is_steady(source) and source.step not in assigned:
                 self.constants[source] = value
             else:
                 self.read[source] = self._text(source) or self._from_copy(source)
 
-    def checks(self) -> list[str]:
+    def module_checks(self) -> list[str]:
         """Statements that raise unless the user's module is as the compiled code needs it."""
-        if not self.read and all(self._is_steady(_sources(x)[0]) for x in self._claims):
+        claims = [x for x in self._claims if all(map(self._is_outside, _sources(x)))]
+        if not self.read and all(self._is_steady(_sources(x)[0]) for x in claims):
             return []
-        return list(dict.fromkeys(line for claim in self._claims for line in self._check(claim)))
+        return self._checks(claims, support.require_unchanged)
+
+    def argument_checks(self) -> list[str]:
+        """The same for all that was assumed of the arguments of an example call."""
+        claims = [x for x in self._claims if not all(map(self._is_outside, _sources(x)))]
+        return self._checks(claims, support.require_as_example)
 
     # What is where
 
@@ -80,11 +87,11 @@ class Data:
         root = _path(source)[0]
         return root.access != "call" or root.step == "callee"
 
-    def _concerns_user(self, claim: Claim) -> bool:
+    def _is_due(self, claim: Claim) -> bool:
         """Whether it is about the user's data, and not the workings of a module or a class."""
         source = (sources := _sources(claim))[0]
-        if not all(map(self._is_outside, sources)):
-            return False
+        if not all(map(self._is_outside, sources)):  # A signature has checks of its own.
+            return self._call.subject.example is not None and source.parent is not None
         root, value = self._values(source)[0], self._value(source)
         if source.access == "class attribute":
             is_special = source.step.startswith("__") and type(value) is not FunctionType
@@ -99,8 +106,8 @@ class Data:
     def _values(self, source: Source) -> list[Any]:
         """The object at each step of the path."""
         root, *steps = _path(source)
-        is_callee = root.access == "call"
-        values: list[Any] = [self._call.subject.function if is_callee else root.step.value]
+        is_call = root.access == "call"
+        values: list[Any] = [getattr(self._call, root.step) if is_call else root.step.value]
         for step in steps:
             if step.access == "class attribute":
                 values.append(class_attribute(values[-1], step.step))
@@ -129,9 +136,10 @@ class Data:
     def _place(self, source: Source) -> Place | None:
         path, values = _path(source), self._values(source)
         modules = [k for k, value in enumerate(values) if module_name(value)]
-        start = modules[-1] if modules else 0
+        # An inner derivative has no place, but the function in it does.
+        start = modules[-1] if modules else int(isinstance(values[0], Gradient) and len(path) > 1)
         if not modules:
-            place = self._places.find(_owner(values[0], path[1:2]))
+            place = self._places.find(_owner(values[start], path[start + 1 : start + 2]))
         elif start + 1 < len(path) and syntax.is_identifier(path[start + 1].step):
             start += 1
             place = Place(module_name(values[start - 1]), f".{path[start].step}")
@@ -152,6 +160,8 @@ class Data:
             self._places.note(self._value(source), place)
 
     def _text(self, source: Source) -> str | None:
+        if not self._is_outside(source):
+            return argument_path(self._call, self._spell, source)
         place = self._place(source)
         return None if place is None else self._snapshot.spelled(place)
 
@@ -166,30 +176,37 @@ class Data:
 
     # Checks
 
-    def _check(self, claim: Claim) -> Iterator[str]:
-        source, *others = _sources(claim)
-        if source in self.read and not (others or isinstance(self._leaves[source], Opaque)):
-            return  # It is checked as an argument is.
-        texts = {x: self._text(x) for x in (source, *others)}
-        if (text := texts[source]) is None:
-            return  # Nobody else can get at it either.
-        value, name = self._value(source), repr(str(self._place(source)))
-        if source in self.read and isinstance(type_of(value), Scalar):
-            return
+    def _checks(self, claims: list[Claim], require: Callable[[bool, str], None]) -> list[str]:
+        lines = []
+        for claim in claims:
+            if (condition := self._condition(claim)) is not None:
+                source = _sources(claim)[0]
+                name = self._place(source) if self._is_outside(source) else self._text(source)
+                lines.append(self._spell.call(require, condition, repr(str(name))))
+        return list(dict.fromkeys(lines))
+
+    def _condition(self, claim: Claim) -> str | None:
+        """The claim's own if it can be spelled, or else that the value has the same label."""
+        source, spell = _sources(claim)[0], self._spell
         subjects = [x for x in claim.subjects if not isinstance(x, Source)]
+        is_leaf = source in self._types and source not in self.constants
+        is_typed = is_leaf and not isinstance(self._types[source], Opaque)
+        if is_typed and not all(type(x) in (int, bool) for x in subjects):
+            return None  # It is of the leaf's type, which is checked as a signature's is.
+        texts = {x: self._text(x) for x in _sources(claim)}
+        if (text := texts[source]) is None:
+            return None  # Nobody else can get at it either.
+        value = self._value(source)
+        is_literal = isinstance(type_of(value), Scalar) or type(value) is str
         is_exact = all(map(_is_spelled, subjects)) and None not in texts.values()
-        if is_exact and not (isinstance(type_of(value), Scalar) or type(value) is str):
-            words = (
-                texts[x] if isinstance(x, Source) else self._spell.value(x) for x in claim.subjects
-            )
-            yield self._spell.call(support.require_unchanged, claim.condition.format(*words), name)
-        elif type(value) is FunctionType and self._places.is_users(value):
+        if is_exact and (is_typed or not is_literal):
+            words = (texts[x] if isinstance(x, Source) else spell.value(x) for x in claim.subjects)
+            return claim.condition.format(*words)
+        if type(value) is FunctionType and self._places.is_users(value):
             digest = support.digest_of(value.__code__)
-            names = name, repr(value.__qualname__), repr(digest)
-            yield self._spell.call(support.require_function, text, *names)
-        else:
-            label = support.label_of(NotImplemented if value is ABSENT else value)
-            yield self._spell.call(support.require_same, text, name, repr(label))
+            return spell.call(support.is_function, text, repr(value.__qualname__), repr(digest))
+        label = support.label_of(NotImplemented if value is ABSENT else value)
+        return f"{spell.call(support.label_of, text)} == {label!r}"
 
 
 def _sources(claim: Claim) -> list[Source]:

@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import copy
+import io
+import shlex
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Literal, TypeVar
 
-from adcompiler import transform
+import numpy as np
+
+from adcompiler import targets, transform
 from adcompiler.aot import support
 from adcompiler.aot.arithmetic import raise_as_python_does
 from adcompiler.aot.signatures import SignatureError
 from adcompiler.aot.subjects import Call, has_any_rank
+from adcompiler.aot.suggestions import suggested_signature
 from adcompiler.errors import (
     RULE_REMEDY,
     CompileError,
@@ -24,23 +31,38 @@ from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import Function, Operand, Var
 from adcompiler.ir.templates import Template
 from adcompiler.ir.types import is_unranked
-from adcompiler.runtime.boundary import leaves_of
+from adcompiler.runtime.boundary import leaves_of, pack
 from adcompiler.runtime.custom.opaque import FlatCall
 from adcompiler.runtime.dynamic.libraries import is_library_file
-from adcompiler.runtime.typed import Compiled, Draft, Task, TypedGradient, TypedJvp, TypedVjp
+from adcompiler.runtime.dynamic.screening import Screen
+from adcompiler.runtime.typed import (
+    Compiled,
+    Draft,
+    Task,
+    TypedGradient,
+    TypedJvp,
+    TypedVjp,
+    _filled,
+)
 from adcompiler.specialize import Specialization, specialize
-from adcompiler.specialize.library import name_of
+from adcompiler.specialize.library import DeclinedError, name_of
 from adcompiler.specialize.placeholders import OpenDict
 from adcompiler.specialize.requests import Variable
 
-Mode = Literal["grad", "value_and_grad", "vjp", "jvp"]
-MODES: tuple[Mode, ...] = "value_and_grad", "grad", "vjp", "jvp"
+Mode = Literal["grad", "value_and_grad", "vjp", "jvp", "jacobian", "hessian", "hvp"]
+Part = Literal["tangent", "value"]  # What matrices are made from.
+FIRST_ORDER: tuple[Mode, ...] = "value_and_grad", "grad", "vjp", "jvp"
+MODES: tuple[Mode, ...] = *FIRST_ORDER, "jacobian", "hessian", "hvp"
+_REFUSALS = CompileError, DeclinedError
 
 
 class _Flat(Compiled):
     """Takes leaves and gives the leaves of gradients. The entry point does the rest."""
 
     def build(self) -> Draft:
+        screen = Screen(self.function)
+        screen.rounds, screen.loggers = False, {}  # Those depend on values, and on the process.
+        screen.check((), tuple(self.active))
         if self.task.target != "cupy":
             raise_as_python_does(self.function)
         return super().build()  # type: ignore[safe-super]
@@ -72,6 +94,16 @@ class FlatJvp(_Flat, TypedJvp):
     pass
 
 
+class FlatValue(Compiled):
+    """The call itself, whose derivatives are inside it."""
+
+    def build(self) -> Draft:
+        body = self.function.body
+        layout = _filled(self.value, body.results)
+        body.results = [pack(Builder(body), layout)]
+        return Draft([transform.finish(self.function)], "Value", {})
+
+
 C = TypeVar("C", FlatVjp, FlatJvp)
 
 
@@ -83,18 +115,24 @@ class Derivatives:
     gradient: FlatGradient | TypeError | None = None
     vjp: FlatVjp | None = None
     jvp: FlatJvp | None = None
+    value: FlatValue | None = None
     remarks: list[str] = field(default_factory=list)
 
     def __iter__(self) -> Iterator[Compiled]:
-        return (x for x in (self.gradient, self.vjp, self.jvp) if isinstance(x, Compiled))
+        return (
+            x for x in (self.gradient, self.vjp, self.jvp, self.value) if isinstance(x, Compiled)
+        )
 
 
 def derive(
-    call: Call, modes: Collection[Mode], may_need_compiler: bool = False
+    call: Call,
+    modes: Collection[Mode | Part],
+    may_need_compiler: bool = False,
 ) -> Derivatives | UntypableError:
     """The derivatives, or why the subject takes the dynamic route.
 
     Typed code that calls into the compiler counts as dynamic, unless it ``may_need_compiler``.
+    The mode "tangent" is the jvp in the gradient's arguments alone, and "value" the call itself.
     """
     try:
         typed = _settle_types(call)
@@ -107,6 +145,16 @@ def derive(
             found.vjp = _widest(FlatVjp, call, not call.subject.narrows_pullback, found.remarks)
         if "jvp" in modes:
             found.jvp = _widest(FlatJvp, call, True, found.remarks)
+        if "tangent" in modes:
+            found.jvp = _widest(FlatJvp, call, False, found.remarks)
+        if "value" in modes:
+            task = Task(FlatValue, (), call.subject.target)
+            found.value = FlatValue(task, call.callee, call.args, call.kwargs, **call.options)
+        if call.options:
+            found.remarks.append(
+                f"{call.subject.name} is compiled only for calls that go as the example does, "
+                "and raises on any other path, such as into an exception handler"
+            )
     except SignatureNeededError as error:
         raise signature_needed(call, error.reason, error.origin) from None
     except UntypableError as error:
@@ -115,12 +163,9 @@ def derive(
 
 
 def signature_needed(call: Call, cause: str, origin: Origin | None) -> CompileError:
-    name = getattr(call.subject.function, "__qualname__", call.subject.name)
-    example = f"{name}({', '.join(['f64[:]'] * max(len(call.args), 1))})"
-    remedy = (
-        f"give the types in a signature, such as --signature '{example}', or in annotations, "
-        "or pass example arguments"
-    )
+    suggested = suggested_signature(call)
+    such_as = f", such as --signature {shlex.quote(suggested)}," if suggested else " (--signature)"
+    remedy = f"give the types in a signature{such_as} or in annotations, or give an example call"
     return CompileError(cause, remedy, origin)
 
 
@@ -135,13 +180,40 @@ def _settle_types(call: Call) -> Specialization:
                 cause = f"native code for {subject.name} needs the rank of {argument.name}"
                 raise SignatureNeededError(cause)
     # An array in another layout can be copied on entry, unless the caller must see it change.
-    typed = specialize(subject.function, call.args, call.kwargs)
+    typed = _typed(call)
     if any(typed.written):
         call.allow_any_layout()
     for source in call.parts():
         if isinstance(source.example, OpenDict):
             source.example.closed = True
     return typed
+
+
+def _typed(call: Call) -> Specialization:
+    """With an example, the code may cover only calls like it, if it has no typed form otherwise."""
+    try:
+        return specialize(call.callee, call.args, call.kwargs)
+    except UntypableError:
+        if call.subject.example is None:
+            raise
+    call.options = {"just_in_time": True, "may_fix_lengths": True}
+    typed = specialize(call.callee, call.args, call.kwargs, (), **call.options)
+    _require_covered(call, typed)
+    return typed
+
+
+def _require_covered(call: Call, typed: Specialization) -> None:
+    """The example itself must take the usual path. It is tried on copies of its arrays."""
+    if typed.stores or (leaves := typed.match(call.callee, call.args, call.kwargs)) is None:
+        return
+    copies = [copy.deepcopy(x) if type(x) in (np.ndarray, list) else x for x in leaves]
+    plain = transform.finish(typed.function.clone())
+    try:
+        with redirect_stdout(io.StringIO()), np.errstate(all="ignore"):
+            targets.build([plain], "numpy").functions[0](*copies)
+    except Exception as error:
+        if typed.gives_up(error):
+            raise UntypableError("the example takes a path that has no typed form") from None
 
 
 def _require_independent(function: Function) -> None:
@@ -168,7 +240,7 @@ def _gradient(call: Call, with_value: bool) -> FlatGradient | TypeError:
                 raise SignatureError(problem)
             return TypeError(problem)
     try:
-        return FlatGradient(task, subject.function, call.args, call.kwargs)
+        return FlatGradient(task, call.callee, call.args, call.kwargs, **call.options)
     except TypeError as error:
         return error
 
@@ -180,7 +252,7 @@ def _widest(mode: type[C], call: Call, wants_all: bool, remarks: list[str]) -> C
     def derived(variables: Collection[Variable]) -> C:
         places = [x.variable for x in call.positional if x.variable in variables and x.holds_floats]
         task = Task(mode, tuple(places), subject.target, subject.request.has_aux)
-        return mode(task, subject.function, call.args, call.kwargs)
+        return mode(task, call.callee, call.args, call.kwargs, **call.options)
 
     if wants_all:
         try:
@@ -200,7 +272,7 @@ def _widest(mode: type[C], call: Call, wants_all: bool, remarks: list[str]) -> C
 
 def _raises(compiled: Compiled) -> list[ops.Call]:
     calls = (op for function in compiled.draft.functions for op in function.body.walk())
-    return [op for op in calls if isinstance(op, ops.Call) and op.function is CompileError]
+    return [op for op in calls if isinstance(op, ops.Call) and op.function in _REFUSALS]
 
 
 def refusals(compiled: Compiled) -> list[CompileError]:

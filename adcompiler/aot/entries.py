@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from inspect import Parameter
 from typing import Any
 
 from adcompiler.aot import spelling, support
@@ -23,6 +24,14 @@ from adcompiler.specialize.placeholders import OpenDict
 from adcompiler.targets.python.namespace import Namespace
 from adcompiler_rules.primitives import instance
 
+_NOUNS = {
+    "grad": "gradient",
+    "value_and_grad": "value and gradient",
+    "jacobian": "Jacobian",
+    "hessian": "Hessian",
+    "hvp": "product of a vector with the Hessian",
+}
+
 
 def summary(call: Call, mode: Mode) -> str:
     name, signature = call.subject.name, call.subject.signature
@@ -30,7 +39,7 @@ def summary(call: Call, mode: Mode) -> str:
     if mode in ("vjp", "jvp"):
         return f"The value of {subject}, and its {'pullback' if mode == 'vjp' else 'tangent'}."
     names = ", ".join(call[variable].name for variable in call.variables())
-    return f"The {'gradient' if mode == 'grad' else 'value and gradient'} of {subject} in {names}."
+    return f"The {_NOUNS[mode]} of {subject} in {names}."
 
 
 class TypedEntries:
@@ -117,13 +126,13 @@ class TypedEntries:
     def _gradients(self, compiled: Compiled) -> tuple[list[str], list[str], list[str]]:
         """Statements to run on entry, names for the leaves, and each variable's whole gradient."""
         spell, lines, names = self.spell, list[str](), list[str]()
-        parts = {source: source for source in self.call.parts()}
+        open_dicts = {x for x in self.call.parts() if isinstance(x.example, OpenDict)}
 
         def kept(source: Source) -> str:
             """The part as it is on entry, since the call or the caller may go on to change it."""
             path = self.checks.path(source)
             is_list = isinstance(self.checks.leaves.get(source), List)
-            is_container = is_list or isinstance(parts[source].example, OpenDict)
+            is_container = is_list or source in open_dicts
             found = spell.call(support.with_new_containers, path) if is_container else path
             if found.isidentifier():
                 return found
@@ -143,7 +152,7 @@ class TypedEntries:
                 for key, part in inner.items()
             }
             text = self._container(layout, items)
-            is_open = isinstance(parts[source].example, OpenDict)
+            is_open = source in open_dicts
             return spell.call(support.with_keys_of, kept(source), text) if is_open else text
 
         layouts = compiled.specialization.variables.items()
@@ -214,7 +223,8 @@ class TypedEntries:
         lines.append(f"return {value}, {pullback}" + f", {aux}" * self.has_aux)
         return self._define("vjp", self._keywords(f"*{args}", True), lines)
 
-    def jvp(self, compiled: FlatJvp, core: str) -> list[str]:
+    def jvp(self, compiled: FlatJvp, core: str, private: str = "") -> list[str]:
+        """The export, or else a function named ``private`` that does the same."""
         self._begin()
         spell, typed = self.spell, compiled.specialization
         args, tangents, leaves = map(spell.local, ("args", "tangents", "leaves"))
@@ -232,7 +242,34 @@ class TypedEntries:
         if any(has_any_rank(x.type) for x in compiled.function.body.results):
             results = spell.call(support.with_scalar_tangents, f"*{results}")
         lines.append(f"return {results}")
-        return self._define("jvp", self._keywords(f"{args}, {tangents}", False), lines)
+        parameters = self._keywords(f"{args}, {tangents}", False)
+        if private:
+            return spelling.function(f"{private}({parameters})", lines)
+        return self._define("jvp", parameters, lines)
+
+    # Matrices
+
+    def value(self, mode: Mode, core: str) -> list[str]:
+        return self._define(mode, self._own_parameters, [f"return {core}(*{self.leaves})"])
+
+    def by_columns(self, mode: Mode, jvp: str) -> list[str]:
+        self._begin()
+        args, (place,) = tuple_of(x.name for x in self.call.positional), self.call.variables()
+        matrix = self.spell.call(support.by_columns, jvp, args, str(place), *self._passed_on)
+        return self._define(mode, self._own_parameters, [f"return {matrix}"])
+
+    def hvp(self, jvp: str) -> list[str]:
+        self._begin()
+        first, *rest = (x.parameter for x in self.call.arguments)
+        v = Parameter(self.spell.local("v"), first.kind)
+        args = [x.name for x in self.call.positional]
+        given = tuple_of(args), tuple_of([v.name, *["None"] * (len(args) - 1)]), *self._passed_on
+        parameters = self.spell.parameters([first.replace(default=first.empty), v, *rest])
+        return self._define("hvp", parameters, [f"return {jvp}({', '.join(given)})[1]"])
+
+    @property
+    def _passed_on(self) -> list[str]:
+        return [f"{name}={name}" for name in self.call.kwargs]
 
 
 def dynamic_entries(
@@ -240,6 +277,7 @@ def dynamic_entries(
 ) -> list[str]:
     """These use only the public interface, so that every later release can run them."""
     subject, spell = call.subject, Speller(namespace, ["args", "kwargs", "tangents"])
+    namespace.avoided |= {"x", "v", "args", "kwargs", "tangents"}
     request, function = subject.request, spell.value(subject.function)
     chosen, *options = operator_options(request, subject.target)
     lines: list[str] = []
@@ -252,6 +290,12 @@ def dynamic_entries(
             parameters = checked = "*args"
             limit = [f"argnums={call.variables()!r}"] * subject.narrows_pullback
             result = f"{package}.vjp({', '.join([function, parameters, *limit, *options])})"
+        elif mode == "hvp":
+            parameters, checked = "x, v, *args", "x, *args"
+            derivative = namespace.fresh(f"_{subject.name}_{mode}")
+            primal = f"lambda *args: {function}(*args)[0]" if request.has_aux else function
+            lines.append(f"{derivative} = {package}.hvp({primal}, target={subject.target!r})")
+            result = f"{derivative}({parameters})"
         else:
             derivative = namespace.fresh(f"_{subject.name}_{mode}")
             lines.append(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 import sys
 from collections.abc import Callable, Iterator
@@ -11,13 +12,14 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler.aot.examples import ExampleCall
 from adcompiler.aot.places import Place
 from adcompiler.aot.signatures import Example, Signature, SignatureError, from_annotation
 from adcompiler.ir.types import FLOAT, INT, AnyRank, Array, List, Opaque, Type, type_of
-from adcompiler.runtime.structures import children
+from adcompiler.runtime.structures import children, float_leaves
 from adcompiler.specialize.guards import Source
 from adcompiler.specialize.placeholders import Placeholder, stands_for_floats
-from adcompiler.specialize.requests import Request, Variable
+from adcompiler.specialize.requests import Gradient, Request, Variable
 
 _POSITIONAL = Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD
 
@@ -37,16 +39,21 @@ class Subject:
     owner: type | None = None
     narrows_pullback: bool = False
     place: Place | None = None
+    example: ExampleCall | None = None
 
 
 @dataclass(frozen=True)
 class Argument:
-    """``declared`` says that a signature or an annotation gave the example."""
+    """``declared`` says that a signature or an annotation gave the example.
+
+    One that ``is_real`` is a value from an example call, which guards describe and not its parts.
+    """
 
     parameter: Parameter
     variable: Variable
     example: Example
     declared: bool
+    is_real: bool = False
 
     @property
     def name(self) -> str:
@@ -60,9 +67,11 @@ class Argument:
     @property
     def is_constant(self) -> bool:
         """Whether the example is the parameter's default, which a call may not change."""
-        return self.example is self.parameter.default
+        return self.example is self.parameter.default and not self.is_real
 
     def parts(self) -> list[Source]:
+        if self.is_real:
+            return []
         return [self.source] if self.is_constant else list(_parts(self.source))
 
     def placeholders(self) -> list[Placeholder]:
@@ -70,6 +79,8 @@ class Argument:
 
     @property
     def holds_floats(self) -> bool:
+        if self.is_real:
+            return bool(float_leaves(self.example))
         return any(stands_for_floats(x.example) for x in self.parts())
 
 
@@ -82,15 +93,38 @@ def _parts(source: Source) -> Iterator[Source]:
             yield from _parts(Source("item" if indexed else "attribute", key, source, part))
 
 
+@dataclass(eq=False)
+class _Inner(Gradient):
+    """A derivative that is only ever typed."""
+
+    primal: Callable[..., Any]
+    request: Request
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        raise NotImplementedError
+
+
 class Call:
-    """The arguments of a subject. Typing refines their placeholders in place."""
+    """The arguments of a subject. Typing refines their placeholders in place.
+
+    The ``callee`` is the subject's function, or else a derivative of it.
+    ``options`` are those with which it is specialized.
+    """
 
     def __init__(self, subject: Subject) -> None:
         self.subject = subject
+        self.callee = subject.function
+        self.options: dict[str, bool] = {}
         self.arguments = list(_arguments(subject))
         self.positional = [x for x in self.arguments if isinstance(x.variable, int)]
         self.args = tuple(x.example for x in self.positional)
         self.kwargs = {x.name: x.example for x in self.arguments if isinstance(x.variable, str)}
+
+    def of(self, request: Request) -> Call:
+        """A call of a derivative of the function, with the same arguments."""
+        twin = copy.copy(self)
+        twin.callee = _Inner(self.subject.function, request)
+        return twin
 
     def __getitem__(self, variable: Variable) -> Argument:
         return next(x for x in self.arguments if x.variable == variable)
@@ -142,7 +176,9 @@ def _arguments(subject: Subject) -> Iterator[Argument]:
     scope = getattr(inspect.unwrap(subject.function), "__globals__", {})
     for place, parameter in enumerate(parameters):
         variable = place if parameter.kind in _POSITIONAL else parameter.name
-        if parameter.name in given:
+        if subject.example is not None:
+            yield Argument(parameter, variable, given[parameter.name], False, is_real=True)
+        elif parameter.name in given:
             yield Argument(parameter, variable, given[parameter.name], True)
         elif place == 0 and subject.owner is not None:
             yield Argument(parameter, variable, from_annotation(subject.owner, scope), False)
@@ -164,7 +200,8 @@ def _parameters(subject: Subject) -> list[Parameter]:
     found: list[Parameter] = []
     for parameter in declared:
         if parameter.kind is Parameter.VAR_POSITIONAL:
-            count = len(subject.signature.call.args) - len(found) if subject.signature else 0
+            given = subject.example or (subject.signature and subject.signature.call)
+            count = len(given.args) - len(found) if given else 0
             if count > 0:
                 names = (f"{parameter.name}_{k}" for k in range(count))
                 found = [x.replace(default=x.empty) for x in found]
@@ -175,6 +212,13 @@ def _parameters(subject: Subject) -> list[Parameter]:
 
 
 def _declared(subject: Subject, parameters: list[Parameter]) -> dict[str, Example]:
+    if (example := subject.example) is not None:
+        try:
+            bound = inspect.Signature(parameters).bind(*example.args, **example.kwargs)
+        except TypeError as error:
+            raise SignatureError(f"the example {example.text!r} does not fit: {error}") from None
+        bound.apply_defaults()
+        return dict(bound.arguments)
     if subject.signature is None:
         return {}
     positional, named = subject.signature.examples()

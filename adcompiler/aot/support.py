@@ -68,7 +68,9 @@ def as_scalar(value: Any, name: str, dtype: str) -> Any:
 def as_array(value: Any, name: str, dtype: str, rank: int, order: Any = "C") -> Any:
     if type(value) is not np.ndarray or value.dtype != dtype or value.ndim != rank:
         raise mismatch(value, name, f"an array of {dtype} with {rank} axes")
-    return np.asarray(value, order=order)
+    if order == "as is" and not value.flags.c_contiguous:
+        raise TypeError(f"{name} is written, and must be contiguous: compile again for this layout")
+    return np.asarray(value, order="C") if order == "C" else value
 
 
 def as_any_rank(value: Any, name: str, dtype: str) -> Any:
@@ -147,6 +149,11 @@ def require_value(value: Any, name: str, expected: Any) -> None:
         raise TypeError(
             f"{name} must be {expected!r}: compile again with a signature for {value!r}"
         )
+
+
+def require_as_example(holds: bool, name: str) -> None:
+    if not holds:
+        raise TypeError(f"{name} is not as it was in the example: compile again with one like this")
 
 
 def require_floats(value: Any, name: str) -> None:
@@ -269,10 +276,6 @@ def label_of(value: Any) -> str:
     return f"{kind} {getattr(value, '__name__', '')}" if has_name else kind
 
 
-def require_same(value: Any, name: str, label: str) -> None:
-    require_unchanged(label_of(value) == label, name)
-
-
 @functools.cache
 def digest_of(code: Any) -> int | None:
     """Of the source less its comments, which unlike bytecode is the same in every Python."""
@@ -284,9 +287,9 @@ def digest_of(code: Any) -> int | None:
     return zlib.crc32("\n".join(filter(None, lines)).encode())
 
 
-def require_function(value: Any, name: str, qualname: str, digest: int | None) -> None:
+def is_function(value: Any, qualname: str, digest: int | None) -> bool:
     is_namesake = inspect.isfunction(value) and value.__qualname__ == qualname
-    require_unchanged(is_namesake and digest_of(value.__code__) in (digest, None), name)
+    return is_namesake and digest_of(value.__code__) in (digest, None)
 
 
 def member(kind: type, name: str) -> Any:
@@ -371,6 +374,21 @@ def with_scalar_tangents(value: Any, tangent: Any, *aux: Any) -> tuple[Any, ...]
     elif isinstance(value, np.generic) and tangent is not None:
         tangent = tangent[()]
     return value, tangent, *aux
+
+
+def by_columns(jvp: Any, args: tuple[Any, ...], place: int, **keywords: Any) -> Any:
+    """A Jacobian, from a tangent for each element of one argument. Any aux comes after it."""
+    point, columns = args[place], []
+    if not isinstance(point, (float, np.floating, np.ndarray)):
+        raise mismatch(point, f"argument {place}", "a float or an array of floats")
+    for index in np.ndindex(np.shape(point)):
+        unit = np.zeros(np.shape(point))
+        unit[index] = 1.0
+        tangents = [unit if k == place else None for k in range(len(args))]
+        _, column, *aux = jvp(args, tangents, **keywords)
+        columns.append(np.asarray(column))
+    matrix = np.stack(columns, axis=-1).reshape(columns[0].shape + np.shape(point))
+    return (matrix, *aux) if aux else matrix
 
 
 def is_discrete(value: Any) -> bool:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from importlib import metadata
 
+from adcompiler import aot
 from adcompiler.cli import commands
 from adcompiler.targets import TARGETS
 
@@ -60,6 +61,13 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         "value_and_grad, or else every public function)",
     )
     compile_.add_argument(
+        "--emit",
+        type=_modes,
+        default=aot.FIRST_ORDER,
+        metavar="KIND[,KIND...]",
+        help=f"what to write, from {', '.join(aot.MODES)} (default: the first four)",
+    )
+    compile_.add_argument(
         "--check", action="store_true", help="write nothing, and exit 1 if OUT.py is out of date"
     )
 
@@ -89,7 +97,23 @@ def _typing_options() -> argparse.ArgumentParser:
         default=[],
         help="the types of one function, as in 'loss(f64[:], f32[:, :], int)'; may be repeated",
     )
+    options.add_argument(
+        "--example",
+        action="append",
+        default=[],
+        metavar="CALL",
+        help="a call to take the types of one function from, as in 'loss(np.ones(3), load())', "
+        "which is evaluated in the module and run; may be repeated",
+    )
     return options
+
+
+def _modes(text: str) -> list[aot.Mode]:
+    """In a fixed order, so that the same choice gives the same bytes."""
+    words = {word.strip() for word in text.split(",")}
+    if unknown := sorted(words.difference(aot.MODES)):
+        raise argparse.ArgumentTypeError(f"{unknown[0]!r} is not one of {', '.join(aot.MODES)}")
+    return [mode for mode in aot.MODES if mode in words]
 
 
 def _positions(text: str) -> int | tuple[int, ...]:

@@ -11,7 +11,7 @@ from adcompiler import aot
 from adcompiler.cli import files, terminal
 from adcompiler.cli.catalogue import NUMPY, SCIPY, STANDARD, catalogue
 from adcompiler.cli.loading import UsageError, load
-from adcompiler.cli.selection import split_place, subjects
+from adcompiler.cli.selection import running_examples, split_place, subjects
 from adcompiler.errors import CompileError
 from adcompiler.runtime.inspection import Entry
 
@@ -24,26 +24,31 @@ def show(options: Namespace) -> bool:
     if not names:
         raise UsageError(f"name a function after the module, as in {place}:loss")
     (subject,) = subjects(load(place), names, options)
-    gradient: aot.Mode = "value_and_grad" if subject.request.with_value else "grad"
-    mode = gradient if options.mode in (None, "grad") else options.mode
-    try:
-        source = aot.source(subject, mode, strict=True)
-    except TypeError as error:
-        if options.mode is not None:
-            raise CompileError(str(error), "give --mode vjp or --mode jvp") from None
-        terminal.note(f"this is the vjp, because {error}")
-        source = aot.source(subject, "vjp", strict=True)
+    with running_examples([subject]):
+        source = _source(subject, options.mode)
     terminal.code(source)
     return True
 
 
+def _source(subject: aot.Subject, mode: aot.Mode | None) -> str:
+    gradient: aot.Mode = "value_and_grad" if subject.request.with_value else "grad"
+    try:
+        return aot.source(subject, gradient if mode in (None, "grad") else mode, strict=True)
+    except TypeError as error:
+        if mode is not None:
+            raise CompileError(str(error), "give --mode vjp or --mode jvp") from None
+        terminal.note(f"this is the vjp, because {error}")
+        return aot.source(subject, "vjp", strict=True)
+
+
 def compile_(options: Namespace) -> bool:
-    """Write a module with the gradient, pullback and tangent of each function."""
+    """Write a module with derivatives of each function."""
     place, names = split_place(options.place)
     module, path = load(place), Path(options.output)
     files.require_output(path, module)
     chosen = subjects(module, [*names, *options.function], options)
-    output = aot.compile_module(chosen, module.__name__)
+    with running_examples(chosen):
+        output = aot.compile_module(chosen, module.__name__, options.emit)
     files.require_usable(path, output)
     if options.check:
         if not (is_current := files.holds(path, output.source)):
@@ -65,7 +70,8 @@ def explain(options: Namespace) -> bool:
     is_well = True
     for subject in subjects(load(place), names, options):
         try:
-            report = aot.explain(subject)
+            with running_examples([subject]):
+                report = aot.explain(subject)
         except CompileError as error:
             terminal.error(str(error))
             is_well = False

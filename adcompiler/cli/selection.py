@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import difflib
 import inspect
+import sys
 import unicodedata
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from types import ModuleType
 from typing import Any
 
@@ -44,7 +47,43 @@ def subjects(module: ModuleType, names: Sequence[str], options: Namespace) -> li
             f"there is a signature for {spare[0]}, but the command is for {', '.join(chosen)}"
         )
     chosen = list(dict.fromkeys(chosen))
-    return [_subject(module, name, known[name], signatures.get(name), options) for name in chosen]
+    examples = _examples(options.example, {name: known[name] for name in chosen}, module)
+    if both := sorted(examples.keys() & signatures.keys()):
+        raise UsageError(f"{both[0]} has both a signature and an example: give one of them")
+    made = {x: _subject(module, x, known[x], signatures.get(x), options) for x in chosen}
+    return [replace(subject, example=examples.get(name)) for name, subject in made.items()]
+
+
+def _examples(
+    texts: Sequence[str], functions: dict[str, Any], module: ModuleType
+) -> dict[str, aot.ExampleCall]:
+    found: dict[str, aot.ExampleCall] = {}
+    for text in texts:
+        example = aot.ExampleCall.evaluate(text, vars(module))
+        calls = {name: call for name, x in functions.items() if (call := example.calls(x))}
+        if not calls:
+            raise UsageError(
+                f"the example {text!r} calls another function: the command is for "
+                f"{', '.join(functions)}"
+            )
+        if again := sorted(calls.keys() & found.keys()):
+            raise UsageError(f"there are two examples for {again[0]}")
+        found |= calls
+    return found
+
+
+@contextmanager
+def running_examples(subjects: Sequence[aot.Subject]) -> Iterator[None]:
+    """Run them last, since that may change their arguments or the module's data.
+
+    If one raises, that says more than whatever compiling it gave.
+    """
+    try:
+        yield
+    finally:
+        if not isinstance(sys.exception(), KeyboardInterrupt):
+            for example in filter(None, (subject.example for subject in subjects)):
+                example.run()
 
 
 def _functions(module: ModuleType) -> Iterator[tuple[str, Any]]:
