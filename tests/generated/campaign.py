@@ -5,7 +5,8 @@
 
 A run that is started again with its journal goes on where it stopped. Only distinct programs that
 pass count; with --jit, only those in which a compiled kernel ran. The exit status is 1 if there was
-a fault, and --shrink SEED then reduces its program to a small one.
+a fault, and --shrink SEED then reduces its program to a small one. A refusal is a fault, except in
+a program that keeps a result for its last point.
 """
 
 import argparse
@@ -20,6 +21,7 @@ from pathlib import Path
 
 import hypothesis
 from checking import check
+from grammar import THEMES
 from oracle import UnfitError, fingerprint
 from routes import NESTED_ROUTES, ROUTES
 from strategies import program_for, search
@@ -36,6 +38,8 @@ def verdict(program, **options):
     except UnfitError as error:
         return [f"discarded: {error}"]
     except ad.CompileError as error:
+        if not program.has_cache:
+            raise
         return [f"refused: {error.cause}"]
     facts = {
         "wholly typed": seen["default", "typed"] and not seen["default", "dynamic"],
@@ -45,7 +49,7 @@ def verdict(program, **options):
     return ["passed", *(label for label, holds in facts.items() if holds)]
 
 
-def shrink(seed, **options):
+def shrink(seed, themes=(), **options):
     """Raise the fault of a seed's program, if it has one, in the smallest form to be found."""
     routes = options.pop("routes", ROUTES)
 
@@ -58,7 +62,7 @@ def shrink(seed, **options):
             routes = getattr(error, "routes", routes)
             raise
 
-    search(test, seed)
+    search(test, seed, themes)
 
 
 def entry_for(seed, program, alternate=False, **options):
@@ -74,7 +78,7 @@ def entry_for(seed, program, alternate=False, **options):
     return {"seed": seed, "name": fingerprint(program), "labels": labels, "seconds": seconds}
 
 
-def run(seed, count, journal, **options):
+def run(seed, count, journal, themes=(), **options):
     """Give how many distinct programs have each label, those already in the journal included."""
     journal.parent.mkdir(parents=True, exist_ok=True)
     journal.touch()
@@ -83,7 +87,7 @@ def run(seed, count, journal, **options):
     seed = max([seed, *(entry["seed"] + 1 for entry in entries.values())])
     counted = "ran a kernel" if options.get("jit") else "passed"
     while tally[counted] < count and tally["fault"] < MAX_FAULTS:
-        program = program_for(seed)
+        program = program_for(seed, themes)
         if fingerprint(program) not in entries:
             entry = entries[fingerprint(program)] = entry_for(seed, program, **options)
             tally.update(entry["labels"])
@@ -102,6 +106,9 @@ def main():
     parser.add_argument(
         "--alternate", action="store_true", help="run native code in one mode, chosen by the seed"
     )
+    parser.add_argument(
+        "--theme", action="append", default=[], choices=list(THEMES)[1:], help="in every program"
+    )
     parser.add_argument("--order", type=int, choices=(1, 2), default=1, help="of the derivatives")
     parser.add_argument("--journal", type=Path, default=Path("build/generated.jsonl"))
     parser.add_argument("--shrink", type=int, metavar="SEED")
@@ -109,7 +116,7 @@ def main():
     os.environ["ADCOMPILER_CACHE"] = "off"  # These programs would flood the user's.
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)  # Compiling makes many cycles, and few of them last.
-    options = {"jit": given.jit, "order": given.order}
+    options = {"jit": given.jit, "order": given.order, "themes": tuple(given.theme)}
     options["routes"] = NESTED_ROUTES if given.order == 2 else ROUTES
     if given.shrink is not None:
         return shrink(given.shrink, **options)

@@ -12,9 +12,7 @@ from oracle import (
     loaded,
     mapped,
     numbers,
-    observe,
     outline,
-    require_sound_stores,
     slope,
 )
 from routes import ROUTES, TARGETS, taking
@@ -38,21 +36,29 @@ class Trial:
 
 def check(program, **options):
     with loaded(program) as f:
-        require_sound_stores(program, f)
+        options["repeated"] = program.keeps_state
         return check_function(f, program.reverse, program.seed, program.strided, **options)
 
 
 def check_function(
-    f, reverse="grad", seed=0, strided=False, routes=ROUTES, jit=False, order=1, native=MODES
+    f,
+    reverse="grad",
+    seed=0,
+    strided=False,
+    routes=ROUTES,
+    jit=False,
+    order=1,
+    native=MODES,
+    repeated=False,
 ):
     """Raise AssertionError for a fault, CompileError for a refusal, or UnfitError.
 
     The names of the parameters say what to pass, as in ``Point``. With ``order=2`` it is the
-    gradient that is differentiated. ``native`` gives the modes for the costliest route. Returns the
-    counts of ``taking`` under ``(route, what)``, and under ``"raising"`` that of the points where
-    ``f`` raises.
+    gradient that is differentiated. ``native`` gives the modes for the costliest route. A
+    ``repeated`` call follows one at the same point. Returns the counts of ``taking`` under
+    ``(route, what)``, and under ``"raising"`` that of the points where ``f`` raises.
     """
-    points = [Point(f, seed, strided, n) for n in (3, 2, 1, 0)]
+    points = [Point(f, seed, strided, n, repeated) for n in (3, 2, 1, 0)]
     if order == 2:
         f = ad.grad(f if reverse == "grad" else first_of(f), points[0].variables)
         reverse = "vjp"
@@ -88,7 +94,7 @@ def trials_at(f, points):
     """A trial for each point where the program raises or is smooth. It must be smooth at one."""
     trials, reason = [], "always raises"
     for point in points:
-        plain = observe(f, point.args())
+        plain = point.observe(f)
         if isinstance(plain.error, ad.CompileError):
             raise plain.error
         try:
@@ -102,7 +108,7 @@ def trials_at(f, points):
 
 def check_forward(f, trial, target):
     tangents = trial.point.tangents()
-    outcome = observe(lambda *args: ad.jvp(f, args, tangents, target=target), trial.point.args())
+    outcome = trial.point.observe(lambda *args: ad.jvp(f, args, tangents, target=target))
     assert_like_plain_call(outcome, trial.plain, "jvp")
     assert_close(tangents, trial.point.tangents(), 0, "the tangents given to jvp")
     if trial.slope is not None:
@@ -118,7 +124,8 @@ def with_zeros(tangent, value):
     """An integer, such as a sum of nothing, may have None for its tangent."""
     if type(value) is tuple:
         return tuple(with_zeros(*pair) for pair in zip(tangent, value, strict=True))
-    return 0.0 if tangent is None and isinstance(value, (int, np.integer)) else tangent
+    is_whole = np.asarray(value).dtype.kind in "biu"
+    return 0 * value if tangent is None and is_whole else tangent
 
 
 def check_reverse(f, trial, target, mode):
@@ -127,7 +134,7 @@ def check_reverse(f, trial, target, mode):
         derivative = ad.value_and_grad(f, point.variables, target=target)
     else:
         derivative = partial(ad.vjp, f, argnums=point.variables, target=target)
-    outcome = observe(derivative, point.args())
+    outcome = point.observe(derivative)
     assert_like_plain_call(outcome, trial.plain, mode)
     if trial.slope is None:
         return

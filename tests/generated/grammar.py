@@ -226,6 +226,68 @@ THEMES = {
             "with suppress(IndexError, ShortfallError):\n$block",
         ],
     },
+    # Each of these is an integer on some paths. A store into a vector made of one truncates.
+    "joins": {
+        "s": [
+            *("max(0, $s)", "min($s, 1)", "(2 if $c else $s)", "(max(1, $s) // 2 + $s)"),
+            *("sum(max(0, e - 0.123) for e in $V)", "($s if isinstance(max(0, $S), int) else $s)"),
+        ],
+        "v": [
+            *("(COUNTS * max(1, $s))", "np.full(4, max(0, $s))", "np.where(MASK, min($s, 0), 1)"),
+            *("np.array([max(0, e - 0.123) for e in $V])", "np.array([1, max(0, $s), 0, total])"),
+        ],
+        "do": [
+            *("$S = max(0, $s)", "total = max(total, $s)", "$V = $v\n$V[$i] = 3.3 * $s"),
+            "$S = np.sin(score(filled(COUNTS * max(1, $s), $s)))",
+        ],
+    },
+    # Two of Python's flags add up to 2, and two of NumPy's to True. No single is computed with.
+    "flags and precisions": {
+        "c": ["($S > 0.123) + (total > -0.321) > 1", "max(0.2, SINGLES[$i]) > 0.25"],
+        "s": [
+            *("(0.5 * (($S > 0.123) + ($S > -0.321)))", "($s * (($c) * ($S > -0.321)))"),
+            *("sum([$S > 0.123, $S > -0.321], $s)", "(max(float($s), SINGLES[$i]) * WEIGHTS[2])"),
+        ],
+        "v": [
+            "(np.log(np.zeros(4) + max(1e-300, SINGLES[$i])) / 700)",
+            "($v * (0.1 if $c else SINGLES[$i]))",
+        ],
+        "do": ["$S = float($s)", "$S = $V[$i]"],
+    },
+    "guards": {
+        "s": [
+            *("(s ** 1.5 if s > 0.123 else $s)", "(math.log(s) if s > 0.123 else $s)", "root(s)"),
+            *("root($s)", "(float($s) / (n - 1) if n != 1 else $s)", "(2 ** (n - 2) * $s)"),
+            *("($V[n + 2] if n < 2 else $s)", "((n - 2) ** 0.5 if n > 2 else $s)"),
+        ],
+        "c": ["(s > 0.123 and s ** 0.5 > 0.654)", "(n and 3 // n > 1)"],
+        "flow": ["if s > 0.123:\n    $S = s ** 0.5\n$block"],
+    },
+    "subclasses": {
+        "p": ["$p.view(Tagged)", "$p.view(Tagged).view(np.ndarray)"],
+        "s": ["np.sin(($v.view(np.matrix) * $V.view(np.matrix).T)[0, 0])"],
+        "v": ["np.asarray($v.view(Tagged) * $s)", "np.sin(($v.view(np.matrix) * $M).A1)"],
+        "do": ["$V += $v.view(Tagged)", "$M -= np.sin($m).view(np.matrix)"],
+    },
+    # These two arguments have other classes at each point.
+    "other types": {
+        "s": ["np.sin(np.dot(factors, $v))", "(factors[$i] * $s / 3)"],
+        "v": ["(gain * $v)", "np.array(factors)", "(COUNTS * gain)", "(COUNTS * factors[$i])"],
+        "c": ["gain > 0.75", "isinstance(gain, int)"],
+        "do": ["$S = np.sin(score(filled(np.array(factors), $s)))", "$V = $v\n$V[$i] = 3.3 * $s"],
+    },
+    # A program with one of these two is called twice in a row, and the second call is checked.
+    "simulation": {
+        "s0": ["PLANT.level"],
+        "p": ["PLANT.field"],
+        "s": ["PLANT.advance($s)"],
+        "c": ["PLANT.level == 0.0"],
+        "do": ["PLANT.advance($s)", "PLANT.level = float($s)"],
+    },
+    "cache": {
+        "s": ["CACHE.energy(x)", "CACHE.energy($V)", "CACHE.response(s)", "CACHE.response($s)"],
+        "do": ["total += CACHE.energy(x)", "total += CACHE.response(s)"],
+    },
     # The offset keeps a zero from being printed with the sign of its rounding error.
     "output": {"do": ["print('at', $i)", "print(f'{$S + 0.123:.4f}', n, sep=' | ')"]},
 }
@@ -247,5 +309,7 @@ VARIABLES = {
     "named": (["Pair(s, x)"], "named.size * score(named.data)"),
     "wave": (["np.exp(1j * x)", "np.zeros(4, complex)"], "(score(wave) * (0.6 + 0.3j)).real"),
     "gathered": (["0", "0.0"], "np.sum(gathered * WEIGHTS)"),
+    "gain": (["2", None, None], "0.1 * score(gain * x)"),
+    "factors": (["[1, 0.5, 2, 0]", None, None], "0.1 * factors[1]"),
     "total": (["0.0", "0"], "0.2 * total"),
 }

@@ -1,6 +1,5 @@
 """What plain calls of a generated program do, and their slopes by finite differences."""
 
-import ast
 import contextlib
 import hashlib
 import inspect
@@ -15,8 +14,10 @@ import numpy as np
 import vocabulary
 from vocabulary import Box
 
-CONSTANTS = "n", "buffer"
+CONSTANTS = "n", "buffer", "gain", "factors"
 USER_CODE = "<generated", vocabulary.__file__, str(Path(__file__).parents[1] / "regressions")
+GAINS = True, np.float32(0.5), 2, 0.5  # For each n, as are these:
+FACTORS = [1.0, 0.5, 2.0, 0.0], [1, 2.0, 0, 1], [1, 2, 0, 1], [1, 0.5, 2, 0]
 STEP = 2.0**-12
 LARGEST = 1e3
 
@@ -38,33 +39,6 @@ def loaded(program):
         yield namespace["f"]
     finally:
         linecache.cache.pop(name, None)
-
-
-@dataclass
-class Careful:
-    """Stands for the owner in ``owner[key] = value``, and gives an array a copy of the value."""
-
-    owner: Any
-
-    def __setitem__(self, key, value):
-        self.owner[key] = np.copy(value) if isinstance(self.owner, np.ndarray) else value
-
-
-def require_sound_stores(program, f):
-    """NumPy can overwrite a vector that it is still copying, and a derivative does not follow."""
-    tree = ast.parse(program.source)
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Subscript):
-            target = node.targets[0]
-            target.value = ast.Call(ast.Name("Careful", ast.Load()), [target.value], [])
-    namespace = {"Careful": Careful}
-    exec(compile(ast.fix_missing_locations(tree), "<with copies>", "exec"), namespace)
-    for n in range(4):
-        point = Point(f, program.seed, program.strided, n)
-        plain, careful = (observe(g, point.args()) for g in (f, namespace["f"]))
-        states = (numbers([x.result, x.args, x.scratch]) for x in (plain, careful))
-        if not (plain.error or careful.error or np.array_equal(*states, equal_nan=True)):
-            raise UnfitError("NumPy overwrites what it copies")
 
 
 def mapped(function, tree):
@@ -96,7 +70,7 @@ class Outcome:
     error: Exception | None
     printed: str
     args: tuple
-    scratch: np.ndarray
+    scratch: np.ndarray  # All that is global.
 
     @property
     def raised(self):
@@ -109,7 +83,17 @@ class Outcome:
         return type(self.error), str(self.error), own[-1:]
 
 
-def observe(function, args):
+def observe(function, args, earlier=None):
+    """The outcome of a call, which follows one with the ``earlier`` arguments if there are any."""
+    for state in vocabulary.PLANT, vocabulary.CACHE:
+        vars(state).clear()
+        state.__init__()
+    if earlier is not None:
+        _outcome(function, earlier)
+    return _outcome(function, args)
+
+
+def _outcome(function, args):
     vocabulary.SCRATCH[:] = 0.1, 0.2, -0.3, 0.4
     result = error = None
     with contextlib.redirect_stdout(io.StringIO()) as output:
@@ -117,13 +101,15 @@ def observe(function, args):
             result = function(*args)
         except Exception as caught:
             error = caught
-    return Outcome(result, error, output.getvalue(), args, vocabulary.SCRATCH.copy())
+    scratch = numbers([vocabulary.SCRATCH, vars(vocabulary.PLANT)])
+    return Outcome(result, error, output.getvalue(), args, scratch)
 
 
 class Point:
     """Arguments for a program and a direction from them. Each request gives new memory."""
 
-    def __init__(self, f, seed, strided, n):
+    def __init__(self, f, seed, strided, n, repeated=False):
+        self.repeated = repeated
         self.names, self.n, self.strided = list(inspect.signature(f).parameters), n, strided
         self.variables = tuple(k for k, name in enumerate(self.names) if name not in CONSTANTS)
         rng = np.random.default_rng([seed, n])
@@ -131,6 +117,9 @@ class Point:
 
     def args(self, step=0.0):
         return self._built(self._centre + step * self._direction)
+
+    def observe(self, function, step=0.0):
+        return observe(function, self.args(step), self.args() if self.repeated else None)
 
     def tangents(self):
         parts = self._built(self._direction)
@@ -150,6 +139,8 @@ class Point:
             "table": lambda: {"size": float(pool[27]), "data": vector(28)},
             "box": lambda: Box(float(pool[32]), vector(33)),
             "buffer": lambda: np.array([0.6, -0.2, 0.8, -0.9]),
+            "gain": lambda: GAINS[self.n],
+            "factors": lambda: FACTORS[self.n].copy(),
             "n": lambda: self.n,
         }
         return tuple(makers[name]() for name in self.names)
@@ -166,7 +157,7 @@ def slope(f, point, plain):
         raise UnfitError("large values")
     odd, even = [], []
     for step in STEP, 2 * STEP, 4 * STEP:
-        ahead, behind = (observe(f, point.args(x)) for x in (step, -step))
+        ahead, behind = (point.observe(f, x) for x in (step, -step))
         if ahead.error or behind.error:
             raise UnfitError("not smooth")
         ahead, behind = numbers(ahead.result), numbers(behind.result)

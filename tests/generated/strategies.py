@@ -24,6 +24,14 @@ class Program:
     seed: int = 0  # of the arguments and the direction
     strided: bool = False
 
+    @property
+    def keeps_state(self):
+        return mentions(self.source, "PLANT") or self.has_cache
+
+    @property
+    def has_cache(self):
+        return mentions(self.source, "CACHE")
+
     def __str__(self):
         return f"{self.reverse}, seed={self.seed}, strided={self.strided}\n{self.source}"
 
@@ -123,10 +131,18 @@ def function(draw, name, parameters, scope, size):
 
 
 @st.composite
-def programs(draw):
-    others = st.lists(st.sampled_from(list(THEMES)[1:]), min_size=2, max_size=4, unique=True)
+def programs(draw, themes=()):
+    """Each has the ``themes`` among its own."""
+    others = st.lists(
+        st.sampled_from(list(THEMES)[1:]),
+        min_size=2 - bool(themes),
+        max_size=4 - len(themes),
+        unique=True,
+    )
     reverse = draw(st.sampled_from(["grad", "vjp"]))
-    scope = Scope(("core", *draw(others)), "$s" if reverse == "grad" else "$s, $v")
+    scope = Scope(
+        ("core", *themes, *draw(others)), "$s" if reverse == "grad" else "$s, np.asarray($v)"
+    )
     source = function(draw, "f", ["s", "x", "n"], scope, size=(2, 4))
     if mentions(source, "helper"):
         scope = Scope(scope.without("helper", "closure").themes, nesting=1)
@@ -135,7 +151,7 @@ def programs(draw):
     return Program(source, reverse, draw(st.integers(0, 99)), draw(st.integers(0, 3)) == 3)
 
 
-def search(test, seed):
+def search(test, seed, themes=()):
     """Call ``test`` on the simplest program and then on that of the seed, and shrink a failure.
 
     One long run would spend most of its examples on variations of earlier ones, so each program
@@ -149,10 +165,10 @@ def search(test, seed):
         report_multiple_bugs=False,
         suppress_health_check=list(hypothesis.HealthCheck),
     )
-    hypothesis.seed(seed)(settings(hypothesis.given(programs())(test)))()
+    hypothesis.seed(seed)(settings(hypothesis.given(programs(themes))(test)))()
 
 
-def program_for(seed):
+def program_for(seed, themes=()):
     drawn = []
-    search(lambda program: drawn.append(program), seed)
+    search(lambda program: drawn.append(program), seed, themes)
     return drawn[-1]

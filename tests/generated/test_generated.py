@@ -9,7 +9,10 @@ from checking import check
 from oracle import UnfitError
 from strategies import IMPORTS, Program, program_for
 
+import adcompiler as ad
 from adcompiler.targets.native import scalars
+
+pytestmark = pytest.mark.filterwarnings("ignore:the matrix subclass")
 
 
 def batches(size, quick, slow):
@@ -21,13 +24,13 @@ def batches(size, quick, slow):
     ]
 
 
-def labels_of(seeds, **options):
+def labels_of(seeds, themes=(), **options):
     labels = []
     for seed in seeds:
         try:
-            labels += campaign.verdict(program_for(seed), **options)
+            labels += campaign.verdict(program_for(seed, themes), **options)
         except Exception:
-            campaign.shrink(seed, **options)
+            campaign.shrink(seed, themes, **options)
             raise
     return labels
 
@@ -37,6 +40,15 @@ def test_generated_programs(seeds):
     labels = labels_of(seeds)
     assert labels.count("passed") >= 12, labels
     assert labels.count("wholly typed") >= 5 and labels.count("ran a kernel") >= 5
+
+
+@pytest.mark.parametrize(
+    "theme",
+    ["joins", "flags and precisions", "guards", "subclasses", "other types", "simulation", "cache"],
+)
+@pytest.mark.parametrize("seeds", batches(2, quick=1, slow=2))
+def test_generated_programs_on_a_theme(seeds, theme):
+    assert "passed" in labels_of(seeds, (theme,), native=["reverse"])
 
 
 @pytest.mark.parametrize("seeds", batches(3, quick=1, slow=2))
@@ -117,12 +129,25 @@ def test_a_program_that_differences_cannot_judge_is_discarded(body, reason):
         check(program(body))
 
 
+def test_a_refusal_is_a_fault_unless_a_result_is_kept():
+    with pytest.raises(ad.CompileError):
+        campaign.verdict(program("return float(str(s))"))
+    (label,) = campaign.verdict(program("return float(str(CACHE.response(s)))"))
+    assert label.startswith("refused")
+
+
+def test_a_derivative_that_is_lost_on_the_second_call_is_found():
+    body = "if PLANT.level == 0.0:\n    PLANT.level = 1.0\n    return s\nreturn ad.stop_gradient(s)"
+    with pytest.raises(AssertionError, match="finite differences"):
+        check(Program("import adcompiler as ad\n" + program(body).source))
+
+
 def test_a_run_resumes_and_counts_only_distinct_programs_that_pass(tmp_path, monkeypatch):
     bodies = ["return s", "return s", "return float(str(s))", "return [][n]", "return -s"]
-    monkeypatch.setattr(campaign, "program_for", lambda seed: program(bodies[seed]))
+    monkeypatch.setattr(campaign, "program_for", lambda seed, _: program(bodies[seed]))
     journal = tmp_path / "journal.jsonl"
     assert campaign.run(0, 1, journal)["passed"] == 1
     assert campaign.run(0, 2, journal)["passed"] == 2
     entries = map(json.loads, journal.read_text().splitlines())
     found = [(entry["seed"], entry["labels"][0].partition(":")[0]) for entry in entries]
-    assert found == [(0, "passed"), (2, "refused"), (3, "discarded"), (4, "passed")]
+    assert found == [(0, "passed"), (2, "fault"), (3, "discarded"), (4, "passed")]

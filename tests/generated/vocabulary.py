@@ -10,6 +10,8 @@ import numpy as np
 WEIGHTS = np.array([0.3, -0.7, 1.1, 0.5])
 MASK = np.array([True, False, True, True])
 ORDER = np.array([2, 0, 2, 3])
+COUNTS = np.array([1, 0, 2, -1])
+SINGLES = np.float32([0.3, -0.6, 0.1, -0.2])
 SCRATCH = np.zeros(4)
 
 Pair = namedtuple("Pair", "size data")
@@ -32,6 +34,42 @@ class Box:
         self.size = math.sin(self.size + by)
         self.data *= np.cos(by)
         return self.size
+
+
+class Tagged(np.ndarray):
+    pass
+
+
+class Plant:
+    """A simulation, whose state each call takes over from the one before."""
+
+    def __init__(self):
+        self.level, self.field = 0.0, np.array([0.2, -0.1, 0.4, 0.3])
+
+    def advance(self, force):
+        self.field += 0.1 * np.sin(force + self.field[::-1])
+        self.level = math.sin(self.level + force)
+        return self.level + self.field[0]
+
+
+class Cache:
+    """It keeps its results for the last point."""
+
+    def __init__(self):
+        self.vector = self.number = None
+
+    def energy(self, vector):
+        if self.vector is None or not np.array_equal(vector, self.vector):
+            self.vector, self.last_energy = vector.copy(), np.sin(vector @ vector)
+        return self.last_energy
+
+    def response(self, number):
+        if number != self.number:
+            self.number, self.last_response = number, math.cos(number)
+        return self.last_response
+
+
+PLANT, CACHE = Plant(), Cache()
 
 
 class Restoring:
@@ -78,6 +116,15 @@ def withdraw(vector, at):
     if at == 2:
         raise ShortfallError("nothing is left")
     return vector[1]
+
+
+def filled(vector, value):
+    vector[1] = 3.3 * value
+    return vector
+
+
+def root(number):
+    return (number + 0.123) ** 0.5 if number >= -0.123 else -((-0.123 - number) ** 1.5)
 
 
 def pick(first, second, flag):

@@ -1,4 +1,4 @@
-"""Check that a function of a vector is wholly typed, and right to second order."""
+"""Check that a function of a vector is right, or wholly typed and right to second order."""
 
 import numpy as np
 import pytest
@@ -12,6 +12,14 @@ V = np.array([0.3, 1.0, -0.5, 0.8, 0.2])
 
 def slope_of(f, x=X, v=V):
     return (f(x + 1e-6 * v) - f(x - 1e-6 * v)) / 2e-6
+
+
+def check_right(f, target="numpy"):
+    value, gradient = ad.value_and_grad(f, target=target)(X)
+    pair = ad.jvp(f, (X,), (V,), target=target)
+    assert gradient.dtype == float
+    assert [value, pair[0]] == pytest.approx([f(X)] * 2, rel=1e-12, abs=0)
+    assert [gradient @ V, pair[1]] == pytest.approx([slope_of(f)] * 2, rel=1e-6, abs=0)
 
 
 def check_typed(f):
