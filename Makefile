@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 TARGETS ?= numpy numba
 JOBS ?= auto
 
-.PHONY: test slow examples demo lint format conformance second generated coverage bench
+.PHONY: test slow examples demo lint format docs conformance second generated coverage bench
 
 test: $(VENV)/.has-test
 	$(BIN)/python -m pytest -q -n $(JOBS)
@@ -29,6 +29,10 @@ lint: $(VENV)/.has-dev
 format: $(VENV)/.has-dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+# The manual, as a site in build/site. A broken link or a page left out of mkdocs.yml fails it.
+docs: $(VENV)/.has-docs
+	$(BIN)/python -m mkdocs build --strict
 
 # Each target and group runs on its own, the longest first, so that `make --jobs` can share them out.
 conformance: $(foreach group,programs packages semantics,$(TARGETS:%=conformance-%-$(group)))

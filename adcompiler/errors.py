@@ -66,7 +66,11 @@ RULE_REMEDY = (
 
 
 class CompileError(Exception):
-    """The compiler cannot follow a dependence, and refuses to guess."""
+    """The compiler cannot follow a dependence, and refuses to guess.
+
+    The message gives the file and line, the chain of calls that led there, the cause and a remedy.
+    An ``except`` block inside the differentiated function cannot swallow it.
+    """
 
     def __init__(self, cause: str, remedy: str, origin: Origin | None = None) -> None:
         super().__init__(cause, remedy, origin)
