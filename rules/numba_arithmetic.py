@@ -23,7 +23,8 @@ _I64, _U64, _F64 = map(np.dtype, (np.int64, np.uint64, np.float64))
 
 _NAMES = "add sub mul truediv floordiv mod pow lshift rshift and or xor".split()
 _PLAIN = {getattr(operator, f"__i{x}__"): getattr(operator, f"__{x}__") for x in _NAMES}
-_PLAIN[pow] = operator.pow
+_PLAIN |= {pow: operator.pow, np.power: operator.pow}
+_PROMOTING = {np.add, np.subtract, np.multiply, np.maximum, np.minimum, np.where}
 _COMPARISONS = {operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne}
 _BITWISE = {operator.and_, operator.or_, operator.xor}
 _SHIFTS = {operator.lshift, operator.rshift}
@@ -110,6 +111,9 @@ def _implementation(
         return _OWN[function](*kinds)
     if len(kinds) == 1 and are_numbers:
         return _on_number(function, kinds[0])
+    if function in _PROMOTING and not are_numbers:
+        operands = kinds[function is np.where :]  # The condition plays no part.
+        return _promoting(function, operands) if len(operands) == 2 else function
     if len(kinds) != 2:
         return function
     if are_numbers and function in _ON_TWO_NUMBERS:
@@ -206,16 +210,25 @@ def _raising(divide: Function) -> Function:
     return checked
 
 
-def _on_arrays(function: Any, a: Kind, b: Kind, is_operand: bool) -> Function:
-    def strengthened(x: Kind, other: Kind) -> Function:
-        is_narrow = _is_single(other) or (other.dtype.kind in "iu" and other.dtype != _I64)
-        is_absorbed = x.is_integer and other.dtype.kind in "fc"
-        return x.dtype.type if x.rank is None and is_narrow and not is_absorbed else _same
+def _strengthening(x: Kind, other: Kind) -> Any:
+    """What keeps a number from taking the narrow dtype of an array, as Python's do in NumPy."""
+    is_narrow = _is_single(other) or (other.dtype.kind in "iu" and other.dtype != _I64)
+    is_absorbed = x.is_integer and other.dtype.kind in "fc"
+    return x.dtype.type if x.rank is None and is_narrow and not is_absorbed else _same
 
+
+def _on_arrays(function: Any, a: Kind, b: Kind, is_operand: bool) -> Function:
     dtype = np.result_type(a.dtype, b.dtype)
     if is_operand and function in _GROWING and dtype.kind in "biu" and dtype.itemsize < 8:
         function = _never_overflowing(function)
-    return _between(strengthened(a, b), strengthened(b, a), function, _same)
+    return _between(_strengthening(a, b), _strengthening(b, a), function, _same)
+
+
+def _promoting(function: Any, operands: tuple[Kind, ...]) -> Any:
+    first, second = _strengthening(*operands), _strengthening(*operands[::-1])
+    if function is not np.where or first is second is _same:
+        return _between(first, second, function, _same)
+    return lambda condition, a, b: np.where(condition, first(a), second(b))
 
 
 def _never_overflowing(function: Function) -> Function:
@@ -235,6 +248,11 @@ def _never_overflowing(function: Function) -> Function:
 
 def stored(value: Any, array: Any) -> Any:
     """What an element of the array is set to, or is updated with."""
+    return value
+
+
+def carried(value: Any, earlier: Any) -> Any:
+    """The next value of a variable that a loop carries."""
     return value
 
 
@@ -260,6 +278,20 @@ def _stored(value: Kind, array: Kind) -> Function:
 
 def signed_argument(value: Any) -> Any:
     """The same for a function of fixed types, as one that is compiled ahead of time is."""
+    return value
+
+
+def _carried(value: Kind, earlier: Kind) -> Function:
+    """Numba keeps a variable as a float if it is both signed and unsigned, or is ever a float."""
+    is_float = np.promote_types(value.dtype, earlier.dtype).kind == "f"
+    return _exact_as_float if value.is_integer and is_float else carried
+
+
+def _exact_as_float(value: Any, earlier: Any) -> Any:
+    unsupported_if(
+        abs(float(value)) > 2.0**53,
+        "Numba rounds this integer to a float, since the variable starts with another type",
+    )
     return value
 
 
@@ -291,6 +323,6 @@ def _result(value: Kind) -> Function:
 
 
 _OWN: dict[Any, Callable[..., Function]] = {stored: _stored, argument: _argument, result: _result}
-_OWN[signed_argument] = _signed_argument
+_OWN |= {signed_argument: _signed_argument, carried: _carried}
 _DIFFERING = {*_PLAIN, *_PLAIN.values(), *_COMPARISONS, *_INTEGER_CLASSES, *_UFUNCS, *_OWN}
-_DIFFERING |= {*_ON_TWO_NUMBERS, operator.neg, operator.invert, int}
+_DIFFERING |= {*_ON_TWO_NUMBERS, *_PROMOTING, operator.neg, operator.invert, int}

@@ -60,6 +60,7 @@ def _rules() -> ModuleType:
 class _Translator(ast.NodeTransformer):
     def __init__(self, function: FunctionType, error_model: str) -> None:
         self.error_model, self.operands = error_model, set[ast.AST]()
+        self.carrying: set[ast.AST] = set()  # assignments whose variable a loop carries
         code, cells = function.__code__, function.__closure__ or ()
         self.local = {x for part in nested_code(code) for x in part.co_varnames + part.co_cellvars}
         self.outside = dict(function.__globals__)
@@ -99,17 +100,39 @@ class _Translator(ast.NodeTransformer):
     def plain_call(self, node: ast.AST, function: ast.expr, *args: ast.expr) -> ast.Call:
         return self.performed(node, function, *map(self.visit, args))
 
+    def visit_For(self, node: ast.For | ast.While) -> ast.AST:
+        """A loop carries a variable if its first assignment there reads it."""
+        firsts: dict[str, ast.Assign | ast.AugAssign] = {}
+        steps = [x for x in ast.walk(node) if isinstance(x, (ast.Assign, ast.AugAssign))]
+        for step in sorted(steps, key=lambda x: (x.lineno, x.col_offset)):
+            target = step.target if isinstance(step, ast.AugAssign) else step.targets[0]
+            if isinstance(target, ast.Name) and firsts.setdefault(target.id, step) is step:
+                names = (x.id for x in ast.walk(step.value) if isinstance(x, ast.Name))
+                if isinstance(step, ast.AugAssign) or target.id in names:
+                    self.carrying.add(step)
+        return self.generic_visit(node)
+
+    visit_While = visit_For  # noqa: N815
+
+    def assigned(self, node: ast.stmt, target: ast.Name, value: ast.expr) -> ast.expr:
+        if node not in self.carrying:
+            return value
+        earlier = ast.Name(target.id, ast.Load())
+        return self.performed(value, numba_arithmetic.carried, value, earlier)
+
     def visit_Assign(self, node: ast.Assign) -> ast.AST:
         self.generic_visit(node)
-        if len(node.targets) == 1:
-            node.value = self.stored(node.value, node.targets[0])
+        if isinstance(target := node.targets[0], ast.Name):
+            node.value = self.assigned(node, target, node.value)
+        elif len(node.targets) == 1:
+            node.value = self.stored(node.value, target)
         return node
 
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST:
         if isinstance(target := node.target, ast.Name):
             old = ast.copy_location(ast.Name(target.id, ast.Load()), target)
             new = self.performed(node, _binary(node.op)[1], old, self.visit(node.value))
-            return ast.copy_location(ast.Assign([target], new), node)
+            return ast.copy_location(ast.Assign([target], self.assigned(node, target, new)), node)
         self.generic_visit(node)
         if isinstance(node.op, _MODULAR):
             node.value = self.stored(node.value, target)
@@ -203,13 +226,15 @@ def chosen(error_model: str, is_operand: bool, function: Any, args: Any, kwargs:
 
 
 def _kind_of(value: Value) -> Kind | None:
-    """A number that is an integer on only some paths is a float, as it is to Numba."""
+    """A number that has several types takes one that holds them all, as it does in Numba."""
     if isinstance(value, Const):
         return Kind.of(value.value)
     type_ = type_if_operand(value)
     if isinstance(type_, Array):
         return Kind(type_.dtype, type_.rank)
-    return Kind(type_.dtype, None) if isinstance(type_, Scalar) else None
+    if not isinstance(type_, Scalar):
+        return None
+    return Kind(np.result_type(*(member.dtype for member in type_.members)), None)
 
 
 @intrinsic(perform, numba_arithmetic.perform)

@@ -79,6 +79,7 @@ def caught_division(x):
 @njit
 def weigh(x, p, m):
     numbers = x[0] * (p[0] + p[2]) + x[1] * (p[0] * 2) + x[0] * (p[1] - p[0] > 5)
+    numbers += np.sum(x * np.add(p, 100) + x * np.where(p > 150, p, -1))
     return numbers + x[2] * (m[0] + m[1]) + x[1] * ~m[0] + np.sum(x * (p * 3))
 
 
@@ -191,6 +192,20 @@ def test_an_overflow_that_numba_may_widen_is_refused():
     assert gradient(X, PIXELS // 2).tolist() == PIXELS.tolist()
     with pytest.raises(ad.CompileError, match=r"test_numba_meaning\.py:\d+: small integers"):
         gradient(X, PIXELS)
+
+
+def test_an_integer_that_numba_rounds_is_refused():
+    @njit
+    def stepped(a, factor):
+        state = 7
+        for _ in range(3):
+            state = np.uint64(state) * np.uint64(factor)
+        return a * (state % 1000)
+
+    gradient = ad.grad(stepped)
+    assert gradient(1.0, 11) == stepped(1.0, 11)
+    with pytest.raises(ad.CompileError, match=r"test_numba_meaning\.py:\d+: Numba rounds"):
+        gradient(1.0, 6364136223846793005)
 
 
 def test_a_global_that_is_rebound_is_refused():
