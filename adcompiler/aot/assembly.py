@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import importlib
 import sys
 from collections import Counter
 from collections.abc import Sequence
@@ -53,8 +54,13 @@ class Assembly:
         chosen = {call.subject.target for call in calls}
         if "cupy" in chosen and len(chosen) > 1:
             raise CompileError("one module cannot mix CuPy with other targets", "give --target")
-        self.writer = targets.writer("numba" if "numba" in chosen else min(chosen), [support])
+        helpers, keeps_kernels = [support], "numba" in chosen and origin is not None
+        if keeps_kernels:
+            helpers.append(importlib.import_module("adcompiler.aot.kernel_cache"))
+        self.writer = targets.writer("numba" if "numba" in chosen else min(chosen), helpers)
         self.namespace = self.writer.namespace
+        if keeps_kernels:  # Kernels look for it by name, so it comes before them.
+            self.namespace.value(helpers[-1].__njit__)
         self.snapshot = Snapshot(self.namespace, Places(origin), copies="cupy" not in chosen)
         for subject in (call.subject for call in calls):
             if subject.place is not None:

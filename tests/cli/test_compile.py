@@ -364,3 +364,26 @@ def test_the_output_is_replaced_whole_and_keeps_its_mode(project, monkeypatch):
     assert sorted(path.name for path in project.folder.iterdir()) == ["model.py", "out.py"]
     assert project.run("compile", "model.py", "-o", "out.py").status == 0
     assert output.read_bytes() != before and output.stat().st_mode & 0o777 == 0o640
+
+
+@pytest.mark.slow
+def test_a_module_for_numba_compiles_its_kernels_in_the_first_process_only(project):
+    pytest.importorskip("numba")
+    text = """
+        def f(x):
+            total = 0.0
+            for i in range(len(x)):
+                total += math.sin(x[i]) * total + x[i]
+            return total
+    """
+    options = "--target", "numba", "--signature", "f(f64[:])", "--emit", "grad"
+    _, model = project.compile(text, *options)
+    program = (
+        "import numpy as np, numba.core.event as event, out\n"
+        "with event.install_recorder('numba:compile') as seen: d = out.f_grad(np.ones(3))\n"
+        "print((d.tolist(), bool(seen.buffer)))"
+    )
+    command = [sys.executable, "-c", program]
+    runs = [eval(subprocess.check_output(command, text=True)) for _ in range(2)]
+    expected = ad.grad(model.f)(np.ones(3)).tolist()
+    assert_same(runs, [(expected, True), (expected, False)])
