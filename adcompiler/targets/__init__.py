@@ -47,7 +47,7 @@ def require_runnable(target: str) -> None:
     try:
         runtime = importlib.import_module("cupy.cuda.runtime")
     except ImportError as error:
-        remedy = "install it with: pip install 'adcompiler[cuda]'"
+        remedy = "pip install 'adcompiler[cuda13]', or 'adcompiler[cuda12]' for a driver of CUDA 12"
         raise ImportError(f"target='cupy' needs CuPy; {remedy}", name="cupy") from error
     try:
         reason = None if runtime.getDeviceCount() else "there is no device"

@@ -1,4 +1,4 @@
-"""What CuPy 14.2 has of NumPy's and SciPy's functions, so that code can be written without it.
+"""What CuPy has had of NumPy's and SciPy's functions since 14.2, so that printing needs no CuPy.
 
 A bare name is a ufunc. ``make check-cupy`` compares each entry with the real package.
 """
@@ -65,7 +65,7 @@ prod(a,axis,dtype,out,keepdims) ptp(a,axis,out,keepdims) put(a,ind,v,mode)
 put_along_axis(arr,indices,values,axis) putmask(a,mask,values)
 quantile(a,q,axis,out,overwrite_input,method,keepdims,*,interpolation) ravel(a,order)
 ravel_multi_index(multi_index,dims,mode,order) real(val) real_if_close(a,tol) repeat(a,repeats,axis)
-require(a,dtype,requirements) reshape(a,newshape,order,*,copy) resize(a,new_shape)
+require(a,dtype,requirements) reshape(a,shape,order,*,copy) resize(a,new_shape)
 result_type(*arrays_and_dtypes) roll(a,shift,axis) rollaxis(a,axis,start) roots(p) rot90(a,k,axes)
 round(a,decimals,out) row_stack(tup,*,dtype,casting)
 searchsorted(a,v,side,sorter) select(condlist,choicelist,default)
@@ -186,11 +186,11 @@ convolve2d(in1,in2,mode,boundary,fillvalue) correlate(in1,in2,mode,method)
 correlate2d(in1,in2,mode,boundary,fillvalue) correlation_lags(in1_len,in2_len,mode)
 detrend(data,axis,type,bp,overwrite_data) fftconvolve(in1,in2,mode,axes)
 filtfilt(b,a,x,axis,padtype,padlen,method,irlen) get_window(window,Nx,fftbins) hilbert(x,N,axis)
-lfilter(b,a,x,axis,zi) lfilter_zi(b,a) medfilt(volume,kernel_size) oaconvolve(in1,in2,mode,axes)
+lfilter(b,a,x,axis,zi) medfilt(volume,kernel_size) oaconvolve(in1,in2,mode,axes)
 resample(x,num,t,axis,window,domain) resample_poly(x,up,down,axis,window,padtype,cval)
 savgol_coeffs(window_length,polyorder,deriv,delta,pos,use)
 savgol_filter(x,window_length,polyorder,deriv,delta,axis,mode,cval) sosfilt(sos,x,axis,zi)
-sosfilt_zi(sos) sosfiltfilt(sos,x,axis,padtype,padlen) upfirdn(h,x,up,down,axis,mode,cval)
+sosfiltfilt(sos,x,axis,padtype,padlen) upfirdn(h,x,up,down,axis,mode,cval)
 bilinear(b,a,fs) butter(N,Wn,btype,analog,output,fs) cheby1(N,rp,Wn,btype,analog,output,fs)
 cheby2(N,rs,Wn,btype,analog,output,fs) cont2discrete(system,dt,method,alpha)
 csd(x,y,fs,window,nperseg,noverlap,nfft,detrend,return_onesided,scaling,axis,average)

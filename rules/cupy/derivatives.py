@@ -7,11 +7,12 @@ import numpy as np
 from adcompiler_rules.helpers import adjoint, along, conj
 from adcompiler_rules.numpy.factorizations import cholesky_pullback
 from adcompiler_rules.numpy.linalg import per_matrix, singular_cofactors
-from adcompiler_rules.primitives import cumprod_cotangent, times
+from adcompiler_rules.primitives import cumprod_cotangent, matmul_times, times
 from adcompiler_rules.registry import vjp_rule
 
 # Up to this size, all the minors of a matrix cost less than its singular values.
 MOST_ROWS_FOR_MINORS = 8
+MOST_COLUMNS_IN_BLOCK = 1024
 
 
 def determinant(a: Any) -> Any:
@@ -33,7 +34,7 @@ def determinant_rule(a: Any) -> Any:
     def pullback(d: Any) -> Any:
         if a.shape[-1] <= MOST_ROWS_FOR_MINORS:
             cofactors = conj(cofactors_from_minors(a))
-        elif np.any(y == 0):
+        elif int(np.any(y == 0)):  # The host waits for an integer. A flag would run both arms.
             cofactors = singular_cofactors(a)
         else:
             cofactors = per_matrix(conj(y)) * adjoint(np.linalg.inv(a))
@@ -48,9 +49,20 @@ def cholesky_factor(a: Any) -> Any:
 
 @vjp_rule(cholesky_factor)
 def cholesky_rule(a: Any) -> Any:
-    """At most four blocks of columns, since each takes some thirty launches."""
-    factor, width = cholesky_factor(a), max(1024, -(-a.shape[-1] // 4))
-    return factor, lambda d: (cholesky_pullback(factor, d, width),)
+    """Blocks of columns save work, but each takes twenty launches. So there are four at most."""
+    factor, size = cholesky_factor(a), a.shape[-1]
+
+    def pullback(d: Any) -> Any:
+        if size > MOST_COLUMNS_IN_BLOCK:
+            return (cholesky_pullback(factor, d, max(MOST_COLUMNS_IN_BLOCK, -(-size // 4))),)
+        places, inverse = np.arange(size), np.linalg.inv(factor)
+        weights = np.where(places[:, None] == places, 0.5, places[:, None] > places)
+        weights = weights.astype(factor.dtype)  # They take the lower half of a matrix.
+        inner = times(weights, matmul_times(adjoint(factor), np.tril(d)))
+        outer = matmul_times(adjoint(inverse), matmul_times(inner, inverse))
+        return (times(weights, outer + adjoint(outer)),)
+
+    return factor, pullback
 
 
 def running_product(a: Any, axis: int) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from adcompiler_rules.cupy.stand_ins import STAND_INS, cholesky
+from adcompiler_rules.cupy.stand_ins import STAND_INS, WITH_DEVICE_RULE, cholesky
 from adcompiler_rules.scipy.linalg import factorizations, solvers
 from adcompiler_rules.scipy.support import checked
 
@@ -20,18 +20,6 @@ def row_order(pivots: Any) -> Any:
             steps = np.concatenate([steps, rows[None]])
         steps = steps[np.arange(0, len(steps), 2)[:, None], steps[1::2]]
     return steps.flatten()
-
-
-def triangular_solution(
-    a: Any,
-    b: Any,
-    trans: Any = 0,
-    lower: bool = False,
-    unit_diagonal: bool = False,
-    *,
-    check_finite: bool = True,
-) -> Any:
-    return linalg.solve_triangular(a, b, trans, lower, unit_diagonal, check_finite=check_finite)
 
 
 def lu_solution(lu: Any, pivots: Any, b: Any, is_adjoint: bool) -> Any:
@@ -63,11 +51,12 @@ def scipy_cholesky(a: Any, lower: bool = False, *, check_finite: bool = True) ->
     return cholesky(checked(a, check_finite), not lower)
 
 
+# Its rule calls this one, and so shares the solution with the program.
+WITH_DEVICE_RULE[linalg.solve_triangular] = solvers.triangular_solution
 STAND_INS[linalg.cholesky] = scipy_cholesky
 STAND_INS[solvers.cholesky_factor] = lambda a: cholesky(a, upper=True)
 STAND_INS[solvers.lu_factors] = lambda a: linalg.lu_factor(a, check_finite=False)
 STAND_INS[solvers.row_order] = row_order
-STAND_INS[solvers.triangular_solution] = triangular_solution
 STAND_INS[solvers.lu_solution] = lu_solution
 STAND_INS[solvers.solution] = solution
 STAND_INS[factorizations.pivoted_lu] = pivoted_lu

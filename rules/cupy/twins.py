@@ -18,6 +18,11 @@ _NAMES: dict[str, list[str]] = defaultdict(list)
 for _module, _, _name in (path.rpartition(".") for path in PARAMETERS):
     _NAMES[_module].append(_name)
 
+_OTHER_MEANINGS = {
+    f"scipy.signal.{name}": f"adcompiler_rules.cupy.scipy_signal.cupy_{name}"
+    for name in ("lfilter", "sosfilt")
+}
+
 # Both tables grow as the modules that they describe are imported.
 _device_paths: dict[Hashable, str] = {}
 _host_paths: dict[int, tuple[Any, str]] = {}
@@ -59,8 +64,9 @@ def host_twin(function: Any) -> Any:
                 if (own := getattr(device, name, None)) is not None:
                     _host_paths.setdefault(id(own), (own, host_path(f"{module}.{name}")))
     if id(function) in _host_paths:
+        path = _host_paths[id(function)][1]
         try:
-            return imported(_host_paths[id(function)][1])
+            return imported(_OTHER_MEANINGS.get(path, path))
         except ImportError:  # CuPy works without SciPy.
             return None
     if function is getattr(sys.modules.get("cupyx"), "scatter_add", _NAMES):

@@ -63,6 +63,8 @@ _UNREADABLE = (
     *("ndarray' object has no attribute", "numpy.ndarray", "Unsupported type", "ndarray.flags"),
 )
 _passed: ContextVar[object] = ContextVar("passed", default=None)  # See ``_as_on_host``.
+# All that these take after their array is shapes or shifts, which steer as slice bounds do.
+_STEERED = np.roll, np.reshape, np.ndarray.reshape, np.broadcast_to, np.tile, np.resize
 _ALLOCATORS = {
     getattr(np, name + suffix)
     for name in "zeros ones empty full".split()
@@ -248,6 +250,8 @@ def _library(ledger: Ledger, function: Any, args: Args, kwargs: Keywords, own: A
     given = leaves((args, kwargs))
     if own is None and not any(map(is_device, given)):
         return _made_on_device(ledger, function, args, kwargs)
+    # CuPy takes only False for these, though it has no subclasses and no read-only arrays.
+    kwargs = {key: x for key, x in kwargs.items() if key not in ("subok", "writeable")}
     if args and function in movers.MAY_VIEW and (own or twins.device_path(function)):
         if (views := _viewed(ledger, own or _twin(function), args, kwargs)) is not None:
             return views
@@ -256,21 +260,33 @@ def _library(ledger: Ledger, function: Any, args: Args, kwargs: Keywords, own: A
             return regions.run_operation(ledger, function, args, kwargs)
         except UntypableError:
             pass
-    if function is np.roll and any(map(is_device, given[1:])):  # Shifts steer, like slice bounds.
-        rest, options = map_leaves((args[1:], kwargs), on_host)
-        if args:
-            return _library(ledger, function, (args[0], *rest), options, own)
+    if args and function in _STEERED and any(map(is_device, given[1:])):
+        rest, options = map_leaves((args[1:], kwargs), _as_integers)
+        return _library(ledger, function, (args[0], *rest), options, own)
     rule = lookup(function)
     if reaches_active(ledger, given) and not (isinstance(rule, Marker) and rule.constant):
         return _as_on_host(function, args, kwargs, own)
-    if own is None and not library.can_call(function, args, kwargs):
-        return _lacking(ledger, function, args, kwargs)
+    if own is None and (lack := library.lack_in_call(function, args, kwargs)):
+        return _lacking(ledger, function, args, kwargs, lack)
     if own is None:
         args, kwargs = _uploaded(ledger, (args, kwargs))
-    with running(None):
-        result = (own or _twin(function))(*args, **kwargs)
+    try:
+        with running(None):
+            result = (own or _twin(function))(*args, **kwargs)
+    except NotImplementedError as error:
+        if own is not None:
+            raise
+        refuse(
+            f"CuPy's {library.name_of(function)} does not take this call: {error}", library.REMEDY
+        )
     result = map_leaves(result, lambda leaf: calls.detached(ledger, leaf))
     return _numbered(result) if any(map(is_device, given)) else result
+
+
+def _as_integers(value: Any) -> Any:
+    if is_device(value):
+        return tuple(value.tolist()) if value.ndim else on_host(value)
+    return value
 
 
 def _twin(function: Any) -> Any:
@@ -284,7 +300,7 @@ def _viewed(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
         return None
     try:
         result = function(*args, **kwargs)
-    except TypeError:  # CuPy may lack a keyword.
+    except (TypeError, NotImplementedError):  # CuPy may lack a keyword, or one of its values.
         return None
     parts = result if isinstance(result, (list, tuple)) else [result]
     same = (
@@ -321,13 +337,13 @@ def _as_on_host(function: Any, args: Args, kwargs: Keywords, own: Any) -> Any:
             raise
 
 
-def _lacking(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
+def _lacking(ledger: Ledger, function: Any, args: Args, kwargs: Keywords, lack: str) -> Any:
     """NumPy's own source may be made of functions that CuPy has."""
     source = getattr(function, "__wrapped__", function)
     if type(source) is FunctionType:
         with _explaining(function):
             return calls.call_dynamically(ledger, source, args, kwargs)
-    refuse(library.absence_of(function), library.REMEDY)
+    refuse(lack, library.REMEDY)
 
 
 def _made_on_device(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:

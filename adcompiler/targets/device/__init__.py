@@ -10,13 +10,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from types import ModuleType
 
+from adcompiler.analysis.shapes import Shapes
 from adcompiler.ir.nodes import Function
 from adcompiler.targets.device.branches import merge_branches
 from adcompiler.targets.device.definitions import inline_definitions
+from adcompiler.targets.device.diagonals import view_diagonals
 from adcompiler.targets.device.kernels import fuse_chains
 from adcompiler.targets.device.lowering import Lowering
+from adcompiler.targets.device.merging import merge_launches
 from adcompiler.targets.device.placement import Placement
 from adcompiler.targets.device.spelling import DeviceExpressions, DeviceStatements, DeviceWriter
+from adcompiler.targets.device.stencils import gather_stencils
 from adcompiler.targets.device.transfers import fetch_demanded, upload_inputs
 from adcompiler.targets.python.writer import Style, Writer
 
@@ -31,12 +35,16 @@ def define(writer: Writer, functions: Sequence[Function], style: Style) -> list[
     for function, name in zip(functions, names, strict=True):
         lowered, is_entry = function.clone(), function is functions[0]
         inline_definitions(lowered)
+        view_diagonals(lowered)
         placement = Placement(lowered, is_entry)
         merge_branches(lowered, placement)
         fetch_demanded(lowered, placement)
-        fuse_chains(lowered, placement)
+        shapes = Shapes(lowered)
+        fuse_chains(lowered, shapes, placement)
         lowering = Lowering(lowered, placement, refuses_early=writer.stands_alone)
         lowering.run()
+        gather_stencils(lowered, placement)
+        merge_launches(lowered, shapes, placement)
         upload_inputs(lowered, placement)
         pairs = zip(function.body.params, lowered.body.params, strict=True)
         own = replace(

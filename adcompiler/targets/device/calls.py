@@ -10,7 +10,7 @@ import numpy as np
 
 from adcompiler.analysis.aliases import Aliases
 from adcompiler.ir import ops
-from adcompiler.ir.builder import Builder
+from adcompiler.ir.builder import Builder, array_type
 from adcompiler.ir.nodes import Const, Function, Op, Operand, Var, variables
 from adcompiler.ir.templates import HOLE, Template, leaves, map_leaves
 from adcompiler.ir.types import (
@@ -23,7 +23,7 @@ from adcompiler.ir.types import (
     is_unranked,
     rank_of,
 )
-from adcompiler.targets.device import library, routines
+from adcompiler.targets.device import library, matrices, routines
 from adcompiler.targets.device.library import Host, LackingError
 from adcompiler.targets.device.placement import (
     Place,
@@ -81,8 +81,8 @@ class CallLowering:
         if not library.is_array_function(op.function):
             return op
         if op.function is np.linalg.solve and any(rank_of(x.type) > 2 for x in op.args):
-            return self._call(op, routines.solve_stacks, *op.args)
-        if library.name_of(op.function) == "scipy.linalg.solve_triangular":
+            return self._call(op, matrices.solve_stacks, *op.args)
+        if is_triangular := library.name_of(op.function) == "scipy.linalg.solve_triangular":
             # CuPy would cast the right-hand side down to the dtype of the matrix.
             op.args[0] = self._on_device(op.args[0], dtype_of(op.result.type))
         on_host = self.placement.is_host(*op.args)
@@ -98,26 +98,30 @@ class CallLowering:
             op.function = Host(op.function)  # It makes a constant, which is then uploaded.
             self._converted(op, uploads=True)
             return None
-        values = [(x.keyword, self._argument(x.template, x.is_data)) for x in arguments]
+        values = [(x.keyword, self._argument(x)) for x in arguments]
         positional = tuple(value for key, value in values if key is None)
         filled(op, positional, {key: value for key, value in values if key is not None})
         self._converted(op, uploads=False)
+        if is_triangular:
+            op.function, op.positional = matrices.solve_triangular, (op.function, *op.positional)
         return None
 
     def _normal_call(self, op: ops.Call) -> Op | Var:
         ranks = [] if is_unranked(*(x.type for x in op.args)) else [x.type for x in op.args]
-        if isinstance(op, ops.Reduce) and op.derivative and op.function is np.sum:
-            if isinstance(op.result.type, Array):
-                template = np.sum, np.sum, HOLE
-                staged = ops.Call(op.args, routines.in_stages, template, op.keywords)
-                return self.builder.value(staged, op.result.type)
+        if isinstance(op, ops.Reduce) and ranks and _needs_stages(op):
+            template = op.function, op.function, HOLE
+            staged = ops.Call(op.args, routines.in_stages, template, op.keywords)
+            return self.builder.value(staged, op.result.type)
         if op.function is np.matmul and ranks and all(getattr(x, "rank", 3) <= 2 for x in ranks):
             # The operator goes through a wrapper in Python, which costs more than a launch.
             return self._call(op, np.dot, *op.args)
         return op
 
-    def _argument(self, value: Template, is_data: bool) -> Template:
-        if not is_data or value is None or isinstance(value, (str, bool)):
+    def _argument(self, argument: library.Argument) -> Template:
+        value = argument.template
+        if argument.is_shape and isinstance(value, Var) and isinstance(value.type, Array):
+            return call(self.builder, Opaque(list), routines.as_list, value)
+        if not argument.is_data or value is None or isinstance(value, (str, bool)):
             return map_leaves(value, lambda x: self._on_host(x) if isinstance(x, Var) else x)
         if isinstance(value, (Var, Const)) and isinstance(value.type, Numeric):
             return self._on_device(value)
@@ -136,20 +140,48 @@ class CallLowering:
         """Emit the call, and give each result the place, dtype and layout of its type."""
         self.builder.block.ops.append(op)
         for place, result in enumerate(op.results):
-            convert: Any = None
-            more: tuple[Any, ...] = ()
-            if isinstance(result.type, Array) and uploads:
-                convert = np.asarray
-            elif isinstance(op, ops.Scan) and self._may_be_written(result):
-                convert = np.ascontiguousarray
-            elif is_python_number(result) and not uploads:
-                convert = type(dtype_of(result.type).type(0).item())
-            elif isinstance(result.type, Numeric) and not uploads and not _is_trusted(op):
-                convert, more = routines.on_device, (result.type.dtype.type,)
-            if convert is not None:
-                op.results[place] = raw = Var(result.type, None, op)
-                self.builder.emit(conversion := ops.Call([raw], convert, (HOLE, *more)))
-                conversion.results, result.op = [result], conversion
+            type_ = result.type
+            steps: list[tuple[Any, ...]] = []
+            if uploads:
+                steps += [(np.asarray,)] * isinstance(type_, Array)
+            elif is_python_number(result):
+                steps.append((type(dtype_of(type_).type(0).item()),))
+            elif isinstance(type_, Numeric):
+                steps += [(routines.on_device, type_.dtype.type)] * (not _is_trusted(op))
+                if self._has_visible_layout(result) and not op.may_alias:
+                    layout = _host_layout(op, array_type(result))
+                    steps += [(layout,)] * (layout is not None)
+            self._pass_through(op, place, steps)
+
+    def _has_visible_layout(self, array: Var) -> bool:
+        """It decides whether ``ravel`` gives a view, and so what a write to either one changes."""
+        is_matrix = isinstance(array.type, Array) and not is_unranked(array.type)
+        return is_matrix and rank_of(array.type) > 1 and self._may_be_written(array)
+
+    def _pass_through(self, op: Op, place: int, steps: list[tuple[Any, ...]]) -> None:
+        """Put a result of an emitted operation through functions, each with further arguments."""
+        if steps:
+            result = op.results[place]
+            op.results[place] = value = Var(result.type, None, op)
+            for function, *more in steps:
+                value = call(self.builder, result.type, function, value, *more)
+            assert value.op is not None
+            value.op.results, result.op = [result], value.op
+
+
+def _needs_stages(op: ops.Reduce) -> bool:
+    """CuPy spreads a reduction over the device only for the last axes of a contiguous array."""
+    array = array_type(op.args[0])
+    return not (array.contiguous and len(op.axes) == array.rank) and array.rank > 0
+
+
+def _host_layout(op: ops.Call, result: Array) -> Any:
+    """SciPy's LAPACK gives matrices in Fortran order. Other functions give C order for C order."""
+    if library.name_of(op.function).startswith("scipy.linalg.") and result.rank == 2:
+        return np.asfortranarray
+    in_order = all(x.type.contiguous for x in op.args if isinstance(x.type, Array))
+    is_linalg = library.name_of(op.function).startswith("numpy.linalg.")
+    return np.ascontiguousarray if in_order or is_linalg or result.contiguous else None
 
 
 def _is_trusted(op: ops.Call) -> bool:

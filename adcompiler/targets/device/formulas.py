@@ -158,7 +158,8 @@ class Printer:
 
     def __init__(self, element: Element) -> None:
         self.lines: list[str] = []
-        self._texts = {var: f"in{place}" for place, var in enumerate(element.inputs)}
+        self._declared: set[str] = set()
+        self._texts = {var: f"x{place}" for place, var in enumerate(element.inputs)}
         uses = Counter(variables(x for op in element.body for x in op.args))
         uses.update(variables(element.outputs))
         for op in element.body:
@@ -169,9 +170,14 @@ class Printer:
         self.results = [self.operand(x, dtype_of(x.type)) for x in element.outputs]
 
     def _named(self, text: str, dtype: DType) -> str:
-        if text.isidentifier():
+        return text if text.isidentifier() else self.declared(text, dtype)
+
+    def declared(self, text: str, dtype: DType) -> str:
+        """The name of a new temporary that holds ``text``."""
+        if text in self._declared:
             return text
         name = f"t{len(self.lines)}"
+        self._declared.add(name)
         self.lines.append(f"const {C_TYPES[dtype]} {name} = {text};")
         return name
 

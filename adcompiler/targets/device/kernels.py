@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from adcompiler.ir.inference import index_type
 from adcompiler.ir.nodes import Block, Function, Op, Operand, Var, producer, variables
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import Array, dtype_of, has_kind, is_unranked, rank_of
-from adcompiler.optimize.fusion.chains import Chain, Planner, element_of
+from adcompiler.optimize.fusion.chains import Chain, Element, Planner, element_of
 from adcompiler.targets.device import formulas, routines
 from adcompiler.targets.device.placement import TRUTHS, Place, Placement, is_python_number
 from adcompiler.targets.device.routines import Kernel
@@ -32,23 +33,38 @@ _REDUCTIONS: dict[Any, tuple[str, str, Any]] = {
 _NO_UFUNC = times, select, min, max, np.where, *TRUTHS
 
 
+@dataclass(eq=False)
 class Launch(ops.Call):
-    """``operands... -> arrays...``, each in new memory."""
+    """``operands... -> arrays...``, each in new memory. An elementwise one has ``element``."""
+
+    element: Element | None = None
 
 
-class Update(Launch):
-    """``array, operands... ->``. The kernel takes the array last, and writes it."""
+class InPlace(Launch):
+    """``array, operands... ->``: a routine that writes the array."""
 
     writes = True
 
 
-def fuse_chains(function: Function, placement: Placement) -> None:
+@dataclass(eq=False)
+class Update(InPlace):
+    """``array, operands... ->``. The kernel takes the array last, and writes it."""
+
+    sign: str = ""
+
+
+def sign_of(op: ops.Write) -> str:
+    """What comes before the ``=`` of the write."""
+    return "+-"[op.subtract] if isinstance(op, ops.Accumulate) else ""
+
+
+def fuse_chains(function: Function, shapes: Shapes, placement: Placement) -> None:
     def is_member(op: Op) -> bool:
         if not (isinstance(op, ops.Map) and placement[op.result] is Place.DEVICE):
             return False
         return formulas.formula_of(op) is not None
 
-    planner = Planner(Aliases(function), Shapes(function), is_member, _consumed)
+    planner = Planner(Aliases(function), shapes, is_member, _consumed)
     for block in list(function.body.all_blocks()):
         _bypass_for_shapes(block, planner)
         chains = {x.last: x for x in planner.chains(block) if _is_worthwhile(x, placement)}
@@ -110,43 +126,53 @@ def _is_worthwhile(chain: Chain, placement: Placement) -> bool:
     first = chain.maps[0]
     if first is not chain.last or first.function in _NO_UFUNC:
         return True
-    strong = [x for x in first.args if not (is_python_number(x) and placement.is_host(x))]
+    strong = [x for x in first.args if not placement.is_uniform(x)]
     dtypes = {dtype_of(x.type) for x in strong}
     return len(dtypes) > 1 or dtype_of(first.result.type) not in (*dtypes, bool)
 
 
 def _parameters(prefix: str, operands: list[Var]) -> str:
+    """Not ``in0`` and ``out0``, which CuPy's reduction through CUB declares for itself."""
     return ", ".join(f"{dtype_of(x.type).name} {prefix}{k}" for k, x in enumerate(operands))
+
+
+def elementwise_kernel(
+    name: str,
+    element: Element,
+    inputs: list[Var],
+    outputs: list[Var],
+    sign: str = "",
+    in_place: bool = False,
+) -> Kernel:
+    printer = formulas.Printer(element)
+    values = printer.results
+    if in_place:  # Then an input may be an output too, so all is read before anything is stored.
+        pairs = zip(values, outputs, strict=True)
+        values = [printer.declared(text, dtype_of(x.type)) for text, x in pairs]
+    stores = [f"y{place} {sign}= {text};" for place, text in enumerate(values)]
+    texts = _parameters("x", inputs), _parameters("y", outputs), "\n".join(printer.lines + stores)
+    return Kernel("ElementwiseKernel", name, texts)
 
 
 def _launch(block: Block, chain: Chain, placement: Placement) -> None:
     last, inputs = chain.last, chain.inputs
     blamed = next((op for op in (last, *chain.maps) if op.can_raise), last)
     builder = Builder(block, blamed.origin, all(op.derivative for op in (last, *chain.maps)))
-    printer = formulas.Printer(
-        element_of(chain, lambda x: is_python_number(x) and placement.is_host(x))
-    )
-    given = _parameters("in", inputs)
+    element = element_of(chain, placement.is_uniform)
+    launch: Launch
     if isinstance(last, ops.Map):
-        stores = [f"out{place} = {text};" for place, text in enumerate(printer.results)]
-        body = "\n".join(printer.lines + stores)
-        kernel = Kernel(
-            "ElementwiseKernel", "fused", (given, _parameters("out", chain.outputs), body)
-        )
-        launch = Launch(list(inputs), kernel, (HOLE,) * len(inputs))
-        launch.returns = (HOLE,) * len(stores) if len(stores) > 1 else HOLE
+        kernel = elementwise_kernel("fused", element, inputs, chain.outputs)
+        launch = Launch(list(inputs), kernel, (HOLE,) * len(inputs), element=element)
+        launch.returns = (HOLE,) * len(chain.outputs) if len(chain.outputs) > 1 else HOLE
         results = chain.outputs
     elif isinstance(last, ops.Write):
-        sign = "+-"[last.subtract] if isinstance(last, ops.Accumulate) else ""
-        body = "\n".join([*printer.lines, f"out0 {sign}= {printer.results[0]};"])
-        kernel = Kernel(
-            "ElementwiseKernel", "fused_update", (given, _parameters("out", chain.outputs), body)
-        )
-        target = builder.view(last.args[0], last.key) if last.key else last.args[0]
-        launch, results = Update([target, *inputs], kernel, (HOLE,) * (1 + len(inputs))), []
+        kernel = elementwise_kernel("fused_update", element, inputs, chain.outputs, sign_of(last))
+        operands = [builder.view(last.args[0], last.key) if last.key else last.args[0], *inputs]
+        launch = Update(operands, kernel, (HOLE,) * len(operands), element=element)
+        launch.sign, results = sign_of(last), []
     else:
         assert isinstance(last, ops.Call)
-        kernel = _reduction(last, inputs, printer)
+        kernel = _reduction(last, inputs, formulas.Printer(element))
         axes, keepdims = last.keywords["axis"], last.keywords["keepdims"]
         if isinstance(last, ops.Reduce) and len(axes) == rank_of(last.args[0].type):
             axes = None
@@ -165,13 +191,13 @@ def _reduction(op: ops.Call, inputs: list[Var], printer: formulas.Printer) -> Ke
     c_type = formulas.C_TYPES[dtype]
     term, options = formulas.cast(printer.results[0], dtype_of(op.args[0].type), dtype), {}
     if printer.lines:  # The mapping must be one expression.
-        names = [f"in{place}" for place in range(len(inputs))]
+        names = [f"x{place}" for place in range(len(inputs))]
         types = [formulas.C_TYPES[dtype_of(var.type)] for var in inputs]
         header = f"__device__ {c_type} term({', '.join(map('{} {}'.format, types, names))}) {{"
         body = ["    " + line for line in (*printer.lines, f"return {term};")]
         term, options = f"term({', '.join(names)})", {"preamble": "\n".join([header, *body, "}"])}
-    given, result = _parameters("in", inputs), _parameters("out", op.results)
-    texts = given, result, term, combine, "out0 = a", formulas.literal(start, dtype)
+    given, result = _parameters("x", inputs), _parameters("y", op.results)
+    texts = given, result, term, combine, "y0 = a", formulas.literal(start, dtype)
     return Kernel(
         "ReductionKernel",
         f"fused_{op.function.__name__}",

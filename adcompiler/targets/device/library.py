@@ -13,20 +13,28 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from adcompiler.ir import ops
-from adcompiler.ir.nodes import Op
-from adcompiler.ir.templates import Template
-from adcompiler.targets.device import routines
+from adcompiler.ir.nodes import Const, Op, Var
+from adcompiler.ir.templates import Template, map_leaves
+from adcompiler.ir.types import Array
+from adcompiler.targets.device import matrices, routines
 from adcompiler_rules import primitives
 from adcompiler_rules.cupy.api import BUILT_ON_HOST, PARAMETERS
+from adcompiler_rules.cupy.arrays import is_device
+from adcompiler_rules.cupy.limits import LIMITS
 from adcompiler_rules.cupy.twins import device_path
 from adcompiler_rules.registry import key_of, lookup
 
 # What is printed for a helper that would wait for the device, or a call that needs adapting.
 ROUTINES: dict[Any, Any] = {
     primitives.times: routines.times,
-    primitives.matmul_times: routines.matmul_times,
+    primitives.matmul_times: matrices.matmul_times,
     primitives.unbroadcast: routines.unbroadcast,
+    np.linalg.det: matrices.det,
+    np.tril: matrices.tril,
+    np.triu: matrices.triu,
     np.lexsort: routines.lexsort,
+    np.interp: routines.interp,
+    np.fft.irfft: routines.irfft,
 }
 
 # The parameters for which CuPy takes only arrays, by its own names for them.
@@ -34,6 +42,8 @@ DATA = frozenset(
     """A XA XB X a a1 a2 ar ar1 ar2 arr arr1 arr2 array ary b c element fp h in1 in2 indices input
     m p r seq_of_zeros sorter test_elements u v val values weights x x1 x2 xp y z zi""".split()
 )
+# These describe a shape, which CuPy reads on the host.
+EXTENTS = frozenset("dims shape new_shape output_shape reps pad_width".split())
 # They choose an algorithm or skip a check. Every sort of CuPy's is stable.
 _HINTS = frozenset(
     "check_finite kind stable overwrite_a overwrite_b overwrite_x overwrite_input workers".split()
@@ -78,7 +88,7 @@ def is_outside(op: Op) -> bool:
         return False
     if isinstance(op, (ops.Draw, ops.Enter)) or isinstance(op.function, Host):
         return True
-    own = getattr(op.function, "__module__", None) == routines.__name__
+    own = getattr(op.function, "__module__", None) in (routines.__name__, matrices.__name__)
     return not (own or is_array_function(op.function))
 
 
@@ -143,19 +153,20 @@ def lack_of(op: ops.Map | ops.Call) -> str | None:
     return None
 
 
-def can_call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
-    """Whether CuPy has the function, with all the parameters that these arguments fill."""
+def lack_in_call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
+    """Why CuPy's version of the function cannot be given these arguments, if it cannot."""
     try:
         arguments_for(function, args, kwargs)
-    except LackingError:
-        return False
-    return device_path(function) is not None
+    except LackingError as error:
+        return str(error)
+    return None if device_path(function) else absence_of(function)
 
 
 class Argument(NamedTuple):
     keyword: str | None
     template: Template
     is_data: bool
+    is_shape: bool = False
 
 
 def arguments_for(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Argument]:
@@ -171,6 +182,8 @@ def arguments_for(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
         named = [Argument(key, value, False) for key, value in kwargs.items()]
         return [*(Argument(None, value, False) for value in args), *named]
 
+    if path in LIMITS and (limit := LIMITS[path](**map_leaves(dict(given), _sample))):
+        raise LackingError(f"CuPy's {name_of(function)} {limit}")
     if any(x.kind is x.VAR_POSITIONAL for x in signature.parameters.values()):
         placed = [Argument(None, x, _is_data(k, path)) for k, x in zip(theirs, args, strict=False)]
         return [*placed, *(Argument(key, value, False) for key, value in kwargs.items())]
@@ -187,8 +200,18 @@ def arguments_for(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
         name = name if name in theirs else positional[place]
         in_order = positional[len(found) : len(found) + 1] == (name,)
         by_place = in_order and not any(x.keyword for x in found) and len(found) < len(args)
-        found.append(Argument(None if by_place else name, value, _is_data(name, path)))
+        keyword = None if by_place else name
+        found.append(Argument(keyword, value, _is_data(name, path), name in EXTENTS))
     return found
+
+
+def _sample(value: Any) -> Any:
+    if isinstance(value, Var):
+        type_ = value.type
+        return np.empty((0,) * type_.rank, type_.dtype) if isinstance(type_, Array) else None
+    if is_device(value):
+        return np.empty((0,) * value.ndim, value.dtype)
+    return value.value if isinstance(value, Const) else value
 
 
 def _is_data(name: str, path: str) -> bool:

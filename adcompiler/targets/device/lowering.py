@@ -4,13 +4,26 @@ from __future__ import annotations
 
 import operator
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from adcompiler.errors import CompileError
 from adcompiler.ir import ops
-from adcompiler.ir.nodes import ZERO, Const, Function, Op, Operand, Undef, Var, producer, variables
+from adcompiler.ir.builder import array_type
+from adcompiler.ir.nodes import (
+    NONE,
+    ZERO,
+    Const,
+    Function,
+    Op,
+    Operand,
+    Undef,
+    Var,
+    producer,
+    variables,
+)
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import (
     INT,
@@ -19,10 +32,12 @@ from adcompiler.ir.types import (
     dtype_of,
     has_axes,
     has_kind,
+    rank_of,
 )
-from adcompiler.targets.device import library, routines
+from adcompiler.targets.device import library, matrices, routines
 from adcompiler.targets.device.calls import CallLowering, filled
-from adcompiler.targets.device.kernels import Launch
+from adcompiler.targets.device.diagonals import as_range
+from adcompiler.targets.device.kernels import InPlace, Launch
 from adcompiler.targets.device.library import Host, LackingError
 from adcompiler.targets.device.placement import (
     TRUTHS,
@@ -33,7 +48,7 @@ from adcompiler.targets.device.placement import (
 )
 from adcompiler.targets.device.transfers import rebuilding
 from adcompiler_rules.cupy.twins import device_path
-from adcompiler_rules.primitives import select, times
+from adcompiler_rules.primitives import matmul_times, select, times
 
 _ON_EITHER: dict[Any, Any] = {select: routines.select, min: routines.smaller, max: routines.larger}
 _KEEPS_OPERAND = select, min, max, operator.pos
@@ -68,10 +83,19 @@ class Lowering(CallLowering):
                 continue
             if isinstance(replacement, Op):
                 self.builder.block.ops.append(replacement)
+                self._keep_layout(replacement)
             elif replacement is not None:
                 assert replacement.op is not None
                 replacement.op.results, op.result.op = op.results, replacement.op
         self.function.body.ops[:0] = self._constants.block.ops
+
+    def _keep_layout(self, op: Op) -> None:
+        if op.derivative or not isinstance(op, (ops.Map, Launch)):
+            return
+        for place, result in enumerate(op.results):
+            if self._has_visible_layout(result) and not array_type(result).contiguous:
+                models = [x for x in op.args if rank_of(x.type) == rank_of(result.type)]
+                self._pass_through(op, place, [(routines.laid_out_like, *models)])
 
     def _refuse(self, op: Op, cause: str) -> None:
         if self.refuses_early or self.builder.block is self.function.body:
@@ -157,6 +181,12 @@ class Lowering(CallLowering):
 
     def _write(self, op: ops.Write) -> Op | None:
         array, scatters = op.args[0], ops.may_repeat(op.key)
+        if factors := self._factors_added(op):
+            self.builder.block.ops.pop()
+            self.builder.emit(
+                InPlace([array, *factors], matrices.add_product, (HOLE,) * 3, returns=None)
+            )
+            return None
         if scatters or isinstance(op, ops.Store):  # Only CuPy's ufuncs look for an overlap.
             op.args[1:] = [self._apart(arg, array) for arg in op.args[1:]]
         if not ops.is_advanced(op.key) and self.placement.is_host(*op.args[1:-1]):
@@ -178,6 +208,21 @@ class Lowering(CallLowering):
         self.builder.emit(filled(ops.Call([], routine, returns=None, effect=True), template, {}))
         return None
 
+    def _factors_added(self, op: ops.Write) -> list[Var]:
+        """For ``total += matmul_times(a, b)``, where the product has just been emitted."""
+        product, emitted = producer(op.value), self.builder.block.ops
+        if not (isinstance(op, ops.Accumulate) and op.derivative) or op.key or op.subtract:
+            return []
+        if not (isinstance(product, ops.Contract) and product.function is matmul_times):
+            return []
+        total, *factors = variables([op.args[0], *product.args])
+        is_alone = emitted[-1:] == [product] and len(self._users[product.result]) == 1
+        return (
+            factors
+            if is_alone and all(self.aliases.are_disjoint(total, x) for x in factors)
+            else []
+        )
+
     def _apart(self, value: Operand, target: Operand) -> Operand:
         if isinstance(value, Var) and isinstance(target, Var) and isinstance(value.type, Array):
             is_computed = isinstance(value.op, (ops.Map, ops.Copy, ops.Gather, Launch))
@@ -186,7 +231,7 @@ class Lowering(CallLowering):
                 return self.builder.copy(value)
         return value
 
-    def _assemble(self, op: ops.Assemble) -> Op | Var:
+    def _assemble(self, op: ops.Assemble) -> Op | Var | None:
         dtype = dtype_of(op.result.type)
         if not op.args or all(isinstance(arg, Const) for arg in op.args):
             if not self.aliases.loops[op]:
@@ -200,12 +245,29 @@ class Lowering(CallLowering):
         if op.positional[0] is HOLE:  # Nothing may write to a number, so it needs a copy.
             boxed = self._call(op, routines.on_device, op.args[0], dtype.type)
             return self.builder.value(ops.Copy([boxed], "C"), op.result.type)
+        items = dict(_items_in(op.arguments(op.args)[0][0]))
+        if items and not any(isinstance(x.type, Array) for x in items.values()):
+            # Stores of numbers can be merged with what computes them.
+            shape = self.builder.make_shape([Const(k + 1) for k in max(items)])
+            self.builder.emit(empty := ops.Allocate([shape, NONE]))
+            empty.results, op.result.op = op.results, empty
+            for position, item in items.items():
+                self.builder.store(op.result, tuple(map(Const, position)), item)
+            return None
         op.function, op.positional, op.keywords = (
             routines.assembled,
             (*op.positional, dtype.type),
             {},
         )
         return op
+
+
+def _items_in(rows: Any, position: tuple[int, ...] = ()) -> Iterator[tuple[Any, Operand]]:
+    if isinstance(rows, (list, tuple)):
+        for k, row in enumerate(rows):
+            yield from _items_in(row, (*position, k))
+    else:
+        yield position, rows if isinstance(rows, Operand) else Const(rows)
 
 
 def _is_numpy(function: Any) -> bool:
@@ -216,19 +278,11 @@ def _is_numpy(function: Any) -> bool:
 
 def _never_repeats(indices: list[Operand]) -> bool:
     """Whether they are the positions of one mask, or vectors of which one is a shifted range."""
-
-    def is_range(index: Operand) -> bool:
-        op = producer(index)
-        if isinstance(op, ops.Map) and op.function in (operator.add, np.add):
-            shift = op.args[1]
-            return isinstance(shift, Const) and shift.value >= 0 and is_range(op.args[0])
-        return isinstance(op, ops.Call) and op.function is np.arange and op.positional == (HOLE,)
-
     makers = {producer(index) for index in indices}
     if len(makers) == 1 and getattr(makers.pop(), "function", None) is routines.positions:
         return True
     are_vectors = all(x.type == Array(INT.dtype, 1, True) for x in indices)
-    return are_vectors and len(set(indices)) == 1 and is_range(indices[0])
+    return are_vectors and len(set(indices)) == 1 and as_range(indices[0]) is not None
 
 
 def _only_reads(user: Op | None) -> bool:

@@ -78,6 +78,10 @@ class Placement:
     def is_host(self, *operands: Operand) -> bool:
         return all(self[operand] is Place.HOST for operand in operands)
 
+    def is_uniform(self, operand: Operand) -> bool:
+        """Whether it is one of Python's numbers, which a kernel takes by value."""
+        return is_python_number(operand) and self.is_host(operand)
+
     def update(self, function: Function) -> None:
         """Join along control flow, and go over the operations again until nothing changes."""
         joined: dict[Var, Place] = {}

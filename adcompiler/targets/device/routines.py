@@ -1,7 +1,7 @@
 """Functions that are copied into the generated modules that call them.
 
 Each may refer only to ``cp``, the built-ins, and the others. None waits for the device, except
-``on_host`` and ``positions``, which stand for a wait in the user's own code.
+``on_host``, ``as_list`` and ``positions``, which stand for a wait in the user's own code.
 """
 
 from collections.abc import Callable
@@ -40,6 +40,10 @@ def on_device(value: Any, dtype: Any) -> Any:
     if isinstance(value, cp.ndarray):
         return value.astype(dtype, copy=False)
     return cp.full((), value, dtype)
+
+
+def as_list(array: Any) -> Any:
+    return array.tolist()
 
 
 def rows_on_device(rows: Any) -> Any:
@@ -88,39 +92,6 @@ def times(a: Any, b: Any) -> Any:
     return cp.where((a == 0) | (b == 0), product.dtype.type(0), product)
 
 
-repair_product = Kernel(
-    "ElementwiseKernel",
-    "repair_product",
-    (
-        "raw T left, raw T right, int64 rows, int64 depth, int64 columns",
-        "T product",
-        """if (product != product) {
-    const ptrdiff_t row = i / columns, start = row / rows * depth * columns + i % columns;
-    T total = T(0);
-    for (ptrdiff_t k = 0; k < depth; ++k) {
-        const ptrdiff_t at_left = row * depth + k, at_right = start + k * columns;
-        const T a = left[at_left], b = right[at_right];
-        if (a != T(0) && b != T(0)) total += a * b;
-    }
-    product = total;
-}""",
-    ),
-)
-
-
-def matmul_times(a: Any, b: Any) -> Any:
-    """a @ b. A second kernel sums again, without the zeros, for each element that is NaN."""
-    product = a.dot(b) if a.ndim <= 2 and b.ndim <= 2 else a @ b
-    if product.dtype.kind not in "fc" or not (a.size and b.size):
-        return product
-    a, b = a.astype(product.dtype, copy=False), b.astype(product.dtype, copy=False)
-    rows, columns = a.shape[-2] if a.ndim > 1 else 1, b.shape[-1] if b.ndim > 1 else 1
-    if a.ndim > 2 or b.ndim > 2:
-        stack = cp.broadcast_shapes(a.shape[:-2], b.shape[:-2])
-        a, b = cp.broadcast_to(a, stack + a.shape[-2:]), cp.broadcast_to(b, stack + b.shape[-2:])
-    return repair_product(a, b, rows, a.shape[-1], columns, product)
-
-
 # Shapes and reductions
 
 
@@ -129,27 +100,62 @@ def joint_shape(*arrays: Any) -> Any:
     return shapes.pop() if len(shapes) == 1 else cp.broadcast_shapes(*shapes)
 
 
+def fit(*shapes: Any, smaller: Any = (), apart: Any = ()) -> bool:
+    """Whether one kernel can do the work of several.
+
+    The shapes must be equal, those in ``smaller`` must broadcast to them, and no pair of arrays
+    in ``apart`` may overlap.
+    """
+    if len(set(shapes)) > 1 or any(cp.may_share_memory(*pair) for pair in apart):
+        return False
+    pairs = (pair for x in smaller for pair in zip(x[::-1], shapes[0][::-1], strict=False))
+    return all(extent in (1, whole) for extent, whole in pairs)
+
+
+def add_windows(kernel: Any, array: Any, *values: Any) -> None:
+    """An array among the values comes with how much shorter its window is, on each axis."""
+    filled = []
+    for value, cuts in values:
+        if cuts is not None:
+            shape = tuple([max(n - cut, 0) for n, cut in zip(array.shape, cuts, strict=True)])
+            value = value if value.shape == shape else cp.broadcast_to(value, shape)
+        filled.append(value)
+    kernel(*filled, *array.shape, array)
+
+
+def size_of(extents: Any) -> int:
+    size = 1
+    for extent in extents:
+        size *= extent
+    return size
+
+
 def in_stages(
     reduce: Any, finish: Any, *operands: Any, axis: Any = None, keepdims: bool = False
 ) -> Any:
-    """Reduce long axes in pieces, since CuPy gives each result only one block of threads."""
-    arrays = [x for x in operands if isinstance(x, cp.ndarray)]
-    sizes = [array.size for array in arrays]
-    if min(sizes) > 0 and max(sizes) < 65536:
+    """Reduce in pieces where that fills the device, since CuPy gives a result one block at most.
+
+    The first stage leaves about a thousand pieces for each result. For that it keeps the first
+    of the reduced axes, and cuts the last that it needs into runs.
+    """
+    shape = joint_shape(*[x for x in operands if isinstance(x, cp.ndarray)])
+    size = size_of(shape)
+    if 0 < size < 65536:
         return reduce(*operands, axis=axis, keepdims=keepdims)
-    shape = joint_shape(*arrays)
     axes = tuple(k % len(shape) for k in (range(len(shape)) if axis is None else axis))
-    if 0 in shape:  # This raises if the reduction has no identity.
+    if size == 0:  # This raises if the reduction has no identity.
         finish(cp.empty(shape), axis=axes)
-    length = 1
-    for k in axes:
-        length *= shape[k]
-    if 0 in shape or length < 1024:
+    length = size_of(shape[k] for k in axes)
+    is_spread = reduce is finish and length == size and operands[0].flags.c_contiguous
+    if size == 0 or length < 1024 or is_spread:
         return reduce(*operands, axis=axis, keepdims=keepdims)
-    longest = max(axes, key=shape.__getitem__)
-    width = shape[longest] // min(shape[longest], 1024, length // 256)
-    count, before = shape[longest] // width, (slice(None),) * longest
-    pieces = (*shape[:longest], count, width, *shape[longest + 1 :])
+    wanted, reduced = min(1024, length // 256), sorted(axes, reverse=True)
+    while shape[reduced[-1]] < wanted:
+        wanted = -(-wanted // shape[reduced.pop()])
+    cut = reduced[-1]
+    width = shape[cut] // wanted
+    count, before = shape[cut] // width, (slice(None),) * cut
+    pieces = (*shape[:cut], count, width, *shape[cut + 1 :])
 
     def part(x: Any, span: slice, form: Any = None) -> Any:
         if not isinstance(x, cp.ndarray):
@@ -158,12 +164,13 @@ def in_stages(
         return view if form is None else view.reshape(form)
 
     heads = [part(x, slice(count * width), pieces) for x in operands]
-    totals = reduce(*heads, axis=tuple(k + (k >= longest) for k in axes), keepdims=True)
-    totals = totals.squeeze(longest + 1)
-    if count * width < shape[longest]:
+    totals = reduce(*heads, axis=tuple(k + (k >= cut) for k in reduced), keepdims=True)
+    totals = totals.squeeze(cut + 1)
+    if count * width < shape[cut]:
         tails = [part(x, slice(count * width, None)) for x in operands]
-        totals = cp.concatenate([totals, reduce(*tails, axis=axes, keepdims=True)], longest)
-    return finish(totals, axis=axes, keepdims=keepdims)
+        totals = cp.concatenate([totals, reduce(*tails, axis=tuple(reduced), keepdims=True)], cut)
+    # Over all of its axes, CuPy would finish in two launches.
+    return finish(totals[None], axis=tuple([k + 1 for k in axes]), keepdims=keepdims)[0]
 
 
 def unbroadcast(d: Any, shape: tuple[int, ...]) -> Any:
@@ -182,16 +189,35 @@ def assembled(items: Any, dtype: Any) -> Any:
     return cp.stack([assembled(item, dtype) for item in items]) if items else cp.empty(0, dtype)
 
 
-def solve_stacks(a: Any, b: Any) -> Any:
-    """CuPy does not broadcast one stack against the other."""
-    columns = b[:, None] if b.ndim == 1 else b
-    stack = cp.broadcast_shapes(a.shape[:-2], columns.shape[:-2])
-    x = cp.linalg.solve(*(cp.broadcast_to(m, stack + m.shape[-2:]) for m in (a, columns)))
-    return x[..., 0] if b.ndim == 1 else x
-
-
 def lexsort(keys: Any) -> Any:
     return cp.lexsort(cp.stack(keys) if type(keys) in (list, tuple) else keys)
+
+
+def interp(x: Any, *args: Any, **options: Any) -> Any:
+    return cp.interp(x if x.flags.c_contiguous else x.copy(), *args, **options)
+
+
+def irfft(a: Any, n: Any = None, axis: int = -1, norm: Any = None) -> Any:
+    """NumPy ignores the imaginary parts at the ends of the spectrum. cuFFT requires zeros there."""
+    length = 2 * (a.shape[axis] - 1) if n is None else n
+    if a.dtype.kind == "c" and length > 0:
+        a = a.copy()
+        ends = slice(1) if length % 2 else slice(0, length // 2 + 1, length // 2)
+        cp.moveaxis(a.imag, axis, 0)[ends] = 0
+    return cp.fft.irfft(a, n, axis, norm)
+
+
+def laid_out_like(result: Any, *operands: Any) -> Any:
+    """NumPy gives an elementwise result the order in memory that its operands share, CuPy C's."""
+    full = [x for x in operands if x.shape == result.shape and 0 not in x.strides]
+    orders = {
+        tuple(k for _, k in sorted((-abs(s), k) for k, s in enumerate(x.strides))) for x in full
+    }
+    if len(orders) != 1:
+        return result
+    (order,) = orders
+    back = [order.index(k) for k in range(len(order))]
+    return cp.ascontiguousarray(result.transpose(order)).transpose(back)
 
 
 # Index arrays and masks
@@ -223,9 +249,9 @@ def add_at(array: Any, key: Any, values: Any) -> None:
 
 def store_last(array: Any, key: Any, values: Any) -> None:
     """``array[key] = values``. CuPy lets any store win where an index repeats, NumPy the last."""
-    places = cp.arange(array.size).reshape(array.shape)[key]
-    order = cp.arange(places.size, dtype=cp.int32 if places.size < 2**31 else cp.uint64)
-    winners = cp.zeros(array.size, order.dtype)
-    cp.maximum.at(winners, places.ravel(), order)
-    values = values.reshape(values.shape[max(values.ndim - places.ndim, 0) :])
-    array[key] = cp.broadcast_to(values, places.shape).ravel()[winners[places]]
+    winners = cp.empty(array.shape, cp.uint64)
+    winners[key] = 0  # The rest is never touched, so the cost is that of the key.
+    shape = winners[key].shape
+    cp.maximum.at(winners, key, cp.arange(size_of(shape), dtype=winners.dtype).reshape(shape))
+    values = values.reshape(values.shape[max(values.ndim - len(shape), 0) :])
+    array[key] = cp.broadcast_to(values, shape).ravel()[winners[key]]

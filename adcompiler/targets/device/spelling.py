@@ -13,7 +13,7 @@ import numpy as np
 
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Op
-from adcompiler.targets.device import routines
+from adcompiler.targets.device import matrices, routines
 from adcompiler.targets.device.kernels import Update
 from adcompiler.targets.device.library import ROUTINES, Host
 from adcompiler.targets.device.lowering import CopiedLoad
@@ -35,7 +35,7 @@ class DeviceNamespace(Namespace):
     """``np`` and a copied helper's ``scipy`` mean CuPy's. ``numpy`` is the host's library."""
 
     def __init__(self, helper_modules: Sequence[ModuleType]) -> None:
-        super().__init__([routines, *helper_modules])
+        super().__init__([routines, matrices, *helper_modules])
         self.names |= _ROOTS
         self._kernels: dict[routines.Kernel, str] = {}
         self.kernel_definitions: list[ast.stmt] = []

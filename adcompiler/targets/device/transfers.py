@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -133,12 +134,10 @@ def _is_negation(op: Op) -> bool:
 
 
 def _use_device_rule(op: Any) -> None:
-    if (
-        library.is_array_function(op.function)
-        and op.keywords.keys() <= {"axis"}
-        and not is_unranked(*(x.type for x in op.args))
-    ):
-        op.function = with_device_rule(op.function)
+    if library.is_array_function(op.function) and not is_unranked(*(x.type for x in op.args)):
+        if (other := with_device_rule(op.function)) is not op.function:
+            if op.keywords.keys() <= inspect.signature(other).parameters.keys():
+                op.function = other
 
 
 def _is_mask(item: object) -> bool:
