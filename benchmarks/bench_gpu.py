@@ -1,12 +1,16 @@
 #!/usr/bin/env python3
 """Time value-and-gradient of the array and stepping workloads on a GPU, beside PyTorch and JAX.
 
-    python bench_gpu.py [NAME ...] [--sizes small,large] [--systems plain,cupy,torch,jax]
+    python bench_gpu.py [NAME ...] [--sizes small,large] [--systems plain,cupy,torch,compiled,jax]
 
-``plain`` is the undifferentiated program on CuPy, and ``cupy`` is adcompiler. ``small`` has the
-inputs of bench.py, and ``large`` inputs that fill a GPU. Each cell is the median milliseconds of
-warm calls, to the end of the device's work, in a process of its own. A result counts only if its
-value and its slope along a random direction match the plain program's.
+``plain`` is the undifferentiated program on CuPy, ``cupy`` is adcompiler, and ``compiled`` is
+``torch.compile``. ``small`` has the inputs of bench.py, and ``large`` inputs that fill a GPU. Each
+cell is the median milliseconds of warm calls, to the end of the device's work, in a process of its
+own. A result counts only if its value and its slope along a random direction match the plain
+program's.
+
+Cells compile side by side, one to a core, and are then timed one at a time. Each such wave gets
+its share of ``--seconds``, and a cell that outlasts it is shown as ``late``.
 """
 
 import argparse
@@ -17,7 +21,6 @@ import os
 import statistics
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from types import FunctionType, SimpleNamespace
 
@@ -116,6 +119,12 @@ def with_torch(program, args):
     return call
 
 
+def with_compiled_torch(program, args):
+    import torch
+
+    return with_torch(torch.compile(program), args)
+
+
 def with_jax(program, args):
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     import jax
@@ -125,6 +134,14 @@ def with_jax(program, args):
     return peers.with_jax(program, args)
 
 
+# The package that each needs, and what runs it.
+PEERS = {
+    "torch": ("torch", with_torch),
+    "compiled": ("torch", with_compiled_torch),
+    "jax": ("jax", with_jax),
+}
+
+
 def prepare(system, name, args):
     if system == "plain":
         return with_cupy(plain_program(name), args)
@@ -132,7 +149,7 @@ def prepare(system, name, args):
         import adcompiler
 
         return with_cupy(adcompiler.value_and_grad(PROGRAMS[name]), args)
-    return {"torch": with_torch, "jax": with_jax}[system](getattr(peers, name), args)
+    return PEERS[system][1](getattr(peers, name), args)
 
 
 def on_host(array):
@@ -157,29 +174,64 @@ def verify(name, args, value, gradient):
     np.testing.assert_allclose(slope, (at(1e-6) - at(-1e-6)) / 2e-6, rtol=1e-4, atol=noise)
 
 
-def measure(system, name, size):
+def measure(system, name, size, wait_for_turn):
     if (args := SIZES[size](name)) is None:
         return None
     call = prepare(system, name, args)
     start = time.perf_counter()
-    call()
+    result = call()
     first, times = time.perf_counter() - start, []
-    while len(times) < 3 or sum(times) < 0.5:
-        start = time.perf_counter()
-        result = call()
-        times.append(time.perf_counter() - start)
     if system != "plain":
         verify(name, args, *result)
+    wait_for_turn()
+    while len(times) < 3 or sum(times) < 0.25:
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
     return {"ms": 1e3 * statistics.median(times), "first_s": first}
 
 
-def isolated(system, name, size):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        try:
-            return pool.submit(measure, system, name, size).result()
-        except Exception as error:
-            print(f"  {name} in {system}: {error!r:.300}", file=sys.stderr)
-            return "fails"
+def serve(pipe, work, cell):
+    try:
+        pipe.send(work(*cell, lambda: (pipe.send("warm"), pipe.recv())))
+    except Exception as error:
+        print(f"  {' '.join(cell)}: {error!r:.300}", file=sys.stderr)
+        pipe.send("fails")
+
+
+def answer(pipe, deadline):
+    try:
+        return pipe.recv() if pipe.poll(max(deadline - time.monotonic(), 0)) else "late"
+    except EOFError:
+        return "fails"
+
+
+def run_wave(cells, seconds, work=measure):
+    """Two thirds of the time is for compiling. What is not warm by then ends before any timing."""
+    context, start, running = multiprocessing.get_context("spawn"), time.monotonic(), {}
+    for cell in cells:
+        ours, theirs = context.Pipe()
+        running[cell] = ours, context.Process(target=serve, args=(theirs, work, cell))
+        running[cell][1].start()
+        theirs.close()
+    found = {cell: answer(pipe, start + 2 * seconds / 3) for cell, (pipe, _) in running.items()}
+    for cell in sorted(cells, key=lambda cell: found[cell] == "warm"):
+        pipe, process = running[cell]
+        if found[cell] == "warm":
+            pipe.send("go")
+            found[cell] = answer(pipe, start + seconds)
+        process.kill()
+        process.join()
+    return found
+
+
+def waves(names, sizes, systems):
+    """Large inputs take gigabytes of the device's memory, so fewer of them run together."""
+    cores = len(os.sched_getaffinity(0))
+    for size in sizes:
+        rows = max(min(cores // len(systems), 2 if size == "large" else cores), 1)
+        for start in range(0, len(names), rows):
+            yield [(x, name, size) for name in names[start : start + rows] for x in systems]
 
 
 def device_name():
@@ -198,25 +250,30 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", default=list(PROGRAMS))
     parser.add_argument("--sizes", default="small,large")
-    parser.add_argument("--systems", default="plain,cupy,torch,jax")
+    parser.add_argument("--systems", default="plain,cupy,torch,compiled,jax")
     parser.add_argument("--json", help="write every figure, first calls included, to this file")
+    parser.add_argument("--seconds", type=float, default=560, help="for the whole run")
     options = parser.parse_args()
+    deadline = time.monotonic() + options.seconds
     print(device_name())
     wanted = options.systems.split(",")
-    systems = [x for x in wanted if x in ("plain", "cupy") or importlib.util.find_spec(x)]
+    systems = [x for x in wanted if x not in PEERS or importlib.util.find_spec(PEERS[x][0])]
     if missing := [x for x in wanted if x not in systems]:
         print(f"not installed: {', '.join(missing)}")
-    table = {}
-    print(f"{'ms':24}" + "".join(f"{x:>11}" for x in [*systems, "cupy/plain", "torch/cupy"]))
-    for size in options.sizes.split(","):
-        for name in options.names:
-            row = table[f"{name} {size}"] = {x: isolated(x, name, size) for x in systems}
+    table, pending = {}, list(waves(options.names, options.sizes.split(","), systems))
+    ratios = [("cupy", "plain"), *((x, "cupy") for x in systems if x in PEERS)]
+    print(f"{'ms':24}" + "".join(f"{x:>14}" for x in [*systems, *map("/".join, ratios)]))
+    while pending:
+        seconds = (deadline - time.monotonic()) / len(pending)
+        found = run_wave(pending.pop(0), seconds)
+        for name, size in dict.fromkeys(cell[1:] for cell in found):
+            row = table[f"{name} {size}"] = {x: found[x, name, size] for x in systems}
             times = {x: cell["ms"] for x, cell in row.items() if isinstance(cell, dict)}
             cells = [f"{times[x]:.4g}" if x in times else row[x] or "-" for x in systems]
-            for above, below in ("cupy", "plain"), ("torch", "cupy"):
+            for above, below in ratios:
                 both = above in times and below in times
                 cells.append(f"{times[above] / times[below]:.2f}" if both else "-")
-            print(f"{name:18}{size:6}" + "".join(f"{cell:>11}" for cell in cells), flush=True)
+            print(f"{name:18}{size:6}" + "".join(f"{cell:>14}" for cell in cells), flush=True)
     if options.json:
         with open(options.json, "w") as file:
             json.dump(table, file, indent=1)

@@ -6,7 +6,6 @@ language of a block says how it is checked; docs/extending.md has the table.
 
 import contextlib
 import doctest
-import importlib
 import io
 import os
 import re
@@ -69,23 +68,22 @@ class Notebook:
             assert f"\n{extra} = [" in (ROOT / "pyproject.toml").read_text(), f"no extra {extra}"
 
 
-def libraries_for(text):
-    if "import cupy" not in text:
-        return contextlib.nullcontext()
-    sys.path.append(str(ROOT / "tests" / "device"))
-    return importlib.import_module("double_library").installed()
+def can_run(body):
+    """A block that imports CuPy runs only among the tests of ``tests/device``, which bring it."""
+    return "import cupy" not in body or "cupy" in sys.modules
 
 
 def run(page):
     """Whether every block passes. The first that fails is reported, and ends the page."""
     text = page.read_text()
-    with tempfile.TemporaryDirectory() as scratch, libraries_for(text):
+    with tempfile.TemporaryDirectory() as scratch:
         notebook = Notebook(Path(scratch))
         for block in FENCE.finditer(text):
             indent, language, body = block.groups()
             try:
                 assert language in ("python", "text", "console", "sh"), "it cannot be checked"
-                getattr(notebook, language)(re.sub(f"(?m)^{indent}", "", body))
+                if language != "python" or can_run(body):
+                    getattr(notebook, language)(re.sub(f"(?m)^{indent}", "", body))
             except Exception as error:
                 line = text.count("\n", 0, block.start()) + 1
                 print(f"{page}:{line}: the block fails", getattr(error, "output", ""))

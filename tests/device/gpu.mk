@@ -1,41 +1,47 @@
-# The CuPy target against the real package. These keep environments of their own, so that the other
-# tests never see CuPy. With WHEELS=DIR they install from that folder alone, with no network.
+# The CuPy target against the real package, which the other tests never see.
 CHECK_VENV ?= build/cupy-check
-GPU_VENV ?= build/gpu
-CUPY ?= cupy-cuda13x[ctk]==14.2.0
-PIP_INSTALL = -m pip install --quiet --disable-pip-version-check \
-	$(if $(WHEELS),--no-index --find-links $(WHEELS))
+GPU_PACKAGES ?= build/gpu-packages
+DEVICE_TESTS = tests/device/in_parallel.py tests/device
 
-.PHONY: check-cupy test-gpu bench-gpu gpu-wheels require-gpu
+.PHONY: check-cupy check-cupy-all test-gpu bench-gpu gpu-wheels require-gpu gpu-packages
 
+# These need g++ and no GPU. They keep an environment of their own.
 check-cupy: $(CHECK_VENV)/.ready
-	$(CHECK_VENV)/bin/python -m pytest -q -n $(JOBS) tests/device/check_real_cupy.py
+	ADCOMPILER_TEST_DEVICE=emulator $(CHECK_VENV)/bin/python $(DEVICE_TESTS) $(ARGS)
 
-test-gpu: require-gpu
-	ADCOMPILER_TEST_GPU=1 $(GPU_VENV)/bin/python -m pytest -q -m '' tests/device $(ARGS)
-
-bench-gpu: require-gpu
-	$(GPU_VENV)/bin/python benchmarks/bench_gpu.py $(ARGS)
-
-# Run where there is a network, with the Python and the platform of the machine that has the GPU.
-gpu-wheels:
-	@test -n "$(WHEELS)" || { echo "name a folder: make gpu-wheels WHEELS=DIR"; exit 2; }
-	$(PYTHON) -m pip wheel --quiet --wheel-dir $(WHEELS) '.[test]' '$(CUPY)' 'setuptools>=68' wheel $(PEERS)
-
-# The driver is looked for first, so that a machine without one installs nothing.
-require-gpu:
-	@$(PYTHON) -c "import ctypes; assert ctypes.CDLL('libcuda.so.1').cuInit(0) == 0" 2>/dev/null \
-		|| { echo "No GPU: the CUDA driver is missing or finds no device. Nothing was run."; exit 1; }
-	@$(MAKE) --no-print-directory $(GPU_VENV)/.ready
-	@$(GPU_VENV)/bin/python -c "from adcompiler import targets; targets.require_runnable('cupy')"
+check-cupy-all: $(CHECK_VENV)/.ready
+	ADCOMPILER_TEST_DEVICE=emulator $(CHECK_VENV)/bin/python $(DEVICE_TESTS) -m '' $(ARGS)
 
 $(CHECK_VENV)/.ready: pyproject.toml
 	$(PYTHON) -m venv $(CHECK_VENV)
-	$(CHECK_VENV)/bin/python $(PIP_INSTALL) --editable '.[cuda-check]'
+	$(CHECK_VENV)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile \
+		--editable '.[cuda-check]'
 	touch $@
 
-# It sees the system's packages, so that an installed PyTorch or JAX is timed too.
-$(GPU_VENV)/.ready: pyproject.toml
-	$(PYTHON) -m venv --system-site-packages $(GPU_VENV)
-	$(GPU_VENV)/bin/python $(PIP_INSTALL) --editable '.[test]' '$(CUPY)' $(PEERS)
-	touch $@
+# These use $(PYTHON) as it is, with its CuPy, SciPy, pytest and any peers, and install nothing into it.
+WITH_PACKAGES = PYTHONPATH=$(abspath $(GPU_PACKAGES))$${PYTHONPATH:+:$$PYTHONPATH} $(PYTHON)
+
+test-gpu: require-gpu
+	ADCOMPILER_TEST_DEVICE=gpu $(WITH_PACKAGES) $(DEVICE_TESTS) -m '' $(ARGS)
+
+bench-gpu: require-gpu
+	$(WITH_PACKAGES) benchmarks/bench_gpu.py $(ARGS)
+
+require-gpu: gpu-packages
+	@$(WITH_PACKAGES) -c "import adcompiler.targets as t; t.require_runnable('cupy')" \
+		|| { echo "No GPU. Nothing was run."; exit 1; }
+
+# The project is linked. gast and astor come from WHEELS=DIR, or else from the index if they are missing.
+gpu-packages:
+	@mkdir -p $(GPU_PACKAGES)
+	@ln -sfn $(CURDIR)/adcompiler $(GPU_PACKAGES)/adcompiler
+	@ln -sfn $(CURDIR)/rules $(GPU_PACKAGES)/adcompiler_rules
+	@for wheel in $(if $(WHEELS),$(wildcard $(WHEELS)/gast-*.whl $(WHEELS)/astor-*.whl)); do \
+		$(PYTHON) -m zipfile --extract $$wheel $(GPU_PACKAGES); done
+	@$(WITH_PACKAGES) -c "import astor, gast" 2>/dev/null \
+		|| $(PYTHON) -m pip install --quiet --no-deps --target $(GPU_PACKAGES) gast astor
+
+# Run where there is a network. Both wheels are pure Python.
+gpu-wheels:
+	@test -n "$(WHEELS)" || { echo "name a folder: make gpu-wheels WHEELS=DIR"; exit 2; }
+	$(PYTHON) -m pip download --quiet --no-deps --dest $(WHEELS) gast astor

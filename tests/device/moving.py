@@ -7,8 +7,8 @@ import numpy as np
 
 from adcompiler.runtime import structures
 
-ON_GPU = os.environ.get("ADCOMPILER_TEST_GPU") == "1"
-RUNS_ALL = ON_GPU or os.environ.get("ADCOMPILER_TEST_ALL") == "1"  # However long it takes.
+DEVICE = os.environ.get("ADCOMPILER_TEST_DEVICE")
+ON_GPU = DEVICE == "gpu"
 
 
 def is_device(value):

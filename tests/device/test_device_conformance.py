@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import run as runner
-from moving import RUNS_ALL, assert_same, to_device, to_host
+from moving import assert_same, to_device, to_host
 
 import adcompiler as ad
 
@@ -37,10 +37,11 @@ def has_arrays(build):
 
 
 def cases():
-    for label, build in CASES.items():
-        is_quick = label.startswith("semantics/")  # The programs take minutes in all.
-        if label not in EXCLUDED and (is_quick or RUNS_ALL) and has_arrays(build):
-            yield pytest.param(label, marks=[] if "founding" in label else [pytest.mark.slow])
+    """One in twelve of the language cases runs by default."""
+    labels = [x for x, build in CASES.items() if x not in EXCLUDED and has_arrays(build)]
+    for place, label in enumerate(labels):
+        is_quick = label.startswith("semantics/") and place % 12 == 0
+        yield pytest.param(label, marks=[] if is_quick else [pytest.mark.slow])
 
 
 @pytest.mark.parametrize("label", list(cases()))

@@ -72,12 +72,12 @@ def test_ways_to_name_the_library(cp, route, library):
 
 
 @pytest.mark.parametrize("library", LIBRARIES)
-def test_each_way_is_typed_and_transfers_nothing(cp, counting, library):
+def test_each_way_is_typed_and_transfers_nothing(cp, recording, library):
     derivative, x = ad.grad(written_for(library)), cp.asarray(X)
     assert derivative.explain(x).dynamic == []
-    with counting() as counts:
+    with recording() as events:
         derivative(x)
-    assert counts["syncs"] == counts["uploads"] == 0
+    assert events.waits == events.uploads == 0
 
 
 def test_generic_code_stays_on_the_host_with_numpy_arrays(cp, route):
@@ -122,16 +122,16 @@ def test_a_float_argument_with_data_on_the_device(cp, route):
     assert type(slope) is float and slope == pytest.approx(4 * X.sum())
 
 
-def test_a_host_constant_is_uploaded_once_however_often_it_is_read(cp, counting, route):
+def test_a_host_constant_is_uploaded_once_however_often_it_is_read(cp, recording, route):
     def f(x):
         for _ in range(5):
             x = np.sin(x * TABLE)
         return x.sum()
 
     derivative, x = route(f), cp.asarray(X)
-    with counting() as counts:
+    with recording() as events:
         found = derivative(x)
-    assert (counts["uploads"], counts["syncs"]) == (1, 0)
+    assert (events.uploads, events.waits) == (1, 0)
     assert_same(found, ad.value_and_grad(f)(X))
 
 

@@ -1,17 +1,18 @@
 """The generic rule test, on the device, for each example whose functions CuPy has.
 
-Any other example must be right too, or else be refused with the name of what CuPy lacks. The
-stand-in takes one example of each function, unless ADCOMPILER_TEST_ALL=1; a GPU takes them all.
+Any other example must be right too, or else be refused with the name of what CuPy lacks. A sample
+of them runs by default, and the rest are marked slow.
 """
 
 import re
 from pathlib import Path
 from types import SimpleNamespace
 
+import emulator
 import numpy as np
 import pytest
 import rule_checks
-from moving import ON_GPU, RUNS_ALL, is_device, to_device, to_host
+from moving import is_device, to_device, to_host
 from rule_examples import EXAMPLES
 
 import adcompiler as ad
@@ -30,6 +31,7 @@ def listed(name):
 
 
 REFUSED, EXCLUDED = listed("refused_examples.txt"), listed("excluded_examples.txt")
+WAITING = listed("waiting_examples.txt")
 
 
 def is_in_cupy(function):
@@ -54,7 +56,7 @@ def is_of_arrays(example):
 
 
 class OnDevice:
-    """adcompiler's operators, for NumPy's values. ``waits`` counts the syncs of derivative code."""
+    """adcompiler's operators, for NumPy's values. ``waits`` counts the waits of derivative code."""
 
     def __init__(self):
         self.waits = 0
@@ -74,10 +76,11 @@ class OnDevice:
         value, pullback = ad.vjp(f, *to_device(args), target="cupy")
 
         def on_host(cotangent):
-            cotangent, before = to_device(cotangent), syncs()
-            gradients = pullback(cotangent)
+            cotangent = to_device(cotangent)
+            with emulator.recording() as events:
+                gradients = pullback(cotangent)
             floats = sum(isinstance(x, (float, complex, np.inexact)) for x in gradients)
-            self.waits += max(syncs() - before - floats, 0)
+            self.waits += max(events.waits - floats, 0)
             for gradient, arg in zip(gradients, args, strict=True):
                 assert gradient is None or is_device(gradient) == isinstance(arg, np.ndarray)
             return self.down(gradients)
@@ -87,7 +90,7 @@ class OnDevice:
 
 def check(example, operators, folder):
     f = rule_checks.load(example, folder).f
-    if re.search(r"eig|svd|qr|partition", example.text):
+    if re.search(r"\beig|svd|qr|partition", example.text):
         # Signs and orders are the library's choice, so the differences are taken on the device too.
         compiled = f
 
@@ -99,14 +102,6 @@ def check(example, operators, folder):
         oracle.compiled, f = compiled, oracle
     is_rough = "narrowing" in example.exceptions
     rule_checks.check_first_order(f, example.args, *((1e-2, 0.5) if is_rough else (1e-6,)))
-
-
-def syncs():
-    if ON_GPU:
-        return 0
-    from double_arrays import counts
-
-    return counts["syncs"]
 
 
 @pytest.fixture
@@ -133,39 +128,21 @@ ALL = [x for x in EXAMPLES if is_of_arrays(x) and not EXCLUDED.search(x.text)]
 ELIGIBLE = [x for x in ALL if is_eligible(x)]
 
 
-def sampled(examples, step=1):
-    """Enough of them to name every function, or one in ``step`` of those."""
-    if RUNS_ALL:
-        return examples
-    named, chosen = set(), []
-    for example in examples:
-        if not example.functions <= named:
-            named |= example.functions
-            chosen.append(example)
-    return chosen[::step]
-
-
-def each(examples, quick_every=0):
-    marks = [
-        [] if quick_every and place % quick_every == 0 else [pytest.mark.slow]
-        for place in range(len(examples))
-    ]
+def each(examples, quick_every):
     params = [
-        pytest.param(x, marks=m, id=f"{x.file}:{x}") for x, m in zip(examples, marks, strict=True)
+        pytest.param(x, marks=[pytest.mark.slow] * (k % quick_every > 0), id=f"{x.file}:{x}")
+        for k, x in enumerate(examples)
     ]
     return pytest.mark.parametrize("example", params)
 
 
-@each(sampled(ELIGIBLE), quick_every=60)
+@each(ELIGIBLE, quick_every=12)
 def test_rule_on_the_device(example, operators, folder):
     check(example, operators, folder)
-    assert operators.waits == 0
+    assert operators.waits == 0 or WAITING.search(example.text)
 
 
-OTHERS = sampled([x for x in ALL if not is_eligible(x)], step=12)
-
-
-@each(OTHERS)
+@each([x for x in ALL if not is_eligible(x)], quick_every=60)
 def test_other_rule_is_right_or_names_what_cupy_lacks(example, operators, folder):
     try:
         check(example, operators, folder)

@@ -11,14 +11,6 @@ pytestmark = pytest.mark.examples
 ROOT = Path(__file__).parents[2]
 SCRIPTS = [file for file in sorted(ROOT.glob("examples/*.py")) if "__main__" in file.read_text()]
 
-ON_THE_STAND_IN = """
-import runpy, sys
-sys.path.append(sys.argv.pop(1))
-import double_library
-with double_library.installed():
-    runpy.run_path(sys.argv.pop(1), run_name="__main__")
-"""
-
 
 def python(*arguments, folder):
     command = [sys.executable, *arguments]
@@ -34,8 +26,3 @@ def test_example(script, tmp_path):
     plots = ["plot.png"] if "def plot(" in source else []
     assert python(script, *plots, folder=tmp_path)
     assert [file.name for file in tmp_path.iterdir()] == plots
-
-
-def test_the_network_on_cupy(tmp_path):
-    paths = ROOT / "tests" / "device", ROOT / "examples" / "neural_network.py"
-    assert "On cupy" in python("-c", ON_THE_STAND_IN, *paths, "--cupy", folder=tmp_path)
