@@ -77,7 +77,7 @@ class Data:
         return self._checks(claims, support.require_unchanged)
 
     def argument_checks(self) -> list[str]:
-        """The same for all that was assumed of the arguments of an example call."""
+        """The same for the arguments: that none is the module's own, and is as the example was."""
         claims = [x for x in self._claims if not all(map(self._is_outside, _sources(x)))]
         return self._checks(claims, support.require_as_example)
 
@@ -90,8 +90,10 @@ class Data:
     def _is_due(self, claim: Claim) -> bool:
         """Whether it is about the user's data, and not the workings of a module or a class."""
         source = (sources := _sources(claim))[0]
-        if not all(map(self._is_outside, sources)):  # A signature has checks of its own.
-            return self._call.subject.example is not None and source.parent is not None
+        if not all(map(self._is_outside, sources)):
+            if self._call.subject.example is None:  # A signature checks its own arguments.
+                return any(map(self._is_outside, sources))
+            return source.parent is not None
         root, value = self._values(source)[0], self._value(source)
         if source.access == "class attribute":
             is_special = source.step.startswith("__") and type(value) is not FunctionType

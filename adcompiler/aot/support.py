@@ -153,7 +153,7 @@ def require_value(value: Any, name: str, expected: Any) -> None:
 
 def require_as_example(holds: bool, name: str) -> None:
     if not holds:
-        raise TypeError(f"{name} is not as it was in the example: compile again with one like this")
+        raise TypeError(f"{name} is not as the code assumes: compile again with an example like it")
 
 
 def require_floats(value: Any, name: str) -> None:
