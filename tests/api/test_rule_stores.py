@@ -40,6 +40,18 @@ def by_keyword(x, box, step):
     return np.sum(x * x)
 
 
+def fill(target, values):
+    rows = np.asarray(target).reshape(1, -1)
+    for row in rows:
+        row[:] = values
+
+
+def by_helper(x, box, step):
+    step()
+    fill(box["out"], 2 * x)
+    return np.sum(x * x)
+
+
 def into_attribute(x, box, step):
     step()
     box["object"].last = 2 * x[0]
@@ -96,6 +108,7 @@ def _closures():
 STORES = [
     (into_out, lambda box: box["out"][0]),
     (by_keyword, lambda box: box["out"][0]),
+    (by_helper, lambda box: box["out"][0]),
     (into_attribute, lambda box: box["object"].last),
     (new_array, lambda box: box["object"].array[0]),
     (into_list, lambda box: box["list"][-1]),
@@ -195,6 +208,19 @@ def test_state_that_the_next_call_computes_with_is_refused_and_a_cache_is_not():
     assert ad.grad(lambda x: cached(2 * x) + cached(2 * x) + cached(x))(1.5) == 27.0
     with pytest.raises(ad.CompileError, match="what an earlier call stored"):
         ad.grad(lambda x: smoothed(x) + smoothed(x))(1.5)
+
+
+def test_a_constant_that_is_copied_before_it_is_written_stays_a_constant():
+    @with_rule
+    def careful(x, weights):
+        untyped()
+        weights = weights.copy()
+        weights[0] = 0.0
+        return np.sum(x * x)
+
+    weights = np.array([3.0, 4.0])
+    derivative = ad.grad(lambda x: careful(x, weights) + weights @ x)
+    assert derivative(X) == pytest.approx(2 * X + weights)
 
 
 def test_a_count_in_an_argument_is_kept_by_a_function_with_no_typed_form():
