@@ -110,10 +110,13 @@ class Conversions:
                 self.exact.update(var for key in given[0] for var in key)
         elif isinstance(op, ops.Write):
             made = producer(_moved_from(op.args[0]))
-            if isinstance(made, ops.Allocate) and made.origin == op.origin:
+            is_new = isinstance(made, ops.Allocate) and not self._of(made.args[0])
+            if made is not None and is_new and made.origin == op.origin:
                 self._add(made.result, given[-1])  # A rule fills it, as that of np.array does.
             else:  # It may have taken its dtype from an argument, and would truncate.
                 self._limit(given[0], _ONLY_FLOATS)
+        elif isinstance(op, ops.Allocate) and getattr(op.args[1], "value", 2) not in (None, 0, 1):
+            self._limit(given[0], _ONLY_FLOATS)
         elif isinstance(op, (ops.NewList, ops.Append, ops.SetRow, ops.CopyList)):
             self._add(None, _joined(given))
         elif isinstance(op, (ops.Map, ops.Call)):
@@ -134,6 +137,9 @@ class Conversions:
         given = given[1:] if name in ("where", "select") else given
         ways = reduce(lambda a, b: _combined(a, b, name in _PRODUCTS), given) if given else {}
         if name in _CHOICES or isinstance(op, (ops.Assemble, ops.Concatenate)):
+            known = (x.value for x in op.args if isinstance(x, Const) and has_kind(x.type, "i"))
+            if not all(0 <= x < 128 for x in known):  # It would wrap around in a narrow dtype.
+                self._limit(ways, _ANY)
             return ways
         if name in _COMPARISONS or not all(has_kind(x.type, "fc") for x in op.results):
             grown = {key: x for key, x in ways.items() if x.degree > 1}
@@ -215,7 +221,9 @@ def _combined(first: Ways, second: Ways, is_product: bool) -> Ways:
 def _power(base: Bound, exponent: Operand) -> Bound:
     if not (isinstance(exponent, Const) and isinstance(exponent.value, int)) or base == _UNBOUNDED:
         return _UNBOUNDED
-    k = max(abs(exponent.value), 1)
+    if exponent.value < 0:  # NumPy's integers raise.
+        return _UNBOUNDED
+    k = max(exponent.value, 1)
     return Bound(base.degree * k, base.bits * k, base.may_be_flag)
 
 

@@ -30,7 +30,7 @@ from adcompiler.aot.snapshot import Snapshot
 from adcompiler.aot.spelling import Speller
 from adcompiler.aot.subjects import Call
 from adcompiler.ir.types import Opaque, Scalar, type_of
-from adcompiler.runtime.structures import is_record
+from adcompiler.runtime.structures import is_record, walk
 from adcompiler.specialize.guards import ABSENT, Source, class_attribute
 from adcompiler.specialize.misses import Claim
 from adcompiler.specialize.requests import Gradient
@@ -91,9 +91,11 @@ class Data:
         """Whether it is about the user's data, and not the workings of a module or a class."""
         source = (sources := _sources(claim))[0]
         if not all(map(self._is_outside, sources)):
-            if self._call.subject.example is None:  # A signature checks its own arguments.
-                return any(map(self._is_outside, sources))
-            return source.parent is not None
+            argument = self._call.argument_of(source)
+            if argument is not None and argument.is_constant:  # The default may hold data.
+                return any(_is_mutable(part) for _, part in walk(argument.example))
+            # A signature has checks of its own for whatever concerns only the arguments.
+            return bool(argument and argument.is_real) or any(map(self._is_outside, sources))
         root, value = self._values(source)[0], self._value(source)
         if source.access == "class attribute":
             is_special = source.step.startswith("__") and type(value) is not FunctionType
@@ -125,9 +127,7 @@ class Data:
         """Whether nothing on the path is data that a program changes in place."""
         values = self._values(source)
         for step, owner, value in zip(_path(source), [None, *values], values, strict=False):
-            is_container = isinstance(value, (list, dict, set)) or is_record(type(value))
-            is_fixed = isinstance(value, _STEADY) or step.step in _OF_FUNCTIONS
-            if is_container and not (is_fixed or module_name(value)):
+            if _is_mutable(value) and not (step.step in _OF_FUNCTIONS or module_name(value)):
                 return False
             if step.access == "class attribute" and self._places.is_users(owner):
                 is_code = value is ABSENT or callable(value) or hasattr(type(value), "__get__")
@@ -209,6 +209,11 @@ class Data:
             return spell.call(support.is_function, text, repr(value.__qualname__), repr(digest))
         label = support.label_of(NotImplemented if value is ABSENT else value)
         return f"{spell.call(support.label_of, text)} == {label!r}"
+
+
+def _is_mutable(value: Any) -> bool:
+    is_container = isinstance(value, (list, dict, set)) or is_record(type(value))
+    return is_container and not isinstance(value, _STEADY)
 
 
 def _sources(claim: Claim) -> list[Source]:

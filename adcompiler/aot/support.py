@@ -284,7 +284,9 @@ def digest_of(code: Any) -> int | None:
     except (OSError, SyntaxError):
         return None
     lines = (re.sub(r"(^|\s)#.*", "", line).rstrip() for line in source.splitlines())
-    return zlib.crc32("\n".join(filter(None, lines)).encode())
+    # Lambdas may share a line.
+    end = max(x[3] or 0 for x in code.co_positions()) if code.co_name == "<lambda>" else 0
+    return zlib.crc32("\n".join(filter(None, lines)).encode(), end)
 
 
 def is_function(value: Any, qualname: str, digest: int | None) -> bool:

@@ -80,6 +80,14 @@ def filled(x, n):
     return np.sum(x * out)
 
 
+def filled_alike(x, a):
+    return np.sum(x * np.full_like(a, 0.5))
+
+
+def chosen(x, a):
+    return np.sum(x * np.where(a > 1, a, -1))
+
+
 def stacked(x, a, b):
     return np.sum(x * (np.stack([a, b])[0] - np.roll(b, 1)))
 
@@ -151,6 +159,7 @@ def call_id(value):
         (truncated, (X,)),
         (by_class, (2.0,)),
         (stepped, (1, 2)),
+        (chosen, (COUNTS,)),
         (powers, (70,)),
         (accumulated, (COUNTS,)),
         (threshold, (np.float32([0.05, 0.2, 0.3]),)),
@@ -184,6 +193,8 @@ def test_a_conversion_that_changes_nothing(function, args):
         (by_dtype, (COUNTS,)),
         (by_class, (2,)),
         (filled, (2,)),
+        (filled_alike, (COUNTS,)),
+        (chosen, (BYTES,)),
         (stacked, (BYTES, BYTES)),
         (generator, (1,)),
         (powers, (np.int64(70),)),

@@ -158,6 +158,37 @@ def test_an_edit_of_the_file(project, old, new, is_stale):
         assert project.load("out.py").mean_grad(2.0) == before
 
 
+def test_a_default_that_holds_data(project):
+    text = """
+        OPTIONS = {"gain": 2.0, "steps": [lambda v: 2 * v, lambda v: 3 * v], "kind": "plain"}
+        def f(x, options=OPTIONS):
+            return options["gain"] * options["steps"][0](x) * (options["kind"] == "plain")
+    """
+    compiled, model = project.compile(text)
+    model.OPTIONS["gain"] = 3.0
+    assert compiled.f_grad(1.0) == 6.0
+    for change in {"kind": "none"}, {"kind": "plain", "steps": model.OPTIONS["steps"][::-1]}:
+        model.OPTIONS.update(change)
+        with pytest.raises(TypeError, match="not as the code assumes"):
+            compiled.f_grad(1.0)
+
+
+def test_an_argument_may_not_be_an_object_that_is_also_written_as_a_global(project):
+    text = """
+        class Box:
+            def __init__(self, k: float):
+                self.k = k
+        BOX = Box(1.0)
+        def f(x: float, box: Box):
+            BOX.k = 5.0
+            return x * box.k
+    """
+    compiled, model = project.compile(text)
+    assert compiled.f_grad(1.0, model.Box(2.0)) == 2.0
+    with pytest.raises(TypeError, match="not as the code assumes"):
+        compiled.f_grad(1.0, model.BOX)
+
+
 def test_a_function_that_reads_no_data_stays_as_it_was_compiled(project):
     text = """
         import dataclasses
