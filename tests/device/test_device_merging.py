@@ -5,6 +5,7 @@ import pytest
 from moving import assert_same, to_device
 
 import adcompiler as ad
+from adcompiler.runtime.dynamic import regions
 
 RNG = np.random.default_rng(0)
 
@@ -59,6 +60,16 @@ def rotates(x, same):
 @pytest.mark.parametrize("same", [False, True])
 def test_buffers_that_may_be_one(cp, same):
     agrees(rotates, RNG.random(5), same)
+
+
+def test_shadows_of_arguments_that_overlap(cp, monkeypatch):
+    monkeypatch.setattr(regions, "try_function", lambda *_: regions.DECLINED)
+
+    def f(x):
+        return np.sum(x * x) + np.sum(x[1:] * x[:-1])
+
+    derivative, x = ad.value_and_grad(f), RNG.random(5)
+    assert_same(derivative.call_dynamically(to_device(x)), derivative(x))
 
 
 def diffuses(u, rate):

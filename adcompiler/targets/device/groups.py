@@ -197,7 +197,10 @@ class Planner:
 
     def _are_same_or_apart(self, first: Region, second: Region) -> bool:
         if first.base is not second.base:
-            return self.aliases.are_disjoint(first.base, second.base)
+            # Arguments that are only read may overlap undeclared, and then so do their shadows.
+            bases, aliases = (first.base, second.base), self.aliases
+            may_be_shadows = all(aliases.is_incoming(x) and aliases.is_written(x) for x in bases)
+            return not may_be_shadows and aliases.are_disjoint(*bases)
         for pair in zip(first.key, second.key, strict=False):
             if None in pair:
                 break
