@@ -188,7 +188,9 @@ def _on_floats(function: Any, a: Kind, b: Kind, error_model: str) -> Function:
     dtype = _F64 if dtype.kind in "biu" else dtype
     if function is operator.pow:  # NumPy's neither raises nor turns complex.
         strong = (a.dtype if a.dtype.kind == "f" and b.is_integer else dtype).type
-        return _between(strong, _same if b.is_integer else strong, function, _same)
+        return _between(
+            strong, _same if b.is_integer or b.dtype == dtype else strong, function, _same
+        )
     first, second = (dtype.type if _is_single(x) and x.dtype != dtype else _same for x in (a, b))
     if function in _DIVISIONS and error_model == "numpy":
         first = dtype.type
