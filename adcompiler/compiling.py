@@ -5,6 +5,7 @@ from __future__ import annotations
 import dis
 import functools
 import gc
+import importlib
 import logging
 import os
 import sys
@@ -65,6 +66,8 @@ def _after_fork_in_child() -> None:
 
 
 if hasattr(os, "register_at_fork"):
+    # It has hooks too. If a compilation imported it while a fork waits, only half would be run.
+    importlib.import_module("concurrent.futures.thread")
     os.register_at_fork(
         before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork_in_child
     )
