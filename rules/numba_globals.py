@@ -93,30 +93,31 @@ def _rebound(dispatcher: Any, values: dict[str, Any]) -> str | None:
 
 def _altered(dispatcher: Any, values: dict[str, Any]) -> str | None:
     """Only the machine code knows what an array or a module held. So compile again, and compare."""
-    doubtful = [name for name, value in values.items() if _is_unrecorded(name, value)]
     options = {"targetoptions": dispatcher.targetoptions, "locals": dispatcher.locals}
-    for types, overload in list(dispatcher.overloads.items()) if doubtful else ():
-        if hasattr(overload.type_annotation, "blocks"):  # One from Numba's cache has no listing.
+    for types, overload in list(dispatcher.overloads.items()):
+        has_record = hasattr(overload.type_annotation, "blocks")  # Numba's cache keeps none.
+        if doubtful := [x for x in values if _is_unrecorded(x, values[x], has_record)]:
             fresh = type(dispatcher)(dispatcher.py_func, **options)
             try:
                 fresh.compile(overload.signature)
             except numba.core.errors.NumbaError:
                 return " or ".join(doubtful)
-            if _constants(fresh.inspect_llvm(types)) != _constants(dispatcher.inspect_llvm(types)):
+            if _constants(fresh.overloads[types]) != _constants(overload):
                 return " or ".join(doubtful)
     return None
 
 
-def _is_unrecorded(name: str, value: Any) -> bool:
+def _is_unrecorded(name: str, value: Any, has_record: bool) -> bool:
     if isinstance(value, tuple):
-        return any(_is_unrecorded(name, item) for item in value)
-    is_direct = name.isidentifier() or name.partition(".")[0] in ("np", "numpy", "math", "cmath")
-    return isinstance(value, np.ndarray) or (np.isscalar(value) and not is_direct)
+        return any(_is_unrecorded(name, item, has_record) for item in value)
+    is_fixed = name.partition(".")[0] in ("np", "numpy", "math", "cmath")
+    is_known = is_fixed or (has_record and name.isidentifier())
+    return isinstance(value, np.ndarray) or (np.isscalar(value) and not is_known)
 
 
-def _constants(listing: str) -> set[str]:
+def _constants(overload: Any) -> set[str]:
     """The arrays and the numbers in LLVM's text, but for the lengths of names, which vary."""
-    lines = listing.splitlines()
+    lines = str(overload.library._get_module_for_linking()).splitlines()
     arrays = {x.partition("=")[2] for x in lines if x.startswith("@.const.array.data")}
     code = [x for x in lines if x.startswith("  ") and " x i8]" not in x]
     return arrays.union(*(_NUMBER.findall(x.partition(";")[0]) for x in code))

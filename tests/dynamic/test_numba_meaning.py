@@ -1,6 +1,8 @@
 """A function that the user compiled with Numba keeps Numba's meaning. Numba is the oracle."""
 
+import importlib
 import math
+import sys
 import types
 from unittest import mock
 
@@ -239,3 +241,22 @@ def test_data_that_changes_in_place_is_refused(name, options):
     settings.count += name != "weights"
     with pytest.raises(ad.CompileError, match=f"{name} .*has changed"):
         ad.grad(weighted)(X)
+
+
+@pytest.mark.slow
+def test_code_from_numbas_cache_is_checked_too(tmp_path, monkeypatch):
+    text = "import os, numba\nRATE = float(os.environ['RATE'])\n"
+    text += "@numba.njit(cache=True)\ndef decay(a):\n    return RATE * a\n"
+    (tmp_path / "cached_decay.py").write_text(text)
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def loaded(rate):
+        monkeypatch.setenv("RATE", rate)
+        monkeypatch.delitem(sys.modules, "cached_decay", raising=False)
+        decay = importlib.import_module("cached_decay").decay
+        assert decay(1.0) == 2.5
+        return ad.grad(decay)
+
+    assert loaded("2.5")(1.0) == loaded("2.5")(1.0) == 2.5
+    with pytest.raises(ad.CompileError, match="RATE has changed"):
+        loaded("3.5")(1.0)
