@@ -11,6 +11,9 @@ from adcompiler_rules.kinds import Function
 from adcompiler_rules.registry import key_of
 
 ANY_ORDER = 99
+# For a vector that only fills out a basis. Its derivative is bounded but not known, and the rule
+# gives NaN for it. So unlike a tied vector, it does no harm where it is multiplied by zero.
+FILLER = -1
 
 Role = Literal["values", "columns", "rows"]
 

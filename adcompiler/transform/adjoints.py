@@ -105,7 +105,9 @@ class Adjoints:
             arm.results = [pending.pop(var, Const(0.0)) for var in outer]
             arms.append(arm)
         builder.origin = op.origin
-        results = builder.branch(op.args[0], arms[0], arms[1], list(map(cotangent_type, outer)))
+        results = builder.emit(
+            ops.If(op.args[:1], op.rare, blocks=arms), *map(cotangent_type, outer)
+        )
         for var, result in zip(outer, results, strict=True):
             pending[var], result.name = result, calculus.derivative_name(var)
 

@@ -71,6 +71,6 @@ def differentiate_as(
         examined.results += builder.branch(
             is_special, special, Block(results=[plain]), [plain.type]
         )
-    branch = ops.If([suspect], blocks=[examined, Block(results=[plain])])
+    branch = ops.If([suspect], rare=True, blocks=[examined, Block(results=[plain])])
     builder.emit(branch)
     op.results, branch.results, result.op = [plain], [result], branch

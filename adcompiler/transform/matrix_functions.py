@@ -81,7 +81,7 @@ class MatrixFunction:
             self.tracks[x].degree and isinstance(x.op, ops.Map) and x.op.function in _ADDING
             for x in self.history
         )
-        diagonals = tuple(step.diagonal for step in self.steps if step.diagonal)
+        diagonals = tuple(step.diagonal.var for step in self.steps if step.diagonal)
         terms = places[self.terms.parents[0]], tuple(meetings), diagonals, tuple(weights), not adds
         if self.is_product:
             terms = (*terms[:-1], False)

@@ -11,7 +11,7 @@ import numpy as np
 
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
-from adcompiler.ir.nodes import ONE, Block, Const, Operand, Var
+from adcompiler.ir.nodes import Block, Const, Operand, Var
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import BOOL, Array, rank_of
 from adcompiler.specialize.library import emit_refusal
@@ -91,7 +91,9 @@ class Spectrum:
         def meet(track: Track, parts: list[Operand]) -> Operand:
             orders = reduce(lambda a, b: builder.map(np.minimum, a, b), parts)
             if track.diagonal:  # If it is not diagonal after all, each column mixes them all.
-                return builder.broadcast(least(builder, orders), builder.make_shape([ONE]))
+                matrix, axis = track.diagonal.var, Const(track.diagonal.axes.index(SPECTRAL))
+                call = ops.Call([orders, matrix, axis], ties.least_in_product, (HOLE,) * 3)
+                return builder.value(call, orders.type)
             return orders
 
         history = [*self.tracker.history(self.tracker.tracks[var]), var]

@@ -17,7 +17,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -57,7 +57,7 @@ class Track:
     parents: tuple[Var, ...] = ()
     item: Item | None = None  # What it picks from its parent's spectral axis.
     weights: tuple[Weight, ...] = ()  # Those that enter here.
-    diagonal: Var | None = None  # A matrix that it is multiplied by, on trust that it is diagonal.
+    diagonal: Weight | None = None  # A matrix that multiplies it, trusted to be diagonal.
     is_trusted: bool = False  # Whether there was such a matrix, here or before.
 
 
@@ -122,6 +122,10 @@ class Tracker:
         for parent in track.parents:
             visit(parent)
         return list(found)
+
+    def operations(self) -> set[Op | None]:
+        """Those that it sees through, and so that no test guards."""
+        return {*(var.op for var in self.tracks), *(found.op for found in self.sums)}
 
     def _visit(self, block: Block, statements: Sequence[Op]) -> None:
         for op in statements:
@@ -304,7 +308,8 @@ class Tracker:
                     return None
                 moved_to = outer
             elif other and other.degree == 1 and meets and not own and ranks[side] > 1:
-                moved_to, trusted = outer, op.args[side]
+                own_axes = _padded((None, SPECTRAL) if side == 0 else (SPECTRAL, None), ranks[side])
+                moved_to, trusted = outer, Weight(cast(Var, op.args[side]), own_axes)
             if moved_to == outer:  # A diagonal matrix stands for its diagonal.
                 places[side] = [*places[side][:-2], inner, inner]
         if (met := self._meeting(operands, places, columns + 1)) is None:
@@ -314,7 +319,7 @@ class Tracker:
             axes[moved_to] = SPECTRAL
         elif axes[inner] not in (None, SPECTRAL):
             return None
-        if isinstance(trusted, Var):
+        if trusted:
             met = replace(met, diagonal=trusted, is_trusted=True)
         if met.degree == 0 and SPECTRAL == axes[inner]:
             met = replace(met, weights=(*met.weights, *self._values_among(met.parents)))

@@ -10,11 +10,14 @@ from __future__ import annotations
 
 import math
 import operator
+from collections.abc import Sequence
 from functools import cached_property, reduce
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
+from adcompiler.analysis.activity import Activity
 from adcompiler.analysis.aliases import Aliases
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
@@ -32,15 +35,24 @@ _POWERS = operator.pow, np.power, np.float_power, math.pow
 _PRODUCTS = operator.mul, np.multiply
 _QUOTIENTS = operator.truediv, np.divide
 _SIGNS_AND_CASTS = operator.neg, np.negative, float, np.float64, np.float32
+_SQUARING = np.square, np.matmul, *_POWERS, *_PRODUCTS
 _MOVES = ops.Load, ops.Gather, ops.View, ops.Copy
 _DEEPEST = 12
 
 
-def cancel_squares(function: Function) -> bool:
-    """Change the function in place. False if there was nothing to do."""
-    roots, replaced = Roots(function), dict[Var, Operand]()
-    for op in function.body.walk():
-        if len(op.results) == 1 and not op.derivative and (square := roots.cancelled(op)):
+def cancel_squares(function: Function, active: Sequence[bool]) -> bool:
+    """Change the function in place. False if there was nothing to do.
+
+    Constants stay as they are, since ``math.sqrt(n) ** 2 == n`` relies on its rounding.
+    """
+    roots, replaced, body = Roots(function), dict[Var, Operand](), function.body
+    candidates = [op for op in body.walk() if not op.derivative and roots.may_square(op)]
+    if not candidates:
+        return False
+    inputs, outputs = compress(body.params, active), [op.result for op in candidates]
+    varied = Activity(function, roots.aliases, inputs, outputs, checked=False)
+    for op in candidates:
+        if op.result in varied and (square := roots.cancelled(op)):
             replaced[op.result] = square
     function.body.substitute(replaced)  # New operations may still read the old squares.
     return roots.new.apply(function)
@@ -76,14 +88,17 @@ class Roots:
         self._radicands: dict[Operand, Operand | None] = {}
 
     @cached_property
-    def _aliases(self) -> Aliases:
+    def aliases(self) -> Aliases:
         return Aliases(self.function)
+
+    def may_square(self, op: Op) -> bool:
+        if not (isinstance(op, (ops.Map, ops.Contract)) and has_kind(op.result.type, "fc")):
+            return False
+        return op.function in _SQUARING and any(map(self._is_root, op.args))
 
     def cancelled(self, op: Op) -> Operand | None:
         """What ``op`` gives, if it squares a root."""
         function, builder = getattr(op, "function", None), self.new.after(op)
-        if not (isinstance(op, (ops.Map, ops.Contract)) and has_kind(op.result.type, "fc")):
-            return None
         first, last, found = op.args[0], op.args[-1], None
         if function is np.square or (function in _POWERS and _is_number(last, 2)):
             found = self.radicand(first)
@@ -104,7 +119,7 @@ class Roots:
         op = producer(other)
         if not (isinstance(op, ops.Map) and self._is_root(root)):
             return None
-        if any(self._aliases.is_written(x) for x in (other, *op.args)):
+        if any(self.aliases.is_written(x) for x in (other, *op.args)):
             return None
         if op.function in (operator.neg, np.negative, *_PRODUCTS, *_QUOTIENTS):
             for place in range(1 + (op.function in _PRODUCTS)):
@@ -117,7 +132,7 @@ class Roots:
         if op is None or depth == 0 or not has_kind(x.type, "f"):
             return False
         is_found = _takes_root(op) or any(self._is_root(y, depth - 1) for y in _carried(op))
-        return is_found and not self._aliases.is_written(x)
+        return is_found and not self.aliases.is_written(x)
 
     def radicand(self, x: Operand) -> Operand | None:
         """The square of ``x``, if it is a root, a multiple of one, or elements of one."""

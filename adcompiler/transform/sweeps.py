@@ -77,7 +77,7 @@ def _prepared(
     decompositions = [op for _, op in calls_in(function.body, is_unexamined)]
     if decompositions and remove_writes(function, decompositions):
         optimize(function)
-    if (decompositions or setting.shared or setting.nested) and cancel_squares(function):
+    if (decompositions or setting.shared or setting.nested) and cancel_squares(function, active):
         optimize(function)
     if treat_ties(function, active, wanted, setting.shared, setting.nested):
         optimize(expand(function, setting))

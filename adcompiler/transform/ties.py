@@ -13,6 +13,7 @@ tests those as they come (``withholding.py``).
 from __future__ import annotations
 
 import operator
+from collections import Counter
 from collections.abc import Sequence
 from itertools import compress
 
@@ -23,7 +24,7 @@ from adcompiler.analysis.aliases import Aliases
 from adcompiler.analysis.shapes import Shapes
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
-from adcompiler.ir.nodes import Const, Function, Operand, Var, variables
+from adcompiler.ir.nodes import Const, Function, Op, Operand, Var, variables
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import INT, is_unranked
 from adcompiler.transform.determinants import is_determinant, treat_determinant
@@ -69,21 +70,25 @@ def treat_ties(
             refuse_beyond(new.before(mark), mark.args[1], taken + 1, trouble)
         mark.effect = twice
 
+    spectra = {}
     for block, op in calls:
         kind = decomposition_of(op.function)
         is_ranked = not is_unranked(*(x.type for x in op.results))
         if kind and is_ranked and any(x in activity for x in op.results):
             spectrum = Spectrum(op, kind, Tracker(aliases, activity, shapes), twice)
             spectrum.tracker.start(block, op, spectrum.roles)
-            _treat_uses(spectrum, new)
-            leaving = dict.fromkeys(variables(results if block is body else block.results))
-            for result in filter(spectrum.tracker.track_of, leaving):
-                if is_region and block is body:
-                    _withhold(new.at_end(body, op), spectrum, result)
-                else:
-                    _guard(spectrum, Use(result, block, None), new)
-            new.after(op).block.ops[:0] = spectrum.prologue.block.ops
-            op.derivative = True  # From here on, what it gives is used as a rule would use it.
+            spectra[spectrum] = block
+    seen = Counter(op for spectrum in spectra for op in spectrum.tracker.operations())
+    for spectrum, block in spectra.items():
+        _treat_uses(spectrum, {op for op in seen if seen[op] > 1}, new)
+        leaving = dict.fromkeys(variables(results if block is body else block.results))
+        for result in filter(spectrum.tracker.track_of, leaving):
+            if is_region and block is body:
+                _withhold(new.at_end(body, spectrum.op), spectrum, result)
+            else:
+                _guard(spectrum, Use(result, block, None), new)
+        new.after(spectrum.op).block.ops[:0] = spectrum.prologue.block.ops
+        spectrum.op.derivative = True  # From here on, it is used as a rule would use it.
     for _, op in determinants:
         if any(x in activity for x in op.results) and not is_unranked(op.args[0].type):
             treat_determinant(op, new)
@@ -91,10 +96,12 @@ def treat_ties(
     return True
 
 
-def _treat_uses(spectrum: Spectrum, new: Insertions) -> None:
+def _treat_uses(spectrum: Spectrum, shared: set[Op | None], new: Insertions) -> None:
+    """An expansion would hide from another decomposition the operations ``shared`` with it."""
     tracker = spectrum.tracker
     for found in tracker.sums:
-        if spectrum.kind.expansion and (found.terms.degree or spectrum.twice):
+        is_own = shared.isdisjoint([found.op, *(x.op for x in tracker.history(found.terms))])
+        if is_own and spectrum.kind.expansion and (found.terms.degree or spectrum.twice):
             MatrixFunction(new.after(found.op), spectrum, found).emit()
         else:
             tracker.uses += [Use(x, found.block, found.op) for x in found.terms.parents]

@@ -2,7 +2,7 @@
 
 After ``w /= total`` the program simply reads the quotient. A write that scales or fills a part,
 as in ``Vh[-1] *= -1`` or ``w[w < 0] = 0``, goes to an array of ones or of zeros instead, and the
-program reads ``Vh * scales`` or ``np.where(scales == 0, fills, w * scales)``.
+program reads ``Vh * scales`` or ``np.where(is_filled, fills, w * scales)``.
 """
 
 from __future__ import annotations
@@ -16,8 +16,8 @@ import numpy as np
 from adcompiler.analysis.aliases import Aliases
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder, array_type
-from adcompiler.ir.nodes import ONE, ZERO, Block, Function, Op, Operand, Var, producer
-from adcompiler.ir.types import Array, has_kind, is_unranked
+from adcompiler.ir.nodes import FALSE, ONE, TRUE, Block, Function, Op, Operand, Var, producer
+from adcompiler.ir.types import Array, has_kind, is_unranked, rank_of
 from adcompiler.transform.editing import Insertions
 
 _DERIVING = ops.Map, ops.Gather, ops.Copy, ops.View, ops.Bind
@@ -45,24 +45,24 @@ def _written_descendants(
                 derived.add(op.result)
             for x in derived.intersection(op.results):
                 writes = aliases.writes(x) if isinstance(x.type, Array) else []
-                if not writes or aliases.is_joined(x) or is_unranked(x.type):
-                    continue
-                views = [view for view in aliases.sharers(x) if view is not x]
-                if all(w.args[0] is x for w in writes) and all(
-                    map(aliases.may_stand_as_copy, views)
-                ):
-                    if aliases.sharers(x)[0] is x and has_kind(x.type, "fc"):
-                        yield block, x
+                if writes and _is_private(x, aliases) and all(op.args[0] is x for op in writes):
+                    yield block, x
+
+
+def _is_private(x: Var, aliases: Aliases) -> bool:
+    first, *views = aliases.sharers(x)
+    if first is not x or aliases.is_joined(x) or aliases.is_outgoing(x) or is_unranked(x.type):
+        return False
+    return has_kind(x.type, "fc") and all(map(aliases.may_stand_as_copy, views))
 
 
 def _rewrite(function: Function, block: Block, x: Var, aliases: Aliases) -> bool:
     writes = aliases.writes(x)
-    whole = [
-        op for op in writes if op in block.ops and isinstance(op, ops.Write) and not op.pattern
-    ]
-    if whole:
-        _rename(block, x, whole[-1])
-        return True
+    for write in reversed(writes):
+        if isinstance(write, ops.Write) and not write.pattern and write in block.ops:
+            if rank_of(write.value.type) <= rank_of(x.type):
+                _rename(block, x, write)
+                return True
     assert x.op is not None
     readers = [op for op in block.walk() if any(arg is x for arg in op.args) and op not in writes]
     updates = [(op, _factor(op, x, aliases)) for op in writes if isinstance(op, ops.Store)]
@@ -76,22 +76,23 @@ def _rewrite(function: Function, block: Block, x: Var, aliases: Aliases) -> bool
     start = new.after(x.op)
     scales = start.allocate(start.shape_of(x), dtype, ONE)
     has_fills = not all(factor for _, factor in updates)
-    fills = start.allocate(start.shape_of(x), dtype) if has_fills else None
+    fills = start.allocate(start.shape_of(x), dtype)
+    is_filled = start.allocate(start.shape_of(x), np.dtype(bool), FALSE)
     for op in readers:
         if aliases.start[op] > aliases.start[writes[0]] and not isinstance(op, ops.ShapeOf):
             builder = new.before(op)
             current = builder.map(operator.mul, x, scales)
-            if fills:
-                current = builder.map(
-                    np.where, builder.map(operator.eq, scales, ZERO), fills, current
-                )
+            current = builder.map(np.where, is_filled, fills, current) if has_fills else current
             current = builder.copy(current, order="C") if array_type(x).contiguous else current
             op.args = [current if arg is x else arg for arg in op.args]
     for op, factor in updates:
-        builder, value = new.before(op), op.value
-        if fills:
-            builder.store(fills, op.key, _scaled(builder, fills, op, factor) if factor else value)
-        op.args = [scales, *op.args[1:-1], _scaled(builder, scales, op, factor) if factor else ZERO]
+        builder = new.before(op)
+        if factor:
+            builder.store(fills, op.key, _scaled(builder, fills, op, factor))
+            op.args = [scales, *op.args[1:-1], _scaled(builder, scales, op, factor)]
+        else:
+            builder.store(is_filled, op.key, TRUE)
+            op.args = [fills, *op.args[1:]]
     return new.apply(function)
 
 

@@ -11,7 +11,13 @@ import numpy as np
 from adcompiler_rules.decompositions import ANY_ORDER, decomposes
 from adcompiler_rules.helpers import adjoint
 from adcompiler_rules.numpy.perturbation import hermitian_expansion, singular_expansion
-from adcompiler_rules.numpy.ties import eigen_orders, filler_order, lowest, singular_orders
+from adcompiler_rules.numpy.ties import (
+    eigen_orders,
+    has_free_filler,
+    lowest,
+    precision,
+    singular_orders,
+)
 from adcompiler_rules.primitives import frozen, matmul_times, times, unsupported, unsupported_if
 from adcompiler_rules.registry import constant, jvp_rule, vjp_rule
 
@@ -185,17 +191,15 @@ def svdvals(x: Any, /) -> Any:
     return np.linalg.svdvals(x), lambda d: (singular_values_pullback(x, d),)
 
 
-def arbitrary_turns(extra: Any) -> Any:
-    """NaN for each way in which columns that only fill out a basis could turn among themselves."""
-    is_fixed = np.eye(extra.shape[-1], dtype=bool) & (not np.iscomplexobj(extra))
-    return np.where(is_fixed, 0, np.nan).astype(extra.dtype)
-
-
 def thinned(basis: Any, d: Any, k: int) -> Any:
-    """The cotangent of the first k columns, to which the others stay orthogonal."""
+    """The cotangent of the first k columns, to which the others stay orthogonal.
+
+    It is NaN if it matters how those turn among themselves.
+    """
     thin, extra, d_extra = basis[..., :k], basis[..., k:], d[..., k:]
     turns = matmul_times(adjoint(extra), d_extra)
-    arbitrary = times(turns - adjoint(turns), arbitrary_turns(extra))
+    is_fixed = np.eye(extra.shape[-1], dtype=bool) & (not np.iscomplexobj(extra))
+    arbitrary = times(turns - adjoint(turns), np.where(is_fixed, 0, np.nan).astype(extra.dtype))
     d_thin = d[..., :k] - matmul_times(extra, matmul_times(adjoint(d_extra), thin))
     return d_thin + np.sum(arbitrary, axis=(-2, -1), keepdims=True)
 
@@ -282,22 +286,29 @@ def dependent_columns(r: Any) -> Any:
     return np.abs(np.diagonal(r, 0, -2, -1)) <= noise
 
 
-def triangular_orders(r: Any) -> Any:
-    """The orders of the columns of Q and of the rows of R. Each builds on those before it."""
+def is_reflected(q: Any, k: int) -> Any:
+    """Whether LAPACK made Q from k reflections. It leaves one out where a column needs none."""
+    corner = np.eye(k, dtype=q.dtype) - q[..., :k, :k]
+    return np.all(np.linalg.svd(corner, compute_uv=False) > precision(q) ** 0.5, axis=-1)
+
+
+def triangular_orders(r: Any, q: Any = None) -> Any:
+    """The orders of the rows of R and of the columns of Q. Each builds on those before it."""
     dependent = dependent_columns(r)
     orders = lowest(np.where(np.cumsum(dependent, axis=-1) > 0, 0, ANY_ORDER))
-    count = r.shape[-2] - len(orders)
-    filler = 0 if dependent.any() else filler_order(count, r)
-    return tuple(np.concatenate([orders, np.full(count, x)]) for x in (filler, ANY_ORDER))
+    k, count = len(orders), r.shape[-2] - len(orders)
+    is_free = count and has_free_filler(count, r) and not np.all(is_reflected(q, k))
+    filler = 0 if dependent.any() or is_free else ANY_ORDER
+    return tuple(np.concatenate([orders, np.full(count, x)]) for x in (ANY_ORDER, filler))
 
 
-constant(dependent_columns, triangular_orders)
+constant(dependent_columns, is_reflected, triangular_orders)
 
 decomposes(
     np.linalg.qr,
     roles=("columns", "rows"),
     alone="rows",
-    orders=lambda y, a, mode="reduced": triangular_orders(y[-1])[-len(y) :],
+    orders=lambda y, a, mode="reduced": triangular_orders(*y[::-1])[: len(y)][::-1],
     trouble="columns of the matrix are dependent, or those of Q only fill out a basis",
 )
 
@@ -313,13 +324,28 @@ def qr_tangents(q: Any, r: Any, d_a: Any) -> Any:
     return scaled + matmul_times(q, turn - inside), np.triu(d_r)
 
 
+def filler_turns(q: Any, d_thin: Any) -> Any:
+    """How the columns that fill out Q turn among themselves.
+
+    ``I - Q`` has rank k, so its last columns are its first ones times ``weights``.
+    """
+    m, k = d_thin.shape[-2:]
+    first, identity = np.eye(m, k, dtype=q.dtype) - q[..., :k], np.eye(k, dtype=q.dtype)
+    corner = np.where(is_reflected(q, k)[..., None, None], adjoint(first[..., :k, :]), identity)
+    inverse = np.linalg.inv(corner)
+    weights = inverse @ adjoint(q[..., k:, :k])
+    moved = adjoint(d_thin[..., k:, :]) + matmul_times(adjoint(d_thin[..., :k, :]), weights)
+    d_extra = matmul_times(first @ inverse, moved) - matmul_times(d_thin, weights)
+    return matmul_times(adjoint(q[..., k:]), d_extra)
+
+
 def complete_qr_tangents(q: Any, r: Any, d_a: Any) -> Any:
     k = min(r.shape[-2], r.shape[-1])
     thin, extra = q[..., :k], q[..., k:]
     d_thin, d_r = qr_tangents(thin, r[..., :k, :], d_a)
-    arbitrary = times(np.sum(d_a, axis=(-2, -1), keepdims=True), arbitrary_turns(extra))
-    d_extra = matmul_times(extra, arbitrary - adjoint(arbitrary))
-    d_extra = d_extra - matmul_times(thin, matmul_times(adjoint(d_thin), extra))
+    d_extra = -matmul_times(thin, matmul_times(adjoint(d_thin), extra))
+    if extra.shape[-1] > 1 or np.iscomplexobj(q):
+        d_extra = d_extra + matmul_times(extra, filler_turns(q, d_thin))
     d_rest = np.zeros_like(r[..., k:, :])
     return np.concatenate([d_thin, d_extra], axis=-1), np.concatenate([d_r, d_rest], axis=-2)
 

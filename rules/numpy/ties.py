@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler_rules.decompositions import ANY_ORDER
+from adcompiler_rules.decompositions import ANY_ORDER, FILLER
 from adcompiler_rules.registry import constant
 
 
@@ -80,9 +80,15 @@ def eigen_orders(values: Any) -> Any:
     return np.where(orders == 0, 1, ANY_ORDER), orders
 
 
-def filler_order(count: int, like: Any) -> int:
-    """Of columns that only fill out a basis. Nothing but a single real one is determined."""
-    return 0 if count > 1 or np.iscomplexobj(like) else ANY_ORDER
+def has_free_filler(count: int, like: Any) -> bool:
+    """Whether columns that fill out a basis could turn. Only a single real one could not."""
+    return count > 1 or np.iscomplexobj(like)
+
+
+def least_in_product(orders: Any, matrix: Any, axis: int) -> Any:
+    """The order, as a vector, of what a product with ``matrix`` along its ``axis`` mixes."""
+    is_used = lowest(np.where(np.moveaxis(matrix, axis, -1) != 0, 0, 1)) == 0
+    return np.full(1, least(np.where((orders == FILLER) & ~is_used, ANY_ORDER, orders)))
 
 
 def singular_orders(a: Any, values: Any, is_full: bool) -> Any:
@@ -100,15 +106,15 @@ def singular_orders(a: Any, values: Any, is_full: bool) -> Any:
     for length in m, n:
         orders = np.minimum(of_vectors, null) if length > k or np.iscomplexobj(a) else of_vectors
         if is_full and length > k:
-            filler = min(filler_order(length - k, a), int(null[-1]) if k else ANY_ORDER)
-            if k and of_vectors.min() < ANY_ORDER:
-                filler = min(filler, int(orders.min()))
+            filler = int(least(orders))  # They follow the span of all the others.
+            if has_free_filler(length - k, a) and least(null) > 0:
+                filler = FILLER
             orders = np.concatenate([orders, np.full(length - k, filler)])
         sides.append(orders)
     return sides[0], of_values, sides[1]
 
 
-constant(eigen_orders, singular_orders, is_null, are_close, least_at_extremes)
+constant(eigen_orders, singular_orders, is_null, are_close, least_at_extremes, least_in_product)
 
 
 # Functions of a matrix

@@ -62,12 +62,29 @@ class _Roots:
     def __init__(self) -> None:
         self.by_id: dict[int, tuple[Any, _Formula]] = {}
         self.by_call: dict[Hashable, tuple[_Formula, _Formula]] = {}  # For one that is repeated.
+        self.squares: dict[int, tuple[Any, Any]] = {}  # With their roots, by the id of the root.
+        self._views: dict[Hashable, _Formula] = {}
+
+    def formula_for(self, value: Any) -> Any:
+        """The value itself if it is no root. A view of one is the root of a view of its square."""
+        if found := self.by_id.get(id(value)):
+            return found[1]
+        if type(value) is not np.ndarray or id(value.base) not in self.squares or not value.size:
+            return value
+        root, square = self.squares[id(value.base)]
+        if (square.strides, square.dtype) != (root.strides, value.dtype) or not square.flags.forc:
+            return value
+        offset = value.__array_interface__["data"][0] - root.__array_interface__["data"][0]
+        view = np.ndarray(value.shape, value.dtype, square, offset, value.strides)
+        key = id(square), offset, value.shape, value.strides
+        return self._views.setdefault(key, _Formula(None, [view]))
 
     def forget(self, is_changed: Callable[[Any], bool]) -> None:
         self.by_call.clear()
         for key, (root, formula) in list(self.by_id.items()):
             if any(map(is_changed, (root, *formula.values()))):
                 del self.by_id[key]
+                self.squares.pop(key, None)
 
 
 _roots: WeakKeyDictionary[Ledger, _Roots] = WeakKeyDictionary()
@@ -82,20 +99,22 @@ def run(ledger: Ledger, program: Program, leaves: Sequence[Any]) -> Sequence[Any
         owners = {id(ledger.owner(x)) for at, kind in places for x in references(leaves[at], kind)}
         known.forget(lambda x: id(ledger.owner(x)) in owners)
         return ledger.run(program, leaves)
-    call = _Formula(program, [known.by_id.get(id(x), (x, x))[1] for x in leaves])
+    call = _Formula(program, [*map(known.formula_for, leaves)])
     results = _run_changed(ledger, call, _cancelled) if call.depth > 1 else None
     results = ledger.run(program, leaves) if results is None else results
     if len(results) == 1 and ledger.is_active(root := results[0]) and not np.all(root):
         key = program, *map(_key, leaves)
         if key not in known.by_call and (square := _run_changed(ledger, call, squared)):
             known.by_call[key] = call, call if 1 < call.depth < _DEEPEST else _Formula(None, square)
+            known.squares[id(root)] = root, square[0]
         if key in known.by_call:
             known.by_id[id(root)] = root, known.by_call[key][1]
     return results
 
 
 def _cancelled(function: Function) -> Function | None:
-    return function if cancel_squares(optimize(function)) else None
+    active = [True] * len(function.body.params)
+    return function if cancel_squares(optimize(function), active) else None
 
 
 def _run_changed(

@@ -22,12 +22,13 @@ from adcompiler.runtime.dynamic import radicands
 from adcompiler.runtime.dynamic.ledger import Ledger, references
 from adcompiler.runtime.dynamic.memory import Shadow
 from adcompiler.runtime.dynamic.programs import Program
+from adcompiler.runtime.dynamic.refusals import located
 from adcompiler.transform.spectra import REMEDY, explanation
 from adcompiler.transform.withholding import notices
 from adcompiler_rules.cupy.arrays import is_array, placed_like
-from adcompiler_rules.decompositions import ANY_ORDER
+from adcompiler_rules.decompositions import ANY_ORDER, FILLER
 
-_MOVES = ops.View, ops.Load, ops.Gather, ops.Copy, ops.Bind
+_MOVES = ops.View, ops.Load, ops.Gather, ops.Copy, ops.Bind, ops.ShapeOf
 
 
 @dataclass
@@ -53,7 +54,11 @@ def run(ledger: Ledger, program: Program, leaves: Sequence[Any], atomic: bool) -
     for result in results if notices else ():
         if notice := notices.pop(id(result), None):
             orders, axis, trouble = notice
-            amounts = (ANY_ORDER - orders).reshape(-1, *[1] * (result.ndim - 1 - axis))
+            if (orders == FILLER).any():
+                state, cause = ledger.run_state, explanation(trouble, 1)
+                state.deferred = state.deferred or located(cause, REMEDY)
+            amounts = (ANY_ORDER - orders) * (orders != FILLER)
+            amounts = amounts.reshape(-1, *[1] * (result.ndim - 1 - axis))
             amounts = amounts * (1 + 1j if result.dtype.kind == "c" else 1)
             _record(ledger, result, placed_like(amounts, result), trouble)
     return results
@@ -101,10 +106,9 @@ def _only_moves(program: Program) -> bool:
     """Whether it takes one array of floats, and gives no floats but its elements."""
     if program.has_lists or sum(map(is_differentiable, program.parameter_types)) != 1:
         return False
-    return not any(
-        op.writes
-        or op.has_effect
-        or (any(is_differentiable(x.type) for x in op.results) and not isinstance(op, _MOVES))
-        or (any(is_differentiable(x.type) for x in op.args) and isinstance(op, (ops.Map, ops.Call)))
-        for op in program.function.body.walk()
-    )
+    for op in program.function.body.walk():
+        touches_floats = any(is_differentiable(x.type) for x in (*op.args, *op.results))
+        takes_part = getattr(op, "function", None) in (np.real, np.imag)
+        if op.has_effect or (touches_floats and not (takes_part or isinstance(op, _MOVES))):
+            return False
+    return True

@@ -9,10 +9,11 @@ from adcompiler.analysis.aliases import Aliases
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Block, Op, producer
 from adcompiler.ir.types import Opaque
+from adcompiler_rules.numpy.ties import differentiable_to
 from adcompiler_rules.primitives import require_matmul
 
 # Typed code never reads back what it stores in an outside object, so a second run leaves it out.
-_ONLY_ONCE = operator.setitem, setattr, object.__setattr__, require_matmul
+_ONLY_ONCE = operator.setitem, setattr, object.__setattr__, require_matmul, differentiable_to
 
 DRAWS = "draws random numbers"
 
