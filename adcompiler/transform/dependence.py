@@ -15,7 +15,7 @@ import numpy as np
 from adcompiler.analysis.aliases import Aliases
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
-from adcompiler.ir.nodes import Function, Op, Operand, Var, clone_op, variables
+from adcompiler.ir.nodes import Function, Op, Operand, Var, clone_op
 from adcompiler.ir.templates import HOLE, Template
 from adcompiler.ir.types import (
     INT,
@@ -151,23 +151,33 @@ class _Tracer:
 def deciding_parameters(function: Function) -> list[bool]:
     """For each parameter, whether its contents, and not just its shape, can change a trace."""
     aliases, sources = Aliases(function), dict[Var, list[Operand]]()
-    pending: list[Var] = []
+    # A tape mixes indices with floats, so each column of a list counts by itself. None is all.
+    pending: list[tuple[Operand, int | None]] = []
     for op in function.body.walk():
-        pending += variables(_decisions(op))
+        pending += [(x, None) for x in _decisions(op)]
         for source, destination in ops.flows(op):
             sources.setdefault(destination, []).append(source)
-    needed: set[Var] = set()
+    needed: set[tuple[Operand, int | None]] = set()
     while pending:
-        if (var := pending.pop()) in needed:
+        var, column = part = pending.pop()
+        if not isinstance(var, Var) or part in needed:
             continue
-        needed.add(var)
-        pending += variables(sources.get(var, ()))
-        if var.op and not (var.op.blocks or isinstance(var.op, (ops.ShapeOf, ops.Length))):
-            pending += variables(var.op.args)
-        if is_reference(var.type):
-            pending += aliases.sharers(var)
-            pending += variables(arg for write in aliases.writes(var) for arg in write.args)
-    return [param in needed for param in function.body.params]
+        needed.add(part)
+        alike = [*sources.get(var, ()), *(aliases.sharers(var) if is_reference(var.type) else ())]
+        pending += [(x, column if x.type == var.type else None) for x in alike]
+        if isinstance(var.op, (ops.GetRow, ops.Pop)) and not isinstance(var.type, List):
+            rows, *index = var.op.args
+            pending += [(rows, var.op.results.index(var)), *((x, None) for x in index)]
+        elif var.op and not (var.op.blocks or isinstance(var.op, (ops.ShapeOf, ops.Length))):
+            pending += [(x, column if x.type == var.type else None) for x in var.op.args]
+        for write in aliases.writes(var) if is_reference(var.type) else ():
+            appends = isinstance(write, ops.Append) and write.args[0].type == var.type
+            if appends and column is not None:
+                pending.append((write.args[1 + column], None))
+            elif not isinstance(write, ops.Pop):
+                pending += [(x, None) for x in write.args]
+    deciding = {var for var, _ in needed}
+    return [param in deciding for param in function.body.params]
 
 
 def _decisions(op: Op) -> list[Operand]:
@@ -181,6 +191,8 @@ def _decisions(op: Op) -> list[Operand]:
         rule = lookup(op.function)
         if not (isinstance(rule, Linear) or (rule and rule.columns is not None)):
             return op.args if any(isinstance(x.type, Array) for x in op.results) else []
-    elif not isinstance(op, (ops.Keyed, ops.MakeShape, ops.GetRow, ops.SetRow)):
+    elif isinstance(op, (ops.GetRow, ops.SetRow)):
+        return op.args[1:2]
+    elif not isinstance(op, (ops.Keyed, ops.MakeShape)):
         return []
     return [arg for arg in op.args if not is_differentiable(arg.type)]

@@ -55,11 +55,18 @@ def gathers_through_a_buffer(x, places):
     return x[buffer] ** 2
 
 
+def gathers_through_rows(x, places):
+    rows = [(x[k] ** 2, int(x[k] > 0)) for k in range(len(x))]
+    return np.array([value * x[place] for value, place in rows])
+
+
 def selects(x, places):
     return np.where(x > 0, np.roll(x, 1), x**2)
 
 
-@pytest.mark.parametrize("f", [branches, sorts, masks, gathers, gathers_through_a_buffer, selects])
+@pytest.mark.parametrize(
+    "f", [branches, sorts, masks, gathers, gathers_through_a_buffer, gathers_through_rows, selects]
+)
 def test_a_pattern_is_never_stale(f):
     jacobian, places = ad.jacobian(f, sparse=True), np.array([0, 1])
     for x in X, -X, X, np.append(X, 0.2):
@@ -94,6 +101,17 @@ def test_a_steady_pattern_is_found_once(monkeypatch):
     jacobian(X).indices[:] = 0  # The caller owns what it gets.
     monkeypatch.delattr(patterns, "of_typed")
     assert_allclose(jacobian(-X).toarray(), differences(validated, -X), atol=1e-7)
+
+
+def test_a_pattern_is_kept_when_a_tape_holds_indices_beside_floats(monkeypatch):
+    def lagrangian(x, weights):
+        defects = [np.sin(x[k : k + 2]) * x[k + 2] for k in range(len(x) - 2)]
+        return weights @ np.concatenate(defects)
+
+    hessian, weights = ad.hessian(lagrangian, sparse=True), np.arange(8.0)
+    hessian(X, weights)
+    monkeypatch.delattr(patterns, "of_typed")
+    assert_allclose(hessian(-X, -weights).toarray(), ad.hessian(lagrangian)(-X, -weights))
 
 
 @pytest.mark.parametrize("target", ["numpy", "numba"])
