@@ -20,7 +20,7 @@ def real(function: Any, *slopes: Any) -> None:
 
 def log_slope(x: Any, *rest: Any) -> Any:
     """The partial of ``log(x)`` or ``log(x, base)``."""
-    return 1 / x if len(rest) == 1 else 1 / (x * math.log(rest[0]))
+    return 1 / x if len(rest) == 1 else (1 / x, 1 / math.log(rest[0]))
 
 
 def digamma(x: Any) -> Any:
@@ -155,7 +155,7 @@ elementwise(cmath.exp, lambda z, y: y)
 elementwise(cmath.log10, lambda z, y: 1 / LN10 / z)
 elementwise(
     cmath.log,
-    lambda z, *rest: 1 / z if len(rest) == 1 else 1 / (z * cmath.log(rest[0])),
+    lambda z, *rest: 1 / z if len(rest) == 1 else (1 / z, 1 / cmath.log(rest[0])),
     lambda z, base, y: -y / (base * cmath.log(base)),
 )
 elementwise(cmath.sin, lambda z, y: np.cos(z))

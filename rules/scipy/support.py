@@ -4,7 +4,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from adcompiler_rules.helpers import as_array, cast
+from adcompiler_rules.helpers import as_array, cast, where
 from adcompiler_rules.primitives import unsupported
 
 
@@ -20,6 +20,11 @@ def unknown(*_: Any) -> NoReturn:
 
 def double(x: Any) -> Any:
     return cast(x, np.result_type(x, np.float64))
+
+
+def relative_where(condition: Any, x: Any, relative: Any, plain: Any) -> tuple[Any, Any]:
+    """The factors of a slope that is ``relative / x`` where a power of x takes it out of range."""
+    return 1 / where(condition, x, 1), where(condition, relative, plain)
 
 
 def power_series(coefficients: tuple[float, ...], x: Any) -> Any:

@@ -95,6 +95,24 @@ def test_an_exponent_that_is_known_late_may_have_either_sign():
     np.testing.assert_allclose(both_modes(f, np.full(3, -600.0)), [1, -0.5, 0])
 
 
+# A function, the logarithm of a point, and the power of its argument that it falls with there.
+POWER_LAWS = {
+    "k1": (special.k1, -400.0, -1),
+    "y1": (special.y1, -400.0, -1),
+    "kv": (lambda x: special.kv(-2.5, x), -250.0, -2.5),
+    "psi": (special.psi, -400.0, -1),
+    "exprel": (lambda x: special.exprel(-x), 400.0, -1),
+    "erfcx": (special.erfcx, 400.0, -1),
+    "dawsn": (special.dawsn, 400.0, -1),
+    "i0e": (special.i0e, 600.0, -0.5),
+}
+
+
+@pytest.mark.parametrize(("f", "point", "power"), POWER_LAWS.values(), ids=POWER_LAWS)
+def test_a_power_law_has_its_exponent_where_the_slope_is_out_of_range(f, point, power):
+    assert both_modes(lambda t: np.log(np.abs(f(np.exp(t)))), point) == pytest.approx(power)
+
+
 # Smooth functions whose definitions pass through a kink
 
 U = np.array([0.1, 0.7, 0.3])

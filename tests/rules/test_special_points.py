@@ -69,9 +69,13 @@ UNCHECKED = {
 }
 
 LEFT_OUT = {
-    "special.fresnel(x)[1]": [400, -400, 1e9],  # The rounding of the phase is all that is left.
-    "special.lpmv(1, 3, x)": [1e-9, -1e-9, 1e-30, -1e-30],  # SciPy rounds the next degree to zero.
-    "special.voigt_profile(x, y, z)": [-1e-9],  # A negative width
+    r"fresnel\(x\)\[1": [400, -400, 1e9],  # The rounding of the phase is all that is left.
+    r"lpmv\(1": [1e-9, -1e-9, 1e-30, -1e-30],  # SciPy rounds the next degree to zero.
+    "voigt_profile": [-1e-9],  # A negative width
+    r"betainc\w*\(x": [0],  # A shape of zero has a slope, but its second derivative cancels.
+    # mpmath takes minutes.
+    r"ive?\(x": [-30, -400],
+    r"\.ke[ri]": [400, 1e9],
 }
 
 ORDINARY = dict(x=0.63, y=0.27, z=0.41, w=0.85)
@@ -257,10 +261,11 @@ def second_order_faults(slope, args, place, expected):
 
 
 def points(example, place):
+    left_out = [x for key, xs in LEFT_OUT.items() if re.search(key, example.text) for x in xs]
     chosen = [ORDINARY[example.names[place]], *POINTS]
     chosen += FURTHER_POINTS * (len(example.names) == 1 or not is_special(example))
     for point in chosen + FURTHEST_POINTS * (not is_special(example)):
-        if point not in LEFT_OUT.get(example.text, ()):
+        if point not in left_out:
             yield tuple(point if k == place else arg for k, arg in enumerate(example.args))
 
 

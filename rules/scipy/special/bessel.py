@@ -15,7 +15,7 @@ from adcompiler_rules.primitives import times, unsupported, unsupported_if
 from adcompiler_rules.registry import composite, elementwise, jvp_rule
 from adcompiler_rules.scipy.special.gamma import sin_pi
 from adcompiler_rules.scipy.special.quadrature import NEGLIGIBLE, rounded_up, summed
-from adcompiler_rules.scipy.support import double, power_series, unknown
+from adcompiler_rules.scipy.support import double, power_series, relative_where, unknown
 
 # Orders 0 and 1, which SciPy computes many times faster than the others
 
@@ -34,7 +34,7 @@ def scaled_slope(v: Any, x: Any, y: Any, rate: Any, unscaled: Any) -> Any:
     c, u = (4.0 * v * v - 1) / 8, 1 / (rate * x)
     series = -0.5 - c * u * (1 - u * (1 - (c - 3) / 2 * u))
     reach = np.real(x) if np.iscomplexobj(y) else np.abs(x)
-    return where(reach > 1e3 * (1 + np.abs(v)), y * series / x, unscaled + rate * y)
+    return relative_where(reach > 1e3 * (1 + np.abs(v)), x, y * series, unscaled + rate * y)
 
 
 def i1e_slope(x: Any, y: Any) -> Any:
@@ -45,13 +45,13 @@ def i1e_slope(x: Any, y: Any) -> Any:
 elementwise(special.j0, lambda x, y: -special.j1(x))
 elementwise(special.j1, lambda x, y: special.j0(x) - by_x(y, x, power_series(I1_BY_X, -x * x)))
 elementwise(special.y0, lambda x, y: -special.y1(x))
-elementwise(special.y1, lambda x, y: special.y0(x) - y / x)
+elementwise(special.y1, lambda x, y: (1 / x, times(x, special.y0(x)) - y))
 elementwise(special.i0, lambda x, y: special.i1(x))
 elementwise(special.i1, lambda x, y: special.i0(x) - by_x(y, x, power_series(I1_BY_X, x * x)))
 elementwise(special.i0e, lambda x, y: scaled_slope(0, x, y, -np.sign(x), special.i1e(x)))
 elementwise(special.i1e, i1e_slope)
 elementwise(special.k0, lambda x, y: -special.k1(x))
-elementwise(special.k1, lambda x, y: -special.k0(x) - y / x)
+elementwise(special.k1, lambda x, y: (1 / x, -times(x, special.k0(x)) - y))
 elementwise(special.k0e, lambda x, y: scaled_slope(0, x, y, 1, -special.k1e(x)))
 elementwise(special.k1e, lambda x, y: scaled_slope(1, x, y, 1, -special.k0e(x) - y / x))
 
@@ -126,6 +126,13 @@ def scaled(function: Any, below: float, above: float, rate: complex) -> Function
     return lambda v, x, y: scaled_slope(v, x, y, rate, unscaled(v, x, y))
 
 
+def kv_slope(v: Any, x: Any, y: Any) -> Any:
+    """From the lower order alone. The higher one can overflow where y does not."""
+    order = where(v < 0, -v, v)
+    slope = -special.kv(order - 1.0, x)
+    return relative_where(order > 0, x, times(x, slope) - order * y, slope - times(order, y / x))
+
+
 def ive_slope(v: Any, x: Any, y: Any) -> Any:
     return scaled_slope(v, x, y, -np.sign(x), neighbours(special.ive, 1, 1)(v, x, y))
 
@@ -138,7 +145,7 @@ elementwise(special.hankel1e, unknown, scaled(special.hankel1e, 1, -1, -1j))
 elementwise(special.hankel2e, unknown, scaled(special.hankel2e, 1, -1, 1j))
 elementwise(special.iv, lambda v, x, y: ive_order_slope(v, x, x), neighbours(special.iv, 1, 1))
 elementwise(special.ive, lambda v, x, y: ive_order_slope(v, x), ive_slope, real_only=True)
-elementwise(special.kv, lambda v, x, y: kve_order_slope(v, x, -x), neighbours(special.kv, -1, -1))
+elementwise(special.kv, lambda v, x, y: kve_order_slope(v, x, -x), kv_slope)
 elementwise(special.kve, lambda v, x, y: kve_order_slope(v, x), scaled(special.kve, -1, -1, 1))
 
 
@@ -149,7 +156,7 @@ def yn_slope(n: Any, x: Any, y: Any) -> Any:
 
 # SciPy truncates these orders.
 elementwise(special.yn, None, yn_slope)
-elementwise(special.kn, None, lambda n, x, y: neighbours(special.kv, -1, -1)(np.trunc(n), x, y))
+elementwise(special.kn, None, lambda n, x, y: kv_slope(np.trunc(n), x, y))
 
 
 def nth_derivative(function: Any, below: int, above: int) -> Function:

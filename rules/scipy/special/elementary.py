@@ -12,7 +12,7 @@ from adcompiler_rules.numpy.reductions import safe_shift
 from adcompiler_rules.partials import DEGREE, LN2, LN10
 from adcompiler_rules.primitives import times, unsupported
 from adcompiler_rules.registry import composite, elementwise, jvp_rule, stepwise
-from adcompiler_rules.scipy.support import available, power_series
+from adcompiler_rules.scipy.support import available, power_series, relative_where
 
 # Logistic functions
 
@@ -111,7 +111,9 @@ elementwise(special.log1p, lambda x, y: 1 / (1 + x))
 elementwise(special.exp2, lambda x, y: LN2 * y)
 elementwise(special.exp10, lambda x, y: LN10 * y)
 elementwise(special.cbrt, lambda x, y: 1 / (3 * y * y))
-elementwise(special.exprel, exprel_slope)
+elementwise(
+    special.exprel, lambda x, y: relative_where(x < -1, x, np.exp(x) - y, exprel_slope(x, y))
+)
 elementwise(
     special.powm1,
     lambda x, n, y: times(n, np.power(x, n - 1.0)),
@@ -119,7 +121,7 @@ elementwise(
 )
 elementwise(
     special.boxcox,
-    lambda x, power, y: np.power(x, power - 1.0),
+    lambda x, power, y: (1 / where(power < 0, x, 1), np.power(x, power - 1.0 + (power < 0))),
     lambda x, power, y: boxcox_power_slope(np.log(x), power),
 )
 elementwise(

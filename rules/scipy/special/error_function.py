@@ -10,7 +10,7 @@ from adcompiler_rules.helpers import where
 from adcompiler_rules.partials import TWO_BY_ROOT_PI
 from adcompiler_rules.primitives import times
 from adcompiler_rules.registry import elementwise, jvp_rule
-from adcompiler_rules.scipy.support import double, power_series
+from adcompiler_rules.scipy.support import double, power_series, relative_where
 
 ROOT_TWO, ROOT_TAU = math.sqrt(2), math.sqrt(math.tau)
 
@@ -21,19 +21,20 @@ VOIGT_CURVATURE = tuple((2 * k + 2) * c for k, c in enumerate(ODD_FACTORIALS))
 FAR = 50
 
 
-def asymptotic_slope(u: Any) -> Any:
-    return u * power_series(ODD_FACTORIALS[:5], u)
+def asymptotic_slope(x: Any, sign: int) -> Any:
+    """Of Dawson's function, or with a negative sign of ``erfcx`` up to a factor, times x."""
+    return -0.5 / x * power_series(ODD_FACTORIALS[:5], sign * 0.5 / x / x)
 
 
 def erfcx_slope(x: Any, y: Any) -> Any:
     is_far = (np.abs(x) > FAR) & (np.real(x) >= 0) if np.iscomplexobj(x) else x > FAR
-    far = TWO_BY_ROOT_PI * asymptotic_slope(-0.5 / x / x)
-    return where(is_far, far, 2 * x * y - TWO_BY_ROOT_PI)
+    far = TWO_BY_ROOT_PI * asymptotic_slope(x, -1)
+    return relative_where(is_far, x, far, 2 * x * y - TWO_BY_ROOT_PI)
 
 
 def dawsn_slope(x: Any, y: Any) -> Any:
     is_far = np.abs(np.real(x)) > FAR + np.abs(np.imag(x))
-    return where(is_far, -asymptotic_slope(0.5 / x / x), 1 - 2 * x * y)
+    return relative_where(is_far, x, asymptotic_slope(x, 1), 1 - 2 * x * y)
 
 
 def normal_density(x: Any) -> Any:
@@ -52,7 +53,7 @@ elementwise(special.erfcx, erfcx_slope)
 elementwise(special.erfinv, lambda x, y: np.exp(y * y) / TWO_BY_ROOT_PI)
 elementwise(special.erfcinv, lambda x, y: -np.exp(y * y) / TWO_BY_ROOT_PI)
 elementwise(special.dawsn, dawsn_slope)
-elementwise(special.wofz, lambda z, y: -1j * erfcx_slope(-1j * z, y))
+elementwise(special.wofz, lambda z, y: (-1j, *erfcx_slope(-1j * z, y)))
 elementwise(special.ndtr, lambda x, y: normal_density(x))
 elementwise(special.log_ndtr, lambda x, y: 1 / mills_ratio(x))
 elementwise(special.ndtri, lambda p, y: ROOT_TAU * np.exp(0.5 * y * y))

@@ -10,7 +10,7 @@ from adcompiler_rules.helpers import as_array, as_operand, as_result, cast, wher
 from adcompiler_rules.primitives import times, unsupported
 from adcompiler_rules.registry import composite, elementwise, stepwise
 from adcompiler_rules.scipy.special.quadrature import summed
-from adcompiler_rules.scipy.support import double, unknown
+from adcompiler_rules.scipy.support import double, relative_where, unknown
 
 
 def psi_rise(x: Any, step: Any) -> Any:
@@ -92,7 +92,11 @@ elementwise(special.gamma, lambda x, y: (special.psi(x), y))
 elementwise(special.rgamma, rgamma_slope)
 elementwise(special.gammaln, lambda x, y: special.psi(x))
 elementwise(special.loggamma, lambda x, y: special.psi(x))
-elementwise(special.psi, lambda x, y: special.polygamma(1, x), real_only=True)
+elementwise(
+    special.psi,
+    lambda x, y: relative_where(np.abs(x) < 1e-9, x, 1 / x, special.polygamma(1, x)),
+    real_only=True,
+)
 elementwise(special.polygamma, unknown, lambda n, x, y: special.polygamma(n + 1, x))
 elementwise(special.betaln, lambda a, b, y: -psi_gap(a, b), lambda a, b, y: -psi_gap(b, a))
 elementwise(special.beta, beta_slope, lambda a, b, y: beta_slope(b, a, y))
