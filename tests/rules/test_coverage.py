@@ -21,7 +21,7 @@ from adcompiler_rules.unsupported import reason_for
 # isnat takes only dates, which typed code does not hold.
 UFUNCS = {f.__name__: f for f in vars(np).values() if isinstance(f, np.ufunc) and f is not np.isnat}
 ROOT = Path(__file__).parents[2]
-SOLVERS = "integrate", "optimize"
+SOLVERS = "integrate", "sparse.linalg", "optimize"
 STEPS = {"ceil", "floor", "floor_divide", "rint", "spacing", "trunc"}
 
 
