@@ -3,9 +3,9 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from adcompiler import originals
 from adcompiler.compiling import compiler_lock
 from adcompiler.errors import CompileError
-from adcompiler_rules.plain import originals
 
 if TYPE_CHECKING:
     from adcompiler.api import (
@@ -52,6 +52,9 @@ __all__ = [
     "vjp",
     "vjp_rule",
 ]
+
+with originals.reinstated():
+    importlib.import_module("adcompiler_rules.plain")
 
 if not TYPE_CHECKING:
 

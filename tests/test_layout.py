@@ -12,7 +12,7 @@ PACKAGES = {"adcompiler": ROOT / "adcompiler", "adcompiler_rules": ROOT / "rules
 
 # Each may import only those before it. Those of level 0 import no other.
 LAYERS = "ir frontend analysis specialize optimize transform targets runtime aot api cli".split()
-LEVELS = {"rules": 0, "errors": 0, "compiling": 0}
+LEVELS = {"rules": 0, "errors": 0, "compiling": 0, "originals": 0}
 LEVELS |= {layer: level for level, layer in enumerate(LAYERS, 1)}
 
 

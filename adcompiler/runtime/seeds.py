@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from adcompiler.runtime.structures import Path, float_leaves, leaf_at
-from adcompiler_rules.cupy.arrays import is_device, module_of
+from adcompiler_rules.cupy.arrays import is_device, is_numpy, module_of
 
 
 class Form(NamedTuple):
@@ -55,7 +55,7 @@ def conformed(tree: Any, form: Form, what: str) -> Any:
         raise ValueError(f"{where} has shape {array.shape}, but its value has shape {form.shape}")
     if is_device(array):
         return array.astype(form.dtype, "C")
-    if form.library is not np and not form.shape:  # A fill is cheaper than an upload.
+    if not is_numpy(form.library) and not form.shape:  # A fill is cheaper than an upload.
         return form.library.full((), array[()], form.dtype)
     array = form.library.array(array, form.dtype, order="C")
     return array if form.is_array else array[()]

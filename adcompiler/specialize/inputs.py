@@ -22,6 +22,7 @@ import numpy as np
 from adcompiler.errors import UntypableError
 from adcompiler.ir.nodes import Const, Var
 from adcompiler.ir.types import List, Numeric, Opaque, Type, is_reference, is_unranked, type_of
+from adcompiler.originals import is_copy, original_namespace
 from adcompiler.specialize import overrides
 from adcompiler.specialize.device import Twins
 from adcompiler.specialize.guards import ABSENT, HEAP_TYPE, Guards, Source
@@ -46,7 +47,6 @@ from adcompiler.specialize.values import (
 )
 from adcompiler_rules.callbacks import is_from_python, wrapper_of
 from adcompiler_rules.cupy.arrays import is_plain_array
-from adcompiler_rules.plain.originals import original_namespace
 from adcompiler_rules.registry import lookup
 
 MAX_FLATTENED = 64  # Longer tuples, dicts and lists of unlike items stay opaque.
@@ -77,7 +77,8 @@ def is_library(namespace: dict[str, Any]) -> bool:
     """Whether these are the globals of a library's module, whose numbers are constants."""
     name = str(namespace.get("__name__"))
     module = sys.modules.get(name)
-    return name.partition(".")[0] in _LIBRARIES and getattr(module, "__dict__", None) is namespace
+    is_genuine = getattr(module, "__dict__", None) is namespace or is_copy(namespace)
+    return name.partition(".")[0] in _LIBRARIES and is_genuine
 
 
 def is_plain_class(kind: type) -> bool:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from adcompiler import originals
 from adcompiler.analysis.aliases import Aliases
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
@@ -114,6 +115,7 @@ def specialize(
     that compiles ``just_in_time`` must heed ``Specialization.gives_up``. With ``may_fix_lengths``,
     code that has no type for arrays of any length is typed for those of this call.
     """
+    originals.insulate()
     hints = Hints()
     failure: Callable[[], UntypableError] | None = None
     for _ in range(MAX_RESTARTS):

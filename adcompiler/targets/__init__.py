@@ -6,9 +6,11 @@ import importlib
 import importlib.util
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from types import MappingProxyType, ModuleType
 from typing import Any, NamedTuple
 
+from adcompiler import originals
 from adcompiler.ir.nodes import Function, Var
 from adcompiler.targets.module import Module
 from adcompiler.targets.python.writer import Style, Writer
@@ -60,10 +62,16 @@ def require_runnable(target: str) -> None:
         )
 
 
+@cache
+def _printer(target: str) -> ModuleType:
+    with originals.reinstated():
+        return importlib.import_module(TARGETS[target].module)
+
+
 def writer(target: str, helper_modules: Iterable[ModuleType] = ()) -> Writer:
     """An empty module. It copies in the functions of ``helper_modules`` that its code calls."""
     require(target)
-    empty: Writer = importlib.import_module(TARGETS[target].module).writer(helper_modules)
+    empty: Writer = _printer(target).writer(helper_modules)
     return empty
 
 
@@ -73,8 +81,7 @@ def define(into: Writer, functions: Sequence[Function], target: str, style: Styl
     for old, new in zip(functions, safe, strict=True):
         pairs = zip(old.body.params, new.body.params, strict=True)
         defaults.update({twin: defaults[param] for param, twin in pairs if param in defaults})
-    printer = importlib.import_module(TARGETS[target].module)
-    return list(printer.define(into, safe, replace(style, defaults=defaults)))
+    return list(_printer(target).define(into, safe, replace(style, defaults=defaults)))
 
 
 def build(

@@ -7,8 +7,8 @@ from typing import Any
 
 from adcompiler.compiling import cached_property
 from adcompiler.errors import Origin
+from adcompiler.originals import original
 from adcompiler.targets.tracebacks import Listing
-from adcompiler_rules.plain.originals import original
 
 
 class Module:

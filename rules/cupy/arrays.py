@@ -52,6 +52,11 @@ def module_of(*values: object) -> Any:
     return _modules["cupy"] if any(map(is_device, values)) else np
 
 
+def is_numpy(library: Any) -> bool:
+    """By name, since the compiler may hold a copy of the module."""
+    return bool(library.__name__ == "numpy")
+
+
 def new_number(number: Any) -> Any:
     """An equal float that is a new object."""
     if is_device(number):

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler_rules.cupy.arrays import arrays_in, is_device, module_of
+from adcompiler_rules.cupy.arrays import arrays_in, is_device, is_numpy, module_of
 from adcompiler_rules.plain.movers import moves
 from adcompiler_rules.primitives import unsupported
 
 
 def blank(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """An array with the shape, dtype and layout of the call's result, and none of its values."""
-    if (library := module_of(*arrays_in(args))) is np:
+    if is_numpy(library := module_of(*arrays_in(args))):
         return np.zeros_like(function(*args, **kwargs))
     model = function(*_hollow(args), **kwargs)
     return library.zeros(model.shape, model.dtype, "F" if model.flags.fnc else "C")

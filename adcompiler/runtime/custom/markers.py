@@ -28,7 +28,7 @@ from adcompiler.runtime.dynamic.refusals import definition_of, name_of, refuse
 from adcompiler.runtime.structures import is_float_leaf, leaf_at
 from adcompiler.specialize.context import Context
 from adcompiler.specialize.values import Value
-from adcompiler_rules.cupy.arrays import is_array, is_plain_array, module_of
+from adcompiler_rules.cupy.arrays import is_array, is_numpy, is_plain_array, module_of
 from adcompiler_rules.primitives import times
 
 
@@ -166,7 +166,7 @@ class ForwardMode(Linearized):
 
 
 def _paired(tangent: Any, cotangent: Any) -> Any:
-    if (xp := module_of(tangent, cotangent)) is np:
+    if is_numpy(xp := module_of(tangent, cotangent)):
         return np.sum(times(np.conj(tangent), cotangent))
     return xp.where((tangent == 0) | (cotangent == 0), 0, tangent.conjugate() * cotangent).sum()
 

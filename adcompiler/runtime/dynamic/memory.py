@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from adcompiler_rules.cupy.arrays import is_device, module_of
+from adcompiler_rules.cupy.arrays import is_device, is_numpy, module_of
 
 Array = np.ndarray[Any, Any]
 
@@ -114,7 +114,7 @@ class Shadow:
     def __init__(self, owner: Any, array: Array) -> None:
         self._owner = id(owner)
         xp = module_of(array)
-        if xp is np:
+        if is_numpy(xp):
             self._start, stop = byte_bounds(_whole(owner, array))
         elif type(owner) is _device_variable(xp):
             self._start, stop = xp.byte_bounds(owner.base)

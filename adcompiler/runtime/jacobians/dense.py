@@ -16,7 +16,7 @@ from adcompiler.runtime.jacobians.linearization import Linearization, Problem
 from adcompiler.runtime.jacobians.vectors import Vector, require_room
 from adcompiler.runtime.typed import Args, Task
 from adcompiler_rules import floating_errors
-from adcompiler_rules.cupy.arrays import is_array
+from adcompiler_rules.cupy.arrays import is_array, is_numpy
 
 FEW_INPUTS = 16  # Forward mode costs little for so few, however few the outputs are.
 _MANY_INPUTS = 32  # From here on, scattering a few numbers costs less than whole rows do.
@@ -31,7 +31,7 @@ class Matrix(NamedTuple):
 
 def task_by_columns(problem: Problem) -> Task:
     task, inputs = problem.task, problem.inputs
-    skips_zeros = inputs.size >= _MANY_INPUTS and inputs.library is np and task.target != "cupy"
+    skips_zeros = inputs.size >= _MANY_INPUTS and is_numpy(inputs.library) and task.target != "cupy"
     return replace(task, mode=TypedBasis) if skips_zeros else task
 
 

@@ -20,7 +20,7 @@ from adcompiler.runtime.boundary import as_one
 from adcompiler.runtime.jacobians.vectors import Vector
 from adcompiler.runtime.typed import Args, Keywords, TypedJvp
 from adcompiler.transform.sweeps import value_types
-from adcompiler_rules.cupy.arrays import is_array
+from adcompiler_rules.cupy.arrays import is_array, is_numpy
 
 _ELEMENTS_IN_A_PASS = 2**21  # What the largest tangent may come to.
 _FEWEST_IN_A_PASS = 8
@@ -81,7 +81,7 @@ class TypedDirections(_FromVector):
 
     def along_basis(self, leaves: Args, inputs: Vector, start: int, count: int) -> list[Any]:
         """As ``along``, for some columns of the identity."""
-        if inputs.library is np and count == inputs.size and count**2 <= _ELEMENTS_IN_A_PASS:
+        if is_numpy(inputs.library) and count == inputs.size and count**2 <= _ELEMENTS_IN_A_PASS:
             return self.along(leaves, inputs, _identity(count, inputs.dtype))
         columns = inputs.library.eye(inputs.size, count, -start, inputs.dtype)
         return self.along(leaves, inputs, columns)

@@ -18,6 +18,7 @@ from adcompiler.runtime.jacobians.dense import Matrix, directions_for, products
 from adcompiler.runtime.jacobians.directions import TypedDependence
 from adcompiler.runtime.jacobians.linearization import Linearization, Problem
 from adcompiler.runtime.jacobians.vectors import TooLargeError, require_room
+from adcompiler_rules.cupy.arrays import is_numpy
 
 
 class Plan:
@@ -79,7 +80,7 @@ class SparseJacobians:
     def __call__(self, problem: Problem) -> Matrix:
         if dynamic.is_running():
             refuse("a sparse Jacobian is taken inside a derivative", "take the dense one")
-        if problem.inputs.library is not np:
+        if not is_numpy(problem.inputs.library):
             raise TypeError("sparse=True gives a SciPy array, so it needs arguments on the host")
         return self._typed(problem) or self._dynamic(problem)
 

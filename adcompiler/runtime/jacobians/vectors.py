@@ -13,7 +13,7 @@ import numpy as np
 from adcompiler.errors import CompileError
 from adcompiler.runtime import structures
 from adcompiler.runtime.structures import Path
-from adcompiler_rules.cupy.arrays import is_array, module_of
+from adcompiler_rules.cupy.arrays import is_array, is_numpy, module_of
 
 
 class TooLargeError(CompileError, MemoryError):
@@ -64,7 +64,7 @@ class Vector:
             self.size += math.prod(shape)
             if is_float:
                 self.parts[path] = Part(shape, np.result_type(leaf), slice(start, self.size))
-                self.library = module_of(leaf) if self.library is np else self.library
+                self.library = module_of(leaf) if is_numpy(self.library) else self.library
         self.dtype = np.result_type(*{part.dtype for part in self.parts.values()} or [float])
 
     def built(self, leaf: Callable[[Part], Any]) -> Any:

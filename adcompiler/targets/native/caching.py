@@ -19,9 +19,9 @@ from typing import Any
 import numba
 
 from adcompiler.compiling import compiler_lock
+from adcompiler.originals import original
 from adcompiler.targets.native import internals
 from adcompiler.targets.native.cache_folder import digest
-from adcompiler_rules.plain.originals import original
 
 _PREFIX = "adcompiler_native_"
 _VERSIONED = {"numpy", "numba", "llvmlite", *sys.stdlib_module_names}
