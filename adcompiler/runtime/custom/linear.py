@@ -6,6 +6,7 @@ import inspect
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 from adcompiler.errors import UntypableError
@@ -13,7 +14,7 @@ from adcompiler.ir import ops
 from adcompiler.ir.nodes import Operand
 from adcompiler.ir.templates import Template, leaves
 from adcompiler.runtime.custom.derivatives import copied, like
-from adcompiler.runtime.custom.opaque import NUMBERS, Call, FlatCall, OpaqueFunction
+from adcompiler.runtime.custom.opaque import NUMBERS, Call, FlatCall, OpaqueFunction, key_of
 from adcompiler.runtime.custom.snapshots import (
     Snapshot,
     Watch,
@@ -131,10 +132,8 @@ class Linearized(OpaqueFunction):
             value, linear = work(call)  # Numbers cannot be written, so hot loops skip the rest.
             return value if type(value) in NUMBERS else map_data(value, renewed), linear, False
         ledger, outer = levels
-        parts = parts_in(call.values)
-        varied = {leaf.parameter for leaf in active}
-        constants = (x for place, x in enumerate(call.values) if place not in varied)
-        shared = list(filter(_is_resource, parts_in(constants)))
+        parts = call.values if all(map(is_data, call.values)) else parts_in(call.values)
+        shared = [] if parts is call.values else _resources(call, active)
         snapshot = Snapshot(call.values, shared=shared)
         if ledger is not None and _shows_variable(ledger, [self.function, *snapshot.copies]):
             refuse(
@@ -143,7 +142,7 @@ class Linearized(OpaqueFunction):
                 "pass that value as a parameter, through a wrapper that has the rule",
             )
         stores = StoreWatch(self, ledger, call) if ledger and active and self.may_store else None
-        containers = Watch(x for x in parts if not is_data(x))
+        containers = Watch(() if parts is call.values else filterfalse(is_data, parts))
         with running(outer):
             if outer is not None:
                 snapshot = Snapshot(call.values, partial(_copied_under, outer, ledger), shared)
@@ -151,7 +150,7 @@ class Linearized(OpaqueFunction):
             # The linear function may hold the value, which the program is free to write.
             value = map_data(value, copied)
         changes = snapshot.changes()
-        for _, old in float_leaves([overwritten for overwritten, _ in changes]):
+        for _, old in (leaf for lost, _ in changes for leaf in float_leaves(lost)):
             if any(old is x.value for x in active) or (outer and outer.is_active(old)):
                 if not (ledger and is_left_over(ledger, old)):
                     refuse(
@@ -194,7 +193,7 @@ class Linearized(OpaqueFunction):
             outputs = [leaf for _, leaf in float_leaves(value)]
             adopted = iter(ledger.adopt_call([leaf.value for leaf in active], outputs, pullback))
         self._require_plain(value, call)
-        self.learn(call.values, value, writes)
+        self.learn(key_of(call.values), value, writes)
         return map_data(value, lambda x: next(adopted) if is_float_leaf(x) else x)
 
     def _require_plain(self, value: Any, call: Call) -> None:
@@ -211,9 +210,12 @@ class Linearized(OpaqueFunction):
                 )
 
 
-def _is_resource(value: Any) -> bool:
-    """Whether a copy would release, when it dies, something that the original still holds."""
-    return is_record(type(value)) and class_attribute(type(value), "__del__") is not ABSENT
+def _resources(call: Call, active: list[Leaf]) -> list[Any]:
+    """The constant objects whose copies would release, as they die, what the originals hold."""
+    varied = {leaf.parameter for leaf in active}
+    parts = parts_in(x for place, x in enumerate(call.values) if place not in varied)
+    objects = (x for x in parts if is_record(type(x)))
+    return [x for x in objects if class_attribute(type(x), "__del__") is not ABSENT]
 
 
 def _copied_under(outer: Ledger, ledger: Ledger | None, leaf: Any) -> Any:

@@ -17,7 +17,7 @@ from adcompiler.runtime import dispatch
 from adcompiler.runtime.custom.derivatives import derivatives_of
 from adcompiler.runtime.custom.effects import effects_of, has_effects
 from adcompiler.runtime.custom.linear import Leaf, Linearized, Pullback, leaves_in
-from adcompiler.runtime.custom.opaque import Call, FlatCall, OpaqueFunction
+from adcompiler.runtime.custom.opaque import Call, FlatCall, OpaqueFunction, key_of
 from adcompiler.runtime.custom.snapshots import Snapshot, Watch, float_leaves, map_data, renewed
 from adcompiler.runtime.custom.tables import is_large, lists_scalars, watch_arguments
 from adcompiler.runtime.dynamic.calls import allow_nesting, at_run_time
@@ -45,7 +45,8 @@ class NonDifferentiable(OpaqueFunction):
         within_reach = reachable_up_to([self.function, *values], lists_scalars)
         active = Watch(x for x in within_reach if is_plain_array(x) and ledger.is_active(x))
         # Only typed code minds a write to a constant, and it looks out for one itself.
-        given = watch_arguments(values, is_large if self.has_learnt(values) else None)
+        key = key_of(values)
+        given = watch_arguments(values, is_large if key in self._results else None)
         with running(None):
             value = self.function(*args, **kwargs)
         if active.changed():
@@ -54,7 +55,7 @@ class NonDifferentiable(OpaqueFunction):
                 "differentiated array",
                 "pass it a copy, or let it return the new values and store them yourself",
             )
-        self.learn(values, value, bool(given.changed()))
+        self.learn(key, value, bool(given.changed()))
         if not any(ledger.is_active(leaf) for _, leaf in float_leaves(value)):
             return value
         return map_data(value, lambda leaf: renewed(leaf) if ledger.is_active(leaf) else leaf)

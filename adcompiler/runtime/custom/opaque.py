@@ -10,7 +10,6 @@ from __future__ import annotations
 import ctypes
 import inspect
 import math
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -73,17 +72,17 @@ def layout_of(value: Any, longest: float = math.inf) -> Template:
 
     A container of more than ``longest`` items is a leaf. So is one that is met again and again.
     """
-    visits = Counter[int]()
+    visits: dict[int, int] = {}
 
     def layout(value: Any, depth: int) -> Template:
         kind = type(value)
         if is_device(value) and not value.ndim:  # It is how CuPy gives a number.
             return types.Scalar(value.dtype)
         is_long = kind in (tuple, list, dict) and len(value) > longest
-        is_leaf = is_long or depth > _DEEPEST or visits[id(value)] >= _MOST_VISITS
+        is_leaf = is_long or depth > _DEEPEST or visits.get(id(value), 0) >= _MOST_VISITS
         if is_leaf or not (parts := structures.children(value)):
             return None if value is None else _expected(types.type_of(value))
-        visits[id(value)] += not isinstance(value, tuple)
+        visits[id(value)] = visits.get(id(value), 0) + (not isinstance(value, tuple))
         inner = {key: layout(part, depth + 1) for key, part in parts.items()}
         if isinstance(value, tuple):
             return tuple.__new__(kind, inner.values())
@@ -123,12 +122,9 @@ class OpaqueFunction(overrides.Override):
         """A function that does the same, and that typing would look into."""
         return self.function
 
-    def has_learnt(self, arguments: list[Any]) -> bool:
-        return key_of(arguments) in self._results
-
-    def learn(self, arguments: list[Any], value: Any, writes: bool) -> None:
+    def learn(self, key: Outline, value: Any, writes: bool) -> None:
         """Note what a call on the dynamic route gave."""
-        key, layout = key_of(arguments), layout_of(value)
+        layout = layout_of(value)
         if key not in self._results:
             self._results[key] = layout
             overrides.epoch[0] += 1

@@ -51,17 +51,19 @@ def parts_in(roots: Iterable[Any], is_end: Callable[[Any], bool] | None = None) 
         part = pending.pop()
         if not (type(part) in _ATOMS or id(part) in found or (is_end and is_end(part))):
             found[id(part)] = part
-            pending += structures.children(part).values()
+            pending += () if is_data(part) else structures.children(part).values()
     return list(found.values())
 
 
 def _holders(value: Any) -> set[int]:
     """The ids of the parts from which a float or an array can be reached."""
-    parents, parts = defaultdict[int, list[int]](list), parts_in([value])
+    parents: dict[int, list[int]] = defaultdict(list)
+    parts = parts_in([value])
     for part in parts:
         for child in structures.children(part).values():
             parents[id(child)].append(id(part))
-    found, pending = set[int](), [id(part) for part in parts if is_data(part)]
+    found: set[int] = set()
+    pending = [id(part) for part in parts if is_data(part)]
     while pending:
         if (key := pending.pop()) not in found:
             found.add(key)
