@@ -234,7 +234,9 @@ class _File:
                 if (lazy := _filled_on_first_use(getter)) is not None:
                     others = (x for x in kind.body if x is not getter)
                     if not any(_gives_value(x, lazy[0]) for y in others for x in ast.walk(y)):
-                        found[(getter.decorator_list or [getter])[0].lineno] = lazy
+                        found[min([getter.lineno] + [x.lineno for x in getter.decorator_list])] = (
+                            lazy
+                        )
         return found
 
 
