@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from adcompiler_rules.cupy.stand_ins import STAND_INS
+from adcompiler_rules.cupy.stand_ins import IN_SLOPES, STAND_INS
 from adcompiler_rules.helpers import where
 from adcompiler_rules.primitives import unsupported
 from adcompiler_rules.scipy.support import double
 
 # Eleven bring any two floats within a factor of two, and each after that gains four bits.
 DUPLICATIONS = 26
+SERIES_TERMS = 12
 
 
 def elliprd(x: Any, y: Any, z: Any) -> Any:
@@ -45,7 +46,17 @@ def eval_gegenbauer(n: Any, alpha: Any, x: Any) -> Any:
     return where(np.abs(x) == 1, x**n * (n + 1) * (n + 2) / 2, inside)
 
 
+def hyp2f1_near_zero(a: Any, b: Any, c: Any, z: Any) -> Any:
+    """By its series, which the slope of ``lpmv`` uses only where that converges at once."""
+    term = total = 1.0 + 0.0 * (a + b + c + z)
+    for k in range(SERIES_TERMS):
+        term = term * (a + k) * (b + k) * z / ((c + k) * (k + 1))
+        total = total + term
+    return total
+
+
 STAND_INS[special.ellipe] = lambda m: special.ellipeinc(np.pi / 2, m)
 STAND_INS[special.elliprd] = elliprd
 STAND_INS[special.eval_hermitenorm] = eval_hermitenorm
 STAND_INS[special.eval_gegenbauer] = eval_gegenbauer
+IN_SLOPES[special.hyp2f1] = hyp2f1_near_zero

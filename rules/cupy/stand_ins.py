@@ -50,6 +50,8 @@ STAND_INS: dict[Any, Callable[..., Any]] = {
     cumprod_cotangent: derivatives.cumprod_cotangent_in_scans,
     tanh_slope: lambda x, y: 1 / np.cosh(x) ** 2,
 }
+# These serve only the arguments that a rule gives them.
+IN_SLOPES: dict[Any, Callable[..., Any]] = {}
 
 
 def _load() -> None:
@@ -67,6 +69,6 @@ def without_device_rule(function: Any) -> Any:
     return next((old for old, new in WITH_DEVICE_RULE.items() if new is function), function)
 
 
-def stand_in_for(function: Any) -> Callable[..., Any] | None:
+def stand_in_for(function: Any, in_slope: bool = False) -> Callable[..., Any] | None:
     _load()
-    return STAND_INS.get(function)
+    return STAND_INS.get(function) or (IN_SLOPES.get(function) if in_slope else None)

@@ -42,7 +42,9 @@ def _definition(op: ops.Map | ops.Call) -> Callable[..., Any] | None:
         helper = stand_in_for(function) or (function if isinstance(op, ops.Call) else None)
         return _without_rule(helper) if inspect.isfunction(helper) else None
     on_host = all(map(is_python_number, op.args))
-    return stand_in_for(function) if not on_host and lack_of(op) else None
+    # On numbers the user's own call may run on the host, and its slope can then take any argument.
+    in_slope = op.derivative and isinstance(op.results[0].type, Array)
+    return stand_in_for(function, in_slope) if not on_host and lack_of(op) else None
 
 
 def lacks_in(function: Function) -> Iterator[tuple[Origin | None, str]]:
