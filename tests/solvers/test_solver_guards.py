@@ -96,25 +96,76 @@ def sign_change_at_a_jump(p):
     return optimize.brentq(lambda x: x - 1 + (2 if x > p[0] else 0), 0, 3)  # refused
 
 
-@refused("bound is active")
-def on_a_bound(p):
-    return optimize.minimize(bowl, np.zeros(3), (p,), bounds=[(0, 0.5)] * 3).x[0]  # refused
+@refused("degenerate", quick=True)
+def touches_a_bound(p):
+    return optimize.minimize(lambda x: (x[0] - p[0]) ** 2, 2, bounds=[(0.7, 5)]).x[0]  # refused
 
 
-@refused("bound is active")
-def just_short_of_a_bound(p):
-    return optimize.minimize_scalar(bowl, bounds=(0, p[2]), args=(p[1],)).x  # refused
+@refused("degenerate")
+def tie_between_vertices(p):
+    return optimize.linprog([-0.7, -p[0]], [[1, 1]], [1]).x[0]  # refused
 
 
-@refused("constraints")
-def constrained(p):
-    plane = {"type": "eq", "fun": np.sum}
-    return optimize.minimize(bowl, np.zeros(3), (p,), constraints=plane).x[0]  # refused
+@refused("maximum or a saddle", quick=True)
+def starts_on_a_saddle(p):
+    def surface(x):
+        return (x[0] - p[1]) ** 2 + np.cos(x[1] - p[0])
+
+    return optimize.minimize(surface, [0.0, 0.7], method="CG", tol=1e-3).x[1]  # refused
 
 
-@refused("events", quick=True)
-def with_events(p):
-    options = {"events": lambda t, y, k: y[0] - 0.5, "args": (p[0],)}
+@refused("maximum or a saddle")
+def large_saddle_without_a_matrix(p):
+    def surface(x):
+        return np.sum(np.diff(x[1:]) ** 2) + np.sum(x[1:] ** 2) + np.cos(x[0] - p[0])
+
+    return optimize.minimize(surface, np.r_[0.7, np.zeros(120)], method="CG").x[0]  # refused
+
+
+@refused("jump or a kink", quick=True)
+def stopped_by_a_penalty(p):
+    return optimize.fmin(lambda x: (x[0] - 0.69) ** 2 + 9 * (x[0] < p[0]), 2)[0]  # refused
+
+
+@refused("jump or a kink")
+def small_jump_beside_a_root(p):
+    return optimize.brentq(lambda x: x - 0.71 + 0.02 * (x > p[0]), 0, 3)  # refused
+
+
+@refused("did not converge")
+def too_flat_to_leave_the_start(p):
+    return optimize.minimize(lambda x: 1e-9 * (x[0] - p[0]) ** 2, 3.0).x[0]  # refused
+
+
+@refused("searches", quick=True)
+def search_with_no_rule(p):
+    return optimize.bracket(lambda x: (x - 9 * p[0]) ** 2)[1]  # refused
+
+
+@refused("searches")
+def integer_program(p):
+    return optimize.milp([1.0], bounds=optimize.Bounds(p[0], 5)).fun  # refused
+
+
+@refused("searches")
+def eigenvector_that_starts_converged(p):
+    matrix = np.diag(np.arange(1.0, 13)) + p[0] - 0.7
+    return linalg.lobpcg(matrix, np.eye(12)[:, -1:])[1][0, 0]  # refused
+
+
+@refused("jump at 0.7,")
+def jump_on_a_large_level(p):
+    return integrate.quad(lambda x: 1e6 + (x < p[0]), 0, 2)[0]  # refused
+
+
+@refused("grid")
+def best_of_a_grid(p):
+    return optimize.brute(bowl, [(0, 2)], (p[0],), finish=None)  # refused
+
+
+@refused("jumps across")
+def event_that_jumps(p):
+    options = {"events": lambda t, y, k: 1.0 if y[0] > 0.5 else -1.0, "args": (p[0],)}
     return integrate.solve_ivp(decay, (0, 9), [1.0], **options).t_events[0][0]  # refused
 
 
@@ -180,6 +231,18 @@ def noisy_callback(p):
 def writes_a_file(p):
     log = io.StringIO()
     return optimize.brentq(lambda x: log.write("step") * cubic(x, p[0]), 0, 2)  # refused
+
+
+@refused("list_iterator", quick=True)
+def draws_from_an_iterator(p):
+    weights = iter([1.0] * 99)
+    return optimize.brentq(lambda x: next(weights) * cubic(x, p[0]), 0, 2)  # refused
+
+
+@refused("generator")
+def draws_from_a_generator(p):
+    ticks = (1.0 + 0 * k for k in range(999))
+    return optimize.brentq(lambda x: next(ticks) * cubic(x, p[0]), 0, 2)  # refused
 
 
 @pytest.mark.parametrize(("f", "words"), REFUSED)
@@ -286,6 +349,20 @@ def test_a_callback_may_hold_active_values_that_it_ignores():
 def test_an_error_in_the_callback_keeps_its_type():
     with pytest.raises(KeyError):
         ad.grad(lambda a: optimize.brentq(lambda x: {}["a"] * a, 0, 1))(1.0)
+
+
+def test_bad_arguments_raise_the_error_of_a_plain_call():
+    with pytest.raises(ValueError, match="Unknown constraint type"):
+        ad.grad(lambda a: optimize.minimize(bowl, 0.0, (a,), constraints={"type": "x"}).fun)(1.0)
+
+
+@pytest.mark.slow
+def test_a_stiff_solution_has_no_third_derivative_in_time():
+    def f(t):
+        return integrate.solve_ivp(decay, (0, 2), [1.0], "Radau", [t], args=(1.0,)).y[0, 0]
+
+    with pytest.raises(ad.CompileError, match="only 2 derivatives"):
+        ad.grad(ad.grad(ad.grad(f)))(0.7)
 
 
 def test_explain_calls_a_solver_dynamic():

@@ -76,6 +76,58 @@ def quantile_of_an_integral(p):
     return optimize.brentq(excess, 0.01, 5)
 
 
+def arrays(name):
+    if not hasattr(integrate, "cubature"):
+        pytest.skip("needs SciPy 1.15")
+    return getattr(integrate, name)
+
+
+@program(lambda p: np.sum(np.exp(-p[:2] * p[2]) / p[:2]))
+def tanhsinh_of_several(p):
+    return arrays("tanhsinh")(
+        lambda x, k: np.exp(-k * x), p[2], np.inf, args=(p[:2],)
+    ).integral.sum()
+
+
+@program(lambda p: p[0] * (1 - np.cos(60 * p[1])) / 60, p=ZERO)
+def cubature_of_zero(p):
+    return arrays("cubature")(lambda x: p[0] * np.sin(60 * x[:, 0]), [0], p[1:2]).estimate
+
+
+@program(lambda p: np.sqrt(np.pi / p[0]) / 2 * (np.exp(-p[2]) - np.exp(-p[1])))
+def cubature_over_a_strip(p):
+    def density(x):
+        return np.exp(-p[0] * x[:, 0] ** 2 - x[:, 1])
+
+    return arrays("cubature")(density, [0, p[2]], [np.inf, p[1]]).estimate
+
+
+# Boundary value problems
+
+
+@program(lambda p: -p[0] * p[1] / 2 + p[0] * 0.3 * (0.3 - p[1]) / 2, quick=True, p=ZERO)
+def beam_with_no_load(p):
+    def rates(x, y):
+        return np.vstack([y[1], p[0] + 0 * x])
+
+    mesh = np.linspace(0, p[1], 5)
+    beam = integrate.solve_bvp(rates, lambda a, b: np.array([a[0], b[0]]), mesh, np.zeros((2, 5)))
+    return beam.y[1, 0] + beam.sol(0.3)[0]
+
+
+@program(lambda p: np.pi**2 / p[1] ** 2 / p[0], 1e-5)
+def unknown_eigenvalue(p):
+    def rates(x, y, k):
+        return np.vstack([y[1], -k[0] * p[0] * y[0]])
+
+    def ends(a, b, k):
+        return np.array([a[0], b[0], a[1] - p[2]])
+
+    x = np.linspace(0, 1, 9)
+    guess = np.array([np.sin(np.pi * x) / 6, 0.4 * np.cos(np.pi * x)])
+    return integrate.solve_bvp(rates, ends, x * p[1], guess, [8.0], tol=1e-5).p[0]
+
+
 # Initial value problems
 
 

@@ -32,8 +32,10 @@ from adcompiler.frontend.cache_tests import SMALL, Role, Test
 from adcompiler.runtime import structures
 from adcompiler.runtime.dynamic.ledger import Ledger, current
 from adcompiler.runtime.dynamic.libraries import is_library_class, is_own_file
+from adcompiler.runtime.dynamic.muting import muted
 from adcompiler.runtime.dynamic.reach import reaches_active
 from adcompiler.runtime.dynamic.refusals import call_chain, definition_of, located
+from adcompiler.runtime.dynamic.state import snapshot
 from adcompiler_rules.cupy.arrays import is_array, on_host
 
 T = TypeVar("T")
@@ -74,10 +76,8 @@ class CacheHits:
         if self.outer is not None and self.outer.is_to_miss(ledger, origin):
             return True
         if self._missed is None:
-            from adcompiler.runtime.solvers.state import State
-
             if not self._count:
-                self._before, self._first = State(self._roots), origin
+                self._before, self._first = snapshot(self._roots), origin
             self._count += 1
             return False
         self._may_keep = partial(reaches_active, ledger, self._roots)
@@ -91,10 +91,7 @@ class CacheHits:
         result, derivative = run()
         if not self._count:
             return result, derivative
-        from adcompiler.runtime.solvers.muting import muted
-        from adcompiler.runtime.solvers.state import State
-
-        numbers, after = _numbers_in(value_of(result)), State([*self._roots, result])
+        numbers, after = _numbers_in(value_of(result)), snapshot([*self._roots, result])
         self._missed = Counter()
         try:
             self._before.restore()

@@ -1,14 +1,15 @@
 """The implicit function theorem, as Newton steps that the ledger follows.
 
 With the Jacobian J held constant, each step ``x - J⁻¹ F(x)`` from the solution makes the
-derivatives of one more order right. The value stays the solver's own.
+derivatives of one more order right. The value stays the solver's own. If that is rough, plain
+Newton steps first find the root next to it, where the derivatives are taken.
 """
 
 from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,10 +22,40 @@ from adcompiler.runtime.solvers.values import pinned
 from adcompiler_rules.solvers import Inverse, solved
 
 NOT_CONVERGED = (
-    "it did not converge",
-    f"give it a better start, more iterations or a tolerance that it can reach, {STOP}",
+    "it did not converge, or stopped at a jump or a kink of its callback",
+    f"give it a better start, more iterations or a tighter tolerance that it can reach, {STOP}",
+)
+NOT_SMOOTH = (
+    "it stopped at a jump or a kink of its callback, or too far from a solution",
+    f"make the callback smooth there, or tighten the tolerance, {STOP}",
 )
 _NEAR = 1e-6  # A Newton step this short, beside the solution, shows convergence.
+_NOISY = (
+    1e-3  # Once steps are this short, a solver inside the callback may keep them from shrinking.
+)
+_MOST_STEPS = 12
+
+
+def trust(has_converged: Any) -> float:
+    """The tolerance of a solver whose own says little about its distance from the solution."""
+    return 5e-3 if has_converged else 0.0
+
+
+class Closeness:
+    """How far a solver's point may be from the exact solution, which is what is differentiated."""
+
+    def __init__(self, x: Array, start: Any, tolerance: float) -> None:
+        size, start = np.abs(x).max(initial=0.0), np.abs(start).max(initial=0.0) or 1.0
+        self.scale, self.near = max(size, start), _NEAR * max(size, min(start, 1.0))
+        self.is_trusted = tolerance >= trust(True)
+        self.allowed = max(_NEAR * self.scale, 10 * tolerance * max(self.scale, 1.0))
+
+
+class Root(NamedTuple):
+    x: Array
+    jacobian: Jacobian
+    inverse: Inverse
+    best: Array  # After one more step.
 
 
 def followed_steps(solve: Solve, residual: Residual, x: Array, inverse: Inverse) -> Any:
@@ -43,44 +74,69 @@ def implicit(
     residual: Residual,
     solution: Any,
     start: Any,
-    converged: bool = False,
-    tolerance: float = 0.0,
+    tolerance: float,
     is_dense: bool = True,
-    check_next: Callable[[Array], None] | None = None,
 ) -> Any:
-    """``solution``, with the derivatives of the root of ``residual``, a function of a vector.
+    """``solution``, with the derivatives of the root of ``residual``, a function of a vector."""
+    x = real_vector(solution)
+    root = nearest_root(solve, residual, x, Closeness(x, start, tolerance), is_dense)
+    return solve.pinned(solution, followed_steps(solve, residual, root.x, root.inverse))
 
-    If the solver has not said that it ``converged``, the root must be within ``tolerance``.
-    ``check_next`` sees where one more Newton step would lead.
-    """
+
+def real_vector(solution: Any) -> Array:
     if np.iscomplexobj(solution):
         raise NoDerivativeError("its solution is complex", "solve for the two real parts instead")
     x = np.array(solution, float).ravel()
     if not np.isfinite(x).all():
         raise NoDerivativeError(*NOT_CONVERGED)
+    return x
+
+
+def nearest_root(
+    solve: Solve,
+    residual: Residual,
+    x: Array,
+    closeness: Closeness,
+    is_dense: bool,
+    measured: int | None = None,
+    check_next: Callable[[Array], None] | None = None,
+) -> Root:
+    """Steps must shrink and leave the Jacobian much as it was, so no other root can be nearer.
+
+    Only the first ``measured`` unknowns have a length. ``check_next`` sees where each step leads.
+    """
+
+    def length(step: Array) -> Any:
+        return np.abs(step[:measured]).max(initial=0.0)
+
     jacobian = Jacobian(solve, residual, x)
     if jacobian.value.shape != x.shape:
         cause = f"it has {jacobian.value.size} equations for {x.size} unknowns"
         raise NoDerivativeError(cause, "use least_squares")
-    try:
-        inverse = inverse_of(jacobian, is_dense)
-    except NoDerivativeError:
-        if converged or not np.abs(jacobian.value).max() > _NEAR:
-            raise
-        raise NoDerivativeError(*NOT_CONVERGED) from None
-    step = solved(inverse, jacobian.value, False)
-    if check_next is not None:
-        check_next(x - step)
-    scale = max(np.abs(x).max(), np.abs(np.asarray(start, float)).max() or 1.0)
-    is_near = np.abs(step).max() <= _NEAR * scale
-    if not (is_near or converged or np.abs(step).max() <= 10 * tolerance * max(scale, 1.0)):
-        raise NoDerivativeError(*NOT_CONVERGED)
-    if not is_dense or not (np.abs(step) <= 1e-15 * np.abs(x)).all():
-        nearer = Jacobian(solve, residual, x - step)
-        _require_regular(nearer, inverse)
-        if not is_near:
-            _require_shorter(solved(inverse, nearer.value, False), step)
-    return solve.pinned(solution, followed_steps(solve, residual, x, inverse))
+    for count in range(_MOST_STEPS):
+        try:
+            inverse = inverse_of(jacobian, is_dense)
+        except NoDerivativeError:
+            if closeness.is_trusted or not np.abs(jacobian.value).max() > _NEAR:
+                raise
+            raise NoDerivativeError(*NOT_CONVERGED) from None
+        step = solved(inverse, jacobian.value, False)
+        root = Root(x, jacobian, inverse, x - step)
+        if check_next is not None:
+            check_next(root.best)
+        if not length(step) <= closeness.allowed:
+            raise NoDerivativeError(*NOT_CONVERGED)
+        if is_dense and (np.abs(step) <= 1e-15 * np.abs(x)).all():
+            return root
+        x, jacobian = root.best, Jacobian(solve, residual, root.best)
+        _require_regular(jacobian, inverse)
+        if length(step) <= closeness.near:
+            return root
+        if not length(solved(inverse, jacobian.value, False)) <= 0.5 * length(step):
+            if length(step) <= (_NOISY if count else _NEAR) * closeness.scale:
+                return root
+            break
+    raise NoDerivativeError(*NOT_SMOOTH)
 
 
 def _require_regular(nearer: Jacobian, inverse: Inverse) -> None:
@@ -96,22 +152,14 @@ def _require_regular(nearer: Jacobian, inverse: Inverse) -> None:
     raise NoDerivativeError(*SINGULAR)
 
 
-def _require_shorter(second: Array, first: Array) -> None:
-    if not np.abs(second).max() <= 0.5 * np.abs(first).max():
-        raise NoDerivativeError(
-            "it stopped at a jump or a kink of its callback, or too far from a solution",
-            f"make the callback smooth there, or tighten the tolerance, {STOP}",
-        )
-
-
 def evaluated(function: Any, args: tuple[Any, ...], x: Array, like: Any) -> Any:
-    """``function`` of a vector, in the form that the solver passes: a number or a new array."""
+    """``function`` of a vector, as a number or a new array that is ``like`` this, or a vector."""
     return call(function, _shaped(x, like), *args)
 
 
 def _shaped(x: Array, like: Any) -> Any:
-    if isinstance(like, np.ndarray):
-        return call(_copied, x, like.shape)
+    if like is None or isinstance(like, np.ndarray):
+        return call(_copied, x, (-1,) if like is None else like.shape)
     return call(_first_float if type(like) is float else _first, x)
 
 

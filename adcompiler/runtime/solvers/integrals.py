@@ -19,10 +19,10 @@ from adcompiler.runtime.solvers.probes import Probe, finite
 from adcompiler.runtime.solvers.quadrature import Path, Rule, adapted
 from adcompiler.runtime.solvers.solving import STOP, NoDerivativeError, Solve, as_tuple, solver
 
-_NARROW = 1e-3  # An interval this short may hold a jump.
+_AT_AN_END = 1e-6  # What is this near to a limit belongs to a singularity there.
 _LOOSEST = 1e-5
 _gauss = cache(legendre.leggauss)
-_SPLIT_IT = f"split the range, pass points, or change the variable to remove a singularity, {STOP}"
+SPLIT_IT = f"split the range, pass points, or change the variable to remove a singularity, {STOP}"
 
 # The functions that the ledger follows
 
@@ -103,7 +103,7 @@ class _Integral:
             path = path._replace(is_graded=True)
             rule = self._adapted(Probe(self._solve, 0) if moves else self._probe, path)
         if not rule.errors.max() <= 10 * _LOOSEST:
-            raise NoDerivativeError("the integral of its derivative does not converge", _SPLIT_IT)
+            raise NoDerivativeError("the integral of its derivative does not converge", SPLIT_IT)
         self._require_smooth(rule, path, moves)
         weights = rule.weights * (sign * path.span if path.is_infinite else 1.0)
         if not moves:
@@ -127,9 +127,9 @@ class _Integral:
 
     def _require_smooth(self, rule: Rule, path: Path, moves: bool) -> None:
         widths, probe = np.diff(rule.edges), self._probe
-        is_narrow = widths[1:-1] < np.minimum(_NARROW, 4 * np.minimum(widths[:-2], widths[2:]))
+        is_narrow = widths[1:-1] < 4 * np.minimum(widths[:-2], widths[2:])
         places = np.flatnonzero(is_narrow) + 1
-        places = places[(rule.edges[places] > _NARROW**2) & (rule.edges[places] < 1 - _NARROW**2)]
+        places = places[(rule.edges[places] > _AT_AN_END) & (rule.edges[places] < 1 - _AT_AN_END)]
 
         def sample(points: Array, move: Any) -> Array:
             integrand = move(self._integrand) if move else self._integrand
@@ -137,25 +137,38 @@ class _Integral:
             return np.hstack([*jets[: probe.order or 1]])
 
         left, right = path.points(rule.edges[places]), path.points(rule.edges[places + 1])
-        if moves and len(find_jumps(sample, left, right)[0]):
-            raise NoDerivativeError("its callback has a jump, and a singular limit", _SPLIT_IT)
+        if moves and len(find_jumps(sample, left, right, self._tolerance)[0]):
+            raise NoDerivativeError("its callback has a jump, and a singular limit", SPLIT_IT)
         if probe.order:
-            require_no_moving_jump(probe, sample, left, right)
+            require_no_moving_jump(probe, sample, left, right, self._tolerance)
+
+
+def integral(
+    solve: Solve,
+    integrand: Any,
+    ends: tuple[Any, Any],
+    value: Any,
+    error: Any,
+    rtol: float,
+    atol: float = 0.0,
+    points: Any = None,
+) -> Any:
+    """The solver's ``value``, with the derivatives of the integral."""
+    if not np.isfinite(value).all():
+        raise NoDerivativeError("it did not converge", SPLIT_IT)
+    if isinstance(points, np.ndarray):
+        points = [call(operator.getitem, points, k) for k in range(len(points))]
+    lower, upper = (call(float, end) for end in ends)
+    total, size = _Integral(solve, integrand, value, rtol).over(lower, upper, points or [])
+    if not np.abs(total - np.ravel(value)).max() <= 10 * abs(error) + 1e-3 * np.max(size) + atol:
+        raise NoDerivativeError("it did not converge, or it missed a narrow peak", SPLIT_IT)
+    solve.constant(error)
+    return solve.pinned(value, total)
 
 
 def _integral(solve: Solve, integrand: Any, given: Any, value: Any, error: Any) -> Any:
-    if not np.isfinite(value).all():
-        raise NoDerivativeError("it did not converge", _SPLIT_IT)
-    points = given.points if given.points is not None else []
-    if isinstance(points, np.ndarray):
-        points = [call(operator.getitem, points, k) for k in range(len(points))]
-    lower, upper = call(float, given.a), call(float, given.b)
-    total, size = _Integral(solve, integrand, value, given.epsrel).over(lower, upper, points)
-    allowed = 10 * abs(error) + 1e-3 * np.max(size) + given.epsabs
-    if not np.abs(total - np.ravel(value)).max() <= allowed:
-        raise NoDerivativeError("it did not converge, or it missed a narrow peak", _SPLIT_IT)
-    solve.constant(error)
-    return solve.pinned(value, total)
+    options = given.epsrel, given.epsabs, given.points
+    return integral(solve, integrand, (given.a, given.b), value, error, *options)
 
 
 def _inside(lower: Any, upper: Any) -> float:
@@ -188,7 +201,7 @@ def _quad(solve: Solve, given: SimpleNamespace) -> Any:
     value, error, *rest = result
     # It also warns of rounding errors, at a tolerance that is only a little out of its reach.
     if abs(error) > max(given.epsabs, abs(value) * max(given.epsrel, _LOOSEST)):
-        raise NoDerivativeError("it did not converge", _SPLIT_IT)
+        raise NoDerivativeError("it did not converge", SPLIT_IT)
     return _integral(solve, _weighted(given, args), given, value, error), error, *rest
 
 
@@ -197,5 +210,5 @@ def _quad_vec(solve: Solve, given: SimpleNamespace) -> Any:
     integrand = partial(_plain, given.f, as_tuple(given.args))
     value, error, *rest = solve.run(given.f, lambda: integrand(_inside(given.a, given.b)))
     if error > max(given.epsabs, np.linalg.norm(value) * max(given.epsrel, _LOOSEST)):
-        raise NoDerivativeError("it did not converge", _SPLIT_IT)
+        raise NoDerivativeError("it did not converge", SPLIT_IT)
     return _integral(solve, integrand, given, value, error), error, *rest

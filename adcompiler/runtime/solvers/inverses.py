@@ -15,9 +15,9 @@ from adcompiler.runtime.dynamic import arithmetic
 from adcompiler.runtime.dynamic.entry import Pullback
 from adcompiler.runtime.dynamic.ledger import Slot, running
 from adcompiler.runtime.dynamic.memory import Array
+from adcompiler.runtime.dynamic.muting import muted
 from adcompiler.runtime.dynamic.refusals import located
 from adcompiler.runtime.dynamic.reverse import ReverseLedger
-from adcompiler.runtime.solvers.muting import muted
 from adcompiler.runtime.solvers.solving import NoDerivativeError, Solve
 from adcompiler_rules.solvers import Inverse
 
@@ -32,6 +32,7 @@ SINGULAR = (
 )
 _SMALL = 100  # Up to this many unknowns, a dense Jacobian is the cheapest.
 _LARGEST_DENSE = 5000
+_MOST_PRODUCTS = 300
 
 
 def value_and_pullback(function: Residual, x: Array, target: str) -> tuple[Any, Pullback]:
@@ -71,8 +72,9 @@ class Jacobian:
         pullback, zeros = self._pullback, np.zeros_like(self.value)
         return value_and_pullback(lambda d: pullback(d)[0], zeros, self._target)[1]
 
+    @cached_property
     def dense(self) -> Array:
-        rows = np.eye(self.size, dtype=self.value.dtype)
+        rows = np.eye(self.value.size, dtype=self.value.dtype)
         return np.array([self.times(row, True) for row in rows]).conj()
 
 
@@ -90,8 +92,26 @@ def inverse_of(jacobian: Jacobian, is_dense: bool) -> Inverse:
             raise NoDerivativeError(*SINGULAR)
         return Inverse(lambda b, adjoint: b / diagonal)
     if jacobian.size <= _SMALL or is_dense:
-        return Inverse(factorized(jacobian.dense()))
+        return Inverse(factorized(jacobian.dense))
     return refined(jacobian.times, fallbacks(jacobian, 1e-10), 1e-9, "the implicit function")
+
+
+def has_negative_curvatures(hessian: Jacobian, count: int, is_dense: bool) -> bool:
+    """Whether just ``count`` of its eigenvalues are negative. None may be zero."""
+    if count or hessian.size <= _SMALL or is_dense:
+        scales = np.abs(hessian.dense).max(axis=1) ** -0.5
+        return bool(np.sum(linalg.eigvalsh(hessian.dense * scales * scales[:, None]) < 0) == count)
+    # Conjugate gradients meet a direction of negative curvature before they converge.
+    rest = direction = signs(hessian.size)
+    for _ in range(min(hessian.size, _MOST_PRODUCTS)):
+        product, size = hessian.times(direction, True), rest @ rest
+        if not (curvature := direction @ product) > 0:
+            return False
+        rest = rest - size / curvature * product
+        if rest @ rest < 1e-4:  # The start has a part of about one along each eigenvector.
+            break
+        direction = rest + (rest @ rest) / size * direction
+    return True
 
 
 def factorized(matrix: Array) -> Method:
@@ -132,7 +152,7 @@ def fallbacks(jacobian: Jacobian, tolerance: float) -> Iterator[Method]:
     if jacobian.size > _SMALL:
         yield krylov
     if is_dense_possible:
-        yield factorized(jacobian.dense())
+        yield factorized(jacobian.dense)
 
 
 def refined(times: Method, methods: Iterator[Method], tolerance: float, name: str) -> Inverse:

@@ -15,11 +15,11 @@ from scipy.sparse import linalg
 
 from adcompiler.runtime.dynamic.calls import call
 from adcompiler.runtime.dynamic.memory import Array
-from adcompiler.runtime.solvers import inverses
+from adcompiler.runtime.dynamic.state import snapshot
+from adcompiler.runtime.solvers import inverses, searches  # noqa: F401  (lsqr and lobpcg)
 from adcompiler.runtime.solvers.implicit import NOT_CONVERGED, followed_steps
 from adcompiler.runtime.solvers.inverses import Jacobian, Method
 from adcompiler.runtime.solvers.solving import NoDerivativeError, Solve, solver
-from adcompiler.runtime.solvers.state import State
 from adcompiler_rules.scipy.sparse.entries import constant_copy
 
 _NAMES = "cg cgs bicg bicgstab gmres lgmres gcrotmk minres qmr tfqmr".split()
@@ -70,7 +70,8 @@ def _same_method(name: str, times: Method, preconditioner: Any, options: Any) ->
     def method(b: Array, adjoint: bool) -> Any:
         if preconditioner is None:
             return attempt(b, adjoint, None)
-        state, helper = State([preconditioner]), linalg.aslinearoperator(preconditioner)
+        state = snapshot([preconditioner])
+        helper = linalg.aslinearoperator(preconditioner)
         try:
             if adjoint and name not in _HERMITIAN:
                 with suppress(NotImplementedError):  # Then it may still be better than none.
@@ -87,7 +88,7 @@ def _same_method(name: str, times: Method, preconditioner: Any, options: Any) ->
 def _iterative(solve: Solve, given: SimpleNamespace) -> Any:
     matrix, shift = given.A, getattr(given, "shift", 0.0)
     x, status = solve.run(matrix, lambda: _product(matrix, np.ones(matrix.shape[1])))
-    solve.returns((x := x.copy(), status))  # For a right side of zeros, it may be that very array.
+    solve.result = (x := x.copy()), status  # For a right side of zeros, it may be that very array.
     if status != 0 or not np.isfinite(x).all():
         raise NoDerivativeError(*NOT_CONVERGED)
     residual = partial(call, _defect, matrix, given.b, shift)

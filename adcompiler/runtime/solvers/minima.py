@@ -1,9 +1,7 @@
-"""The minimizers of ``scipy.optimize``. A minimum is a root of the gradient."""
+"""The minimizers of ``scipy.optimize``: local and global, under their new names and their old."""
 
 from __future__ import annotations
 
-import inspect
-from collections.abc import Callable
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
@@ -11,176 +9,160 @@ from typing import Any
 import numpy as np
 from scipy import optimize
 
-from adcompiler.runtime.dynamic.calls import call
-from adcompiler.runtime.dynamic.memory import Array
-from adcompiler.runtime.solvers.implicit import evaluated, flat, implicit
-from adcompiler.runtime.solvers.inverses import Residual, value_and_pullback
+from adcompiler.runtime.solvers import limits
+from adcompiler.runtime.solvers.implicit import evaluated, trust
+from adcompiler.runtime.solvers.optimality import Problem, minimum
 from adcompiler.runtime.solvers.roots import value_of
 from adcompiler.runtime.solvers.solving import NoDerivativeError, Solve, as_tuple, solver
 
 _MATRIX_FREE = {"cg", "newton-cg", "l-bfgs-b", "tnc", "trust-ncg", "trust-krylov"}
-_LOSSES: dict[str, Callable[[Array], Any]] = {
-    "linear": lambda z: z,
-    "soft_l1": lambda z: 2 * (np.sqrt(1 + z) - 1),
-    "huber": lambda z: np.where(z <= 1, z, 2 * np.sqrt(np.maximum(z, 1)) - 1),
-    "cauchy": lambda z: np.log1p(z),
-    "arctan": lambda z: np.arctan(z),
-}
+_UNREPORTED = 1e-3  # The tolerance of a function that does not say whether it has converged.
 
 
-def _minimum(
-    solve: Solve,
-    objective: Residual,
-    x: Any,
-    limits: Any,
-    start: Any,
-    converged: bool,
-    is_dense: bool = True,
-) -> Any:
-    def gradient(x: Array) -> Any:
-        value, pullback = value_and_pullback(objective, x, solve.ledger.target)
-        return pullback(np.ones_like(value) if isinstance(value, np.ndarray) else 1.0)[0]
-
-    def require_inside(x: Any, margin: float = 0.0) -> None:
-        gap = margin * np.abs(x)
-        if np.any(x <= limits[0] + gap) or np.any(x >= limits[1] - gap):
-            raise NoDerivativeError(
-                "a bound is active at the solution",
-                "fix the variables that are at a bound, or replace bounds by a transformation",
-            )
-
-    require_inside(x, 1e-9)
-    # Some methods stop short of a bound that holds them back. A Newton step then crosses it.
-    return implicit(solve, gradient, x, start, converged, 0.0, is_dense, require_inside)
-
-
-def _limits(bounds: Any, is_pairs: bool = False) -> tuple[Any, Any]:
-    if isinstance(bounds, optimize.Bounds):
-        return bounds.lb, bounds.ub
-    if bounds is None:
-        return -np.inf, np.inf
-    if not is_pairs:
-        return np.asarray(bounds[0], float), np.asarray(bounds[1], float)
-    lower = np.array([-np.inf if low is None else low for low, _ in bounds], float)
-    upper = np.array([np.inf if up is None else up for _, up in bounds], float)
-    return lower.ravel(), upper.ravel()
-
-
-def _with_minimum(solve: Solve, result: Any, objective: Residual, x: Any) -> Any:
-    with solve.rehearsal():
-        result.fun = solve.pinned(result.fun, objective(flat(x)))
-    result.x = x
-    solve.constant(*[result.get(name) for name in ("jac", "grad", "optimality", "maxcv")])
+def _with_minimum(solve: Solve, result: Any, problem: Problem, start: Any) -> Any:
+    has_converged = result.get("success", False) or solve.name == "direct"  # It uses up its budget.
+    found = minimum(solve, problem, result.x, start, trust(has_converged))
+    result.fun = solve.pinned_to(result.fun, problem.objective, found.x)
+    result.x = solve.pinned(result.x, found.x)
+    solve.constant(*[result.get(name) for name in ("optimality", "maxcv", "constr_violation")])
+    if found.is_interior:
+        solve.constant(result.get("jac"), result.get("grad"))
     return result
+
+
+def _in_tuple(solve: Solve, result: Any, problem: Problem, start: Any, has_value: Any) -> Any:
+    """The old names give the solution alone, or first in a tuple, and then perhaps the value."""
+    x, *rest = result if isinstance(result, tuple) else (result,)
+    exact = minimum(solve, problem, x, start, _UNREPORTED).x
+    if has_value:
+        rest[0] = solve.pinned_to(rest[0], problem.objective, exact)
+    x = solve.pinned(x, exact)
+    return (x, *rest) if isinstance(result, tuple) else x
+
+
+def _local_problem(solve: Solve, function: Any, options: dict[str, Any]) -> Problem:
+    """From the keywords of ``minimize``."""
+    bounds, constraints = options.get("bounds"), limits.constraints_of(options.get("constraints"))
+    method = str(options.get("method") or ("bfgs" if bounds is None else "l-bfgs-b")).lower()
+    function, args = value_of(function, options.get("jac") is True), options.get("args", ())
+    objective = partial(evaluated, function, as_tuple(args), like=None)
+    is_dense = method not in _MATRIX_FREE
+    return Problem(objective, limits.bounds_of_pairs(solve, bounds), constraints, is_dense=is_dense)
+
+
+def _run_from(solve: Solve, callback: Any, problem: Problem, start: Any) -> Any:
+    return solve.run(callback, lambda: problem.objective(np.array(start, float, ndmin=1).ravel()))
 
 
 @solver(optimize.minimize)
 def _minimize(solve: Solve, given: SimpleNamespace) -> Any:
-    function, args = value_of(given.fun, given.jac is True), as_tuple(given.args)
-    start = np.array(given.x0, float, ndmin=1)
-    result = solve.run(given.fun, lambda: function(start.copy(), *args))
-    if given.constraints:
-        remedy = "eliminate them, add a penalty, or give the optimality conditions to root"
-        raise NoDerivativeError("constraints are not supported", remedy)
-    objective = partial(evaluated, function, args, like=start)
-    method = str(given.method or ("bfgs" if given.bounds is None else "l-bfgs-b")).lower()
-    options = start, result.get("success", False), method not in _MATRIX_FREE
-    x = _minimum(solve, objective, result.x, _limits(given.bounds, is_pairs=True), *options)
-    return _with_minimum(solve, result, objective, x)
+    problem = _local_problem(solve, given.fun, vars(given))
+    return _with_minimum(solve, _run_from(solve, given.fun, problem, given.x0), problem, given.x0)
+
+
+@solver(optimize.fmin, optimize.fmin_powell, optimize.fmin_bfgs, optimize.fmin_cg)
+@solver(optimize.fmin_ncg)
+def _fmin(solve: Solve, given: SimpleNamespace) -> Any:
+    callback = given.func if hasattr(given, "func") else given.f
+    problem = _local_problem(solve, callback, {"args": given.args})
+    problem.is_dense = solve.name not in ("fmin_cg", "fmin_ncg")
+    result = _run_from(solve, callback, problem, given.x0)
+    return _in_tuple(solve, result, problem, given.x0, given.full_output)
+
+
+@solver(optimize.fmin_l_bfgs_b, optimize.fmin_tnc)
+def _fmin_in_a_box(solve: Solve, given: SimpleNamespace) -> Any:
+    has_slopes = given.fprime is None and not given.approx_grad
+    options = {"args": given.args, "bounds": given.bounds, "jac": has_slopes, "method": "tnc"}
+    problem = _local_problem(solve, given.func, options)
+    result = _run_from(solve, given.func, problem, given.x0)
+    return _in_tuple(solve, result, problem, given.x0, solve.name != "fmin_tnc")
+
+
+@solver(optimize.fmin_slsqp)
+def _fmin_slsqp(solve: Solve, given: SimpleNamespace) -> Any:
+    problem = _local_problem(solve, given.func, {"args": given.args, "bounds": given.bounds})
+    groups = ((*given.eqcons, given.f_eqcons), 0.0), ((*given.ieqcons, given.f_ieqcons), np.inf)
+    problem.constraints = [
+        limits.of_callback(function, given.args, 0.0, upper)
+        for functions, upper in groups
+        for function in functions
+        if function is not None
+    ]
+    result = _run_from(solve, given.func, problem, given.x0)
+    return _in_tuple(solve, result, problem, given.x0, given.full_output)
+
+
+@solver(optimize.fmin_cobyla)
+def _fmin_cobyla(solve: Solve, given: SimpleNamespace) -> Any:
+    problem = _local_problem(solve, given.func, {"args": given.args})
+    args = given.args if given.consargs is None else given.consargs
+    functions = [given.cons] if callable(given.cons) else given.cons
+    problem.constraints = [limits.of_callback(each, args, 0.0, np.inf) for each in functions]
+    result = _run_from(solve, given.func, problem, given.x0)
+    return _in_tuple(solve, result, problem, given.x0, False)
+
+
+# Of one variable
+
+
+def _scalar_problem(function: Any, args: Any, bounds: Any, bracket: Any) -> tuple[Problem, Any]:
+    """With a point that gives the scale."""
+    objective = partial(evaluated, function, as_tuple(args), like=np.float64(0))
+    start = np.mean(next(x for x in (bounds, bracket, 1.0) if x is not None))
+    return Problem(objective, limits.bounds_of_ends(bounds)), start
 
 
 @solver(optimize.minimize_scalar)
 def _minimize_scalar(solve: Solve, given: SimpleNamespace) -> Any:
-    args, limits = as_tuple(given.args), _limits(given.bounds)
-    start = np.mean(next(x for x in (given.bounds, given.bracket, 1.0) if x is not None))
-    result = solve.run(given.fun, lambda: given.fun(start, *args))
-    objective = partial(evaluated, given.fun, args, like=result.x)
-    x = _minimum(solve, objective, result.x, limits, start, result.success)
-    return _with_minimum(solve, result, objective, x)
+    problem, start = _scalar_problem(given.fun, given.args, given.bounds, given.bracket)
+    return _with_minimum(solve, _run_from(solve, given.fun, problem, start), problem, start)
 
 
-# Least squares
+@solver(optimize.brent, optimize.golden, optimize.fminbound)
+def _scalar_fmin(solve: Solve, given: SimpleNamespace) -> Any:
+    bounds = (given.x1, given.x2) if solve.name == "fminbound" else None
+    problem, start = _scalar_problem(given.func, given.args, bounds, getattr(given, "brack", None))
+    result = _run_from(solve, given.func, problem, start)
+    return _in_tuple(solve, result, problem, start, given.full_output)
 
 
-def _cost(residuals: Array, loss: Any, scale: Any) -> Any:
-    return 0.5 * scale**2 * np.sum(loss((residuals / scale) ** 2))
+# Global searches. Which basin wins does not change nearby, so the result is a local minimum.
 
 
-def _objective(residuals: Residual, loss: Any = "linear", scale: Any = 1.0) -> Residual:
-    rho = _LOSSES[loss] if isinstance(loss, str) else lambda z: loss(z)[0]
-    return lambda x: call(_cost, residuals(x), rho, scale)
+@solver(optimize.basinhopping)
+def _basinhopping(solve: Solve, given: SimpleNamespace) -> Any:
+    problem = _local_problem(solve, given.func, given.minimizer_kwargs or {})
+    return _with_minimum(solve, _run_from(solve, given.func, problem, given.x0), problem, given.x0)
 
 
-def _at(solve: Solve, function: Residual, x: Any, value: Any) -> Any:
-    with solve.rehearsal():
-        return solve.pinned(value, function(x))
+def _as_column(function: Any, x: Any, *args: Any) -> Any:
+    return function(x[:, None], *args)
 
 
-@solver(optimize.least_squares, spreads_args=True)
-def _least_squares(solve: Solve, given: SimpleNamespace) -> Any:
-    start, args = np.array(given.x0, float, ndmin=1), given.args or ()
-    function = partial(given.fun, **given.kwargs) if given.kwargs else given.fun
-    result = solve.run(given.fun, lambda: function(start.copy(), *args))
-
-    def residuals(x: Array) -> Any:
-        return flat(evaluated(function, args, x, start))
-
-    objective = _objective(residuals, given.loss, given.f_scale)
-    options = start, result.success, isinstance(result.jac, np.ndarray)
-    x = _minimum(solve, objective, result.x, _limits(given.bounds), *options)
-    fun = _at(solve, residuals, x, result.fun)
-    cost = _objective(lambda _: fun, given.loss, given.f_scale)(x)
-    result.update(x=x, fun=fun, cost=solve.pinned(result.cost, cost))
-    solve.constant(result.grad, result.optimality)
-    return result
+@solver(optimize.differential_evolution, optimize.dual_annealing, spreads_args=True)
+@solver(optimize.shgo, optimize.direct, spreads_args=True)
+def _search_in_a_box(solve: Solve, given: SimpleNamespace) -> Any:
+    options, function = vars(given), given.func
+    if options.get("vectorized") and options["workers"] == 1:
+        function = partial(_as_column, function)
+    local = {**(options.get("options") or {}), **(options.get("minimizer_kwargs") or {})}
+    problem = _local_problem(solve, function, {**local, **options, "args": given.args or ()})
+    problem.constraints = [*problem.constraints] or limits.constraints_of(local.get("constraints"))
+    if options.get("integrality") is not None:
+        problem.integers = np.asarray(given.integrality, bool)
+    result = solve.run(given.func, lambda: problem.objective(np.array(solve.result.x, float)))
+    return _with_minimum(solve, result, problem, 0.0)
 
 
-@solver(optimize.leastsq)
-def _leastsq(solve: Solve, given: SimpleNamespace) -> Any:
-    start, args = np.array(given.x0, float).ravel(), as_tuple(given.args)
-    result = solve.run(given.func, lambda: given.func(start.copy(), *args))
-
-    def residuals(x: Array) -> Any:
-        return flat(evaluated(given.func, args, x, start))
-
-    converged = result[-1] in (1, 2, 3, 4)
-    x = _minimum(solve, _objective(residuals), result[0], _limits(None), start, converged)
-    if given.full_output:
-        result[2]["fvec"] = _at(solve, residuals, x, result[2]["fvec"])
-    return x, *result[1:]
-
-
-def _misfit(model: Any, x: Array, xdata: Any, ydata: Array, sigma: Any) -> Any:
-    errors = model(xdata, *x) - ydata
-    if sigma is None:
-        return errors
-    if sigma.ndim == 2 and sigma.size > 1:
-        return np.linalg.solve(np.linalg.cholesky(sigma), errors)
-    return errors / sigma.ravel()
-
-
-@solver(optimize.curve_fit)
-def _curve_fit(solve: Solve, given: SimpleNamespace) -> Any:
-    xdata, limits = given.xdata, _limits(given.bounds)
-    if isinstance(xdata, (list, tuple, np.ndarray)):
-        xdata = call(np.asarray, xdata, np.float64)
-    ydata = call(np.asarray, given.ydata, np.float64)
-    sigma = None if given.sigma is None else call(np.asarray, given.sigma, np.float64)
-
+@solver(optimize.brute)
+def _brute(solve: Solve, given: SimpleNamespace) -> Any:
     def sample() -> Any:
-        count = len(inspect.getfullargspec(given.f).args) - 1 - inspect.ismethod(given.f)
-        start = np.ones(count) if given.p0 is None else np.ravel(given.p0)
-        return given.f(xdata, *np.clip(start, *limits))
+        x = solve.result[0] if given.full_output else solve.result
+        return problem.objective(np.array(x, float, ndmin=1))
 
-    result = solve.run(given.f, sample)
-    if np.isnan(ydata).any() or (isinstance(xdata, np.ndarray) and np.isnan(xdata).any()):
-        raise NoDerivativeError("its data hold a NaN", "remove those points before the fit")
-
-    def residuals(x: Array) -> Any:
-        return flat(call(_misfit, given.f, x, xdata, ydata, sigma))
-
-    loss, scale = given.kwargs.get("loss", "linear"), given.kwargs.get("f_scale", 1.0)
-    x = _minimum(solve, _objective(residuals, loss, scale), result[0], limits, result[0], True)
-    if given.full_output:
-        result[2]["fvec"] = _at(solve, residuals, x, result[2]["fvec"])
-    return x, *result[1:]
+    problem = _local_problem(solve, given.func, {"args": given.args or ()})
+    result = solve.run(given.func, sample)
+    if not callable(given.finish):
+        raise NoDerivativeError("it gives a point of its grid", "let it finish with a minimizer")
+    return _in_tuple(solve, result, problem, 0.0, given.full_output)

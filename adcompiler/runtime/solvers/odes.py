@@ -12,8 +12,12 @@ from scipy import integrate
 
 from adcompiler.runtime import dynamic
 from adcompiler.runtime.dynamic.calls import at_run_time, call
+from adcompiler.runtime.dynamic.ledger import current
 from adcompiler.runtime.dynamic.memory import Array
-from adcompiler.runtime.solvers.implicit import flat
+from adcompiler.runtime.dynamic.refusals import refuse
+from adcompiler.runtime.solvers.chosen_times import at_chosen_times
+from adcompiler.runtime.solvers.implicit import flat, implicit, trust
+from adcompiler.runtime.solvers.inverses import Residual
 from adcompiler.runtime.solvers.solving import (
     FROM_SOLUTION,
     STOP,
@@ -49,6 +53,15 @@ def _start(y0: Any) -> Any:
     return call(np.array, y0, np.complex128) if np.iscomplexobj(y0) else flat(y0)
 
 
+def _states_at(path: Trajectory, times: Array) -> Any:
+    """Derivatives in the times are those of a polynomial, whose last is only roughly right."""
+    ledger, degree = current(), path.pieces.shape[1] - 1
+    if ledger is not None and sum(x.is_active_here(times) for x in ledger.outwards()) >= degree:
+        cause = f"this solution has only {degree - 1} derivatives in its output times"
+        refuse(cause, "get the higher ones from the right-hand side")
+    return path.at(times)
+
+
 class FollowedSolution(integrate.OdeSolution):
     """The solver's dense output, with the derivatives of a trajectory."""
 
@@ -58,11 +71,39 @@ class FollowedSolution(integrate.OdeSolution):
         states = super().__call__(t)
         if not dynamic.is_running():
             return states
-        return pinned(states, call(np.transpose, self.trajectory.at(flat(t))))
+        return pinned(states, call(np.transpose, _states_at(self.trajectory, flat(t))))
 
 
 dynamic.allow_nesting(FollowedSolution.__call__)
 at_run_time(FollowedSolution.__call__, reason=FROM_SOLUTION)
+
+
+def _terminal_event(result: Any, first: float) -> int | None:
+    """The index of the event that ended the run, which is the last to have happened."""
+    if result.status != 1:
+        return None
+    return int(np.argmax([np.abs(times - first).max(initial=-1) for times in result.t_events]))
+
+
+def _event_values(event: Any, args: Any, path: Trajectory, times: Array) -> Any:
+    return call(_at_each, event, args, times, _states_at(path, times))
+
+
+def _at_each(event: Any, args: Any, times: Array, states: Array) -> Array:
+    values = np.zeros(len(times))
+    for k in range(len(times)):
+        values[k : k + 1] = event(float(times[k]), states[k].copy(), *args)
+    return values
+
+
+def _follow_event(solve: Solve, result: Any, k: int, values: Residual, path: Trajectory) -> None:
+    """Its times are roots of its function along the trajectory."""
+    try:
+        times = implicit(solve, values, result.t_events[k], path.mesh, trust(True), is_dense=False)
+    except NoDerivativeError:
+        cause = f"the function of event {k} grazes zero, or jumps across it"
+        raise NoDerivativeError(cause, "give a smooth function that crosses zero") from None
+    result.t_events[k], result.y_events[k] = times, solve.pinned(result.y_events[k], path.at(times))
 
 
 @solver(integrate.solve_ivp, spreads_args=True)
@@ -70,18 +111,15 @@ def _solve_ivp(solve: Solve, given: SimpleNamespace) -> Any:
     args, options = given.args or (), given.options
     rate = partial(_one_column if given.vectorized else _time_first, given.fun, args)
     result = solve.run(given.fun, lambda: rate(float(given.t_span[0]), np.array(given.y0) * 1.0))
-    if result.t_events:
-        remedy = "integrate without them, and find the time with brentq on the dense output"
-        raise NoDerivativeError("events are not supported", remedy)
     if not result.success or not np.isfinite(result.y).all():
         raise _failed(result.message)
     first, last = (call(float, call(operator.getitem, given.t_span, k)) for k in range(2))
-    times = np.array(result.t, float)
+    times, stop = np.array(result.t, float), _terminal_event(result, first)
     problem = Problem(
         rate,
         _start(given.y0),
         first,
-        last,
+        last if stop is None else result.t_events[stop][-1],
         is_stiff=bool(result.njev or result.nlu),
         rtol=options.get("rtol", 1e-3),
         atol=options.get("atol", 1e-6),
@@ -90,14 +128,25 @@ def _solve_ivp(solve: Solve, given: SimpleNamespace) -> Any:
         times=times,
         states=np.transpose(result.y),
     )
-    path = trajectory(solve, problem)
-    if given.t_eval is not None:
-        times = solve.pinned(times, flat(given.t_eval))
-    elif solve.varies(first, last):
-        call(operator.setitem, times, 0, first)
-        call(operator.setitem, times, -1, last)
+    path, sensitivities_at = trajectory(solve, problem)
+    for k, event in enumerate([given.events] if callable(given.events) else given.events or ()):
+        if len(result.t_events[k]):
+            _follow_event(solve, result, k, partial(_event_values, event, args, path), path)
+    if given.t_eval is not None:  # A terminal event may have left some out.
+        times = solve.pinned(times, flat(given.t_eval)[: len(times)]) if len(times) else times
+        states = _states_at(path, times) if len(times) else None
+    else:
+        last = last if stop is None else call(operator.getitem, result.t_events[stop], -1)
+        if solve.varies(first, last):
+            call(operator.setitem, times, 0, first)
+            call(operator.setitem, times, -1, last)
+        if len(times) > 2 and solve.varies(problem.start, first, rate):
+            chosen = sensitivities_at(result.t), problem.longest_step
+            times, states = at_chosen_times(solve.ledger, path, times, *chosen)
+        else:
+            states = path.at(times)
     if len(times):
-        result.t, result.y = times, solve.pinned(result.y, call(np.transpose, path.at(times)))
+        result.t, result.y = times, solve.pinned(result.y, call(np.transpose, states))
         solve.constant(times)
     if result.sol is not None:
         result.sol.__class__, result.sol.trajectory = FollowedSolution, path
@@ -113,7 +162,7 @@ def _odeint(solve: Solve, given: SimpleNamespace) -> Any:
         return rate(float(given.t[0]), np.array(given.y0, float, ndmin=1))
 
     states, report = solve.run(given.func, sample, full_output=True)
-    solve.returns((states, report) if given.full_output else states)
+    solve.result = (states, report) if given.full_output else states
     if report["message"] not in _SUCCESS or not np.isfinite(states).all():
         raise _failed(report["message"])
     times = flat(given.t)
@@ -132,5 +181,5 @@ def _odeint(solve: Solve, given: SimpleNamespace) -> Any:
         times=times,
         states=states,
     )
-    states = solve.pinned(states, trajectory(solve, problem).at(times))
+    states = solve.pinned(states, _states_at(trajectory(solve, problem)[0], times))
     return (states, report) if given.full_output else states

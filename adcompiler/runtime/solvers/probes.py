@@ -21,6 +21,7 @@ from adcompiler.runtime.dynamic.memory import Array
 from adcompiler.runtime.dynamic.programs import Program
 from adcompiler.runtime.solvers.inverses import signs
 from adcompiler.runtime.solvers.solving import Solve
+from adcompiler.runtime.solvers.values import with_tangents
 
 Repeated = Callable[[float, Array], Array]
 
@@ -61,10 +62,7 @@ class Probe:
         return self._ledgers[-1] if self._ledgers else None
 
     def _parts(self, array: Array) -> list[Array]:
-        parts = [array]
-        for ledger in reversed(self._ledgers):
-            parts += [ledger.shadow_of(part) for part in parts]
-        return parts
+        return with_tangents(array, self._ledgers[::-1])
 
     def variable(self, jet: Array) -> Array:
         """A new array that has this jet."""

@@ -11,7 +11,7 @@ from scipy import optimize
 
 from adcompiler.runtime.dynamic.calls import call
 from adcompiler.runtime.dynamic.memory import Array
-from adcompiler.runtime.solvers.implicit import NOT_CONVERGED, evaluated, flat, implicit
+from adcompiler.runtime.solvers.implicit import NOT_CONVERGED, evaluated, flat, implicit, trust
 from adcompiler.runtime.solvers.inverses import Residual
 from adcompiler.runtime.solvers.solving import NoDerivativeError, Solve, as_tuple, solver
 
@@ -37,9 +37,8 @@ def _bracketing(solve: Solve, given: SimpleNamespace) -> Any:
     args = as_tuple(given.args)
     result = solve.run(given.f, lambda: given.f(given.a, *args))
     root = result[0] if given.full_output else result
-    converged = result[1].converged if given.full_output else given.disp
     residual = _residual(given.f, args, root)
-    root = implicit(solve, residual, root, root, converged, max(given.xtol, given.rtol))
+    root = implicit(solve, residual, root, root, max(given.xtol, given.rtol))
     return (root, _with_root(result[1], root)) if given.full_output else root
 
 
@@ -48,10 +47,10 @@ def _newton(solve: Solve, given: SimpleNamespace) -> Any:
     start, args = np.array(given.x0)[()] * 1.0, given.args
     result = solve.run(given.func, lambda: given.func(start.copy(), *args))
     root = result[0] if given.full_output else result
-    is_scalar, tolerance = start.size == 1, max(given.tol, given.rtol)
-    converged = is_scalar and given.disp
+    is_scalar = start.size == 1
+    tolerance = max(given.tol, given.rtol, trust(is_scalar and given.disp))
     residual = _residual(given.func, args, root)
-    root = implicit(solve, residual, root, start.real, converged, tolerance, is_dense=is_scalar)
+    root = implicit(solve, residual, root, start.real, tolerance, is_dense=is_scalar)
     if not given.full_output:
         return root
     return (root, _with_root(result[1], root)) if is_scalar else result._replace(root=root)
@@ -65,7 +64,10 @@ def _root_scalar(solve: Solve, given: SimpleNamespace) -> Any:
     if isinstance(result.iterations, float):  # The callback gave a NaN.
         raise NoDerivativeError(*NOT_CONVERGED)
     residual = _residual(function, args, result.root)
-    return _with_root(result, implicit(solve, residual, result.root, start, result.converged))
+    tolerance = trust(result.converged)
+    if result.method not in ("newton", "secant", "halley"):  # A bracket holds the root.
+        tolerance = max(given.xtol or 0.0, given.rtol or 0.0, 1e-11)
+    return _with_root(result, implicit(solve, residual, result.root, start, tolerance))
 
 
 @solver(optimize.fsolve)
@@ -73,7 +75,7 @@ def _fsolve(solve: Solve, given: SimpleNamespace) -> Any:
     start, args = np.array(given.x0, float).ravel(), as_tuple(given.args)
     result = solve.run(given.func, lambda: given.func(start.copy(), *args))
     root = result[0] if given.full_output else result
-    root = implicit(solve, _residual(given.func, args, root), root, start, False, given.xtol)
+    root = implicit(solve, _residual(given.func, args, root), root, start, given.xtol)
     if not given.full_output:
         return root
     solve.constant(result[1]["fvec"])
@@ -88,11 +90,22 @@ def _root(solve: Solve, given: SimpleNamespace) -> Any:
     start = (start.ravel() if is_minpack else start) * 1.0
     result = solve.run(given.fun, lambda: function(start.copy(), *args))
     # Levenberg-Marquardt also reports success at a minimum that is not a root.
-    converged = result.success and method != "lm"
-    residual, tolerance = _residual(function, args, np.asarray(start)), given.tol or 0.0
-    result.x = implicit(solve, residual, result.x, start.real, converged, tolerance, is_minpack)
+    tolerance = max(trust(result.success and method != "lm"), given.tol or 0.0)
+    residual = _residual(function, args, np.asarray(start))
+    result.x = implicit(solve, residual, result.x, start.real, tolerance, is_minpack)
     solve.constant(result.fun)
     return result
+
+
+@solver(optimize.broyden1, optimize.broyden2, optimize.anderson, optimize.newton_krylov)
+@solver(optimize.linearmixing, optimize.diagbroyden, optimize.excitingmixing)
+def _quasi_newton(solve: Solve, given: SimpleNamespace) -> Any:
+    start = np.array(given.xin) * 1.0
+    result = solve.run(given.F, lambda: given.F(start.copy()))
+    root = result[0] if isinstance(result, tuple) else result
+    residual, tolerance = _residual(given.F, (), np.asarray(start)), trust(given.iter is None)
+    root = implicit(solve, residual, root, start.real, tolerance, is_dense=False)
+    return (root, *result[1:]) if isinstance(result, tuple) else root
 
 
 @solver(optimize.fixed_point, spreads_args=True)
@@ -104,4 +117,4 @@ def _fixed_point(solve: Solve, given: SimpleNamespace) -> Any:
     def residual(x: Array) -> Any:
         return call(operator.sub, x, image(x))
 
-    return implicit(solve, residual, point, start.real, converged=True, is_dense=False)
+    return implicit(solve, residual, point, start.real, trust(True), is_dense=False)

@@ -9,16 +9,18 @@ from __future__ import annotations
 
 import inspect
 import operator
+import os
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache, partial
-from types import CodeType, FunctionType, SimpleNamespace
+from types import CodeType, FunctionType, MethodType, SimpleNamespace
 from typing import Any, TypeVar
 
 import numpy as np
 
 from adcompiler.errors import CompileError
-from adcompiler.runtime.dynamic import regions
+from adcompiler.runtime.dynamic import holders, regions
 from adcompiler.runtime.dynamic.calls import (
     Args,
     Keywords,
@@ -27,19 +29,22 @@ from adcompiler.runtime.dynamic.calls import (
     call_dynamically,
     intercepts,
 )
+from adcompiler.runtime.dynamic.footprint import Footprint
 from adcompiler.runtime.dynamic.ledger import Ledger, current, running
 from adcompiler.runtime.dynamic.memory import Array
+from adcompiler.runtime.dynamic.muting import muted
 from adcompiler.runtime.dynamic.reach import reaches_active
 from adcompiler.runtime.dynamic.refusals import located
 from adcompiler.runtime.dynamic.regions import DECLINED
-from adcompiler.runtime.solvers.muting import muted
-from adcompiler.runtime.solvers.state import State, replace_floats, replaced
+from adcompiler.runtime.dynamic.state import State, footprint_among_threads, is_floats, plain
 from adcompiler.runtime.solvers.values import pinned, withheld
-from adcompiler.runtime.structures import float_leaves, is_float_leaf
+from adcompiler.runtime.structures import float_leaves
+from adcompiler.specialize.guards import class_attribute
 from adcompiler_rules.registry import lookup
 
 # It takes the solve and the solver's arguments by name, and gives the result with derivatives.
 Rule = Callable[["Solve", SimpleNamespace], Any]
+Call = tuple[FunctionType, Args, Keywords]
 R = TypeVar("R", bound=Rule)
 
 SOLVERS: dict[Any, Rule] = {}
@@ -47,6 +52,10 @@ _SPREADING: set[Any] = set()
 STOP = "or apply ad.stop_gradient to the result"
 FROM_SOLUTION = "a solver is differentiated at run time, from its solution"
 _signature = cache(inspect.signature)
+_turns = [threading.RLock()]  # For solves whose callbacks store, and may be the same callback.
+_PATIENCE = 60.0  # In seconds. The solve that has the turn may be waiting for this thread.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: _turns.append(threading.RLock()))
 
 
 class NoDerivativeError(Exception):
@@ -77,67 +86,99 @@ def _intercept(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> A
     except TypeError:
         return function(*args, **kwargs)  # It raises, in its own words.
     extra = given.arguments.get("args", ())
-    if function in _SPREADING and type(extra) is not tuple and np.iterable(extra):
+    if function in _SPREADING and type(extra) is not tuple and _is_iterable(extra):
         given.arguments["args"] = call(tuple, extra)  # The items of an array are new numbers.
         args, kwargs = given.args, given.kwargs
     given.apply_defaults()
-    solve = Solve(ledger, function, args, kwargs)
+    return differentiated(ledger, (function, args, kwargs), SOLVERS[function], given.arguments)
+
+
+def differentiated(ledger: Ledger, call: Call, rule: Rule, given: Keywords) -> Any:
+    footprint = footprint_among_threads([*call[1], *call[2].values()])
+    with _in_turn(footprint is not None and footprint.stores):
+        return Solve(ledger, call, footprint).differentiated(rule, SimpleNamespace(**given))
+
+
+@contextmanager
+def _in_turn(is_needed: bool) -> Iterator[None]:
+    """Undoing a rehearsal would also undo what the callback has just done in another thread."""
+    lock = _turns[-1]
+    is_held = is_needed and lock.acquire(timeout=_PATIENCE)
     try:
-        return solve.differentiated(SimpleNamespace(**given.arguments))
-    except CompileError as error:
-        ledger.run_state.refusal = ledger.run_state.refusal or error
-        raise
+        yield
+    finally:
+        if is_held:
+            lock.release()
 
 
 class Solve:
-    def __init__(
-        self, ledger: Ledger, function: FunctionType, args: Args, kwargs: Keywords
-    ) -> None:
-        self.ledger, self.name = ledger, function.__name__
+    count = 0  # How many have begun.
+
+    def __init__(self, ledger: Ledger, call: Call, footprint: Footprint | None) -> None:
+        Solve.count += 1
+        self._function, self._args, self._kwargs = call
+        self.ledger, self.name, self._footprint = ledger, self._function.__name__, footprint
         self.order = len(ledger.levels)  # No derivative of a higher order can be asked for.
-        self._function, self._args, self._kwargs = function, args, kwargs
-        self._roots = [*args, *kwargs.values()]
-        self.before = State(self._roots)
-        floats = [x for x in self.before.objects.values() if is_float_leaf(_plain(x))]
-        self.active = [_plain(x) for x in floats if ledger.is_active(x)]
+        self._roots = [*self._args, *self._kwargs.values()]
+        self.before = State(self._roots, footprint)
+        floats = map(plain, filter(is_floats, self.before.objects.values()))
+        self.active = [*filter(ledger.is_active, floats)]
+        self._has_started = False
         self._after: State | None = None
         self._code: CodeType | None = None
-        self._result: Any = DECLINED
+        self.result: Any = DECLINED  # What the user's call gives, once it has run.
         self._constants: list[Any] = []
         self._written: dict[int, tuple[Array, Array]] = {}  # Arrays, with masks.
         self._idle = [x for x, _ in self.before.arrays if not ledger.is_active(x)]
 
-    def differentiated(self, given: SimpleNamespace) -> Any:
+    def differentiated(self, rule: Rule, given: SimpleNamespace) -> Any:
         cause = f"a float that {self.name} gives besides the solution has no derivative"
         remedy = "compute it from the solution yourself, or apply ad.stop_gradient to it"
         has_failed = False
         try:
-            result = SOLVERS[self._function](self, given)
+            result = self._by_rule(rule, given)
         except NoDerivativeError as failure:
             cause, remedy = (
                 f"{self.name} has no derivative here: {failure.args[0]}",
                 failure.args[1],
             )
-            result, self._constants, has_failed = self._result, [], True
+            result, self._constants, has_failed = self.result, [], True
+        except CompileError as error:
+            self.ledger.run_state.refusal = self.ledger.run_state.refusal or error
+            raise
         finally:
             self._leave_state()
         return self._withhold(result, cause, remedy, has_failed)
 
+    def _by_rule(self, rule: Rule, given: SimpleNamespace) -> Any:
+        """The only exceptions that the user sees are those of the real call."""
+        try:
+            return rule(self, given)
+        except (NoDerivativeError, CompileError):
+            raise
+        except Exception as error:
+            if self._has_started and self.result is DECLINED:
+                raise
+            cause = f"differentiating its solution raised {error!r}"
+        if not self._has_started:
+            self.run(None)
+        raise NoDerivativeError(cause, f"give it plain arrays and a smooth callback, {STOP}")
+
     def run(self, callback: Any, sample: Callable[[], Any] | None = None, **changes: Any) -> Any:
         """The real call, on constants. ``sample`` evaluates the callback somewhere."""
-        self._code = _code_of(callback)
+        self._code, self._has_started = _code_of(callback), True
         bound = _signature(self._function).bind(*self._args, **self._kwargs) if changes else None
         if bound is not None:
             bound.arguments.update(changes)
         args, kwargs = (bound.args, bound.kwargs) if bound else (self._args, self._kwargs)
         try:
             with running(None):
-                self._result = self._function(*args, **kwargs)
+                self.result = self._function(*args, **kwargs)
         finally:
             if self.before.has_changed():
                 self._note_writes()
-                holders = self.before.changed_holders()
-                self._after = State([*self._roots, *self._new_parts(holders)])
+                roots = [*self._roots, *self.before.new_parts()]
+                self._after = State(roots, self._footprint and Footprint(roots))
         if (stream := self.before.advanced_stream()) is not None:
             raise NoDerivativeError(
                 f"its callback advances a {type(stream).__name__}, so it cannot be evaluated again",
@@ -145,11 +186,7 @@ class Solve:
             )
         if self._after is not None:
             self._require_repeatable(sample)
-        return self._result
-
-    def returns(self, result: Any) -> None:
-        """What the user's call gives, if ``run`` was asked for more than that."""
-        self._result = result
+        return self.result
 
     def constant(self, *values: Any) -> None:
         """These parts of the result do not vary for an exact solver, as a residual does not."""
@@ -159,6 +196,11 @@ class Solve:
         """A part of the result with the derivatives of ``source``, which may prove to be none."""
         self._constants.append(part := pinned(value, source))
         return part
+
+    def pinned_to(self, value: Any, function: Callable[[Array], Any], x: Array) -> Any:
+        """The same, for what a callback gives at the solution."""
+        with self.rehearsal():
+            return self.pinned(value, function(x))
 
     def varies(self, *values: Any) -> bool:
         return reaches_active(self.ledger, values)
@@ -170,7 +212,9 @@ class Solve:
         try:
             with muted():
                 yield
-        except (ArithmeticError, ValueError, RuntimeError) as error:
+        except (NoDerivativeError, CompileError):
+            raise
+        except Exception as error:
             raise NoDerivativeError(
                 f"its callback raised {error!r} when it was evaluated again",
                 "define the callback at the solution and near it",
@@ -207,14 +251,6 @@ class Solve:
             mask = np.asarray(array != earlier)
             self._written[id(array)] = array, mask | self._written.get(id(array), (0, False))[1]
 
-    def _new_parts(self, holders: list[Any]) -> list[Any]:
-        """Not every part of a changed namespace can be reached from the callback."""
-        parts = []
-        for holder in holders:
-            known = set(map(id, self.before.holders[id(holder)][1][1]))
-            parts += [x for x in State.parts(holder) if id(x) not in known]
-        return parts
-
     def _require_repeatable(self, sample: Callable[[], Any] | None) -> None:
         samples = []
         for _ in range(2):  # From the state after the solve, and then from the one before.
@@ -240,11 +276,11 @@ class Solve:
             self._after.restore()
             self._mark(self._after, self.before.changed_holders(), refusal)
         for array, mask in self._written.values():
-            if is_float_leaf(array := _plain(array)):
+            if is_floats(array):
                 call(operator.setitem, array, mask, *withheld(self.ledger, [array[mask]], refusal))
 
     def _withhold(self, result: Any, cause: str, remedy: str, has_failed: bool) -> Any:
-        if is_float_leaf(result) and not has_failed:
+        if is_floats(result) and not has_failed:
             return result
         refusal, box = located(cause, remedy), [result]
         self._mark(State([box]), [], refusal)
@@ -255,19 +291,22 @@ class Solve:
     def _mark(self, state: State, changed: list[Any], refusal: CompileError) -> None:
         """Withhold the floats in ``state`` that are new and have no derivative."""
         ledger, old = self.ledger, self.before
-        owners = {id(ledger.owner(x)) for x in old.objects.values() if isinstance(x, np.ndarray)}
+        arrays = [plain(x) for x in old.objects.values() if issubclass(type(x), np.ndarray)]
+        owners = {id(ledger.owner(x)) for x in arrays}
         known = {*old.objects, *map(id, self._constants)}
-        known.update(id(part) for holder in changed for part in old.holders[id(holder)][1][1])
+        known.update(id(part) for holder in changed for part in old.holders[id(holder)][1].values)
+        floats = [plain(x) for key, x in state.objects.items() if key not in known and is_floats(x)]
         floats = [
             x
-            for key, x in state.objects.items()
-            if key not in known and is_float_leaf(x) and not ledger.is_active(x)
-            if not (isinstance(x, np.ndarray) and id(ledger.owner(x)) in owners)
+            for x in floats
+            if not (
+                ledger.is_active(x) or (type(x) is np.ndarray and id(ledger.owner(x)) in owners)
+            )
         ]
         twins = dict(zip(map(id, floats), withheld(ledger, floats, refusal), strict=True))
         new = [holder for key, (holder, _) in state.holders.items() if key not in old.holders]
         for holder in [*changed, *new] if twins else ():
-            replace_floats(holder, lambda x: twins.get(id(x), x))
+            holders.replace_floats(holder, lambda x: twins.get(id(x), x))
 
     @contextmanager
     def moved(self, steps: dict[int, Any], keep: Callable[[Any, Any], Any]) -> Iterator[Any]:
@@ -278,38 +317,40 @@ class Solve:
         """
         numbers = [x for x in self.active if not isinstance(x, np.ndarray)]
         twins = {id(x): keep(x, type(x)(x + steps[id(x)])) for x in numbers}
-        arrays = [(x, x + steps[id(x)]) for x in self.active if isinstance(x, np.ndarray)]
+        arrays = [x for x in self.active if isinstance(x, np.ndarray) and x.flags.writeable]
 
         def move(number: Any) -> Any:
             return twins.get(id(number), number)
 
-        try:
+        with _in_turn(self._footprint is not None), ExitStack() as undo:
             for holder, _ in self.before.holders.values():
-                replace_floats(holder, move)
-            for array, values in arrays:
-                if array.flags.writeable:
-                    np.copyto(array, values)
+                undo.enter_context(holders.floats_replaced(holder, move))
+            for array, earlier in [(x, x.copy()) for x in arrays]:
+                undo.callback(np.copyto, array, earlier)
+                np.copyto(array, earlier + steps[id(array)])
+            undo.callback(self.before.restore)
             with muted():
-                yield partial(replaced, replace=move)
-        finally:
-            self.before.restore()
+                yield partial(holders.replaced, replace=move)
 
 
 def _apply(function: Any, *args: Any) -> Any:
     return function(*args)
 
 
-def _plain(value: Any) -> Any:
-    return np.asarray(value) if issubclass(type(value), np.ndarray) else value
+def _is_iterable(value: Any) -> bool:
+    if issubclass(type(value), np.ndarray):
+        return bool(plain(value).ndim)
+    return inspect.isroutine(class_attribute(type(value), "__iter__"))
 
 
 def _code_of(callback: Any) -> CodeType | None:
-    while isinstance(callback, partial):
+    while type(callback) is partial:
         callback = callback.func
-    for holder in callback, type(callback).__call__:
-        if isinstance(code := getattr(holder, "__code__", None), CodeType):
-            return code
-    return None
+    if type(callback) is MethodType:
+        callback = callback.__func__
+    elif type(callback) is not FunctionType:
+        callback = class_attribute(type(callback), "__call__")
+    return callback.__code__ if type(callback) is FunctionType else None
 
 
 def as_tuple(args: Any) -> tuple[Any, ...]:

@@ -7,6 +7,7 @@ then follows explicit steps or collocation on that mesh.
 from __future__ import annotations
 
 import operator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,7 +54,8 @@ class Trajectory:
         return call(stepping.interpolated, self.pieces, self.mesh, places, times)
 
 
-def trajectory(solve: Solve, problem: Problem) -> Trajectory:
+def trajectory(solve: Solve, problem: Problem) -> tuple[Trajectory, Callable[[Array], Array]]:
+    """With a function that gives the states' derivatives in one arbitrary direction."""
     search, start = _Search(solve, problem), problem.start
     with solve.rehearsal(), running(None):
         method, mesh = search.mesh()
@@ -65,9 +67,9 @@ def trajectory(solve: Solve, problem: Problem) -> Trajectory:
             tableau = stepping.tableau(method)
             pieces = solve.follow(stepping.explicit_pieces, problem.rate, mesh, start, *tableau)
             solve.watch_buffers()
-        return Trajectory(mesh, pieces)
+        return Trajectory(mesh, pieces), search.sensitivities_at
     stiff = problem.rate, mesh, start, search.states_at, search.jacobians
-    return Trajectory(mesh, collocation.implicit_pieces(solve, *stiff))
+    return Trajectory(mesh, collocation.implicit_pieces(solve, *stiff)), search.sensitivities_at
 
 
 def _at_fixed_time(solve: Solve, problem: Problem) -> Any:
@@ -105,6 +107,9 @@ class _Search:
 
     def states_at(self, times: Array) -> Any:
         return self.jets_at(times)[0]
+
+    def sensitivities_at(self, times: Array) -> Any:
+        return self.jets_at(times)[1]
 
     def mesh(self) -> tuple[str, Array]:
         problem = self._problem
@@ -180,7 +185,8 @@ class _Search:
             return np.hstack([*finite(rates)[: probe.order]])
 
         margins = 1e-9 * np.diff(mesh)[places]  # The interpolant itself may jump between steps.
-        require_no_moving_jump(probe, sample, mesh[places] + margins, mesh[places + 1] - margins)
+        left, right = mesh[places] + margins, mesh[places + 1] - margins
+        require_no_moving_jump(probe, sample, left, right, self._rtol)
 
 
 def _one_rate(rate: Any, t: float, y: Array) -> Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from adcompiler.errors import CompileError
 from adcompiler.runtime.dynamic.calls import call
 from adcompiler.runtime.dynamic.forward import ForwardLedger
 from adcompiler.runtime.dynamic.ledger import Ledger
+from adcompiler.runtime.dynamic.memory import Array
 from adcompiler.runtime.dynamic.reverse import ReverseLedger
 
 
@@ -25,6 +27,14 @@ def pinned(value: Any, source: Any) -> Any:
         return box
     number = call(operator.getitem, box, ())
     return number if type(number) is type(value) else call(type(value), number)
+
+
+def with_tangents(array: Array, ledgers: Sequence[Ledger]) -> list[Array]:
+    """The array and all its shadows in nested forward mode. The innermost ledger is first."""
+    parts = [array]
+    for ledger in ledgers:
+        parts += [ledger.shadow_of(part) for part in parts]
+    return parts
 
 
 def withheld(ledger: Ledger, values: list[Any], refusal: CompileError) -> list[Any]:
