@@ -137,6 +137,11 @@ def too_flat_to_leave_the_start(p):
     return optimize.minimize(lambda x: 1e-9 * (x[0] - p[0]) ** 2, 3.0).x[0]  # refused
 
 
+@refused("did not converge")
+def box_narrower_than_the_tolerance(p):
+    return optimize.minimize_scalar(lambda x: (1e7 * x - p[1]) ** 2, bounds=(0, 1e-6)).x  # refused
+
+
 @refused("searches", quick=True)
 def search_with_no_rule(p):
     return optimize.bracket(lambda x: (x - 9 * p[0]) ** 2)[1]  # refused

@@ -141,7 +141,8 @@ class Footprint:
     def _named(
         self, namespace: Mapping[str, Any], names: set[str] | None = None
     ) -> Iterator[tuple[object, bool]]:
-        everything = self._is_reflective() and "__name__" not in namespace
+        is_module = "__name__" in namespace  # All of one would lead to the whole process.
+        everything = self._is_reflective() and not is_module
         for name in [*namespace] if everything else [*(names or self._uses.names)]:
             yield namespace.get(name), everything or name in self._uses.handled
 

@@ -29,6 +29,7 @@ from adcompiler.runtime.solvers.implicit import (
     followed_steps,
     nearest_root,
     real_vector,
+    trust,
 )
 from adcompiler.runtime.solvers.inverses import (
     Jacobian,
@@ -208,7 +209,9 @@ class _Conditions:
     def _require_same_point(self, x: Array) -> None:
         """A wall of penalties stops a solver, and no slope on either side of it shows that."""
         move = np.abs(x - self._x)
-        if not move.max() <= self._closeness.allowed:
+        widths = (self._upper - self._lower)[: x.size]  # A box may be below the tolerance.
+        allowed = np.clip(10 * trust(True) * widths, self._closeness.near, self._closeness.allowed)
+        if not (move <= allowed).all():
             raise NoDerivativeError(*NOT_CONVERGED)
         if move.max() > self._closeness.near:
             objective = self._problem.objective
