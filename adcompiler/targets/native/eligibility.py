@@ -122,7 +122,9 @@ class Eligibility:
         is_reshape = isinstance(op, ops.Reshape) and not (op.is_exact or op.derivative)
         views = op.results if is_reshape or (type(op) is ops.Call and op.may_alias) else []
         is_view = not all(map(self.aliases.may_stand_as_copy, views))
-        return not (is_view or op in self.rejected) and _has_native_values(op)
+        # Outside a loop it costs less to end the kernel there than to give up all of it.
+        is_rare = isinstance(op, ops.If) and op.rare and not self.aliases.loops[op]
+        return not (is_view or is_rare or op in self.rejected) and _has_native_values(op)
 
     def is_called_back(self, op: Op) -> bool:
         """Whether a kernel could hold it only as a call of Python."""
@@ -147,6 +149,8 @@ class Eligibility:
         """The arms at which a kernel gives up: an error, or a rule's singular case."""
         if not isinstance(op, ops.If):
             return []
+        if op.rare:
+            return op.blocks[:1]
         foreign = [
             arm for arm in op.blocks if not all(self.is_native(x, in_loop, False) for x in arm.ops)
         ]

@@ -58,6 +58,11 @@ def _nested(run: list[Op]) -> Iterator[Op]:
     return Block(ops=run).walk()
 
 
+def _usual_blocks(op: Op) -> list[Block]:
+    """A rare arm would not repay the time to compile it."""
+    return op.blocks[isinstance(op, ops.If) and op.rare :]
+
+
 def _mentions(op: Op) -> list[Operand]:
     return [*op.args, *op.results, *(x for block in op.blocks for x in block.results)]
 
@@ -162,7 +167,7 @@ class Planner:
                 size, straight = size + own, straight + outside
             else:
                 runs, size, straight = [*runs, []], 0, 0
-                for nested in op.blocks:
+                for nested in _usual_blocks(op):
                     yield from self._runs(nested)
         parts = (part for run in runs for part in self._parts(run, tied))
         yield from ((block, part) for part in parts if self._pays(part))
@@ -219,7 +224,7 @@ class Planner:
             yield self._region(block, run)
         except NoKernelError:
             for op in run:
-                for nested in op.blocks:
+                for nested in _usual_blocks(op):
                     for inner in self._runs(nested):
                         if not any(self._stuck_on_lists(inner[1])):
                             yield from self._lowered(*inner)
