@@ -32,7 +32,7 @@ np.unwrap(5 * A); np.unwrap(3 * A, axis=0, period=2 * s)
 np.sinc(x / 40); np.longdouble(s); np.clongdouble(s)
 v / (i + 1); v.real; v.imag; v.conj(); v.conjugate(); (s + 1j * t).conjugate()
 np.float16(s); np.float32(s); np.complex64(s)
-math.sumprod(v, w); math.sumprod([s, t], (r, 2)); np.i0(30 * v)
+math.sumprod(v, w); math.sumprod([s, t], (r, 2)); np.log(np.i0(30 * v))
 """
 
 NEEDS = {"python>=3.12": "sumprod", "numpy>=2.1": r"np\.clip\(v, max"}
