@@ -176,8 +176,8 @@ def test_a_function_of_the_singular_values_of_a_tall_matrix(order):
 
 def test_the_projector_on_a_null_space():
     def f(a):
-        basis = np.linalg.svd(a)[2][1:]
-        return np.sum(WEIGHTS * (basis.T @ basis))
+        basis = linalg.null_space(a)
+        return np.sum(WEIGHTS * (basis @ basis.T))
 
     check(f, lambda a: -exact_weighted(a.T * a) / (a * a.T)[0], [WEIGHTS[:1]])
 

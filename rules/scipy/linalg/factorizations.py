@@ -147,6 +147,12 @@ def orth(A: Any, rcond: Any = None) -> Any:
     return u[:, :rank]
 
 
+@composite(linalg.null_space)
+def null_space(A: Any, rcond: Any = None, *, check_finite: bool = True) -> Any:
+    _, rank, vh = ranked_svd(checked(A, check_finite), True, rcond)
+    return adjoint(vh[rank:])
+
+
 @composite(linalg.norm, static=("ord", "axis"))
 def norm(
     a: Any, ord: Any = None, axis: Any = None, keepdims: bool = False, check_finite: bool = True

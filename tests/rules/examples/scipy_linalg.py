@@ -39,6 +39,7 @@ linalg.matmul_toeplitz((u, v), B); linalg.matmul_toeplitz(v, w); linalg.solve_ci
 linalg.cholesky(M); linalg.cholesky(M, lower=True); linalg.lu(A); linalg.lu(B, True)
 linalg.lu_factor(B); linalg.qr(M); linalg.qr(B)[1]; linalg.qr(B, mode="economic", pivoting=True)
 linalg.qr(B, mode="r"); linalg.svd(M); linalg.svd(A, compute_uv=False); linalg.svdvals(B)
+linalg.null_space(B.T)
 linalg.orth(B); linalg.norm(A, 1); linalg.polar(A); linalg.polar(np.eye(3) + (M - M[:]) * s, "left")
 linalg.polar(M - N); linalg.orthogonal_procrustes(B, A.T)
 
@@ -79,7 +80,7 @@ SAMPLE = (
 )
 
 EXCEPTIONS = {
-    "real": r"eigh\(|svd\((?!.*compute_uv)|orth\(|cholesky_banded",
+    "real": r"eigh\(|svd\((?!.*compute_uv)|orth\(|null_space|cholesky_banded",
     "dynamic": r"lstsq\(., [uv]|eig\(|sqrtm|logm|power\(herm",
     "never_complex": r"transposed|sqrtm\(herm",
     "odd_when_empty": r"toeplitz|_are\(",
