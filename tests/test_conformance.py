@@ -36,12 +36,17 @@ def no_rule(x):
 def case_refused():
     return dict(f=no_rule, args=(1.5,))
 
+def case_unlisted():
+    return dict(f=no_rule, args=(1.5,), may_refuse=True)
+
 def case_wrong():
     return dict(f=lambda x: x * x, args=(1.5,), expect=(4.0,))
 """
 
 
-@pytest.mark.parametrize(("case", "count"), [("refused", "1 refused"), ("wrong", "1 WRONG")])
+@pytest.mark.parametrize(
+    ("case", "count"), [("refused", "1 refused"), ("unlisted", "1 refused"), ("wrong", "1 WRONG")]
+)
 def test_a_refusal_or_a_wrong_answer_fails_the_run(tmp_path, case, count):
     (tmp_path / "cases.py").write_text(CASES)
     result = run(tmp_path / "cases.py", "-k", f"::{case}")
