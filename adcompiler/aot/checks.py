@@ -25,7 +25,7 @@ from adcompiler.ir.types import (
     is_reference,
     rank_of,
 )
-from adcompiler.runtime.structures import children
+from adcompiler.objects.structures import children
 from adcompiler.runtime.typed import Compiled
 from adcompiler.specialize.guards import Source
 from adcompiler.specialize.placeholders import OpenDict, Placeholder

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from adcompiler import diagnostics, dynamic
 from adcompiler.aot.assembly import FORMAT_VERSION, Assembly, Output
 from adcompiler.aot.derivatives import (
     FIRST_ORDER,
@@ -18,7 +19,6 @@ from adcompiler.aot.matrices import derive_matrix
 from adcompiler.aot.subjects import Call, Subject
 from adcompiler.compiling import compiling
 from adcompiler.errors import RULE_REMEDY, CompileError, Origin, Position, UntypableError
-from adcompiler.runtime import dynamic, inspection
 from adcompiler.runtime.display import Source
 
 
@@ -72,7 +72,7 @@ def source(subject: Subject, mode: Mode, strict: bool = False) -> str:
         return Source(assembly.finish(docstring).source)
 
 
-def explain(subject: Subject) -> inspection.Report:
+def explain(subject: Subject) -> diagnostics.Report:
     with compiling(subject.name):
         call = Call(subject)
         found = derive(call, ["value_and_grad"], may_need_compiler=True)
@@ -85,10 +85,10 @@ def _real(call: Call) -> tuple[tuple[Any, ...], dict[str, Any]]:
     return (call.args, call.kwargs) if call.subject.example else ((), {})
 
 
-def _report(call: Call, found: Derivatives | UntypableError) -> inspection.Report:
+def _report(call: Call, found: Derivatives | UntypableError) -> diagnostics.Report:
     outcome = found if isinstance(found, UntypableError) else next(iter(found))
     task = gradient_task(call, True) if isinstance(outcome, UntypableError) else outcome.task
-    return inspection.report_on(task, call.subject.function, call.args, call.kwargs, outcome)
+    return diagnostics.report_on(task, call.subject.function, call.args, call.kwargs, outcome)
 
 
 def _require_accepted(call: Call, found: Derivatives | UntypableError) -> None:

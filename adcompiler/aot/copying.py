@@ -14,7 +14,7 @@ from typing import Any
 from adcompiler.errors import CompileError
 from adcompiler.frontend.bytecode import nested_code
 from adcompiler.frontend.source import find_definition
-from adcompiler.runtime.dynamic.libraries import is_library_file
+from adcompiler.objects.libraries import is_library_file
 from adcompiler.targets.python.namespace import Unannotated
 
 # A function with any of these belongs to its own module or closure, and is imported from there.

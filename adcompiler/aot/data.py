@@ -30,7 +30,7 @@ from adcompiler.aot.snapshot import Snapshot
 from adcompiler.aot.spelling import Speller
 from adcompiler.aot.subjects import Call
 from adcompiler.ir.types import Opaque, Scalar, type_of
-from adcompiler.runtime.structures import is_record, walk
+from adcompiler.objects.structures import is_record, walk
 from adcompiler.specialize.guards import ABSENT, Source, class_attribute
 from adcompiler.specialize.misses import Claim
 from adcompiler.specialize.requests import Gradient

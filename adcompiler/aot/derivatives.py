@@ -19,6 +19,8 @@ from adcompiler.aot.arithmetic import raise_as_python_does
 from adcompiler.aot.signatures import SignatureError
 from adcompiler.aot.subjects import Call, has_any_rank
 from adcompiler.aot.suggestions import suggested_signature
+from adcompiler.custom.opaque import FlatCall
+from adcompiler.dynamic.screening import Screen
 from adcompiler.errors import (
     RULE_REMEDY,
     CompileError,
@@ -31,10 +33,8 @@ from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import Function, Operand, Var
 from adcompiler.ir.templates import Template
 from adcompiler.ir.types import is_unranked
+from adcompiler.objects.libraries import is_library_file
 from adcompiler.runtime.boundary import leaves_of, pack
-from adcompiler.runtime.custom.opaque import FlatCall
-from adcompiler.runtime.dynamic.libraries import is_library_file
-from adcompiler.runtime.dynamic.screening import Screen
 from adcompiler.runtime.typed import (
     Compiled,
     Draft,

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from adcompiler.aot.signatures import SignatureError
+from adcompiler.objects.libraries import is_library_file
 from adcompiler.runtime.derivative import Derivative
-from adcompiler.runtime.dynamic.libraries import is_library_file
 
 _FILE = "<example>"
 

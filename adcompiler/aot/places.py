@@ -9,8 +9,8 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from adcompiler.aot.spelling import Speller
+from adcompiler.objects.libraries import installed_package, is_library_module
 from adcompiler.runtime.derivative import Derivative
-from adcompiler.runtime.dynamic.libraries import installed_package, is_library_module
 from adcompiler.specialize.guards import Source
 
 

@@ -15,10 +15,10 @@ import numpy as np
 from adcompiler.aot import copying
 from adcompiler.aot.places import Place, Places, module_name
 from adcompiler.aot.spelling import Speller, parsed
+from adcompiler.custom.markers import ForwardMode, NonDifferentiable
+from adcompiler.custom.rules import CustomRule
+from adcompiler.custom.usage import overrides_in_use
 from adcompiler.errors import CompileError
-from adcompiler.runtime.custom.markers import ForwardMode, NonDifferentiable
-from adcompiler.runtime.custom.rules import CustomRule
-from adcompiler.runtime.custom.usage import overrides_in_use
 from adcompiler.runtime.derivative import Derivative
 from adcompiler.specialize.overrides import override_of, registered
 from adcompiler.specialize.requests import Request

@@ -16,7 +16,7 @@ from adcompiler.aot.examples import ExampleCall
 from adcompiler.aot.places import Place
 from adcompiler.aot.signatures import Example, Signature, SignatureError, from_annotation
 from adcompiler.ir.types import FLOAT, INT, AnyRank, Array, List, Opaque, Type, type_of
-from adcompiler.runtime.structures import children, float_leaves
+from adcompiler.objects.structures import children, float_leaves
 from adcompiler.specialize.guards import Source
 from adcompiler.specialize.placeholders import Placeholder, stands_for_floats
 from adcompiler.specialize.requests import Gradient, Request, Variable

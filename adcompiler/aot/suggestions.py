@@ -15,7 +15,7 @@ from adcompiler.aot.subjects import Call, has_any_rank
 from adcompiler.errors import CompileError, UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.types import PYTHON_SCALARS, AnyRank, Array, List, Numeric, Opaque, Scalar, Type
-from adcompiler.runtime.structures import children
+from adcompiler.objects.structures import children
 from adcompiler.specialize import specialize
 from adcompiler.specialize.placeholders import OpenDict, Placeholder
 

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from adcompiler.api.flattening import flatten
 from adcompiler.api.operators import Function, jvp, vjp
-from adcompiler.runtime import structures
-from adcompiler.runtime.nans import marks
-from adcompiler.runtime.structures import Path, float_leaves, map_floats
+from adcompiler.nans import marks
+from adcompiler.objects import structures
+from adcompiler.objects.structures import Path, float_leaves, map_floats
 from adcompiler_rules.cupy.arrays import is_array, is_device, on_host, placed_like
 
 T = TypeVar("T")

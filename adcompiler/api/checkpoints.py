@@ -6,10 +6,10 @@ import functools
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar, cast
 
+from adcompiler.dynamic.calls import handles
+from adcompiler.dynamic.ledger import Ledger
 from adcompiler.errors import UntypableError
 from adcompiler.ir.nodes import Const
-from adcompiler.runtime.dynamic.calls import handles
-from adcompiler.runtime.dynamic.ledger import Ledger
 from adcompiler.specialize.checkpoints import Checkpointed, recomputed
 from adcompiler.specialize.context import Context
 from adcompiler.specialize.inputs import Partial

@@ -7,8 +7,8 @@ from typing import Any
 
 from adcompiler import aot
 from adcompiler.api.pickling import PortableOperator
+from adcompiler.diagnostics import Report
 from adcompiler.runtime import derivative
-from adcompiler.runtime.inspection import Report
 from adcompiler.specialize.requests import Request
 from adcompiler.targets.python.syntax import identifier
 

@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from adcompiler.runtime import structures
-from adcompiler.runtime.structures import Path
+from adcompiler.objects import structures
+from adcompiler.objects.structures import Path
 from adcompiler.specialize.inputs import is_named_tuple, is_plain_class
 from adcompiler.targets.tracebacks import Listing
 from adcompiler_rules.cupy.arrays import is_device, placed_like

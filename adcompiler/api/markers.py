@@ -6,19 +6,19 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any, TypeVar, cast
 
+from adcompiler import diagnostics
 from adcompiler.api.pickling import Portable
 from adcompiler.api.rules import jvp_rule, underlying, vjp_rule
+from adcompiler.custom import markers
+from adcompiler.custom.markers import NonDifferentiable
+from adcompiler.custom.snapshots import map_data
+from adcompiler.dynamic.calls import handles
+from adcompiler.dynamic.ignoring import constant_alias
+from adcompiler.dynamic.ledger import Ledger
+from adcompiler.dynamic.reach import reaches_active
+from adcompiler.dynamic.refusals import refuse
 from adcompiler.errors import UntypableError
 from adcompiler.ir.nodes import Const
-from adcompiler.runtime import inspection
-from adcompiler.runtime.custom import markers
-from adcompiler.runtime.custom.markers import NonDifferentiable
-from adcompiler.runtime.custom.snapshots import map_data
-from adcompiler.runtime.dynamic.calls import handles
-from adcompiler.runtime.dynamic.ignoring import constant_alias
-from adcompiler.runtime.dynamic.ledger import Ledger
-from adcompiler.runtime.dynamic.reach import reaches_active
-from adcompiler.runtime.dynamic.refusals import refuse
 from adcompiler.specialize import nested, overrides
 from adcompiler.specialize.constants import Ignoring, detached
 from adcompiler.specialize.context import Context
@@ -112,7 +112,7 @@ def _forward_mode(context: Context, f: Value) -> Value:
 # In dynamic code
 
 
-inspection.declare_constant(stop_gradient)
+diagnostics.declare_constant(stop_gradient)
 
 
 @handles(stop_gradient)

@@ -7,20 +7,20 @@ from dataclasses import replace
 from functools import partial, update_wrapper
 from typing import Any, Literal
 
-from adcompiler import aot
+from adcompiler import aot, dynamic, matrices
 from adcompiler.api import operators
 from adcompiler.api.derivative import subject_of
 from adcompiler.api.operators import FIRST, Function, Names, Positions, make_request
 from adcompiler.api.pickling import Portable, PortableOperator, Recipe
-from adcompiler.runtime import dispatch, dynamic, jacobians
-from adcompiler.runtime.inspection import Report
-from adcompiler.runtime.jacobians import products
+from adcompiler.diagnostics import Report
+from adcompiler.matrices import products
+from adcompiler.runtime import dispatch
 from adcompiler.specialize.requests import Request
 
 Mode = Literal["auto", "forward", "reverse"]
 
 
-class Jacobian(PortableOperator, jacobians.Jacobian):
+class Jacobian(PortableOperator, matrices.Jacobian):
     """With no examples, it shows the derivative in one direction, for the annotated types."""
 
     def source(self, /, *args: Any, **kwargs: Any) -> str:

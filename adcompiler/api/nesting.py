@@ -5,10 +5,10 @@ from __future__ import annotations
 from functools import partial
 from typing import Literal
 
+from adcompiler import dynamic, solvers  # noqa: F401  (solvers registers handlers)
 from adcompiler.api import matrices, operators
 from adcompiler.errors import UntypableError
 from adcompiler.ir.nodes import FALSE, NONE, TRUE, Const
-from adcompiler.runtime import dynamic, solvers  # noqa: F401  (solvers registers handlers)
 from adcompiler.specialize import nested
 from adcompiler.specialize.context import Context
 from adcompiler.specialize.intrinsics import intrinsic

@@ -11,9 +11,9 @@ import numpy as np
 
 from adcompiler import aot, targets
 from adcompiler.api.derivative import Derivative, subject_of
+from adcompiler.objects.structures import float_leaves, holds_variables, is_float_leaf
 from adcompiler.runtime import dispatch
 from adcompiler.runtime.operator import Operator
-from adcompiler.runtime.structures import float_leaves, holds_variables, is_float_leaf
 from adcompiler.runtime.typed import Task, TypedJvp, TypedVjp
 from adcompiler.specialize.requests import Request
 from adcompiler.targets.tracebacks import attribute

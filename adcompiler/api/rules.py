@@ -7,7 +7,7 @@ from functools import cached_property
 from types import MethodType
 from typing import Any, TypeVar
 
-from adcompiler.runtime.custom.rules import CustomRule
+from adcompiler.custom.rules import CustomRule
 from adcompiler.specialize import overrides
 
 R = TypeVar("R", bound=Callable[..., Any])

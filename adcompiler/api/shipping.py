@@ -15,14 +15,14 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 from weakref import WeakSet
 
+from adcompiler.custom.markers import NonDifferentiable
+from adcompiler.custom.rules import CustomRule
+from adcompiler.custom.usage import is_users, overrides_in_use
+from adcompiler.dynamic.reach import reachable, reachable_short_of
 from adcompiler.errors import CompileError
 from adcompiler.frontend import texts
 from adcompiler.frontend.functions import CodeTable
 from adcompiler.frontend.source import find_definition
-from adcompiler.runtime.custom.markers import NonDifferentiable
-from adcompiler.runtime.custom.rules import CustomRule
-from adcompiler.runtime.custom.usage import is_users, overrides_in_use
-from adcompiler.runtime.dynamic.reach import reachable, reachable_short_of
 from adcompiler.specialize import overrides
 from adcompiler.specialize.inputs import COPIED_NAMESPACE
 from adcompiler.specialize.overrides import Override

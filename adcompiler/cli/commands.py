@@ -12,8 +12,8 @@ from adcompiler.cli import files, terminal
 from adcompiler.cli.catalogue import NUMPY, SCIPY, STANDARD, catalogue
 from adcompiler.cli.loading import UsageError, load
 from adcompiler.cli.selection import running_examples, split_place, subjects
+from adcompiler.diagnostics import Entry
 from adcompiler.errors import CompileError
-from adcompiler.runtime.inspection import Entry
 
 Command = Callable[[Namespace], bool]
 

@@ -16,8 +16,8 @@ from typing import Any
 from adcompiler import aot, targets
 from adcompiler.api.operators import FIRST, make_request
 from adcompiler.cli.loading import UsageError
-from adcompiler.runtime.custom.markers import NonDifferentiable
-from adcompiler.runtime.custom.rules import CustomRule
+from adcompiler.custom.markers import NonDifferentiable
+from adcompiler.custom.rules import CustomRule
 from adcompiler.runtime.derivative import Derivative
 from adcompiler.specialize.overrides import override_of
 

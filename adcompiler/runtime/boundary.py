@@ -10,7 +10,7 @@ from adcompiler.ir.builder import Builder, columns_of
 from adcompiler.ir.nodes import Const, Function, Operand, Var
 from adcompiler.ir.templates import HOLE, Template
 from adcompiler.ir.types import PYTHON_SCALARS, List, Opaque, Type, is_differentiable
-from adcompiler.runtime.structures import Path
+from adcompiler.objects.structures import Path
 from adcompiler.specialize import Specialization
 from adcompiler.specialize.guards import Source
 from adcompiler.specialize.layouts import Instance

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler import targets
+from adcompiler import diagnostics, dynamic, targets
 from adcompiler.errors import UntypableError
-from adcompiler.runtime import dispatch, dynamic, inspection
-from adcompiler.runtime.nans import is_debugging as debugging
+from adcompiler.nans import is_debugging as debugging
+from adcompiler.runtime import dispatch
 from adcompiler.runtime.operator import Operator
 from adcompiler.runtime.typed import Args, Compiled, Keywords, Task, TypedGradient, not_a_scalar
 from adcompiler.targets.tracebacks import attribute
@@ -63,10 +63,10 @@ class Derivative(Operator):
         callee, args, kwargs, task, _ = self._prepare(args, kwargs)
         return dispatch.source(task, "grad", callee, args, kwargs)
 
-    def explain(self, /, *args: Any, **kwargs: Any) -> inspection.Report:
+    def explain(self, /, *args: Any, **kwargs: Any) -> diagnostics.Report:
         """The lines that would be refused, dynamic or left in Python. The function is not run."""
         callee, args, kwargs, task, _ = self._prepare(args, kwargs)
-        return inspection.explain(task, callee, args, kwargs)
+        return diagnostics.explain(task, callee, args, kwargs)
 
     def call_dynamically(self, /, *args: Any, **kwargs: Any) -> Any:
         """The same call on the dynamic route, where an enclosing derivative can follow it."""

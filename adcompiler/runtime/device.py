@@ -12,7 +12,7 @@ from adcompiler.errors import UntypableError
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import Operand
 from adcompiler.ir.types import Scalar
-from adcompiler.runtime import structures
+from adcompiler.objects import structures
 from adcompiler.runtime.boundary import leaves_of
 from adcompiler.specialize import Specialization
 from adcompiler.specialize.requests import Variable

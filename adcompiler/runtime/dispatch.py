@@ -12,16 +12,15 @@ from dataclasses import dataclass, field
 from types import FunctionType
 from typing import Any
 
-from adcompiler import targets
+from adcompiler import dynamic, targets
 from adcompiler.compiling import compiling, fork_safe, logger, with_large_stack
+from adcompiler.dynamic import failures
+from adcompiler.dynamic.cache_hits import require_empty_caches
+from adcompiler.dynamic.refusals import definition_of, unwrapped
+from adcompiler.dynamic.screening import Screen
 from adcompiler.errors import CompileError, UntypableError
-from adcompiler.runtime import dynamic
+from adcompiler.objects.structures import require_differentiable
 from adcompiler.runtime.display import Source
-from adcompiler.runtime.dynamic import failures
-from adcompiler.runtime.dynamic.cache_hits import require_empty_caches
-from adcompiler.runtime.dynamic.refusals import definition_of, unwrapped
-from adcompiler.runtime.dynamic.screening import Screen
-from adcompiler.runtime.structures import require_differentiable
 from adcompiler.runtime.typed import Args, Compiled, Keywords, Task, TypedJvp, TypedVjp
 from adcompiler.specialize import overrides
 from adcompiler.specialize.requests import Gradient, Variable

@@ -12,8 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from adcompiler import targets, transform
+from adcompiler import nans, targets, transform
 from adcompiler.compiling import cached_property
+from adcompiler.dynamic import failures
+from adcompiler.dynamic.refusals import definition_of
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
@@ -31,13 +33,11 @@ from adcompiler.ir.types import (
     rank_of,
     type_of,
 )
-from adcompiler.runtime import device, nans, seeds
+from adcompiler.objects.memory import may_overlap, overlaps_itself
+from adcompiler.objects.structures import leaf_at
+from adcompiler.runtime import device, seeds
 from adcompiler.runtime.allocator import keep_freed_memory
 from adcompiler.runtime.boundary import Signature, as_one, leaves_of, map_layout, pack
-from adcompiler.runtime.dynamic import failures
-from adcompiler.runtime.dynamic.memory import may_overlap, overlaps_itself
-from adcompiler.runtime.dynamic.refusals import definition_of
-from adcompiler.runtime.structures import leaf_at
 from adcompiler.specialize import specialize
 from adcompiler.specialize.requests import Request, Variable
 from adcompiler.transform.calculus import derivative_type, like_value

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import adcompiler as ad
-from adcompiler.runtime import dynamic as dynamic_route
+from adcompiler import dynamic as dynamic_route
 
 THREADS = 6
 SEEN = {}

@@ -11,8 +11,8 @@ import pytest
 from machine_written import X, function_of, untypable
 
 import adcompiler as ad
+from adcompiler.dynamic import regions
 from adcompiler.runtime import dispatch
-from adcompiler.runtime.dynamic import regions
 from adcompiler.specialize import budget
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import adcompiler as ad
-from adcompiler.runtime import structures
+from adcompiler.objects import structures
 
 
 def doubled(x, other):

@@ -5,7 +5,7 @@ import copy
 import numpy as np
 
 import adcompiler as ad
-from adcompiler.runtime.structures import children, map_floats
+from adcompiler.objects.structures import children, map_floats
 
 
 def assert_same(found, expected, tolerance=1e-9):

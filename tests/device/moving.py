@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 
-from adcompiler.runtime import structures
+from adcompiler.objects import structures
 
 DEVICE = os.environ.get("ADCOMPILER_TEST_DEVICE")
 ON_GPU = DEVICE == "gpu"

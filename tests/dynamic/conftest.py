@@ -1,6 +1,6 @@
 import pytest
 
-from adcompiler.runtime.dynamic import regions
+from adcompiler.dynamic import regions
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from adcompiler.runtime import dynamic
+from adcompiler import dynamic
 
 X = np.array([0.7, -1.3, 0.4, 1.9, -0.6])
 

@@ -8,8 +8,8 @@ import pytest
 from ledger_checks import X, gradient, untyped
 
 import adcompiler as ad
+from adcompiler import dynamic
 from adcompiler.errors import CompileError
-from adcompiler.runtime import dynamic
 
 
 class Box:

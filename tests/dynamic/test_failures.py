@@ -5,7 +5,7 @@ import pytest
 
 import adcompiler as ad
 from adcompiler import transform
-from adcompiler.runtime.dynamic import operators, regions
+from adcompiler.dynamic import operators, regions
 from adcompiler_rules.registry import vjp_rule
 
 

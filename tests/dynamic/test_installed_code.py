@@ -8,7 +8,7 @@ import pytest
 from ledger_checks import X, check, gradient, untyped
 
 import adcompiler as ad
-from adcompiler.runtime.dynamic import reach, regions
+from adcompiler.dynamic import reach, regions
 
 
 @pytest.fixture

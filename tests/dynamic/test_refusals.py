@@ -14,9 +14,8 @@ import pytest
 from ledger_checks import X, check, gradient, slope, untyped
 from scipy import integrate, linalg
 
-from adcompiler import grad
+from adcompiler import dynamic, grad
 from adcompiler.errors import CompileError
-from adcompiler.runtime import dynamic
 
 SETTINGS = {}
 ESCAPES = []

@@ -7,7 +7,7 @@ import pytest
 from ledger_checks import X, check, gradient, untyped
 from numpy.lib.stride_tricks import sliding_window_view
 
-from adcompiler.runtime import dynamic
+from adcompiler import dynamic
 
 on_both_targets = pytest.mark.parametrize("target", ["numpy", "numba"])
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from adcompiler.runtime import structures
+from adcompiler.objects import structures
 
 
 class Node:

@@ -8,9 +8,9 @@ from unittest import mock
 import numba
 
 from adcompiler import targets
+from adcompiler.dynamic import regions
 from adcompiler.errors import UntypableError
 from adcompiler.runtime import dispatch
-from adcompiler.runtime.dynamic import regions
 from adcompiler.specialize.requests import Gradient
 from adcompiler.targets.native import elementary, routines
 

@@ -6,7 +6,7 @@ from matrix_programs import PROGRAMS, X, differences
 from numpy.testing import assert_allclose
 
 import adcompiler as ad
-from adcompiler.runtime.jacobians import dense, directions
+from adcompiler.matrices import dense, directions
 
 MANY = np.cos(np.arange(40.0))
 DESIGN = np.sin(np.arange(2400.0)).reshape(60, 40)

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import integrate, optimize
 
 import adcompiler as ad
-from adcompiler.runtime.jacobians import directions
+from adcompiler.matrices import directions
 
 
 @pytest.mark.parametrize("mode", ["forward", "reverse"])

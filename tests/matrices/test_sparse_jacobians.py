@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 from scipy import optimize, sparse
 
 import adcompiler as ad
-from adcompiler.runtime.jacobians import patterns
-from adcompiler.runtime.jacobians.colouring import colours_of
+from adcompiler.matrices import patterns
+from adcompiler.matrices.colouring import colours_of
 
 ROUTES = [pytest.param(lambda f: f, id="typed"), pytest.param(dynamically, id="dynamic")]
 

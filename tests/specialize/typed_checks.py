@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import adcompiler as ad
-from adcompiler.runtime import dynamic
+from adcompiler import dynamic
 
 X = np.array([0.7, -0.4, 0.3, 1.1, -0.6])
 V = np.array([0.3, 1.0, -0.5, 0.8, 0.2])

@@ -1,0 +1,131 @@
+"""Put together the report for one call."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from adcompiler.diagnostics import checkpoints
+from adcompiler.diagnostics.findings import Carrier, Dynamic, Refusal
+from adcompiler.diagnostics.recovery import Survey
+from adcompiler.diagnostics.report import Entry, Report
+from adcompiler.dynamic.refusals import definition_of
+from adcompiler.errors import CompileError, Origin, Position, UntypableError
+from adcompiler.ir import ops
+from adcompiler.ir.nodes import Function, Operand, Var
+from adcompiler.objects.libraries import is_library_file
+from adcompiler.objects.structures import is_float_leaf, walk
+from adcompiler.runtime import dispatch
+from adcompiler.runtime.typed import Args, Compiled, Keywords, Task
+from adcompiler.specialize.context import PathEnds
+from adcompiler.specialize.guards import Source
+from adcompiler.specialize.hints import Hints, Restart
+from adcompiler.specialize.placeholders import stands_for_floats
+from adcompiler.specialize.specialization import MAX_RESTARTS
+from adcompiler.targets.device.definitions import lacks_in
+from adcompiler.transform.calculus import rule_for
+
+
+class Finding(NamedTuple):
+    origin: Origin | None
+    reason: str
+
+
+def explain(task: Task, callee: Any, args: Args, kwargs: Keywords) -> Report:
+    """What would become of ``callee(*args, **kwargs)``, which is not run."""
+    found = dispatch.find(dispatch.versions_for(task, callee), task, callee, args, kwargs)
+    outcome = found if isinstance(found, UntypableError) else found[0]
+    return report_on(task, callee, args, kwargs, outcome)
+
+
+def report_on(
+    task: Task, callee: Any, args: Args, kwargs: Keywords, found: Compiled | UntypableError
+) -> Report:
+    """The same, given what typing the call has ``found``. The arguments may be placeholders."""
+    function, is_varied, target = _survey(task, callee, args, kwargs)
+    start = definition_of(callee)
+    refusals, marked = list(_refusals(function, is_varied)), checkpoints.review(found, function)
+    refusals += (Finding(x.origin, x.reason) for x in marked if x.is_refusal)
+    stored = _entries((Finding(x.origin, x.reason) for x in marked if not x.is_refusal), start)
+    if target == "cupy":
+        refusals += map(Finding._make, lacks_in(function))
+    refused = _entries(refusals, start)
+    dynamic: list[Entry] = []
+    if isinstance(found, UntypableError):
+        notes = [
+            Finding(x.origin, x.reason) for x in function.body.walk() if isinstance(x, Dynamic)
+        ]
+        dynamic = _entries([*notes, Finding(found.origin, found.reason)], start, refused)
+        interpreted = dynamic if task.target == "numba" else []
+    else:
+        try:
+            interpreted = _entries(map(Finding._make, found.module.interpreted), start, refused)
+        except CompileError as error:  # The target has no way to run some call.
+            interpreted = []
+            refused = _entries([*refusals, Finding(error.origin, error.cause)], start)
+    name = getattr(callee, "__qualname__", None) or start.function
+    return Report(name, target, refused, dynamic, list(interpreted), stored)
+
+
+def _survey(
+    task: Task, callee: Any, args: Args, kwargs: Keywords
+) -> tuple[Function, Callable[[Carrier], bool], str]:
+    """The call as IR with findings in it, a test for what is differentiated, and its target."""
+    roots = Source("call", "args", None, args), Source("call", "kwargs", None, kwargs)
+    hints = Hints()
+    for _ in range(MAX_RESTARTS):
+        survey = Survey(hints)
+        admit = survey.inputs.admit
+        with suppress(Restart):
+            with suppress(PathEnds, UntypableError, RecursionError):
+                positional = [admit(roots[0].item(place)) for place in range(len(args))]
+                keywords = {name: admit(roots[1].item(name)) for name in kwargs}
+                entry = admit(Source("call", "callee", None, callee))
+                survey.observe([survey.call(entry, positional, keywords)])
+            break
+    variables = {roots[isinstance(place, str)].item(place) for place in task.variables}
+
+    def is_seed(carrier: Carrier) -> bool:
+        source = survey.inputs.leaves.get(carrier) if isinstance(carrier, Var) else carrier
+        if not isinstance(source, Source):
+            return False
+        return not variables.isdisjoint(source.ancestry()) and _holds_floats(source.example)
+
+    function = Function("survey", survey.builder.block)
+    function.body.params = list(survey.inputs.leaves)
+    target = "cupy" if survey.inputs.twins.placement().uses_device else task.target
+    return function, survey.dependences.varied(function, is_seed), target
+
+
+def _holds_floats(example: Any) -> bool:
+    return any(is_float_leaf(x) or stands_for_floats(x) for _, x in walk(example))
+
+
+def _refusals(function: Function, is_varied: Callable[[Carrier], bool]) -> Iterator[Finding]:
+    def is_active(operand: Operand) -> bool:
+        return isinstance(operand, Var) and is_varied(operand)
+
+    for op in function.body.walk():
+        if isinstance(op, Refusal) and (op.given is None or any(map(is_varied, op.given))):
+            yield Finding(op.origin, op.reason)
+        elif isinstance(op, ops.Foreign):
+            if any(map(is_active, op.args[op.visible :])):
+                reason = "a function with a rule reaches a differentiated value it is not given"
+                yield Finding(op.origin, reason)
+        elif isinstance(op, (ops.Map, ops.Call)) and not isinstance(op, ops.Assemble):
+            if any(map(is_active, op.results)) and isinstance(why := rule_for(op, is_active), str):
+                yield Finding(op.origin, why)
+
+
+def _entries(
+    findings: Iterable[Finding], default: Position, listed: Iterable[Entry] = ()
+) -> list[Entry]:
+    """The first finding on each of the user's lines, in order, less the lines already listed."""
+    entries: dict[tuple[str, int], Entry] = {}
+    for origin, reason in findings:
+        at = next((at for at in origin or () if not is_library_file(at.file)), default)
+        entries.setdefault((at.file, at.line), Entry(at.file, at.line, reason))
+    for entry in listed:
+        entries.pop((entry.file, entry.line), None)
+    return [entries[line] for line in sorted(entries)]

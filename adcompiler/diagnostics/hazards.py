@@ -1,0 +1,55 @@
+"""Refusals that the arguments of a call show, although its function is one that is followed."""
+
+from __future__ import annotations
+
+import collections
+import operator
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from adcompiler.dynamic import attributes, moving
+from adcompiler.ir.nodes import Const, Var
+from adcompiler.specialize.values import Tuple, Value, is_array, is_numeric, is_record, is_scalar
+from adcompiler_rules.plain import MOVERS, movers
+from adcompiler_rules.registry import key_of
+
+if TYPE_CHECKING:
+    from adcompiler.diagnostics.surveyor import Surveyor
+
+# A reason, and the values of which one must be differentiated for it to hold.
+Hazard = tuple[str, Sequence[Value]]
+
+_BY_KEY = operator.getitem, operator.setitem
+_DICTS = (*movers.DICTS, collections.Counter)
+
+
+def in_call(context: Surveyor, function: Any, args: Sequence[Value]) -> Iterator[Hazard]:
+    if not args:
+        return
+    for mover in MOVERS.get(key_of(function), ()):
+        for place, value in enumerate(args):
+            if place in mover.keys:
+                yield from in_key(value)
+    first, *rest = args
+    known = [context.example_of(value) for value in rest]
+    if any(function is other for other in _BY_KEY):
+        if is_record(first, dict) or context.class_of(first) in _DICTS:
+            yield from in_key(rest[0])
+    elif function is getattr and is_numeric(first):
+        if attributes.gives_numbers_away(known[0]):
+            yield attributes.exposure(known[0]), [first]
+    elif function is setattr and attributes.is_library_namespace(context.example_of(first)):
+        yield "a differentiated value is stored in a library's namespace", rest[1:]
+    elif function is np.ndarray.view and is_array(first) and rest and isinstance(rest[0], Const):
+        if isinstance(known[0], (type, np.dtype, str)) and np.dtype(known[0]).kind in "iu":
+            yield "it reads the bits of differentiated floats as integers", [first]
+
+
+def in_key(key: Value) -> Iterator[Hazard]:
+    if isinstance(key, Tuple):
+        for part in key.parts:
+            yield from in_key(part)
+    elif isinstance(key, Var) and is_scalar(key, "fc"):
+        yield moving.FLOAT_AS_KEY, [key]

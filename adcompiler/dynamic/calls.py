@@ -1,0 +1,384 @@
+"""Decide how each call that dynamic code makes is to run.
+
+Code that can reach nothing active just runs. Otherwise it runs as a typed region, or else as its
+dynamic version, or else it is refused. Handlers take the calls whose meaning lies in the language.
+"""
+
+from __future__ import annotations
+
+import inspect
+import math
+from collections import deque
+from collections.abc import Callable, Hashable
+from functools import lru_cache
+from types import (
+    BuiltinMethodType,
+    FunctionType,
+    MethodDescriptorType,
+    MethodType,
+    MethodWrapperType,
+    ModuleType,
+)
+from typing import Any, TypeVar
+
+import numpy as np
+
+from adcompiler.compiling import deeper_recursion, is_stack_nearly_full
+from adcompiler.dynamic import regions
+from adcompiler.dynamic.ignoring import ignored_block
+from adcompiler.dynamic.implicit import relay_methods
+from adcompiler.dynamic.ledger import Ledger, current, running
+from adcompiler.dynamic.reach import GLANCE, may_reach_active, reaches_active
+from adcompiler.dynamic.reconstruction import with_source
+from adcompiler.dynamic.refusals import refuse
+from adcompiler.dynamic.regions import DECLINED
+from adcompiler.dynamic.text import call_plainly
+from adcompiler.dynamic.unruled import is_unsupported, pass_through, refuse_unruled
+from adcompiler.dynamic.versions import version_of
+from adcompiler.errors import CompileError, UntypableError
+from adcompiler.ir.templates import map_leaves
+from adcompiler.objects.libraries import DISPATCHER, is_library_class, is_library_file
+from adcompiler.objects.structures import is_record
+from adcompiler.specialize.guards import ABSENT, class_attribute
+from adcompiler.specialize.intrinsics import find_intrinsic, intrinsic
+from adcompiler.specialize.keywords import mismatch
+from adcompiler.specialize.overrides import override_of
+from adcompiler.specialize.requests import Gradient
+from adcompiler_rules.callbacks import Wrapper, wrapper_of
+from adcompiler_rules.cupy.arrays import is_array, new_number
+from adcompiler_rules.kinds import Composite, Marker
+from adcompiler_rules.plain import LAST_RESORTS, SUBSTITUTES, movers
+from adcompiler_rules.registry import lookup
+
+Args = tuple[Any, ...]
+Keywords = dict[str, Any]
+
+# A handler gives the result of the call, or DECLINED to leave it to the next.
+Handler = Callable[[Ledger, Any, Args, Keywords], Any]
+H = TypeVar("H", bound=Handler)
+
+_LEVELS_AT_A_TIME = 128  # Each takes several frames, so room is made for them as they come.
+_SIMPLE = {BuiltinMethodType, np.ufunc}
+_handlers: dict[Hashable, list[Handler]] = {}
+_interceptors: list[Handler] = []
+_rescuers: list[Handler] = []
+_device_handlers: list[Handler] = []
+
+
+def handles(*functions: Any, last: bool = False) -> Callable[[H], H]:
+    def decorate(handler: H) -> H:
+        for function in functions:
+            handlers = _handlers.setdefault(function, [])
+            handlers.insert(len(handlers) if last else 0, handler)
+        return handler
+
+    return decorate
+
+
+def intercepts(handler: H) -> H:
+    """A handler for every function, tried after those that name it."""
+    _interceptors.append(handler)
+    return handler
+
+
+def rescues(handler: H) -> H:
+    """A handler for the calls of library functions that could not run as a region."""
+    _rescuers.append(handler)
+    return handler
+
+
+def on_device(handler: H) -> H:
+    """The handler that is tried first, in a call that runs on the device."""
+    _device_handlers.append(handler)
+    return handler
+
+
+def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if (ledger := current()) is None:  # A generator can outlive the call that made it.
+        if (block := ignored_block()) is not None:
+            args = block.constant(args)
+        return function(*args, **kwargs)
+    if (override := override_of(function)) is not None:
+        return override.run(ledger, args, kwargs)
+    for handler in _device_handlers if ledger.target == "cupy" else ():
+        if (result := handler(ledger, function, args, kwargs)) is not DECLINED:
+            return result
+    kind = type(function)
+    if kind in _SIMPLE and not kwargs:
+        if (result := ledger.take_shortcut(function, args)) is not None:
+            return result
+    if kind is MethodType:
+        return call(function.__func__, function.__self__, *args, **kwargs)
+    if issubclass(kind, BuiltinMethodType) or kind is MethodWrapperType:
+        function, args = _unbound(function, args)
+    elif kind is not FunctionType and lookup_rule(function) is None:
+        method = class_attribute(kind, "__call__")
+        if isinstance(function, Gradient):
+            return _call_gradient(ledger, function, args, kwargs)
+        if (wrapper := wrapper_of(function)) is not None:
+            return _call_wrapped(ledger, wrapper, function, args, kwargs)
+        if is_python(method) or (method is not type.__call__ and method in _handlers):
+            return call(bound(method, function), *args, **kwargs)
+    for handler in (*_handlers_for(function), *_interceptors):
+        if (result := handler(ledger, function, args, kwargs)) is not DECLINED:
+            return result
+    if kind is FunctionType and lookup(function) is None:
+        return call_python(ledger, function, args, kwargs)
+    if isinstance(function, type) and _is_built_in_steps(function) and not lookup(function):
+        return construct(ledger, type.__call__, (function, *args), kwargs)
+    return call_library(ledger, function, args, kwargs)
+
+
+def _handlers_for(function: Any) -> list[Handler]:
+    try:
+        return _handlers.get(function, [])
+    except TypeError:  # A ctypes function has a __hash__, which raises.
+        return []
+
+
+def lookup_rule(function: Any) -> object:
+    """Instances are not hashed needlessly: that could run the user's code."""
+    return None if type(type(function).__hash__) is FunctionType else lookup(function)
+
+
+def is_python(method: object) -> bool:
+    """Whether an attribute of a class runs Python code when it is used as a method."""
+    wrapped = getattr(method, "__func__", method) if method is not ABSENT else None
+    return type(wrapped) is FunctionType or inspect.isfunction(
+        getattr(type(method), "__get__", None)
+    )
+
+
+def bound(method: Any, instance: object) -> Any:
+    """An attribute of the instance's class, as Python would find it for a special method."""
+    get = class_attribute(type(method), "__get__")
+    if get is ABSENT:
+        return method
+    if type(get) is FunctionType:
+        return call(get, method, instance, type(instance))
+    return get(method, instance, type(instance))
+
+
+def call_special(instance: object, name: str, /, *args: Any, **kwargs: Any) -> Any:
+    method = class_attribute(type(instance), name)
+    if method is ABSENT:
+        raise TypeError(f"{type(instance).__name__!r} object has no method {name}")
+    return call(bound(method, instance), *args, **kwargs)
+
+
+def _unbound(function: Any, args: Args) -> tuple[Any, Args]:
+    """A bound method that is written in C as its descriptor, with the receiver first."""
+    receiver = function.__self__
+    if not isinstance(receiver, (ModuleType, np.ufunc)):
+        for kind in type(receiver).__mro__:
+            method: Any = vars(kind).get(function.__name__)
+            is_descriptor = type(method) is MethodDescriptorType or inspect.ismethoddescriptor(
+                method
+            )
+            if is_descriptor and method.__get__(receiver, kind) == function:
+                return method, (receiver, *args)
+    return function, args
+
+
+# Python code
+
+
+def call_python(ledger: Ledger, function: FunctionType, args: Args, kwargs: Keywords) -> Any:
+    code = function.__code__
+    # What a generator can reach by the time it runs is not known yet.
+    if not code.co_flags & inspect.CO_GENERATOR:
+        reached = may_reach_active(ledger, code, [*args, *kwargs.values(), function])
+        if not (reached or ledger.run_state.made_text or ledger.run_state.shown_in):
+            return function(*args, **kwargs)
+        if not reached and is_library_file(code.co_filename):
+            return call_plainly(ledger, function, args, kwargs)
+        if (result := regions.try_function(ledger, function, code, args, kwargs)) is not DECLINED:
+            return result
+    return call_dynamically(ledger, function, args, kwargs)
+
+
+def call_dynamically(ledger: Ledger, function: FunctionType, args: Args, kwargs: Keywords) -> Any:
+    version = version_of(function)
+    if not isinstance(version, CompileError):
+        state = ledger.run_state
+        state.depth += 1
+        try:
+            if state.depth % _LEVELS_AT_A_TIME:
+                return version.bind(function)(*args, **kwargs)
+            if is_stack_nearly_full():
+                cause = "the recursion is deeper than Python 3.11's stack allows"
+                refuse(cause, "write it as a loop, or use Python 3.12 or later")
+            with deeper_recursion():
+                return version.bind(function)(*args, **kwargs)
+        except CompileError as error:
+            pass_through(ledger, error, (function, args, kwargs))
+            raise
+        finally:
+            state.depth -= 1
+    if (equal := with_source(function)) is not None:
+        return call_python(ledger, equal, args, kwargs)
+    if reaches_active(ledger, [*args, *kwargs.values(), function]):
+        refuse(version.cause, version.remedy, version.origin)
+    return call_plainly(ledger, function, args, kwargs)
+
+
+def _call_wrapped(
+    ledger: Ledger, wrapper: Wrapper, wrapped: Any, args: Args, kwargs: Keywords
+) -> Any:
+    function = wrapper.function_of(wrapped)
+    if not reaches_active(ledger, [*args, *kwargs.values(), function]):
+        return call_plainly(ledger, wrapped, args, kwargs)
+    return call(wrapper.definition, function, wrapper.settings(wrapped), *args, **kwargs)
+
+
+def _call_gradient(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
+    if not reaches_active(ledger, [*args, *kwargs.values(), function.primal]):
+        with running(None):
+            return function(*args, **kwargs)
+    code = getattr(function.primal, "__code__", type(function).__call__.__code__)
+    result = regions.try_function(ledger, function, code, args, kwargs)
+    return function.call_dynamically(*args, **kwargs) if result is DECLINED else result
+
+
+def allow_nesting(*operators: Callable[..., Any]) -> None:
+    """Declare functions that do all their work through the current ledger, if there is one."""
+
+    @handles(*operators)
+    def run(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
+        result = DECLINED
+        if find_intrinsic(function) is not None:
+            result = regions.try_function(ledger, function, function.__code__, args, kwargs)
+        return function(*args, **kwargs) if result is DECLINED else result
+
+
+def at_run_time(*functions: Any, reason: str) -> None:
+    """Declare functions whose calls are never typed."""
+
+    @intrinsic(*functions)
+    def decline(*args: Any, **kwargs: Any) -> Any:
+        raise UntypableError(reason)
+
+
+def _is_built_in_steps(kind: type) -> bool:
+    """Whether to follow ``__new__`` and ``__init__``, rather than take the class as a function."""
+    methods = [class_attribute(kind, name) for name in ("__new__", "__init__")]
+    if kind in movers.STARTS_PROCESS:
+        return False
+    return (
+        any(map(is_python, methods))
+        or issubclass(kind, BaseException)
+        or not is_library_class(kind)
+        or (methods[1] is dict.__init__ and kind is not dict)  # such as SciPy's results
+    )
+
+
+@handles(type.__call__)
+def construct(ledger: Ledger, _: Any, args: Args, kwargs: Keywords) -> Any:
+    kind, *rest = args
+    if not _is_built_in_steps(kind):
+        return call_library(ledger, _, args, kwargs)
+    relay_methods(ledger, kind, call)
+    if kind.__new__ is object.__new__:
+        if kind.__init__ is object.__init__:
+            return kind(*rest, **kwargs)
+        instance = object.__new__(kind)
+    else:
+        instance = call(kind.__new__, kind, *rest, **kwargs)
+    if isinstance(instance, kind) and type(instance).__init__ is not object.__init__:
+        call_special(instance, "__init__", *rest, **kwargs)
+    return instance
+
+
+# Library code
+
+
+def call_library(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
+    """Call an operator, a function with a rule, or one that is not written in Python."""
+    rule = lookup_rule(function)
+    if isinstance(rule, Marker) and rule.constant and not _has_out(function, args, kwargs):
+        with running(None):
+            result = function(*args, **kwargs)
+        return map_leaves(result, lambda leaf: detached(ledger, leaf))
+    if not reaches_active(ledger, (*args, *kwargs.values(), None if rule else function)):
+        return call_plainly(ledger, function, args, kwargs)
+    if isinstance(function, (DISPATCHER, np.ufunc)):  # To NumPy, a deque is a list.
+        args = tuple(list(arg) if type(arg) is deque else arg for arg in args)
+    try:
+        return regions.run_operation(ledger, _as_array_method(function), args, kwargs)
+    except UntypableError as error:
+        reason = error.reason
+    for rescue in _rescuers:
+        if (result := rescue(ledger, function, args, kwargs)) is not DECLINED:
+            return result
+    source = function.__wrapped__ if type(function) is DISPATCHER else function
+    if type(function) is BuiltinMethodType and rule is None:
+        public = vars(np).get(function.__name__)
+        if getattr(public, "__wrapped__", None) is function:  # NumPy's own code skips its dispatch.
+            return call(public, *args, **kwargs)
+    if type(source) is BuiltinMethodType:
+        source = LAST_RESORTS.get(function)
+    if rule is not None and str(getattr(function, "__module__", "")).startswith("adcompiler_rules"):
+        source = None  # A kernel may take work that was done on constants. Only its rule knows.
+    if isinstance(rule, Composite) and rule.by_value and _binds(rule.definition, args, kwargs):
+        source = rule.definition
+    if type(source) is FunctionType and not is_unsupported(function):
+        return call_dynamically(ledger, source, args, kwargs)
+    is_known = rule is not None or find_intrinsic(function) is not None
+    if not callable(function) or (is_known and not any(is_record(type(arg)) for arg in args)):
+        function(*args, **kwargs)  # A call that is simply wrong raises its own exception.
+    refuse_unruled(
+        ledger, (function, args, kwargs), None if reason.endswith("has no rule") else reason
+    )
+
+
+def _binds(function: Any, args: Args, kwargs: Keywords) -> bool:
+    return mismatch(inspect.signature(function), args, kwargs) is None
+
+
+def operate(ledger: Ledger, function: Any, args: Args) -> Any:
+    """The same, more directly, for an operator on numbers of which one is known to be active."""
+    if (result := ledger.take_shortcut(function, args)) is not None:
+        return result
+    try:
+        return regions.run_operation(ledger, function, args, {})
+    except UntypableError:
+        return call_library(ledger, function, args, {})
+
+
+def _as_array_method(function: Any) -> Any:
+    """The rules for the methods of arrays serve for those of scalars."""
+    kind = (
+        getattr(function, "__objclass__", None) if type(function) is MethodDescriptorType else None
+    )
+    is_scalar = kind is not None and issubclass(kind, (np.generic, float, complex))
+    return getattr(np.ndarray, function.__name__, function) if is_scalar else function
+
+
+@handles(*SUBSTITUTES)
+def _substitute(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
+    definition: Any = SUBSTITUTES[function]
+    lazy = inspect.isgeneratorfunction(definition)
+    if lazy or reaches_active(ledger, [*args, *kwargs.values()], GLANCE):
+        return call_dynamically(ledger, definition, args, kwargs)
+    return call_plainly(ledger, function, args, kwargs)
+
+
+def _has_out(function: Any, args: Args, kwargs: Keywords) -> bool:
+    return "out" in kwargs or len(args) > place_of_out(function)
+
+
+@lru_cache(maxsize=1024)
+def place_of_out(function: Any) -> float:
+    if isinstance(function, np.ufunc):
+        return function.nin
+    try:
+        return list(inspect.signature(function).parameters).index("out")
+    except (TypeError, ValueError):
+        return math.inf
+
+
+def detached(ledger: Ledger, value: Any) -> Any:
+    """An equal value that is a constant at every level."""
+    if not ledger.is_active(value):
+        return value
+    return value.copy() if is_array(value) else new_number(value)

@@ -1,6 +1,0 @@
-"""Find where a derivative that reaches the result stops being finite."""
-
-from adcompiler.runtime.nans.marks import is_debugging, require_finite
-from adcompiler.runtime.nans.watching import watch_cotangents, watch_tangents
-
-__all__ = ["is_debugging", "require_finite", "watch_cotangents", "watch_tangents"]
