@@ -9,7 +9,7 @@ import timeit
 from unittest import mock
 
 import adcompiler as ad
-from adcompiler.dynamic import regions
+from adcompiler.dynamic.jit import regions
 
 STEPS = 5000
 

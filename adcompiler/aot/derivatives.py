@@ -20,7 +20,7 @@ from adcompiler.aot.signatures import SignatureError
 from adcompiler.aot.subjects import Call, has_any_rank
 from adcompiler.aot.suggestions import suggested_signature
 from adcompiler.custom.opaque import FlatCall
-from adcompiler.dynamic.screening import Screen
+from adcompiler.dynamic.escapes.screening import Screen
 from adcompiler.errors import (
     RULE_REMEDY,
     CompileError,

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar, cast
 
 from adcompiler.dynamic.calls import handles
-from adcompiler.dynamic.ledger import Ledger
+from adcompiler.dynamic.core.ledger import Ledger
 from adcompiler.errors import UntypableError
 from adcompiler.ir.nodes import Const
 from adcompiler.specialize.checkpoints import Checkpointed, recomputed

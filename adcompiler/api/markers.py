@@ -13,10 +13,10 @@ from adcompiler.custom import markers
 from adcompiler.custom.markers import NonDifferentiable
 from adcompiler.custom.snapshots import map_data
 from adcompiler.dynamic.calls import handles
+from adcompiler.dynamic.core.ledger import Ledger
+from adcompiler.dynamic.core.reach import reaches_active
+from adcompiler.dynamic.core.refusals import refuse
 from adcompiler.dynamic.ignoring import constant_alias
-from adcompiler.dynamic.ledger import Ledger
-from adcompiler.dynamic.reach import reaches_active
-from adcompiler.dynamic.refusals import refuse
 from adcompiler.errors import UntypableError
 from adcompiler.ir.nodes import Const
 from adcompiler.specialize import nested, overrides

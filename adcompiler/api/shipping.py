@@ -18,7 +18,7 @@ from weakref import WeakSet
 from adcompiler.custom.markers import NonDifferentiable
 from adcompiler.custom.rules import CustomRule
 from adcompiler.custom.usage import is_users, overrides_in_use
-from adcompiler.dynamic.reach import reachable, reachable_short_of
+from adcompiler.dynamic.core.reach import reachable, reachable_short_of
 from adcompiler.errors import CompileError
 from adcompiler.frontend import texts
 from adcompiler.frontend.functions import CodeTable

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from adcompiler.custom.snapshots import renewed
-from adcompiler.dynamic import arithmetic
 from adcompiler.dynamic.calls import call
-from adcompiler.dynamic.ledger import current
-from adcompiler.dynamic.reach import reaches_active
+from adcompiler.dynamic.core.ledger import current
+from adcompiler.dynamic.core.reach import reaches_active
+from adcompiler.dynamic.modes import arithmetic
 from adcompiler.objects.structures import Path, is_float_leaf, leaf_at, map_floats
 from adcompiler.runtime import seeds
 from adcompiler_rules.cupy.arrays import is_array, is_device, module_of, placed_like

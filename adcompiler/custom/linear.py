@@ -24,11 +24,11 @@ from adcompiler.custom.snapshots import (
 from adcompiler.custom.stores import StoreWatch, is_left_over, leave_over
 from adcompiler.dynamic.calls import call as call_dynamically
 from adcompiler.dynamic.calls import handles
-from adcompiler.dynamic.forward import ForwardLedger
-from adcompiler.dynamic.ledger import Ledger, current, running
-from adcompiler.dynamic.reach import reachable, reaches_active, shows_active
-from adcompiler.dynamic.refusals import name_of, refuse
-from adcompiler.dynamic.reverse import ReverseLedger
+from adcompiler.dynamic.core.ledger import Ledger, current, running
+from adcompiler.dynamic.core.reach import reachable, reaches_active, shows_active
+from adcompiler.dynamic.core.refusals import name_of, refuse
+from adcompiler.dynamic.modes.forward import ForwardLedger
+from adcompiler.dynamic.modes.reverse import ReverseLedger
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Operand

@@ -19,9 +19,9 @@ from adcompiler.custom.snapshots import Snapshot, Watch, float_leaves, map_data,
 from adcompiler.custom.tables import is_large, lists_scalars, watch_arguments
 from adcompiler.dynamic.calls import allow_nesting, at_run_time
 from adcompiler.dynamic.calls import call as call_dynamically
-from adcompiler.dynamic.ledger import Ledger, current, running
-from adcompiler.dynamic.reach import reachable_up_to, reaches_active
-from adcompiler.dynamic.refusals import definition_of, name_of, refuse
+from adcompiler.dynamic.core.ledger import Ledger, current, running
+from adcompiler.dynamic.core.reach import reachable_up_to, reaches_active
+from adcompiler.dynamic.core.refusals import definition_of, name_of, refuse
 from adcompiler.errors import Origin, UntypableError
 from adcompiler.ir.nodes import Block
 from adcompiler.objects.structures import is_float_leaf, leaf_at

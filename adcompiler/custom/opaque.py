@@ -19,8 +19,8 @@ import numpy as np
 
 from adcompiler.custom.sharing import shares_data
 from adcompiler.custom.tables import Tables
-from adcompiler.dynamic.ledger import running
-from adcompiler.dynamic.refusals import name_of, refuse
+from adcompiler.dynamic.core.ledger import running
+from adcompiler.dynamic.core.refusals import name_of, refuse
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops, types
 from adcompiler.ir.nodes import Block, Op, Operand, Var

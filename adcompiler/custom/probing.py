@@ -15,9 +15,9 @@ import numpy as np
 
 from adcompiler.custom.derivatives import like
 from adcompiler.custom.snapshots import float_leaves, map_data
-from adcompiler.dynamic import arithmetic
 from adcompiler.dynamic.calls import call
-from adcompiler.dynamic.ledger import current, running
+from adcompiler.dynamic.core.ledger import current, running
+from adcompiler.dynamic.modes import arithmetic
 from adcompiler.objects.structures import is_float_leaf
 from adcompiler_rules.cupy.arrays import is_array, module_of
 

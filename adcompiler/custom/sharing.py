@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from types import CellType, FunctionType, ModuleType
 from typing import Any
 
-from adcompiler.dynamic.reach import reachable
+from adcompiler.dynamic.core.reach import reachable
 from adcompiler.frontend.bytecode import nested_code
 from adcompiler.frontend.functions import CodeTable
 from adcompiler.specialize.context import Context

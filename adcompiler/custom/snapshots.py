@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.dynamic.reach import reachable
+from adcompiler.dynamic.core.reach import reachable
 from adcompiler.objects import structures
 from adcompiler.objects.structures import Path
 from adcompiler_rules.cupy.arrays import have_same_bits, is_plain_array, module_of, new_number

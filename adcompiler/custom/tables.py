@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler.custom.snapshots import Watch, parts_in
-from adcompiler.dynamic.ledger import current
+from adcompiler.dynamic.core.ledger import current
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Op, Operand, Var, variables
 from adcompiler.ir.templates import HOLE

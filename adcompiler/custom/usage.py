@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from types import FunctionType
 from typing import Any
 
-from adcompiler.dynamic.reach import within_program
+from adcompiler.dynamic.core.reach import within_program
 from adcompiler.frontend.bytecode import nested_code
 from adcompiler.objects.libraries import is_library_file
 from adcompiler.specialize.overrides import Override

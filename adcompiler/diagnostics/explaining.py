@@ -10,7 +10,7 @@ from adcompiler.diagnostics import checkpoints
 from adcompiler.diagnostics.findings import Carrier, Dynamic, Refusal
 from adcompiler.diagnostics.recovery import Survey
 from adcompiler.diagnostics.report import Entry, Report
-from adcompiler.dynamic.refusals import definition_of
+from adcompiler.dynamic.core.refusals import definition_of
 from adcompiler.errors import CompileError, Origin, Position, UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Function, Operand, Var

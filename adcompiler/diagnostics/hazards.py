@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from adcompiler.dynamic import attributes, moving
+from adcompiler.dynamic.python import attributes, moving
 from adcompiler.ir.nodes import Const, Var
 from adcompiler.specialize.values import Tuple, Value, is_array, is_numeric, is_record, is_scalar
 from adcompiler_rules.plain import MOVERS, movers

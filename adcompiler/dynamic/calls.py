@@ -24,17 +24,17 @@ from typing import Any, TypeVar
 import numpy as np
 
 from adcompiler.compiling import deeper_recursion, is_stack_nearly_full
-from adcompiler.dynamic import regions
+from adcompiler.dynamic.codegen.reconstruction import with_source
+from adcompiler.dynamic.codegen.versions import version_of
+from adcompiler.dynamic.core.ledger import Ledger, current, running
+from adcompiler.dynamic.core.reach import GLANCE, may_reach_active, reaches_active
+from adcompiler.dynamic.core.refusals import refuse
+from adcompiler.dynamic.escapes.implicit import relay_methods
+from adcompiler.dynamic.escapes.text import call_plainly
+from adcompiler.dynamic.escapes.unruled import is_unsupported, pass_through, refuse_unruled
 from adcompiler.dynamic.ignoring import ignored_block
-from adcompiler.dynamic.implicit import relay_methods
-from adcompiler.dynamic.ledger import Ledger, current, running
-from adcompiler.dynamic.reach import GLANCE, may_reach_active, reaches_active
-from adcompiler.dynamic.reconstruction import with_source
-from adcompiler.dynamic.refusals import refuse
-from adcompiler.dynamic.regions import DECLINED
-from adcompiler.dynamic.text import call_plainly
-from adcompiler.dynamic.unruled import is_unsupported, pass_through, refuse_unruled
-from adcompiler.dynamic.versions import version_of
+from adcompiler.dynamic.jit import regions
+from adcompiler.dynamic.jit.regions import DECLINED
 from adcompiler.errors import CompileError, UntypableError
 from adcompiler.ir.templates import map_leaves
 from adcompiler.objects.libraries import DISPATCHER, is_library_class, is_library_file

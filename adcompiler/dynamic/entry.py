@@ -13,17 +13,18 @@ import numpy as np
 
 from adcompiler import nans
 from adcompiler.compiling import deeper_recursion
-from adcompiler.dynamic import arithmetic, failures
-from adcompiler.dynamic.arguments import Arguments
-from adcompiler.dynamic.cache_hits import CacheHits, empty_caches
 from adcompiler.dynamic.calls import allow_nesting
-from adcompiler.dynamic.device_entry import target_for
-from adcompiler.dynamic.forward import ForwardLedger
-from adcompiler.dynamic.ledger import Ledger, Slot, current, running
-from adcompiler.dynamic.refusals import definition_of, refuse
-from adcompiler.dynamic.reverse import ReverseLedger
+from adcompiler.dynamic.core import failures
+from adcompiler.dynamic.core.ledger import Ledger, Slot, current, running
+from adcompiler.dynamic.core.refusals import definition_of, refuse
+from adcompiler.dynamic.cupy.choosing import target_for
+from adcompiler.dynamic.escapes.cache_hits import CacheHits, empty_caches
+from adcompiler.dynamic.modes import arithmetic
+from adcompiler.dynamic.modes.arguments import Arguments
+from adcompiler.dynamic.modes.forward import ForwardLedger
+from adcompiler.dynamic.modes.reverse import ReverseLedger
+from adcompiler.dynamic.modes.watching import WatchedForwardLedger, WatchedReverseLedger
 from adcompiler.dynamic.support import call
-from adcompiler.dynamic.watching import WatchedForwardLedger, WatchedReverseLedger
 from adcompiler.errors import UntypableError
 from adcompiler.objects import structures
 from adcompiler.objects.memory import Array

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.dynamic import regions
-from adcompiler.dynamic.ledger import Ledger, current, running
-from adcompiler.dynamic.reach import reachable
-from adcompiler.dynamic.refusals import refuse
+from adcompiler.dynamic.core.ledger import Ledger, current, running
+from adcompiler.dynamic.core.reach import reachable
+from adcompiler.dynamic.core.refusals import refuse
+from adcompiler.dynamic.jit import regions
 from adcompiler.objects import structures
 from adcompiler.objects.memory import Array, as_read_only
 from adcompiler_rules.cupy.arrays import is_array, is_device, is_plain_array, module_of, new_number

@@ -7,18 +7,26 @@ import warnings
 from collections.abc import Hashable
 from typing import Any, NoReturn
 
-from adcompiler.dynamic import caches, ordering, threads  # noqa: F401  (handlers)
-from adcompiler.dynamic.attributes import Attributes, get_attribute
 from adcompiler.dynamic.calls import call, call_special
-from adcompiler.dynamic.classes import namespace_of
-from adcompiler.dynamic.failures import refusal_if_internal
+from adcompiler.dynamic.core.failures import refusal_if_internal
+from adcompiler.dynamic.core.ledger import Catching, Run, current
+from adcompiler.dynamic.core.refusals import refuse
 from adcompiler.dynamic.ignoring import IgnoredBlock, assigned
-from adcompiler.dynamic.iteration import iterate, unpack, unpack_each
-from adcompiler.dynamic.ledger import Catching, Run, current
-from adcompiler.dynamic.loops import Loop, closure, computed
-from adcompiler.dynamic.moving import is_for_people, key, mapping
-from adcompiler.dynamic.operators import Items, binary, compare, getitem, is_in, is_same, truth
-from adcompiler.dynamic.refusals import refuse
+from adcompiler.dynamic.python import lru_cache, ordering, threads  # noqa: F401  (handlers)
+from adcompiler.dynamic.python.attributes import Attributes, get_attribute
+from adcompiler.dynamic.python.classes import namespace_of
+from adcompiler.dynamic.python.iteration import iterate, unpack, unpack_each
+from adcompiler.dynamic.python.loops import Loop, closure, computed
+from adcompiler.dynamic.python.moving import is_for_people, key, mapping
+from adcompiler.dynamic.python.operators import (
+    Items,
+    binary,
+    compare,
+    getitem,
+    is_in,
+    is_same,
+    truth,
+)
 from adcompiler.ir.surface import ANNOTATE
 from adcompiler.specialize.constants import Ignoring
 from adcompiler_rules import floating_errors

@@ -11,10 +11,10 @@ from scipy import sparse
 
 from adcompiler import transform
 from adcompiler.custom.snapshots import renewed
-from adcompiler.dynamic.forward import ForwardLedger
-from adcompiler.dynamic.ledger import running
-from adcompiler.dynamic.programs import Derivative, Program
-from adcompiler.dynamic.refusals import refuse
+from adcompiler.dynamic.core.ledger import running
+from adcompiler.dynamic.core.programs import Derivative, Program
+from adcompiler.dynamic.core.refusals import refuse
+from adcompiler.dynamic.modes.forward import ForwardLedger
 from adcompiler.errors import CompileError
 from adcompiler.matrices.directions import TypedDependence
 from adcompiler.matrices.linearization import Linearization, Problem

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from adcompiler import dynamic
 from adcompiler.compiling import cached_property
-from adcompiler.dynamic.refusals import refuse
+from adcompiler.dynamic.core.refusals import refuse
 from adcompiler.matrices import patterns
 from adcompiler.matrices.colouring import colours_of
 from adcompiler.matrices.dense import Matrix, directions_for, products

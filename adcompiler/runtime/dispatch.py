@@ -14,10 +14,10 @@ from typing import Any
 
 from adcompiler import dynamic, targets
 from adcompiler.compiling import compiling, fork_safe, logger, with_large_stack
-from adcompiler.dynamic import failures
-from adcompiler.dynamic.cache_hits import require_empty_caches
-from adcompiler.dynamic.refusals import definition_of, unwrapped
-from adcompiler.dynamic.screening import Screen
+from adcompiler.dynamic.core import failures
+from adcompiler.dynamic.core.refusals import definition_of, unwrapped
+from adcompiler.dynamic.escapes.cache_hits import require_empty_caches
+from adcompiler.dynamic.escapes.screening import Screen
 from adcompiler.errors import CompileError, UntypableError
 from adcompiler.objects.structures import require_differentiable
 from adcompiler.runtime.display import Source

@@ -14,8 +14,8 @@ import numpy as np
 
 from adcompiler import nans, targets, transform
 from adcompiler.compiling import cached_property
-from adcompiler.dynamic import failures
-from adcompiler.dynamic.refusals import definition_of
+from adcompiler.dynamic.core import failures
+from adcompiler.dynamic.core.refusals import definition_of
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder

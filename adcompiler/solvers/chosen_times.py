@@ -22,12 +22,12 @@ import numpy as np
 from scipy import ndimage
 
 from adcompiler.dynamic.calls import call
+from adcompiler.dynamic.codegen.versions import original_of
+from adcompiler.dynamic.core.ledger import Ledger, Slot, running
+from adcompiler.dynamic.core.reach import reachable
+from adcompiler.dynamic.core.refusals import dynamic_frames, located
 from adcompiler.dynamic.entry import Pullback
-from adcompiler.dynamic.ledger import Ledger, Slot, running
-from adcompiler.dynamic.reach import reachable
-from adcompiler.dynamic.refusals import dynamic_frames, located
-from adcompiler.dynamic.reverse import ReverseLedger
-from adcompiler.dynamic.versions import original_of
+from adcompiler.dynamic.modes.reverse import ReverseLedger
 from adcompiler.errors import CompileError
 from adcompiler.frontend.bytecode import nested_code
 from adcompiler.objects.libraries import is_library_file

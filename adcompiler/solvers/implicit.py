@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from adcompiler.dynamic import regions
 from adcompiler.dynamic.calls import call
+from adcompiler.dynamic.jit import regions
 from adcompiler.objects.memory import Array
 from adcompiler.solvers.inverses import SINGULAR, Jacobian, Residual, inverse_of, signs
 from adcompiler.solvers.solving import STOP, NoDerivativeError, Solve

@@ -11,12 +11,12 @@ from scipy import linalg
 from scipy.sparse import linalg as iterative
 
 from adcompiler.compiling import cached_property
-from adcompiler.dynamic import arithmetic
+from adcompiler.dynamic.core.ledger import Slot, running
+from adcompiler.dynamic.core.refusals import located
 from adcompiler.dynamic.entry import Pullback
-from adcompiler.dynamic.ledger import Slot, running
-from adcompiler.dynamic.muting import muted
-from adcompiler.dynamic.refusals import located
-from adcompiler.dynamic.reverse import ReverseLedger
+from adcompiler.dynamic.modes import arithmetic
+from adcompiler.dynamic.modes.reverse import ReverseLedger
+from adcompiler.dynamic.rollback.muting import muted
 from adcompiler.objects.memory import Array
 from adcompiler.solvers.solving import NoDerivativeError, Solve
 from adcompiler_rules.solvers import Inverse

@@ -14,7 +14,7 @@ from scipy import sparse
 from scipy.sparse import linalg
 
 from adcompiler.dynamic.calls import call
-from adcompiler.dynamic.state import snapshot
+from adcompiler.dynamic.rollback.state import snapshot
 from adcompiler.objects.memory import Array
 from adcompiler.solvers import inverses, searches  # noqa: F401  (lsqr and lobpcg)
 from adcompiler.solvers.implicit import NOT_CONVERGED, followed_steps

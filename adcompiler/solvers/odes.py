@@ -12,8 +12,8 @@ from scipy import integrate
 
 from adcompiler import dynamic
 from adcompiler.dynamic.calls import at_run_time, call
-from adcompiler.dynamic.ledger import current
-from adcompiler.dynamic.refusals import refuse
+from adcompiler.dynamic.core.ledger import current
+from adcompiler.dynamic.core.refusals import refuse
 from adcompiler.objects.memory import Array
 from adcompiler.solvers.chosen_times import at_chosen_times
 from adcompiler.solvers.implicit import flat, implicit, trust

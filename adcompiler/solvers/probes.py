@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.dynamic.forward import ForwardLedger
-from adcompiler.dynamic.ledger import Slot, running
-from adcompiler.dynamic.programs import Program
+from adcompiler.dynamic.core.ledger import Slot, running
+from adcompiler.dynamic.core.programs import Program
+from adcompiler.dynamic.modes.forward import ForwardLedger
 from adcompiler.errors import UntypableError
 from adcompiler.objects.memory import Array
 from adcompiler.solvers.inverses import signs

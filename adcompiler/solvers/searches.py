@@ -13,10 +13,10 @@ from scipy import optimize
 from scipy.sparse import linalg
 
 from adcompiler.dynamic.calls import Args, Keywords, at_run_time, intercepts
-from adcompiler.dynamic.ledger import Ledger
-from adcompiler.dynamic.reach import reaches_active
-from adcompiler.dynamic.refusals import refuse
-from adcompiler.dynamic.regions import DECLINED
+from adcompiler.dynamic.core.ledger import Ledger
+from adcompiler.dynamic.core.reach import reaches_active
+from adcompiler.dynamic.core.refusals import refuse
+from adcompiler.dynamic.jit.regions import DECLINED
 from adcompiler.solvers import fits, linear_programs, minima, roots  # noqa: F401  (rules)
 from adcompiler.solvers.solving import SOLVERS, NoDerivativeError, Solve, differentiated
 from adcompiler_rules.unsupported import UNSUPPORTED

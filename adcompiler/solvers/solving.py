@@ -19,15 +19,16 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from adcompiler.dynamic import holders, regions
 from adcompiler.dynamic.calls import Args, Keywords, at_run_time, call, call_dynamically, intercepts
-from adcompiler.dynamic.footprint import Footprint
-from adcompiler.dynamic.ledger import Ledger, current, running
-from adcompiler.dynamic.muting import muted
-from adcompiler.dynamic.reach import reaches_active
-from adcompiler.dynamic.refusals import located
-from adcompiler.dynamic.regions import DECLINED
-from adcompiler.dynamic.state import State, footprint_among_threads, is_floats, plain
+from adcompiler.dynamic.core.ledger import Ledger, current, running
+from adcompiler.dynamic.core.reach import reaches_active
+from adcompiler.dynamic.core.refusals import located
+from adcompiler.dynamic.jit import regions
+from adcompiler.dynamic.jit.regions import DECLINED
+from adcompiler.dynamic.rollback import holders
+from adcompiler.dynamic.rollback.footprint import Footprint
+from adcompiler.dynamic.rollback.muting import muted
+from adcompiler.dynamic.rollback.state import State, footprint_among_threads, is_floats, plain
 from adcompiler.errors import CompileError
 from adcompiler.objects.memory import Array
 from adcompiler.objects.structures import float_leaves

@@ -15,7 +15,7 @@ import numpy as np
 from scipy import integrate, ndimage, sparse
 
 from adcompiler.dynamic.calls import call
-from adcompiler.dynamic.ledger import running
+from adcompiler.dynamic.core.ledger import running
 from adcompiler.objects.memory import Array
 from adcompiler.solvers import collocation, stepping
 from adcompiler.solvers.jumps import require_no_moving_jump

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from adcompiler.dynamic.calls import call
-from adcompiler.dynamic.forward import ForwardLedger
-from adcompiler.dynamic.ledger import Ledger
-from adcompiler.dynamic.reverse import ReverseLedger
+from adcompiler.dynamic.core.ledger import Ledger
+from adcompiler.dynamic.modes.forward import ForwardLedger
+from adcompiler.dynamic.modes.reverse import ReverseLedger
 from adcompiler.errors import CompileError
 from adcompiler.objects.memory import Array
 

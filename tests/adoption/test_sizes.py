@@ -11,7 +11,7 @@ import pytest
 from machine_written import X, function_of, untypable
 
 import adcompiler as ad
-from adcompiler.dynamic import regions
+from adcompiler.dynamic.jit import regions
 from adcompiler.runtime import dispatch
 from adcompiler.specialize import budget
 

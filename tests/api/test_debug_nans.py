@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import adcompiler as ad
-from adcompiler.dynamic import regions
+from adcompiler.dynamic.jit import regions
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 X = np.array([0.0, 1.0, 4.0])

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import adcompiler as ad
-from adcompiler.dynamic import regions
+from adcompiler.dynamic.jit import regions
 
 MINE, THEIRS = 3.0, 10.0
 VALUE, SLOPES = 100.0, (60.0, 10.0)

@@ -185,7 +185,7 @@ def test_forward_and_second_derivatives(cp, f):
 @pytest.mark.slow
 @each_program
 def test_one_operation_at_a_time(cp, monkeypatch, f):
-    from adcompiler.dynamic import regions
+    from adcompiler.dynamic.jit import regions
 
     expected = ad.value_and_grad(f)(inputs())
     monkeypatch.setattr(regions, "try_function", lambda *_: regions.DECLINED)

@@ -58,7 +58,7 @@ def route(request, monkeypatch):
     """Gives ``value_and_grad``, which on the dynamic route runs one operation at a time."""
     if request.param == "typed":
         return ad.value_and_grad
-    from adcompiler.dynamic import regions
+    from adcompiler.dynamic.jit import regions
 
     monkeypatch.setattr(regions, "try_function", lambda *_: regions.DECLINED)
     return lambda *args, **options: ad.value_and_grad(*args, **options).call_dynamically

@@ -5,7 +5,7 @@ import pytest
 from moving import assert_same, to_device
 
 import adcompiler as ad
-from adcompiler.dynamic import regions
+from adcompiler.dynamic.jit import regions
 
 RNG = np.random.default_rng(0)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from adcompiler.dynamic import regions
+from adcompiler.dynamic.jit import regions
 
 
 @pytest.fixture

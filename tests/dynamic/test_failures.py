@@ -5,7 +5,8 @@ import pytest
 
 import adcompiler as ad
 from adcompiler import transform
-from adcompiler.dynamic import operators, regions
+from adcompiler.dynamic.jit import regions
+from adcompiler.dynamic.python import operators
 from adcompiler_rules.registry import vjp_rule
 
 

@@ -8,7 +8,8 @@ import pytest
 from ledger_checks import X, check, gradient, untyped
 
 import adcompiler as ad
-from adcompiler.dynamic import reach, regions
+from adcompiler.dynamic.core import reach
+from adcompiler.dynamic.jit import regions
 
 
 @pytest.fixture

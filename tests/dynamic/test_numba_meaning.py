@@ -13,7 +13,7 @@ from numba import njit
 from numba.extending import overload, register_jitable
 
 import adcompiler as ad
-from adcompiler.dynamic import regions
+from adcompiler.dynamic.jit import regions
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 

@@ -8,7 +8,7 @@ from unittest import mock
 import numba
 
 from adcompiler import targets
-from adcompiler.dynamic import regions
+from adcompiler.dynamic.jit import regions
 from adcompiler.errors import UntypableError
 from adcompiler.runtime import dispatch
 from adcompiler.specialize.requests import Gradient

@@ -1,0 +1,1 @@
+"""Print a function back as Python in which each operation goes through the ledger."""

@@ -1,0 +1,155 @@
+"""The loops and long expressions of a dynamic function as functions of their own, for regions.
+
+An outline is a closure over the variables that it shares with the rest of its function. Typed code
+reads and writes those variables as it does any other cells.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from types import CodeType
+
+from adcompiler import frontend
+from adcompiler.dynamic.codegen import liveness
+from adcompiler.errors import Position
+from adcompiler.ir import surface as s
+from adcompiler.objects import libraries
+
+Loop = s.For | s.While
+_NEVER_TYPED = s.Return, s.Yield, s.Try
+HOT = 32  # Fewer dynamic runs of a piece of code cost less than compiling it would.
+_LEAST_OPERATIONS = 3
+_CONSUMERS = {"list", "sum", "fromiter"}
+
+
+@dataclass
+class Outlines:
+    whole: CodeType
+    rest: CodeType | None  # What is left after some iterations. For a `for`, it takes the items.
+    iteration: CodeType | None
+    iterations: int = 0  # How many have run dynamically, over all calls.
+
+    @property
+    def codes(self) -> list[CodeType]:
+        return [code for code in dict.fromkeys((self.whole, self.rest, self.iteration)) if code]
+
+    @property
+    def shared(self) -> list[str]:
+        return sorted({name for code in self.codes for name in code.co_freevars})
+
+
+@dataclass
+class Formula:
+    """The outline of the expression that a statement assigns or returns."""
+
+    code: CodeType
+    wait: int  # How many more times it is to run dynamically before it is tried.
+    declined: int = 0  # How many of the latest attempts have failed.
+
+
+def _may_loop(node: s.Node) -> bool:
+    """Whether it is a comprehension, or looks as if it used up a generator."""
+    if isinstance(node, s.Call) and getattr(node.callee, "name", None) in _CONSUMERS:
+        return any(isinstance(arg, s.Call) for arg in node.args[:1])
+    return isinstance(node, s.Comprehension)
+
+
+def outline_formula(function: s.Function, value: s.Expr) -> Formula | None:
+    """None if a region could gain nothing. A loop of the user's own may be long."""
+    nodes, at, file = list(s.walk(value)), value.position, function.code.co_filename
+    has_loop = any(map(_may_loop, nodes))
+    count = sum(isinstance(node, (s.Operation, s.Call)) for node in nodes)
+    is_lazy = isinstance(value, s.Closure) or getattr(value, "kind", None) == "generator"
+    if is_lazy or any(isinstance(node, (s.Named, s.Yield)) for node in nodes):
+        return None
+    if count < _LEAST_OPERATIONS and not has_loop:
+        return None
+    name = f"{function.code.co_name.strip('<>')}_line_{at.line}_value"
+    code = _outline(function, name, [s.Return(value, position=at)], set(), at)
+    is_own = not (libraries.is_library_file(file) or libraries.installed_package(file))
+    return Formula(code, 0 if has_loop and is_own else HOT)
+
+
+def outline_loops(function: s.Function) -> dict[Loop, Outlines]:
+    always_shared = liveness.captured(function.body) | set(function.code.co_freevars)
+    return {
+        loop: _outlines(function, loop, live | always_shared)
+        for loop, live in _loops(function.body, set())
+        if not any(isinstance(node, _NEVER_TYPED) for node in s.walk(loop))
+        and not _jumps_out(loop.otherwise)
+    }
+
+
+def _loops(block: list[s.Stmt], live_after: set[str]) -> Iterator[tuple[Loop, set[str]]]:
+    """Each loop, with the names that may be read after it."""
+    for index, statement in enumerate(block):
+        if not (inner := _blocks(statement)):
+            continue
+        live = live_after | liveness.exposed(block[index + 1 :])
+        if isinstance(statement, Loop):
+            yield statement, live
+        if not isinstance(statement, s.If):  # Control can pass from one of its blocks to another.
+            live = live | liveness.exposed([statement])
+        for nested in inner:
+            yield from _loops(nested, live)
+
+
+def _blocks(statement: s.Stmt) -> list[list[s.Stmt]]:
+    holders = statement, *getattr(statement, "handlers", ())
+    names = "then", "body", "otherwise", "final"
+    return [getattr(holder, name) for holder in holders for name in names if hasattr(holder, name)]
+
+
+def _jumps_out(block: list[s.Stmt]) -> bool:
+    """Whether it holds a ``break`` or ``continue`` for a loop around it."""
+    return any(
+        isinstance(statement, (s.Break, s.Continue))
+        or any(
+            map(
+                _jumps_out,
+                [statement.otherwise] if isinstance(statement, Loop) else _blocks(statement),
+            )
+        )
+        for statement in block
+    )
+
+
+def _outlines(function: s.Function, loop: Loop, live: set[str]) -> Outlines:
+    at = loop.position
+    name = f"{function.code.co_name.strip('<>')}_line_{at.line}"
+    whole = _outline(function, name, [loop], live, at)
+    rest = iteration = None
+    if isinstance(loop, s.While) and not loop.otherwise:
+        rest = whole
+    elif isinstance(loop, s.For) and not loop.otherwise:
+        items, taken = "items", liveness.mentioned(loop)
+        while items in taken:
+            items += "_"
+        resumed = s.For(loop.target, s.Name(items, position=at), loop.body, [], position=at)
+        rest = _outline(function, f"{name}_rest", [resumed], live, at, items)
+    if not _jumps_out(loop.body):
+        live = live | liveness.exposed([loop])
+        iteration = _outline(function, f"{name}_iteration", loop.body, live, at)
+    return Outlines(whole, rest, iteration)
+
+
+def _outline(
+    function: s.Function,
+    name: str,
+    body: list[s.Stmt],
+    live: set[str],
+    at: Position,
+    *parameters: str,
+) -> CodeType:
+    variables = liveness.mentioned(body) & {*function.local_names, *function.code.co_freevars}
+    exposed = liveness.exposed(body)
+    shared = variables & (exposed | live) - set(parameters)
+    # Only the stub's signature and free variables count.
+    stub = f"lambda {', '.join(shared)}: lambda {', '.join(parameters)}: [{', '.join(shared)}]"
+    code: CodeType = eval(stub)(*shared).__code__.replace(
+        co_name=name, co_qualname=name, co_filename=at.file, co_firstlineno=at.line
+    )
+    local_names = frozenset(variables - shared | set(parameters))
+    frontend.register(code, s.Function(code, body, local_names, position=at))
+    return code

@@ -1,0 +1,1 @@
+"""The ledger, the typed programs that it runs, and how it refuses."""

@@ -1,0 +1,277 @@
+"""The ledger: which floats and arrays are active, and where their derivatives are kept.
+
+Values stay plain floats and arrays, so containers and C code move them with no help. Invariants:
+
+- A float is active if this very object has a slot. Each active result is a new object.
+- An array is active if the owner of its memory has a shadow.
+- Active values are computed on only by ``run``, which takes any typed function.
+- Each level of nested differentiation has a ledger, and does all its work through the outer one.
+"""
+
+from __future__ import annotations
+
+import weakref
+from abc import abstractmethod
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from adcompiler.dynamic.core.programs import Derivative, Program
+from adcompiler.dynamic.core.shadows import shadow_for
+from adcompiler.dynamic.core.shortcuts import Shortcut, shortcuts_for
+from adcompiler.errors import CompileError, Position, UntypableError
+from adcompiler.ir import types
+from adcompiler.objects.memory import Array, Shadow, owner_of
+from adcompiler.specialize.guards import Match
+from adcompiler_rules.cupy.arrays import is_array, is_device, new_number
+
+_current: ContextVar[Ledger | None] = ContextVar("ledger", default=None)
+current = _current.get
+_NO_SHORTCUT: tuple[Any, None] = None, None
+_NO_KEYWORDS: dict[str, Any] = {}
+
+
+@contextmanager
+def running(ledger: Ledger | None) -> Iterator[None]:
+    token = _current.set(ledger)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+@dataclass
+class Run:
+    """What all the levels of one outermost call share."""
+
+    refusal: CompileError | None = None  # Raised again on the way out, in case it was swallowed.
+    unrecorded: CompileError | None = None  # The same, if the exception that caused it was.
+    unruled: CompileError | None = None  # For want of a rule, until it leaves library code.
+    deferred: CompileError | None = None  # Raised if a NaN reaches a tangent or a gradient.
+    # Each is given the value of an outermost call in forward mode, and may refuse it.
+    audits: list[Callable[[Any], None]] = field(default_factory=list)
+    definition: Position = Position("<built-in>", 0)  # Of the function that is differentiated.
+    cache_hits: Any = None  # Its CacheHits.
+    handlers: int = 0  # How many enclosing blocks could catch an exception.
+    depth: int = 0  # How many calls of dynamic code are under way.
+    made_text: bool = False  # Whether an active number has become a string that the program has.
+    shown_in: set[str] = field(default_factory=set)  # The files that one was printed or logged to.
+    relayed: set[tuple[type, str]] = field(default_factory=set)  # See ``implicit.py``.
+    cleanups: ExitStack = field(default_factory=ExitStack)  # For the end of the call.
+    followed: dict[int, object] = field(default_factory=dict)  # Iterators whose sources are routed.
+    originals: dict[int, object] = field(default_factory=dict)  # By the id of an argument's copy.
+    kept: list[object] = field(default_factory=list)  # Those copies.
+    replaced: set[int] = field(default_factory=set)  # The ids of the containers that were copied.
+    shares_instances: bool = False  # Whether the program can see an instance and its copy.
+    uploads: dict[Hashable, Any] = field(default_factory=dict)  # Host arrays' copies on the device.
+
+
+class Slot:
+    """The derivative of one float, or None for zero. Holding the float keeps its id unique."""
+
+    __slots__ = ("derivative", "value")
+
+    def __init__(self, value: Any, derivative: Any = None) -> None:
+        self.value, self.derivative = value, derivative
+
+
+class Ledger:
+    reverse: bool
+
+    def __init__(self, target: str) -> None:
+        self.target, self.outer = target, current()
+        self.run_state: Run = self.outer.run_state if self.outer else Run()
+        self.level = object()
+        self.levels: tuple[object, ...] = (*(self.outer.levels if self.outer else ()), self.level)
+        self.slots: dict[int, Slot] = {}
+        self.shadows: dict[int, Shadow] = {}
+        self._kept: list[object] = []
+        self.is_followed = self.outer is not None  # Whether its own work will be differentiated.
+        self.takes_shortcuts = self.outer is None and target != "cupy"
+        self._shortcuts = shortcuts_for(type(self).__name__) if self.takes_shortcuts else {}
+
+    def enclose_in(self, outer: Ledger) -> None:
+        """From now on, let a new ledger follow this outermost one. It adds no level."""
+        outer.run_state, outer.levels = self.run_state, self.levels
+        self.outer, self.is_followed, self.takes_shortcuts, self._shortcuts = outer, True, False, {}
+
+    def is_active(self, value: object) -> bool:
+        """Whether this very value carries a derivative, at this level or an outer one."""
+        if id(value) in self.slots:
+            return True
+        has_memory = issubclass(type(value), np.ndarray) or is_device(value)
+        if has_memory and id(self.owner(value)) in self.shadows:
+            return True
+        return self.outer is not None and self.outer.is_active(value)
+
+    def is_active_here(self, leaf: object) -> bool:
+        """The same for a float or an array, at this level."""
+        return id(leaf) in self.slots or (is_array(leaf) and id(self.owner(leaf)) in self.shadows)
+
+    def follow(self, linear: Callable[[Any], list[Any]], seeds: Sequence[Any]) -> list[Any]:
+        """Apply a custom pullback, which does its work through the current ledger."""
+        with running(self):
+            return linear(seeds)
+
+    def owner(self, array: object) -> object:
+        if type(array) is np.ndarray and array.base is None:
+            return array
+        return owner_of(array, self.levels)
+
+    def outwards(self) -> Iterator[Ledger]:
+        ledger: Ledger | None = self
+        while ledger is not None:
+            yield ledger
+            ledger = ledger.outer
+
+    def stand_in(self, number: Any, twin: Any) -> Any:
+        """Let the new object ``twin`` have the derivatives of ``number``, here and further out."""
+        for ledger in self.outwards():
+            if (slot := ledger.slots.get(id(number))) is not None:
+                ledger.slots[id(twin)] = slot
+                ledger._kept.append(twin)
+        return twin
+
+    def renewed(self, number: Any) -> Any:
+        """An equal float that is a new object, and a constant at this level only."""
+        twin = -(-number) if self.takes_shortcuts else new_number(number)  # noqa: B002
+        return twin if self.outer is None else self.outer.stand_in(number, twin)
+
+    def new_slot(self, number: Any, derivative: Any = None) -> Slot:
+        slot = Slot(self.renewed(number), derivative)
+        self.slots[id(slot.value)] = slot
+        return slot
+
+    def shadow_of(self, array: Array) -> Array:
+        """The shadow's view that matches ``array``, whose memory is active from now on."""
+        owner = self.owner(array)
+        key, shadows = id(owner), self.shadows
+        if key not in shadows:
+            shadows[key] = self._new_shadow(owner, array)
+            try:
+                self._kept.append(weakref.ref(owner, partial(shadows.pop, key)))
+            except TypeError:
+                self._kept.append(owner)
+        view: Array = shadows[key].view(array)
+        return view
+
+    def _new_shadow(self, owner: object, array: Array) -> Shadow:
+        return shadow_for(owner, array)
+
+    def run(self, program: Program, leaves: Sequence[Any]) -> Sequence[Any]:
+        """The results of ``program``. Nothing has happened if this raises UntypableError."""
+        active = self.activity(program, leaves)
+        if not any(active):
+            return run_under(self.outer, program, leaves)
+        if self.is_followed and program.calls_rules:
+            raise UntypableError("a custom rule is differentiated at run time")
+        has_several = len(program.references) > 1 or program.has_lists
+        overlap = self._overlap(program, leaves) if has_several and program.writes else ()
+        return self._record(program, program.derivative(self.reverse, active, overlap), leaves)
+
+    def take_shortcut(self, function: Any, args: tuple[Any, ...]) -> Any:
+        """The float that the call gives, or None if no shortcut leads to it."""
+        match, shortcut = self._shortcuts.get(self._shortcut_key(function, args), _NO_SHORTCUT)
+        if shortcut is None or match(function, args, _NO_KEYWORDS) is None:
+            return None
+        return shortcut(self, args)
+
+    def _shortcut_key(self, function: Any, args: tuple[Any, ...]) -> tuple[Any, ...]:
+        slots = self.slots
+        if len(args) == 2:
+            left, right = args
+            return function, type(left), type(right), id(left) in slots, id(right) in slots
+        if len(args) == 1:
+            return function, type(args[0]), id(args[0]) in slots
+        return function, *map(type, args), *map(slots.__contains__, map(id, args))
+
+    def learn_shortcut(
+        self, function: Any, args: tuple[Any, ...], program: Program, match: Match
+    ) -> None:
+        """``program`` has just given the one float that ``function`` gives for these numbers."""
+        if self.takes_shortcuts and any(active := self.activity(program, args)):
+            derivative = program.derivative(self.reverse, active, ())
+            if all(derivative.outputs) and (shortcut := self._shortcut(derivative)):
+                self._shortcuts[self._shortcut_key(function, args)] = match, shortcut
+
+    def _shortcut(self, derivative: Derivative) -> Shortcut | None:
+        return None
+
+    @abstractmethod
+    def _record(
+        self, program: Program, derivative: Derivative, leaves: Sequence[Any]
+    ) -> Sequence[Any]: ...
+
+    def activity(self, program: Program, leaves: Sequence[Any]) -> tuple[bool, ...]:
+        active = [*map(self.slots.__contains__, map(id, leaves))]
+        for place, type_ in program.references:
+            active[place] = self._holds(leaves[place], type_)
+        return (*active,)
+
+    def _holds(self, value: Any, type_: types.Type) -> bool:
+        if isinstance(type_, types.Scalar):
+            return id(value) in self.slots
+        if isinstance(type_, types.Array):
+            active = id(self.owner(value)) in self.shadows
+            if active and not types.is_differentiable(type_):
+                raise UntypableError("it reads the bits of differentiated floats as integers")
+            return active
+        if isinstance(type_, types.List):
+            return any(self._holds(item, column) for column, item in cells(value, type_))
+        return False
+
+    def _overlap(self, program: Program, leaves: Sequence[Any]) -> tuple[int, ...]:
+        """The parameters that hold an owner twice or in common, where one of them may write it."""
+        first_place: dict[int, int] = {}
+        shared: dict[int, set[int]] = {}
+        for place, type_ in program.references:
+            for array in references(leaves[place], type_):
+                if (key := id(self.owner(array))) in first_place:
+                    shared.setdefault(key, {first_place[key]}).add(place)
+                first_place.setdefault(key, place)
+        if not shared:
+            return ()
+        groups = [x for x in shared.values() if any(program.written[place] for place in x)]
+        return tuple(sorted(set[int]().union(*groups)))
+
+
+def run_under(ledger: Ledger | None, program: Program, leaves: Sequence[Any]) -> Sequence[Any]:
+    return program.run(*leaves) if ledger is None else ledger.run(program, leaves)
+
+
+def column_of(rows: list[Any], type_: types.List, place: int) -> list[Any]:
+    return rows if len(type_.columns) == 1 else [row[place] for row in rows]
+
+
+def cells(rows: list[Any], type_: types.List) -> Iterator[tuple[types.Type, Any]]:
+    for place, column in enumerate(type_.columns):
+        for item in column_of(rows, type_, place):
+            yield column, item
+
+
+def references(value: Any, type_: types.Type) -> list[Any]:
+    """The arrays and lists in a typed value, itself included."""
+    if not isinstance(type_, types.List):
+        return [value] if types.is_reference(type_) else []
+    found = [value]
+    for place, column in enumerate(type_.columns):
+        if types.is_reference(column):
+            for item in column_of(value, type_, place):
+                found += references(item, column)
+    return found
+
+
+class Catching:
+    """Marks code whose exceptions may be caught, where no region may stop half way."""
+
+    def __enter__(self) -> None:
+        self._state = ledger.run_state if (ledger := current()) else Run()
+        self._state.handlers += 1
+
+    def __exit__(self, *exception: object) -> None:
+        self._state.handlers -= 1

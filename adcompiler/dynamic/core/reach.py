@@ -1,0 +1,258 @@
+"""What code could get hold of, given some values, if it ran uncompiled."""
+
+from __future__ import annotations
+
+import builtins
+import dis
+import gc
+import sys
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextvars import ContextVar
+from itertools import chain, islice
+from types import (
+    CellType,
+    CodeType,
+    FrameType,
+    FunctionType,
+    GeneratorType,
+    MethodDescriptorType,
+    ModuleType,
+    TracebackType,
+    WrapperDescriptorType,
+)
+from typing import Any
+
+import numpy as np
+
+from adcompiler.dynamic.codegen.versions import original_of
+from adcompiler.dynamic.core.ledger import Ledger, Run
+from adcompiler.frontend.bytecode import nested_code
+from adcompiler.frontend.functions import CodeTable
+from adcompiler.objects import libraries
+from adcompiler.specialize.requests import Gradient
+from adcompiler_rules.callbacks import WRAPPERS
+from adcompiler_rules.cupy.arrays import is_device
+
+GLANCE = 500  # How many objects are worth a look, where the only cost of "yes" is to compile.
+
+_INERT = {int, bool, str, bytes, range, type(None), CodeType, FrameType, TracebackType}
+_INERT |= {MethodDescriptorType, WrapperDescriptorType, type(np.sum), np.int64, np.bool_}
+_INERT |= {type(np.dtype(code)) for code in "?ilfdFD"}
+_NUMBERS = {float, complex, np.float64, np.float32, np.complex128}
+_HOLDERS = {list, tuple, dict, FunctionType, CellType, type, ModuleType}
+_REFLECTIVE = {"globals", "eval", "exec"}
+# Code that uses one of these names can get hold of what nothing that it holds refers to.
+_UNBOUNDED = {"__subclasses__", "import_module", "__import__", "exc_info", "f_locals"}
+_ANYTHING = object()
+_GLOBAL_READS = {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"}
+_names: CodeTable[tuple[set[str], set[str], set[str]]] = CodeTable()
+_far_reaching: CodeTable[bool] = CodeTable()
+
+
+def reaches_active(ledger: Ledger, roots: Sequence[object], limit: int | None = None) -> bool:
+    """Whether an active value is within reach, or more than ``limit`` objects are."""
+    return _search(ledger, roots, limit) is not False
+
+
+def shows_active(ledger: Ledger, roots: Sequence[object]) -> bool:
+    """The same, where "yes" means a refusal.
+
+    Code that could get hold of anything counts only if it is named, and not if it merely shares a
+    module with a call of ``eval``.
+    """
+    if not reaches_active(ledger, roots):
+        return False
+    named = _walk(roots, lambda value: _parts(value, True, by_name_only=True))
+    return any(x is _ANYTHING for x in named) or bool(_search(ledger, roots, None, wary=False))
+
+
+def may_reach_active(ledger: Ledger, code: CodeType, roots: Sequence[object]) -> bool:
+    """The same at a glance, for a call of ``code``. A glance that was too short is not repeated."""
+    if _far_reaching.get(code):
+        return True
+    if (found := _search(ledger, roots, GLANCE)) is None:
+        _far_reaching[code] = True
+    return found is not False
+
+
+def _search(
+    ledger: Ledger, roots: Sequence[object], limit: int | None, wary: bool = True
+) -> bool | None:
+    """None if the limit ended the search. A ``wary`` one counts code that could get anything."""
+    is_shallow = True
+    for root in roots:
+        if (kind := type(root)) not in _INERT:
+            if ledger.is_active(root):
+                return True
+            is_shallow &= kind in _NUMBERS or (kind is np.ndarray and not root.dtype.hasobject)  # type: ignore[attr-defined]
+    if is_shallow:
+        return False
+    count = 0
+    for count, value in enumerate(islice(reachable(roots), limit), 1):  # noqa: B007
+        kind = type(value)  # ``isinstance`` would ask a proxy for its class.
+        if kind in _HOLDERS:
+            continue
+        if (wary and value is _ANYTHING) or ledger.is_active(value):
+            return True
+        # An array can be made over any buffer, such as an `array.array` or a ctypes array.
+        for level in ledger.outwards() if kind not in _NUMBERS else ():
+            if id(level.owner(value) if kind in (memoryview, np.void) else value) in level.shadows:
+                return True
+        if issubclass(kind, Ledger) and value.outer is not None:  # A pullback's tape is active.
+            return True
+        if kind is GeneratorType and _reads_replaced(ledger, value):
+            return True
+    return None if count == limit else False
+
+
+def _reads_replaced(ledger: Ledger, generator: object) -> bool:
+    """A generator made before the call holds the arguments themselves, not their copies."""
+    replaced = ledger.run_state.replaced
+    parts = reachable([generator], through_globals=False) if replaced else ()
+    return any(id(part) in replaced for part in parts)
+
+
+def reachable(roots: Iterable[object], through_globals: bool = True) -> Iterator[Any]:
+    """The roots and all that they lead to, nearest first."""
+    return _walk(roots, lambda value: _parts(value, through_globals))
+
+
+def reachable_up_to(roots: Iterable[object], is_end: Callable[[Any], bool]) -> Iterator[Any]:
+    """The same, without what lies only behind the ends."""
+    return _walk(roots, lambda value: () if is_end(value) else _parts(value, True))
+
+
+def reachable_short_of(roots: Iterable[object], is_end: Callable[[Any], bool]) -> Iterator[Any]:
+    """The same, without the ends themselves or any float."""
+    found = reachable_up_to(roots, is_end)
+    return (value for value in found if type(value) not in _NUMBERS and not is_end(value))
+
+
+def within_program(function: Any, arguments: Iterable[object]) -> Iterator[Any]:
+    """The same, but not through the globals of any installed package except the function's own."""
+    own = None, _package_of(getattr(function, "__func__", function))
+    return _walk([function, *arguments], lambda value: _parts(value, _package_of(value) in own))
+
+
+def _package_of(value: Any) -> str | None:
+    kind = type(value)
+    if kind is FunctionType:
+        return libraries.installed_package(value.__code__.co_filename)
+    if not issubclass(kind, (type, ModuleType)):
+        return None
+    module = sys.modules.get(str(value.__module__)) if issubclass(kind, type) else value
+    return libraries.installed_package(str(getattr(module, "__dict__", {}).get("__file__")))
+
+
+def _walk(roots: Iterable[object], parts: Callable[[Any], Iterable[object]]) -> Iterator[Any]:
+    pending: deque[Iterable[object]] = deque([roots])
+    seen: dict[int, object] = {}
+    while pending:
+        for value in pending.popleft():
+            if type(value) in _NUMBERS:
+                yield value
+            elif type(value) not in _INERT and id(value) not in seen:
+                seen[id(value)] = value
+                yield value
+                pending.append(parts(value))
+
+
+def _parts(value: Any, through_globals: bool, by_name_only: bool = False) -> Iterator[object]:
+    kind = type(value)
+    if kind is list or kind is tuple:
+        yield from value
+    elif kind is dict:  # The collector is not shown the values of an instance's dict.
+        try:
+            yield from chain.from_iterable(value.items())
+        except RuntimeError:  # Another thread has added to it.
+            yield from chain.from_iterable(value.copy().items())
+    elif kind is FunctionType:
+        yield from (value.__closure__, value.__defaults__, value.__kwdefaults__, vars(value))
+        if through_globals and not libraries.is_library_file(value.__code__.co_filename):
+            yield from _globals_used(value.__code__, value.__globals__, by_name_only)
+    elif issubclass(kind, ModuleType):
+        if through_globals and not libraries.is_library_module(value):
+            yield from namespace_values(vars(value))
+    elif issubclass(kind, type):
+        if through_globals and not libraries.is_library_class(value):
+            yield from (*vars(value).values(), *value.__bases__, kind)
+    elif issubclass(kind, Gradient):  # The rest is compiled code, which keeps no data.
+        yield getattr(value, "primal", None)  # It has none while it is being unpickled.
+    elif kind in WRAPPERS:  # The rest may be a whole compiler.
+        yield WRAPPERS[kind].function_of(value)
+    elif not (issubclass(kind, (Ledger, Run)) or is_device(value)):
+        yield from gc.get_referents(value)
+        yield from _hidden_parts(value, kind)
+
+
+def _hidden_parts(value: Any, kind: type) -> Iterable[object]:
+    """The references that the garbage collector is not told of."""
+    if issubclass(kind, np.ndarray):
+        plain = np.asarray(value)
+        if plain.dtype == object and set(map(type, plain.flat)) <= _INERT:
+            return ()  # A column of text is long, and is passed over far more quickly like this.
+        return [plain.tolist()] if plain.dtype.hasobject else ()
+    if kind is ContextVar:
+        return [value.get(None)]
+    if kind is np.flatiter:
+        return [value.base]
+    if kind is np.nditer:
+        return [value.operands]
+    if kind is np.broadcast:
+        return [value.iters]
+    if issubclass(kind, weakref.ref):
+        return [weakref.ref.__call__(value)]
+    return [referent_of(value)] if kind in weakref.ProxyTypes else ()
+
+
+def referent_of(proxy: Any) -> Any:
+    try:
+        return getattr(proxy.__repr__, "__self__", None)
+    except ReferenceError:
+        return None
+
+
+def namespace_values(namespace: dict[str, Any]) -> list[object]:
+    """Without what Python itself puts there, such as ``__spec__`` and the usual built-ins."""
+    items = namespace.copy().items()
+    values = [value for name, value in items if not name[:2] == name[-2:] == "__"]
+    own = namespace.get("__builtins__")
+    return [*values, own] if type(own) is dict and own is not vars(builtins) else values
+
+
+def _globals_used(
+    code: CodeType, namespace: dict[str, Any], by_name_only: bool
+) -> Iterator[object]:
+    variables, attributes, imports = _names_in(code)
+    if not (by_name_only or _REFLECTIVE.isdisjoint(attributes)):
+        yield from namespace_values(namespace)
+    # A published package uses these to find its own parts, not the values of its caller.
+    if not (_UNBOUNDED.isdisjoint(attributes) or libraries.installed_package(code.co_filename)):
+        yield _ANYTHING
+    for value in map(namespace.get, variables):
+        yield value
+        if isinstance(value, ModuleType):  # Even a library's module can be given an attribute.
+            yield from (x for x in map(vars(value).get, attributes) if not callable(x))
+    for name in imports:
+        yield _imported(name, namespace)
+
+
+def _names_in(code: CodeType) -> tuple[set[str], set[str], set[str]]:
+    """The globals that the code reads, every name that it uses, and the modules it imports."""
+    if (names := _names.get(code)) is None:
+        parts = list(nested_code(original_of(code)))
+        steps = [step for part in parts for step in dis.get_instructions(part)]
+        names = _names[code] = (
+            {step.argval for step in steps if step.opname in _GLOBAL_READS},
+            {name for part in parts for name in part.co_names},
+            {step.argval for step in steps if step.opname == "IMPORT_NAME"},
+        )
+    return names
+
+
+def _imported(name: str, namespace: dict[str, Any]) -> list[object]:
+    """The module of that name, and the top package, from which a relative import starts."""
+    package = str(namespace.get("__package__")).partition(".")[0]
+    return [sys.modules.get(name), sys.modules.get(package)]

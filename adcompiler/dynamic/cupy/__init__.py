@@ -1,0 +1,1 @@
+"""Dynamic code on the device."""

@@ -1,0 +1,1 @@
+"""Compile calls and loops to typed regions as dynamic code reaches them."""

@@ -1,0 +1,290 @@
+"""Regions: calls that are specialized when they are reached, on the values at hand.
+
+Typed code only hands on the objects that it has no type for, and calls no function without a rule.
+So every active value that a region computes on is among its numbers, arrays and lists.
+"""
+
+from __future__ import annotations
+
+import logging
+import operator
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from types import CodeType, FunctionType
+from typing import Any
+
+import numpy as np
+
+from adcompiler.compiling import cached_property, compiling, logger, with_large_stack
+from adcompiler.dynamic.core import failures
+from adcompiler.dynamic.core.ledger import Ledger
+from adcompiler.dynamic.core.programs import Program
+from adcompiler.dynamic.core.refusals import call_chain, definition_of, located, refuse
+from adcompiler.dynamic.core.shortcuts import NUMBERS
+from adcompiler.dynamic.escapes import audience, rounding
+from adcompiler.dynamic.escapes.screening import Screen
+from adcompiler.dynamic.jit import withheld
+from adcompiler.dynamic.jit.placement import Placer
+from adcompiler.errors import CompileError, UntypableError
+from adcompiler.frontend.functions import CodeTable
+from adcompiler.ir import ops, types
+from adcompiler.ir.checkpoints import Mark
+from adcompiler.ir.templates import HOLE
+from adcompiler.specialize import Specialization, overrides, specialize
+from adcompiler.specialize.budget import is_oversized
+from adcompiler.specialize.inputs import is_plain_class
+from adcompiler_rules.cupy.arrays import is_device
+
+DECLINED: Any = object()
+
+_MOST_REGIONS = 8  # For one callee and signature.
+_MOST_NATIVE = 2  # Further ones are minor.
+_MOST_FAILURES = 2  # A first failure may be due to a list that is still empty.
+_MOST_OUTLINES = 256
+_MOST_FUNCTIONS = 1024
+_SHORT_LIST = 16
+_REGION_COST = 12  # In operations on numbers, which take shortcuts. One on arrays costs a third.
+_ARITHMETIC = ops.Map, ops.Call, ops.Load, ops.Gather
+_LIBRARY_FUNCTIONS = np.ufunc, type(np.sum)
+
+
+class Region:
+    def __init__(self, specialization: Specialization, target: str, is_minor: bool) -> None:
+        """One that ``is_minor`` repays the compile time of kernels only if it has a loop."""
+        self.specialization, self.target = specialization, target
+        stays = target == "numba" and is_minor and not specialization.has_loop
+        self.program = Program(specialization.function, "numpy" if stays else target)
+        self._uses_device = specialization.placement.uses_device
+        self._placer = Placer(self.program, self._uses_device)
+        # The numbers in an exception that typed code raises are not registered.
+        body = specialization.function.body
+        raises = any(op.has_effect and not isinstance(op, Mark) for op in body.walk())
+        self.has_effects = raises or specialization.has_effects or bool(specialization.stores)
+        self._has_loop = specialization.has_loop
+        self._screen = Screen(specialization.function)
+        places = enumerate(self.program.parameter_types)
+        self._lists = {place: type_ for place, type_ in places if isinstance(type_, types.List)}
+        leaving = [x for place, x in self._lists.items() if specialization.written[place]]
+        leaving += [x for x in self.program.result_types if isinstance(x, types.List)]
+        lists_text = any(types.Opaque(str) in rows.columns for rows in leaving)
+        self._makes_text = specialization.makes_text or lists_text
+        self.maps_numbers = self.program.is_scalar and specialization.layout is HOLE
+        self.maps_numbers &= not (self.has_effects or specialization.skips_handlers)
+
+    def is_worthwhile(self, leaves: tuple[Any, ...]) -> bool:
+        """Passing a whole list for each call that reads one item would be quadratic."""
+        if self._has_loop or not self._lists:
+            return True
+        return all(len(leaves[at]) <= _SHORT_LIST for at in self._lists)
+
+    def beats_its_operations(self, leaves: tuple[Any, ...]) -> bool:
+        """For an expression. A long list counts against it, unless it is walked."""
+        saving, unwalked = self._merits
+        return saving >= _REGION_COST and all(len(leaves[at]) <= _SHORT_LIST for at in unwalked)
+
+    @cached_property
+    def _merits(self) -> tuple[int, list[int]]:
+        body = self.specialization.function.body
+        work = [op for op in body.walk() if isinstance(op, _ARITHMETIC)]
+        on_arrays = sum(any(types.rank_of(x.type) for x in op.args) for op in work)
+        saving = len(work) + on_arrays * (_REGION_COST // 3 - 1) + self._has_loop * _REGION_COST
+        walked = {op.args[0] for op in body.walk() if isinstance(op, ops.Length)}
+        return saving, [at for at in self._lists if body.params[at] not in walked]
+
+    def _inspect(self, ledger: Ledger, leaves: tuple[Any, ...], atomic: bool) -> None:
+        at_each_level = (level.activity(self.program, leaves) for level in ledger.outwards())
+        active = tuple(map(any, zip(*at_each_level, strict=True)))
+        for destination in self._screen.loggers.values():
+            audience.note_files(ledger, destination)
+        if not atomic:
+            self._screen.check(leaves, active, (at for _, at in call_chain()))
+        elif self._screen.rounds:
+            rounding.refuse_if_lossless(self.specialization.function, leaves, active)
+
+    def run(self, ledger: Ledger, leaves: tuple[Any, ...], atomic: bool) -> Any:
+        state = ledger.run_state
+        if self._screen.has_suspects:
+            self._inspect(ledger, leaves, atomic)
+        try:
+            if ledger.target == "cupy" or self._uses_device:
+                results = withheld.run(ledger, *self._placer.place(ledger, leaves), atomic)
+            else:
+                results = withheld.run(ledger, self.program, leaves, atomic)
+        except UntypableError:
+            raise
+        except Exception as error:
+            if self.specialization.gives_up(error):
+                raise UntypableError("this call does not take the usual course") from None
+            if isinstance(error, CompileError):
+                refuse(error.cause, error.remedy, error.origin)
+            # NumPy reports a floating-point error only after it has stored the result.
+            if self.has_effects and (
+                not atomic or isinstance(error, (FloatingPointError, Warning))
+            ):
+                cause = f"a {type(error).__name__} left these writes half done, and was then caught"
+                remedy = "compute the new values first, and store them once nothing can raise"
+                state.unrecorded = state.unrecorded or located(cause, remedy)
+            raise
+        state.made_text |= self._makes_text
+        return self.specialization.finish(results, leaves)
+
+
+@dataclass
+class _Candidates:
+    regions: list[Region] = field(default_factory=list)
+    failures: int = 0
+    epoch: int = 0
+    untypable: dict[Hashable, str] = field(default_factory=dict)  # The reason, by outline.
+
+    def find(self, callee: Any, args: Any, kwargs: Any) -> tuple[Region, tuple[Any, ...]] | None:
+        for region in self.regions:
+            if (leaves := region.specialization.match(callee, args, kwargs)) is not None:
+                return region, leaves
+        return None
+
+    @with_large_stack
+    def add(
+        self, callee: Any, args: Any, kwargs: Any, target: str, is_minor: bool = False
+    ) -> tuple[Region, Any]:
+        name = definition_of(callee).function
+        with compiling(name), failures.as_untypable():
+            if found := self.find(callee, args, kwargs):  # Another thread was first.
+                return found
+            if self.regions and logger.isEnabledFor(logging.DEBUG):
+                miss = self.regions[0].specialization.misses(callee, args, kwargs)
+                logger.debug("compiling the region %s again: %s", name, miss.reason)
+            specialization = specialize(callee, args, kwargs, just_in_time=True)
+            region = Region(specialization, target, is_minor or len(self.regions) >= _MOST_NATIVE)
+        leaves = region.specialization.match(callee, args, kwargs)
+        if leaves is None:
+            raise UntypableError("its arguments changed while it was being compiled")
+        self.regions = [region, *self.regions[: 4 * _MOST_REGIONS]]
+        return region, leaves
+
+
+_operations: dict[Hashable, _Candidates] = {}
+_functions: CodeTable[dict[Hashable, _Candidates]] = CodeTable(most=_MOST_FUNCTIONS)
+
+
+def run_operation(
+    ledger: Ledger, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    """Run a library function or an operator as a region, or raise UntypableError."""
+    key = callee, *map(_kind, args), *kwargs
+    try:
+        candidates = _operations.get(key) or _operations.setdefault(key, _Candidates())
+    except TypeError:  # A ctypes function has a __hash__, which raises.
+        raise UntypableError("it has no rule") from None
+    found = candidates.find(callee, args, kwargs)
+    region, leaves = found or _compile_operation(candidates, callee, args, kwargs)
+    try:
+        result = region.run(ledger, leaves, atomic=True)
+    except Exception as error:
+        if fault := failures.fault_in(region.specialization, error, callee, args, kwargs):
+            raise UntypableError(fault) from None
+        raise
+    if region.maps_numbers and not kwargs and NUMBERS.issuperset(map(type, (*args, result))):
+        if len(leaves) == len(args) and all(map(operator.is_, leaves, args)):
+            ledger.learn_shortcut(callee, args, region.program, region.specialization.match)
+    return result
+
+
+def _compile_operation(
+    candidates: _Candidates, callee: Any, args: Any, kwargs: Any
+) -> tuple[Region, Any]:
+    """Such calls are followed by other means, so the failure must be quick to repeat."""
+    outline = _outline((args, tuple(kwargs.values())), 5), overrides.epoch[0]
+    if outline in candidates.untypable:
+        raise UntypableError(candidates.untypable[outline])
+    try:
+        return candidates.add(callee, args, kwargs, "numpy")
+    except UntypableError as error:
+        if len(candidates.untypable) > _MOST_OUTLINES:
+            candidates.untypable.clear()
+        candidates.untypable[outline] = error.reason
+        raise
+
+
+def _outline(value: Any, depth: int) -> Any:
+    """All that typing can depend on. Where that is not known, something that equals nothing."""
+    kind = type(value)
+    if kind is list or kind is tuple:
+        parts = (_outline(part, depth - 1) for part in value) if depth else [object()]
+        return kind, len(value), tuple(parts) if len(value) <= _SHORT_LIST else frozenset(parts)
+    if kind is np.ndarray:
+        return value.dtype, value.ndim, value.flags.c_contiguous
+    if kind is slice:
+        return kind, _outline((value.start, value.stop, value.step), depth)
+    if kind in _LIBRARY_FUNCTIONS:
+        return value
+    if value is None or issubclass(kind, (int, np.integer, str, type, np.dtype)):
+        return kind, value
+    is_opaque = kind in NUMBERS or not (callable(value) or is_plain_class(kind) or kind is dict)
+    return kind if is_opaque and kind is not range and not is_device(value) else object()
+
+
+def try_function(
+    ledger: Ledger,
+    callee: Any,
+    code: CodeType,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    is_formula: bool = False,
+) -> Any:
+    """Run the whole of a Python function as a region, or do nothing and give DECLINED."""
+    state = ledger.run_state
+    if state.shares_instances:  # Typed code would take an instance and its copy for two.
+        return DECLINED
+    if (table := _functions.get(code)) is None:
+        table = _functions[code] = {}
+    key = ledger.target, *map(_kind, args), *kwargs, *_captured_kinds(callee)
+    candidates = table.get(key) or table.setdefault(key, _Candidates())
+    found = candidates.find(callee, args, kwargs)
+    try:
+        if found is None:
+            if candidates.epoch != overrides.epoch[0]:
+                candidates.regions, candidates.failures = candidates.regions[:2], 0
+                candidates.epoch = overrides.epoch[0]
+            if candidates.failures >= _MOST_FAILURES or len(candidates.regions) >= _MOST_REGIONS:
+                return DECLINED
+            if is_oversized(code):
+                return DECLINED
+            found = candidates.add(callee, args, kwargs, ledger.target, is_formula)
+        region, leaves = found
+        pays = region.beats_its_operations if is_formula else region.is_worthwhile
+        if (state.handlers and region.has_effects) or not pays(leaves):
+            return DECLINED
+        return region.run(ledger, leaves, atomic=False)
+    except UntypableError:
+        pass
+    except Exception as error:
+        if not (found and failures.fault_in(found[0].specialization, error, callee, args, kwargs)):
+            raise
+    candidates.failures += 1
+    return DECLINED
+
+
+def regions_of(code: CodeType, target: str) -> list[Region]:
+    """The regions compiled so far for a function."""
+    found = [region for entry in (_functions.get(code) or {}).values() for region in entry.regions]
+    return [region for region in found if region.target == target]
+
+
+def _kind(value: Any) -> object:
+    """A cheap part of the type, which narrows the search for a region that fits."""
+    kind = type(value)
+    if kind is np.ndarray:
+        return value.ndim
+    if is_device(value):
+        return types.type_of(value)
+    if kind is FunctionType:
+        return id(value.__code__)
+    return tuple(map(type, value[:8])) if kind is tuple else kind
+
+
+def _captured_kinds(callee: Any) -> Iterator[object]:
+    for cell in (callee.__closure__ or ()) if type(callee) is FunctionType else ():
+        try:
+            yield _kind(cell.cell_contents)
+        except ValueError:
+            yield None

@@ -1,0 +1,1 @@
+"""NumPy calls that have no typed form: subclasses, protocols and arrays of objects."""

@@ -1,0 +1,227 @@
+"""Attribute access, with properties and other descriptors routed through the ledger."""
+
+from __future__ import annotations
+
+import operator
+import weakref
+from types import (
+    CellType,
+    FrameType,
+    FunctionType,
+    GetSetDescriptorType,
+    MemberDescriptorType,
+    ModuleType,
+)
+from typing import Any
+
+import numpy as np
+
+from adcompiler.dynamic.calls import Args, Keywords, bound, call, call_library, handles, is_python
+from adcompiler.dynamic.core.ledger import Catching, Ledger, current
+from adcompiler.dynamic.core.reach import reaches_active, referent_of
+from adcompiler.dynamic.core.refusals import refuse
+from adcompiler.dynamic.cupy import device
+from adcompiler.dynamic.escapes.implicit import relay_methods
+from adcompiler.dynamic.jit.regions import DECLINED
+from adcompiler.objects import libraries
+from adcompiler.objects.memory import Variable
+from adcompiler.specialize.guards import ABSENT, class_attribute
+from adcompiler_rules.cupy.arrays import is_array, is_device
+from adcompiler_rules.plain import movers
+from adcompiler_rules.plain.hooks import is_generated
+
+_NUMERIC = float, complex, np.generic, np.ndarray
+_NATIVE_FIELDS = GetSetDescriptorType, MemberDescriptorType
+_VIEWS = {"T", "mT", "real", "imag"}
+
+
+def get_attribute(owner: Any, name: str) -> Any:
+    kind = type(owner)
+    if kind is ModuleType or (ledger := current()) is None:
+        return getattr(owner, name)
+    if kind is FrameType and name == "f_locals":
+        refuse("the variables of a frame are read", "pass the values as arguments")
+    if is_device(owner):
+        return device.attribute(ledger, owner, name)
+    if kind in weakref.ProxyTypes and (referent := referent_of(owner)) is not None:
+        return get_attribute(referent, name)
+    hook, fallback = (class_attribute(kind, x) for x in ("__getattribute__", "__getattr__"))
+    if _may_hide_hooks(kind, name):
+        return getattr(owner, name)
+    if fallback is ABSENT:
+        return call(hook, owner, name) if is_python(hook) else _look_up(ledger, owner, name)
+    try:
+        with Catching():
+            return call(hook, owner, name) if is_python(hook) else _look_up(ledger, owner, name)
+    except AttributeError:
+        return call(bound(fallback, owner), name)
+
+
+def _may_hide_hooks(kind: type, name: str) -> bool:
+    """An old C type can have attribute hooks that only ``getattr`` and ``setattr`` find."""
+    is_static = not kind.__flags__ & libraries.HEAP_TYPE and kind not in (type, super)
+    return is_static and class_attribute(kind, name) is ABSENT
+
+
+def _look_up(ledger: Ledger, owner: Any, name: str) -> Any:
+    """``object.__getattribute__`` and its counterparts for classes and ``super``."""
+    kind = type(owner)
+    if kind is super and owner.__self_class__ is not None:
+        order = owner.__self_class__.__mro__
+        found = class_attribute(order[order.index(owner.__thisclass__) + 1 :], name)
+        if _runs_python(found) and owner.__self__ is not owner.__self_class__:
+            return _read(found, owner.__self__, owner.__self_class__)
+        return getattr(owner, name)
+    found = class_attribute(kind, name)
+    if _runs_python(found):
+        is_shadowed = kind.__dictoffset__ and name in object.__getattribute__(owner, "__dict__")
+        if hasattr(type(found), "__set__") or not is_shadowed:
+            return _read(found, owner, kind)
+    elif isinstance(owner, type):
+        own = class_attribute(owner, name)
+        if _runs_python(own) and not isinstance(own, property):
+            return _read(own, None, owner)
+    elif isinstance(owner, _NUMERIC) and type(found) in _NATIVE_FIELDS:
+        is_view = name in _VIEWS and kind is np.ndarray
+        if ledger.is_active(owner) and not is_view and name not in movers.HARMLESS_ATTRIBUTES:
+            return _numeric_attribute(ledger, owner, name)
+    return _native(kind, "__getattribute__")(owner, name)
+
+
+def _numeric_attribute(ledger: Ledger, owner: Any, name: str) -> Any:
+    if name == "base" and type(base := owner.base) is Variable and base.base.base is None:
+        return None  # The caller's array owns its memory.
+    if name == "base" and (owner.base is None or type(owner.base) is np.ndarray):
+        return owner.base
+    if name not in _VIEWS:
+        refuse(exposure(name), "use indexing, reshape or ravel instead")
+    return call_library(ledger, getattr, (owner, name), {})
+
+
+def gives_numbers_away(name: str) -> bool:
+    """Whether this attribute of an active array is always refused."""
+    is_followed = name in {*_VIEWS, *movers.HARMLESS_ATTRIBUTES, "base"}
+    return not is_followed and not callable(getattr(np.ndarray, name, callable))
+
+
+def exposure(name: str) -> str:
+    return f"the attribute {name} gives access to differentiated numbers that is not followed"
+
+
+def _native(kind: type, name: str) -> Any:
+    """The nearest version of a special method that is written in C."""
+    methods = (vars(base)[name] for base in kind.__mro__ if name in vars(base))
+    return next(method for method in methods if not is_python(method))
+
+
+def _runs_python(descriptor: object, name: str = "__get__") -> bool:
+    method = class_attribute(type(descriptor), name)
+    return type(method) is FunctionType or (
+        isinstance(descriptor, property) and method is not ABSENT
+    )
+
+
+def _read(descriptor: Any, instance: object, kind: type) -> Any:
+    return call(class_attribute(type(descriptor), "__get__"), descriptor, instance, kind)
+
+
+@handles(property.__get__, property.__set__, property.__delete__)
+def _property(ledger: Ledger, method: Any, args: Args, kwargs: Keywords) -> Any:
+    descriptor, instance, *rest = args
+    reading = method is property.__get__
+    accessor = descriptor.fget if reading else descriptor.fset if rest else descriptor.fdel
+    if accessor is None or instance is None:
+        return method(*args)
+    return call(accessor, instance) if reading else call(accessor, instance, *rest)
+
+
+def _change(owner: Any, name: str, *value: Any) -> None:
+    """Set the attribute, or delete it if there is no value."""
+    special = "__setattr__" if value else "__delattr__"
+    if type(owner) in weakref.ProxyTypes and (referent := referent_of(owner)) is not None:
+        owner = referent
+    hook = class_attribute(type(owner), special)
+    if (ledger := current()) is None or is_generated(hook):
+        hook(owner, name, *value)
+    elif is_python(hook):
+        call(hook, owner, name, *value)
+    elif _may_hide_hooks(type(owner), name):
+        _store(ledger, setattr if value else delattr, (owner, name, *value), {})
+    else:
+        _store(ledger, hook, (owner, name, *value), {})
+
+
+@handles(object.__setattr__, object.__delattr__, type.__setattr__)
+def _store(ledger: Ledger, method: Any, args: Args, kwargs: Keywords) -> None:
+    owner, name, *value = args
+    found, special = class_attribute(type(owner), name), "__set__" if value else "__delete__"
+    if is_array(owner) and name in ("real", "imag") and value:
+        call(operator.setitem, get_attribute(owner, name), ..., *value)
+    elif _runs_python(found, special) and not is_device(owner):
+        call(class_attribute(type(found), special), found, owner, *value)
+    elif is_library_namespace(owner) and reaches_active(ledger, value):
+        cause = (
+            f"a differentiated value is stored in {owner.__name__}, whose contents count as fixed"
+        )
+        refuse(cause, "keep it in a module or class of your own")
+    elif type(owner) is np.ndarray and name == "flat" and value:
+        call(operator.setitem, owner.flat, slice(None), *value)
+    elif type(found) is GetSetDescriptorType and not _keeps_objects(owner, name):
+        call_library(ledger, method, args, kwargs)  # C code may convert the value.
+    else:
+        if type(owner).__flags__ & libraries.HEAP_TYPE and value and ledger.is_active(value[0]):
+            relay_methods(ledger, type(owner), call)
+        method(*args)
+
+
+def is_library_namespace(owner: object) -> bool:
+    if isinstance(owner, ModuleType):
+        return libraries.is_library_module(owner)
+    return isinstance(owner, type) and libraries.is_library_class(owner)
+
+
+def _keeps_objects(owner: object, name: str) -> bool:
+    holders = FunctionType, CellType, BaseException, type
+    return name in ("__dict__", "__class__", "shape") or isinstance(owner, holders)
+
+
+class Attributes:
+    """Stands for an owner in the targets ``owner.name = ...`` and ``del owner.name``."""
+
+    def __init__(self, owner: Any) -> None:
+        self._owner = owner
+
+    def __getitem__(self, name: str) -> Any:
+        return get_attribute(self._owner, name)
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        _change(self._owner, name, value)
+
+    def __delitem__(self, name: str) -> None:
+        _change(self._owner, name)
+
+
+@handles(getattr, hasattr)
+def _probe(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
+    if len(args) < 2 or not isinstance(args[1], str):
+        return DECLINED
+    if function is getattr and len(args) == 2:
+        return get_attribute(*args)
+    if function is hasattr and isinstance(args[0], _NUMERIC):
+        return hasattr(*args)
+    try:
+        with Catching():
+            value = get_attribute(*args[:2])
+    except AttributeError:
+        return function is getattr and args[2]
+    return function is hasattr or value
+
+
+@handles(setattr, delattr)
+def _assign(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
+    return _change(*args) if len(args) == 2 + (function is setattr) else DECLINED
+
+
+@handles(object.__getattribute__, type.__getattribute__)
+def _default_lookup(ledger: Ledger, _: Any, args: Args, kwargs: Keywords) -> Any:
+    return _look_up(ledger, *args)

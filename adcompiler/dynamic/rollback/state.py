@@ -1,0 +1,189 @@
+"""What a callback can change, noted so that changes can be found and undone.
+
+No hook of the program's classes runs for that, since a plain call would not run it.
+"""
+
+from __future__ import annotations
+
+import gc
+import io
+import itertools
+import logging
+import operator
+import random
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent import futures
+from contextlib import suppress
+from functools import partial
+from types import GeneratorType
+from typing import Any
+
+import numpy as np
+
+from adcompiler.dynamic.core.reach import reachable_up_to
+from adcompiler.dynamic.rollback import holders
+from adcompiler.dynamic.rollback.footprint import Footprint
+from adcompiler.dynamic.rollback.holders import Contents
+from adcompiler.objects import libraries, structures
+from adcompiler.objects.memory import Array
+
+# Logging is muted instead, and the rest belongs to other threads as much as to this one.
+_SHARED = logging.Logger, logging.Handler, futures.Executor, futures.Future, threading.Thread
+_SHARED += threading.Event, threading.Condition, threading.Semaphore, threading.Barrier  # type: ignore[assignment]
+
+
+class State:
+    """The containers, arrays and random generators that ``roots`` lead to, as they are now.
+
+    Given a ``footprint``, it sees and undoes no change outside that.
+    """
+
+    def __init__(self, roots: Sequence[object], footprint: Footprint | None = None) -> None:
+        self.objects, self._footprint = _within_reach(roots), footprint
+        self.holders: dict[int, tuple[Any, Contents]] = {}
+        self._namespaces: set[int] = set()
+        for value in self.objects.values():
+            for holder, is_namespace in holders.holders_in(value):
+                if id(holder) not in self.holders:
+                    self.holders[id(holder)] = holder, holders.read(holder)
+                if is_namespace:
+                    self._namespaces.add(id(holder))
+        values = [*self.objects.values(), *_global_generators()]
+        values = [*filter(footprint.covers, values)] if footprint else values
+        arrays = [plain(x) for x in values if issubclass(type(x), np.ndarray)]
+        self.arrays = [
+            (x, x.tobytes()) for x in arrays if x.flags.writeable and not x.dtype.hasobject
+        ]
+        self._draws = [(write, read, read()) for read, write in _generators(values)]
+        self._streams = [(x, _position(x)) for x in values if _is_one_way(x)]
+
+    def _changes(self) -> Iterator[tuple[Any, Contents, Contents]]:
+        """Each holder that has changed, with what it holds now and what it held."""
+        for key, (holder, old) in self.holders.items():
+            if self._footprint is None or self._footprint.covers(holder):
+                now = holders.read(holder)
+            elif key in self._namespaces:
+                now, old = (x.only(self._footprint.assigns) for x in (holders.read(holder), old))
+            else:
+                continue
+            if not old.is_same(now):
+                yield holder, now, old
+
+    def changed_holders(self) -> list[Any]:
+        return [holder for holder, _, _ in self._changes()]
+
+    def new_parts(self) -> list[Any]:
+        """What has been stored since. Not all of it need be within reach of the roots."""
+        parts = []
+        for _, now, old in self._changes():
+            known = set(map(id, old.values))
+            parts += [x for x in now.values if id(x) not in known]
+        return parts
+
+    def changed_arrays(self) -> Iterator[tuple[Array, Array]]:
+        """Each with its earlier contents."""
+        for array, data in self.arrays:
+            if array.tobytes() != data:
+                yield array, np.frombuffer(data, array.dtype).reshape(array.shape)
+
+    def advanced_stream(self) -> object:
+        """A file or an iterator that has moved on, which cannot be undone."""
+        for stream, (mark, held) in self._streams:
+            now = _position(stream)
+            if mark != now[0] or not held.is_same(now[1]):
+                return stream
+        return None
+
+    def has_changed(self) -> bool:
+        has_drawn = any(not _equal(read(), state) for _, read, state in self._draws)
+        return has_drawn or any(self._changes()) or any(self.changed_arrays())
+
+    def restore(self) -> None:
+        for change in self._changes():
+            holders.write(*change)
+        for array, earlier in self.changed_arrays():
+            np.copyto(array, earlier)
+        for write, _, state in self._draws:
+            write(state)
+
+
+def footprint_among_threads(roots: Sequence[object]) -> Footprint | None:
+    """A thread that is alone needs none: every change is its own."""
+    return Footprint(roots) if threading.active_count() > 1 else None
+
+
+def snapshot(roots: Sequence[object]) -> State:
+    """Of what the code among ``roots`` may change."""
+    return State(roots, footprint_among_threads(roots))
+
+
+def plain(value: Any) -> Any:
+    """The memory of a subclass's array, as an array that has no hooks."""
+    is_subclass = type(value) is not np.ndarray and issubclass(type(value), np.ndarray)
+    return np.ndarray.view(value, np.ndarray) if is_subclass else value
+
+
+def is_floats(value: Any) -> bool:
+    """``isinstance`` would ask an instance of any other class for its ``__class__``."""
+    kinds = float, complex, np.generic, np.ndarray
+    return issubclass(type(value), kinds) and structures.is_float_leaf(plain(value))
+
+
+def _within_reach(roots: Sequence[object]) -> dict[int, Any]:
+    def is_shared(value: object) -> bool:
+        return issubclass(type(value), _SHARED)
+
+    return {id(x): x for x in reachable_up_to(roots, is_shared) if not is_shared(x)}
+
+
+# Random generators and streams
+
+
+def _global_generators() -> list[Any]:
+    modules = random, sys.modules.get("numpy.random")
+    return [getattr(module.shuffle, "__self__", None) for module in modules if module is not None]
+
+
+def _generators(values: Any) -> Iterator[tuple[Callable[[], Any], Callable[[Any], None]]]:
+    """How to read and set the state of each."""
+    draws = sys.modules.get("numpy.random")
+    for value in values:
+        if issubclass(kind := type(value), random.Random):
+            if not issubclass(kind, random.SystemRandom):
+                yield partial(random.Random.getstate, value), partial(random.Random.setstate, value)
+        elif draws is not None and issubclass(kind, draws.RandomState):
+            read = partial(draws.RandomState.get_state, value, legacy=False)
+            yield read, partial(draws.RandomState.set_state, value)
+        elif draws is not None and issubclass(kind, draws.BitGenerator):
+            yield partial(getattr, value, "state"), partial(setattr, value, "state")
+
+
+def _equal(first: Any, second: Any) -> bool:
+    if isinstance(first, dict):
+        return all(_equal(value, second[key]) for key, value in first.items())
+    return bool((first == second).all() if isinstance(first, np.ndarray) else first == second)
+
+
+def _is_one_way(value: Any) -> bool:
+    """A stream or an iterator of the user's own class keeps its place in attributes."""
+    kind = type(value)
+    is_stream = issubclass(kind, io.IOBase) or "__next__" in vars(kind)
+    return is_stream and libraries.is_library_class(kind)
+
+
+def _position(stream: Any) -> tuple[Any, Contents]:
+    """A mark that compares by value, and the objects that an iterator holds."""
+    mark: Any = None
+    held: list[Any] = []
+    if isinstance(stream, io.IOBase):
+        with suppress(OSError, ValueError):
+            mark = stream.tell()
+    elif type(stream) is itertools.count:
+        mark = repr(stream)
+    elif type(stream) is not GeneratorType:
+        mark, held = operator.length_hint(stream), gc.get_referents(stream)
+    elif not stream.gi_running:  # Else the solve is part of its step.
+        mark, held = stream.gi_frame and stream.gi_frame.f_lasti, gc.get_referents(stream)
+    return mark, Contents([], held)
