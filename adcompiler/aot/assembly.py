@@ -24,7 +24,7 @@ from adcompiler.errors import CompileError, UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Const, Op, Var
 from adcompiler.runtime.typed import Compiled
-from adcompiler.specialize.guards import Source
+from adcompiler.specialize.core.guards import Source
 from adcompiler.targets.printing import unparse
 from adcompiler.targets.python.writer import Style
 

@@ -27,8 +27,8 @@ from adcompiler.ir.types import (
 )
 from adcompiler.objects.structures import children
 from adcompiler.runtime.typed import Compiled
-from adcompiler.specialize.guards import Source
-from adcompiler.specialize.placeholders import OpenDict, Placeholder
+from adcompiler.specialize.core.guards import Source
+from adcompiler.specialize.core.placeholders import OpenDict, Placeholder
 from adcompiler.targets.python.namespace import Namespace
 
 _LITERALS = type(None), int, str

@@ -31,9 +31,9 @@ from adcompiler.aot.spelling import Speller
 from adcompiler.aot.subjects import Call
 from adcompiler.ir.types import Opaque, Scalar, type_of
 from adcompiler.objects.structures import is_record, walk
-from adcompiler.specialize.guards import ABSENT, Source, class_attribute
-from adcompiler.specialize.misses import Claim
-from adcompiler.specialize.requests import Gradient
+from adcompiler.specialize.core.guards import ABSENT, Source, class_attribute
+from adcompiler.specialize.core.misses import Claim
+from adcompiler.specialize.core.requests import Gradient
 from adcompiler.targets.python import syntax
 from adcompiler.targets.python.namespace import home_of
 

@@ -45,9 +45,9 @@ from adcompiler.runtime.typed import (
     _filled,
 )
 from adcompiler.specialize import Specialization, specialize
-from adcompiler.specialize.library import DeclinedError, name_of
-from adcompiler.specialize.placeholders import OpenDict
-from adcompiler.specialize.requests import Variable
+from adcompiler.specialize.core.placeholders import OpenDict
+from adcompiler.specialize.core.requests import Variable
+from adcompiler.specialize.numpy.library import DeclinedError, name_of
 
 Mode = Literal["grad", "value_and_grad", "vjp", "jvp", "jacobian", "hessian", "hvp"]
 Part = Literal["tangent", "value"]  # What matrices are made from.

@@ -18,9 +18,9 @@ from adcompiler.ir.templates import Template
 from adcompiler.ir.types import Array, List, Numeric, is_differentiable
 from adcompiler.runtime.boundary import parts_of
 from adcompiler.runtime.typed import Compiled
-from adcompiler.specialize.guards import Source
-from adcompiler.specialize.layouts import Instance
-from adcompiler.specialize.placeholders import OpenDict
+from adcompiler.specialize.core.guards import Source
+from adcompiler.specialize.core.placeholders import OpenDict
+from adcompiler.specialize.datamodel.layouts import Instance
 from adcompiler.targets.python.namespace import Namespace
 from adcompiler_rules.primitives import instance
 

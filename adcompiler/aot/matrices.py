@@ -14,7 +14,7 @@ from adcompiler.aot.signatures import SignatureError
 from adcompiler.aot.subjects import Call, Subject, has_any_rank
 from adcompiler.errors import UntypableError
 from adcompiler.ir.types import FLOAT
-from adcompiler.specialize.requests import Request
+from adcompiler.specialize.core.requests import Request
 
 
 def derive_matrix(subject: Subject, mode: Mode) -> tuple[Call, Derivatives | UntypableError]:

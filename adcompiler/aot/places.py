@@ -11,7 +11,7 @@ from typing import Any
 from adcompiler.aot.spelling import Speller
 from adcompiler.objects.libraries import installed_package, is_library_module
 from adcompiler.runtime.derivative import Derivative
-from adcompiler.specialize.guards import Source
+from adcompiler.specialize.core.guards import Source
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from adcompiler.ir.types import PYTHON_SCALARS, AnyRank, Array, List, Numeric, Opaque, Scalar
-from adcompiler.specialize.inputs import is_named_tuple, is_plain_class
-from adcompiler.specialize.placeholders import OpenDict, Placeholder
+from adcompiler.specialize.core.inputs import is_named_tuple, is_plain_class
+from adcompiler.specialize.core.placeholders import OpenDict, Placeholder
 from adcompiler_rules.primitives import instance
 
 Example = Any

@@ -20,8 +20,8 @@ from adcompiler.custom.rules import CustomRule
 from adcompiler.custom.usage import overrides_in_use
 from adcompiler.errors import CompileError
 from adcompiler.runtime.derivative import Derivative
-from adcompiler.specialize.overrides import override_of, registered
-from adcompiler.specialize.requests import Request
+from adcompiler.specialize.core.overrides import override_of, registered
+from adcompiler.specialize.core.requests import Request
 from adcompiler.targets.python import syntax
 from adcompiler.targets.python.namespace import Namespace
 

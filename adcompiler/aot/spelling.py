@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from inspect import Parameter
 from typing import Any
 
-from adcompiler.specialize.guards import Source
+from adcompiler.specialize.core.guards import Source
 from adcompiler.targets.python import syntax
 from adcompiler.targets.python.namespace import Namespace
 

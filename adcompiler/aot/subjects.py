@@ -17,9 +17,9 @@ from adcompiler.aot.places import Place
 from adcompiler.aot.signatures import Example, Signature, SignatureError, from_annotation
 from adcompiler.ir.types import FLOAT, INT, AnyRank, Array, List, Opaque, Type, type_of
 from adcompiler.objects.structures import children, float_leaves
-from adcompiler.specialize.guards import Source
-from adcompiler.specialize.placeholders import Placeholder, stands_for_floats
-from adcompiler.specialize.requests import Gradient, Request, Variable
+from adcompiler.specialize.core.guards import Source
+from adcompiler.specialize.core.placeholders import Placeholder, stands_for_floats
+from adcompiler.specialize.core.requests import Gradient, Request, Variable
 
 _POSITIONAL = Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD
 

@@ -17,7 +17,7 @@ from adcompiler.ir import ops
 from adcompiler.ir.types import PYTHON_SCALARS, AnyRank, Array, List, Numeric, Opaque, Scalar, Type
 from adcompiler.objects.structures import children
 from adcompiler.specialize import specialize
-from adcompiler.specialize.placeholders import OpenDict, Placeholder
+from adcompiler.specialize.core.placeholders import OpenDict, Placeholder
 
 _MOST_TRIES = 40
 _OPEN = "?"  # It stands for a type that is yet to be chosen.

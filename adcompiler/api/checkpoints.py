@@ -10,11 +10,11 @@ from adcompiler.dynamic.calls import handles
 from adcompiler.dynamic.core.ledger import Ledger
 from adcompiler.errors import UntypableError
 from adcompiler.ir.nodes import Const
-from adcompiler.specialize.checkpoints import Checkpointed, recomputed
-from adcompiler.specialize.context import Context
-from adcompiler.specialize.inputs import Partial
-from adcompiler.specialize.intrinsics import intrinsic
-from adcompiler.specialize.values import Tuple, Value, is_operand
+from adcompiler.specialize.core.context import Context
+from adcompiler.specialize.core.inputs import Partial
+from adcompiler.specialize.core.intrinsics import intrinsic
+from adcompiler.specialize.core.values import Tuple, Value, is_operand
+from adcompiler.specialize.derivatives.checkpoints import Checkpointed, recomputed
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])

@@ -9,7 +9,7 @@ from adcompiler import aot
 from adcompiler.api.pickling import PortableOperator
 from adcompiler.diagnostics import Report
 from adcompiler.runtime import derivative
-from adcompiler.specialize.requests import Request
+from adcompiler.specialize.core.requests import Request
 from adcompiler.targets.python.syntax import identifier
 
 

@@ -19,11 +19,12 @@ from adcompiler.dynamic.core.refusals import refuse
 from adcompiler.dynamic.ignoring import constant_alias
 from adcompiler.errors import UntypableError
 from adcompiler.ir.nodes import Const
-from adcompiler.specialize import nested, overrides
-from adcompiler.specialize.constants import Ignoring, detached
-from adcompiler.specialize.context import Context
-from adcompiler.specialize.intrinsics import intrinsic
-from adcompiler.specialize.values import Closure, Value
+from adcompiler.specialize.core import overrides
+from adcompiler.specialize.core.context import Context
+from adcompiler.specialize.core.intrinsics import intrinsic
+from adcompiler.specialize.core.values import Closure, Value
+from adcompiler.specialize.derivatives import nested
+from adcompiler.specialize.python.constants import Ignoring, detached
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])

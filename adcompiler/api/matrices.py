@@ -15,7 +15,7 @@ from adcompiler.api.pickling import Portable, PortableOperator, Recipe
 from adcompiler.diagnostics import Report
 from adcompiler.matrices import products
 from adcompiler.runtime import dispatch
-from adcompiler.specialize.requests import Request
+from adcompiler.specialize.core.requests import Request
 
 Mode = Literal["auto", "forward", "reverse"]
 

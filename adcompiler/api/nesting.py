@@ -9,11 +9,11 @@ from adcompiler import dynamic, solvers  # noqa: F401  (solvers registers handle
 from adcompiler.api import matrices, operators
 from adcompiler.errors import UntypableError
 from adcompiler.ir.nodes import FALSE, NONE, TRUE, Const
-from adcompiler.specialize import nested
-from adcompiler.specialize.context import Context
-from adcompiler.specialize.intrinsics import intrinsic
-from adcompiler.specialize.requests import GradientOf
-from adcompiler.specialize.values import Value
+from adcompiler.specialize.core.context import Context
+from adcompiler.specialize.core.intrinsics import intrinsic
+from adcompiler.specialize.core.requests import GradientOf
+from adcompiler.specialize.core.values import Value
+from adcompiler.specialize.derivatives import nested
 
 _FIRST, _AUTO = Const(operators.FIRST), Const("auto")
 

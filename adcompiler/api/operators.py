@@ -15,7 +15,7 @@ from adcompiler.objects.structures import float_leaves, holds_variables, is_floa
 from adcompiler.runtime import dispatch
 from adcompiler.runtime.operator import Operator
 from adcompiler.runtime.typed import Task, TypedJvp, TypedVjp
-from adcompiler.specialize.requests import Request
+from adcompiler.specialize.core.requests import Request
 from adcompiler.targets.tracebacks import attribute
 
 Function = Callable[..., Any]

@@ -15,7 +15,7 @@ from typing import Any, ClassVar, Self
 from adcompiler.api import shipping
 from adcompiler.compiling import cached_property
 from adcompiler.runtime.operator import Operator
-from adcompiler.specialize.requests import Request
+from adcompiler.specialize.core.requests import Request
 
 FORMAT = 1
 

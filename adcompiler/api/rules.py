@@ -8,7 +8,7 @@ from types import MethodType
 from typing import Any, TypeVar
 
 from adcompiler.custom.rules import CustomRule
-from adcompiler.specialize import overrides
+from adcompiler.specialize.core import overrides
 
 R = TypeVar("R", bound=Callable[..., Any])
 

@@ -23,9 +23,9 @@ from adcompiler.errors import CompileError
 from adcompiler.frontend import texts
 from adcompiler.frontend.functions import CodeTable
 from adcompiler.frontend.source import find_definition
-from adcompiler.specialize import overrides
-from adcompiler.specialize.inputs import COPIED_NAMESPACE
-from adcompiler.specialize.overrides import Override
+from adcompiler.specialize.core import overrides
+from adcompiler.specialize.core.inputs import COPIED_NAMESPACE
+from adcompiler.specialize.core.overrides import Override
 
 _MAIN = "__main__", "__mp_main__"
 _CLOUDPICKLES = "cloudpickle", "joblib.externals.cloudpickle"

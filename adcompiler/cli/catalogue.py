@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from adcompiler.diagnostics.callees import gives_a_constant
-from adcompiler.specialize.intrinsics import find_intrinsic
+from adcompiler.specialize.core.intrinsics import find_intrinsic
 from adcompiler_rules.kinds import Composite, Elementwise, Marker
 from adcompiler_rules.numpy.listing import CONSTANT, FAMILIES
 from adcompiler_rules.plain import SUBSTITUTES

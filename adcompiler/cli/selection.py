@@ -19,7 +19,7 @@ from adcompiler.cli.loading import UsageError
 from adcompiler.custom.markers import NonDifferentiable
 from adcompiler.custom.rules import CustomRule
 from adcompiler.runtime.derivative import Derivative
-from adcompiler.specialize.overrides import override_of
+from adcompiler.specialize.core.overrides import override_of
 
 
 def split_place(place: str) -> tuple[str, list[str]]:

@@ -41,9 +41,9 @@ from adcompiler.objects.structures import (
     leaf_at,
     map_floats,
 )
-from adcompiler.specialize.context import Context
-from adcompiler.specialize.guards import ABSENT, class_attribute
-from adcompiler.specialize.values import Value, constant
+from adcompiler.specialize.core.context import Context
+from adcompiler.specialize.core.guards import ABSENT, class_attribute
+from adcompiler.specialize.core.values import Value, constant
 from adcompiler_rules.cupy.arrays import is_plain_array
 
 Pullback = Callable[[Sequence[Any]], list[Any]]

@@ -27,13 +27,13 @@ from adcompiler.ir.nodes import Block, Op, Operand, Var
 from adcompiler.ir.templates import HOLE, Template
 from adcompiler.objects import structures
 from adcompiler.runtime.boundary import leaves_of, map_layout
-from adcompiler.specialize import overrides
-from adcompiler.specialize.bodies import typed_aside
-from adcompiler.specialize.context import Context
-from adcompiler.specialize.inputs import MAX_FLATTENED, is_plain_class
-from adcompiler.specialize.layouts import Instance, Layouts, assemble, value_of_layout
-from adcompiler.specialize.speculation import is_output
-from adcompiler.specialize.values import Value, outside_source
+from adcompiler.specialize.core import overrides
+from adcompiler.specialize.core.context import Context
+from adcompiler.specialize.core.inputs import MAX_FLATTENED, is_plain_class
+from adcompiler.specialize.core.speculation import is_output
+from adcompiler.specialize.core.values import Value, outside_source
+from adcompiler.specialize.datamodel.bodies import typed_aside
+from adcompiler.specialize.datamodel.layouts import Instance, Layouts, assemble, value_of_layout
 from adcompiler_rules.cupy.arrays import is_device, module_of
 
 Outline = tuple[Any, ...]

@@ -10,7 +10,7 @@ from typing import Any
 from adcompiler.dynamic.core.reach import reachable
 from adcompiler.frontend.bytecode import nested_code
 from adcompiler.frontend.functions import CodeTable
-from adcompiler.specialize.context import Context
+from adcompiler.specialize.core.context import Context
 from adcompiler_rules.cupy.arrays import is_plain_array
 
 _assignments: CodeTable[list[tuple[str, Any]]] = CodeTable()

@@ -19,8 +19,8 @@ from adcompiler.ir.nodes import Op, Operand, Var, variables
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import is_reference
 from adcompiler.objects.memory import may_overlap
-from adcompiler.specialize.context import Context
-from adcompiler.specialize.inputs import MAX_FLATTENED
+from adcompiler.specialize.core.context import Context
+from adcompiler.specialize.core.inputs import MAX_FLATTENED
 from adcompiler_rules.cupy.arrays import is_array, is_plain_array
 
 _MOST_ELEMENTS = 1024

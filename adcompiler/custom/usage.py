@@ -9,7 +9,7 @@ from typing import Any
 from adcompiler.dynamic.core.reach import within_program
 from adcompiler.frontend.bytecode import nested_code
 from adcompiler.objects.libraries import is_library_file
-from adcompiler.specialize.overrides import Override
+from adcompiler.specialize.core.overrides import Override
 
 
 def is_users(value: Any) -> bool:

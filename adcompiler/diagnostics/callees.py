@@ -13,9 +13,9 @@ import numpy as np
 from adcompiler import frontend
 from adcompiler.custom.markers import NonDifferentiable
 from adcompiler.errors import CompileError
-from adcompiler.specialize.guards import class_attribute
-from adcompiler.specialize.intrinsics import find_intrinsic
-from adcompiler.specialize.overrides import override_of
+from adcompiler.specialize.core.guards import class_attribute
+from adcompiler.specialize.core.intrinsics import find_intrinsic
+from adcompiler.specialize.core.overrides import override_of
 from adcompiler_rules.kinds import Marker
 from adcompiler_rules.plain import MOVERS, SPECIAL_CASES, SUBSTITUTES, movers
 from adcompiler_rules.registry import key_of, lookup

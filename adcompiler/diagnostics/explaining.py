@@ -18,10 +18,10 @@ from adcompiler.objects.libraries import is_library_file
 from adcompiler.objects.structures import is_float_leaf, walk
 from adcompiler.runtime import dispatch
 from adcompiler.runtime.typed import Args, Compiled, Keywords, Task
-from adcompiler.specialize.context import PathEnds
-from adcompiler.specialize.guards import Source
-from adcompiler.specialize.hints import Hints, Restart
-from adcompiler.specialize.placeholders import stands_for_floats
+from adcompiler.specialize.core.context import PathEnds
+from adcompiler.specialize.core.guards import Source
+from adcompiler.specialize.core.hints import Hints, Restart
+from adcompiler.specialize.core.placeholders import stands_for_floats
 from adcompiler.specialize.specialization import MAX_RESTARTS
 from adcompiler.targets.device.definitions import lacks_in
 from adcompiler.transform.calculus import rule_for

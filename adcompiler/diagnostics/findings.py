@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 from adcompiler.analysis.activity import Activity
 from adcompiler.analysis.aliases import Aliases
 from adcompiler.ir.nodes import Function, Op, Var
-from adcompiler.specialize.guards import Source
-from adcompiler.specialize.values import Missing
+from adcompiler.specialize.core.guards import Source
+from adcompiler.specialize.core.values import Missing
 
 
 @dataclass(frozen=True)

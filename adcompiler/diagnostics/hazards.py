@@ -11,7 +11,14 @@ import numpy as np
 
 from adcompiler.dynamic.python import attributes, moving
 from adcompiler.ir.nodes import Const, Var
-from adcompiler.specialize.values import Tuple, Value, is_array, is_numeric, is_record, is_scalar
+from adcompiler.specialize.core.values import (
+    Tuple,
+    Value,
+    is_array,
+    is_numeric,
+    is_record,
+    is_scalar,
+)
 from adcompiler_rules.plain import MOVERS, movers
 from adcompiler_rules.registry import key_of
 

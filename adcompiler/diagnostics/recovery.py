@@ -17,13 +17,10 @@ from adcompiler.errors import UntypableError
 from adcompiler.ir import surface as s
 from adcompiler.ir.nodes import Const, Operand, Var
 from adcompiler.objects.libraries import is_library_class, is_library_file
-from adcompiler.specialize import control
-from adcompiler.specialize.constants import Ignoring
-from adcompiler.specialize.context import PathEnds
-from adcompiler.specialize.guards import ABSENT, Source
-from adcompiler.specialize.iteration import Generated
-from adcompiler.specialize.statements import Interpreter
-from adcompiler.specialize.values import (
+from adcompiler.specialize.core import control
+from adcompiler.specialize.core.context import PathEnds
+from adcompiler.specialize.core.guards import ABSENT, Source
+from adcompiler.specialize.core.values import (
     Bound,
     Closure,
     Definition,
@@ -32,6 +29,9 @@ from adcompiler.specialize.values import (
     Value,
     is_record,
 )
+from adcompiler.specialize.datamodel.iteration import Generated
+from adcompiler.specialize.python.constants import Ignoring
+from adcompiler.specialize.python.statements import Interpreter
 from adcompiler_rules.plain import movers
 
 T = TypeVar("T")

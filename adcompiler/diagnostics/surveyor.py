@@ -15,18 +15,11 @@ from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import NONE, Block, Const, Var
 from adcompiler.ir.types import BOOL, is_reference
-from adcompiler.specialize import control
-from adcompiler.specialize.calls import Specializer
-from adcompiler.specialize.context import Scope
-from adcompiler.specialize.hints import Hints
-from adcompiler.specialize.values import (
-    Closure,
-    Compound,
-    Contents,
-    Missing,
-    Record,
-    Value,
-)
+from adcompiler.specialize.core import control
+from adcompiler.specialize.core.context import Scope
+from adcompiler.specialize.core.hints import Hints
+from adcompiler.specialize.core.values import Closure, Compound, Contents, Missing, Record, Value
+from adcompiler.specialize.specializer import Specializer
 from adcompiler_rules.standins import StandIn
 
 _UNTYPED = "its type is known only at run time"

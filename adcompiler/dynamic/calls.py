@@ -39,11 +39,11 @@ from adcompiler.errors import CompileError, UntypableError
 from adcompiler.ir.templates import map_leaves
 from adcompiler.objects.libraries import DISPATCHER, is_library_class, is_library_file
 from adcompiler.objects.structures import is_record
-from adcompiler.specialize.guards import ABSENT, class_attribute
-from adcompiler.specialize.intrinsics import find_intrinsic, intrinsic
-from adcompiler.specialize.keywords import mismatch
-from adcompiler.specialize.overrides import override_of
-from adcompiler.specialize.requests import Gradient
+from adcompiler.specialize.core.guards import ABSENT, class_attribute
+from adcompiler.specialize.core.intrinsics import find_intrinsic, intrinsic
+from adcompiler.specialize.core.overrides import override_of
+from adcompiler.specialize.core.requests import Gradient
+from adcompiler.specialize.numpy.keywords import mismatch
 from adcompiler_rules.callbacks import Wrapper, wrapper_of
 from adcompiler_rules.cupy.arrays import is_array, new_number
 from adcompiler_rules.kinds import Composite, Marker

@@ -28,7 +28,7 @@ from adcompiler.dynamic.python.operators import (
     truth,
 )
 from adcompiler.ir.surface import ANNOTATE
-from adcompiler.specialize.constants import Ignoring
+from adcompiler.specialize.python.constants import Ignoring
 from adcompiler_rules import floating_errors
 from adcompiler_rules.plain import MOVERS, movers
 

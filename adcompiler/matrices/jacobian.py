@@ -21,7 +21,7 @@ from adcompiler.runtime import dispatch
 from adcompiler.runtime.derivative import Derivative
 from adcompiler.runtime.operator import Operator
 from adcompiler.runtime.typed import Args, Keywords, Task, TypedVjp
-from adcompiler.specialize.requests import Request
+from adcompiler.specialize.core.requests import Request
 from adcompiler.targets.tracebacks import attribute
 
 

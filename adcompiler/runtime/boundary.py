@@ -12,8 +12,8 @@ from adcompiler.ir.templates import HOLE, Template
 from adcompiler.ir.types import PYTHON_SCALARS, List, Opaque, Type, is_differentiable
 from adcompiler.objects.structures import Path
 from adcompiler.specialize import Specialization
-from adcompiler.specialize.guards import Source
-from adcompiler.specialize.layouts import Instance
+from adcompiler.specialize.core.guards import Source
+from adcompiler.specialize.datamodel.layouts import Instance
 from adcompiler_rules.primitives import instance
 
 

@@ -15,7 +15,7 @@ from adcompiler.ir.types import Scalar
 from adcompiler.objects import structures
 from adcompiler.runtime.boundary import leaves_of
 from adcompiler.specialize import Specialization
-from adcompiler.specialize.requests import Variable
+from adcompiler.specialize.core.requests import Variable
 from adcompiler.targets.device.transfers import expose_transfers, fetched
 from adcompiler_rules.cupy import arrays
 

@@ -22,8 +22,8 @@ from adcompiler.errors import CompileError, UntypableError
 from adcompiler.objects.structures import require_differentiable
 from adcompiler.runtime.display import Source
 from adcompiler.runtime.typed import Args, Compiled, Keywords, Task, TypedJvp, TypedVjp
-from adcompiler.specialize import overrides
-from adcompiler.specialize.requests import Gradient, Variable
+from adcompiler.specialize.core import overrides
+from adcompiler.specialize.core.requests import Gradient, Variable
 from adcompiler_rules import floating_errors
 from adcompiler_rules.cupy.arrays import is_plain_array
 from adcompiler_rules.plain.hooks import defines

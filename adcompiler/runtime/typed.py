@@ -39,7 +39,7 @@ from adcompiler.runtime import device, seeds
 from adcompiler.runtime.allocator import keep_freed_memory
 from adcompiler.runtime.boundary import Signature, as_one, leaves_of, map_layout, pack
 from adcompiler.specialize import specialize
-from adcompiler.specialize.requests import Request, Variable
+from adcompiler.specialize.core.requests import Request, Variable
 from adcompiler.transform.calculus import derivative_type, like_value
 from adcompiler.transform.sweeps import value_types
 from adcompiler_rules.cupy.arrays import is_array, is_device, is_plain_array

@@ -33,7 +33,7 @@ from adcompiler.errors import CompileError
 from adcompiler.objects.memory import Array
 from adcompiler.objects.structures import float_leaves
 from adcompiler.solvers.values import pinned, withheld
-from adcompiler.specialize.guards import class_attribute
+from adcompiler.specialize.core.guards import class_attribute
 from adcompiler_rules.registry import lookup
 
 # It takes the solve and the solver's arguments by name, and gives the result with derivatives.

@@ -1,6 +1,6 @@
 """Abstract interpretation from argument types: surface IR in, one flat typed function out."""
 
-from adcompiler.specialize import (  # noqa: F401  (they register intrinsics)
+from adcompiler.specialize.python import (  # noqa: F401  (they register intrinsics)
     clocks,
     containers,
     copying,

@@ -17,22 +17,19 @@ from adcompiler.ir.nodes import Function, Operand, Undef, Var
 from adcompiler.ir.templates import HOLE, Template, leaves
 from adcompiler.ir.types import FLOAT, List, Opaque, has_kind, members_of
 from adcompiler.ir.verify import verify
-from adcompiler.specialize import any_rank, overrides, speculation
-from adcompiler.specialize.calls import Specializer
-from adcompiler.specialize.context import Context, PathEnds
-from adcompiler.specialize.device import Placement
-from adcompiler.specialize.guards import Match, Source, rows_fit
-from adcompiler.specialize.hints import FIXED_LENGTHS, Hints, Restart
-from adcompiler.specialize.layouts import Layouts, assemble
-from adcompiler.specialize.library import DeclinedError
-from adcompiler.specialize.misses import Misses
-from adcompiler.specialize.nested import parameter_names
-from adcompiler.specialize.requests import Variable
-from adcompiler.specialize.values import (
-    Value,
-    is_operand,
-    is_rows,
-)
+from adcompiler.specialize import any_rank
+from adcompiler.specialize.core import overrides, speculation
+from adcompiler.specialize.core.context import Context, PathEnds
+from adcompiler.specialize.core.device import Placement
+from adcompiler.specialize.core.guards import Match, Source, rows_fit
+from adcompiler.specialize.core.hints import FIXED_LENGTHS, Hints, Restart
+from adcompiler.specialize.core.misses import Misses
+from adcompiler.specialize.core.requests import Variable
+from adcompiler.specialize.core.values import Value, is_operand, is_rows
+from adcompiler.specialize.datamodel.layouts import Layouts, assemble
+from adcompiler.specialize.derivatives.nested import parameter_names
+from adcompiler.specialize.numpy.library import DeclinedError
+from adcompiler.specialize.specializer import Specializer
 
 MAX_RESTARTS = 200
 

@@ -10,11 +10,11 @@ from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import Block
 from adcompiler.ir.types import dtype_of, rank_of
-from adcompiler.specialize.calls import Specializer
-from adcompiler.specialize.context import PathEnds
-from adcompiler.specialize.hints import Restart
-from adcompiler.specialize.library import value_of
-from adcompiler.specialize.values import is_operand, operands_in
+from adcompiler.specialize.core.context import PathEnds
+from adcompiler.specialize.core.hints import Restart
+from adcompiler.specialize.core.values import is_operand, operands_in
+from adcompiler.specialize.numpy.library import value_of
+from adcompiler.specialize.specializer import Specializer
 
 
 def typed_form(

@@ -27,11 +27,11 @@ from adcompiler.ir.types import (
     is_differentiable,
     is_unranked,
 )
-from adcompiler.specialize.calls import Specializer
-from adcompiler.specialize.context import Context, PathEnds
-from adcompiler.specialize.hints import Hints, Restart
-from adcompiler.specialize.library import name_of, rule_signature, value_of
-from adcompiler.specialize.values import Tuple, Value, describe, is_numeric
+from adcompiler.specialize.core.context import Context, PathEnds
+from adcompiler.specialize.core.hints import Hints, Restart
+from adcompiler.specialize.core.values import Tuple, Value, describe, is_numeric
+from adcompiler.specialize.numpy.library import name_of, rule_signature, value_of
+from adcompiler.specialize.specializer import Specializer
 from adcompiler_rules.kinds import Elementwise, Explicit, Linear, Marker, Rule
 from adcompiler_rules.partials import SQUARE
 from adcompiler_rules.primitives import select, times

@@ -11,7 +11,7 @@ import numpy as np
 
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Const, Operand
-from adcompiler.specialize.library import emit_refusal
+from adcompiler.specialize.numpy.library import emit_refusal
 from adcompiler.transform import calculus
 from adcompiler.transform.editing import Insertions, differentiate_as, only_if
 from adcompiler.transform.spectra import require_order

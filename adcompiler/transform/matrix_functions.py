@@ -29,7 +29,7 @@ from adcompiler.ir.builder import Builder, array_type
 from adcompiler.ir.nodes import ONE, Block, Const, Operand, Var, clone_op
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import BOOL, INT, Array, Type, rank_of
-from adcompiler.specialize.nested import derivative_type
+from adcompiler.specialize.derivatives.nested import derivative_type
 from adcompiler.transform import calculus
 from adcompiler.transform.editing import differentiate_as
 from adcompiler.transform.spectra import Spectrum

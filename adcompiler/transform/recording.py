@@ -12,7 +12,7 @@ from adcompiler.ir import ops
 from adcompiler.ir.builder import columns_of
 from adcompiler.ir.nodes import Block, Const, Op, Operand, Undef, Var
 from adcompiler.ir.types import Array, List, Type, is_reference
-from adcompiler.specialize.library import refuse_call
+from adcompiler.specialize.numpy.library import refuse_call
 from adcompiler.transform import calculus, foreign
 from adcompiler.transform.mirroring import Mirror, same_view
 

@@ -16,11 +16,11 @@ from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import NONE, Const, Operand, substituted
 from adcompiler.ir.templates import fill, leaves, map_leaves
 from adcompiler.ir.types import dtype_of, has_axes, is_differentiable
-from adcompiler.specialize import nested
-from adcompiler.specialize.context import Context
-from adcompiler.specialize.iteration import unpack
-from adcompiler.specialize.library import name_of, value_of
-from adcompiler.specialize.values import Tuple, Value
+from adcompiler.specialize.core.context import Context
+from adcompiler.specialize.core.values import Tuple, Value
+from adcompiler.specialize.datamodel.iteration import unpack
+from adcompiler.specialize.derivatives import nested
+from adcompiler.specialize.numpy.library import name_of, value_of
 from adcompiler.transform import calculus
 from adcompiler_rules.kinds import Explicit, Linear
 

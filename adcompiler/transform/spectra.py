@@ -14,8 +14,8 @@ from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import Block, Const, Operand, Var
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import BOOL, Array, rank_of
-from adcompiler.specialize.library import emit_refusal
-from adcompiler.specialize.values import Tuple
+from adcompiler.specialize.core.values import Tuple
+from adcompiler.specialize.numpy.library import emit_refusal
 from adcompiler.transform import calculus
 from adcompiler.transform.editing import only_if
 from adcompiler.transform.spectral_axes import SPECTRAL, Item, Track, Tracker

@@ -23,7 +23,7 @@ from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import Const, Function, Op, Operand, Var, clone_op, producer
 from adcompiler.ir.types import Array, Type, dtype_of, has_axes, has_kind, rank_of
-from adcompiler.specialize.nested import derivative_type
+from adcompiler.specialize.derivatives.nested import derivative_type
 from adcompiler.transform import calculus
 from adcompiler.transform.editing import Insertions
 from adcompiler_rules.kinds import Rule

@@ -14,7 +14,7 @@ from adcompiler.ir.builder import columns_of
 from adcompiler.ir.nodes import Const, Function, Op, Operand, Undef, Var, clone_op
 from adcompiler.ir.templates import leaves
 from adcompiler.ir.types import Array, Scalar, Type, has_axes, is_reference, is_unranked, rank_of
-from adcompiler.specialize.library import refuse_call
+from adcompiler.specialize.numpy.library import refuse_call
 from adcompiler.transform import calculus, foreign
 from adcompiler.transform.mirroring import Mirror, same_view
 from adcompiler.transform.ruled import Site, places_for

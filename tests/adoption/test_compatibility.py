@@ -13,7 +13,7 @@ import adcompiler as ad
 from adcompiler.aot import Signature, SignatureError
 from adcompiler.aot.signatures import DTYPES
 from adcompiler.ir.types import FLOAT, INT, AnyRank, Array, Scalar
-from adcompiler.specialize.placeholders import Placeholder
+from adcompiler.specialize.core.placeholders import Placeholder
 
 
 @pytest.mark.parametrize("every", [600, pytest.param(97, marks=pytest.mark.slow)])

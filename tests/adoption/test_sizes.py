@@ -13,7 +13,7 @@ from machine_written import X, function_of, untypable
 import adcompiler as ad
 from adcompiler.dynamic.jit import regions
 from adcompiler.runtime import dispatch
-from adcompiler.specialize import budget
+from adcompiler.specialize.core import budget
 
 
 def route_of(f):

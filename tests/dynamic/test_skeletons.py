@@ -14,7 +14,7 @@ from ledger_checks import untyped
 from scipy import ndimage, special
 
 import adcompiler as ad
-from adcompiler.specialize import overrides
+from adcompiler.specialize.core import overrides
 from adcompiler_rules.skeleton import public_name, skeleton
 
 

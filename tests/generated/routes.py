@@ -11,7 +11,7 @@ from adcompiler import targets
 from adcompiler.dynamic.jit import regions
 from adcompiler.errors import UntypableError
 from adcompiler.runtime import dispatch
-from adcompiler.specialize.requests import Gradient
+from adcompiler.specialize.core.requests import Gradient
 from adcompiler.targets.native import elementary, routines
 
 # "default" is the typed route where the program has types, and the ledger with regions elsewhere.

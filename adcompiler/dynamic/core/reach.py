@@ -31,7 +31,7 @@ from adcompiler.dynamic.core.ledger import Ledger, Run
 from adcompiler.frontend.bytecode import nested_code
 from adcompiler.frontend.functions import CodeTable
 from adcompiler.objects import libraries
-from adcompiler.specialize.requests import Gradient
+from adcompiler.specialize.core.requests import Gradient
 from adcompiler_rules.callbacks import WRAPPERS
 from adcompiler_rules.cupy.arrays import is_device
 

@@ -15,8 +15,8 @@ from adcompiler.dynamic.core.ledger import current
 from adcompiler.errors import RULE_REMEDY, CompileError, Origin, Position
 from adcompiler.frontend.functions import CodeTable
 from adcompiler.objects.libraries import is_library_file
-from adcompiler.specialize.guards import class_attribute
-from adcompiler.specialize.requests import Gradient
+from adcompiler.specialize.core.guards import class_attribute
+from adcompiler.specialize.core.requests import Gradient
 
 _spans: CodeTable[list[Hashable]] = CodeTable()  # The place of each instruction.
 

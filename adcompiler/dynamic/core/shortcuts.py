@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.specialize.guards import Match
+from adcompiler.specialize.core.guards import Match
 
 # It takes the ledger and the call's arguments, and gives the result.
 Shortcut = Callable[[Any, tuple[Any, ...]], Any]

@@ -10,7 +10,7 @@ from adcompiler import targets
 from adcompiler.dynamic.core.ledger import current
 from adcompiler.dynamic.core.reach import reachable
 from adcompiler.runtime import device
-from adcompiler.specialize.requests import Variable
+from adcompiler.specialize.core.requests import Variable
 from adcompiler_rules.cupy import arrays
 
 

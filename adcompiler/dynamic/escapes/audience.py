@@ -11,7 +11,7 @@ from typing import Any
 
 from adcompiler.dynamic.core.ledger import Ledger
 from adcompiler.dynamic.escapes.implicit import Call, is_users, relay_methods
-from adcompiler.specialize.guards import class_attribute
+from adcompiler.specialize.core.guards import class_attribute
 
 _HOOKS = "handle", "emit", "filter", "format"
 _STORES = {"STORE_ATTR", "STORE_SUBSCR", "STORE_GLOBAL", "STORE_DEREF"}

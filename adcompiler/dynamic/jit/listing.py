@@ -10,7 +10,7 @@ from typing import Any
 from adcompiler.dynamic.codegen.versions import version_of
 from adcompiler.dynamic.jit.regions import regions_of
 from adcompiler.errors import CompileError
-from adcompiler.specialize.requests import Gradient
+from adcompiler.specialize.core.requests import Gradient
 
 _HEADER = '''"""Dynamic code. The ledger runs loops, expressions and operations as typed regions.
 

@@ -30,9 +30,10 @@ from adcompiler.frontend.functions import CodeTable
 from adcompiler.ir import ops, types
 from adcompiler.ir.checkpoints import Mark
 from adcompiler.ir.templates import HOLE
-from adcompiler.specialize import Specialization, overrides, specialize
-from adcompiler.specialize.budget import is_oversized
-from adcompiler.specialize.inputs import is_plain_class
+from adcompiler.specialize import Specialization, specialize
+from adcompiler.specialize.core import overrides
+from adcompiler.specialize.core.budget import is_oversized
+from adcompiler.specialize.core.inputs import is_plain_class
 from adcompiler_rules.cupy.arrays import is_device
 
 DECLINED: Any = object()

@@ -9,7 +9,7 @@ from adcompiler.dynamic.core.ledger import Ledger
 from adcompiler.dynamic.core.refusals import definition_of, refuse
 from adcompiler.dynamic.python.foreign import LedgerTracker
 from adcompiler.errors import Origin
-from adcompiler.specialize import jitted
+from adcompiler.specialize.python import jitted
 from adcompiler_rules import numba_arithmetic
 
 

@@ -30,8 +30,8 @@ from adcompiler.dynamic.core.refusals import name_of, refuse
 from adcompiler.dynamic.jit.regions import DECLINED
 from adcompiler.objects.libraries import DISPATCHER, is_among
 from adcompiler.objects.structures import attributes, float_leaves
-from adcompiler.specialize.guards import class_attribute
-from adcompiler.specialize.intrinsics import find_intrinsic
+from adcompiler.specialize.core.guards import class_attribute
+from adcompiler.specialize.core.intrinsics import find_intrinsic
 
 _REMEDY = "convert the array with np.asarray first"
 _METHODS = importlib.import_module("numpy._core._methods")

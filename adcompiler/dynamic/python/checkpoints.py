@@ -20,8 +20,8 @@ from adcompiler.dynamic.calls import Args, Keywords, call, handles, intercepts
 from adcompiler.dynamic.core.ledger import Ledger, current
 from adcompiler.dynamic.core.refusals import refuse
 from adcompiler.dynamic.jit.regions import DECLINED
-from adcompiler.specialize.checkpoints import in_segments, recomputed
-from adcompiler.specialize.guards import class_attribute
+from adcompiler.specialize.core.guards import class_attribute
+from adcompiler.specialize.derivatives.checkpoints import in_segments, recomputed
 from adcompiler.transform.checkpoints import effects
 
 _GENERATORS = random.Random, np.random.Generator, np.random.RandomState

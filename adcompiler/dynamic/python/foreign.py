@@ -15,7 +15,7 @@ from adcompiler.dynamic.core.reach import reaches_active
 from adcompiler.dynamic.core.refusals import dynamic_frames, located, refuse
 from adcompiler.dynamic.jit.regions import DECLINED
 from adcompiler.dynamic.python import iteration
-from adcompiler.specialize.intrinsics import find_intrinsic
+from adcompiler.specialize.core.intrinsics import find_intrinsic
 from adcompiler_rules.containers import FOLLOWERS, KEEPERS, PASS, Keeper
 from adcompiler_rules.primitives import unsupported, unsupported_if
 from adcompiler_rules.registry import lookup

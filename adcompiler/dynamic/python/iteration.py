@@ -16,7 +16,7 @@ from adcompiler.dynamic.calls import Args, Keywords, call, call_special, handles
 from adcompiler.dynamic.codegen.versions import call_sites
 from adcompiler.dynamic.core.ledger import Catching, Ledger, current
 from adcompiler.dynamic.jit.regions import DECLINED
-from adcompiler.specialize.guards import ABSENT, class_attribute
+from adcompiler.specialize.core.guards import ABSENT, class_attribute
 from adcompiler_rules.cupy.arrays import is_device
 from adcompiler_rules.plain import movers
 

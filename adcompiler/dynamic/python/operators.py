@@ -29,7 +29,7 @@ from adcompiler.dynamic.jit.regions import DECLINED
 from adcompiler.dynamic.python import moving
 from adcompiler.dynamic.python.foreign import with_containers
 from adcompiler.dynamic.python.iteration import iterate
-from adcompiler.specialize.guards import ABSENT, class_attribute
+from adcompiler.specialize.core.guards import ABSENT, class_attribute
 from adcompiler_rules.plain import Mover, movers
 from adcompiler_rules.plain.hooks import compares_in_python, defines, is_generated
 

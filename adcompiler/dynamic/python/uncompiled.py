@@ -15,7 +15,7 @@ from adcompiler.dynamic.core.ledger import Ledger
 from adcompiler.dynamic.core.reach import reachable
 from adcompiler.dynamic.core.refusals import name_of, refuse
 from adcompiler.objects.structures import is_float_leaf, is_record
-from adcompiler.specialize.guards import class_attribute
+from adcompiler.specialize.core.guards import class_attribute
 from adcompiler_rules.plain import movers
 
 

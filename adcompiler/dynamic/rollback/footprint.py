@@ -30,7 +30,7 @@ from adcompiler.frontend.bytecode import nested_code
 from adcompiler.frontend.functions import CodeTable
 from adcompiler.objects import libraries, structures
 from adcompiler.objects.parts import parts_of
-from adcompiler.specialize.requests import Gradient
+from adcompiler.specialize.core.requests import Gradient
 from adcompiler_rules.callbacks import WRAPPERS
 
 _CONTAINERS = list, dict, set, deque

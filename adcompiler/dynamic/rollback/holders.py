@@ -18,7 +18,7 @@ import numpy as np
 
 from adcompiler.objects import libraries, structures
 from adcompiler.objects.parts import parts_of, rebuilt
-from adcompiler.specialize.requests import Gradient
+from adcompiler.specialize.core.requests import Gradient
 
 Replace = Callable[[Any], Any]
 

@@ -17,17 +17,11 @@ from adcompiler.ir.types import BOOL, INT, AnyRank, dtype_of, has_kind
 from adcompiler.specialize.any_rank import mutation
 from adcompiler.specialize.any_rank.calls import flat, handles, is_shape
 from adcompiler.specialize.any_rank.counts import integers
-from adcompiler.specialize.arrays import as_array, as_numeric
-from adcompiler.specialize.context import Context
-from adcompiler.specialize.library import template_of, value_of
-from adcompiler.specialize.narrowing import as_number, is_any_rank, require_rank
-from adcompiler.specialize.values import (
-    Tuple,
-    Value,
-    is_array,
-    is_record,
-    is_scalar,
-)
+from adcompiler.specialize.core.context import Context
+from adcompiler.specialize.core.narrowing import as_number, is_any_rank, require_rank
+from adcompiler.specialize.core.values import Tuple, Value, is_array, is_record, is_scalar
+from adcompiler.specialize.numpy.arrays import as_array, as_numeric
+from adcompiler.specialize.numpy.library import template_of, value_of
 from adcompiler_rules import primitives
 
 # Shapes

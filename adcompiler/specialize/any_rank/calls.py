@@ -13,12 +13,9 @@ import numpy as np
 from adcompiler.ir.nodes import Const
 from adcompiler.ir.types import AnyRank, AnyShape
 from adcompiler.specialize.any_rank.remarks import remarked
-from adcompiler.specialize.context import Context
-from adcompiler.specialize.narrowing import as_number, is_any_rank
-from adcompiler.specialize.values import (
-    Value,
-    type_if_operand,
-)
+from adcompiler.specialize.core.context import Context
+from adcompiler.specialize.core.narrowing import as_number, is_any_rank
+from adcompiler.specialize.core.values import Value, type_if_operand
 from adcompiler_rules.registry import key_of
 
 # As for an intrinsic. NotImplemented leaves the call to the usual typing.

@@ -13,9 +13,9 @@ from adcompiler.errors import SignatureNeededError
 from adcompiler.ir.nodes import Const
 from adcompiler.ir.types import has_kind
 from adcompiler.specialize.any_rank.calls import handles, is_shape
-from adcompiler.specialize.context import Context
-from adcompiler.specialize.narrowing import as_integer, as_number, is_any_rank
-from adcompiler.specialize.values import (
+from adcompiler.specialize.core.context import Context
+from adcompiler.specialize.core.narrowing import as_integer, as_number, is_any_rank
+from adcompiler.specialize.core.values import (
     SliceOf,
     Tuple,
     Value,

@@ -19,12 +19,12 @@ from adcompiler.ir import ops
 from adcompiler.ir.nodes import Block, Function, Op, Operand, Var, producer, variables
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import BOOL, AnyRank, has_kind
-from adcompiler.specialize import control
-from adcompiler.specialize.context import Context
-from adcompiler.specialize.hints import Restart
-from adcompiler.specialize.intrinsics import find_intrinsic
-from adcompiler.specialize.narrowing import as_integer, is_any_rank
-from adcompiler.specialize.values import Value, is_array, is_operand
+from adcompiler.specialize.core import control
+from adcompiler.specialize.core.context import Context
+from adcompiler.specialize.core.hints import Restart
+from adcompiler.specialize.core.intrinsics import find_intrinsic
+from adcompiler.specialize.core.narrowing import as_integer, is_any_rank
+from adcompiler.specialize.core.values import Value, is_array, is_operand
 
 
 def _is_element(op: Op | None) -> bool:

@@ -15,8 +15,8 @@ import numpy as np
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Const, Var, producer
 from adcompiler.ir.types import has_kind
-from adcompiler.specialize.context import Context
-from adcompiler.specialize.values import Value, is_numeric
+from adcompiler.specialize.core.context import Context
+from adcompiler.specialize.core.values import Value, is_numeric
 
 _ASKING = np.ndarray.dtype, np.ndarray.itemsize, np.generic.dtype, np.result_type, np.finfo, type
 _NUMBERS = bool, int, float, np.int64, np.float32, np.float64

@@ -17,7 +17,7 @@ from adcompiler.ir.checkpoints import BeginSegment, InSegments, Span, outermost_
 from adcompiler.ir.nodes import Block, Function, Op, Operand, Var, producer
 from adcompiler.ir.types import Array, List, has_axes, is_reference, is_unranked
 from adcompiler.optimize.fusion.overlap import Overlap
-from adcompiler.specialize.library import emit_refusal
+from adcompiler.specialize.numpy.library import emit_refusal
 from adcompiler.transform.checkpoints import effects, histories
 from adcompiler.transform.checkpoints.pruning import prune
 from adcompiler.transform.checkpoints.replays import Input, Output, Place, Replay

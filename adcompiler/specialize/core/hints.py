@@ -1,0 +1,112 @@
+"""What earlier attempts at one specialization learned.
+
+Typing starts from the most general reading of the inputs and the most precise reading of local
+lists. Where that fails, the attempt adds a hint and starts again. Hints grow between last
+resorts, and those only grow, so this ends.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from adcompiler.errors import UntypableError
+from adcompiler.ir.types import List
+from adcompiler.specialize.core.guards import Source
+from adcompiler.specialize.core.rows import common_list, nesting
+
+# The last resort of keeping objects and lists in run-time lists, where they cannot be changed.
+STRUCTURED_ROWS = "structured rows"
+# That of joining None with other values, whose uses then need a test or an assumption.
+OPTIONAL_VALUES = "optional values"
+# That of testing a run-time key or index against each that there is.
+CHOICES = "choices"
+# That of compiling in the lengths of short arrays and lists from outside. It starts afresh.
+FIXED_LENGTHS = "fixed lengths"
+
+
+@dataclass(frozen=True)
+class RunTimeAt:
+    """The last resort of leaving to run time the keys of a site's dicts, or its tuples' length."""
+
+    site: Hashable
+
+
+def _price(resort: Hashable) -> int:
+    """An optional value needs no assumption about the loop that sets it, and so comes first."""
+    if resort == OPTIONAL_VALUES:
+        return 0
+    return 2 if resort == CHOICES or isinstance(resort, RunTimeAt) else 1
+
+
+class Restart(BaseException):
+    """A hint was added. Not an ``Exception``, so that no fallback mistakes it for a failure."""
+
+
+@dataclass
+class Hints:
+    # Inputs taken with their value (an axis) or their length (a list), not just their type.
+    pinned: set[Source] = field(default_factory=set)
+    # Lists that must exist at run time, by the site that makes them or by their source.
+    lists: dict[Hashable, List] = field(default_factory=dict)
+    # Outside objects that all rows of a list share: each path as a type holds it, and in full.
+    shared_by_rows: dict[Source, Source] = field(default_factory=dict)
+
+    # Sites of ``a += b`` where ``a``, a number or an array, may have another name.
+    shared_updates: set[Hashable] = field(default_factory=set)
+
+    # Ways of typing that have a price, and so are taken only once a whole attempt has failed.
+    last_resorts: set[Hashable] = field(default_factory=set)
+    # Those of them that might have saved the current attempt.
+    wished: set[Hashable] = field(default_factory=set)
+
+    def pin(self, sources: Iterable[Source]) -> None:
+        """Restart with these inputs pinned, unless they were already."""
+        if new := set(sources) - self.pinned:
+            self.pinned |= new
+            raise Restart
+
+    def hold_rows(self, sites: Iterable[Hashable], types: Iterable[List | None]) -> None:
+        """Restart with lists at ``sites`` that fit all the ``types``, if that is new and works."""
+        sites = list(sites)
+        known = [self.lists[site] for site in sites if site in self.lists]
+        common = common_list([*known, *types])
+        if common is None or all(self.lists.get(site) == common for site in sites):
+            return
+        if not common.is_plain:
+            if any(isinstance(site, Source) for site in sites):
+                return
+            if not self.allows(STRUCTURED_ROWS):
+                return
+        # What was learned of lists that may hold these ones is out of date.
+        self.lists = {site: x for site, x in self.lists.items() if nesting(x) <= nesting(common)}
+        self.lists.update(dict.fromkeys(sites, common))
+        raise Restart
+
+    def allows(self, resort: Hashable) -> bool:
+        """Whether a last resort may be taken. If not, it is wished for."""
+        self.wished.add(resort)
+        return resort in self.last_resorts
+
+    @contextmanager
+    def wishing(self, resort: Hashable) -> Iterator[None]:
+        """Wish for a last resort if the block has no type."""
+        try:
+            yield
+        except UntypableError:
+            self.wished.add(resort)
+            raise
+
+    def escalate(self) -> bool:
+        """Allow the cheapest new resorts that the failed attempt wished for, if there are any."""
+        new = self.wished - self.last_resorts - {FIXED_LENGTHS}
+        least = min(map(_price, new), default=None)
+        self.last_resorts |= {resort for resort in new if _price(resort) == least}
+        self.wished &= {FIXED_LENGTHS}
+        if least == _price(CHOICES):  # Keys were pinned that may now be left to run time.
+            self.pinned.clear()
+        return bool(new)
+
+    def might_fix_lengths(self) -> bool:
+        return FIXED_LENGTHS in self.wished - self.last_resorts

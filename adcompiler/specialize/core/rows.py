@@ -1,0 +1,144 @@
+"""The items of run-time lists, taken apart into rows of operands and put together again."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from adcompiler.ir.nodes import FALSE, Const, Operand
+from adcompiler.ir.templates import HOLE
+from adcompiler.ir.types import List, Numeric, Type, join
+from adcompiler.specialize.core.guards import Source
+from adcompiler.specialize.core.values import (
+    Closure,
+    Compound,
+    Contents,
+    Lazy,
+    Record,
+    Tuple,
+    Value,
+    constant,
+    is_numeric,
+    is_rows,
+    outside_source,
+)
+
+if TYPE_CHECKING:
+    from adcompiler.specialize.core.context import Context, Heap
+
+MAX_COLUMNS = 64
+
+
+@dataclass(frozen=True)
+class _Form:
+    """A compound, or a record of the kind ``tag``.
+
+    A part is a form, a hole, a constant, or the source of an outside object that all rows share.
+    ``keys`` are those of a dict or an instance, and ``sites`` those that made a flattened list.
+    """
+
+    kind: type
+    tag: Any
+    parts: tuple[Hashable, ...]
+    keys: tuple[Hashable, ...] = ()
+    sites: frozenset[Hashable] = frozenset()
+
+
+class _NoRowError(Exception):
+    pass
+
+
+class Row:
+    """An item taken apart. ``type`` is that of a list of such items, if a list can hold them."""
+
+    def __init__(self, context: Context, item: Value, heap: Heap | None = None) -> None:
+        self._context, self._heap = context, heap
+        self.operands: list[Operand] = []
+        self.records: list[Record] = []  # The row holds copies of these.
+        self.type: List | None = None
+        try:
+            form = self._take(item)
+        except _NoRowError:
+            return
+        count = len(self.operands)
+        is_bare = form is HOLE or (count > 1 and form == _Form(Tuple, tuple, (HOLE,) * count))
+        self.operands = self.operands or [FALSE]  # Even constant items must be counted.
+        self.type = List(tuple(x.type for x in self.operands), None if is_bare else form)
+
+    def _take(self, value: Value) -> Hashable:
+        if len(self.operands) + len(self.records) > MAX_COLUMNS:
+            raise _NoRowError
+        if is_numeric(value) or is_rows(value):
+            self.operands.append(value)
+            return HOLE
+        source = outside_source(value)
+        if isinstance(value, Const):
+            return value
+        if source is not None:  # A type outlives the call, so it must not hold the user's data.
+            self._context.hints.shared_by_rows[path := source.without_examples()] = source
+            return path
+        if isinstance(value, Compound) and not (isinstance(value, Closure) and value.tag.cells):
+            return _Form(type(value), value.tag, tuple(map(self._take, value.parts)))
+        if not isinstance(value, Record) or value.kind is Lazy or value.may_be_outside:
+            raise _NoRowError
+        self.records.append(value)
+        contents = self._context.peek((value, Contents), self._heap)
+        if not isinstance(contents, Tuple):
+            raise _NoRowError
+        if value.kind is list:
+            return _Form(Record, list, tuple(map(self._take, contents.parts)), sites=value.sites)
+        keys = self._context.static(contents)
+        parts = (self._take(self._context.peek((value, key), self._heap)) for key in keys)
+        return _Form(Record, value.kind, tuple(parts), keys)
+
+
+def item_of(context: Context, rows: Operand, row: Sequence[Operand]) -> Value:
+    """The item that a row of this list stands for."""
+    assert isinstance(rows.type, List)
+    if rows.type.form is None:
+        return Tuple(tuple(row)) if len(row) > 1 else row[0]
+    return _assembled(context, rows.type.form, iter(row))
+
+
+def _assembled(context: Context, form: Any, operands: Iterator[Operand]) -> Value:
+    if form is HOLE:
+        return next(operands)
+    if isinstance(form, Source):
+        return context.inputs.admit(context.hints.shared_by_rows[form])
+    if isinstance(form, Const):
+        return form
+    parts = tuple(_assembled(context, part, operands) for part in form.parts)
+    if form.kind is not Record:
+        compound: Value = form.kind(parts, form.tag)
+        return compound
+    record = Record(form.tag, frozen=True, sites=form.sites)
+    context.heap[record, Contents] = Tuple(parts) if form.tag is list else constant(form.keys)
+    context.heap.update({(record, key): x for key, x in zip(form.keys, parts, strict=False)})
+    return record
+
+
+def common_list(types: Iterable[List | None]) -> List | None:
+    """The type of a list that holds the items of all these, if they are alike."""
+    common: List | None = None
+    for type_ in types:
+        if type_ is None:
+            return None
+        old = common or type_
+        if type_.form != old.form or len(type_.columns) != len(old.columns):
+            return None
+        joined = map(join, old.columns, type_.columns)
+        columns = tuple(x for x in joined if isinstance(x, Numeric | List))
+        if len(columns) != len(type_.columns):
+            return None
+        common = List(columns, type_.form)
+    return common
+
+
+def nesting(part: Type | Hashable) -> int:
+    """How deep lists lie in one another, in a type or a form."""
+    if isinstance(part, List):
+        return 1 + nesting(part.form) + max(map(nesting, part.columns))
+    if isinstance(part, _Form):
+        return (part.tag is list) + max(map(nesting, part.parts), default=0)
+    return 0

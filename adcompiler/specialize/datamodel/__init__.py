@@ -1,0 +1,1 @@
+"""Python's data model on abstract values: attributes, iteration and structure."""

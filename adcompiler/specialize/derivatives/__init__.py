@@ -1,0 +1,1 @@
+"""Derivatives and checkpoints inside typed code."""

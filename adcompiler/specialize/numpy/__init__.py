@@ -1,0 +1,1 @@
+"""Calls of NumPy and of other libraries that have rules."""

@@ -1,0 +1,1 @@
+"""Statements, expressions, operators and built-in containers."""

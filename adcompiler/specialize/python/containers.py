@@ -1,0 +1,311 @@
+"""Items of containers, and the methods of tuples and lists."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from adcompiler.errors import UntypableError
+from adcompiler.ir import ops
+from adcompiler.ir.nodes import FALSE, NONE, ONE, ZERO, Const, Operand
+from adcompiler.ir.types import List, rank_of
+from adcompiler.specialize.core import lengths
+from adcompiler.specialize.core.context import Context
+from adcompiler.specialize.core.hints import RunTimeAt
+from adcompiler.specialize.core.intrinsics import intrinsic
+from adcompiler.specialize.core.rows import Row, common_list, item_of
+from adcompiler.specialize.core.values import (
+    Contents,
+    Range,
+    SliceOf,
+    Tuple,
+    Value,
+    constant,
+    describe,
+    is_array,
+    is_none,
+    is_outside_set,
+    is_record,
+    is_rows,
+    is_scalar,
+)
+from adcompiler.specialize.datamodel.iteration import for_each, range_length, unpack
+from adcompiler.specialize.datamodel.objects import special
+from adcompiler.specialize.numpy import indexing, spectra
+from adcompiler.specialize.python import choices, dicts
+from adcompiler_rules.primitives import select
+from adcompiler_rules.registry import lookup
+from adcompiler_rules.standins import mappings, sequences, tuples
+
+_LAST = Const(-1)
+_MOST_EXCHANGED = 4
+
+
+def _row(context: Context, rows: Operand, item: Value) -> list[Operand]:
+    assert isinstance(rows.type, List)
+    return context.row(context.sites_of(rows), rows.type, item)
+
+
+def _edit(context: Context, owner: Value, edit: Callable[[list[Value]], Any], *new: Value) -> Any:
+    """Change a flattened list as ``edit`` changes a real one."""
+    if not is_record(owner, list):
+        raise UntypableError(f"this change to {describe(owner)} runs dynamically")
+    if owner.frozen or owner.source is not None:
+        context.materialize(owner, *new)
+    items = list(context.items(owner))
+    try:
+        result = edit(items)
+    except (IndexError, ValueError, TypeError) as error:
+        raise UntypableError(str(error)) from None
+    context.write(owner, Contents, Tuple(tuple(items)))
+    return result or NONE
+
+
+# Items
+
+
+@intrinsic(len)
+def _len(context: Context, value: Value) -> Value:
+    if (method := special(context, value, "__len__")) is not None:
+        return context.call(method, [], {})
+    if is_array(value) and rank_of(value.type):
+        return lengths.extents(context, value, range(1))[0]
+    if is_rows(value):
+        return context.builder.length(value)
+    if isinstance(value, Range):
+        return range_length(context, value)
+    if isinstance(value, Const) and isinstance(value.value, str):
+        return Const(len(value.value))
+    has_keys = is_record(value, dict) or is_outside_set(value)
+    return Const(len(context.keys(value) if has_keys else context.items(value)))  # type: ignore[arg-type]
+
+
+@intrinsic(slice)
+def _slice(context: Context, first: Value, *rest: Value) -> Value:
+    return SliceOf((first, *rest, NONE)[:3] if rest else (NONE, first, NONE))
+
+
+@intrinsic(operator.getitem)
+def _getitem(context: Context, owner: Value, key: Value) -> Value:
+    if is_array(owner):
+        return indexing.load(context, owner, key)
+    if isinstance(owner, spectra.Spectrum):
+        return spectra.item(context, owner, key)
+    if is_scalar(owner):
+        return indexing.load(context, context.compute(np.asarray, owner), key)
+    if (method := special(context, owner, "__getitem__")) is not None:
+        return context.call(method, [key], {})
+    if is_record(owner, dict):
+        return dicts.get_item(context, owner, key)
+    if isinstance(owner, Const) and lookup(
+        method := getattr(type(owner.value), "__getitem__", None)
+    ):
+        return context.apply(method, owner, key)
+    if is_rows(owner) and isinstance(key, SliceOf):
+        return _sliced_rows(context, owner, key)
+    if is_scalar(key, "iu") and not isinstance(key, Const):
+        owner = _indexable(context, owner)
+    if is_rows(owner) and is_scalar(key, "iu"):
+        return item_of(context, owner, context.builder.get_row(owner, key))
+    is_known = isinstance(owner, Range) or (isinstance(owner, Const) and type(owner.value) is str)
+    try:
+        items = context.static(owner) if is_known else context.items(owner)
+        found = items[context.static(key)]
+    except UntypableError:
+        if not is_known and is_scalar(key, "iu") and (items := context.items(owner)):
+            if choices.is_allowed(context, key, len(items)):
+                kind = "tuple" if isinstance(owner, Tuple) else "list"
+                return choices.by_index(context, items, key, kind)
+        raise
+    except (IndexError, TypeError, ValueError) as error:
+        raise UntypableError(str(error)) from None
+    if is_known:
+        return constant(found)
+    if isinstance(key, SliceOf):
+        return Tuple(found) if isinstance(owner, Tuple) else context.new_list(found)
+    return found  # type: ignore[no-any-return]
+
+
+def _indexable(context: Context, owner: Value) -> Value:
+    """A sequence that takes a run-time index, if its items are alike."""
+    if is_record(owner, list):
+        context.materialize(owner)
+    if isinstance(owner, Tuple) and not all(is_scalar(part, "iu") for part in owner.parts):
+        if type_ := common_list(Row(context, part).type for part in owner.parts):
+            row = [x for part in owner.parts for x in context.row((), type_, part)]
+            return context.builder.value(ops.NewList(row), type_)
+    return owner
+
+
+def _sliced_rows(context: Context, rows: Operand, key: SliceOf) -> Value:
+    compute, length = context.compute, context.builder.length(rows)
+    if key.parts[2] not in (NONE, ONE):
+        if key.parts == (NONE, NONE, _LAST):
+            return _list(context, context.apply(reversed, rows))
+        return context.apply(sequences.strided, rows, *key.parts)
+
+    def clamped(bound: Value, default: Operand) -> Value:
+        if is_none(bound):
+            return default
+        from_end = compute(max, compute(operator.add, length, bound), ZERO)
+        if isinstance(bound, Const):
+            return from_end if bound.value < 0 else compute(min, bound, length)
+        negative = compute(operator.lt, bound, ZERO)
+        return compute(select, negative, from_end, compute(min, bound, length))
+
+    positions = context.apply(range, clamped(key.parts[0], ZERO), clamped(key.parts[1], length))
+    result = context.builder.value(ops.NewList([]), rows.type)
+    for_each(context, positions, lambda k: _append(context, result, _getitem(context, rows, k)))
+    return result
+
+
+@intrinsic(operator.setitem)
+def _setitem(context: Context, owner: Value, key: Value, value: Value) -> Value:
+    if is_array(owner):
+        indexing.store(context, owner, key, value)
+    elif (method := special(context, owner, "__setitem__")) is not None:
+        context.call(method, [key, value], {})
+    elif is_record(owner, dict):
+        dicts.set_item(context, owner, key, value)
+    elif is_rows(owner) and is_scalar(key, "iu"):
+        context.builder.set_row(owner, key, _row(context, owner, value))
+    else:
+        if is_record(owner, list) and is_scalar(key) and not isinstance(key, Const):
+            context.materialize(owner, value)
+        new = unpack(context, value) if isinstance(key, SliceOf) else value
+        place = context.static(key)
+        _edit(context, owner, lambda items: operator.setitem(items, place, new), value)
+    return NONE
+
+
+# Lists
+
+
+def _is_indexed_at_run_time(context: Context, owner: Value, index: Value) -> bool:
+    if is_record(owner, list) and not isinstance(index, Const):
+        context.materialize(owner)
+    return is_rows(owner) and is_scalar(index, "iu")
+
+
+@intrinsic(list.append)
+def _append(context: Context, owner: Value, item: Value) -> Value:
+    if not is_rows(owner):
+        _edit(context, owner, lambda items: items.append(item), item)
+    else:
+        context.builder.append(owner, _row(context, owner, item))
+    return NONE
+
+
+@intrinsic(list.extend)
+def _extend(context: Context, owner: Value, items: Value) -> Value:
+    if items is owner:
+        items = _list(context, items)
+    for_each(context, items, partial(_append, context, owner))
+    return NONE
+
+
+@intrinsic(list.pop)
+def _pop(context: Context, owner: Value, index: Value = _LAST) -> Value:
+    if is_rows(owner) and index == _LAST:
+        return item_of(context, owner, context.builder.pop(owner))
+    if _is_indexed_at_run_time(context, owner, index):
+        return context.apply(sequences.pop, owner, index)
+    place = context.static(index)
+    return _edit(context, owner, lambda items: items.pop(place))  # type: ignore[no-any-return]
+
+
+@intrinsic(list.insert)
+def _insert(context: Context, owner: Value, index: Value, item: Value) -> Value:
+    if _is_indexed_at_run_time(context, owner, index):
+        return context.apply(sequences.insert, owner, index, item)
+    place = context.static(index)
+    _edit(context, owner, lambda items: items.insert(place, item), item)
+    return NONE
+
+
+@intrinsic(list.reverse)
+def _reverse(context: Context, owner: Value) -> Value:
+    if is_rows(owner):
+        return context.apply(sequences.reverse, owner)
+    _edit(context, owner, list.reverse)
+    return NONE
+
+
+@intrinsic(list.clear)
+def _clear(context: Context, owner: Value) -> Value:
+    if is_rows(owner):
+        return context.apply(sequences.clear, owner)
+    _edit(context, owner, list.clear)
+    return NONE
+
+
+@intrinsic(operator.delitem)
+def _delitem(context: Context, owner: Value, key: Value) -> Value:
+    if (method := special(context, owner, "__delitem__")) is not None:
+        context.call(method, [key], {})
+    elif isinstance(key, SliceOf):
+        place = context.static(key)
+        _edit(context, owner, lambda items: operator.delitem(items, place))
+    else:
+        context.apply(dict.pop if is_record(owner, dict) else list.pop, owner, key)
+    return NONE
+
+
+@intrinsic(list.index, tuple.index)
+def _index(context: Context, owner: Value, item: Value) -> Value:
+    if is_rows(owner) and is_scalar(item) and not context.inputs.source_of(owner):
+        return context.apply(sequences.index, owner, item)
+    items, wanted = context.static(owner), context.static(item)
+    if wanted not in items:
+        raise UntypableError("the item is not in the sequence")
+    return Const(items.index(wanted))
+
+
+@intrinsic(list.count, tuple.count)
+def _count(context: Context, owner: Value, item: Value) -> Value:
+    return Const(context.static(owner).count(context.static(item)))
+
+
+@intrinsic(list, list.copy)
+def _list(context: Context, items: Value = Tuple(())) -> Value:  # noqa: B008
+    result = context.new_list([])
+    _extend(context, result, items)
+    return result
+
+
+@intrinsic(tuple)
+def _tuple(context: Context, items: Value = Tuple(())) -> Value:  # noqa: B008
+    if RunTimeAt(context.site) in context.hints.last_resorts:
+        return context.apply(tuples.LongTuple, items)
+    with context.hints.wishing(RunTimeAt(context.site)):
+        return Tuple(tuple(unpack(context, items)))
+
+
+def _is_short_and_whole(context: Context, items: Value) -> bool:
+    parts = context.items(items) if is_record(items, list) else ()
+    return 0 < len(parts) <= _MOST_EXCHANGED and all(is_scalar(x, "iu") for x in parts)
+
+
+@intrinsic(sorted)
+def _sorted(
+    context: Context, iterable: Value, /, *, key: Value = NONE, reverse: Value = FALSE
+) -> Value:
+    if is_record(iterable, mappings.Set) and is_none(key):
+        iterable = context.read(iterable, "_members")
+    items = _list(context, iterable)
+    keys = items if is_none(key) else context.apply(sequences.keys_of, items, key)
+    try:
+        known = context.static(keys)
+    except UntypableError:
+        if is_none(key) and _is_short_and_whole(context, items):
+            return context.apply(sequences.by_exchanges, Tuple(context.items(items)), reverse)
+        return context.apply(sequences.in_order, items, keys, reverse)
+    try:
+        order = sorted(range(len(known)), key=known.__getitem__, reverse=context.static(reverse))
+    except TypeError as error:
+        raise UntypableError(str(error)) from None
+    return context.new_list(context.items(items)[place] for place in order)

@@ -1,0 +1,166 @@
+"""Dicts. Their keys are known when compiling, or else, as a last resort, they become tables."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import partial
+from typing import Any
+
+from adcompiler.errors import UntypableError
+from adcompiler.ir.nodes import FALSE, NONE, TRUE
+from adcompiler.specialize.core import control, speculation
+from adcompiler.specialize.core.context import Context
+from adcompiler.specialize.core.hints import RunTimeAt
+from adcompiler.specialize.core.intrinsics import intrinsic
+from adcompiler.specialize.core.values import (
+    UNBOUND,
+    Contents,
+    DictView,
+    Record,
+    Value,
+    constant,
+    is_record,
+)
+from adcompiler.specialize.datamodel.iteration import unpack
+from adcompiler.specialize.datamodel.objects import special
+from adcompiler.specialize.python import choices
+from adcompiler_rules.standins import mappings
+from adcompiler_rules.standins.tables import Table
+
+
+def _known(owner: Value) -> Record:
+    if not is_record(owner, dict):
+        raise UntypableError("the keys of the dict are not known when compiling")
+    return owner
+
+
+def _wish_for_tables(context: Context, sites: Iterable[Hashable]) -> None:
+    context.hints.wished.update(map(RunTimeAt, sites))
+
+
+def _new_dict(context: Context, entries: Mapping[Any, Value]) -> Value:
+    if RunTimeAt(context.site) not in context.hints.last_resorts:
+        record = context.new_record(dict, entries)
+        record.sites = frozenset([context.site])
+        return record
+    table = context.apply(Table)
+    for key, value in entries.items():
+        context.apply(operator.setitem, table, constant(key), value)
+    return table
+
+
+# Items
+
+
+def _look_up(
+    context: Context, owner: Record, key: Value, found: Callable[[Any], Any], missing: control.Arm
+) -> Value:
+    """What ``found`` gives for the key as the dict has it."""
+    keys = context.keys(owner)
+    try:
+        known = context.static(key)
+    except UntypableError:
+        if choices.is_allowed(context, key, len(keys)):
+            return choices.by_label(context, key, keys, found, missing)
+        if choices.is_label(key) and len(keys) > choices.MAX_CHOICES:
+            _wish_for_tables(context, owner.sites)
+        raise
+    return (found(known) if known in keys else missing()) or NONE
+
+
+def contains(context: Context, owner: Record, key: Value) -> Value:
+    return _look_up(context, owner, key, lambda _: TRUE, lambda: FALSE)
+
+
+def get_item(context: Context, owner: Record, key: Value) -> Value:
+    try:
+        known = context.static(key)
+    except UntypableError:
+        missing = partial(choices.raise_key_error, context, key)
+        return _look_up(context, owner, key, partial(context.read, owner), missing)
+    return context.read(owner, known)
+
+
+def set_item(context: Context, owner: Record, key: Value, value: Value) -> None:
+    try:
+        known = context.static(key)
+    except UntypableError:
+        if owner.sites and not any(isinstance(x, str) for x in context.keys(owner)):
+            _wish_for_tables(context, owner.sites)
+            raise
+        speculation.require(context, contains(context, owner, key), "the dict has this key")
+        _look_up(context, owner, key, lambda at: context.write(owner, at, value), lambda: None)
+    else:
+        context.set_entry(owner, known, value)
+
+
+@intrinsic(dict.get)
+def _get(context: Context, owner: Value, key: Value, default: Value = NONE) -> Value:
+    return _look_up(
+        context, owner := _known(owner), key, partial(context.read, owner), lambda: default
+    )
+
+
+@intrinsic(dict.setdefault)
+def _setdefault(context: Context, owner: Value, key: Value, default: Value = NONE) -> Value:
+    is_there = context.compute(bool, contains(context, owner := _known(owner), key))
+    control.branch(context, is_there, lambda: None, partial(set_item, context, owner, key, default))
+    return get_item(context, owner, key)
+
+
+@intrinsic(dict.pop)
+def _pop(context: Context, owner: Value, key: Value, default: Value | None = None) -> Value:
+    record, gone = _known(owner), context.static(key)
+    if default is not None and gone not in context.keys(record):
+        return default
+    value = context.read(record, gone)
+    context.write(record, Contents, constant(tuple(x for x in context.keys(record) if x != gone)))
+    context.write(record, gone, UNBOUND)
+    return value
+
+
+# Whole dicts
+
+
+def _pairs(context: Context, source: Value) -> Value:
+    """A mapping is known by its ``keys``, and is otherwise taken for an iterable of pairs."""
+    if is_record(source, dict):
+        return DictView((source,), "items")
+    is_mapping = special(context, source, "keys") is not None
+    return context.apply(mappings.pairs_of, source) if is_mapping else source
+
+
+def _entries(context: Context, source: Value) -> dict[Any, Value]:
+    if is_record(source, dict):
+        return context.entries(source)
+    pairs = [unpack(context, pair, 2) for pair in unpack(context, _pairs(context, source))]
+    return {context.static(key): value for key, value in pairs}
+
+
+@intrinsic(dict, dict.copy)
+def _dict(context: Context, source: Value | None = None, /, **more: Value) -> Value:
+    if source is None:
+        return _new_dict(context, more)
+    if RunTimeAt(context.site) in context.hints.last_resorts and not more:
+        table = _new_dict(context, {})
+        context.apply(Table._fill, table, _pairs(context, source))
+        return table
+    with context.hints.wishing(RunTimeAt(context.site)):
+        entries = _entries(context, source)
+    return _new_dict(context, entries | more)
+
+
+@intrinsic(dict.update)
+def _update(context: Context, owner: Value, source: Value | None = None, /, **more: Value) -> Value:
+    for key, value in (({} if source is None else _entries(context, source)) | more).items():
+        context.set_entry(_known(owner), key, value)
+    return NONE
+
+
+def _view(name: str, context: Context, owner: Value) -> Value:
+    return DictView((_known(owner),), name)
+
+
+for _name in "keys", "values", "items":
+    intrinsic(getattr(dict, _name))(partial(_view, _name))

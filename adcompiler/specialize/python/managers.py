@@ -1,0 +1,53 @@
+"""The ``with`` statement."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from adcompiler.errors import UntypableError
+from adcompiler.ir import ops
+from adcompiler.ir.nodes import NONE, Const
+from adcompiler.specialize.core import speculation
+from adcompiler.specialize.core.context import Context, PathEnds
+from adcompiler.specialize.core.intrinsics import intrinsic
+from adcompiler.specialize.core.values import Compound, Value
+from adcompiler.specialize.datamodel.objects import special
+from adcompiler.specialize.python.constants import Ignoring, run_ignored
+
+
+class ErrorState(Compound):
+    """``np.errstate``; ``tag`` holds its keywords and their values."""
+
+
+@intrinsic(np.errstate)
+def _errstate(context: Context, **settings: Value) -> Value:
+    known = {kind: context.static(value) for kind, value in settings.items()}
+    # Only these leave the meaning of the code alone, so that every target may keep its own ways.
+    if not all(value in ("ignore", "warn") for value in known.values()):
+        raise UntypableError("NumPy's floating-point errors are raised or handled")
+    return ErrorState((), tuple(known.items()))
+
+
+def run_within(context: Context, manager: Value, body: Callable[[Value], None]) -> None:
+    """Type ``body``, which takes what entering the manager gives."""
+    if isinstance(manager, Const) and isinstance(manager.value, Ignoring):
+        run_ignored(context, partial(body, NONE))
+        return
+    if isinstance(manager, ErrorState):
+        context.builder.emit(ops.Enter([], np.errstate, (), dict(manager.tag)))
+        body(NONE)
+        context.builder.emit(ops.Exit([], contextlib.nullcontext, ()))
+        return
+    enter, leave = (special(context, manager, name) for name in ("__enter__", "__exit__"))
+    if enter is None or leave is None:
+        raise UntypableError("a with statement runs dynamically")
+    speculation.skip_handlers(context, "with")
+    try:
+        body(context.call(enter, [], {}))
+    except PathEnds:
+        raise UntypableError("an exception is raised and then handled") from None
+    context.call(leave, [NONE] * 3, {})

@@ -1,0 +1,221 @@
+"""Resolve a call: inline Python, carry out an intrinsic, or follow a library function's rule."""
+
+from __future__ import annotations
+
+import inspect
+import operator
+import types
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from adcompiler import frontend
+from adcompiler.errors import CompileError, UntypableError
+from adcompiler.ir import surface
+from adcompiler.ir.builder import Builder
+from adcompiler.ir.nodes import Const, Var
+from adcompiler.specialize import any_rank
+from adcompiler.specialize.core import speculation
+from adcompiler.specialize.core.binding import bind
+from adcompiler.specialize.core.context import Context
+from adcompiler.specialize.core.guards import Source, class_attribute
+from adcompiler.specialize.core.hints import FIXED_LENGTHS, Hints
+from adcompiler.specialize.core.inputs import Memoized, Partial
+from adcompiler.specialize.core.intrinsics import Handler, find_intrinsic
+from adcompiler.specialize.core.overrides import Override, override_of
+from adcompiler.specialize.core.requests import GradientOf
+from adcompiler.specialize.core.values import (
+    Bound,
+    Closure,
+    Definition,
+    Record,
+    Value,
+    describe,
+    is_scalar,
+)
+from adcompiler.specialize.datamodel import objects
+from adcompiler.specialize.datamodel.iteration import Consumer, Generated, lazy
+from adcompiler.specialize.derivatives import jacobians, nested
+from adcompiler.specialize.numpy import draws, keywords, library, spectra
+from adcompiler.specialize.python import memos
+from adcompiler.specialize.python.statements import Interpreter
+from adcompiler_rules.kinds import Composite, Elementwise
+from adcompiler_rules.registry import lookup
+from adcompiler_rules.standins import stand_in_for
+
+MAX_CALL_DEPTH = 40
+MAX_LEVELS = 6  # Recursion may branch, so only so few levels are unfolded by choice.
+_TAKES_NONE = operator.is_, operator.is_not, operator.truth, setattr
+_ASYNCHRONOUS = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+
+
+@cache
+def _signature(handler: Handler) -> inspect.Signature:
+    return inspect.signature(partial(handler, None))
+
+
+class Specializer(Context):
+    def __init__(self, builder: Builder, hints: Hints | None = None) -> None:
+        super().__init__(builder, hints or Hints())
+
+    def call(self, callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+        self.spend(1)
+        if isinstance(callee, Const):
+            follows = self.follows_overrides or isinstance(
+                callee.value, Override | types.FunctionType
+            )
+            if follows and (override := override_of(callee.value)) is not None:
+                self.inputs.guards.require(
+                    "{}({}) is {}", override_of, Source.of(callee.value), override
+                )
+                return override.specialize(self, args, kwargs)
+            return self.call_unmarked(callee.value, *args, **kwargs)
+        if isinstance(callee, Closure):
+            return self._inline(callee, args, kwargs)
+        if isinstance(callee, Bound):
+            return self.call(callee.parts[0], [callee.parts[1], *args], kwargs)
+        if isinstance(callee, Partial):
+            function, first, *values = callee.parts
+            keywords = dict(zip(callee.tag, values, strict=True)) | dict(kwargs)
+            return self.call(function, [*self.items(first), *args], keywords)
+        if isinstance(callee, Memoized):
+            return memos.call(self, callee, args, kwargs)
+        if isinstance(callee, GradientOf):
+            take = nested.gradient if callee.tag.form == "gradient" else jacobians.jacobian
+            return take(self, callee, args, kwargs)
+        if isinstance(callee, Record) and (method := objects.special(self, callee, "__call__")):
+            return self.call(method, args, kwargs)
+        raise UntypableError(f"a call of {describe(callee)} is resolved at run time")
+
+    def call_unmarked(self, function: Any, /, *args: Value, **kwargs: Value) -> Value:
+        if not any(function is x for x in _TAKES_NONE):
+            args = tuple(speculation.present(self, arg) for arg in args)
+            kwargs = {name: speculation.present(self, arg) for name, arg in kwargs.items()}
+        args = spectra.unwrapped(function, args)
+        if any_rank.is_involved(self, args):
+            if (result := any_rank.call(self, function, args, kwargs)) is not NotImplemented:
+                return result  # type: ignore[no-any-return]
+        rule = lookup(function)  # A miss loads what is known of newly imported libraries.
+        if (handler := find_intrinsic(function)) is not None:
+            if keywords.mismatch(taken := _signature(handler), args, kwargs):
+                return keywords.reworded_call(self, function, taken, args, kwargs)
+            if (result := handler(self, *args, **kwargs)) is not NotImplemented:
+                return result  # type: ignore[no-any-return]
+        if isinstance(rule, Composite):
+            return library.composite_call(self, rule, args, kwargs, function)
+        is_map = isinstance(function, np.ufunc) and function.nout == 1 and not function.signature
+        if is_map or isinstance(rule, Elementwise):
+            return library.elementwise_call(self, function, args, kwargs)
+        if rule is not None:
+            return library.ruled_call(self, function, rule, args, kwargs)
+        if (found := draws.module_method(self, function)) is not None:
+            return self.call(found[0], [found[1], *args], kwargs)
+        function = stand_in_for(function) or function
+        if isinstance(function, types.FunctionType):
+            return self._inline(self.inputs.closure(Source.of(function)), args, kwargs)
+        if isinstance(function, type) and objects.can_instantiate(function):
+            return objects.instantiate(self, function, args, kwargs)
+        if inspect.isfunction(class_attribute(type(function), "__call__")) and not isinstance(
+            function, type
+        ):  # A library's own instance, such as a distribution of scipy.stats.
+            return self.call(self.apply(getattr, Const(function), Const("__call__")), args, kwargs)
+        return library.plain_call(self, function, args, kwargs)
+
+    def _inline(
+        self, closure: Closure, args: Sequence[Value], kwargs: Mapping[str, Value]
+    ) -> Value:
+        code = closure.tag.code
+        if code.co_flags & _ASYNCHRONOUS:
+            raise UntypableError(f"the coroutine {code.co_name} runs dynamically")
+        if code.co_qualname == "contextmanager.<locals>.helper":
+            raise UntypableError("a context manager made from a generator runs dynamically")
+        # The user's recursion unfolds only where compile-time values end it. A rule's always ends.
+        callers = () if _is_rule(closure) else self.stack
+        open_ended = any(_is_same(x, closure.tag) and depth < self.depth for x, depth in callers)
+        if open_ended and self.is_just_in_time:
+            self._pin_levels([*args, *kwargs.values()])
+            self.hints.wished.add(FIXED_LENGTHS)
+        if open_ended or len(self.stack) > MAX_CALL_DEPTH:
+            raise UntypableError(f"{code.co_name} is recursive")
+        if not code.co_flags & inspect.CO_GENERATOR:
+            return self.interpret(closure, args, kwargs)
+
+        def run(parts: tuple[Value, ...], consumer: Consumer) -> None:
+            callee, *values = parts
+            assert isinstance(callee, Closure)
+            keywords = dict(zip(kwargs, values[len(args) :], strict=True))
+            self.interpret(callee, values[: len(args)], keywords, consumer)
+
+        bind(self, closure, args, kwargs)  # A wrong call fails even if it is never advanced.
+        return lazy(self, Generated((closure, *args, *kwargs.values()), self.here(run)))
+
+    def _pin_levels(self, args: Sequence[Value]) -> None:
+        """Restart with the small integers compiled in that a recursive call counts from."""
+        counted = [x for x in args if is_scalar(x, "iu") and isinstance(x, Var) and x.op]
+        sources = {source for x in counted for source in self.integer_inputs(x)}
+        if all(type(x.example) is int and abs(x.example) <= MAX_LEVELS for x in sources):
+            self.hints.pin(sources)
+
+    def is_inside(self, code: types.CodeType) -> bool:
+        return any(caller.code is code for caller, _ in self.stack)
+
+    def interpreter(self, definition: Definition, function: surface.Function) -> Interpreter:
+        return Interpreter(self, definition, function)
+
+    def interpret(
+        self,
+        closure: Closure,
+        args: Sequence[Value],
+        kwargs: Mapping[str, Value],
+        consumer: Consumer | None = None,
+    ) -> Value:
+        definition, code = closure.tag, closure.tag.code
+        try:
+            if definition.function is None:
+                body = frontend.lower(code, definition.namespace)
+            else:
+                body = frontend.lower_function(definition.function)
+        except CompileError as error:
+            raise UntypableError(error.cause) from None
+        interpreter = self.interpreter(definition, body)
+        interpreter.consumer = consumer
+        stack, follows = self.stack, self.follows_overrides
+        if follows and _is_rule(closure):
+            args = list(map(_with_override, args))
+            kwargs = {name: _with_override(value) for name, value in kwargs.items()}
+        for name, value in bind(self, closure, args, kwargs).items():
+            self.heap[interpreter.names[name]] = value
+        self.stack, self.follows_overrides = (
+            (*stack, (definition, self.depth)),
+            not _is_rule(closure),
+        )
+        steps = self.budget.steps
+        try:
+            return interpreter.run_function(body.body)
+        except UntypableError:
+            if not _is_rule(closure):
+                self.budget.blame(code, steps)
+            raise
+        finally:
+            self.stack, self.follows_overrides = stack, follows
+
+
+def _is_same(first: Definition, second: Definition) -> bool:
+    """The wrappers that one decorator made share their code, and are different functions."""
+    return first.code is second.code and first.function is second.function
+
+
+def _is_rule(closure: Closure) -> bool:
+    return str(closure.tag.namespace.get("__name__")).startswith("adcompiler_rules")
+
+
+def _with_override(value: Value) -> Value:
+    """A rule's own calls heed no custom rule or marker, but its calls of a callback must."""
+    if isinstance(value, Const):
+        return Const(found) if (found := override_of(value.value)) is not None else value
+    if isinstance(value, (Bound, Partial)):
+        return replace(value, parts=(_with_override(value.parts[0]), *value.parts[1:]))
+    return value
