@@ -17,7 +17,7 @@ from adcompiler.api.operators import Function, jvp, vjp
 from adcompiler.nans import marks
 from adcompiler.objects import structures
 from adcompiler.objects.structures import Path, float_leaves, map_floats
-from adcompiler_rules.cupy.arrays import is_array, is_device, on_host, placed_like
+from adcompiler_rules.arrays import is_array, is_device, on_host, placed_like
 
 T = TypeVar("T")
 Vector = NDArray[Any]

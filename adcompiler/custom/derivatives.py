@@ -14,7 +14,7 @@ from adcompiler.dynamic.core.reach import reaches_active
 from adcompiler.dynamic.modes import arithmetic
 from adcompiler.objects.structures import Path, is_float_leaf, leaf_at, map_floats
 from adcompiler.runtime import seeds
-from adcompiler_rules.cupy.arrays import is_array, is_device, module_of, placed_like
+from adcompiler_rules.arrays import is_array, is_device, module_of, placed_like
 
 
 def copied(leaf: Any) -> Any:

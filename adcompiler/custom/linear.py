@@ -44,7 +44,7 @@ from adcompiler.objects.structures import (
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.guards import ABSENT, class_attribute
 from adcompiler.specialize.core.values import Value, constant
-from adcompiler_rules.cupy.arrays import is_plain_array
+from adcompiler_rules.arrays import is_plain_array
 
 Pullback = Callable[[Sequence[Any]], list[Any]]
 

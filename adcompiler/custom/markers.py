@@ -28,7 +28,7 @@ from adcompiler.objects.structures import is_float_leaf, leaf_at
 from adcompiler.runtime import dispatch
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.values import Value
-from adcompiler_rules.cupy.arrays import is_array, is_numpy, is_plain_array, module_of
+from adcompiler_rules.arrays import is_array, is_numpy, is_plain_array, module_of
 from adcompiler_rules.primitives import times
 
 

@@ -34,7 +34,7 @@ from adcompiler.specialize.core.speculation import is_output
 from adcompiler.specialize.core.values import Value, outside_source
 from adcompiler.specialize.datamodel.bodies import typed_aside
 from adcompiler.specialize.datamodel.layouts import Instance, Layouts, assemble, value_of_layout
-from adcompiler_rules.cupy.arrays import is_device, module_of
+from adcompiler_rules.arrays import is_device, module_of
 
 Outline = tuple[Any, ...]
 F = TypeVar("F", bound=Callable[..., Any])

@@ -19,7 +19,7 @@ from adcompiler.dynamic.calls import call
 from adcompiler.dynamic.core.ledger import current, running
 from adcompiler.dynamic.modes import arithmetic
 from adcompiler.objects.structures import is_float_leaf
-from adcompiler_rules.cupy.arrays import is_array, module_of
+from adcompiler_rules.arrays import is_array, module_of
 
 _GOLDEN = 0.6180339887498949  # Its multiples fill the unit interval with no period.
 

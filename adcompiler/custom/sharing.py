@@ -11,7 +11,7 @@ from adcompiler.dynamic.core.reach import reachable
 from adcompiler.frontend.bytecode import nested_code
 from adcompiler.frontend.functions import CodeTable
 from adcompiler.specialize.core.context import Context
-from adcompiler_rules.cupy.arrays import is_plain_array
+from adcompiler_rules.arrays import is_plain_array
 
 _assignments: CodeTable[list[tuple[str, Any]]] = CodeTable()
 

@@ -13,7 +13,7 @@ import numpy as np
 from adcompiler.dynamic.core.reach import reachable
 from adcompiler.objects import structures
 from adcompiler.objects.structures import Path
-from adcompiler_rules.cupy.arrays import have_same_bits, is_plain_array, module_of, new_number
+from adcompiler_rules.arrays import have_same_bits, is_plain_array, module_of, new_number
 
 _ATOMS = {int, bool, str, type(None)}
 

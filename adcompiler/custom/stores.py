@@ -34,7 +34,7 @@ from adcompiler.dynamic.core.refusals import located, name_of, refuse
 from adcompiler.frontend.bytecode import nested_code
 from adcompiler.objects.structures import is_float_leaf
 from adcompiler.solvers.values import withheld
-from adcompiler_rules.cupy.arrays import is_array, is_device
+from adcompiler_rules.arrays import is_array, is_device
 
 _CACHE = type(functools.cache(len))
 # For each ledger, what was withheld, by the id of the float or of the array's owner.

@@ -21,7 +21,7 @@ from adcompiler.ir.types import is_reference
 from adcompiler.objects.memory import may_overlap
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.inputs import MAX_FLATTENED
-from adcompiler_rules.cupy.arrays import is_array, is_plain_array
+from adcompiler_rules.arrays import is_array, is_plain_array
 
 _MOST_ELEMENTS = 1024
 

@@ -20,7 +20,7 @@ from adcompiler.errors import CompileError
 from adcompiler.frontend.functions import CodeTable
 from adcompiler.frontend.source import find_definition
 from adcompiler.objects.structures import is_float_leaf
-from adcompiler_rules.cupy.arrays import is_plain_array
+from adcompiler_rules.arrays import is_plain_array
 
 _OUT = "out"  # By NumPy's convention, a parameter or keyword of this name is written.
 _WRITERS = {"copyto", "put", "putmask", "place", "fill_diagonal", "fill"}

@@ -44,8 +44,8 @@ from adcompiler.specialize.core.intrinsics import find_intrinsic, intrinsic
 from adcompiler.specialize.core.overrides import override_of
 from adcompiler.specialize.core.requests import Gradient
 from adcompiler.specialize.numpy.keywords import mismatch
+from adcompiler_rules.arrays import is_array, new_number
 from adcompiler_rules.callbacks import Wrapper, wrapper_of
-from adcompiler_rules.cupy.arrays import is_array, new_number
 from adcompiler_rules.kinds import Composite, Marker
 from adcompiler_rules.plain import LAST_RESORTS, SUBSTITUTES, movers
 from adcompiler_rules.registry import lookup

@@ -30,7 +30,7 @@ from adcompiler.objects import structures
 from adcompiler.objects.memory import Array
 from adcompiler.objects.structures import Path, float_leaves, map_floats
 from adcompiler.targets.tracebacks import attribute
-from adcompiler_rules.cupy.arrays import is_array, is_device, number_class, placed_like
+from adcompiler_rules.arrays import is_array, is_device, number_class, placed_like
 
 Place = int | str
 T = TypeVar("T")

@@ -16,7 +16,7 @@ from adcompiler.dynamic.core.refusals import refuse
 from adcompiler.dynamic.jit import regions
 from adcompiler.objects import structures
 from adcompiler.objects.memory import Array, as_read_only
-from adcompiler_rules.cupy.arrays import is_array, is_device, is_plain_array, module_of, new_number
+from adcompiler_rules.arrays import is_array, is_device, is_plain_array, module_of, new_number
 
 _ignored: ContextVar[IgnoredBlock | None] = ContextVar("ignored", default=None)
 

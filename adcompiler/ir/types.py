@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from adcompiler.errors import SignatureNeededError
-from adcompiler_rules.cupy.arrays import is_device, is_device_number
+from adcompiler_rules.arrays import is_device, is_device_number
 
 Flavor = Literal["python", "numpy", "either"]
 

@@ -17,7 +17,7 @@ from adcompiler.matrices.vectors import Vector, require_room
 from adcompiler.runtime import dispatch
 from adcompiler.runtime.typed import Args, Task
 from adcompiler_rules import floating_errors
-from adcompiler_rules.cupy.arrays import is_array, is_numpy
+from adcompiler_rules.arrays import is_array, is_numpy
 
 FEW_INPUTS = 16  # Forward mode costs little for so few, however few the outputs are.
 _MANY_INPUTS = 32  # From here on, scattering a few numbers costs less than whole rows do.

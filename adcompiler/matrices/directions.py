@@ -20,7 +20,7 @@ from adcompiler.runtime import seeds
 from adcompiler.runtime.boundary import as_one
 from adcompiler.runtime.typed import Args, Keywords, TypedJvp
 from adcompiler.transform.sweeps import value_types
-from adcompiler_rules.cupy.arrays import is_array, is_numpy
+from adcompiler_rules.arrays import is_array, is_numpy
 
 _ELEMENTS_IN_A_PASS = 2**21  # What the largest tangent may come to.
 _FEWEST_IN_A_PASS = 8

@@ -19,7 +19,7 @@ from adcompiler.matrices.directions import TypedDependence
 from adcompiler.matrices.linearization import Linearization, Problem
 from adcompiler.matrices.vectors import TooLargeError, require_room
 from adcompiler.runtime import dispatch
-from adcompiler_rules.cupy.arrays import is_numpy
+from adcompiler_rules.arrays import is_numpy
 
 
 class Plan:

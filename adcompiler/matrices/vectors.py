@@ -13,7 +13,7 @@ import numpy as np
 from adcompiler.errors import CompileError
 from adcompiler.objects import structures
 from adcompiler.objects.structures import Path
-from adcompiler_rules.cupy.arrays import is_array, is_numpy, module_of
+from adcompiler_rules.arrays import is_array, is_numpy, module_of
 
 
 class TooLargeError(CompileError, MemoryError):

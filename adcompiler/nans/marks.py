@@ -23,7 +23,7 @@ import numpy as np
 from adcompiler.compiling import fork_safe
 from adcompiler.errors import Origin, describe_at
 from adcompiler.objects.structures import float_leaves
-from adcompiler_rules.cupy.arrays import on_host
+from adcompiler_rules.arrays import on_host
 from adcompiler_rules.primitives import matmul_times
 
 _debugging = ContextVar("debug_nans", default=False)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from adcompiler_rules.cupy.arrays import is_device, is_numpy, module_of
+from adcompiler_rules.arrays import is_device, is_numpy, module_of
 
 Array = np.ndarray[Any, Any]
 

@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from adcompiler_rules.cupy.arrays import is_array, is_device
+from adcompiler_rules.arrays import is_array, is_device
 
 T = TypeVar("T")
 Path = tuple[Any, ...]

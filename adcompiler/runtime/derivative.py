@@ -14,7 +14,7 @@ from adcompiler.runtime import dispatch
 from adcompiler.runtime.operator import Operator
 from adcompiler.runtime.typed import Args, Compiled, Keywords, Task, TypedGradient, not_a_scalar
 from adcompiler.targets.tracebacks import attribute
-from adcompiler_rules.cupy.arrays import is_device
+from adcompiler_rules.arrays import is_device
 
 
 class Derivative(Operator):

@@ -17,7 +17,7 @@ from adcompiler.runtime.boundary import leaves_of
 from adcompiler.specialize import Specialization
 from adcompiler.specialize.core.requests import Variable
 from adcompiler.targets.device.transfers import expose_transfers, fetched
-from adcompiler_rules.cupy import arrays
+from adcompiler_rules import arrays
 
 
 def _on_device(target: str) -> str:

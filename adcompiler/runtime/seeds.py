@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from adcompiler.objects.structures import Path, float_leaves, leaf_at
-from adcompiler_rules.cupy.arrays import is_device, is_numpy, module_of
+from adcompiler_rules.arrays import is_device, is_numpy, module_of
 
 
 class Form(NamedTuple):

@@ -42,7 +42,7 @@ from adcompiler.specialize import specialize
 from adcompiler.specialize.core.requests import Request, Variable
 from adcompiler.transform.calculus import derivative_type, like_value
 from adcompiler.transform.sweeps import value_types
-from adcompiler_rules.cupy.arrays import is_array, is_device, is_plain_array
+from adcompiler_rules.arrays import is_array, is_device, is_plain_array
 
 Args = tuple[Any, ...]
 Keywords = dict[str, Any]

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler_rules.cupy.arrays import arrays_in, is_device, is_numpy, module_of
+from adcompiler_rules.arrays import arrays_in, is_device, is_numpy, module_of
 from adcompiler_rules.plain.movers import moves
 from adcompiler_rules.primitives import unsupported
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler_rules.arrays import module_of
 from adcompiler_rules.callbacks import element, lanes
-from adcompiler_rules.cupy.arrays import module_of
 from adcompiler_rules.plain.movers import methods, moves
 from adcompiler_rules.primitives import unsupported
 

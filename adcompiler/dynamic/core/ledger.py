@@ -28,7 +28,7 @@ from adcompiler.errors import CompileError, Position, UntypableError
 from adcompiler.ir import types
 from adcompiler.objects.memory import Array, Shadow, owner_of
 from adcompiler.specialize.core.guards import Match
-from adcompiler_rules.cupy.arrays import is_array, is_device, new_number
+from adcompiler_rules.arrays import is_array, is_device, new_number
 
 _current: ContextVar[Ledger | None] = ContextVar("ledger", default=None)
 current = _current.get

@@ -32,8 +32,8 @@ from adcompiler.frontend.bytecode import nested_code
 from adcompiler.frontend.functions import CodeTable
 from adcompiler.objects import libraries
 from adcompiler.specialize.core.requests import Gradient
+from adcompiler_rules.arrays import is_device
 from adcompiler_rules.callbacks import WRAPPERS
-from adcompiler_rules.cupy.arrays import is_device
 
 GLANCE = 500  # How many objects are worth a look, where the only cost of "yes" is to compile.
 

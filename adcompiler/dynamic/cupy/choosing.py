@@ -11,7 +11,7 @@ from adcompiler.dynamic.core.ledger import current
 from adcompiler.dynamic.core.reach import reachable
 from adcompiler.runtime import device
 from adcompiler.specialize.core.requests import Variable
-from adcompiler_rules.cupy import arrays
+from adcompiler_rules import arrays
 
 
 def target_for(

@@ -30,8 +30,7 @@ from adcompiler.errors import UntypableError
 from adcompiler.ir.templates import leaves, map_leaves
 from adcompiler.objects.libraries import is_library_file
 from adcompiler.targets.device import library
-from adcompiler_rules.cupy import twins
-from adcompiler_rules.cupy.arrays import (
+from adcompiler_rules.arrays import (
     as_device_number,
     is_array,
     is_device,
@@ -39,6 +38,7 @@ from adcompiler_rules.cupy.arrays import (
     number_class,
     on_host,
 )
+from adcompiler_rules.cupy import twins
 from adcompiler_rules.cupy.flat import Flat
 from adcompiler_rules.kinds import Marker
 from adcompiler_rules.plain import movers

@@ -36,7 +36,7 @@ from adcompiler.frontend import cache_tests
 from adcompiler.frontend.cache_tests import SMALL, Role, Test
 from adcompiler.objects import structures
 from adcompiler.objects.libraries import is_library_class, is_own_file
-from adcompiler_rules.cupy.arrays import is_array, on_host
+from adcompiler_rules.arrays import is_array, on_host
 
 T = TypeVar("T")
 

@@ -18,7 +18,7 @@ from adcompiler.ir.nodes import Function
 from adcompiler.ir.types import List, Scalar, Type, is_reference
 from adcompiler.objects.memory import is_read_only, owner_of
 from adcompiler.targets.device.transfers import expose_transfers
-from adcompiler_rules.cupy.arrays import (
+from adcompiler_rules.arrays import (
     arrays_in,
     as_device_number,
     is_device,

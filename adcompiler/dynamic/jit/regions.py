@@ -34,7 +34,7 @@ from adcompiler.specialize import Specialization, specialize
 from adcompiler.specialize.core import overrides
 from adcompiler.specialize.core.budget import is_oversized
 from adcompiler.specialize.core.inputs import is_plain_class
-from adcompiler_rules.cupy.arrays import is_device
+from adcompiler_rules.arrays import is_device
 
 DECLINED: Any = object()
 

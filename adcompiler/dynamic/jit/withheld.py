@@ -25,7 +25,7 @@ from adcompiler.ir.types import is_differentiable
 from adcompiler.objects.memory import Shadow
 from adcompiler.transform.spectra import REMEDY, explanation
 from adcompiler.transform.withholding import notices
-from adcompiler_rules.cupy.arrays import is_array, placed_like
+from adcompiler_rules.arrays import is_array, placed_like
 from adcompiler_rules.decompositions import ANY_ORDER, FILLER
 
 _MOVES = ops.View, ops.Load, ops.Gather, ops.Copy, ops.Bind, ops.ShapeOf

@@ -24,7 +24,7 @@ from adcompiler.objects import structures
 from adcompiler.objects.memory import Array, as_read_only, as_variable, overlaps_itself, owner_of
 from adcompiler.objects.parts import is_mutable, parts_of, rebuilt, refill
 from adcompiler.objects.structures import is_float_leaf
-from adcompiler_rules.cupy.arrays import have_same_bits, is_array
+from adcompiler_rules.arrays import have_same_bits, is_array
 
 
 class Arguments:

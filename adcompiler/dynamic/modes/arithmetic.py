@@ -14,7 +14,7 @@ import numpy as np
 from adcompiler.dynamic.core.ledger import Ledger
 from adcompiler.dynamic.jit import regions
 from adcompiler.objects.memory import Array, flattened, overlaps_itself
-from adcompiler_rules.cupy.arrays import is_device, module_of, number_class, placed_like
+from adcompiler_rules.arrays import is_device, module_of, number_class, placed_like
 
 
 def _compute(outer: Ledger | None, function: Callable[..., Any], *args: Any) -> Any:

@@ -14,7 +14,7 @@ from adcompiler.dynamic.core.programs import Program, scalar_class
 from adcompiler.dynamic.modes import arithmetic
 from adcompiler.ir import types
 from adcompiler.objects.memory import Array
-from adcompiler_rules.cupy.arrays import is_device
+from adcompiler_rules.arrays import is_device
 
 
 def derivative_count(type_: types.Type) -> int:

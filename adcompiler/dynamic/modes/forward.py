@@ -19,7 +19,7 @@ from adcompiler.dynamic.modes.crossing import (
 )
 from adcompiler.ir import types
 from adcompiler.objects.memory import Array
-from adcompiler_rules.cupy.arrays import is_array, number_class
+from adcompiler_rules.arrays import is_array, number_class
 
 
 class ForwardLedger(Ledger):

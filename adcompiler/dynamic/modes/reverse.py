@@ -25,7 +25,7 @@ from adcompiler.dynamic.modes.steps import Action, FlatStep, ForeignStep, Number
 from adcompiler.errors import UntypableError
 from adcompiler.ir import types
 from adcompiler.objects.memory import Array, Shadow, overlaps_itself
-from adcompiler_rules.cupy.arrays import is_array, is_device, module_of
+from adcompiler_rules.arrays import is_array, is_device, module_of
 
 
 class ReverseLedger(Ledger):

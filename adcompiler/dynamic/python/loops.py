@@ -12,7 +12,7 @@ from adcompiler.dynamic.jit import regions
 from adcompiler.dynamic.python import checkpoints
 from adcompiler.dynamic.python.iteration import Routed, iterate
 from adcompiler.specialize.derivatives.checkpoints import Checkpointed
-from adcompiler_rules.cupy.arrays import is_plain_array
+from adcompiler_rules.arrays import is_plain_array
 
 _SETTLING = 2  # A variable may need this many iterations to get its lasting type.
 

@@ -14,7 +14,8 @@ from adcompiler.specialize.core import overrides
 from adcompiler.specialize.core.guards import Guards, Source
 from adcompiler.specialize.core.intrinsics import intrinsic
 from adcompiler.specialize.core.values import Value
-from adcompiler_rules.cupy import arrays, twins
+from adcompiler_rules import arrays
+from adcompiler_rules.cupy import twins
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from adcompiler.ir.types import (
     type_of,
 )
 from adcompiler.specialize.core.misses import Check, Claim, Misses, described
-from adcompiler_rules.cupy.arrays import is_device, placement_of
+from adcompiler_rules.arrays import is_device, placement_of
 
 ABSENT = object()
 HEAP_TYPE = 1 << 9  # The flag of a class that was made at run time.

@@ -45,8 +45,8 @@ from adcompiler.specialize.core.values import (
     Value,
     constant,
 )
+from adcompiler_rules.arrays import is_plain_array
 from adcompiler_rules.callbacks import is_from_python, wrapper_of
-from adcompiler_rules.cupy.arrays import is_plain_array
 from adcompiler_rules.registry import lookup
 
 MAX_FLATTENED = 64  # Longer tuples, dicts and lists of unlike items stay opaque.

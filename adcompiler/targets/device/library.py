@@ -18,8 +18,8 @@ from adcompiler.ir.templates import Template, map_leaves
 from adcompiler.ir.types import Array
 from adcompiler.targets.device import matrices, routines
 from adcompiler_rules import primitives
+from adcompiler_rules.arrays import is_device
 from adcompiler_rules.cupy.api import BUILT_ON_HOST, PARAMETERS
-from adcompiler_rules.cupy.arrays import is_device
 from adcompiler_rules.cupy.limits import LIMITS
 from adcompiler_rules.cupy.twins import device_path
 from adcompiler_rules.registry import key_of, lookup

@@ -1,4 +1,4 @@
-"""Recognise device arrays, and treat them and NumPy's alike.
+"""The one interface through which the compiler treats arrays on the host and the device alike.
 
 CuPy has no scalars: where NumPy gives one, it gives an array of rank 0. On the dynamic route such a
 result is marked as a *number*, and then behaves like NumPy's scalar: it is never written, and the
