@@ -18,6 +18,7 @@ from adcompiler_rules.primitives import (
     cumprod_cotangent,
     tanh_slope,
 )
+from adcompiler_rules.strides import store_order
 
 
 def cholesky(a: Any, upper: bool = False) -> Any:
@@ -46,6 +47,7 @@ STAND_INS: dict[Any, Callable[..., Any]] = {
     np.linalg.cholesky: cholesky,
     np.argpartition: lambda a, kth, axis=-1: np.argsort(a, axis),  # CuPy's own sorts too.
     np.partition: lambda a, kth, axis=-1: np.sort(a, axis),
+    store_order: lambda target, source: np.arange(source.shape[-1]),  # The source is copied.
     complex_roots: roots,
     cumprod_cotangent: derivatives.cumprod_cotangent_in_scans,
     tanh_slope: lambda x, y: 1 / np.cosh(x) ** 2,

@@ -40,7 +40,7 @@ from adcompiler_rules.arrays import (
 )
 from adcompiler_rules.cupy import twins
 from adcompiler_rules.cupy.flat import Flat
-from adcompiler_rules.kinds import Marker
+from adcompiler_rules.kinds import Composite, Marker
 from adcompiler_rules.plain import movers
 from adcompiler_rules.registry import lookup
 
@@ -267,6 +267,8 @@ def _library(ledger: Ledger, function: Any, args: Args, kwargs: Keywords, own: A
     rule = lookup(function)
     if reaches_active(ledger, given) and not (isinstance(rule, Marker) and rule.constant):
         return _as_on_host(function, args, kwargs, own)
+    if own is None and isinstance(rule, Composite) and rule.by_value:  # CuPy's is never real.
+        return calls.call_dynamically(ledger, rule.definition, args, kwargs)
     if own is None and (lack := library.lack_in_call(function, args, kwargs)):
         return _lacking(ledger, function, args, kwargs, lack)
     if own is None:

@@ -20,7 +20,8 @@ _IN_PRELUDE = re.compile(
     r'#include [<"]cupy/(complex.cuh|carray.cuh|atomics.cuh|math_constants.h)[>"]'
 )
 _DYNAMIC_SHARED = re.compile(r"extern __shared__ (?:__align__\(.*?\) )?([\w<>: ]+?) (\w+)\[\];")
-_KERNEL = re.compile(r"__global__\s+void\s+(?:__launch_bounds__\(.*?\)\s+)?(\w+)\s*\(")
+_BOUNDS = r"(?:__launch_bounds__\(.*?\)\s+)?"
+_KERNEL = re.compile(rf"__global__\s+{_BOUNDS}void\s+{_BOUNDS}(\w+)\s*\(")
 _GENERATED_NAME = re.compile(r"\bfused\w*")
 # -Og with -fwhole-program is quicker than -O0, since it drops what the kernel does not call.
 _OPTIONS = """-std=c++17 -Og -fwhole-program -fPIC -w -fpermissive -fno-exceptions -fno-gnu-unique

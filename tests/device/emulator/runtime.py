@@ -119,7 +119,10 @@ class Kernel:
             (read if is_const else written).append(view)
         for target in written:
             for source in read + written:
-                is_same = source.__array_interface__ == target.__array_interface__
+                is_same = (source.ctypes.data, source.strides) == (
+                    target.ctypes.data,
+                    target.strides,
+                )
                 if not is_same and np.shares_memory(source, target):
                     hazards.append(f"the kernel {self.name} writes memory that it also reads")
 
@@ -140,7 +143,10 @@ def _new_handle(value):
 
 def _launch(handle, *rest):
     *extents, _shared_memory, _stream, arguments = rest
-    _handles[handle].launch(extents, arguments)
+    try:
+        _handles[handle].launch(extents, arguments)
+    except BaseException as error:  # It could not pass through CuPy's compiled code.
+        hazards.append(f"a launch failed: {error!r}")
 
 
 # Memory
