@@ -237,7 +237,7 @@ THEMES = {
             *("np.array([max(0, e - 0.123) for e in $V])", "np.array([1, max(0, $s), 0, total])"),
         ],
         "do": [
-            *("$S = max(0, $s)", "total = max(total, $s)", "$V = $v\n$V[$i] = 3.3 * $s"),
+            *("$S = max(0, $s)", "total = max(total, $s)", "$V = filled($v, $s)"),
             "$S = np.sin(score(filled(COUNTS * max(1, $s), $s)))",
         ],
     },
@@ -274,7 +274,7 @@ THEMES = {
         "s": ["np.sin(np.dot(factors, $v))", "(factors[$i] * $s / 3)"],
         "v": ["(gain * $v)", "np.array(factors)", "(COUNTS * gain)", "(COUNTS * factors[$i])"],
         "c": ["gain > 0.75", "isinstance(gain, int)"],
-        "do": ["$S = np.sin(score(filled(np.array(factors), $s)))", "$V = $v\n$V[$i] = 3.3 * $s"],
+        "do": ["$S = np.sin(score(filled(np.array(factors), $s)))", "$V = filled($v, $s)"],
     },
     # A program with one of these two is called twice in a row, and the second call is checked.
     "simulation": {

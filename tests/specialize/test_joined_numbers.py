@@ -53,6 +53,7 @@ def everyday(x):
         total += max(0, v) ** 2
         worst = max(worst, abs(v))
     payoffs = np.array([max(v - 0.1, 0) for v in x])
+    total += np.clip(total, 0, 9)
     return total**0.5 * worst + np.sum(np.full(2, total)) + payoffs @ x + np.sum(max(1, x[0]) * x)
 
 

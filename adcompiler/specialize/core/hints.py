@@ -22,6 +22,8 @@ STRUCTURED_ROWS = "structured rows"
 OPTIONAL_VALUES = "optional values"
 # That of testing a run-time key or index against each that there is.
 CHOICES = "choices"
+# That of raising an error, ahead of time, where an integer has a negative exponent.
+WHOLE_POWERS = "whole powers"
 # That of compiling in the lengths of short arrays and lists from outside. It starts afresh.
 FIXED_LENGTHS = "fixed lengths"
 

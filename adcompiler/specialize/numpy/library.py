@@ -127,7 +127,7 @@ def elementwise(context: Context, function: Any, *args: Value) -> Operand:
         else:
             if isinstance(type_of(folded), Scalar):
                 return Const(folded)
-    if any(isinstance(operand.type, Array) for operand in operands):
+    if function is np.where or any(isinstance(operand.type, Array) for operand in operands):
         operands = _beside_array(context, function, operands)
     result = context.builder.map(function, *operands)
     if is_unranked(result.type):

@@ -15,6 +15,7 @@ from adcompiler.ir.types import BOOL, FLOAT, INT, Scalar, Type, members_of
 from adcompiler.specialize.core import control, speculation
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.guards import Source
+from adcompiler.specialize.core.hints import WHOLE_POWERS
 from adcompiler.specialize.core.values import Value, is_operand, is_scalar, type_if_operand
 from adcompiler.specialize.numpy.library import DeclinedError, elementwise, emit_refusal
 
@@ -42,9 +43,9 @@ def _of_integers(context: Context, base: Value, exponent: Value) -> Value:
     if (is_negative := _guarded(context, "{} < 0", lambda k: k < 0, exponent)) is not None:
         return fraction() if is_negative else whole()
     is_whole = context.compute(operator.ge, exponent, ZERO)
-    if _is_negated(exponent):
+    # Ahead of time no call can be given up, so only a count or an index must stay an integer.
+    if _is_negated(exponent) or not (context.is_just_in_time or context.hints.allows(WHOLE_POWERS)):
         return control.branch(context, is_whole, whole, fraction)
-    # The result may be a count or an index, so it stays an integer.
     if context.is_just_in_time:
         speculation.require(context, is_whole, "this exponent is not negative")
     else:
