@@ -1,6 +1,8 @@
 """The shape of the project: which folder may import which, and what a wheel holds."""
 
 import ast
+import functools
+import graphlib
 import subprocess
 import sys
 import tomllib
@@ -10,10 +12,14 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 PACKAGES = {"adcompiler": ROOT / "adcompiler", "adcompiler_rules": ROOT / "rules"}
 
-# Each may import only those before it. Those of level 0 import no other.
-LAYERS = "ir frontend analysis specialize optimize transform targets runtime aot api cli".split()
-LEVELS = {"rules": 0, "errors": 0, "compiling": 0, "originals": 0}
-LEVELS |= {layer: level for level, layer in enumerate(LAYERS, 1)}
+# Each part may import only those before it, and so may each of the parts that it is made of.
+ORDER = {
+    "": """rules errors compiling originals ir frontend analysis objects specialize optimize
+        transform targets nans dynamic runtime solvers custom diagnostics matrices aot api cli""",
+    "specialize": "core datamodel numpy any_rank derivatives python specializer specialization",
+    "dynamic": """codegen core rollback escapes jit modes ignoring calls cupy python numpy support
+        entry""",
+}
 
 
 def modules():
@@ -32,28 +38,41 @@ def imports(file, package):
             yield from (f"{module}.{alias.name}" for alias in node.names)
 
 
-def layer_of(name):
-    package, _, rest = name.partition(".")
-    if package != "adcompiler":
-        return "rules" if package == "adcompiler_rules" else None
-    folder = rest.partition(".")[0].replace("__main__", "cli")
-    return folder if folder in LEVELS else "api"  # The top level re-exports the API.
+@functools.cache
+def import_graph():
+    """The modules of the project that each one imports, wherever in its text."""
+    files = {
+        f"{package}.{file.stem}".removesuffix(".__init__"): file for file, package in modules()
+    }
+    graph = {}
+    for name, file in files.items():
+        package = name if file.stem == "__init__" else name.rpartition(".")[0]
+        found = {x if x in files else x.rpartition(".")[0] for x in imports(file, package)}
+        graph[name] = (found & files.keys()) - {name}
+    return graph
+
+
+def rank_of(name):
+    """Its place in the order. A package comes after its parts, since it re-exports them."""
+    package, *parts = name.replace("__main__", "cli").split(".")
+    top, inner, *_ = [*(["rules"] if package == "adcompiler_rules" else parts or ["api"]), ""]
+    within = [*ORDER[top].split(), ""].index(inner) if top in ORDER else 0
+    return ORDER[""].split().index(top), within
 
 
 def test_imports_point_one_way():
-    upward = []
-    for file, package in modules():
-        here = layer_of(f"{package}.{file.stem}")
-        for name in imports(file, package):
-            there = layer_of(name)
-            if there not in (None, here) and LEVELS[there] >= LEVELS[here]:
-                upward.append(f"{file.relative_to(ROOT)} imports {name}")
-    assert upward == []
+    graph = import_graph()
+    assert [(x, y) for x in graph for y in graph[x] if rank_of(y) > rank_of(x)] == []
 
 
-def test_every_folder_has_a_place_in_the_order():
-    folders = {file.parent.name for file in PACKAGES["adcompiler"].glob("*/*.py")}
-    assert folders == set(LAYERS)
+def test_imports_form_no_circle():
+    graphlib.TopologicalSorter(import_graph()).prepare()
+
+
+def test_only_the_device_parts_import_the_rules_for_cupy():
+    graph = import_graph()
+    users = {x for x in graph if any(y.startswith("adcompiler_rules.cupy") for y in graph[x])}
+    assert {x for x in users if not {"cupy", "device", "placement"} & set(x.split("."))} == set()
 
 
 def test_every_package_ships_with_its_types():

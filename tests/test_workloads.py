@@ -1,17 +1,13 @@
 """The benchmark programs: right in both modes, wholly typed, and differentiable twice."""
 
-import sys
-from pathlib import Path
-
+import bench
 import numpy as np
+import peers
 import pytest
+import workloads
+from differences import slope_along
 
 import adcompiler as ad
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "benchmarks"))
-import bench  # noqa: E402
-import peers  # noqa: E402
-import workloads  # noqa: E402
 
 TARGETS = ["numpy", pytest.param("numba", marks=pytest.mark.slow)]
 
@@ -52,7 +48,7 @@ def test_second_derivatives_are_typed_and_right(name, target):
     x, *rest = small(name)
     v = np.random.default_rng(4).standard_normal(x.shape)
     gradient = ad.grad(bench.PROGRAMS[name])
-    expected = (gradient(x + 1e-6 * v, *rest) - gradient(x - 1e-6 * v, *rest)) / 2e-6
+    expected = slope_along(lambda x: gradient(x, *rest), x, v)
 
     reverse_over_reverse = ad.grad(lambda x, *rest: np.sum(gradient(x, *rest) * v), target=target)
     assert reverse_over_reverse.explain(x, *rest).dynamic == []

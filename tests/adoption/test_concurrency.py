@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from differences import slope_at_zero
 
 import adcompiler as ad
 from adcompiler import dynamic as dynamic_route
@@ -46,8 +47,8 @@ def cold(function):
 
 
 def slope(model, steps):
-    above, below = (typed(Model(model.k + h, model.u.astype(float)), steps) for h in (1e-6, -1e-6))
-    return pytest.approx((above - below) / 2e-6, rel=1e-4)
+    found = slope_at_zero(lambda h: typed(Model(model.k + h, model.u.astype(float)), steps))
+    return pytest.approx(found, rel=1e-4)
 
 
 @pytest.fixture

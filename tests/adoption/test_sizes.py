@@ -8,6 +8,7 @@ import weakref
 import machine_written as written
 import numpy as np
 import pytest
+from differences import slopes
 from machine_written import X, function_of, untypable
 
 import adcompiler as ad
@@ -19,7 +20,7 @@ from adcompiler.specialize.core import budget
 def route_of(f):
     """Check the gradient, and say how it was taken."""
     gradient = ad.grad(f)
-    expected = [(f(X + step) - f(X - step)) / 2e-6 for step in 1e-6 * np.eye(4)]
+    expected = slopes(f, X)
     np.testing.assert_allclose(gradient(X), expected, rtol=1e-5, atol=1e-7)
     return "dynamic" if "ledger" in gradient.source(X) else "typed"
 

@@ -4,15 +4,10 @@ It is ``emulator`` for ``make check-cupy``, and ``gpu`` for ``make test-gpu``.
 """
 
 import os
-import sys
-from pathlib import Path
 
 import emulator
 import pytest
 from moving import DEVICE, ON_GPU
-
-ROOT = Path(__file__).parents[2]
-sys.path += [str(ROOT / folder) for folder in ("benchmarks", "tests/rules", "tests/conformance")]
 
 
 @pytest.hookimpl(trylast=True)

@@ -1,15 +1,10 @@
 """Checkpointed code on the device."""
 
-import sys
-from pathlib import Path
-
 import pytest
+from marked_programs import arguments, marked, unmarked
 from moving import assert_same, to_device
 
 import adcompiler as ad
-
-sys.path.append(str(Path(__file__).parents[1] / "checkpoints"))
-from marked_programs import arguments, marked, unmarked
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from differences import slopes
 
 from adcompiler import dynamic
 
@@ -18,14 +19,9 @@ def slope(f, x, v, target="numpy"):
     return dynamic.jvp(f, (x,), {}, {0: v}, target, False)[1]
 
 
-def differences(f, x, h=1e-6):
-    steps = h * np.eye(x.size).reshape(x.size, *x.shape)
-    return np.reshape([(f(x + step) - f(x - step)) / (2 * h) for step in steps], x.shape)
-
-
 def check(f, x=X, target="numpy"):
     """The value, both modes and a second call of the pullback agree with plain calls."""
-    expected, v = differences(f, x), np.cos(np.arange(x.size)).reshape(x.shape)
+    expected, v = slopes(f, x), np.cos(np.arange(x.size)).reshape(x.shape)
     value, pullback = dynamic.vjp(f, (x.copy(),), {}, (0,), target, False)
     assert value == pytest.approx(f(x.copy()))
     assert np.any(expected)

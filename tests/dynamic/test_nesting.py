@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from ledger_checks import X, differences, gradient, untyped
+from differences import slopes
+from ledger_checks import X, gradient, untyped
 from numpy.lib.stride_tricks import sliding_window_view
 from test_regions import Filter, extend, roll_back
 
@@ -44,7 +45,7 @@ def compiled_loop(x):
     "f", [scalars, views_and_stores, written_object, written_lists, compiled_loop]
 )
 def test_second_derivatives_in_every_mix(f):
-    expected = differences(lambda x: gradient(f, x) @ V, X)
+    expected = slopes(lambda x: gradient(f, x) @ V, X)
     reverse_over_reverse = ad.grad(lambda x: ad.grad(f)(x) @ V)(X.copy())
     forward_over_reverse = ad.jvp(ad.grad(f), (X.copy(),), (V,))[1]
     reverse_over_forward = ad.grad(lambda x: ad.jvp(f, (x,), (V,))[1])(X.copy())
@@ -77,7 +78,7 @@ def test_a_pullback_is_called_twice_inside_a_derivative():
         _, pullback = ad.vjp(lambda y: untyped(np.sin(y)), x)
         return np.sum(pullback(x)[0] * pullback(V)[0])
 
-    expected = differences(lambda x: np.sum(x * V * np.cos(x) ** 2), X)
+    expected = slopes(lambda x: np.sum(x * V * np.cos(x) ** 2), X)
     np.testing.assert_allclose(ad.grad(f)(X), expected, rtol=1e-6)
 
 

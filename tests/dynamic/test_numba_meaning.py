@@ -9,6 +9,7 @@ from unittest import mock
 import numba
 import numpy as np
 import pytest
+from differences import slopes
 from numba import njit
 from numba.extending import overload, register_jitable
 
@@ -140,8 +141,7 @@ def on_the_ledger(derivative, x):
 
 
 def check(f, found):
-    steps = 1e-6 * np.eye(3)
-    expected = [f(X), *((f(X + step) - f(X - step)) / 2e-6 for step in steps)]
+    expected = [f(X), *slopes(f, X)]
     np.testing.assert_allclose(np.hstack(found), expected, rtol=1e-6, atol=1e-6)
 
 

@@ -6,7 +6,8 @@ import math
 import numba
 import numpy as np
 import pytest
-from ledger_checks import X, check, differences
+from differences import slopes
+from ledger_checks import X, check
 
 import adcompiler as ad
 
@@ -16,7 +17,7 @@ def check_both_routes(f, typed=True, target="numpy"):
     derivative = ad.value_and_grad(f, target=target)
     value, gradient = derivative(X.copy())
     assert value == pytest.approx(f(X.copy()))
-    np.testing.assert_allclose(gradient, differences(f, X), rtol=1e-5, atol=1e-7)
+    np.testing.assert_allclose(gradient, slopes(f, X), rtol=1e-5, atol=1e-7)
     if typed:
         assert "ledger" not in derivative.source(X)
 

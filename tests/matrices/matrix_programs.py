@@ -16,11 +16,6 @@ def program(f):
     return f
 
 
-def differences(f, x=X, h=1e-6):
-    steps = h * np.eye(len(x))
-    return np.stack([(np.array(f(x + e)) - np.array(f(x - e))) / (2 * h) for e in steps], axis=-1)
-
-
 @program
 def stencil(x):
     out = np.zeros_like(x)

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from matrix_programs import PROGRAMS, X, differences
+from differences import slopes
+from matrix_programs import PROGRAMS, X
 from numpy.testing import assert_allclose
 
 import adcompiler as ad
@@ -21,7 +22,7 @@ def any_size(monkeypatch):
 @pytest.mark.parametrize("f", PROGRAMS)
 def test_every_linear_operation(f, any_size):
     jacobian = ad.jacobian(f, mode="forward")
-    assert_allclose(jacobian(X), differences(f), atol=1e-7)
+    assert_allclose(jacobian(X), slopes(f, X), atol=1e-7)
     assert "columns of the Jacobian" in jacobian.source(X)
 
 
@@ -31,7 +32,7 @@ def test_hessians(f, any_size):
     def loss(x):
         return np.sum(np.abs(np.asarray(f(x)) + 3) ** 2)
 
-    assert_allclose(ad.hessian(loss)(X), differences(ad.grad(loss)), atol=1e-5)
+    assert_allclose(ad.hessian(loss)(X), slopes(ad.grad(loss), X), atol=1e-5)
 
 
 def band(x):
@@ -59,7 +60,7 @@ def scalars(x):
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("f", [band, regression, weights, scalars])
 def test_whole_and_in_batches(f, target, monkeypatch):
-    jacobian, expected = ad.jacobian(f, mode="forward", target=target), differences(f, MANY)
+    jacobian, expected = ad.jacobian(f, mode="forward", target=target), slopes(f, MANY)
     for _ in range(2):  # The second call takes a short cut.
         assert_allclose(jacobian(MANY), expected, atol=1e-7)
     monkeypatch.setattr(directions, "_ELEMENTS_IN_A_PASS", 1)

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from matrix_programs import PROGRAMS, X, differences, dynamically, scalar_loop, stencil
+from differences import slopes
+from matrix_programs import PROGRAMS, X, dynamically, scalar_loop, stencil
 from numpy.testing import assert_allclose
 from scipy import integrate, optimize
 
@@ -16,15 +17,15 @@ from adcompiler.matrices import directions
 @pytest.mark.parametrize("f", PROGRAMS)
 def test_against_differences(f, mode):
     jacobian = ad.jacobian(f, mode=mode)
-    assert_allclose(jacobian(X), differences(f), atol=1e-7)
+    assert_allclose(jacobian(X), slopes(f, X), atol=1e-7)
     assert ("many directions" in jacobian.source(X)) == (mode == "forward")
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("f", PROGRAMS)
 def test_on_the_ledger_and_in_native_code(f):
-    assert_allclose(ad.jacobian(dynamically(f))(X), differences(f), atol=1e-7)
-    assert_allclose(ad.jacobian(f, target="numba")(X), differences(f), atol=1e-7)
+    assert_allclose(ad.jacobian(dynamically(f))(X), slopes(f, X), atol=1e-7)
+    assert_allclose(ad.jacobian(f, target="numba")(X), slopes(f, X), atol=1e-7)
 
 
 @pytest.mark.parametrize("f", PROGRAMS)
@@ -32,7 +33,7 @@ def test_hessians(f):
     def loss(x):
         return np.sum(np.abs(np.asarray(f(x)) + 3) ** 2)
 
-    expected = differences(ad.grad(loss))
+    expected = slopes(ad.grad(loss), X)
     assert_allclose(ad.hessian(loss)(X), expected, atol=1e-5)
     assert "many directions" in ad.hessian(loss).source(X)
 
@@ -113,7 +114,7 @@ def test_dtypes():
 def test_directions_in_several_batches(monkeypatch):
     monkeypatch.setattr(directions, "_ELEMENTS_IN_A_PASS", 1)
     x = np.cos(np.arange(21.0))
-    assert_allclose(ad.jacobian(stencil)(x), differences(stencil, x), atol=1e-7)
+    assert_allclose(ad.jacobian(stencil)(x), slopes(stencil, x), atol=1e-7)
     assert_allclose(ad.jacobian(lambda x: x[:2] * x.sum())(x)[0, 1:], x[0])
 
 
@@ -125,10 +126,10 @@ def test_inside_other_derivatives(route):
         return step @ curvature @ ad.hvp(lambda y, k: k * np.sum(y**4))(x, step, x[1])
 
     gradient = ad.grad(route(newton_step))
-    assert_allclose(gradient(X), differences(newton_step), rtol=1e-6)
+    assert_allclose(gradient(X), slopes(newton_step, X), rtol=1e-6)
     assert (gradient.explain(X).dynamic == []) == (route is not dynamically)
     second = ad.jacobian(ad.jacobian(route(scalar_loop)))(X)
-    assert_allclose(second, differences(ad.jacobian(scalar_loop)), atol=1e-7)
+    assert_allclose(second, slopes(ad.jacobian(scalar_loop), X), atol=1e-7)
 
 
 def test_the_forms_that_scipy_takes():

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 import pytest
-from matrix_programs import PROGRAMS, X, differences, dynamically, sparse_product, stencil
+from differences import slopes
+from matrix_programs import PROGRAMS, X, dynamically, sparse_product, stencil
 from numpy.testing import assert_allclose
 from scipy import optimize, sparse
 
@@ -20,7 +21,7 @@ ROUTES = [pytest.param(lambda f: f, id="typed"), pytest.param(dynamically, id="d
 def test_against_differences(f, route):
     found = ad.jacobian(route(f), sparse=True)(X)
     assert isinstance(found, sparse.csr_array)
-    assert_allclose(found.toarray(), differences(f).reshape(-1, len(X)), atol=1e-7)
+    assert_allclose(found.toarray(), slopes(f, X).reshape(-1, len(X)), atol=1e-7)
 
 
 @pytest.mark.parametrize("route", ROUTES)
@@ -30,7 +31,7 @@ def test_the_pattern_is_exact_even_where_entries_are_zero(f, count, mode, route)
     x = np.zeros(6)
     found = ad.jacobian(route(f), sparse=True, mode=mode)(x)
     assert found.nnz == count
-    assert_allclose(found.toarray(), differences(f, x), atol=1e-7)
+    assert_allclose(found.toarray(), slopes(f, x), atol=1e-7)
 
 
 def branches(x, places):
@@ -100,7 +101,7 @@ def test_a_steady_pattern_is_found_once(monkeypatch):
     jacobian = ad.jacobian(validated, sparse=True)
     jacobian(X).indices[:] = 0  # The caller owns what it gets.
     monkeypatch.delattr(patterns, "of_typed")
-    assert_allclose(jacobian(-X).toarray(), differences(validated, -X), atol=1e-7)
+    assert_allclose(jacobian(-X).toarray(), slopes(validated, -X), atol=1e-7)
 
 
 def test_a_pattern_is_kept_when_a_tape_holds_indices_beside_floats(monkeypatch):

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from checking import check_function
+from differences import slope_along
 from routes import ROUTES, TARGETS, taking
 from vocabulary import damp, score
 
@@ -81,7 +82,7 @@ def test_a_vector_is_stored_at_another_stride_as_numpy_stores_it(route, own):
         return score(a[4:] * a[:4]) + score(m @ x)
 
     x, v = np.array([0.7, -0.4, 0.3, 1.1]), np.array([0.3, 1.0, -0.5, 0.8])
-    slope = (f(x + 1e-6 * v, own) - f(x - 1e-6 * v, own)) / 2e-6
+    slope = slope_along(lambda x: f(x, own), x, v)
     with taking(route):
         value, gradient = ad.value_and_grad(f, target=TARGETS[route])(x, own)
         pair = ad.jvp(f, (x, own), (v, None), target=TARGETS[route])

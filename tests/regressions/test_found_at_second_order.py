@@ -2,14 +2,11 @@
 
 import numpy as np
 import pytest
+from differences import slopes
 
 import adcompiler as ad
 
 X = np.array([0.9, -0.4, 0.6, 1.3])
-
-
-def slopes(f, x, step=1e-6):
-    return np.stack([(f(x + h) - f(x - h)) / (2 * step) for h in step * np.eye(len(x))], axis=-1)
 
 
 def table_of_rows(x):

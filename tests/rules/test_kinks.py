@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 import pytest
+from differences import slopes
 from scipy import special
 
 import adcompiler as ad
@@ -181,5 +182,4 @@ def test_rare_arguments_mean_what_they_do_in_numpy(f):
     x = np.array([0.3, 0.8, 0.5, 0.9, 0.2, 0.6])
     value, gradient = ad.value_and_grad(f)(x)
     assert value == pytest.approx(f(x))
-    differences = [(f(x + step) - f(x - step)) / 2e-3 for step in 1e-3 * np.eye(6)]
-    np.testing.assert_allclose(gradient, differences, atol=1e-9)
+    np.testing.assert_allclose(gradient, slopes(f, x, 1e-3), atol=1e-9)

@@ -4,18 +4,13 @@ import inspect
 
 import numpy as np
 import pytest
+from differences import slope_along, slopes
 from numpy.testing import assert_allclose
 
 import adcompiler as ad
 
 P = np.array([0.7, 1.3, 0.4])
 V = np.array([0.3, -0.8, 0.5])
-
-
-def difference(f, p, v, h):
-    """Central, and of fourth order."""
-    near, far = (f(p + k * h * v) - f(p - k * h * v) for k in (1, 2))
-    return (8 * near - far) / (12 * h)
 
 
 def close(found, expected, tolerance):
@@ -25,7 +20,7 @@ def close(found, expected, tolerance):
 
 def check_first(f, exact=None, tolerance=1e-6, p=P, target="numpy"):
     """``exact`` is a closed form. Without one, ``f`` is differenced, so it must solve tightly."""
-    expected = np.array([difference(exact or f, p, v, 1e-3) for v in np.eye(len(p))])
+    expected = slopes(exact or f, p, 1e-3, order=4)
     value, gradient = ad.value_and_grad(f, target=target)(p)
     assert value == pytest.approx(f(p), rel=1e-12)
     close(gradient, expected, tolerance)
@@ -36,7 +31,7 @@ def check_first(f, exact=None, tolerance=1e-6, p=P, target="numpy"):
 
 def check_second(f, exact=None, tolerance=1e-5, p=P):
     """In all four mixes of the modes."""
-    expected = difference(ad.grad(exact or f), p, V, 1e-3)
+    expected = slope_along(ad.grad(exact or f), p, V, 1e-3, order=4)
 
     def slope(p):
         return ad.jvp(f, (p,), (V,))[1]

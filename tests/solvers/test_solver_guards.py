@@ -8,6 +8,7 @@ import warnings
 
 import numpy as np
 import pytest
+from differences import slope_at_zero
 from scipy import integrate, optimize
 from scipy.sparse import linalg
 from solver_checks import P, V, check_first, check_refused, close
@@ -323,7 +324,7 @@ def test_effects_happen_once(run, capsys, caplog):
         return value, (*state, random.random(), capsys.readouterr(), caplog.messages, len(caught))
 
     value, expected = observed(run)
-    slope = (run(Model(), 0.7001) - run(Model(), 0.6999)) / 2e-4
+    slope = slope_at_zero(lambda h: run(Model(), 0.7 + h), 1e-4)
     capsys.readouterr()
     for derivative in ad.value_and_grad(run, 1), lambda *args: ad.jvp(run, args, (None, 1.0)):
         found, effects = observed(derivative)

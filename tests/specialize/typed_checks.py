@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from differences import slope_along
 
 import adcompiler as ad
 from adcompiler import dynamic
@@ -11,7 +12,7 @@ V = np.array([0.3, 1.0, -0.5, 0.8, 0.2])
 
 
 def slope_of(f, x=X, v=V):
-    return (f(x + 1e-6 * v) - f(x - 1e-6 * v)) / 2e-6
+    return slope_along(f, x, v)
 
 
 def check_right(f, target="numpy"):

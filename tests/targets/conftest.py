@@ -6,13 +6,6 @@ from adcompiler import targets
 
 
 @pytest.fixture
-def interpreted(monkeypatch: pytest.MonkeyPatch) -> None:
-    """Run kernels as plain Python, which is quick to start and checks every index."""
-    numba = pytest.importorskip("numba")
-    monkeypatch.setattr(numba.config, "DISABLE_JIT", True)
-
-
-@pytest.fixture
 def launches(monkeypatch: pytest.MonkeyPatch) -> Iterator[list[bool]]:
     """For each launch of a kernel built during the test, whether it ran to its end."""
     pytest.importorskip("numba")

@@ -1,4 +1,4 @@
-"""``scipy.interpolate``. Its options and edges are checked in ``tests/containers``."""
+"""``scipy.interpolate``. Its options and edges are checked in ``tests/rules/containers``."""
 
 import numpy as np
 from scipy import interpolate

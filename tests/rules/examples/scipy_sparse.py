@@ -1,4 +1,4 @@
-"""``scipy.sparse``. Its options and edges are checked in ``tests/containers``."""
+"""``scipy.sparse``. Its options and edges are checked in ``tests/rules/containers``."""
 
 import numpy as np
 from scipy import sparse

@@ -1,4 +1,4 @@
-"""``scipy.stats``. Every family and its edges are checked in ``tests/containers``."""
+"""``scipy.stats``. Every family and its edges are checked in ``tests/rules/containers``."""
 
 import numpy as np
 from scipy import stats

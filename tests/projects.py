@@ -1,3 +1,5 @@
+"""Run the command line on a folder of files."""
+
 import sys
 import textwrap
 from dataclasses import dataclass

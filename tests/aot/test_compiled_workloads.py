@@ -1,17 +1,11 @@
 """Every benchmark program compiles from a signature, and agrees with the decorator."""
 
-import sys
-from pathlib import Path
-
 import numpy as np
 import pytest
+import workloads
 from comparing import assert_same
 
 import adcompiler as ad
-
-BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
-sys.path.insert(0, str(BENCHMARKS))
-import workloads  # noqa: E402
 
 PROGRAMS = {f.__name__: f for group in workloads.GROUPS.values() for f in group}
 
@@ -30,7 +24,7 @@ def spelled(value):
 def test_workload(project, name, target):
     args = workloads.inputs(name)
     signature = f"{name}({', '.join(map(spelled, args))})"
-    place = f"{BENCHMARKS / 'workloads.py'}:{name}"
+    place = f"{workloads.__file__}:{name}"
     result = project.run(
         "compile", place, "-o", "out.py", "--signature", signature, "--target", target
     )

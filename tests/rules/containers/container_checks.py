@@ -1,15 +1,16 @@
 """Compare the derivatives of a function of arrays and floats with plain calls of it."""
 
 import numpy as np
+from differences import slope_at_zero
 
 import adcompiler as ad
 
 
 def difference(f, args, direction, step):
-    def at(scale):
-        return f(*[x + scale * step * v for x, v in zip(args, direction, strict=True)])
+    def at(h):
+        return f(*[x + h * v for x, v in zip(args, direction, strict=True)])
 
-    return (8 * (at(1) - at(-1)) - (at(2) - at(-2))) / (12 * step)
+    return slope_at_zero(at, step, order=4)
 
 
 def check(f, *args, order=1, step=1e-4):
