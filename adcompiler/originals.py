@@ -1,8 +1,17 @@
-"""NumPy, ``math`` and their kin as their authors wrote them.
+"""Keep a program's monkeypatches of NumPy, ``math``, ``cmath`` and ``operator`` out of the
+compiler.
 
-A program may replace ``np.sin``. Its own calls follow that, but the rule for ``np.cos`` must not,
-and nor must the compiler's own code. So each such module has a copy that nothing changes. Generated
-code always runs on the copies, and the compiler does from the moment that it sees a replacement.
+After ``np.sin = my_sin``, the program's own calls must run ``my_sin``. The derivative rule of
+``np.cos`` must still run the real sine, and so must the compiler. So at import each of these
+modules gets a shallow copy, which nothing changes afterwards:
+
+- Generated code always runs on the copies (``original``).
+- The compiler's own modules import the real ones. Each specialization first calls ``insulate``,
+  which rebinds their globals to the copies if it finds a patch.
+- The compiler's tables are keyed by the real functions, so its modules are imported with the
+  patches lifted (``reinstated``).
+
+A call of compiled code runs nothing in this module.
 """
 
 import builtins
@@ -19,7 +28,7 @@ from typing import Any
 
 import numpy as np
 
-# Each with the names of the private modules from which it takes its functions.
+# The modules that are copied, each with the prefixes of the private modules behind it.
 _HOMES = {
     math: (),
     cmath: (),
@@ -28,15 +37,17 @@ _HOMES = {
     np.linalg: ("numpy.linalg._",),
     np.fft: ("numpy.fft._",),
 }
+# By the id of the real module's namespace. They are filled at the end of this file.
 _copies = {id(vars(module)): ModuleType(module.__name__) for module in _HOMES}
 
 
 def original(value: Any) -> Any:
-    """The copy of a library's module. Any other value is its own original."""
+    """The unpatched copy of ``value`` if it is one of the modules, and otherwise ``value``."""
     return _copies.get(id(vars(value)), value) if type(value) is ModuleType else value
 
 
 def original_namespace(namespace: dict[str, Any]) -> dict[str, Any]:
+    """The same for the ``vars`` of a module."""
     return vars(_copies[id(namespace)]) if id(namespace) in _copies else namespace
 
 
@@ -45,19 +56,19 @@ def is_copy(namespace: dict[str, Any]) -> bool:
 
 
 def _replaced() -> list[tuple[dict[str, Any], str, Any]]:
-    """Each function that a program has replaced, with its namespace and name."""
+    """Each patch now in force, as a namespace, a name and the real function."""
     return [
         (namespace, name, function)
         for namespace, functions in _functions
-        if not functions.items() <= namespace.items()
+        if not functions.items() <= namespace.items()  # One quick test when nothing is patched.
         for name, function in functions.items()
         if namespace.get(name, function) is not function
     ]
 
 
 def insulate() -> None:
-    """If a function has been replaced, give this project's modules the copies."""
-    if all(namespace is vars(builtins) for namespace, *_ in _replaced()):  # That has no copy.
+    """If anything is patched, make the globals of this project's modules name the copies."""
+    if all(namespace is vars(builtins) for namespace, *_ in _replaced()):  # It has no copy.
         return
     for name, module in sys.modules.copy().items():
         if name.partition(".")[0] in ("adcompiler", "adcompiler_rules") and name != __name__:
@@ -67,7 +78,7 @@ def insulate() -> None:
 
 @contextmanager
 def reinstated() -> Iterator[None]:
-    """Put back the functions that a program has replaced, while the compiler learns their names."""
+    """Lift the patches while part of the compiler is imported, and then ``insulate`` it."""
     replacements = [(namespace, name, namespace[name], old) for namespace, name, old in _replaced()]
     try:
         for namespace, name, _, function in replacements:
@@ -80,24 +91,31 @@ def reinstated() -> Iterator[None]:
 
 
 def _recovered(module: ModuleType) -> dict[str, Any]:
-    """The functions that were replaced even before this was imported."""
-    if not _HOMES[module]:
+    """The real functions for names that were patched even before this module was imported.
+
+    A patch of ``np.sin`` leaves the real one in the private module that defines it.
+    """
+    if not (prefixes := _HOMES[module]):
         return _recovered_built_ins(module)
-    homes = [x for name, x in sorted(sys.modules.items()) if name.startswith(_HOMES[module])]
-    found: dict[str, list[Any]] = {}
-    for home in homes:
-        exported = vars(home).get("__all__", vars(home) if module is operator else ())
-        for name in _public_functions(module).keys() & exported & vars(home).keys():
-            found.setdefault(name, []).append(vars(home)[name])
+    public, found = _public_functions(module), dict[str, list[Any]]()
+    for home_name in sorted(name for name in sys.modules.copy() if name.startswith(prefixes)):
+        home = vars(sys.modules[home_name])
+        for name in home.get("__all__", home if module is operator else ()):
+            if name in public and name in home:
+                found.setdefault(name, []).append(home[name])
     return {
         name: candidates[0]
         for name, candidates in found.items()
-        if not any(x is vars(module)[name] for x in candidates)
+        if not any(x is public[name] for x in candidates)
     }
 
 
 def _recovered_built_ins(module: ModuleType) -> dict[str, Any]:
-    """One that a wrapper calls is still alive. Any other comes from a fresh module."""
+    """The same for a module written in C, which has no private module behind it.
+
+    A function that a wrapper calls is still alive, and must keep its identity, so it is found among
+    the objects that refer to its module. Any other comes from a fresh instance of the module.
+    """
 
     def is_own(name: str, value: Any) -> bool:
         return type(value) is BuiltinFunctionType and (value.__self__, value.__name__) == (
@@ -105,14 +123,14 @@ def _recovered_built_ins(module: ModuleType) -> dict[str, Any]:
             name,
         )
 
-    strangers = [k for k, x in _public_functions(module).items() if not is_own(k, x)]
-    if not strangers or module.__spec__ is None or module.__spec__.loader is None:
+    patched = [k for k, x in _public_functions(module).items() if not is_own(k, x)]
+    if not patched or module.__spec__ is None or module.__spec__.loader is None:
         return {}
     module.__spec__.loader.exec_module(fresh := importlib.util.module_from_spec(module.__spec__))
     alive = gc.get_referrers(module)
     return {
         name: next((x for x in alive if is_own(name, x)), vars(fresh)[name])
-        for name in strangers
+        for name in patched
         if name in vars(fresh)
     }
 
@@ -124,4 +142,5 @@ def _public_functions(module: ModuleType) -> dict[str, Any]:
 for _module in _HOMES:
     vars(original(_module)).update({name: original(x) for name, x in vars(_module).items()})
     vars(original(_module)).update(_recovered(_module))
+# For each watched namespace, the real functions by name.
 _functions = [(vars(module), _public_functions(original(module))) for module in (*_HOMES, builtins)]
