@@ -1,5 +1,4 @@
-"""Keep a program's monkeypatches of NumPy, ``math``, ``cmath`` and ``operator`` out of the
-compiler.
+"""Keep monkeypatches of NumPy, ``math``, ``cmath`` and ``operator`` out of the compiler.
 
 After ``np.sin = my_sin``, the program's own calls must run ``my_sin``. The derivative rule of
 ``np.cos`` must still run the real sine, and so must the compiler. So at import each of these

@@ -107,6 +107,11 @@ def test_the_variable_chooses_the_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     assert cache_folder.location() == tmp_path / "adcompiler"
     monkeypatch.setenv("XDG_CACHE_HOME", "relative")
+    assert cache_folder.location() is None or cache_folder.location().is_absolute()
+    monkeypatch.delenv("XDG_CACHE_HOME")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert cache_folder.location() == tmp_path / ".cache" / "adcompiler"
+    monkeypatch.setitem(sys.modules, "platformdirs", None)
     assert cache_folder.location() is None
 
 

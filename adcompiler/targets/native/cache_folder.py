@@ -12,20 +12,25 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from numba.misc.appdirs import user_cache_dir
-
 VARIABLE = "ADCOMPILER_CACHE"
-MAX_BYTES = 256 * 2**20
-# The folder may be one that the user keeps other things in. Drafts count, as a crash leaves one.
+MAX_BYTES = 256 * 2**20  # Past this, the least recently used files are removed.
+# Eviction touches only these, since the user may keep other things in the folder. They include the
+# temporary file that a crash leaves behind.
 _OUR_FILES = re.compile(r"[0-9a-f]{64}(\.\w+)?\.native")
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 def location() -> Path | None:
+    """The folder that ``ADCOMPILER_CACHE`` names, or the platform's. None if caching is off."""
     if chosen := os.environ.get(VARIABLE):
         return None if chosen.lower() in ("off", "0") else Path(os.path.expanduser(chosen))
-    usual = Path(user_cache_dir("adcompiler", appauthor=False))
-    return usual if usual.is_absolute() else None  # It is relative if the user has no home.
+    try:
+        from platformdirs import user_cache_path
+
+        usual = user_cache_path("adcompiler", appauthor=False)
+    except (ImportError, RuntimeError):  # Numba came without our extra, or the user has no home.
+        return None
+    return usual if usual.is_absolute() else None
 
 
 def digest(*parts: object) -> str:
