@@ -54,7 +54,7 @@ __all__ = [
 ]
 
 with originals.reinstated():
-    importlib.import_module("adcompiler_rules.plain")
+    importlib.import_module("adcompiler_rules")
 
 if not TYPE_CHECKING:
 

@@ -2,7 +2,7 @@
 
 import pkgutil
 
-from adcompiler_rules import math, numpy, operator, scipy  # noqa: F401
+from adcompiler_rules import numpy, scipy, stdlib  # noqa: F401
 from adcompiler_rules.registry import describe
 
 describe("numba", f"{__name__}.numba")

@@ -14,7 +14,6 @@ from adcompiler_rules.kinds import Composite, Elementwise, Explicit, Function, L
 F = TypeVar("F", bound=Function)
 
 _rules: dict[Hashable, Rule] = {}
-_extensions: dict[Hashable, Function] = {}
 _compiled_through: set[Hashable] = set()
 
 # Rule modules, by the library they describe. Each loads once something else imports that library.
@@ -117,23 +116,6 @@ def vjp_rule(*functions: Any, **options: Any) -> Callable[[F], F]:
 
 def jvp_rule(*functions: Any, **options: Any) -> Callable[[F], F]:
     return _decorator(functions, lambda definition: Explicit("jvp", definition, **options))
-
-
-def extension(*functions: Any) -> Callable[[F], F]:
-    """A composite for just the calls whose keywords the function's own rule does not take.
-
-    For an elementwise function, those are the calls on complex numbers.
-    """
-
-    def decorate(definition: F) -> F:
-        _extensions.update(dict.fromkeys(map(key_of, functions), definition))
-        return definition
-
-    return decorate
-
-
-def extension_of(function: Any) -> Function | None:
-    return _extensions.get(key_of(function))
 
 
 def compiled_through(*functions: Any) -> None:

@@ -16,8 +16,10 @@ from adcompiler.errors import CompileError
 from adcompiler.specialize.core.guards import class_attribute
 from adcompiler.specialize.core.intrinsics import find_intrinsic
 from adcompiler.specialize.core.overrides import override_of
+from adcompiler_rules import movers
 from adcompiler_rules.kinds import Marker
-from adcompiler_rules.plain import MOVERS, SPECIAL_CASES, SUBSTITUTES, movers
+from adcompiler_rules.movers import MOVERS
+from adcompiler_rules.polyfills import POLYFILLS, Use
 from adcompiler_rules.registry import key_of, lookup
 from adcompiler_rules.skeleton import no_rule
 
@@ -74,8 +76,8 @@ def _is_described(function: Any) -> bool:
         (rule is not None and not isinstance(rule, Marker))
         or find_intrinsic(function) is not None
         or override_of(function) is not None
-        or any(key in table for table in (MOVERS, SUBSTITUTES, SPECIAL_CASES, movers.MAY_VIEW))
-        or class_attribute(type(function), "__call__") in SUBSTITUTES
+        or any(key in table for table in (MOVERS, POLYFILLS[Use.DYNAMIC], movers.MAY_VIEW))
+        or class_attribute(type(function), "__call__") in POLYFILLS[Use.DYNAMIC]
         or (inspect.isroutine(function) and getattr(function, "__module__", None) in _LANGUAGE)
         or getattr(function, "__objclass__", None) in _LANGUAGE_CLASSES
     )

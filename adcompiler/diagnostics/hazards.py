@@ -19,7 +19,8 @@ from adcompiler.specialize.core.values import (
     is_record,
     is_scalar,
 )
-from adcompiler_rules.plain import MOVERS, movers
+from adcompiler_rules import movers
+from adcompiler_rules.movers import MOVERS
 from adcompiler_rules.registry import key_of
 
 if TYPE_CHECKING:

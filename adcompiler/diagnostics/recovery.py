@@ -32,7 +32,7 @@ from adcompiler.specialize.core.values import (
 from adcompiler.specialize.datamodel.iteration import Generated
 from adcompiler.specialize.python.constants import Ignoring
 from adcompiler.specialize.python.statements import Interpreter
-from adcompiler_rules.plain import movers
+from adcompiler_rules import movers
 
 T = TypeVar("T")
 _JUMPS = s.Return, s.Raise, s.Break, s.Continue

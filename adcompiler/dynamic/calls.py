@@ -19,7 +19,7 @@ from types import (
     MethodWrapperType,
     ModuleType,
 )
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -44,10 +44,11 @@ from adcompiler.specialize.core.intrinsics import find_intrinsic, intrinsic
 from adcompiler.specialize.core.overrides import override_of
 from adcompiler.specialize.core.requests import Gradient
 from adcompiler.specialize.numpy.keywords import mismatch
+from adcompiler_rules import movers
 from adcompiler_rules.arrays import is_array, new_number
 from adcompiler_rules.callbacks import Wrapper, wrapper_of
 from adcompiler_rules.kinds import Composite, Marker
-from adcompiler_rules.plain import LAST_RESORTS, SUBSTITUTES, movers
+from adcompiler_rules.polyfills import POLYFILLS, Use, polyfill_of
 from adcompiler_rules.registry import lookup
 
 Args = tuple[Any, ...]
@@ -59,6 +60,7 @@ H = TypeVar("H", bound=Handler)
 
 _LEVELS_AT_A_TIME = 128  # Each takes several frames, so room is made for them as they come.
 _SIMPLE = {BuiltinMethodType, np.ufunc}
+_DYNAMIC_POLYFILLS = POLYFILLS[Use.DYNAMIC]
 _handlers: dict[Hashable, list[Handler]] = {}
 _interceptors: list[Handler] = []
 _rescuers: list[Handler] = []
@@ -316,7 +318,7 @@ def call_library(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) ->
         if getattr(public, "__wrapped__", None) is function:  # NumPy's own code skips its dispatch.
             return call(public, *args, **kwargs)
     if type(source) is BuiltinMethodType:
-        source = LAST_RESORTS.get(function)
+        source = polyfill_of(function, Use.FALLBACK)
     if rule is not None and str(getattr(function, "__module__", "")).startswith("adcompiler_rules"):
         source = None  # A kernel may take work that was done on constants. Only its rule knows.
     if isinstance(rule, Composite) and rule.by_value and _binds(rule.definition, args, kwargs):
@@ -354,13 +356,15 @@ def _as_array_method(function: Any) -> Any:
     return getattr(np.ndarray, function.__name__, function) if is_scalar else function
 
 
-@handles(*SUBSTITUTES)
-def _substitute(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
-    definition: Any = SUBSTITUTES[function]
-    lazy = inspect.isgeneratorfunction(definition)
-    if lazy or reaches_active(ledger, [*args, *kwargs.values()], GLANCE):
-        return call_dynamically(ledger, definition, args, kwargs)
-    return call_plainly(ledger, function, args, kwargs)
+@handles(*_DYNAMIC_POLYFILLS)
+def _polyfill(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
+    definition, when = _DYNAMIC_POLYFILLS[function]
+    if when is not None and not when(*args, **kwargs):
+        return DECLINED
+    is_lazy = inspect.isgeneratorfunction(definition)  # What it will reach is not known yet.
+    if is_lazy or reaches_active(ledger, [*args, *kwargs.values()], GLANCE):
+        return call_dynamically(ledger, cast(FunctionType, definition), args, kwargs)
+    return call_plainly(ledger, function, args, kwargs) if when is None else DECLINED
 
 
 def _has_out(function: Any, args: Args, kwargs: Keywords) -> bool:

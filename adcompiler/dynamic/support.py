@@ -29,8 +29,8 @@ from adcompiler.dynamic.python.operators import (
 )
 from adcompiler.ir.surface import ANNOTATE
 from adcompiler.specialize.python.constants import Ignoring
-from adcompiler_rules import floating_errors
-from adcompiler_rules.plain import MOVERS, movers
+from adcompiler_rules import floating_errors, movers
+from adcompiler_rules.movers import MOVERS
 
 __all__ = [
     "Attributes",

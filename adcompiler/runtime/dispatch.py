@@ -26,7 +26,7 @@ from adcompiler.specialize.core import overrides
 from adcompiler.specialize.core.requests import Gradient, Variable
 from adcompiler_rules import floating_errors
 from adcompiler_rules.arrays import is_plain_array
-from adcompiler_rules.plain.hooks import defines
+from adcompiler_rules.hooks import defines
 
 MAX_FUNCTIONS = 256  # Tasks whose code is kept here, the oldest first out. Operators keep theirs.
 MAX_VERSIONS = 32  # Specializations kept for each.

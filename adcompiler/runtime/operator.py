@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 from adcompiler.runtime import dispatch
 from adcompiler.runtime.typed import Args, Compiled, Keywords, Task
 from adcompiler.specialize.core.requests import Gradient, Request
-from adcompiler_rules.plain.hooks import defines
+from adcompiler_rules.hooks import defines
 
 _POSITIONAL = inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD
 

@@ -43,8 +43,8 @@ from adcompiler.specialize.numpy import draws, keywords, library, spectra
 from adcompiler.specialize.python import memos
 from adcompiler.specialize.python.statements import Interpreter
 from adcompiler_rules.kinds import Composite, Elementwise
+from adcompiler_rules.polyfills import Use, polyfill_of
 from adcompiler_rules.registry import lookup
-from adcompiler_rules.standins import stand_in_for
 
 MAX_CALL_DEPTH = 40
 MAX_LEVELS = 6  # Recursion may branch, so only so few levels are unfolded by choice.
@@ -113,7 +113,7 @@ class Specializer(Context):
             return library.ruled_call(self, function, rule, args, kwargs)
         if (found := draws.module_method(self, function)) is not None:
             return self.call(found[0], [found[1], *args], kwargs)
-        function = stand_in_for(function) or function
+        function = polyfill_of(function, Use.TYPED) or function
         if isinstance(function, types.FunctionType):
             return self._inline(self.inputs.closure(Source.of(function)), args, kwargs)
         if isinstance(function, type) and objects.can_instantiate(function):

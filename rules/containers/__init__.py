@@ -65,8 +65,8 @@ def follows(*functions: Any) -> Callable[[F], F]:
     return decorate
 
 
-def stands_in(*functions: Any, **options: Any) -> Callable[[F], F]:
-    """A composite rule that also replaces the function where the arguments have no types."""
+def container_composite(*functions: Any, **options: Any) -> Callable[[F], F]:
+    """A composite rule that dynamic code follows too, since containers often have no type."""
 
     def decorate(definition: F) -> F:
         @follows(*functions)

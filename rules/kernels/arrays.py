@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler_rules.kernels import defines
+from adcompiler_rules.polyfills import Use, polyfill
 from adcompiler_rules.primitives import convolve_times, unsupported
 
 SMALL = 8  # LAPACK overtakes plain loops at about this many rows.
@@ -33,11 +33,11 @@ def first_extreme(sign: int) -> Any:
     return search
 
 
-defines(np.argmax, only_in_loops=True)(first_extreme(1))
-defines(np.argmin, only_in_loops=True)(first_extreme(-1))
+polyfill(np.argmax, use=Use.KERNEL_IN_LOOP)(first_extreme(1))
+polyfill(np.argmin, use=Use.KERNEL_IN_LOOP)(first_extreme(-1))
 
 
-@defines(np.bincount)
+@polyfill(np.bincount, use=Use.KERNEL)
 def bincount(x: Any, weights: Any = None, minlength: int = 0) -> Any:
     if weights is None or x.ndim != 1 or weights.ndim != 1 or x.dtype != np.int64:
         unsupported("only sums of weights have a definition")
@@ -50,20 +50,20 @@ def bincount(x: Any, weights: Any = None, minlength: int = 0) -> Any:
     return sums
 
 
-@defines(np.flatnonzero, only_in_loops=True)
+@polyfill(np.flatnonzero, use=Use.KERNEL_IN_LOOP)
 def flatnonzero(a: Any) -> Any:
     flags = np.ravel(a != 0)
     return np.arange(len(flags))[flags]
 
 
-@defines(np.nonzero, only_in_loops=True)
+@polyfill(np.nonzero, use=Use.KERNEL_IN_LOOP)
 def nonzero(a: Any) -> Any:
     if a.ndim != 1:
         unsupported("only a vector has a definition")
     return (flatnonzero(a),)
 
 
-@defines(np.round, np.around, only_in_loops=True)
+@polyfill(np.round, np.around, use=Use.KERNEL_IN_LOOP)
 def rounded(a: Any, decimals: int = 0) -> Any:
     require_doubles(a)
     if decimals != 0:
@@ -71,19 +71,19 @@ def rounded(a: Any, decimals: int = 0) -> Any:
     return np.rint(a)
 
 
-@defines(np.isclose, only_in_loops=True)
+@polyfill(np.isclose, use=Use.KERNEL_IN_LOOP)
 def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
     if np.result_type(a, b) != np.float64:
         unsupported("only doubles have a definition")
     return (np.abs(a - b) <= atol + rtol * np.abs(b)) & np.isfinite(b) | (a == b)
 
 
-@defines(np.allclose, only_in_loops=True)
+@polyfill(np.allclose, use=Use.KERNEL_IN_LOOP)
 def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
     return bool(np.all(isclose(a, b, rtol, atol)))
 
 
-@defines(np.identity, only_in_loops=True)
+@polyfill(np.identity, use=Use.KERNEL_IN_LOOP)
 def identity(n: int) -> Any:
     return np.eye(n)
 
@@ -116,8 +116,8 @@ def short_convolution(library: Any) -> Any:
     return convolve
 
 
-defines(np.convolve, only_in_loops=True)(short_convolution(np.convolve))
-defines(convolve_times, only_in_loops=True)(short_convolution(convolve_times))
+polyfill(np.convolve, use=Use.KERNEL_IN_LOOP)(short_convolution(np.convolve))
+polyfill(convolve_times, use=Use.KERNEL_IN_LOOP)(short_convolution(convolve_times))
 
 
 def require_stacks(*arrays: Any) -> None:
@@ -127,7 +127,7 @@ def require_stacks(*arrays: Any) -> None:
             unsupported("only stacks of matrices have a definition")
 
 
-@defines(np.linalg.det)
+@polyfill(np.linalg.det, use=Use.KERNEL)
 def det(a: Any) -> Any:
     require_stacks(a)
     if a.shape[1] != a.shape[2] or a.shape[1] > SMALL:
@@ -138,7 +138,7 @@ def det(a: Any) -> Any:
     return out
 
 
-@defines(np.linalg.inv)
+@polyfill(np.linalg.inv, use=Use.KERNEL)
 def inv(a: Any) -> Any:
     require_stacks(a)
     if a.shape[1] != a.shape[2] or a.shape[1] > SMALL:
@@ -149,7 +149,7 @@ def inv(a: Any) -> Any:
     return out
 
 
-@defines(np.linalg.solve)
+@polyfill(np.linalg.solve, use=Use.KERNEL)
 def solve(a: Any, b: Any) -> Any:
     require_stacks(a, b)
     if a.shape[1] != a.shape[2] or a.shape[1] > SMALL or len(a) != len(b) or len(a) == 0:
@@ -160,7 +160,7 @@ def solve(a: Any, b: Any) -> Any:
     return out
 
 
-@defines(np.linalg.slogdet, only_in_loops=True)
+@polyfill(np.linalg.slogdet, use=Use.KERNEL_IN_LOOP)
 def slogdet(a: Any) -> Any:
     require_doubles(a)
     if a.ndim != 2:

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from adcompiler_rules.kernels import defines
 from adcompiler_rules.kernels.arrays import require_doubles
+from adcompiler_rules.polyfills import Use, polyfill
 from adcompiler_rules.primitives import unsupported
 from adcompiler_rules.scipy.linalg.solvers import triangular_solution
 
 
-@defines(linalg.solve_triangular, triangular_solution, only_in_loops=True)
+@polyfill(linalg.solve_triangular, triangular_solution, use=Use.KERNEL_IN_LOOP)
 def solve_triangular(
     a: Any,
     b: Any,

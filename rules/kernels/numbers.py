@@ -4,22 +4,22 @@ import cmath
 import math
 from typing import Any
 
-from adcompiler_rules.kernels import defines
+from adcompiler_rules.polyfills import Use, polyfill
 
 
-@defines(math.isclose, only_in_loops=True)
+@polyfill(math.isclose, use=Use.KERNEL_IN_LOOP)
 def isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
     if not (rel_tol >= 0 and abs_tol >= 0 and math.isfinite(a - b)):
         raise ValueError
     return bool(abs(a - b) <= max(rel_tol * max(abs(a), abs(b)), abs_tol))
 
 
-@defines(cmath.phase, only_in_loops=True)
+@polyfill(cmath.phase, use=Use.KERNEL_IN_LOOP)
 def phase(z: Any, /) -> Any:
     return math.atan2(z.imag, z.real)
 
 
-@defines(cmath.rect, only_in_loops=True)
+@polyfill(cmath.rect, use=Use.KERNEL_IN_LOOP)
 def rect(r: Any, phi: Any, /) -> Any:
     if not math.isfinite(r * phi):
         raise ValueError

@@ -3,7 +3,7 @@
 import bisect
 from typing import Any
 
-from adcompiler_rules.kernels import defines
+from adcompiler_rules.polyfills import Use, polyfill
 from adcompiler_rules.primitives import unsupported
 
 
@@ -23,5 +23,5 @@ def search(goes_after_ties: bool) -> Any:
     return place
 
 
-defines(bisect.bisect_left)(search(False))
-defines(bisect.bisect_right)(search(True))
+polyfill(bisect.bisect_left, use=Use.KERNEL)(search(False))
+polyfill(bisect.bisect_right, use=Use.KERNEL)(search(True))

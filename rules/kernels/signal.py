@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import signal
 
-from adcompiler_rules.kernels import defines
 from adcompiler_rules.kernels.arrays import margin, require_doubles
+from adcompiler_rules.polyfills import Use, polyfill
 from adcompiler_rules.primitives import unsupported
 
 MAX_TAPS = 400  # With more, SciPy's Fourier transforms are quicker.
@@ -39,7 +39,7 @@ def convolved(a: Any, b: Any, mode: str) -> Any:
     return out
 
 
-@defines(signal.convolve2d)
+@polyfill(signal.convolve2d, use=Use.KERNEL)
 def convolve2d(
     in1: Any, in2: Any, mode: Any = "full", boundary: Any = "fill", fillvalue: Any = 0
 ) -> Any:
@@ -51,7 +51,7 @@ def convolve2d(
     return signal.convolve2d(in1, in2, mode, boundary, fillvalue)
 
 
-@defines(signal.convolve)
+@polyfill(signal.convolve, use=Use.KERNEL)
 def convolve(in1: Any, in2: Any, mode: Any = "full", method: Any = "auto") -> Any:
     require_pictures(in1, in2, mode)
     if in2.size <= MAX_TAPS and fits_inside(in2, in1):

@@ -6,25 +6,25 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from adcompiler_rules.kernels import defines
+from adcompiler_rules.polyfills import Use, polyfill
 
 
-@defines(special.ndtr)
+@polyfill(special.ndtr, use=Use.KERNEL)
 def ndtr(x: Any) -> Any:
     return 0.5 * special.erfc(x * -math.sqrt(0.5))
 
 
-@defines(special.xlogy)
+@polyfill(special.xlogy, use=Use.KERNEL)
 def xlogy(x: Any, y: Any) -> Any:
     return np.where((x == 0) & (y == y), 0.0, x * np.log(y))[()]
 
 
-@defines(special.xlog1py)
+@polyfill(special.xlog1py, use=Use.KERNEL)
 def xlog1py(x: Any, y: Any) -> Any:
     return np.where((x == 0) & (y == y), 0.0, x * np.log1p(y))[()]
 
 
-@defines(special.psi, only_in_loops=True)
+@polyfill(special.psi, use=Use.KERNEL_IN_LOOP)
 def psi(x: Any) -> Any:
     """Ten steps of the recurrence, then the asymptotic series. Near its root that would cancel."""
     if np.ndim(x) or not 0 < x < 1e100 or abs(x - 1.4616) < 0.05:

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import polyutils
 
-from adcompiler_rules.plain.movers import KEPT, moves
-from adcompiler_rules.plain.substitutes import substitute
+from adcompiler_rules.movers import KEPT, moves
+from adcompiler_rules.polyfills import polyfill
 from adcompiler_rules.primitives import unsupported
 
 # Questions about types and layouts, which read no value.
@@ -15,19 +15,19 @@ moves(np.iterable, np.einsum_path, np.ndarray.__array_namespace__)
 moves(polyutils.format_float, **KEPT)
 
 
-@substitute(np.asfortranarray)
+@polyfill(np.asfortranarray)
 def asfortranarray(a: Any, dtype: Any = None) -> Any:
     a = np.atleast_1d(np.asarray(a, dtype))
     return a if a.flags.f_contiguous else a.T.copy().T
 
 
-@substitute(np.ndarray.to_device)
+@polyfill(np.ndarray.to_device)
 def to_device(a: Any, device: Any, /, *, stream: Any = None) -> Any:
     np.empty(0).to_device(device, stream=stream)
     return a
 
 
-@substitute(np.ndarray.__array_wrap__)
+@polyfill(np.ndarray.__array_wrap__)
 def wrapped(model: Any, array: Any, context: Any = None, return_scalar: bool = False, /) -> Any:
     if type(model) is not np.ndarray:
         unsupported("a differentiated value is wrapped in a subclass of ndarray")
@@ -67,6 +67,6 @@ class ArrayConverter:
 
 if converter := getattr(np._core._multiarray_umath, "_array_converter", None):  # type: ignore[attr-defined]
 
-    @substitute(converter)
+    @polyfill(converter)
     def convert(*given: Any) -> ArrayConverter:
         return ArrayConverter(given)

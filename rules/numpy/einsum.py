@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from adcompiler_rules.helpers import as_array, as_result, cast
+from adcompiler_rules.movers import MAY_VIEW
 from adcompiler_rules.numpy.creation import diagonal_transpose
 from adcompiler_rules.numpy.extensions import require_casting
 from adcompiler_rules.numpy.products import grouped
-from adcompiler_rules.plain.movers import MAY_VIEW
-from adcompiler_rules.plain.substitutes import substitute
+from adcompiler_rules.polyfills import polyfill
 from adcompiler_rules.primitives import writable_diagonal
 from adcompiler_rules.registry import composite, linear
 
@@ -113,7 +113,7 @@ def writable_diagonal_transpose(d: Any, a: Any, axis1: int, axis2: int) -> Any:
 MAY_VIEW.add(writable_diagonal)
 
 
-@substitute(np.einsum)
+@polyfill(np.einsum)
 def einsum_dynamically(*operands: Any, out: Any = None, **options: Any) -> Any:
     """A region would give a copy of a diagonal, through which the program may mean to write."""
     if len(operands) == 2 and isinstance(operands[0], str) and out is None and not options:

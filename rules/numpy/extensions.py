@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from adcompiler_rules.helpers import as_array, as_operand, as_tuple, cast, flat
+from adcompiler_rules.polyfills import Use, polyfill
 from adcompiler_rules.primitives import unsupported
-from adcompiler_rules.registry import extension
 
 # Reductions and scans
 
@@ -37,10 +37,10 @@ def accumulating(reduction: Any, combine: Any, neutral: bool) -> Any:
     return reduce
 
 
-extension(np.sum)(accumulating(np.sum, np.add, False))
-extension(np.prod)(accumulating(np.prod, np.multiply, True))
-extension(np.any)(accumulating(np.any, np.logical_or, False))
-extension(np.all)(accumulating(np.all, np.logical_and, True))
+polyfill(np.sum, use=Use.KEYWORDS)(accumulating(np.sum, np.add, False))
+polyfill(np.prod, use=Use.KEYWORDS)(accumulating(np.prod, np.multiply, True))
+polyfill(np.any, use=Use.KEYWORDS)(accumulating(np.any, np.logical_or, False))
+polyfill(np.all, use=Use.KEYWORDS)(accumulating(np.all, np.logical_and, True))
 
 
 def extreme(reduction: Any, combine: Any) -> Any:
@@ -61,16 +61,16 @@ def extreme(reduction: Any, combine: Any) -> Any:
     return reduce
 
 
-extension(np.max)(extreme(np.max, np.maximum))
-extension(np.min)(extreme(np.min, np.minimum))
+polyfill(np.max, use=Use.KEYWORDS)(extreme(np.max, np.maximum))
+polyfill(np.min, use=Use.KEYWORDS)(extreme(np.min, np.minimum))
 
 
 def scanning(scan: Any) -> Any:
     return lambda a, *, axis=None, dtype: cast(scan(cast(as_array(a), dtype), axis), dtype)
 
 
-extension(np.cumsum)(scanning(np.cumsum))
-extension(np.cumprod)(scanning(np.cumprod))
+polyfill(np.cumsum, use=Use.KEYWORDS)(scanning(np.cumsum))
+polyfill(np.cumprod, use=Use.KEYWORDS)(scanning(np.cumprod))
 
 # Conversions
 
@@ -80,7 +80,7 @@ def require_casting(source: Any, dtype: Any, casting: str) -> None:
         raise TypeError("Cannot cast array data according to the casting rule")
 
 
-@extension(np.concatenate)
+@polyfill(np.concatenate, use=Use.KEYWORDS)
 def concatenate(
     arrays: Any, axis: Any = 0, *, dtype: Any = None, casting: str = "same_kind"
 ) -> Any:
@@ -98,14 +98,14 @@ def laid_out(a: Any, dtype: Any, copy: Any, order: Any) -> Any:
     return np.array(a, dtype, copy=copy, order=order or "K")
 
 
-@extension(np.asarray, np.asanyarray)
+@polyfill(np.asarray, np.asanyarray, use=Use.KEYWORDS)
 def asarray(a: Any, *, dtype: Any = None, order: Any = None, copy: Any = None) -> Any:
     if copy is False:
         unsupported("copy=False raises or not depending on the layout")
     return laid_out(as_array(a), dtype, copy, order)
 
 
-@extension(np.ndarray.astype)
+@polyfill(np.ndarray.astype, use=Use.KEYWORDS)
 def astype(
     a: Any,
     dtype: Any,
@@ -119,18 +119,22 @@ def astype(
     return laid_out(a, dtype, copy or None, order) if isinstance(a, np.ndarray) else cast(a, dtype)
 
 
-extension(np.copy)(lambda a, *, order="K", subok: laid_out(as_array(a), None, True, order))
-extension(np.broadcast_to)(lambda array, shape, *, subok: np.broadcast_to(array, shape))
+polyfill(np.copy, use=Use.KEYWORDS)(
+    lambda a, *, order="K", subok: laid_out(as_array(a), None, True, order)
+)
+polyfill(np.broadcast_to, use=Use.KEYWORDS)(
+    lambda array, shape, *, subok: np.broadcast_to(array, shape)
+)
 
 
-@extension(np.reshape)
+@polyfill(np.reshape, use=Use.KEYWORDS)
 def reshape(a: Any, shape: Any, *, order: Any = "C", copy: bool) -> Any:
     if not copy:
         unsupported("copy=False raises or not depending on the layout")
     return np.copy(np.reshape(a, shape, order))
 
 
-@extension(np.ndarray.item)
+@polyfill(np.ndarray.item, use=Use.KEYWORDS)
 def item(a: Any, *index: Any) -> Any:
     key = as_tuple(index[0]) if len(index) == 1 else index
     return (flat(a)[key[0]] if len(key) == 1 else a[key]).item()
@@ -163,25 +167,27 @@ def ordered(allocate: Any) -> Any:
 
 
 for name in "zeros", "ones", "empty":
-    extension(getattr(np, name))(ordered(getattr(np, name)))
-    extension(getattr(np, f"{name}_like"))(like(getattr(np, name), getattr(np, f"{name}_like")))
+    polyfill(getattr(np, name), use=Use.KEYWORDS)(ordered(getattr(np, name)))
+    polyfill(getattr(np, f"{name}_like"), use=Use.KEYWORDS)(
+        like(getattr(np, name), getattr(np, f"{name}_like"))
+    )
 
 
-@extension(np.full)
+@polyfill(np.full, use=Use.KEYWORDS)
 def full(shape: Any, fill_value: Any, *, dtype: Any = None, order: str = "C") -> Any:
     a = in_order(np.empty, shape, as_array(fill_value).dtype if dtype is None else dtype, order)
     a[...] = fill_value
     return a
 
 
-@extension(np.full_like)
+@polyfill(np.full_like, use=Use.KEYWORDS)
 def full_like(a: Any, fill_value: Any, **options: Any) -> Any:
     filled = np.empty_like(a, **options)
     filled[...] = fill_value
     return filled
 
 
-@extension(np.copyto)
+@polyfill(np.copyto, use=Use.KEYWORDS)
 def copyto(dst: Any, src: Any, *, casting: str = "same_kind", where: Any = True) -> None:
     src = as_operand(src)
     require_casting(src if casting == "unsafe" else np.result_type(src, dst), dst.dtype, casting)

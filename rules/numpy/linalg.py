@@ -17,8 +17,9 @@ from adcompiler_rules.helpers import (
 from adcompiler_rules.numpy.determinants import has_zero
 from adcompiler_rules.numpy.factorizations import mirrored, singular_values_pullback, thin_svd
 from adcompiler_rules.numpy.scans import products_before
+from adcompiler_rules.polyfills import Use, polyfill
 from adcompiler_rules.primitives import frozen, matmul_times, times, unbroadcast
-from adcompiler_rules.registry import composite, extension, vjp_rule
+from adcompiler_rules.registry import composite, vjp_rule
 
 
 def per_matrix(d: Any) -> Any:
@@ -138,7 +139,7 @@ def pinv(a: Any, rcond: Any = None) -> Any:
     return p, pullback
 
 
-@extension(np.linalg.pinv)
+@polyfill(np.linalg.pinv, use=Use.KEYWORDS)
 def pinv_with_options(a: Any, *, rcond: Any = None, hermitian: bool = False, **given: Any) -> Any:
     a = as_array(a)
     if rcond is not None and given:

@@ -17,6 +17,7 @@ from adcompiler_rules.helpers import (
     size_of,
 )
 from adcompiler_rules.numpy.shapes import at_least
+from adcompiler_rules.polyfills import Use, polyfill
 from adcompiler_rules.primitives import (
     knows_rank,
     matmul_left,
@@ -26,7 +27,7 @@ from adcompiler_rules.primitives import (
     unbroadcast,
     unsupported_if,
 )
-from adcompiler_rules.registry import composite, extension, vjp_rule
+from adcompiler_rules.registry import composite, vjp_rule
 
 
 def as_rows(a: Any) -> Any:
@@ -58,7 +59,7 @@ def matmul(a: Any, b: Any, /) -> Any:
     return np.matmul(a, b), pullback
 
 
-@extension(np.matmul)
+@polyfill(np.matmul, use=Use.KEYWORDS)
 def matmul_over(a: Any, b: Any, /, *, axes: Any) -> Any:
     def last(group: Any) -> tuple[int, ...]:
         return tuple(range(-len(as_tuple(group)), 0))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.polynomial import chebyshev, hermite, hermite_e, laguerre, legendre, polyutils
 
 from adcompiler_rules.helpers import as_array, as_inexact, as_operand
-from adcompiler_rules.plain.substitutes import substitute
+from adcompiler_rules.polyfills import polyfill
 from adcompiler_rules.primitives import unsupported
 from adcompiler_rules.registry import composite, constant
 
@@ -51,7 +51,7 @@ if hasattr(polyutils, "_as_int"):
     composite(polyutils._as_int)(as_integer)
 
 
-@substitute(polyutils.mapdomain)
+@polyfill(polyutils.mapdomain)
 def mapdomain(x: Any, old: Any, new: Any) -> Any:
     """NumPy would wrap a series in an array of objects."""
     offset, scale = polyutils.mapparms(old, new)

@@ -17,7 +17,7 @@ from adcompiler_rules.helpers import (
     transposed,
     with_extent,
 )
-from adcompiler_rules.plain.substitutes import substitute
+from adcompiler_rules.polyfills import polyfill
 from adcompiler_rules.primitives import unsupported
 from adcompiler_rules.registry import composite, linear
 
@@ -144,7 +144,7 @@ def common_extent(extents: list[Any]) -> int:
     return common
 
 
-@substitute(np.broadcast_arrays)
+@polyfill(np.broadcast_arrays)
 @composite(np.broadcast_arrays)
 def broadcast_arrays(*args: Any, subok: bool = False) -> Any:
     arrays = [np.asanyarray(a) if subok else np.asarray(a) for a in args]

@@ -12,7 +12,7 @@ from numpy.polynomial import polyutils
 
 from adcompiler_rules.containers import Tracker, follows
 from adcompiler_rules.helpers import as_inexact
-from adcompiler_rules.plain.substitutes import substitute
+from adcompiler_rules.polyfills import polyfill
 from adcompiler_rules.primitives import frozen, times, unsupported, unsupported_if
 
 
@@ -46,13 +46,13 @@ def nonzero_span(a: Any) -> tuple[int, int]:
     return (int(found[0]), int(found[-1]) + 1) if len(found) else (0, 0)
 
 
-@substitute(polyutils.trimseq)
+@polyfill(polyutils.trimseq)
 def trimseq(seq: Any) -> Any:
     stop = max(nonzero_span(seq)[1], 1)
     return seq if stop >= len(seq) else like(seq, without(*np.split(np.asarray(seq), [stop])))
 
 
-@substitute(np.trim_zeros)
+@polyfill(np.trim_zeros)
 def trim_zeros(filt: Any, trim: str = "fb", axis: Any = None) -> Any:
     a, trim = np.asarray(filt), trim.lower()
     if trim not in ("fb", "bf", "f", "b"):
@@ -77,7 +77,7 @@ def without_leading_zeros(p: Any) -> Any:
     return without(p[start:], p[:start]) if len(p) else np.zeros(1, p.dtype)
 
 
-@substitute(np.poly1d.__init__)
+@polyfill(np.poly1d.__init__)
 def make_poly1d(self: Any, c_or_r: Any, r: bool = False, variable: Any = None) -> None:
     """NumPy's own puts a constant in the place of coefficients that are all zero."""
     if isinstance(c_or_r, np.poly1d):
@@ -90,14 +90,14 @@ def make_poly1d(self: Any, c_or_r: Any, r: bool = False, variable: Any = None) -
     vars(self).update(vars(np.poly1d(0, variable=variable)), coeffs=coefficients)
 
 
-@substitute(np.polymul)
+@polyfill(np.polymul)
 def polymul(a1: Any, a2: Any) -> Any:
     product = np.convolve(*[without_leading_zeros(as_coefficients(p)) for p in (a1, a2)])
     is_class = isinstance(a1, np.poly1d) or isinstance(a2, np.poly1d)
     return np.poly1d(product) if is_class else product
 
 
-@substitute(np.polydiv)
+@polyfill(np.polydiv)
 def polydiv(u: Any, v: Any) -> Any:
     dividend, divisor = as_inexact(as_coefficients(u)), as_inexact(as_coefficients(v))
     rest = dividend.astype(np.result_type(dividend, divisor))

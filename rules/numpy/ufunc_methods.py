@@ -21,8 +21,9 @@ from adcompiler_rules.helpers import (
 )
 from adcompiler_rules.numpy.products import grouped
 from adcompiler_rules.numpy.reductions import logsumexp
+from adcompiler_rules.polyfills import Use, polyfill
 from adcompiler_rules.primitives import unsupported, unsupported_if
-from adcompiler_rules.registry import composite, constant, extension
+from adcompiler_rules.registry import composite, constant
 
 EXTREMES = (np.maximum, np.minimum, np.fmax, np.fmin)
 ASSOCIATIVE = (np.add, np.multiply, np.logaddexp, np.logaddexp2, np.hypot, *EXTREMES)
@@ -247,7 +248,7 @@ def log_of_sum(array: Any, /, axis: Any = 0, *, keepdims: bool = False) -> Any:
     return logsumexp(array, axis, keepdims=keepdims)
 
 
-extension(np.logaddexp.reduce)(reducing(np.logaddexp))
+polyfill(np.logaddexp.reduce, use=Use.KEYWORDS)(reducing(np.logaddexp))
 composite(np.add.accumulate)(lambda array, /, axis=0, dtype=None: np.cumsum(array, axis, dtype))
 composite(np.multiply.accumulate)(
     lambda array, /, axis=0, dtype=None: np.cumprod(array, axis, dtype)

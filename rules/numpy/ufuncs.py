@@ -8,12 +8,12 @@ import numpy as np
 from adcompiler_rules import partials
 from adcompiler_rules.helpers import as_array, as_inexact, as_operand, as_result, cast
 from adcompiler_rules.partials import DEGREE, LN2, LN10
+from adcompiler_rules.polyfills import Use, polyfill
 from adcompiler_rules.primitives import tanh_slope, times, unsupported
 from adcompiler_rules.registry import (
     composite,
     constant,
     elementwise,
-    extension,
     jvp_rule,
     linear,
     stepwise,
@@ -159,7 +159,7 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: 
     return as_result(a)
 
 
-@extension(np.clip, np.ndarray.clip)
+@polyfill(np.clip, np.ndarray.clip, use=Use.KEYWORDS)
 def clip_in_type(
     a: Any, *given: Any, dtype: Any = None, casting: Any = "same_kind", **bounds: Any
 ) -> Any:
@@ -215,7 +215,7 @@ elementwise(np.nextafter, lambda x, toward, y: 1, None)
 elementwise(np.sign, None, real_only=True)
 
 
-@extension(np.sign)
+@polyfill(np.sign, use=Use.KEYWORDS)
 def direction(z: Any) -> Any:
     size = np.abs(z)
     return as_result(np.where(size == 0, 0, z / np.where(size == 0, 1, size)))

@@ -8,7 +8,8 @@ from scipy import fft
 from adcompiler_rules.helpers import along, as_array, as_tuple, conj, normalize_axes, normalize_axis
 from adcompiler_rules.kinds import Function
 from adcompiler_rules.numpy.fft import opposite, resized
-from adcompiler_rules.registry import composite, constant, extension, linear
+from adcompiler_rules.polyfills import Use, polyfill
+from adcompiler_rules.registry import composite, constant, linear
 from adcompiler_rules.scipy.support import available
 
 
@@ -109,7 +110,7 @@ def trigonometric(function: Any, many: Any, is_cosine: bool, is_inverse: bool) -
         d = d if kind == 2 else with_ends_scaled(d, axis, ends, 0.5)
         return d if n is None else resized(d, x, axis)
 
-    @extension(function)
+    @polyfill(function, use=Use.KEYWORDS)
     def with_hints(x: Any, overwrite_x: bool = False, workers: Any = None, **options: Any) -> Any:
         return function(x, **options)
 

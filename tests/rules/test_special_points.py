@@ -25,7 +25,7 @@ from scipy import special
 
 import adcompiler as ad
 from adcompiler_rules.kinds import Elementwise
-from adcompiler_rules.math import standard_quantile
+from adcompiler_rules.stdlib.math import standard_quantile
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

@@ -30,6 +30,7 @@ from adcompiler.errors import UntypableError
 from adcompiler.ir.templates import leaves, map_leaves
 from adcompiler.objects.libraries import is_library_file
 from adcompiler.targets.device import library
+from adcompiler_rules import movers
 from adcompiler_rules.arrays import (
     as_device_number,
     is_array,
@@ -41,7 +42,6 @@ from adcompiler_rules.arrays import (
 from adcompiler_rules.cupy import twins
 from adcompiler_rules.cupy.flat import Flat
 from adcompiler_rules.kinds import Composite, Marker
-from adcompiler_rules.plain import movers
 from adcompiler_rules.registry import lookup
 
 _ARITHMETIC = "add sub mul matmul truediv floordiv mod pow lshift rshift and or xor".split()

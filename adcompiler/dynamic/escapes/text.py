@@ -19,7 +19,7 @@ from adcompiler.dynamic.core.ledger import Ledger
 from adcompiler.dynamic.core.refusals import refuse
 from adcompiler.objects.libraries import is_among
 from adcompiler.objects.structures import float_leaves
-from adcompiler_rules.plain import movers
+from adcompiler_rules import movers
 
 _SOURCES = os.PathLike, io.IOBase
 _NUMBER = re.compile(r"\b\d")  # Not the digits in a name like "float32".

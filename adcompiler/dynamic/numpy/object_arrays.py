@@ -25,7 +25,7 @@ from adcompiler.dynamic.jit.regions import DECLINED
 from adcompiler.objects.libraries import is_among
 from adcompiler.objects.structures import is_float_leaf, is_record
 from adcompiler_rules.callbacks import is_from_python
-from adcompiler_rules.plain import elements
+from adcompiler_rules.numpy import elements
 
 _OPERATORS = {*elements.OPERATOR_OF.values(), abs} - {max, min}
 _UPDATES = {getattr(operator, f"i{x.__name__}", None) for x in _OPERATORS} - {None}

@@ -18,7 +18,7 @@ from adcompiler.dynamic.python.iteration import iterate
 from adcompiler.dynamic.python.moving import as_number
 from adcompiler.objects.libraries import DISPATCHER, is_among
 from adcompiler.objects.structures import is_record
-from adcompiler_rules.plain.hooks import defines
+from adcompiler_rules.hooks import defines
 
 _OPTIONS = dict.fromkeys(("reduce", "accumulate"), "axis dtype out keepdims initial where".split())
 _OMITTED = {"out": None, "initial": vars(np)["_NoValue"]}

@@ -26,9 +26,9 @@ from adcompiler.dynamic.jit.regions import DECLINED
 from adcompiler.objects import libraries
 from adcompiler.objects.memory import Variable
 from adcompiler.specialize.core.guards import ABSENT, class_attribute
+from adcompiler_rules import movers
 from adcompiler_rules.arrays import is_array, is_device
-from adcompiler_rules.plain import movers
-from adcompiler_rules.plain.hooks import is_generated
+from adcompiler_rules.hooks import is_generated
 
 _NUMERIC = float, complex, np.generic, np.ndarray
 _NATIVE_FIELDS = GetSetDescriptorType, MemberDescriptorType

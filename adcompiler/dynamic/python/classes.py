@@ -14,7 +14,7 @@ from adcompiler.dynamic.core.ledger import Ledger
 from adcompiler.dynamic.core.reach import reaches_active
 from adcompiler.dynamic.core.refusals import refuse
 from adcompiler.objects.libraries import is_library_class
-from adcompiler_rules.plain.hooks import defines
+from adcompiler_rules.hooks import defines
 
 _ONLY_STORE = type, abc.ABCMeta, vars(typing)["NamedTupleMeta"]
 

@@ -17,8 +17,8 @@ from adcompiler.dynamic.codegen.versions import call_sites
 from adcompiler.dynamic.core.ledger import Catching, Ledger, current
 from adcompiler.dynamic.jit.regions import DECLINED
 from adcompiler.specialize.core.guards import ABSENT, class_attribute
+from adcompiler_rules import movers
 from adcompiler_rules.arrays import is_device
-from adcompiler_rules.plain import movers
 
 # A target's nesting: None for a name, a tuple of patterns, or a list of one for a star.
 Pattern = Any

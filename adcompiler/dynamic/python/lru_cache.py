@@ -15,7 +15,7 @@ from adcompiler.dynamic.calls import Args, Keywords, call, handles
 from adcompiler.dynamic.core.ledger import Ledger
 from adcompiler.dynamic.core.reach import reaches_active
 from adcompiler.dynamic.escapes.text import call_plainly
-from adcompiler_rules.plain import hooks
+from adcompiler_rules import hooks
 
 _CACHE: Any = type(functools.cache(len))
 

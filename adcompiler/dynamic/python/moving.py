@@ -1,4 +1,4 @@
-"""Run the library functions that ``rules/plain`` lists, with what they iterate and call routed."""
+"""Run movers (``rules/movers.py``), with what they iterate and call routed through the ledger."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.dynamic.calls import Args, Keywords, call, call_dynamically, handles
+from adcompiler.dynamic.calls import Args, Keywords, call, handles
 from adcompiler.dynamic.core.ledger import Ledger, current
 from adcompiler.dynamic.core.reach import GLANCE, reaches_active
 from adcompiler.dynamic.core.refusals import refuse
@@ -23,7 +23,8 @@ from adcompiler.dynamic.python.frames import call_from_users_line
 from adcompiler.dynamic.python.iteration import follow, iterate
 from adcompiler.dynamic.python.uncompiled import Watch
 from adcompiler.objects.structures import is_float_leaf, is_record
-from adcompiler_rules.plain import MOVERS, SPECIAL_CASES, Mover, hooks, movers
+from adcompiler_rules import hooks, movers
+from adcompiler_rules.movers import MOVERS, Mover
 from adcompiler_rules.primitives import unsupported
 
 FLOAT_AS_KEY = "a differentiated float is used as a dict key or set member, where equal ones merge"
@@ -34,14 +35,6 @@ def _move(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
     for mover in MOVERS[function]:
         if mover.when is None or mover.when(*args):
             return run_mover(ledger, mover, function, args, kwargs)
-    return DECLINED
-
-
-@handles(*SPECIAL_CASES)
-def _special_case(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
-    applies, definition = SPECIAL_CASES[function]
-    if applies(*args, **kwargs) and reaches_active(ledger, [*args, *kwargs.values()], GLANCE):
-        return call_dynamically(ledger, definition, args, kwargs)
     return DECLINED
 
 

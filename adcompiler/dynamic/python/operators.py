@@ -30,8 +30,9 @@ from adcompiler.dynamic.python import moving
 from adcompiler.dynamic.python.foreign import with_containers
 from adcompiler.dynamic.python.iteration import iterate
 from adcompiler.specialize.core.guards import ABSENT, class_attribute
-from adcompiler_rules.plain import Mover, movers
-from adcompiler_rules.plain.hooks import compares_in_python, defines, is_generated
+from adcompiler_rules import movers
+from adcompiler_rules.hooks import compares_in_python, defines, is_generated
+from adcompiler_rules.movers import Mover
 
 _NUMERIC = int, float, complex, np.generic, np.ndarray
 _SCALARS = {int, bool, float, complex, *np.sctypeDict.values()} - {np.object_, np.void}

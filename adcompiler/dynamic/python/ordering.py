@@ -12,7 +12,8 @@ from adcompiler.dynamic.core.ledger import Ledger
 from adcompiler.dynamic.jit.regions import DECLINED
 from adcompiler.dynamic.python import moving
 from adcompiler.dynamic.python.operators import compare, truth
-from adcompiler_rules.plain import MOVERS, hooks
+from adcompiler_rules import hooks
+from adcompiler_rules.movers import MOVERS
 
 _SEARCHES = bisect.bisect_left, bisect.bisect_right
 

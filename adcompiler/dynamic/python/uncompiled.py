@@ -16,7 +16,7 @@ from adcompiler.dynamic.core.reach import reachable
 from adcompiler.dynamic.core.refusals import name_of, refuse
 from adcompiler.objects.structures import is_float_leaf, is_record
 from adcompiler.specialize.core.guards import class_attribute
-from adcompiler_rules.plain import movers
+from adcompiler_rules import movers
 
 
 class Watch:

@@ -17,7 +17,7 @@ from adcompiler.ir.types import Opaque
 from adcompiler.specialize.core.context import Context, PathEnds
 from adcompiler.specialize.core.intrinsics import intrinsic
 from adcompiler.specialize.core.values import MaybeNone, Value
-from adcompiler_rules.standins import assume
+from adcompiler_rules.polyfills import assume
 
 _ASSUMED = "compiled for calls in which "
 

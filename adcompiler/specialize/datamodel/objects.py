@@ -50,9 +50,9 @@ from adcompiler.specialize.core.values import (
     is_operand,
     is_record,
 )
+from adcompiler_rules.polyfills import PolyfillClass
 from adcompiler_rules.primitives import instance
 from adcompiler_rules.registry import lookup
-from adcompiler_rules.standins import StandIn
 
 _C_METHODS = types.MethodDescriptorType, types.WrapperDescriptorType
 _IMMUTABLE = str, bytes, np.dtype, np.finfo, np.iinfo, np.ufunc
@@ -66,14 +66,16 @@ def is_instance(value: Value) -> bool:
 
 
 def require_genuine(value: Value) -> None:
-    if isinstance(value, Record) and issubclass(value.kind, StandIn):
+    if isinstance(value, Record) and issubclass(value.kind, PolyfillClass):
         raise UntypableError(f"the class of a {describe(value).lower()} is used")
 
 
 def _apparent_classes(value: Value) -> list[type]:
-    if isinstance(value, Record) and not hasattr(value.kind, "plays"):
+    if isinstance(value, Record) and not hasattr(value.kind, "imitates"):
         require_genuine(value)
-    return [kind.plays if issubclass(kind, StandIn) else kind for kind in classes_of(value)]
+    return [
+        kind.imitates if issubclass(kind, PolyfillClass) else kind for kind in classes_of(value)
+    ]
 
 
 def _member(context: Context, kind: type, name: str, after: type | None = None) -> Source | None:
@@ -381,7 +383,7 @@ def _type(context: Context, value: Value) -> Value:
 @intrinsic(isinstance)
 def _isinstance(context: Context, value: Value, kinds: Value) -> Value:
     if isinstance(kinds, Const) and isinstance(kinds.value, type):
-        if issubclass(kinds.value, StandIn):  # Only another stand-in can ask this.
+        if issubclass(kinds.value, PolyfillClass):  # Only another polyfill can ask this.
             return Const(is_record(value, kinds.value))
     for kind in (classes := _apparent_classes(value)):
         context.inputs.guards.require_class(kind)

@@ -49,8 +49,10 @@ from adcompiler.specialize.core.values import (
 from adcompiler.specialize.datamodel.iteration import unpack
 from adcompiler_rules import primitives
 from adcompiler_rules.helpers import is_constant
+from adcompiler_rules.numpy import assembly
 from adcompiler_rules.numpy.shapes import joined_items
-from adcompiler_rules.standins import queues, sequences, tuples
+from adcompiler_rules.stdlib.builtins import lists, tuples
+from adcompiler_rules.stdlib.collections import Deque
 
 _K, _C = Const("K"), Const("C")
 
@@ -67,7 +69,7 @@ def as_array(context: Context, value: Value, dtype: np.dtype[Any] | None = None)
         return value if dtype is None else cast(context, value, dtype)
     if isinstance(value, Range):
         return as_array(context, context.apply(np.arange, *value.parts), dtype)
-    if is_record(value, queues.Deque) or is_record(value, tuples.LongTuple):
+    if is_record(value, Deque) or is_record(value, tuples.LongTuple):
         value = context.apply(list, value)
     if is_rows(value):
         return _array_of_rows(context, value, dtype)
@@ -104,7 +106,7 @@ def _element_types(type_: Type) -> list[Type]:
     return [*dict.fromkeys(chain(*found))] if type_.form is None and all(found) else []
 
 
-@intrinsic(sequences.array_of_values)
+@intrinsic(lists.array_of_values)
 def _array_of_values(context: Context, numbers: Value) -> Value:
     if is_record(numbers, tuples.LongTuple):
         numbers = context.apply(list, numbers)
@@ -500,7 +502,7 @@ def _concatenate(context: Context, arrays: Value, axis: Value = ZERO) -> Value:
     if is_rows(arrays) and context.inputs.source_of(arrays) is None and not is_none(axis):
         if arrays.type == List(columns := columns_of(arrays)[:1]) and rank_of(columns[0]):
             place = Const(axis_index(context, axis, rank_of(columns[0])))
-            return context.apply(sequences.concatenated, arrays, place)
+            return context.apply(assembly.concatenated, arrays, place)
     parts = [as_array(context, part) for part in unpack(context, arrays)]
     if is_none(axis):
         flat = as_shape(context, Const(-1))

@@ -27,7 +27,7 @@ from adcompiler.specialize.core.values import (
     is_scalar,
 )
 from adcompiler.specialize.numpy.arrays import as_numeric
-from adcompiler_rules.standins.tuples import LongTuple
+from adcompiler_rules.stdlib.builtins.tuples import LongTuple
 
 
 def _item(context: Context, part: Value) -> Operand | ops.Slice | None:

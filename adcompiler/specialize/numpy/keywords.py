@@ -23,8 +23,8 @@ from adcompiler.specialize.core.values import Tuple, Value, is_array, is_none
 from adcompiler.specialize.numpy.arrays import as_array, as_numeric, cast
 from adcompiler.specialize.numpy.indexing import require_castable
 from adcompiler_rules.numpy.signatures import declared_signature
+from adcompiler_rules.polyfills import Use, polyfill_of
 from adcompiler_rules.primitives import select
-from adcompiler_rules.registry import extension_of
 
 Args = Sequence[Value]
 Keywords = Mapping[str, Value]
@@ -107,7 +107,7 @@ def reworded_call(
     out = options.pop("out", NONE)
     if (problem := mismatch(taken, args, options)) is None:
         result = context.call_unmarked(function, *args, **options)
-    elif (extension := extension_of(function)) is not None:
+    elif (extension := polyfill_of(function, Use.KEYWORDS)) is not None:
         result = context.apply(extension, *args, **options)
     else:
         raise UntypableError(f"{getattr(function, '__name__', function)}() {problem}")

@@ -52,8 +52,8 @@ from adcompiler.specialize.core.values import (
 from adcompiler.specialize.numpy import keywords
 from adcompiler.specialize.numpy.arrays import as_numeric, cast
 from adcompiler_rules.kinds import Composite, Explicit, Linear, Rule
+from adcompiler_rules.polyfills import Use, polyfill_of
 from adcompiler_rules.primitives import unsupported, unsupported_if
-from adcompiler_rules.registry import extension_of
 from adcompiler_rules.skeleton import advice
 
 _LOGGING = [getattr(logging.Logger, level) for level in ("debug", "info", "warning", "error")]
@@ -162,7 +162,9 @@ def elementwise_call(
         given = f"the keyword {next(iter(kwargs))}" if kwargs else "these arguments"
         raise UntypableError(f"{name_of(function)} is not supported with {given}")
     operands = [as_numeric(context, arg) for arg in args]
-    if (extension := extension_of(function)) and any(has_kind(x.type, "c") for x in operands):
+    if (extension := polyfill_of(function, Use.KEYWORDS)) and any(
+        has_kind(x.type, "c") for x in operands
+    ):
         return context.apply(extension, *operands)  # Its partials hold only for real numbers.
     return elementwise(context, function, *operands)
 
@@ -257,7 +259,9 @@ def _is_to_be_reworded(
     plain, options = keywords.plainest(function, args, kwargs)
     if not is_none(options.get("out")):
         return True
-    would_fit = extension_of(function) is not None or not keywords.mismatch(taken, plain, options)
+    would_fit = polyfill_of(function, Use.KEYWORDS) is not None or not keywords.mismatch(
+        taken, plain, options
+    )
     return would_fit and keywords.mismatch(taken, args, kwargs) is not None
 
 

@@ -39,7 +39,7 @@ from adcompiler.specialize.numpy import indexing, spectra
 from adcompiler.specialize.python import choices, dicts
 from adcompiler_rules.primitives import select
 from adcompiler_rules.registry import lookup
-from adcompiler_rules.standins import mappings, sequences, tuples
+from adcompiler_rules.stdlib.builtins import lists, sets, tuples
 
 _LAST = Const(-1)
 _MOST_EXCHANGED = 4
@@ -146,7 +146,7 @@ def _sliced_rows(context: Context, rows: Operand, key: SliceOf) -> Value:
     if key.parts[2] not in (NONE, ONE):
         if key.parts == (NONE, NONE, _LAST):
             return _list(context, context.apply(reversed, rows))
-        return context.apply(sequences.strided, rows, *key.parts)
+        return context.apply(lists.strided, rows, *key.parts)
 
     def clamped(bound: Value, default: Operand) -> Value:
         if is_none(bound):
@@ -213,7 +213,7 @@ def _pop(context: Context, owner: Value, index: Value = _LAST) -> Value:
     if is_rows(owner) and index == _LAST:
         return item_of(context, owner, context.builder.pop(owner))
     if _is_indexed_at_run_time(context, owner, index):
-        return context.apply(sequences.pop, owner, index)
+        return context.apply(lists.pop, owner, index)
     place = context.static(index)
     return _edit(context, owner, lambda items: items.pop(place))  # type: ignore[no-any-return]
 
@@ -221,7 +221,7 @@ def _pop(context: Context, owner: Value, index: Value = _LAST) -> Value:
 @intrinsic(list.insert)
 def _insert(context: Context, owner: Value, index: Value, item: Value) -> Value:
     if _is_indexed_at_run_time(context, owner, index):
-        return context.apply(sequences.insert, owner, index, item)
+        return context.apply(lists.insert, owner, index, item)
     place = context.static(index)
     _edit(context, owner, lambda items: items.insert(place, item), item)
     return NONE
@@ -230,7 +230,7 @@ def _insert(context: Context, owner: Value, index: Value, item: Value) -> Value:
 @intrinsic(list.reverse)
 def _reverse(context: Context, owner: Value) -> Value:
     if is_rows(owner):
-        return context.apply(sequences.reverse, owner)
+        return context.apply(lists.reverse, owner)
     _edit(context, owner, list.reverse)
     return NONE
 
@@ -238,7 +238,7 @@ def _reverse(context: Context, owner: Value) -> Value:
 @intrinsic(list.clear)
 def _clear(context: Context, owner: Value) -> Value:
     if is_rows(owner):
-        return context.apply(sequences.clear, owner)
+        return context.apply(lists.clear, owner)
     _edit(context, owner, list.clear)
     return NONE
 
@@ -258,7 +258,7 @@ def _delitem(context: Context, owner: Value, key: Value) -> Value:
 @intrinsic(list.index, tuple.index)
 def _index(context: Context, owner: Value, item: Value) -> Value:
     if is_rows(owner) and is_scalar(item) and not context.inputs.source_of(owner):
-        return context.apply(sequences.index, owner, item)
+        return context.apply(lists.index, owner, item)
     items, wanted = context.static(owner), context.static(item)
     if wanted not in items:
         raise UntypableError("the item is not in the sequence")
@@ -294,16 +294,16 @@ def _is_short_and_whole(context: Context, items: Value) -> bool:
 def _sorted(
     context: Context, iterable: Value, /, *, key: Value = NONE, reverse: Value = FALSE
 ) -> Value:
-    if is_record(iterable, mappings.Set) and is_none(key):
+    if is_record(iterable, sets.Set) and is_none(key):
         iterable = context.read(iterable, "_members")
     items = _list(context, iterable)
-    keys = items if is_none(key) else context.apply(sequences.keys_of, items, key)
+    keys = items if is_none(key) else context.apply(lists.keys_of, items, key)
     try:
         known = context.static(keys)
     except UntypableError:
         if is_none(key) and _is_short_and_whole(context, items):
-            return context.apply(sequences.by_exchanges, Tuple(context.items(items)), reverse)
-        return context.apply(sequences.in_order, items, keys, reverse)
+            return context.apply(lists.by_exchanges, Tuple(context.items(items)), reverse)
+        return context.apply(lists.in_order, items, keys, reverse)
     try:
         order = sorted(range(len(known)), key=known.__getitem__, reverse=context.static(reverse))
     except TypeError as error:

@@ -25,8 +25,7 @@ from adcompiler.specialize.core.values import (
 from adcompiler.specialize.datamodel.iteration import unpack
 from adcompiler.specialize.datamodel.objects import special
 from adcompiler.specialize.python import choices
-from adcompiler_rules.standins import mappings
-from adcompiler_rules.standins.tables import Table
+from adcompiler_rules.stdlib.builtins.dicts import Table, pairs_of
 
 
 def _known(owner: Value) -> Record:
@@ -128,7 +127,7 @@ def _pairs(context: Context, source: Value) -> Value:
     if is_record(source, dict):
         return DictView((source,), "items")
     is_mapping = special(context, source, "keys") is not None
-    return context.apply(mappings.pairs_of, source) if is_mapping else source
+    return context.apply(pairs_of, source) if is_mapping else source
 
 
 def _entries(context: Context, source: Value) -> dict[Any, Value]:

@@ -38,7 +38,7 @@ from adcompiler.specialize.datamodel.iteration import (
     spread,
     unpack,
 )
-from adcompiler_rules.standins import tuples
+from adcompiler_rules.stdlib.builtins import tuples
 
 _COMPARISONS = {
     "<": operator.lt,

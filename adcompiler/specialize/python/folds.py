@@ -25,7 +25,7 @@ from adcompiler.specialize.core.values import (
 )
 from adcompiler.specialize.datamodel.iteration import for_each
 from adcompiler.specialize.numpy.library import elementwise
-from adcompiler_rules.standins import iterables
+from adcompiler_rules.stdlib.builtins import functions
 
 
 def _fold(
@@ -48,11 +48,11 @@ def _sum(context: Context, items: Value, /, start: Value = ZERO) -> Value:
 
 def _extreme(function: Any, context: Context, *items: Value, **options: Value) -> Value:
     if options or not items:
-        return context.apply(iterables.extreme, Const(function), *items, **options)
+        return context.apply(functions.extreme, Const(function), *items, **options)
 
     def better(best: Value, item: Value) -> Value:
         if isinstance(best, Tuple):
-            return context.apply(iterables.extreme, Const(function), best, item)
+            return context.apply(functions.extreme, Const(function), best, item)
         if not (is_scalar(best, "biuf") and is_scalar(item, "biuf")):
             raise UntypableError(f"{function.__name__} of {describe(item)} runs dynamically")
         return elementwise(context, function, best, item)

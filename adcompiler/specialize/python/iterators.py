@@ -40,7 +40,7 @@ from adcompiler.specialize.datamodel.iteration import (
     walk,
 )
 from adcompiler.specialize.datamodel.objects import special
-from adcompiler_rules.standins import iterables
+from adcompiler_rules.stdlib.builtins import functions
 
 
 @intrinsic(iter)
@@ -59,9 +59,9 @@ def _next(context: Context, iterator: Value, *default: Value) -> Value:
         raise UntypableError("the iterator is advanced at run time")
     whole = context.read(iterator, Contents)
     if default or not (isinstance(whole, Whole) and _is_sequence(whole.parts[0])):
-        return context.apply(iterables.first, iterator, *default)
+        return context.apply(functions.first, iterator, *default)
     items, taken = whole.parts
-    item = context.apply(iterables.item_at, items, taken)
+    item = context.apply(functions.item_at, items, taken)
     context.write(iterator, Contents, Whole((items, context.compute(operator.add, taken, ONE))))
     return item
 
@@ -74,7 +74,7 @@ def _is_sequence(value: Value) -> bool:
 @intrinsic(enumerate)
 def _enumerate(context: Context, iterable: Value, start: Value = ZERO) -> Value:
     if is_generated(context, iterable := opened(context, iterable)):
-        return context.apply(iterables.numbered, iterable, start)
+        return context.apply(functions.numbered, iterable, start)
     return lazy(context, Enumerated((iterable, start)))
 
 

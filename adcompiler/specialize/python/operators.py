@@ -47,7 +47,8 @@ from adcompiler.specialize.numpy.indexing import require_castable, store_result
 from adcompiler.specialize.numpy.library import elementwise, text
 from adcompiler.specialize.python import dicts
 from adcompiler.specialize.python.powers import power
-from adcompiler_rules.standins import StandIn, sequences
+from adcompiler_rules.polyfills import PolyfillClass
+from adcompiler_rules.stdlib.builtins import lists
 
 _ARITHMETIC = "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift".split()
 _MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
@@ -118,7 +119,7 @@ def _binary(name: str, context: Context, left: Value, right: Value) -> Value:
         equal = _equal(context, left, right)
         return equal if name == "eq" else context.apply(operator.not_, equal)
     if name in _MIRRORED and isinstance(left, Tuple) and isinstance(right, Tuple):
-        return context.apply(sequences.compared, Const(function), left, right)
+        return context.apply(lists.compared, Const(function), left, right)
     if name == "mul" and is_scalar(left, "iu"):
         left, right = right, left
     if name == "or" and is_record(left, dict) and is_record(right, dict):
@@ -177,8 +178,8 @@ def _in_place(name: str, context: Context, left: Value, right: Value) -> Value:
     if name == "or" and is_record(left, dict):
         context.apply(dict.update, left, right)
         return left
-    is_stand_in = isinstance(left, Record) and issubclass(left.kind, StandIn)
-    if _is_list(left) or is_record(left, dict) or is_stand_in:
+    is_polyfill = isinstance(left, Record) and issubclass(left.kind, PolyfillClass)
+    if _is_list(left) or is_record(left, dict) or is_polyfill:
         raise UntypableError(f"i{name} of a container runs dynamically")
     if not is_array(left):
         return _binary(name, context, left, right)
@@ -288,7 +289,7 @@ def _contains(context: Context, container: Value, item: Value) -> Value:
     if is_array(container):
         raise UntypableError("membership in an array runs dynamically")
     if is_rows(container) and is_scalar(item):
-        return context.apply(sequences.holds, container, item)
+        return context.apply(lists.holds, container, item)
     found: Operand = FALSE
     for member in unpack(context, container):
         test = partial(_same_item, context, member, item)

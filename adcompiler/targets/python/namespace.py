@@ -18,7 +18,7 @@ import numpy as np
 from adcompiler.ir.templates import HOLE, Template
 from adcompiler.targets.python import helpers, syntax
 from adcompiler_rules import primitives
-from adcompiler_rules.plain.hooks import defines
+from adcompiler_rules.hooks import defines
 
 _LIBRARIES = {"numpy", "scipy", "numba", *sys.stdlib_module_names} - {"__main__"}
 # Where to look for what does not record its module, as a ufunc need not.

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import interpolate
 
-from adcompiler_rules.containers import Tracker, follows, stands_in
+from adcompiler_rules.containers import Tracker, container_composite, follows
 from adcompiler_rules.primitives import unsupported
 from adcompiler_rules.scipy.interpolate.shared import (
     as_points,
@@ -94,7 +94,7 @@ def initialize(
 # Values
 
 
-@stands_in(BSpline.__call__)
+@container_composite(BSpline.__call__)
 def call(self: Any, x: Any, nu: int = 0, extrapolate: Any = None) -> Any:
     (t, c, k), x = parts(self), as_points(x)
     extrapolate = self.extrapolate if extrapolate is None else extrapolate
@@ -121,12 +121,12 @@ def extended(spline: Any, x: Any, order: Any, mode: Any) -> Any:
     return within(values, x, start, stop, 0.0) if mode == 1 else values
 
 
-@stands_in(interpolate.splev)
+@container_composite(interpolate.splev)
 def splev(x: Any, tck: Any, der: int = 0, ext: int = 0) -> Any:
     return extended(tck, x, der, ext)
 
 
-@stands_in(UnivariateSpline.__call__)
+@container_composite(UnivariateSpline.__call__)
 def call_univariate(self: Any, x: Any, nu: int = 0, ext: Any = None) -> Any:
     if isinstance(ext, str):
         ext = ("extrapolate", "zeros", "raise", "const").index(ext)
@@ -147,17 +147,17 @@ def integrated(spline: Any, a: Any, b: Any, extrapolate: Any) -> Any:
     return integral(primitive, a, b, start, stop, is_periodic(extrapolate))
 
 
-@stands_in(BSpline.integrate)
+@container_composite(BSpline.integrate)
 def integrate(self: Any, a: Any, b: Any, extrapolate: Any = None) -> Any:
     return integrated(self, a, b, self.extrapolate if extrapolate is None else extrapolate)
 
 
-@stands_in(UnivariateSpline.integral)
+@container_composite(UnivariateSpline.integral)
 def integrate_univariate(self: Any, a: Any, b: Any) -> Any:
     return float(integrated(self, a, b, False))
 
 
-@stands_in(interpolate.splint)
+@container_composite(interpolate.splint)
 def splint(a: Any, b: Any, tck: Any, full_output: Any = False) -> Any:
     if full_output:
         unsupported("splint is not supported with full_output")

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import interpolate
 
-from adcompiler_rules.containers import Tracker, follows, stands_in
+from adcompiler_rules.containers import Tracker, container_composite, follows
 from adcompiler_rules.primitives import unsupported
 from adcompiler_rules.scipy.interpolate.bsplines import basis
 from adcompiler_rules.scipy.interpolate.fitting import (
@@ -55,7 +55,7 @@ def coordinates(xi: Any, count: int) -> Any:
     return np.reshape(points, (-1, count)) if points.ndim == 1 else points
 
 
-@stands_in(Grid.__call__)
+@container_composite(Grid.__call__)
 def call(self: Any, xi: Any, method: Any = None, *, nu: Any = None) -> Any:
     grid, values = stored(self, "grid"), stored(self, "values")
     count, method = len(grid), self.method if method is None else method
@@ -101,7 +101,7 @@ def initialize(
     refill(tracker, stored(self, "values"), values)
 
 
-@stands_in(interpolate.NdBSpline.__call__)
+@container_composite(interpolate.NdBSpline.__call__)
 def call_product(self: Any, xi: Any, *, nu: Any = None, extrapolate: Any = None) -> Any:
     if not (self.extrapolate if extrapolate is None else extrapolate):
         unsupported("NdBSpline is supported only with extrapolate=True")
@@ -141,7 +141,7 @@ def _clamped_basis(t: Any, k: Any, x: Any, order: Any) -> tuple[Any, Any]:
     return basis(t, k, np.clip(np.reshape(x, (-1,)), t[k], t[-k - 1]), order)
 
 
-@stands_in(Rectangle.__call__)
+@container_composite(Rectangle.__call__)
 def call_surface(self: Any, x: Any, y: Any, dx: int = 0, dy: int = 0, grid: bool = True) -> Any:
     (tx, ty, c), (kx, ky) = self.tck[:3], self.degrees
     c = np.reshape(c, (len(tx) - kx - 1, len(ty) - ky - 1))

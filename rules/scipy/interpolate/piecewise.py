@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import interpolate, linalg
 
-from adcompiler_rules.containers import Tracker, follows, stands_in
+from adcompiler_rules.containers import Tracker, container_composite, follows
 from adcompiler_rules.primitives import unsupported
 from adcompiler_rules.scipy.interpolate.shared import (
     as_points,
@@ -67,7 +67,7 @@ def parts(polynomial: Any) -> tuple[Any, Any]:
     return stored(polynomial, "c"), stored(polynomial, "x")
 
 
-@stands_in(PPoly.__call__, static=("nu",))
+@container_composite(PPoly.__call__, static=("nu",))
 def call(self: Any, x: Any, nu: int = 0, extrapolate: Any = None) -> Any:
     (c, breaks), x = parts(self), as_points(x)
     extrapolate = self.extrapolate if extrapolate is None else extrapolate
@@ -79,7 +79,7 @@ def call(self: Any, x: Any, nu: int = 0, extrapolate: Any = None) -> Any:
     return placed(values, np.ndim(x), self.axis)
 
 
-@stands_in(PPoly.integrate)
+@container_composite(PPoly.integrate)
 def integrate(self: Any, a: Any, b: Any, extrapolate: Any = None) -> Any:
     c, breaks = parts(self)
     extrapolate = self.extrapolate if extrapolate is None else extrapolate

@@ -6,8 +6,9 @@ import numpy as np
 
 from adcompiler_rules.helpers import adjoint, as_array, as_inexact, cast, transposed
 from adcompiler_rules.kinds import Function
+from adcompiler_rules.polyfills import Use, polyfill
 from adcompiler_rules.primitives import unsupported
-from adcompiler_rules.registry import constant, extension
+from adcompiler_rules.registry import constant
 from adcompiler_rules.scipy.support import checked
 
 
@@ -73,4 +74,4 @@ def overwriting(*functions: Any, result_into: str = "") -> None:
         return call
 
     for function in functions:
-        extension(function)(extended(function))
+        polyfill(function, use=Use.KEYWORDS)(extended(function))

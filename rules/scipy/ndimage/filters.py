@@ -7,8 +7,9 @@ from scipy import ndimage, special
 
 from adcompiler_rules.helpers import as_array, conj, normalize_axes, normalize_axis, with_extent
 from adcompiler_rules.kinds import Function
+from adcompiler_rules.polyfills import Use, polyfill
 from adcompiler_rules.primitives import unsupported
-from adcompiler_rules.registry import composite, extension, vjp_rule
+from adcompiler_rules.registry import composite, vjp_rule
 from adcompiler_rules.scipy.boundaries import (
     extended,
     extended_all,
@@ -39,7 +40,7 @@ def with_output(*functions: Any) -> None:
         return store
 
     for function in functions:
-        extension(function)(storing(function))
+        polyfill(function, use=Use.KEYWORDS)(storing(function))
 
 
 def like_input(input: Any, weights: Any, *args: Any, **options: Any) -> Any:

@@ -6,8 +6,9 @@ import numpy as np
 from scipy import ndimage
 
 from adcompiler_rules.helpers import as_array, cast
+from adcompiler_rules.polyfills import Use, polyfill
 from adcompiler_rules.primitives import unsupported
-from adcompiler_rules.registry import composite, extension, linear
+from adcompiler_rules.registry import composite, linear
 from adcompiler_rules.scipy.boundaries import CONSTANT, extended_all, source_of
 from adcompiler_rules.scipy.fft import with_ends_scaled
 from adcompiler_rules.scipy.ndimage.filters import per_axis, with_output
@@ -31,7 +32,9 @@ def spline_filter1d_transpose(
     return with_ends_scaled(d, axis, ends, 0.5)
 
 
-extension(ndimage.spline_filter1d)(lambda *args, **options: unsupported("the output is given"))
+polyfill(ndimage.spline_filter1d, use=Use.KEYWORDS)(
+    lambda *args, **options: unsupported("the output is given")
+)
 
 
 @composite(ndimage.spline_filter)

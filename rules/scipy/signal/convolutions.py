@@ -13,8 +13,9 @@ from adcompiler_rules.helpers import (
     normalize_axes,
     normalize_axis,
 )
+from adcompiler_rules.polyfills import Use, polyfill
 from adcompiler_rules.primitives import times, unbroadcast, unsupported
-from adcompiler_rules.registry import composite, constant, extension, vjp_rule
+from adcompiler_rules.registry import composite, constant, vjp_rule
 from adcompiler_rules.scipy.boundaries import extended, extended_all, folded_all
 
 
@@ -117,7 +118,7 @@ def upfirdn(h: Any, x: Any, up: int = 1, down: int = 1, axis: int = -1) -> Any:
 UPFIRDN_MODES = ("constant", "wrap", "edge", "symmetric", "reflect")
 
 
-@extension(signal.upfirdn)
+@polyfill(signal.upfirdn, use=Use.KEYWORDS)
 def upfirdn_with_boundary(
     h: Any,
     x: Any,

@@ -19,7 +19,7 @@ _BACKEND = getattr(transform, "_rotation_cy", None)
 SMALL = 1e-4  # Of a squared angle. Below it a series avoids the kink of the square root.
 
 
-def defines(name: str) -> Callable[[F], F]:
+def in_backend(name: str) -> Callable[[F], F]:
     return composite(*[getattr(_BACKEND, name)] if hasattr(_BACKEND, name) else [])
 
 
@@ -37,7 +37,7 @@ def with_width(x: Any, width: int) -> Any:
     return x
 
 
-@defines("from_quat")
+@in_backend("from_quat")
 def from_quat(
     quat: Any, normalize: bool = True, copy: bool = True, scalar_first: bool = False
 ) -> Any:
@@ -57,19 +57,19 @@ def canonical_sign(quat: Any) -> Any:
     return sign
 
 
-@defines("as_quat")
+@in_backend("as_quat")
 def as_quat(quat: Any, canonical: bool = False, *, scalar_first: bool = False) -> Any:
     quat = quat * canonical_sign(quat) if canonical else quat.copy()
     return np.roll(quat, 1, axis=-1) if scalar_first else quat
 
 
-@defines("compose_quat")
+@in_backend("compose_quat")
 def compose_quat(p: Any, q: Any) -> Any:
     u, v, a, b = p[..., :3], q[..., :3], p[..., 3:], q[..., 3:]
     return joined(a * v + b * u + np.cross(u, v), a * b - np.sum(u * v, axis=-1, keepdims=True))
 
 
-@defines("inv")
+@in_backend("inv")
 def inv(quat: Any) -> Any:
     return joined(-quat[..., :3], quat[..., 3:])
 
@@ -77,7 +77,7 @@ def inv(quat: Any) -> Any:
 # Rotation vectors and Rodrigues parameters
 
 
-@defines("from_rotvec")
+@in_backend("from_rotvec")
 def from_rotvec(rotvec: Any, degrees: bool = False) -> Any:
     half = with_width(np.deg2rad(rotvec) if degrees else rotvec, 3) / 2
     square = squared(half)
@@ -90,7 +90,7 @@ def from_rotvec(rotvec: Any, degrees: bool = False) -> Any:
     return joined(half * ratio, cosine)
 
 
-@defines("as_rotvec")
+@in_backend("as_rotvec")
 def as_rotvec(quat: Any, degrees: bool = False) -> Any:
     quat = quat * canonical_sign(quat)
     vector, w = quat[..., :3], quat[..., 3:]
@@ -101,17 +101,17 @@ def as_rotvec(quat: Any, degrees: bool = False) -> Any:
     return np.rad2deg(rotvec) if degrees else rotvec
 
 
-@defines("magnitude")
+@in_backend("magnitude")
 def magnitude(quat: Any) -> Any:
     return 2 * np.arctan2(np.linalg.norm(quat[..., :3], axis=-1), np.abs(quat[..., 3]))
 
 
-@defines("from_mrp")
+@in_backend("from_mrp")
 def from_mrp(mrp: Any) -> Any:
     return joined(2 * with_width(mrp, 3), 1 - squared(mrp)) / (1 + squared(mrp))
 
 
-@defines("as_mrp")
+@in_backend("as_mrp")
 def as_mrp(quat: Any) -> Any:
     return np.where(quat[..., 3:] < 0, -1, 1) * quat[..., :3] / (1 + np.abs(quat[..., 3:]))
 
@@ -119,20 +119,20 @@ def as_mrp(quat: Any) -> Any:
 # Matrices
 
 
-@defines("as_matrix")
+@in_backend("as_matrix")
 def as_matrix(quat: Any) -> Any:
     vector, w = quat[..., None, :3], quat[..., None, 3:]
     turned = np.cross(np.eye(3), vector)
     return (w * w - squared(vector)) * np.eye(3) + 2 * (vector.mT * vector + w * turned)
 
 
-@defines("apply")
+@in_backend("apply")
 def apply(quat: Any, vectors: Any, inverse: bool = False) -> Any:
     matrix = as_matrix(quat)
     return ((matrix.mT if inverse else matrix) @ vectors[..., None])[..., 0]
 
 
-@defines("from_matrix")
+@in_backend("from_matrix")
 def from_matrix(matrix: Any, assume_valid: bool = False) -> Any:
     """By Shepperd's method, from the nearest rotation."""
     if matrix.shape[-2:] != (3, 3):
@@ -165,7 +165,7 @@ def axes_of(seq: str) -> list[int]:
     return axes
 
 
-@defines("from_euler")
+@in_backend("from_euler")
 def from_euler(seq: str, angles: Any, degrees: bool = False) -> Any:
     angles = with_width(np.atleast_1d(as_array(angles)), len(seq))
     half = (np.deg2rad(angles) if degrees else angles) / 2
@@ -178,7 +178,7 @@ def from_euler(seq: str, angles: Any, degrees: bool = False) -> Any:
     return quat
 
 
-@defines("as_euler")
+@in_backend("as_euler")
 def as_euler(quat: Any, seq: str, degrees: bool = False, *, suppress_warnings: bool = False) -> Any:
     """By the half sum and half difference of the outer angles, which gimbal lock leaves open."""
     i, j, k = axes_of(seq) if seq.islower() else axes_of(seq)[::-1]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg, special, stats
 
-from adcompiler_rules.containers import PASS, Tracker, follows, stands_in
+from adcompiler_rules.containers import PASS, Tracker, container_composite, follows
 from adcompiler_rules.helpers import as_result
 from adcompiler_rules.primitives import unsupported, unsupported_if
 from adcompiler_rules.scipy.stats.discrete import LARGEST_LOG
@@ -73,17 +73,17 @@ def normal_logpdf(ellipse: Ellipse, x: Any) -> Any:
     return at_points(lambda squares: -0.5 * squares - constant, ellipse, x)
 
 
-@stands_in(NORMAL.logpdf)
+@container_composite(NORMAL.logpdf)
 def logpdf(self: Any, x: Any, mean: Any = None, cov: Any = 1, allow_singular: Any = False) -> Any:
     return normal_logpdf(Ellipse(mean, cov, allow_singular), x)
 
 
-@stands_in(NORMAL.pdf)
+@container_composite(NORMAL.pdf)
 def pdf(self: Any, x: Any, mean: Any = None, cov: Any = 1, allow_singular: Any = False) -> Any:
     return np.exp(logpdf(self, x, mean, cov, allow_singular))
 
 
-@stands_in(NORMAL.entropy)
+@container_composite(NORMAL.entropy)
 def entropy(self: Any, mean: Any = None, cov: Any = 1) -> Any:
     ellipse = Ellipse(mean, cov, True)
     return ellipse.log_volume + ellipse.size * (1 + math.log(math.tau)) / 2
@@ -104,12 +104,12 @@ def student_logpdf(ellipse: Ellipse, x: Any, df: Any) -> Any:
     )
 
 
-@stands_in(STUDENT.logpdf)
+@container_composite(STUDENT.logpdf)
 def t_logpdf(self: Any, x: Any, loc: Any = None, shape: Any = 1, df: Any = 1) -> Any:
     return student_logpdf(Ellipse(loc, shape, True), x, 1 if df is None else df)
 
 
-@stands_in(STUDENT.pdf)
+@container_composite(STUDENT.pdf)
 def t_pdf(
     self: Any, x: Any, loc: Any = None, shape: Any = 1, df: Any = 1, allow_singular: Any = False
 ) -> Any:
@@ -187,7 +187,7 @@ def freeze_student(
 # Distributions on a simplex
 
 
-@stands_in(DIRICHLET.logpdf)
+@container_composite(DIRICHLET.logpdf)
 def dirichlet_logpdf(self: Any, x: Any, alpha: Any) -> Any:
     x, alpha = np.asarray(x), np.asarray(alpha)
     if alpha.ndim != 1 or np.min(alpha) <= 0:
@@ -204,7 +204,7 @@ def dirichlet_logpdf(self: Any, x: Any, alpha: Any) -> Any:
     return result if x.ndim == 1 else as_result(np.squeeze(result))
 
 
-@stands_in(DIRICHLET.pdf)
+@container_composite(DIRICHLET.pdf)
 def dirichlet_pdf(self: Any, x: Any, alpha: Any) -> Any:
     return np.exp(dirichlet_logpdf(self, x, alpha))
 
@@ -222,7 +222,7 @@ def multinomial_parts(x: Any, n: Any, p: Any) -> Any:
     return counts, np.where(is_impossible, -np.inf, orders), np.any(p < 0, axis=-1) | (n < 0)
 
 
-@stands_in(MULTINOMIAL.logpmf)
+@container_composite(MULTINOMIAL.logpmf)
 def multinomial_logpmf(self: Any, x: Any, n: Any, p: Any) -> Any:
     p = np.asarray(p, float)
     counts, orders, is_invalid = multinomial_parts(x, n, p)
@@ -230,7 +230,7 @@ def multinomial_logpmf(self: Any, x: Any, n: Any, p: Any) -> Any:
     return np.where(is_invalid, np.nan, result)
 
 
-@stands_in(MULTINOMIAL.pmf)
+@container_composite(MULTINOMIAL.pmf)
 def multinomial_pmf(self: Any, x: Any, n: Any, p: Any) -> Any:
     p = np.asarray(p, float)
     counts, orders, is_invalid = multinomial_parts(x, n, p)

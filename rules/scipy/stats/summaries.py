@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import special, stats
 
-from adcompiler_rules.containers import Tracker, follows, stands_in
+from adcompiler_rules.containers import Tracker, container_composite, follows
 from adcompiler_rules.containers.storage import like
 from adcompiler_rules.helpers import as_array, as_inexact
 from adcompiler_rules.primitives import unsupported
@@ -142,7 +142,7 @@ _follow_test(stats.linregress, _regression, "intercept_stderr")
 # Kernel density estimates
 
 
-@stands_in(stats.gaussian_kde.logpdf)
+@container_composite(stats.gaussian_kde.logpdf)
 def kde_logpdf(self: Any, x: Any) -> Any:
     points, data = np.atleast_2d(np.asarray(x, float)), np.asarray(self.dataset, float)
     if len(points) != len(data):
@@ -156,6 +156,6 @@ def kde_logpdf(self: Any, x: Any) -> Any:
     return special.logsumexp(terms, axis=1) - constant
 
 
-@stands_in(stats.gaussian_kde.evaluate)
+@container_composite(stats.gaussian_kde.evaluate)
 def kde_evaluate(self: Any, points: Any) -> Any:
     return np.exp(kde_logpdf(self, points))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from adcompiler_rules.containers import PASS, Tracker, follows, methods_named, stands_in
+from adcompiler_rules.containers import PASS, Tracker, container_composite, follows, methods_named
 from adcompiler_rules.helpers import as_result
 from adcompiler_rules.primitives import instance, unsupported
 from adcompiler_rules.scipy.stats import bounded, discrete, positive, unbounded  # noqa: F401
@@ -100,35 +100,35 @@ def bind(family: Any, is_discrete: bool, args: tuple[Any, ...], kwds: dict[str, 
     return [given[name] for name in (*family.shapes, "loc", "scale")]
 
 
-@stands_in(CONTINUOUS.logpdf)
+@container_composite(CONTINUOUS.logpdf)
 def logpdf(self: Any, x: Any, *args: Any, **kwds: Any) -> Any:
     member = Member(self, args, kwds)
     return member.density(member.family.logpdf, x, -np.inf, np.log(member.scale))
 
 
-@stands_in(CONTINUOUS.pdf)
+@container_composite(CONTINUOUS.pdf)
 def pdf(self: Any, x: Any, *args: Any, **kwds: Any) -> Any:
     member = Member(self, args, kwds)
     return member.density(member.family.pdf, x, 0.0, 0.0) / member.scale
 
 
-@stands_in(DISCRETE.logpmf)
+@container_composite(DISCRETE.logpmf)
 def logpmf(self: Any, k: Any, *args: Any, **kwds: Any) -> Any:
     return logpdf(self, k, *args, **kwds)
 
 
-@stands_in(DISCRETE.pmf)
+@container_composite(DISCRETE.pmf)
 def pmf(self: Any, k: Any, *args: Any, **kwds: Any) -> Any:
     return pdf(self, k, *args, **kwds)
 
 
 def _define_tail(name: str, at_low: float, at_high: float) -> Any:
-    @stands_in(getattr(CONTINUOUS, name))
+    @container_composite(getattr(CONTINUOUS, name))
     def continuous(self: Any, x: Any, *args: Any, **kwds: Any) -> Any:
         member = Member(self, args, kwds)
         return member.tail(getattr(member.family, name), x, at_low, at_high)
 
-    @stands_in(getattr(DISCRETE, name))
+    @container_composite(getattr(DISCRETE, name))
     def on_counts(self: Any, k: Any, *args: Any, **kwds: Any) -> Any:
         return continuous(self, k, *args, **kwds)
 
@@ -139,42 +139,42 @@ _ENDS = {"cdf": (0.0, 1.0), "sf": (1.0, 0.0), "logcdf": (-np.inf, 0.0), "logsf":
 TAILS = {name: _define_tail(name, *ends) for name, ends in _ENDS.items()}
 
 
-@stands_in(CONTINUOUS.ppf)
+@container_composite(CONTINUOUS.ppf)
 def ppf(self: Any, q: Any, *args: Any, **kwds: Any) -> Any:
     member = Member(self, args, kwds)
     return member.quantile(member.family.ppf, q, *member.support())
 
 
-@stands_in(CONTINUOUS.isf)
+@container_composite(CONTINUOUS.isf)
 def isf(self: Any, q: Any, *args: Any, **kwds: Any) -> Any:
     member = Member(self, args, kwds)
     return member.quantile(member.family.isf, q, *member.support()[::-1])
 
 
-@stands_in(*methods_named(KINDS, "support"))
+@container_composite(*methods_named(KINDS, "support"))
 def support(self: Any, *args: Any, **kwds: Any) -> Any:
     member = Member(self, args, kwds)
     return tuple([end * member.scale + member.loc for end in member.support()])
 
 
-@stands_in(*methods_named(KINDS, "mean"))
+@container_composite(*methods_named(KINDS, "mean"))
 def mean(self: Any, *args: Any, **kwds: Any) -> Any:
     member = Member(self, args, kwds)
     return member.family.mean(*member.shapes) * member.scale + member.loc
 
 
-@stands_in(*methods_named(KINDS, "var"))
+@container_composite(*methods_named(KINDS, "var"))
 def var(self: Any, *args: Any, **kwds: Any) -> Any:
     member = Member(self, args, kwds)
     return member.spread(member.family.var(*member.shapes) * member.scale**2)
 
 
-@stands_in(*methods_named(KINDS, "std"))
+@container_composite(*methods_named(KINDS, "std"))
 def std(self: Any, *args: Any, **kwds: Any) -> Any:
     return np.sqrt(var(self, *args, **kwds))
 
 
-@stands_in(*methods_named(KINDS, "entropy"))
+@container_composite(*methods_named(KINDS, "entropy"))
 def entropy(self: Any, *args: Any, **kwds: Any) -> Any:
     member = Member(self, args, kwds)
     return member.spread(member.family.entropy(*member.shapes) + np.log(member.scale))
@@ -201,7 +201,7 @@ def _frozen_like(example: Any) -> type:
 FROZEN_CONTINUOUS, FROZEN_DISCRETE = _frozen_like(stats.norm()), _frozen_like(stats.poisson(1))
 
 
-@stands_in(*methods_named(KINDS, "freeze"))
+@container_composite(*methods_named(KINDS, "freeze"))
 def freeze(self: Any, *args: Any, **kwds: Any) -> Any:
     member = Member(self, args, kwds)
     low, high = member.support()

@@ -1,6 +1,5 @@
-"""Functions that make or consume iterators."""
+"""``itertools``."""
 
-import functools
 import itertools
 import operator
 from collections.abc import Iterable, Iterator
@@ -8,127 +7,24 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler_rules.movers import FIRST, From, moves
+from adcompiler_rules.polyfills import PolyfillClass, Use, assume, polyfill
 from adcompiler_rules.primitives import unsupported
-from adcompiler_rules.standins.registry import StandIn, assume, stands_in_for
 
-# Consumers
-
-
-@stands_in_for(any)
-def any_of(items: Iterable[Any], /) -> bool:
-    for item in items:
-        if item:
-            return True
-    return False
-
-
-@stands_in_for(all)
-def all_of(items: Iterable[Any], /) -> bool:
-    for item in items:
-        if not item:
-            return False
-    return True
+moves(itertools.islice, itertools.cycle, itertools.tee, iterates=FIRST)
+moves(itertools.pairwise, itertools.permutations, itertools.combinations, iterates=FIRST)
+moves(itertools.combinations_with_replacement, iterates=FIRST)
+moves(itertools.zip_longest, itertools.chain, itertools.product, iterates=From(0))
+moves(itertools.compress, iterates=(0, 1, "data", "selectors"))
+moves(itertools.repeat)
+moves(itertools.filterfalse, calls=(0,), iterates=From(1))
+moves(itertools.takewhile, itertools.dropwhile, calls=(0,), iterates=(1,))
+moves(itertools.groupby, iterates=FIRST, calls=(1, "key"))
+if hasattr(itertools, "batched"):
+    moves(itertools.batched, iterates=FIRST)
 
 
-def first(items: Iterable[Any], *default: Any) -> Any:
-    """``next``, of an iterator that is not used again."""
-    for item in items:
-        return item
-    if not default:
-        raise StopIteration
-    return default[0]
-
-
-def item_at(items: Any, place: int) -> Any:
-    """``next``, of an iterator over a sequence that has given ``place`` items."""
-    if place >= len(items):
-        raise StopIteration
-    return items[place]
-
-
-def extreme(function: Any, /, *items: Any, key: Any = None, **options: Any) -> Any:
-    """``min`` or ``max``, with keywords."""
-    if not items or tuple(options) not in ((), ("default",)) or (options and len(items) > 1):
-        unsupported("min or max is given the wrong arguments")
-    best: Any
-    best_rank: Any
-    started = False
-    for item in items if len(items) > 1 else items[0]:
-        rank = item if key is None else key(item)
-        if not started or (rank < best_rank if function is min else rank > best_rank):  # noqa: F821
-            best, best_rank, started = item, rank, True  # noqa: F841
-    if started:
-        return best
-    if not options:
-        raise ValueError(f"{'min' if function is min else 'max'}() arg is an empty sequence")
-    return options["default"]
-
-
-@stands_in_for(functools.reduce)
-def reduce(function: Any, items: Iterable[Any], /, *initial: Any) -> Any:
-    if len(initial) > 1:
-        unsupported("reduce is given the wrong arguments")
-    started = bool(initial)
-    if initial:
-        total = initial[0]
-    for item in items:
-        total, started = function(total, item) if started else item, True
-    if not started:
-        raise TypeError("reduce() of empty iterable with no initial value")
-    return total
-
-
-# Keys
-
-
-@stands_in_for(operator.itemgetter)
-class ItemGetter(StandIn):
-    plays = operator.itemgetter
-
-    def __init__(self, key: Any, /, *more: Any) -> None:
-        self._keys = key, *more
-
-    def __call__(self, owner: Any, /) -> Any:
-        found = tuple([owner[key] for key in self._keys])
-        return found if len(found) > 1 else found[0]
-
-
-@stands_in_for(operator.attrgetter)
-class AttributeGetter(StandIn):
-    plays = operator.attrgetter
-
-    def __init__(self, path: str, /, *more: str) -> None:
-        self._paths = path, *more
-
-    def __call__(self, owner: Any, /) -> Any:
-        found = tuple([reduce(getattr, path.split("."), owner) for path in self._paths])
-        return found if len(found) > 1 else found[0]
-
-
-# Iterators
-
-
-def numbered(items: Iterable[Any], number: int) -> Iterator[Any]:
-    """``enumerate``, of a generator."""
-    for item in items:
-        yield number, item
-        number += 1
-
-
-@stands_in_for(map)
-def mapped(function: Any, items: Iterable[Any], /, *more: Iterable[Any]) -> Iterator[Any]:
-    for row in zip(items, *more, strict=False):
-        yield function(*row)
-
-
-@stands_in_for(filter)
-def kept(test: Any, items: Iterable[Any], /) -> Iterator[Any]:
-    for item in items:
-        if item if test is None else test(item):
-            yield item
-
-
-@stands_in_for(itertools.takewhile)
+@polyfill(itertools.takewhile, use=Use.TYPED)
 def takewhile(test: Any, items: Iterable[Any], /) -> Iterator[Any]:
     for item in items:
         if not test(item):
@@ -136,7 +32,7 @@ def takewhile(test: Any, items: Iterable[Any], /) -> Iterator[Any]:
         yield item
 
 
-@stands_in_for(itertools.dropwhile)
+@polyfill(itertools.dropwhile, use=Use.TYPED)
 def dropwhile(test: Any, items: Iterable[Any], /) -> Iterator[Any]:
     started = False
     for item in items:
@@ -145,16 +41,16 @@ def dropwhile(test: Any, items: Iterable[Any], /) -> Iterator[Any]:
             yield item
 
 
-@stands_in_for(itertools.compress)
+@polyfill(itertools.compress, use=Use.TYPED)
 def compress(data: Iterable[Any], selectors: Iterable[Any]) -> Iterator[Any]:
     for item, is_selected in zip(data, selectors, strict=False):
         if is_selected:
             yield item
 
 
-@stands_in_for(itertools.count)
-class Count(StandIn):
-    plays = itertools.count
+@polyfill(itertools.count, use=Use.TYPED)
+class Count(PolyfillClass):
+    imitates = itertools.count
 
     def __init__(self, start: Any = 0, step: Any = 1) -> None:
         self._next, self._step = start, step
@@ -168,7 +64,7 @@ class Count(StandIn):
             yield next(self)
 
 
-@stands_in_for(itertools.zip_longest)
+@polyfill(itertools.zip_longest, use=Use.TYPED)
 def zip_longest(*groups: Any, fillvalue: Any = None) -> Iterator[tuple[Any, ...]]:
     """Of sequences only: asking another iterable for its length ends typing."""
     for group in groups:
@@ -180,7 +76,7 @@ def zip_longest(*groups: Any, fillvalue: Any = None) -> Iterator[tuple[Any, ...]
         assume(lengths == tuple([len(group) for group in groups]), "no list changes size")
 
 
-@stands_in_for(itertools.cycle)
+@polyfill(itertools.cycle, use=Use.TYPED)
 def cycle(items: Iterable[Any], /) -> Iterator[Any]:
     saved = []
     for item in items:
@@ -190,13 +86,13 @@ def cycle(items: Iterable[Any], /) -> Iterator[Any]:
         yield from saved
 
 
-@stands_in_for(itertools.chain)
+@polyfill(itertools.chain, use=Use.TYPED)
 def chain(*groups: Iterable[Any]) -> Iterator[Any]:
     for group in groups:
         yield from group
 
 
-@stands_in_for(itertools.repeat)
+@polyfill(itertools.repeat, use=Use.TYPED)
 def repeat(object: Any, times: int | None = None) -> Iterator[Any]:
     while times is None:
         yield object
@@ -204,7 +100,7 @@ def repeat(object: Any, times: int | None = None) -> Iterator[Any]:
         yield object
 
 
-@stands_in_for(itertools.islice)
+@polyfill(itertools.islice, use=Use.TYPED)
 def islice(items: Iterable[Any], first: Any, /, *rest: Any) -> Iterator[Any]:
     start, stop = (first or 0, *rest) if rest else (0, first)
     if start < 0 or (stop is not None and stop < 0):
@@ -217,7 +113,7 @@ def islice(items: Iterable[Any], first: Any, /, *rest: Any) -> Iterator[Any]:
                 return
 
 
-@stands_in_for(itertools.pairwise)
+@polyfill(itertools.pairwise, use=Use.TYPED)
 def pairwise(items: Iterable[Any], /) -> Iterator[Any]:
     previous: Any
     started = False
@@ -232,27 +128,18 @@ def _pool(items: Any) -> Any:
     return items if isinstance(items, (range, tuple)) else list(items)
 
 
-def _tuples(*pools: Any) -> Iterator[tuple[Any, ...]]:
+def cartesian(*pools: Any) -> Iterator[tuple[Any, ...]]:
     if not pools:
         yield ()
         return
     for item in pools[0]:
-        for rest in _tuples(*pools[1:]):
+        for rest in cartesian(*pools[1:]):
             yield item, *rest
 
 
-@stands_in_for(itertools.product)
+@polyfill(itertools.product, use=Use.TYPED)
 def product(*groups: Iterable[Any], repeat: int = 1) -> Iterator[tuple[Any, ...]]:
-    return _tuples(*tuple([_pool(group) for group in groups]) * repeat)
-
-
-@stands_in_for(np.ndindex)
-def ndindex(*shape: Any) -> Iterator[tuple[Any, ...]]:
-    extents = shape[0] if len(shape) == 1 and isinstance(shape[0], tuple) else shape
-    for extent in extents:
-        if extent < 0:
-            raise ValueError("negative dimensions are not allowed")
-    return _tuples(*[range(extent) for extent in extents])
+    return cartesian(*tuple([_pool(group) for group in groups]) * repeat)
 
 
 def _subsets(pool: Any, start: int, slots: tuple[None, ...], gap: int) -> Iterator[Any]:
@@ -265,12 +152,12 @@ def _subsets(pool: Any, start: int, slots: tuple[None, ...], gap: int) -> Iterat
             yield pool[place], *rest
 
 
-@stands_in_for(itertools.combinations)
+@polyfill(itertools.combinations, use=Use.TYPED)
 def combinations(iterable: Iterable[Any], r: int) -> Iterator[tuple[Any, ...]]:
     return _subsets(list(iterable), 0, _slots(r), 1)
 
 
-@stands_in_for(itertools.combinations_with_replacement)
+@polyfill(itertools.combinations_with_replacement, use=Use.TYPED)
 def combinations_with_replacement(iterable: Iterable[Any], r: int) -> Iterator[tuple[Any, ...]]:
     return _subsets(list(iterable), 0, _slots(r), 0)
 
@@ -284,7 +171,7 @@ def _arrangements(pool: Any, taken: tuple[int, ...], slots: tuple[None, ...]) ->
             yield from _arrangements(pool, (*taken, place), slots[1:])
 
 
-@stands_in_for(itertools.permutations)
+@polyfill(itertools.permutations, use=Use.TYPED)
 def permutations(iterable: Iterable[Any], r: int | None = None) -> Iterator[tuple[Any, ...]]:
     pool = list(iterable)
     return _arrangements(pool, (), _slots(len(pool) if r is None else r))
@@ -294,3 +181,32 @@ def _slots(count: int) -> tuple[None, ...]:
     if count < 0:
         raise ValueError("r must be non-negative")
     return (None,) * count
+
+
+@polyfill(itertools.accumulate)
+def accumulate(iterable: Any, func: Any = None, *, initial: Any = None) -> Iterator[Any]:
+    total, started = initial, initial is not None
+    if started:
+        yield total
+    for item in iterable:
+        total, started = (func or operator.add)(total, item) if started else item, True
+        yield total
+
+
+@polyfill(itertools.count, use=Use.DYNAMIC)
+def count(start: Any = 0, step: Any = 1) -> Iterator[Any]:
+    while True:
+        yield start
+        start = start + step
+
+
+@polyfill(itertools.starmap)
+def starmap(function: Any, rows: Iterable[Any], /) -> Iterator[Any]:
+    for row in rows:
+        yield function(*row)
+
+
+@polyfill(itertools.chain.from_iterable)
+def chain_from_iterable(groups: Iterable[Any], /) -> Iterator[Any]:
+    for group in groups:
+        yield from group

@@ -1,16 +1,16 @@
-"""Tuples whose length is known only at run time."""
+"""Tuples whose length is known only at run time, for typed code."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from adcompiler_rules.polyfills import PolyfillClass, assume
 from adcompiler_rules.primitives import unsupported
-from adcompiler_rules.standins.registry import StandIn, assume
 
 
-class LongTuple(StandIn):
+class LongTuple(PolyfillClass):
     """A list that nothing can change."""
 
-    plays = tuple
+    imitates = tuple
 
     def __init__(self, items: Iterable[Any]) -> None:
         self._items: list[Any] = list(items)

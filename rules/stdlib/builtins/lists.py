@@ -1,15 +1,12 @@
-"""Operations on lists whose length is known only at run time."""
+"""Operations on lists whose length is known only at run time, for typed code."""
 
-import bisect
-import heapq
 from typing import Any
 
 import numpy as np
 
-from adcompiler_rules.plain.special_cases import SPECIAL_CASES
+from adcompiler_rules.polyfills import Use, assume, polyfill
 from adcompiler_rules.primitives import unsupported
-from adcompiler_rules.standins.registry import assume, stands_in_for
-from adcompiler_rules.standins.tuples import columns
+from adcompiler_rules.stdlib.builtins.tuples import columns
 
 
 def pop(items: list[Any], index: int) -> Any:
@@ -105,44 +102,13 @@ def _columns(keys: list[Any]) -> tuple[Any, ...]:
     return tuple([array_of_values(x) for x in columns(keys, tuple(range(len(keys[0]))))])
 
 
-@stands_in_for(list.remove)
+@polyfill(list.remove, use=Use.TYPED)
 def remove(items: list[Any], item: Any, /) -> None:
     assume(item in items, "the item is in the list")
     del items[items.index(item)]
 
 
-@stands_in_for(bisect.insort_left)
-def insert_left(a: list[Any], x: Any) -> None:
-    a.insert(bisect.bisect_left(a, x), x)
-
-
-@stands_in_for(bisect.insort_right)
-def insert_right(a: list[Any], x: Any) -> None:
-    a.insert(bisect.bisect_right(a, x), x)
-
-
-for _function in heapq.heappush, heapq.heappop, heapq.heapreplace, heapq.heappushpop, heapq.heapify:
-    stands_in_for(_function)(SPECIAL_CASES[_function][1])
-
-
-@stands_in_for(list.sort)
+@polyfill(list.sort, use=Use.TYPED)
 def sort(items: list[Any], /, *, key: Any = None, reverse: bool = False) -> None:
     for place, item in enumerate(sorted(items, key=key, reverse=reverse)):
         items[place] = item
-
-
-def concatenated(arrays: list[Any], axis: int) -> Any:
-    """``np.concatenate``, by one store for each array."""
-    if not arrays:
-        raise ValueError("need at least one array to concatenate")
-    shape = list(arrays[0].shape)
-    shape[axis] = sum([array.shape[axis] for array in arrays])
-    result, start = np.empty(tuple(shape), arrays[0].dtype), 0
-    before = (slice(None),) * axis
-    for array in arrays:
-        place = (*before, slice(start, start + array.shape[axis]))
-        if result[place].shape != array.shape:
-            raise ValueError("the dimensions other than that of the concatenation must match")
-        result[place] = array
-        start += array.shape[axis]
-    return result

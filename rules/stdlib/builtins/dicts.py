@@ -1,12 +1,40 @@
-"""A dict whose keys are integers, or tuples of them, that are known only at run time."""
+"""``dict``, and a hash table for typed code whose keys are known only at run time.
 
+The keys of that table are integers, or tuples of them.
+"""
+
+import collections
+import types
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
+from adcompiler_rules.movers import DICTS, SETS, VIEWS, methods, moves
+from adcompiler_rules.polyfills import PolyfillClass, Use, polyfill
 from adcompiler_rules.primitives import unsupported
-from adcompiler_rules.standins.registry import StandIn
+
+moves(*methods(list, collections.deque, *DICTS, set, names="__new__"))
+
+KEYED = "__getitem__ __setitem__ __delitem__ get pop setdefault move_to_end"
+moves(*methods(*DICTS, types.MappingProxyType, names=KEYED), keys=(1,), finds=(1,))
+moves(*methods(*DICTS, types.MappingProxyType, names="keys values items popitem __or__ __ror__"))
+moves(*methods(*DICTS, *SETS, *VIEWS, names="__contains__ remove discard"), finds=(1,))
+moves(*methods(*DICTS[:2], names="__init__ update __ior__"), mappings=(1,))
+moves(*DICTS[:2], mappings=(0,))
+moves(types.MappingProxyType, when=lambda *args: type(args[0]) in DICTS)
+moves(dict.fromkeys, collections.OrderedDict.fromkeys, members=(0,))
+
+
+def pairs_of(mapping: Any) -> Iterator[tuple[Any, Any]]:
+    for key in mapping.keys():
+        yield key, mapping[key]
+
+
+@polyfill(dict.fromkeys, use=Use.TYPED)
+def from_keys(keys: Iterable[Any], value: Any = None, /) -> dict[Any, Any]:
+    return {key: value for key in keys}
+
 
 _FREE = -1
 # The minimal standard generator of Park and Miller, which scatters runs of neighbouring keys.
@@ -22,13 +50,13 @@ def _hash(key: Any) -> int:
     return code
 
 
-class Table(StandIn):
+class Table(PolyfillClass):
     """Open addressing over plain lists, so that it has derivatives and runs in native code.
 
     A list is tested for emptiness before it is indexed, since until it has an item it has no type.
     """
 
-    plays = dict
+    imitates = dict
 
     def __init__(self) -> None:
         self._keys: list[Any] = []
@@ -101,7 +129,7 @@ class Table(StandIn):
         return _View(self._keys, (self._keys, self._values))
 
 
-class _View(StandIn):
+class _View(PolyfillClass):
     def __init__(self, keys: list[Any], columns: tuple[list[Any], ...]) -> None:
         self._keys, self._columns = keys, columns
 

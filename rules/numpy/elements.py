@@ -2,15 +2,17 @@
 
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from adcompiler_rules.arrays import module_of
 from adcompiler_rules.callbacks import element, lanes
-from adcompiler_rules.plain.movers import methods, moves
+from adcompiler_rules.movers import methods, moves
+from adcompiler_rules.polyfills import Use, polyfill
 from adcompiler_rules.primitives import unsupported
+from adcompiler_rules.stdlib.itertools import cartesian
 
 # Iterators
 
@@ -211,3 +213,12 @@ def multiply_objects(a: Any, b: Any) -> Any:
         unsupported("a product of arrays of objects is followed only for vectors and matrices")
     terms = a * b if b.ndim == 1 else a[..., None] * b
     return reduce_objects(operator.add, terms, -b.ndim)
+
+
+@polyfill(np.ndindex, use=Use.TYPED)
+def ndindex(*shape: Any) -> Iterator[tuple[Any, ...]]:
+    extents = shape[0] if len(shape) == 1 and isinstance(shape[0], tuple) else shape
+    for extent in extents:
+        if extent < 0:
+            raise ValueError("negative dimensions are not allowed")
+    return cartesian(*[range(extent) for extent in extents])

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from adcompiler_rules.arrays import arrays_in, is_device, is_numpy, module_of
-from adcompiler_rules.plain.movers import moves
+from adcompiler_rules.movers import moves
+from adcompiler_rules.polyfills import Use, polyfill
 from adcompiler_rules.primitives import unsupported
 
 
@@ -98,6 +99,7 @@ def _conversion(function: Callable[..., Any]) -> Callable[..., Any]:
     return convert
 
 
+@polyfill(np.concatenate, use=Use.FALLBACK)
 def concatenate(arrays: Any, /, axis: int | None = 0, out: Any = None, **options: Any) -> Any:
     if out is not None:
         unsupported("np.concatenate is not supported with the keyword out")
@@ -110,7 +112,22 @@ def concatenate(arrays: Any, /, axis: int | None = 0, out: Any = None, **options
     return result
 
 
-LAST_RESORTS: dict[Any, Callable[..., Any]] = {np.concatenate: concatenate}
-LAST_RESORTS |= {
-    function: _conversion(function) for function in (np.array, np.asarray, np.asanyarray)
-}
+for _function in np.array, np.asarray, np.asanyarray:
+    polyfill(_function, use=Use.FALLBACK)(_conversion(_function))
+
+
+def concatenated(arrays: list[Any], axis: int) -> Any:
+    """``np.concatenate``, by one store for each array."""
+    if not arrays:
+        raise ValueError("need at least one array to concatenate")
+    shape = list(arrays[0].shape)
+    shape[axis] = sum([array.shape[axis] for array in arrays])
+    result, start = np.empty(tuple(shape), arrays[0].dtype), 0
+    before = (slice(None),) * axis
+    for array in arrays:
+        place = (*before, slice(start, start + array.shape[axis]))
+        if result[place].shape != array.shape:
+            raise ValueError("the dimensions other than that of the concatenation must match")
+        result[place] = array
+        start += array.shape[axis]
+    return result

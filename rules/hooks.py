@@ -38,3 +38,7 @@ def compares_in_python(value: Any, depth: int = 4) -> bool:
     if not isinstance(parts, (tuple, list, deque)) or _SIMPLE.issuperset(map(type, parts)):
         return False
     return any(compares_in_python(part, depth - 1) for part in parts)
+
+
+def any_compares_in_python(*args: Any, **kwargs: Any) -> bool:
+    return any(map(compares_in_python, args))

@@ -5,17 +5,17 @@ import statistics
 from collections.abc import Iterable
 from typing import Any
 
-from adcompiler_rules.math import standard_quantile
-from adcompiler_rules.plain.substitutes import substitute
+from adcompiler_rules.polyfills import polyfill
+from adcompiler_rules.stdlib.math import standard_quantile
 
 
-@substitute(statistics.mean)
+@polyfill(statistics.mean)
 def mean(data: Iterable[Any]) -> Any:
     values = list(data)
     return sum(values) / len(values) if values else statistics.mean(values)
 
 
-@substitute(statistics.harmonic_mean)
+@polyfill(statistics.harmonic_mean)
 def harmonic_mean(data: Iterable[Any], weights: Iterable[Any] | None = None) -> Any:
     values = list(data)
     shares = [1] * len(values) if weights is None else list(weights)
@@ -35,33 +35,33 @@ def spread(data: Iterable[Any], centre: Any, lost: int) -> Any:
     return sum([(value - centre) ** 2 for value in values]) / (len(values) - lost)
 
 
-@substitute(statistics.pvariance)
+@polyfill(statistics.pvariance)
 def pvariance(data: Iterable[Any], mu: Any = None) -> Any:
     return spread(data, mu, 0)
 
 
-@substitute(statistics.variance)
+@polyfill(statistics.variance)
 def variance(data: Iterable[Any], xbar: Any = None) -> Any:
     return spread(data, xbar, 1)
 
 
-@substitute(statistics.pstdev)
+@polyfill(statistics.pstdev)
 def pstdev(data: Iterable[Any], mu: Any = None) -> Any:
     return math.sqrt(spread(data, mu, 0))
 
 
-@substitute(statistics.stdev)
+@polyfill(statistics.stdev)
 def stdev(data: Iterable[Any], xbar: Any = None) -> Any:
     return math.sqrt(spread(data, xbar, 1))
 
 
-@substitute(vars(statistics.NormalDist)["from_samples"].__func__)
+@polyfill(vars(statistics.NormalDist)["from_samples"].__func__)
 def from_samples(cls: Any, data: Iterable[Any]) -> Any:
     values = list(data)
     return cls(mean(values), stdev(values))
 
 
-@substitute(statistics.NormalDist.inv_cdf)
+@polyfill(statistics.NormalDist.inv_cdf)
 def quantile(self: Any, p: Any) -> Any:
     if not 0 < p < 1:
         raise statistics.StatisticsError("p must be in the range 0.0 < p < 1.0")

@@ -5,12 +5,14 @@ import cmath
 import math
 import statistics
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from adcompiler_rules import partials
 from adcompiler_rules.partials import DEGREE, LN2, LN10, TWO_BY_ROOT_PI
+from adcompiler_rules.polyfills import Use, polyfill
 from adcompiler_rules.registry import composite, constant, elementwise, linear, stepwise, vjp_rule
 
 
@@ -178,3 +180,26 @@ constant(cmath.isclose, cmath.isfinite, cmath.isinf, cmath.isnan)
 @composite(cmath.polar)
 def polar(z: Any, /) -> Any:
     return abs(complex(z)), cmath.phase(z)
+
+
+@polyfill(math.prod)
+def multiply_up(items: Iterable[Any], /, *, start: Any = 1) -> Any:
+    for item in items:
+        start = start * item
+    return start
+
+
+@polyfill(
+    math.dist, use=Use.DYNAMIC, when=lambda *points: not all(hasattr(p, "__len__") for p in points)
+)
+def distance(p: Any, q: Any, /) -> Any:
+    return math.dist(list(p), list(q))
+
+
+@polyfill(
+    math.fsum,
+    use=Use.DYNAMIC,
+    when=lambda *args: len(args) == 1 and type(args[0]) is not np.ndarray,
+)
+def add_up_exactly(items: Any, /) -> Any:
+    return math.fsum(np.array([float(item) for item in items]))
