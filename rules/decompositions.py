@@ -1,7 +1,7 @@
 """What the compiler must know of a decomposition, beyond its rule, to be right where values tie.
 
 The *order* of a value or a vector is that of the highest derivative which the rule gets right for
-it, whatever the program does with it. ``adcompiler/transform/ties.py`` refuses any higher one.
+it, whatever the program does with it. ``transform/singular/ties.py`` refuses any higher one.
 """
 
 from dataclasses import dataclass

@@ -20,7 +20,7 @@ from adcompiler.matrices.directions import TypedDependence
 from adcompiler.matrices.linearization import Linearization, Problem
 from adcompiler.matrices.vectors import Part, Vector, memory_size
 from adcompiler.runtime.typed import Args
-from adcompiler.transform.index_sets import IndexSets, decoded, encoded, of_anything
+from adcompiler.transform.jacobians.index_sets import IndexSets, decoded, encoded, of_anything
 
 _BYTES_FOR_A_MEMBER = 64  # With the temporaries that joining sets takes.
 

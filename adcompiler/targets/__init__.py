@@ -14,7 +14,7 @@ from adcompiler import originals
 from adcompiler.ir.nodes import Function, Var
 from adcompiler.targets.module import Module
 from adcompiler.targets.python.writer import Style, Writer
-from adcompiler.transform.crossing import without_crossing_stores
+from adcompiler.transform.overlapping_stores import without_crossing_stores
 
 __all__ = ["TARGETS", "Module", "build", "define", "require", "require_runnable", "writer"]
 

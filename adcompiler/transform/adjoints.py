@@ -29,10 +29,10 @@ from adcompiler.ir.types import (
     rank_of,
 )
 from adcompiler.transform import calculus
+from adcompiler.transform.call_rules import Site
 from adcompiler.transform.checkpoints import Replay
 from adcompiler.transform.cotangents import Cotangents
 from adcompiler.transform.recording import Record
-from adcompiler.transform.ruled import Site
 from adcompiler_rules.kinds import Elementwise, Explicit, Linear
 
 

@@ -20,7 +20,7 @@ from adcompiler.ir.verify import verify
 from adcompiler.optimize import optimize
 from adcompiler.optimize.ieee import follow_ieee
 from adcompiler.optimize.last_steps import skip_last_products
-from adcompiler.transform.crossing import buffer_stores
+from adcompiler.transform.overlapping_stores import buffer_stores
 from adcompiler.transform.sweeps import Setting, expand, pull_back, push_forward
 from adcompiler_rules.primitives import has_nan, matmul_times, times
 

@@ -19,17 +19,17 @@ from adcompiler.ir.types import Array, List, Type, has_axes, is_differentiable, 
 from adcompiler.optimize import optimize
 from adcompiler.transform import calculus
 from adcompiler.transform.adjoints import Adjoints, cotangent_type
-from adcompiler.transform.batching import batch
 from adcompiler.transform.checkpoints import Note, Planner, Replay, split_loops
 from adcompiler.transform.cotangents import Cotangents
-from adcompiler.transform.crossing import buffer_stores
-from adcompiler.transform.editing import calls_in
+from adcompiler.transform.jacobians.batching import batch
+from adcompiler.transform.overlapping_stores import buffer_stores
 from adcompiler.transform.recording import Recorder
 from adcompiler.transform.saving import Saver
-from adcompiler.transform.squares import cancel_squares
+from adcompiler.transform.singular.editing import calls_in
+from adcompiler.transform.singular.squares import cancel_squares
+from adcompiler.transform.singular.ties import is_unexamined, treat_ties
+from adcompiler.transform.singular.updates import remove_writes
 from adcompiler.transform.tangents import Tangents
-from adcompiler.transform.ties import is_unexamined, treat_ties
-from adcompiler.transform.updates import remove_writes
 
 
 @dataclass(frozen=True)

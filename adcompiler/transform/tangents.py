@@ -16,8 +16,8 @@ from adcompiler.ir.templates import leaves
 from adcompiler.ir.types import Array, Scalar, Type, has_axes, is_reference, is_unranked, rank_of
 from adcompiler.specialize.numpy.library import refuse_call
 from adcompiler.transform import calculus, foreign
+from adcompiler.transform.call_rules import Site, places_for
 from adcompiler.transform.mirroring import Mirror, same_view
-from adcompiler.transform.ruled import Site, places_for
 from adcompiler_rules.kinds import Elementwise, Explicit, Linear
 
 

@@ -10,7 +10,7 @@ state, silently, and each test of a key is answered with "not equal". It gives t
 all that it changes is undone. If its value differs from the first, what was skipped was more than
 a cache, and the call is refused.
 
-``frontend/cache_tests.py`` says which comparisons test a key.
+``frontend/memoization`` says which comparisons test a key.
 """
 
 from __future__ import annotations
@@ -32,8 +32,8 @@ from adcompiler.dynamic.core.refusals import call_chain, definition_of, located
 from adcompiler.dynamic.rollback.muting import muted
 from adcompiler.dynamic.rollback.state import snapshot
 from adcompiler.errors import CompileError, Origin, Position, UntypableError
-from adcompiler.frontend import cache_tests
-from adcompiler.frontend.cache_tests import SMALL, Role, Test
+from adcompiler.frontend import memoization
+from adcompiler.frontend.memoization import SMALL, Role, Test
 from adcompiler.objects import structures
 from adcompiler.objects.libraries import is_library_class, is_own_file
 from adcompiler_rules.arrays import is_array, on_host
@@ -200,7 +200,7 @@ def _current_test(operands: Sequence[Any]) -> Test | None:
         return None
     if all(type(x) in _SIMPLE and not is_key(ledger, x) for x in operands):
         return None
-    test = cache_tests.find_test(at for _, at in call_chain() if not is_own_file(at.file))
+    test = memoization.find_test(at for _, at in call_chain() if not is_own_file(at.file))
     if test is None or test.role is not Role.TESTS_KEY:
         return None
     if test.inputs and any(is_key(ledger, x) for x in operands):
@@ -222,7 +222,7 @@ def _caches_of(kind: type) -> dict[str, tuple[Any, bool]]:
             if issubclass(type(member), cached_property):
                 found[name] = member.func, False
             elif type(getter) is FunctionType and (
-                lazy := cache_tests.lazy_attribute(getter.__code__)
+                lazy := memoization.lazy_attribute(getter.__code__)
             ):
                 found[lazy[0]] = getter, lazy[1]
     return found

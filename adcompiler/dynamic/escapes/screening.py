@@ -14,7 +14,7 @@ from adcompiler.analysis.aliases import Aliases
 from adcompiler.dynamic.escapes import audience, rounding
 from adcompiler.dynamic.escapes.cache_hits import EQUALITIES, GREATER, INEQUALITIES, LESS
 from adcompiler.errors import Position, UntypableError
-from adcompiler.frontend import cache_tests
+from adcompiler.frontend import memoization
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Const, Function, Op, variables
 from adcompiler.ir.types import Opaque, has_kind, is_reference
@@ -47,7 +47,7 @@ class Screen:
             self._varied[active] = [*self._tests_of(active)] if self._tests else []
         callers = list(callers) if self._varied[active] else []
         for found in self._varied[active]:
-            if (test := _test(found, callers)) and test.role is cache_tests.Role.TESTS_KEY:
+            if (test := _test(found, callers)) and test.role is memoization.Role.TESTS_KEY:
                 raise UntypableError("this test may reuse a result kept from earlier", found.origin)
 
     def _tests_of(self, active: Sequence[bool]) -> Iterator[Op]:
@@ -83,12 +83,12 @@ def _may_test_key(op: Op) -> bool:
         return False
     if op.function in LESS or op.function in GREATER:
         limits = [x.value for x in op.args if isinstance(x, Const)]
-        return all(0 <= limit <= cache_tests.SMALL for limit in limits)
+        return all(0 <= limit <= memoization.SMALL for limit in limits)
     return op.function in _COMPARISONS
 
 
-def _test(op: Op, callers: Iterable[Position]) -> cache_tests.Test | None:
+def _test(op: Op, callers: Iterable[Position]) -> memoization.Test | None:
     assert isinstance(op, (ops.Map, ops.Call))
     chain = [*(op.origin or ()), *callers]
-    test = cache_tests.find_test(at for at in chain if not is_own_file(at.file))
+    test = memoization.find_test(at for at in chain if not is_own_file(at.file))
     return test if test and (test.distance is None) == (op.function in _COMPARISONS) else None

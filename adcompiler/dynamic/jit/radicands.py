@@ -1,6 +1,6 @@
 """Cancel a square against a root that an earlier region took, for a second derivative at zero.
 
-Typed code does so when it is differentiated (``transform/squares.py``), but here the two are in
+Typed code does so when it is differentiated (``transform/singular``), but here the two are in
 different regions. So a root that holds a zero is remembered with a *formula* for it: the square
 root of its radicand, or the region that scaled or indexed another root. A region that is given such
 roots is joined to their formulas, and runs in that form if a square then cancels.
@@ -22,7 +22,7 @@ from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import Block, Function, Operand, Var
 from adcompiler.ir.types import Type
 from adcompiler.optimize import optimize
-from adcompiler.transform.squares import cancel_squares, conformed, squared
+from adcompiler.transform.singular.squares import cancel_squares, conformed, squared
 
 _DEEPEST = 4
 

@@ -1,6 +1,6 @@
 """Refuse to compute on eigenvectors and the like that a tie leaves without a derivative.
 
-A region that hands out such an array says which parts they are (``transform/ties.py``). Its memory
+A region that hands out such an array says which parts they are (``transform/singular``). Its memory
 then gets a second shadow, which holds for each element how far its order falls short of any. Code
 that only picks or copies elements is run on that shadow too, so the other columns stay usable.
 """
@@ -23,8 +23,8 @@ from adcompiler.errors import CompileError, UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.types import is_differentiable
 from adcompiler.objects.memory import Shadow
-from adcompiler.transform.spectra import REMEDY, explanation
-from adcompiler.transform.withholding import notices
+from adcompiler.transform.singular.spectra import REMEDY, explanation
+from adcompiler.transform.singular.withholding import notices
 from adcompiler_rules.arrays import is_array, placed_like
 from adcompiler_rules.decompositions import ANY_ORDER, FILLER
 

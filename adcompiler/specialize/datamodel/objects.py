@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler.errors import UntypableError
-from adcompiler.frontend import cache_tests
+from adcompiler.frontend import memoization
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import NONE, Block, Const, Operand, Var
 from adcompiler.ir.templates import HOLE
@@ -444,8 +444,8 @@ def _is(context: Context, first: Value, second: Value) -> Value:
             raise UntypableError("the identity of an object depends on the path taken")
         if first.source is not None and second.source is not None and first is not second:
             if first.source.example is second.source.example:
-                test = cache_tests.find_test(context.builder.origin or ())
-                if test is not None and test.role is cache_tests.Role.TESTS_KEY:
+                test = memoization.find_test(context.builder.origin or ())
+                if test is not None and test.role is memoization.Role.TESTS_KEY:
                     raise UntypableError("this test may reuse a result kept from earlier")
                 context.inputs.guards.require("{} is {}", first.source, second.source)
                 return Const(True)

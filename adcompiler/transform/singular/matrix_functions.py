@@ -31,9 +31,9 @@ from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import BOOL, INT, Array, Type, rank_of
 from adcompiler.specialize.derivatives.nested import derivative_type
 from adcompiler.transform import calculus
-from adcompiler.transform.editing import differentiate_as
-from adcompiler.transform.spectra import Spectrum
-from adcompiler.transform.spectral_axes import SPECTRAL, Sum, Track, Weight
+from adcompiler.transform.singular.editing import differentiate_as
+from adcompiler.transform.singular.spectra import Spectrum
+from adcompiler.transform.singular.spectral_axes import SPECTRAL, Sum, Track, Weight
 from adcompiler_rules.numpy import perturbation, ties
 
 Sources = Mapping[Var, Operand]

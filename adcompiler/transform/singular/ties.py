@@ -27,12 +27,12 @@ from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import Const, Function, Op, Operand, Var, variables
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import INT, is_unranked
-from adcompiler.transform.determinants import is_determinant, treat_determinant
-from adcompiler.transform.editing import Insertions, calls_in, only_if
-from adcompiler.transform.matrix_functions import MatrixFunction
-from adcompiler.transform.spectra import Spectrum, least, refuse_beyond
-from adcompiler.transform.spectral_axes import SPECTRAL, Tracker, Use
-from adcompiler.transform.withholding import withhold
+from adcompiler.transform.singular.determinants import is_determinant, treat_determinant
+from adcompiler.transform.singular.editing import Insertions, calls_in, only_if
+from adcompiler.transform.singular.matrix_functions import MatrixFunction
+from adcompiler.transform.singular.spectra import Spectrum, least, refuse_beyond
+from adcompiler.transform.singular.spectral_axes import SPECTRAL, Tracker, Use
+from adcompiler.transform.singular.withholding import withhold
 from adcompiler_rules.decompositions import ANY_ORDER, decomposition_of
 from adcompiler_rules.numpy.ties import differentiable_to, least_at_extremes
 

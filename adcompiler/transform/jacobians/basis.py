@@ -19,7 +19,7 @@ from adcompiler.ir import ops
 from adcompiler.ir.nodes import ZERO, Const, Function, Op, Operand, Var
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import Array, Scalar, dtype_of, has_kind, rank_of
-from adcompiler.transform.batching import Batcher
+from adcompiler.transform.jacobians.batching import Batcher
 from adcompiler.transform.mirroring import same_view
 from adcompiler_rules.primitives import matmul_placed, select, times
 

@@ -17,8 +17,8 @@ from adcompiler.ir.types import BOOL, Array, rank_of
 from adcompiler.specialize.core.values import Tuple
 from adcompiler.specialize.numpy.library import emit_refusal
 from adcompiler.transform import calculus
-from adcompiler.transform.editing import only_if
-from adcompiler.transform.spectral_axes import SPECTRAL, Item, Track, Tracker
+from adcompiler.transform.singular.editing import only_if
+from adcompiler.transform.singular.spectral_axes import SPECTRAL, Item, Track, Tracker
 from adcompiler_rules.decompositions import ANY_ORDER, Decomposition
 from adcompiler_rules.helpers import adjoint
 from adcompiler_rules.numpy import ties

@@ -25,7 +25,7 @@ from adcompiler.ir.nodes import Const, Function, Op, Operand, Var, clone_op, pro
 from adcompiler.ir.types import Array, Type, dtype_of, has_axes, has_kind, rank_of
 from adcompiler.specialize.derivatives.nested import derivative_type
 from adcompiler.transform import calculus
-from adcompiler.transform.editing import Insertions
+from adcompiler.transform.singular.editing import Insertions
 from adcompiler_rules.kinds import Rule
 from adcompiler_rules.primitives import select
 from adcompiler_rules.registry import lookup

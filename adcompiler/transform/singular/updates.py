@@ -18,7 +18,7 @@ from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder, array_type
 from adcompiler.ir.nodes import FALSE, ONE, TRUE, Block, Function, Op, Operand, Var, producer
 from adcompiler.ir.types import Array, has_kind, is_unranked, rank_of
-from adcompiler.transform.editing import Insertions
+from adcompiler.transform.singular.editing import Insertions
 
 _DERIVING = ops.Map, ops.Gather, ops.Copy, ops.View, ops.Bind
 _MOST_ARRAYS = 16

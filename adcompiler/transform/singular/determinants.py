@@ -13,8 +13,8 @@ from adcompiler.ir import ops
 from adcompiler.ir.nodes import Const, Operand
 from adcompiler.specialize.numpy.library import emit_refusal
 from adcompiler.transform import calculus
-from adcompiler.transform.editing import Insertions, differentiate_as, only_if
-from adcompiler.transform.spectra import require_order
+from adcompiler.transform.singular.editing import Insertions, differentiate_as, only_if
+from adcompiler.transform.singular.spectra import require_order
 from adcompiler_rules.numpy import determinants
 
 

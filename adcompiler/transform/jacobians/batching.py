@@ -30,7 +30,7 @@ from adcompiler.ir.nodes import (
 )
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import INT, Array, List, Type, dtype_of, is_differentiable, rank_of
-from adcompiler.transform.linear import LinearPart
+from adcompiler.transform.jacobians.linear import LinearPart
 from adcompiler_rules.primitives import select
 from adcompiler_rules.registry import lookup
 

@@ -28,8 +28,8 @@ from adcompiler.ir.types import (
     is_differentiable,
     is_reference,
 )
-from adcompiler.transform import index_sets
-from adcompiler.transform.linear import LinearPart
+from adcompiler.transform.jacobians import index_sets
+from adcompiler.transform.jacobians.linear import LinearPart
 from adcompiler_rules.kinds import Linear
 from adcompiler_rules.registry import lookup
 

@@ -1,0 +1,1 @@
+"""Rewrite a forward derivative to give a whole Jacobian, or its sparsity."""

@@ -1,0 +1,1 @@
+"""Derivatives at points where the chain rule breaks down."""
