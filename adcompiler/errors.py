@@ -90,5 +90,9 @@ class UntypableError(Exception):
         self.reason, self.origin = reason, origin
 
 
+class NoRuleError(UntypableError):
+    """A function is not written in Python, and has no rule."""
+
+
 class SignatureNeededError(UntypableError):
     """The meaning of the code depends on more than "a number or an array of any rank"."""

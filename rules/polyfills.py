@@ -14,10 +14,10 @@ differentiates or compiles that instead::
 
 from collections.abc import Callable, Hashable
 from enum import Flag, auto
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from adcompiler_rules.kinds import Function
-from adcompiler_rules.registry import key_of
+from adcompiler_rules.registry import claim, key_of
 
 F = TypeVar("F", bound=Function)
 
@@ -44,12 +44,8 @@ class Use(Flag):
     DEVICE_RULE = auto()
 
 
-class Polyfill(NamedTuple):
-    definition: Function
-    when: Callable[..., bool] | None
-
-
-POLYFILLS: dict[Use, dict[Hashable, Polyfill]] = {use: {} for use in Use}
+POLYFILLS: dict[Use, dict[Hashable, Function]] = {use: {} for use in Use}
+CONDITIONS: dict[Hashable, Function] = {}  # The ``when`` of each dynamic polyfill that has one.
 
 
 def polyfill(
@@ -58,10 +54,11 @@ def polyfill(
     """``when`` limits dynamic code's use of it to the calls whose arguments pass that test."""
 
     def decorate(definition: F) -> F:
-        for table in (POLYFILLS[one] for one in use):
-            for key in map(key_of, functions):
-                if table.setdefault(key, Polyfill(definition, when)).definition is not definition:
-                    raise ValueError(f"{key} has two polyfills for {use}")
+        for key in map(key_of, functions):
+            for one in use:
+                claim(POLYFILLS[one], key, definition, f"the polyfill of {key}")
+            if when is not None:
+                CONDITIONS[key] = when
         return definition
 
     return decorate
@@ -71,7 +68,7 @@ def polyfill_of(function: Any, *uses: Use) -> Function | None:
     """The definition for the first of these uses that has one."""
     for use in uses:
         if (found := POLYFILLS[use].get(key_of(function))) is not None:
-            return found.definition
+            return found
     return None
 
 

@@ -69,6 +69,20 @@ def _load_for_imported_libraries() -> None:
             _unloaded.pop(library, None)
 
 
+def claim(table: dict[Any, F], key: Hashable, definition: F, what: str) -> None:
+    """Enter a definition that has no rival, so that the order of imports decides nothing.
+
+    It may replace itself, as it does when an import that was interrupted is tried again.
+    """
+    if _name(table.get(key, definition)) != _name(definition):
+        raise ValueError(f"{what} is claimed by {table[key]} and by {definition}")
+    table[key] = definition
+
+
+def _name(definition: Function) -> tuple[Any, ...]:
+    return definition.__module__, getattr(definition, "__qualname__", None)
+
+
 def register(function: Any, rule: Rule) -> None:
     _rules[key_of(function)] = rule
 

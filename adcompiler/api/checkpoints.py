@@ -6,13 +6,13 @@ import functools
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar, cast
 
-from adcompiler.dynamic.calls import handles
 from adcompiler.dynamic.core.ledger import Ledger
 from adcompiler.errors import UntypableError
 from adcompiler.ir.nodes import Const
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.inputs import Partial
 from adcompiler.specialize.core.intrinsics import intrinsic
+from adcompiler.specialize.core.resolution import handles
 from adcompiler.specialize.core.values import Tuple, Value, is_operand
 from adcompiler.specialize.derivatives.checkpoints import Checkpointed, recomputed
 

@@ -12,7 +12,6 @@ from adcompiler.api.rules import jvp_rule, underlying, vjp_rule
 from adcompiler.custom import markers
 from adcompiler.custom.markers import NonDifferentiable
 from adcompiler.custom.snapshots import map_data
-from adcompiler.dynamic.calls import handles
 from adcompiler.dynamic.core.ledger import Ledger
 from adcompiler.dynamic.core.reach import reaches_active
 from adcompiler.dynamic.core.refusals import refuse
@@ -22,6 +21,7 @@ from adcompiler.ir.nodes import Const
 from adcompiler.specialize.core import overrides
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.intrinsics import intrinsic
+from adcompiler.specialize.core.resolution import handles
 from adcompiler.specialize.core.values import Closure, Value
 from adcompiler.specialize.derivatives import nested
 from adcompiler.specialize.python.constants import Ignoring, detached

@@ -15,7 +15,7 @@ from adcompiler.diagnostics.callees import gives_a_constant
 from adcompiler.specialize.core.intrinsics import find_intrinsic
 from adcompiler_rules.kinds import Composite, Elementwise, Marker
 from adcompiler_rules.numpy.listing import CONSTANT, FAMILIES
-from adcompiler_rules.polyfills import POLYFILLS, Use
+from adcompiler_rules.polyfills import CONDITIONS, Use, polyfill_of
 from adcompiler_rules.registry import is_compiled_through, key_of, lookup
 from adcompiler_rules.unsupported import UNSUPPORTED, find
 
@@ -62,8 +62,7 @@ def _classified(name: str, function: Any) -> tuple[Result, str]:
         return "constant", "marker"
     if rule is not None and not isinstance(rule, Marker):
         return "differentiable", type(rule).__name__.lower()
-    dynamic = POLYFILLS[Use.DYNAMIC].get(key_of(function))
-    is_polyfilled = dynamic is not None and dynamic.when is None
+    is_polyfilled = polyfill_of(function, Use.DYNAMIC) and key_of(function) not in CONDITIONS
     if is_compiled_through(function) or is_polyfilled:
         return "differentiable", "compiled through"
     return ("unknown", "") if find_intrinsic(function) is None else ("differentiable", "built in")

@@ -23,7 +23,6 @@ from adcompiler.custom.snapshots import (
 )
 from adcompiler.custom.stores import StoreWatch, is_left_over, leave_over
 from adcompiler.dynamic.calls import call as call_dynamically
-from adcompiler.dynamic.calls import handles
 from adcompiler.dynamic.core.ledger import Ledger, current, running
 from adcompiler.dynamic.core.reach import reachable, reaches_active, shows_active
 from adcompiler.dynamic.core.refusals import name_of, refuse
@@ -43,6 +42,7 @@ from adcompiler.objects.structures import (
 )
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.guards import ABSENT, class_attribute
+from adcompiler.specialize.core.resolution import handles
 from adcompiler.specialize.core.values import Value, constant
 from adcompiler_rules.arrays import is_plain_array
 

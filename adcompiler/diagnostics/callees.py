@@ -1,4 +1,4 @@
-"""What can be told of a callable from the object alone."""
+"""What ``explain`` can tell of a callable from the object alone, with no call of it."""
 
 from __future__ import annotations
 
@@ -16,10 +16,10 @@ from adcompiler.errors import CompileError
 from adcompiler.specialize.core.guards import class_attribute
 from adcompiler.specialize.core.intrinsics import find_intrinsic
 from adcompiler.specialize.core.overrides import override_of
+from adcompiler.specialize.core.resolution import DYNAMIC, Step
 from adcompiler_rules import movers
 from adcompiler_rules.kinds import Marker
 from adcompiler_rules.movers import MOVERS
-from adcompiler_rules.polyfills import POLYFILLS, Use
 from adcompiler_rules.registry import key_of, lookup
 from adcompiler_rules.skeleton import no_rule
 
@@ -70,14 +70,14 @@ def _runs_elsewhere(function: Any) -> bool:
 
 
 def _is_described(function: Any) -> bool:
-    """Whether the language, ``rules`` or the user says what it does with its arguments."""
+    """Whether some step of resolution knows this function in particular."""
     rule, key = lookup(function), key_of(function)
     return (
         (rule is not None and not isinstance(rule, Marker))
         or find_intrinsic(function) is not None
         or override_of(function) is not None
-        or any(key in table for table in (MOVERS, POLYFILLS[Use.DYNAMIC], movers.MAY_VIEW))
-        or class_attribute(type(function), "__call__") in POLYFILLS[Use.DYNAMIC]
+        or not DYNAMIC.steps_for(key) <= {Step.CHECK}
+        or Step.DYNAMIC_POLYFILL in DYNAMIC.steps_for(class_attribute(type(function), "__call__"))
         or (inspect.isroutine(function) and getattr(function, "__module__", None) in _LANGUAGE)
         or getattr(function, "__objclass__", None) in _LANGUAGE_CLASSES
     )

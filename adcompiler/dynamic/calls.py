@@ -1,7 +1,14 @@
-"""Decide how each call that dynamic code makes is to run.
+"""Make each call of dynamic code, by the steps that ``specialize/core/resolution.py`` lists.
 
-Code that can reach nothing active just runs. Otherwise it runs as a typed region, or else as its
-dynamic version, or else it is refused. Handlers take the calls whose meaning lies in the language.
+``call`` first reduces a callable to a plain function: a bound method to its function and receiver,
+an instance to its ``__call__``. It then offers the call to the handlers. If all decline, there are
+three ways left, from fastest to slowest. Take ``f(x)``:
+
+1. If escape analysis shows that ``f`` can reach no active value, it runs uncompiled.
+2. If the specializer can type the call, it runs as a region: one entry on the ledger.
+3. Otherwise the dynamic version of ``f`` runs, and each call in that comes back here.
+
+A function that is written in C has no third way, so it needs a rescue or is refused.
 """
 
 from __future__ import annotations
@@ -9,7 +16,7 @@ from __future__ import annotations
 import inspect
 import math
 from collections import deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from functools import lru_cache
 from types import (
     BuiltinMethodType,
@@ -19,7 +26,7 @@ from types import (
     MethodWrapperType,
     ModuleType,
 )
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -34,8 +41,7 @@ from adcompiler.dynamic.escapes.text import call_plainly
 from adcompiler.dynamic.escapes.unruled import is_unsupported, pass_through, refuse_unruled
 from adcompiler.dynamic.ignoring import ignored_block
 from adcompiler.dynamic.jit import regions
-from adcompiler.dynamic.jit.regions import DECLINED
-from adcompiler.errors import CompileError, UntypableError
+from adcompiler.errors import CompileError, NoRuleError, UntypableError
 from adcompiler.ir.templates import map_leaves
 from adcompiler.objects.libraries import DISPATCHER, is_library_class, is_library_file
 from adcompiler.objects.structures import is_record
@@ -43,56 +49,28 @@ from adcompiler.specialize.core.guards import ABSENT, class_attribute
 from adcompiler.specialize.core.intrinsics import find_intrinsic, intrinsic
 from adcompiler.specialize.core.overrides import override_of
 from adcompiler.specialize.core.requests import Gradient
+from adcompiler.specialize.core.resolution import (
+    DECLINED,
+    DYNAMIC,
+    ON_DEVICE,
+    RESCUE,
+    Step,
+    handles,
+)
 from adcompiler.specialize.numpy.keywords import mismatch
 from adcompiler_rules import movers
 from adcompiler_rules.arrays import is_array, new_number
 from adcompiler_rules.callbacks import Wrapper, wrapper_of
 from adcompiler_rules.kinds import Composite, Marker
-from adcompiler_rules.polyfills import POLYFILLS, Use, polyfill_of
+from adcompiler_rules.polyfills import CONDITIONS, POLYFILLS, Use, polyfill_of
 from adcompiler_rules.registry import lookup
 
 Args = tuple[Any, ...]
 Keywords = dict[str, Any]
 
-# A handler gives the result of the call, or DECLINED to leave it to the next.
-Handler = Callable[[Ledger, Any, Args, Keywords], Any]
-H = TypeVar("H", bound=Handler)
-
 _LEVELS_AT_A_TIME = 128  # Each takes several frames, so room is made for them as they come.
 _SIMPLE = {BuiltinMethodType, np.ufunc}
 _DYNAMIC_POLYFILLS = POLYFILLS[Use.DYNAMIC]
-_handlers: dict[Hashable, list[Handler]] = {}
-_interceptors: list[Handler] = []
-_rescuers: list[Handler] = []
-_device_handlers: list[Handler] = []
-
-
-def handles(*functions: Any, last: bool = False) -> Callable[[H], H]:
-    def decorate(handler: H) -> H:
-        for function in functions:
-            handlers = _handlers.setdefault(function, [])
-            handlers.insert(len(handlers) if last else 0, handler)
-        return handler
-
-    return decorate
-
-
-def intercepts(handler: H) -> H:
-    """A handler for every function, tried after those that name it."""
-    _interceptors.append(handler)
-    return handler
-
-
-def rescues(handler: H) -> H:
-    """A handler for the calls of library functions that could not run as a region."""
-    _rescuers.append(handler)
-    return handler
-
-
-def on_device(handler: H) -> H:
-    """The handler that is tried first, in a call that runs on the device."""
-    _device_handlers.append(handler)
-    return handler
 
 
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -102,7 +80,7 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         return function(*args, **kwargs)
     if (override := override_of(function)) is not None:
         return override.run(ledger, args, kwargs)
-    for handler in _device_handlers if ledger.target == "cupy" else ():
+    for handler in ON_DEVICE.for_any if ledger.target == "cupy" else ():
         if (result := handler(ledger, function, args, kwargs)) is not DECLINED:
             return result
     kind = type(function)
@@ -119,9 +97,13 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
             return _call_gradient(ledger, function, args, kwargs)
         if (wrapper := wrapper_of(function)) is not None:
             return _call_wrapped(ledger, wrapper, function, args, kwargs)
-        if is_python(method) or (method is not type.__call__ and method in _handlers):
+        if is_python(method) or (method is not type.__call__ and method in DYNAMIC.by_function):
             return call(bound(method, function), *args, **kwargs)
-    for handler in (*_handlers_for(function), *_interceptors):
+    try:
+        handlers = DYNAMIC.by_function.get(function, DYNAMIC.for_any)
+    except TypeError:  # A ctypes function has a __hash__, which raises.
+        handlers = DYNAMIC.for_any
+    for handler in handlers:
         if (result := handler(ledger, function, args, kwargs)) is not DECLINED:
             return result
     if kind is FunctionType and lookup(function) is None:
@@ -131,15 +113,8 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     return call_library(ledger, function, args, kwargs)
 
 
-def _handlers_for(function: Any) -> list[Handler]:
-    try:
-        return _handlers.get(function, [])
-    except TypeError:  # A ctypes function has a __hash__, which raises.
-        return []
-
-
 def lookup_rule(function: Any) -> object:
-    """Instances are not hashed needlessly: that could run the user's code."""
+    """The function's rule, without hashing an instance whose ``__hash__`` is the user's code."""
     return None if type(type(function).__hash__) is FunctionType else lookup(function)
 
 
@@ -308,8 +283,8 @@ def call_library(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) ->
     try:
         return regions.run_operation(ledger, _as_array_method(function), args, kwargs)
     except UntypableError as error:
-        reason = error.reason
-    for rescue in _rescuers:
+        reason = None if isinstance(error, NoRuleError) else error.reason
+    for rescue in RESCUE.for_any:
         if (result := rescue(ledger, function, args, kwargs)) is not DECLINED:
             return result
     source = function.__wrapped__ if type(function) is DISPATCHER else function
@@ -328,9 +303,7 @@ def call_library(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) ->
     is_known = rule is not None or find_intrinsic(function) is not None
     if not callable(function) or (is_known and not any(is_record(type(arg)) for arg in args)):
         function(*args, **kwargs)  # A call that is simply wrong raises its own exception.
-    refuse_unruled(
-        ledger, (function, args, kwargs), None if reason.endswith("has no rule") else reason
-    )
+    refuse_unruled(ledger, (function, args, kwargs), reason)
 
 
 def _binds(function: Any, args: Args, kwargs: Keywords) -> bool:
@@ -338,7 +311,7 @@ def _binds(function: Any, args: Args, kwargs: Keywords) -> bool:
 
 
 def operate(ledger: Ledger, function: Any, args: Args) -> Any:
-    """The same, more directly, for an operator on numbers of which one is known to be active."""
+    """A fast path of ``call_library``, for an operator on numbers of which one is active."""
     if (result := ledger.take_shortcut(function, args)) is not None:
         return result
     try:
@@ -356,9 +329,9 @@ def _as_array_method(function: Any) -> Any:
     return getattr(np.ndarray, function.__name__, function) if is_scalar else function
 
 
-@handles(*_DYNAMIC_POLYFILLS)
+@handles(*_DYNAMIC_POLYFILLS, step=Step.DYNAMIC_POLYFILL)
 def _polyfill(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
-    definition, when = _DYNAMIC_POLYFILLS[function]
+    definition, when = _DYNAMIC_POLYFILLS[function], CONDITIONS.get(function)
     if when is not None and not when(*args, **kwargs):
         return DECLINED
     is_lazy = inspect.isgeneratorfunction(definition)  # What it will reach is not known yet.

@@ -12,13 +12,13 @@ from typing import Any
 from scipy import optimize
 from scipy.sparse import linalg
 
-from adcompiler.dynamic.calls import Args, Keywords, at_run_time, intercepts
+from adcompiler.dynamic.calls import Args, Keywords, at_run_time
 from adcompiler.dynamic.core.ledger import Ledger
 from adcompiler.dynamic.core.reach import reaches_active
 from adcompiler.dynamic.core.refusals import refuse
-from adcompiler.dynamic.jit.regions import DECLINED
 from adcompiler.solvers import fits, linear_programs, minima, roots  # noqa: F401  (rules)
 from adcompiler.solvers.solving import SOLVERS, NoDerivativeError, Solve, differentiated
+from adcompiler.specialize.core.resolution import DECLINED, Step, handles_any
 from adcompiler_rules.unsupported import UNSUPPORTED
 
 _CAUSE = "it searches for its result, and the steps of a search do not have its derivative"
@@ -46,7 +46,7 @@ def _without_derivative(solve: Solve, given: SimpleNamespace) -> Any:
     raise NoDerivativeError(_CAUSE, _REMEDY)
 
 
-@intercepts
+@handles_any(Step.SEARCH)
 def _intercept(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
     if not (_is_search(function) and reaches_active(ledger, [*args, *kwargs.values(), function])):
         return DECLINED

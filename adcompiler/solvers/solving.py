@@ -19,12 +19,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from adcompiler.dynamic.calls import Args, Keywords, at_run_time, call, call_dynamically, intercepts
+from adcompiler.dynamic.calls import Args, Keywords, at_run_time, call, call_dynamically
 from adcompiler.dynamic.core.ledger import Ledger, current, running
 from adcompiler.dynamic.core.reach import reaches_active
 from adcompiler.dynamic.core.refusals import located
 from adcompiler.dynamic.jit import regions
-from adcompiler.dynamic.jit.regions import DECLINED
 from adcompiler.dynamic.rollback import holders
 from adcompiler.dynamic.rollback.footprint import Footprint
 from adcompiler.dynamic.rollback.muting import muted
@@ -34,6 +33,7 @@ from adcompiler.objects.memory import Array
 from adcompiler.objects.structures import float_leaves
 from adcompiler.solvers.values import pinned, withheld
 from adcompiler.specialize.core.guards import class_attribute
+from adcompiler.specialize.core.resolution import DECLINED, Step, handles_any
 from adcompiler_rules.registry import lookup
 
 # It takes the solve and the solver's arguments by name, and gives the result with derivatives.
@@ -68,7 +68,7 @@ def solver(*functions: Any, spreads_args: bool = False) -> Callable[[R], R]:
     return decorate
 
 
-@intercepts
+@handles_any(Step.SOLVER)
 def _intercept(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
     if type(function) is not FunctionType or not str(function.__module__).startswith("scipy."):
         return DECLINED

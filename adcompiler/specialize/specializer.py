@@ -1,4 +1,10 @@
-"""Resolve a call: inline Python, carry out an intrinsic, or follow a library function's rule."""
+"""Type each call, by the steps that ``core/resolution.py`` lists.
+
+Typed code has no calls of Python functions: each is inlined, by interpreting its body on abstract
+values. So ``norm(x)``, with ``def norm(v): return np.sqrt(v @ v)``, writes two operations into the
+caller's block, each typed by its rule. Recursion unfolds only while compile-time values decide
+whether it goes on. A generator is inlined later, into the loop that consumes it.
+"""
 
 from __future__ import annotations
 
@@ -27,6 +33,7 @@ from adcompiler.specialize.core.inputs import Memoized, Partial
 from adcompiler.specialize.core.intrinsics import Handler, find_intrinsic
 from adcompiler.specialize.core.overrides import Override, override_of
 from adcompiler.specialize.core.requests import GradientOf
+from adcompiler.specialize.core.resolution import DECLINED, TYPED, Step, handles_any
 from adcompiler.specialize.core.values import (
     Bound,
     Closure,
@@ -45,6 +52,9 @@ from adcompiler.specialize.python.statements import Interpreter
 from adcompiler_rules.kinds import Composite, Elementwise
 from adcompiler_rules.polyfills import Use, polyfill_of
 from adcompiler_rules.registry import lookup
+
+Args = tuple[Value, ...]
+Keywords = dict[str, Value]
 
 MAX_CALL_DEPTH = 40
 MAX_LEVELS = 6  # Recursion may branch, so only so few levels are unfolded by choice.
@@ -74,7 +84,7 @@ class Specializer(Context):
                 return override.specialize(self, args, kwargs)
             return self.call_unmarked(callee.value, *args, **kwargs)
         if isinstance(callee, Closure):
-            return self._inline(callee, args, kwargs)
+            return self.inline(callee, args, kwargs)
         if isinstance(callee, Bound):
             return self.call(callee.parts[0], [callee.parts[1], *args], kwargs)
         if isinstance(callee, Partial):
@@ -95,38 +105,12 @@ class Specializer(Context):
             args = tuple(speculation.present(self, arg) for arg in args)
             kwargs = {name: speculation.present(self, arg) for name, arg in kwargs.items()}
         args = spectra.unwrapped(function, args)
-        if any_rank.is_involved(self, args):
-            if (result := any_rank.call(self, function, args, kwargs)) is not NotImplemented:
+        for handler in TYPED.for_any:
+            if (result := handler(self, function, args, kwargs)) is not DECLINED:
                 return result  # type: ignore[no-any-return]
-        rule = lookup(function)  # A miss loads what is known of newly imported libraries.
-        if (handler := find_intrinsic(function)) is not None:
-            if keywords.mismatch(taken := _signature(handler), args, kwargs):
-                return keywords.reworded_call(self, function, taken, args, kwargs)
-            if (result := handler(self, *args, **kwargs)) is not NotImplemented:
-                return result  # type: ignore[no-any-return]
-        if isinstance(rule, Composite):
-            return library.composite_call(self, rule, args, kwargs, function)
-        is_map = isinstance(function, np.ufunc) and function.nout == 1 and not function.signature
-        if is_map or isinstance(rule, Elementwise):
-            return library.elementwise_call(self, function, args, kwargs)
-        if rule is not None:
-            return library.ruled_call(self, function, rule, args, kwargs)
-        if (found := draws.module_method(self, function)) is not None:
-            return self.call(found[0], [found[1], *args], kwargs)
-        function = polyfill_of(function, Use.TYPED) or function
-        if isinstance(function, types.FunctionType):
-            return self._inline(self.inputs.closure(Source.of(function)), args, kwargs)
-        if isinstance(function, type) and objects.can_instantiate(function):
-            return objects.instantiate(self, function, args, kwargs)
-        if inspect.isfunction(class_attribute(type(function), "__call__")) and not isinstance(
-            function, type
-        ):  # A library's own instance, such as a distribution of scipy.stats.
-            return self.call(self.apply(getattr, Const(function), Const("__call__")), args, kwargs)
-        return library.plain_call(self, function, args, kwargs)
+        raise AssertionError("the last step declines nothing")
 
-    def _inline(
-        self, closure: Closure, args: Sequence[Value], kwargs: Mapping[str, Value]
-    ) -> Value:
+    def inline(self, closure: Closure, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
         code = closure.tag.code
         if code.co_flags & _ASYNCHRONOUS:
             raise UntypableError(f"the coroutine {code.co_name} runs dynamically")
@@ -201,6 +185,64 @@ class Specializer(Context):
             raise
         finally:
             self.stack, self.follows_overrides = stack, follows
+
+
+@handles_any(Step.ANY_RANK)
+def _of_any_rank(context: Specializer, function: Any, args: Args, kwargs: Keywords) -> Any:
+    if not any_rank.is_involved(context, args):
+        return DECLINED
+    result = any_rank.call(context, function, args, kwargs)
+    return DECLINED if result is NotImplemented else result
+
+
+@handles_any(Step.INTRINSIC)
+def _by_intrinsic(context: Specializer, function: Any, args: Args, kwargs: Keywords) -> Any:
+    lookup(function)  # A miss loads what is known of newly imported libraries.
+    if (handler := find_intrinsic(function)) is None:
+        return DECLINED
+    if keywords.mismatch(taken := _signature(handler), args, kwargs):
+        return keywords.reworded_call(context, function, taken, args, kwargs)
+    result = handler(context, *args, **kwargs)
+    return DECLINED if result is NotImplemented else result
+
+
+@handles_any(Step.RULE)
+def _by_rule(context: Specializer, function: Any, args: Args, kwargs: Keywords) -> Any:
+    if isinstance(rule := lookup(function), Composite):
+        return library.composite_call(context, rule, args, kwargs, function)
+    is_map = isinstance(function, np.ufunc) and function.nout == 1 and not function.signature
+    if is_map or isinstance(rule, Elementwise):
+        return library.elementwise_call(context, function, args, kwargs)
+    return DECLINED if rule is None else library.ruled_call(context, function, rule, args, kwargs)
+
+
+@handles_any(Step.GLOBAL_DRAW)
+def _by_generator(context: Specializer, function: Any, args: Args, kwargs: Keywords) -> Any:
+    found = draws.module_method(context, function)
+    return DECLINED if found is None else context.call(found[0], [found[1], *args], kwargs)
+
+
+@handles_any(Step.TYPED_POLYFILL)
+def _by_polyfill(context: Specializer, function: Any, args: Args, kwargs: Keywords) -> Any:
+    definition = polyfill_of(function, Use.TYPED)
+    return DECLINED if definition is None else _by_source(context, definition, args, kwargs)
+
+
+@handles_any(Step.INLINE)
+def _by_source(context: Specializer, function: Any, args: Args, kwargs: Keywords) -> Any:
+    if isinstance(function, types.FunctionType):
+        return context.inline(context.inputs.closure(Source.of(function)), args, kwargs)
+    if isinstance(function, type):
+        is_known = objects.can_instantiate(function)
+        return objects.instantiate(context, function, args, kwargs) if is_known else DECLINED
+    if inspect.isfunction(class_attribute(type(function), "__call__")):
+        # A library's own instance, such as a distribution of scipy.stats.
+        method = context.apply(getattr, Const(function), Const("__call__"))
+        return context.call(method, args, kwargs)
+    return DECLINED
+
+
+handles_any(Step.PLAIN_CALL)(library.plain_call)
 
 
 def _is_same(first: Definition, second: Definition) -> bool:

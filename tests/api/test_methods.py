@@ -12,6 +12,7 @@ import pytest
 
 import adcompiler as ad
 from adcompiler.dynamic.jit import regions
+from adcompiler.specialize.core.resolution import DECLINED
 
 MINE, THEIRS = 3.0, 10.0
 VALUE, SLOPES = 100.0, (60.0, 10.0)
@@ -171,7 +172,7 @@ def check(f, args, scale=1.0, target=None, subsets=((0,), (1,), (0, 1))):
 def test_the_matrix(derivative, reach, other, route, monkeypatch):
     f, args = REACHES[reach], operands(derivative, reach, other)
     if route == "dynamic":  # With no typed regions, dispatch is the dynamic route's own.
-        monkeypatch.setattr(regions, "try_function", lambda *_: regions.DECLINED)
+        monkeypatch.setattr(regions, "try_function", lambda *_: DECLINED)
         f = dynamically(f)
     check(f, args, 1.0 if derivative == "generated" else RULE_SCALE)
     assert ("Dynamic code" in ad.source(f, *args)) == (route == "dynamic")

@@ -11,6 +11,7 @@ from moving import assert_same, to_device
 from scipy import linalg, special
 
 import adcompiler as ad
+from adcompiler.specialize.core.resolution import DECLINED
 
 REPEATED = np.array([2, 0, 2, 2, 1])
 
@@ -188,7 +189,7 @@ def test_one_operation_at_a_time(cp, monkeypatch, f):
     from adcompiler.dynamic.jit import regions
 
     expected = ad.value_and_grad(f)(inputs())
-    monkeypatch.setattr(regions, "try_function", lambda *_: regions.DECLINED)
+    monkeypatch.setattr(regions, "try_function", lambda *_: DECLINED)
     found = ad.value_and_grad(f).call_dynamically(to_device(inputs()))
     assert_same(found, expected, tolerance(f))
 

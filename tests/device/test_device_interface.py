@@ -12,6 +12,7 @@ from scipy import special
 
 import adcompiler as ad
 from adcompiler.cli import main
+from adcompiler.specialize.core.resolution import DECLINED
 
 X = np.array([0.3, -1.2, 0.8, 0.5])
 TABLE = np.array([1.0, 2.0, 3.0, 4.0])
@@ -60,7 +61,7 @@ def route(request, monkeypatch):
         return ad.value_and_grad
     from adcompiler.dynamic.jit import regions
 
-    monkeypatch.setattr(regions, "try_function", lambda *_: regions.DECLINED)
+    monkeypatch.setattr(regions, "try_function", lambda *_: DECLINED)
     return lambda *args, **options: ad.value_and_grad(*args, **options).call_dynamically
 
 

@@ -6,6 +6,7 @@ from moving import assert_same, to_device
 
 import adcompiler as ad
 from adcompiler.dynamic.jit import regions
+from adcompiler.specialize.core.resolution import DECLINED
 
 RNG = np.random.default_rng(0)
 
@@ -63,7 +64,7 @@ def test_buffers_that_may_be_one(cp, same):
 
 
 def test_shadows_of_arguments_that_overlap(cp, monkeypatch):
-    monkeypatch.setattr(regions, "try_function", lambda *_: regions.DECLINED)
+    monkeypatch.setattr(regions, "try_function", lambda *_: DECLINED)
 
     def f(x):
         return np.sum(x * x) + np.sum(x[1:] * x[:-1])

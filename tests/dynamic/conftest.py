@@ -1,6 +1,7 @@
 import pytest
 
 from adcompiler.dynamic.jit import regions
+from adcompiler.specialize.core.resolution import DECLINED
 
 
 @pytest.fixture
@@ -20,4 +21,4 @@ def regions_run(monkeypatch):
 @pytest.fixture
 def ledger_alone(monkeypatch):
     """Every region is one operation."""
-    monkeypatch.setattr(regions, "try_function", lambda *_: regions.DECLINED)
+    monkeypatch.setattr(regions, "try_function", lambda *_: DECLINED)

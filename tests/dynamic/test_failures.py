@@ -7,6 +7,7 @@ import adcompiler as ad
 from adcompiler import transform
 from adcompiler.dynamic.jit import regions
 from adcompiler.dynamic.python import operators
+from adcompiler.specialize.core.resolution import DECLINED
 from adcompiler_rules.registry import vjp_rule
 
 
@@ -63,7 +64,7 @@ def test_a_handler_does_not_swallow_one(monkeypatch):
 
     fails.__code__ = fails.__code__.replace(co_filename=operators.__file__)
     monkeypatch.setattr(operators, "operate", fails)
-    monkeypatch.setattr(regions, "try_function", lambda *_: regions.DECLINED)
+    monkeypatch.setattr(regions, "try_function", lambda *_: DECLINED)
     assert_refused_at("x * [x]", lambda: ad.grad(f).call_dynamically(2.0))
 
 

@@ -10,6 +10,7 @@ from ledger_checks import X, check, gradient, untyped
 import adcompiler as ad
 from adcompiler.dynamic.core import reach
 from adcompiler.dynamic.jit import regions
+from adcompiler.specialize.core.resolution import DECLINED
 
 
 @pytest.fixture
@@ -69,7 +70,7 @@ def test_a_call_with_no_typed_form_is_not_specialized_again(monkeypatch):
         return sum(np.array(untyped([[x[k]], np.ones(1, object)]), float).sum() for k in range(5))
 
     gradient(f, X)
-    monkeypatch.setattr(regions, "try_function", lambda *_: regions.DECLINED)
+    monkeypatch.setattr(regions, "try_function", lambda *_: DECLINED)
     gradient(f, X)
     monkeypatch.setattr(regions, "specialize", None)
     np.testing.assert_array_equal(gradient(f, X), np.ones(5))

@@ -15,6 +15,7 @@ from numba.extending import overload, register_jitable
 
 import adcompiler as ad
 from adcompiler.dynamic.jit import regions
+from adcompiler.specialize.core.resolution import DECLINED
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -136,7 +137,7 @@ def vectorized(x):
 
 
 def on_the_ledger(derivative, x):
-    with mock.patch.object(regions, "try_function", lambda *_: regions.DECLINED):
+    with mock.patch.object(regions, "try_function", lambda *_: DECLINED):
         return derivative.call_dynamically(x)
 
 

@@ -12,6 +12,7 @@ from adcompiler.dynamic.jit import regions
 from adcompiler.errors import UntypableError
 from adcompiler.runtime import dispatch
 from adcompiler.specialize.core.requests import Gradient
+from adcompiler.specialize.core.resolution import DECLINED
 from adcompiler.targets.native import elementary, routines
 
 # "default" is the typed route where the program has types, and the ledger with regions elsewhere.
@@ -34,7 +35,7 @@ def taking(route, jit=False):
 
     def no_gradient(ledger, callee, *call):
         is_gradient = isinstance(callee, Gradient)
-        return regions.DECLINED if is_gradient else try_function(ledger, callee, *call)
+        return DECLINED if is_gradient else try_function(ledger, callee, *call)
 
     def watched_build(*args, **options):
         module = build(*args, **options)
@@ -55,7 +56,7 @@ def taking(route, jit=False):
     with ExitStack() as stack:
         stack.enter_context(mock.patch.object(dispatch, "find", watched_find))
         if route == "ledger":
-            declined = mock.patch.object(regions, "try_function", lambda *_: regions.DECLINED)
+            declined = mock.patch.object(regions, "try_function", lambda *_: DECLINED)
             stack.enter_context(declined)
         if route == "two regions":
             stack.enter_context(mock.patch.object(regions, "try_function", no_gradient))

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 
 import adcompiler as ad
 from adcompiler.dynamic.jit import regions
+from adcompiler.specialize.core.resolution import DECLINED
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 X = np.array([0.0, 1.0, 4.0])
@@ -96,7 +97,7 @@ def forward(f, target=None):
 def route(request, monkeypatch):
     """What to wrap a function in, to have it run that way."""
     if request.param == "operations":
-        monkeypatch.setattr(regions, "try_function", lambda *_: regions.DECLINED)
+        monkeypatch.setattr(regions, "try_function", lambda *_: DECLINED)
     return (lambda f: f) if request.param == "typed" else dynamically
 
 

@@ -25,10 +25,10 @@ from adcompiler.dynamic.core.reach import reaches_active
 from adcompiler.dynamic.core.refusals import refuse
 from adcompiler.dynamic.jit import regions
 from adcompiler.dynamic.jit.placement import upload
-from adcompiler.dynamic.jit.regions import DECLINED
 from adcompiler.errors import UntypableError
 from adcompiler.ir.templates import leaves, map_leaves
 from adcompiler.objects.libraries import is_library_file
+from adcompiler.specialize.core.resolution import DECLINED, Step, handles_any
 from adcompiler.targets.device import library
 from adcompiler_rules import movers
 from adcompiler_rules.arrays import (
@@ -73,7 +73,7 @@ _ALLOCATORS = {
 }
 
 
-@calls.on_device
+@handles_any(Step.DEVICE)
 def call(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
     if _passed.get() is function:
         _passed.set(None)
@@ -218,7 +218,7 @@ def operate(ledger: Ledger, function: Any, args: Args) -> Any:
         return _numbered(function(*_uploaded(ledger, args)))
 
 
-@calls.rescues
+@handles_any(Step.HOST_ARRAY)
 def _refuse_host_array(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
     """NumPy would only complain that it cannot read the device."""
     target = kwargs.get("out", args[0] if args and function in _WRITING else None)

@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import logging
 import operator
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -25,7 +26,7 @@ from adcompiler.dynamic.escapes import audience, rounding
 from adcompiler.dynamic.escapes.screening import Screen
 from adcompiler.dynamic.jit import withheld
 from adcompiler.dynamic.jit.placement import Placer
-from adcompiler.errors import CompileError, UntypableError
+from adcompiler.errors import CompileError, NoRuleError, UntypableError
 from adcompiler.frontend.functions import CodeTable
 from adcompiler.ir import ops, types
 from adcompiler.ir.checkpoints import Mark
@@ -34,9 +35,8 @@ from adcompiler.specialize import Specialization, specialize
 from adcompiler.specialize.core import overrides
 from adcompiler.specialize.core.budget import is_oversized
 from adcompiler.specialize.core.inputs import is_plain_class
+from adcompiler.specialize.core.resolution import DECLINED
 from adcompiler_rules.arrays import is_device
-
-DECLINED: Any = object()
 
 _MOST_REGIONS = 8  # For one callee and signature.
 _MOST_NATIVE = 2  # Further ones are minor.
@@ -135,7 +135,7 @@ class _Candidates:
     regions: list[Region] = field(default_factory=list)
     failures: int = 0
     epoch: int = 0
-    untypable: dict[Hashable, str] = field(default_factory=dict)  # The reason, by outline.
+    untypable: dict[Hashable, Callable[[], UntypableError]] = field(default_factory=dict)
 
     def find(self, callee: Any, args: Any, kwargs: Any) -> tuple[Region, tuple[Any, ...]] | None:
         for region in self.regions:
@@ -175,7 +175,7 @@ def run_operation(
     try:
         candidates = _operations.get(key) or _operations.setdefault(key, _Candidates())
     except TypeError:  # A ctypes function has a __hash__, which raises.
-        raise UntypableError("it has no rule") from None
+        raise NoRuleError("it has no rule") from None
     found = candidates.find(callee, args, kwargs)
     region, leaves = found or _compile_operation(candidates, callee, args, kwargs)
     try:
@@ -196,13 +196,13 @@ def _compile_operation(
     """Such calls are followed by other means, so the failure must be quick to repeat."""
     outline = _outline((args, tuple(kwargs.values())), 5), overrides.epoch[0]
     if outline in candidates.untypable:
-        raise UntypableError(candidates.untypable[outline])
+        raise candidates.untypable[outline]()
     try:
         return candidates.add(callee, args, kwargs, "numpy")
     except UntypableError as error:
         if len(candidates.untypable) > _MOST_OUTLINES:
             candidates.untypable.clear()
-        candidates.untypable[outline] = error.reason
+        candidates.untypable[outline] = partial(type(error), error.reason)
         raise
 
 

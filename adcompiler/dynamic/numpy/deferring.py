@@ -10,18 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.dynamic.calls import Args, Keywords, intercepts, lookup_rule
+from adcompiler.dynamic.calls import Args, Keywords, lookup_rule
 from adcompiler.dynamic.core.ledger import Ledger
 from adcompiler.dynamic.core.refusals import located
 from adcompiler.dynamic.escapes.unruled import explanation
-from adcompiler.dynamic.jit.regions import DECLINED
 from adcompiler.dynamic.modes.forward import ForwardLedger
 from adcompiler.dynamic.modes.reverse import ReverseLedger
 from adcompiler.objects.structures import is_float_leaf
+from adcompiler.specialize.core.resolution import DECLINED, Step, handles_any
 from adcompiler_rules.callbacks import is_from_python
 
 
-@intercepts
+@handles_any(Step.UNRULED_UFUNC)
 def _defer(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
     if not (isinstance(function, np.ufunc) and lookup_rule(function) is None) or is_from_python(
         function

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from adcompiler.dynamic.calls import Args, Keywords, handles
+from adcompiler.dynamic.calls import Args, Keywords
 from adcompiler.dynamic.core.ledger import Ledger
 from adcompiler.dynamic.core.refusals import definition_of, refuse
 from adcompiler.dynamic.python.foreign import LedgerTracker
 from adcompiler.errors import Origin
+from adcompiler.specialize.core.resolution import handles
 from adcompiler.specialize.python import jitted
 from adcompiler_rules import numba_arithmetic
 

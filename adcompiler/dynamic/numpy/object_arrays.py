@@ -9,21 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.dynamic.calls import (
-    Args,
-    Keywords,
-    call,
-    call_dynamically,
-    handles,
-    intercepts,
-    rescues,
-)
+from adcompiler.dynamic.calls import Args, Keywords, call, call_dynamically
 from adcompiler.dynamic.core.ledger import Ledger
 from adcompiler.dynamic.core.reach import reaches_active
 from adcompiler.dynamic.core.refusals import name_of, refuse
-from adcompiler.dynamic.jit.regions import DECLINED
 from adcompiler.objects.libraries import is_among
 from adcompiler.objects.structures import is_float_leaf, is_record
+from adcompiler.specialize.core.resolution import DECLINED, Step, handles, handles_any
 from adcompiler_rules.callbacks import is_from_python
 from adcompiler_rules.numpy import elements
 
@@ -60,7 +52,7 @@ def _take_out(ledger: Ledger, method: Any, args: Args, kwargs: Keywords) -> Any:
     return method(*args, **kwargs) if args and _holds_objects(args[0]) else DECLINED
 
 
-@rescues
+@handles_any(Step.OBJECT_ARRAY)
 def _on_objects(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
     if not any(map(_leads_to_objects, _nested((*args, *kwargs.values())))):
         return DECLINED
@@ -135,7 +127,7 @@ def _computed(function: Any, args: Args, kwargs: Keywords) -> Any:
     return call(elements.map_objects, function, 1, *args)
 
 
-@intercepts
+@handles_any(Step.PYTHON_UFUNC)
 def _from_python_function(ledger: Ledger, ufunc: Any, args: Args, kwargs: Keywords) -> Any:
     """A ufunc made by ``np.frompyfunc`` shows its function only to the garbage collector."""
     if not is_from_python(ufunc):

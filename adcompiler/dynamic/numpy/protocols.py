@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.dynamic.calls import Args, Keywords, call, call_special, handles, rescues
+from adcompiler.dynamic.calls import Args, Keywords, call, call_special
 from adcompiler.dynamic.core.ledger import Ledger
-from adcompiler.dynamic.jit.regions import DECLINED
 from adcompiler.dynamic.python.iteration import iterate
 from adcompiler.dynamic.python.moving import as_number
 from adcompiler.objects.libraries import DISPATCHER, is_among
 from adcompiler.objects.structures import is_record
+from adcompiler.specialize.core.resolution import DECLINED, Step, handles, handles_any
 from adcompiler_rules.hooks import defines
 
 _OPTIONS = dict.fromkeys(("reduce", "accumulate"), "axis dtype out keepdims initial where".split())
@@ -38,7 +38,7 @@ _CONVERSIONS: dict[Any, tuple[str, ...]] = {
 }
 
 
-@rescues
+@handles_any(Step.PROTOCOL)
 def _follow_protocols(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
     if type(function) is MethodWrapperType and isinstance(function.__self__, np.ufunc):
         return call(function.__self__, *args, **kwargs)  # An override calls the method by name.

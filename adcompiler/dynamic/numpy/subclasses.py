@@ -19,19 +19,17 @@ from adcompiler.dynamic.calls import (
     call,
     call_library,
     call_special,
-    handles,
     is_python,
     lookup_rule,
     place_of_out,
-    rescues,
 )
 from adcompiler.dynamic.core.ledger import Ledger, running
 from adcompiler.dynamic.core.refusals import name_of, refuse
-from adcompiler.dynamic.jit.regions import DECLINED
 from adcompiler.objects.libraries import DISPATCHER, is_among
 from adcompiler.objects.structures import attributes, float_leaves
 from adcompiler.specialize.core.guards import class_attribute
 from adcompiler.specialize.core.intrinsics import find_intrinsic
+from adcompiler.specialize.core.resolution import DECLINED, Step, handles, handles_any
 
 _REMEDY = "convert the array with np.asarray first"
 _METHODS = importlib.import_module("numpy._core._methods")
@@ -70,7 +68,7 @@ def _unstripped(result: Any, found: dict[int, tuple[Any, Any]]) -> Any:
     return found[id(result)][1] if id(result) in found else result
 
 
-@rescues
+@handles_any(Step.SUBCLASS)
 def _on_subclasses(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
     if type(function) is WrapperDescriptorType and function.__objclass__ is np.ndarray:
         return _special_method(ledger, function, args)

@@ -16,16 +16,16 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.dynamic.calls import Args, Keywords, bound, call, call_library, handles, is_python
+from adcompiler.dynamic.calls import Args, Keywords, bound, call, call_library, is_python
 from adcompiler.dynamic.core.ledger import Catching, Ledger, current
 from adcompiler.dynamic.core.reach import reaches_active, referent_of
 from adcompiler.dynamic.core.refusals import refuse
 from adcompiler.dynamic.cupy import device
 from adcompiler.dynamic.escapes.implicit import relay_methods
-from adcompiler.dynamic.jit.regions import DECLINED
 from adcompiler.objects import libraries
 from adcompiler.objects.memory import Variable
 from adcompiler.specialize.core.guards import ABSENT, class_attribute
+from adcompiler.specialize.core.resolution import DECLINED, handles
 from adcompiler_rules import movers
 from adcompiler_rules.arrays import is_array, is_device
 from adcompiler_rules.hooks import is_generated

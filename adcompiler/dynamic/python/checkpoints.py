@@ -16,11 +16,11 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from adcompiler.dynamic.calls import Args, Keywords, call, handles, intercepts
+from adcompiler.dynamic.calls import Args, Keywords, call
 from adcompiler.dynamic.core.ledger import Ledger, current
 from adcompiler.dynamic.core.refusals import refuse
-from adcompiler.dynamic.jit.regions import DECLINED
 from adcompiler.specialize.core.guards import class_attribute
+from adcompiler.specialize.core.resolution import DECLINED, Step, handles, handles_any
 from adcompiler.specialize.derivatives.checkpoints import in_segments, recomputed
 from adcompiler.transform.checkpoints import effects
 
@@ -65,8 +65,8 @@ def _iterate(ledger: Ledger, _: Any, args: Args, kwargs: Keywords) -> Any:
     return call(iter, *args)
 
 
-@handles(print)
-@intercepts
+@handles(print, step=Step.CHECK)
+@handles_any(Step.EFFECT)
 def _refuse_effects(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
     if not _seeded or (own := _seeded.get(ledger)) is None:
         return DECLINED

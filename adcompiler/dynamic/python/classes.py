@@ -9,11 +9,12 @@ import types
 import typing
 from typing import Any
 
-from adcompiler.dynamic.calls import Args, Keywords, call_dynamically, handles
+from adcompiler.dynamic.calls import Args, Keywords, call_dynamically
 from adcompiler.dynamic.core.ledger import Ledger
 from adcompiler.dynamic.core.reach import reaches_active
 from adcompiler.dynamic.core.refusals import refuse
 from adcompiler.objects.libraries import is_library_class
+from adcompiler.specialize.core.resolution import handles
 from adcompiler_rules.hooks import defines
 
 _ONLY_STORE = type, abc.ABCMeta, vars(typing)["NamedTupleMeta"]

@@ -9,13 +9,13 @@ from functools import lru_cache
 from types import FunctionType
 from typing import Any, NoReturn
 
-from adcompiler.dynamic.calls import Args, Keywords, call, intercepts, lookup_rule
+from adcompiler.dynamic.calls import Args, Keywords, call, lookup_rule
 from adcompiler.dynamic.core.ledger import Ledger
 from adcompiler.dynamic.core.reach import reaches_active
 from adcompiler.dynamic.core.refusals import dynamic_frames, located, refuse
-from adcompiler.dynamic.jit.regions import DECLINED
 from adcompiler.dynamic.python import iteration
 from adcompiler.specialize.core.intrinsics import find_intrinsic
+from adcompiler.specialize.core.resolution import DECLINED, Step, handles_any
 from adcompiler_rules.containers import FOLLOWERS, KEEPERS, PASS, Keeper
 from adcompiler_rules.primitives import unsupported, unsupported_if
 from adcompiler_rules.registry import lookup
@@ -85,7 +85,7 @@ def with_containers(ledger: Ledger, function: Any, args: Args, kwargs: Keywords)
     return DECLINED if result is PASS else result
 
 
-@intercepts
+@handles_any(Step.CONTAINER)
 def _intercept(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
     if type(function) is FunctionType or isinstance(function, type):
         keeper = _keeper_of_module(str(function.__module__))

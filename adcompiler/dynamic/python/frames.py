@@ -8,14 +8,14 @@ from itertools import islice
 from types import CodeType, FunctionType
 from typing import Any
 
-from adcompiler.dynamic.calls import Args, Keywords, handles
+from adcompiler.dynamic.calls import Args, Keywords
 from adcompiler.dynamic.codegen.versions import generated_names
 from adcompiler.dynamic.core.ledger import Ledger
 from adcompiler.dynamic.core.reach import namespace_values, reaches_active
 from adcompiler.dynamic.core.refusals import call_chain, dynamic_frames, refuse
 from adcompiler.dynamic.escapes.text import call_plainly
-from adcompiler.dynamic.jit.regions import DECLINED
 from adcompiler.errors import Position
+from adcompiler.specialize.core.resolution import DECLINED, handles
 
 
 def _namespaces() -> tuple[dict[str, Any], dict[str, Any]]:

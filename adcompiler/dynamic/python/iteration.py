@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.dynamic.calls import Args, Keywords, call, call_special, handles
+from adcompiler.dynamic.calls import Args, Keywords, call, call_special
 from adcompiler.dynamic.codegen.versions import call_sites
 from adcompiler.dynamic.core.ledger import Catching, Ledger, current
-from adcompiler.dynamic.jit.regions import DECLINED
 from adcompiler.specialize.core.guards import ABSENT, class_attribute
+from adcompiler.specialize.core.resolution import DECLINED, handles
 from adcompiler_rules import movers
 from adcompiler_rules.arrays import is_device
 

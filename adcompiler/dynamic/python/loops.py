@@ -11,6 +11,7 @@ from adcompiler.dynamic.core.ledger import current
 from adcompiler.dynamic.jit import regions
 from adcompiler.dynamic.python import checkpoints
 from adcompiler.dynamic.python.iteration import Routed, iterate
+from adcompiler.specialize.core.resolution import DECLINED
 from adcompiler.specialize.derivatives.checkpoints import Checkpointed
 from adcompiler_rules.arrays import is_plain_array
 
@@ -40,8 +41,8 @@ def computed(formula: Formula, scope: FunctionType) -> list[Any] | None:
             return None
         function = closure(formula.code, scope)
         value = regions.try_function(ledger, function, formula.code, (), {}, True)
-        formula.declined = formula.declined + 1 if value is regions.DECLINED else 0
-        return None if value is regions.DECLINED else [value]
+        formula.declined = formula.declined + 1 if value is DECLINED else 0
+        return None if value is DECLINED else [value]
     return None
 
 
@@ -91,4 +92,4 @@ class Loop:
         if code is None or (ledger := current()) is None:
             return False
         function = closure(code, self._scope)
-        return regions.try_function(ledger, function, code, args, {}) is not regions.DECLINED
+        return regions.try_function(ledger, function, code, args, {}) is not DECLINED

@@ -11,10 +11,11 @@ from collections.abc import Hashable
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from adcompiler.dynamic.calls import Args, Keywords, call, handles
+from adcompiler.dynamic.calls import Args, Keywords, call
 from adcompiler.dynamic.core.ledger import Ledger
 from adcompiler.dynamic.core.reach import reaches_active
 from adcompiler.dynamic.escapes.text import call_plainly
+from adcompiler.specialize.core.resolution import handles
 from adcompiler_rules import hooks
 
 _CACHE: Any = type(functools.cache(len))

@@ -13,16 +13,16 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.dynamic.calls import Args, Keywords, call, handles
+from adcompiler.dynamic.calls import Args, Keywords, call
 from adcompiler.dynamic.core.ledger import Ledger, current
 from adcompiler.dynamic.core.reach import GLANCE, reaches_active
 from adcompiler.dynamic.core.refusals import refuse
 from adcompiler.dynamic.escapes import audience
-from adcompiler.dynamic.jit.regions import DECLINED
 from adcompiler.dynamic.python.frames import call_from_users_line
 from adcompiler.dynamic.python.iteration import follow, iterate
 from adcompiler.dynamic.python.uncompiled import Watch
 from adcompiler.objects.structures import is_float_leaf, is_record
+from adcompiler.specialize.core.resolution import DECLINED, Step, handles
 from adcompiler_rules import hooks, movers
 from adcompiler_rules.movers import MOVERS, Mover
 from adcompiler_rules.primitives import unsupported
@@ -30,7 +30,7 @@ from adcompiler_rules.primitives import unsupported
 FLOAT_AS_KEY = "a differentiated float is used as a dict key or set member, where equal ones merge"
 
 
-@handles(*MOVERS, last=True)
+@handles(*MOVERS, step=Step.MOVER)
 def _move(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
     for mover in MOVERS[function]:
         if mover.when is None or mover.when(*args):
@@ -114,7 +114,7 @@ def _key_by_value(ledger: Ledger, instance: Any) -> None:
         call(hash, instance)
 
 
-@handles(hash, last=True)
+@handles(hash, step=Step.MOVER)
 def _hash(ledger: Ledger, _: Any, args: Args, kwargs: Keywords) -> Any:
     return hash(*map(key, args), **kwargs)
 
@@ -167,7 +167,7 @@ def _identical(first: Any, second: Any) -> bool:
     return first is second or (type(first) in (int, str) and first == second)
 
 
-@handles(*movers.MAY_VIEW)
+@handles(*movers.MAY_VIEW, step=Step.VIEW)
 def view(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
     """A view needs no record, because the shadow is viewed alike."""
     array = args[0] if args else None
@@ -183,7 +183,7 @@ def _views(ledger: Ledger, part: Any, array: Any) -> bool:
     return same_numbers and ledger.owner(part) is ledger.owner(array)
 
 
-@handles(contextlib.redirect_stdout.__enter__, io.StringIO.getvalue)
+@handles(contextlib.redirect_stdout.__enter__, io.StringIO.getvalue, step=Step.CHECK)
 def _capture(ledger: Ledger, _: Any, args: Args, kwargs: Keywords) -> Any:
     """What is printed or logged into memory is kept after all."""
     streams = args[0], *vars(args[0]).values()

@@ -17,7 +17,6 @@ from adcompiler.dynamic.calls import (
     call,
     call_library,
     call_special,
-    handles,
     is_python,
     operate,
 )
@@ -25,11 +24,11 @@ from adcompiler.dynamic.core.ledger import Ledger, current
 from adcompiler.dynamic.cupy import device
 from adcompiler.dynamic.escapes import cache_hits, rounding
 from adcompiler.dynamic.ignoring import ignored_block
-from adcompiler.dynamic.jit.regions import DECLINED
 from adcompiler.dynamic.python import moving
 from adcompiler.dynamic.python.foreign import with_containers
 from adcompiler.dynamic.python.iteration import iterate
 from adcompiler.specialize.core.guards import ABSENT, class_attribute
+from adcompiler.specialize.core.resolution import DECLINED, Step, handles
 from adcompiler_rules import movers
 from adcompiler_rules.hooks import compares_in_python, defines, is_generated
 from adcompiler_rules.movers import Mover
@@ -324,7 +323,7 @@ def _test_equality(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) 
     return cache_hits.compared(function, args[:2], result)
 
 
-@handles(int, np.round, np.around, np.fix, np.floor, np.ceil, np.trunc, np.rint)
+@handles(int, np.round, np.around, np.fix, np.floor, np.ceil, np.trunc, np.rint, step=Step.CHECK)
 def _round(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
     """These run with no region, which is where other kinds of rounding are checked."""
     if args and ledger.is_active(args[0]):

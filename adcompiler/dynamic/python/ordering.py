@@ -7,11 +7,11 @@ import operator
 from functools import partial
 from typing import Any
 
-from adcompiler.dynamic.calls import Args, Keywords, call, handles
+from adcompiler.dynamic.calls import Args, Keywords, call
 from adcompiler.dynamic.core.ledger import Ledger
-from adcompiler.dynamic.jit.regions import DECLINED
 from adcompiler.dynamic.python import moving
 from adcompiler.dynamic.python.operators import compare, truth
+from adcompiler.specialize.core.resolution import DECLINED, handles
 from adcompiler_rules import hooks
 from adcompiler_rules.movers import MOVERS
 

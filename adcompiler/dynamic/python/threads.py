@@ -8,11 +8,11 @@ import threading
 from types import FrameType
 from typing import Any
 
-from adcompiler.dynamic.calls import Args, Keywords, handles
+from adcompiler.dynamic.calls import Args, Keywords
 from adcompiler.dynamic.core.ledger import Ledger
 from adcompiler.dynamic.core.reach import reachable, reaches_active
 from adcompiler.dynamic.core.refusals import refuse
-from adcompiler.dynamic.jit.regions import DECLINED
+from adcompiler.specialize.core.resolution import DECLINED, handles
 
 # Beyond this many objects, the walk has strayed from a worker into the application around it.
 _NEARBY = 2000

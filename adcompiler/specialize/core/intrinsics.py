@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
-from adcompiler_rules.registry import key_of
+from adcompiler_rules.registry import claim, key_of
 
 # A handler takes the context and then the call's arguments as abstract values. It gives the
 # result, or NotImplemented to leave the call to the function's rule.
@@ -17,7 +17,8 @@ _handlers: dict[Hashable, Handler] = {}
 
 def intrinsic(*functions: Any) -> Callable[[H], H]:
     def decorate(handler: H) -> H:
-        _handlers.update(dict.fromkeys(map(key_of, functions), handler))
+        for key in map(key_of, functions):
+            claim(_handlers, key, handler, f"the intrinsic {key}")
         return handler
 
     return decorate

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.errors import RULE_REMEDY, CompileError, UntypableError
+from adcompiler.errors import RULE_REMEDY, CompileError, NoRuleError, UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.inference import exact_map_type, map_type, sample_scalar
@@ -399,4 +399,4 @@ def plain_call(
     if on_text or any(function is known for known in _PURE_ON_CONSTANTS):
         if not (op := _call_op(context, function, args, kwargs)).args:
             return _folded(context, function, op)
-    raise UntypableError(f"{name_of(function)} has no rule")
+    raise NoRuleError(f"{name_of(function)} has no rule")
