@@ -2,7 +2,7 @@
 
 Each test takes the arguments by the names that NumPy or SciPy gives them, and says what CuPy does
 wrong, if anything. In typed code an array is only a sample of its dtype and rank, and a number
-that is not constant is ``None``. Such a call runs its stand-in, or is refused.
+that is not constant is ``...``. Such a call runs its stand-in, or is refused.
 """
 
 from collections.abc import Callable
@@ -52,6 +52,7 @@ LIMITS: dict[str, Limit] = {
     "cupy.histogram": lambda a, **_: np.iscomplexobj(a) and "takes no complex samples",
     "cupy.lexsort": lambda keys, **_: getattr(keys, "ndim", 0) > 2 and "sorts only vectors",
     "cupy.trim_zeros": lambda filt, **_: np.ndim(filt) > 1 and "trims only vectors",
+    "cupyx.scipy.special.zeta": lambda q=None, **_: q is None and "needs a second argument",
     "cupyx.scipy.special.sph_harm_y": _only("diff_n", 0),
     "cupyx.scipy.special.spherical_yn": _only("derivative", False),
     "cupyx.scipy.signal.upfirdn": _only("mode", "constant"),

@@ -56,6 +56,7 @@ def hyp2f1_near_zero(a: Any, b: Any, c: Any, z: Any) -> Any:
 
 
 STAND_INS[special.ellipe] = lambda m: special.ellipeinc(np.pi / 2, m)
+STAND_INS[special.zeta] = lambda x, q=None: special.zetac(x) + 1
 STAND_INS[special.elliprd] = elliprd
 STAND_INS[special.eval_hermitenorm] = eval_hermitenorm
 STAND_INS[special.eval_gegenbauer] = eval_gegenbauer

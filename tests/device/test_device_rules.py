@@ -12,7 +12,7 @@ import emulator
 import numpy as np
 import pytest
 import rule_checks
-from moving import is_device, to_device, to_host
+from moving import ON_GPU, is_device, to_device, to_host
 from rule_examples import EXAMPLES
 
 import adcompiler as ad
@@ -31,7 +31,7 @@ def listed(name):
 
 
 REFUSED, EXCLUDED = listed("refused_examples.txt"), listed("excluded_examples.txt")
-WAITING = listed("waiting_examples.txt")
+WAITING, UNEMULATED = listed("waiting_examples.txt"), listed("unemulated_examples.txt")
 
 
 def is_in_cupy(function):
@@ -125,6 +125,7 @@ def folder(tmp_path_factory):
 
 
 ALL = [x for x in EXAMPLES if is_of_arrays(x) and not EXCLUDED.search(x.text)]
+ALL = [x for x in ALL if ON_GPU or not UNEMULATED.search(x.text)]
 ELIGIBLE = [x for x in ALL if is_eligible(x)]
 
 

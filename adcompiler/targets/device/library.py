@@ -148,6 +148,8 @@ def lack_of(op: ops.Map | ops.Call) -> str | None:
         require(op.function)
         if isinstance(op, ops.Call):
             arguments_for(op.function, *op.arguments(op.args))
+        else:
+            _require_within_limits(op.function, tuple(op.args), {})
     except LackingError as error:
         return str(error)
     return None
@@ -173,6 +175,7 @@ def arguments_for(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
     """The arguments of a call of ``function``, arranged for the parameters of CuPy's version."""
     path = device_path(function)
     theirs = PARAMETERS[path] if path else None
+    _require_within_limits(function, args, kwargs)
     try:
         signature = inspect.signature(function)
         given = signature.bind(*args, **kwargs).arguments
@@ -182,8 +185,6 @@ def arguments_for(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
         named = [Argument(key, value, False) for key, value in kwargs.items()]
         return [*(Argument(None, value, False) for value in args), *named]
 
-    if path in LIMITS and (limit := LIMITS[path](**map_leaves(dict(given), _sample))):
-        raise LackingError(f"CuPy's {name_of(function)} {limit}")
     if any(x.kind is x.VAR_POSITIONAL for x in signature.parameters.values()):
         placed = [Argument(None, x, _is_data(k, path)) for k, x in zip(theirs, args, strict=False)]
         return [*placed, *(Argument(key, value, False) for key, value in kwargs.items())]
@@ -205,10 +206,21 @@ def arguments_for(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
     return found
 
 
+def _require_within_limits(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    if (test := LIMITS.get(device_path(function) or "")) is None:
+        return
+    try:
+        given = inspect.signature(function).bind(*args, **kwargs).arguments
+    except (TypeError, ValueError):  # The call will say what is wrong with it.
+        return
+    if limit := test(**map_leaves(dict(given), _sample)):
+        raise LackingError(f"CuPy's {name_of(function)} {limit}")
+
+
 def _sample(value: Any) -> Any:
     if isinstance(value, Var):
         type_ = value.type
-        return np.empty((0,) * type_.rank, type_.dtype) if isinstance(type_, Array) else None
+        return np.empty((0,) * type_.rank, type_.dtype) if isinstance(type_, Array) else ...
     if is_device(value):
         return np.empty((0,) * value.ndim, value.dtype)
     return value.value if isinstance(value, Const) else value

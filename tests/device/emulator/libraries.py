@@ -278,7 +278,9 @@ def _by_dtype():
 
 def install():
     home = "cupy_backends.cuda.libs"
-    _add_module(f"{home}.cublas", [gemmEx, gemmStridedBatchedEx], **_by_dtype())
+    _add_module(
+        f"{home}.cublas", [gemmEx, gemmStridedBatchedEx], getVersion=lambda _: 130000, **_by_dtype()
+    )
     _add_module(f"{home}.cusolver", [xsyevd, xgeev], _getVersion=lambda: (12, 0, 0), **_by_dtype())
     _add_module(f"{home}.cusparse")
     _add_module(f"{home}.curand")
