@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 import operator
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -23,9 +23,6 @@ from adcompiler_rules import movers
 from adcompiler_rules.movers import MOVERS
 from adcompiler_rules.registry import key_of
 
-if TYPE_CHECKING:
-    from adcompiler.diagnostics.surveyor import Surveyor
-
 # A reason, and the values of which one must be differentiated for it to hold.
 Hazard = tuple[str, Sequence[Value]]
 
@@ -33,7 +30,13 @@ _BY_KEY = operator.getitem, operator.setitem
 _DICTS = (*movers.DICTS, collections.Counter)
 
 
-def in_call(context: Surveyor, function: Any, args: Sequence[Value]) -> Iterator[Hazard]:
+class Examples(Protocol):
+    def example_of(self, value: Value) -> Any: ...
+
+    def class_of(self, value: Value) -> type | None: ...
+
+
+def in_call(context: Examples, function: Any, args: Sequence[Value]) -> Iterator[Hazard]:
     if not args:
         return
     for mover in MOVERS.get(key_of(function), ()):

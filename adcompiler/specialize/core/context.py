@@ -24,6 +24,7 @@ from adcompiler.specialize.core.values import (
     Contents,
     Definition,
     DictView,
+    Heap,
     MaybeBound,
     Missing,
     Range,
@@ -40,7 +41,6 @@ from adcompiler.specialize.core.values import (
     is_scalar,
 )
 
-Heap = dict[Slot, Value]
 P = ParamSpec("P")
 T = TypeVar("T")
 

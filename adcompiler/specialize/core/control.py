@@ -13,9 +13,17 @@ from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import FALSE, NONE, TRUE, Block, Const, Operand, Var, producer
 from adcompiler.ir.types import INT
 from adcompiler.specialize.core import speculation
-from adcompiler.specialize.core.context import Context, Heap, PathEnds
+from adcompiler.specialize.core.context import Context, PathEnds
 from adcompiler.specialize.core.merging import BranchMerger, LoopMerger
-from adcompiler.specialize.core.values import UNREACHED, Compound, MaybeNone, Missing, Slot, Value
+from adcompiler.specialize.core.values import (
+    UNREACHED,
+    Compound,
+    Heap,
+    MaybeNone,
+    Missing,
+    Slot,
+    Value,
+)
 
 Arm = Callable[[], Value | None]
 MAX_WIDENINGS = 12

@@ -9,7 +9,7 @@ from dataclasses import replace
 from adcompiler.ir.inference import joined_type
 from adcompiler.ir.nodes import FALSE, NONE, TRUE, Const, Operand, Undef, Var
 from adcompiler.ir.types import List, Type, widened
-from adcompiler.specialize.core.context import Context, Heap
+from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.guards import Source
 from adcompiler.specialize.core.hints import FIXED_LENGTHS, OPTIONAL_VALUES
 from adcompiler.specialize.core.rows import Row
@@ -19,6 +19,7 @@ from adcompiler.specialize.core.values import (
     Closure,
     Compound,
     Contents,
+    Heap,
     MaybeBound,
     MaybeNone,
     Missing,

@@ -5,14 +5,12 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from types import BuiltinFunctionType, CodeType, FunctionType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from adcompiler.specialize.core.context import Context
-    from adcompiler.specialize.core.values import Value
+from adcompiler.specialize.core.values import Value
 
 # Every specialization guards the one item, so raising it makes them all compile again.
 revision = [0]
@@ -26,15 +24,13 @@ _marked_code: WeakSet[CodeType] = WeakSet()
 
 
 class Override(ABC):
-    """Stands in for ``function`` wherever differentiated code calls it."""
+    """Decides each call of ``function``. It is given the specializer's context, or the ledger."""
 
     def __init__(self, function: Any) -> None:
         self.function = function
 
     @abstractmethod
-    def specialize(
-        self, context: Context, args: Sequence[Value], kwargs: Mapping[str, Value]
-    ) -> Value:
+    def specialize(self, context: Any, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
         """Type a call."""
 
     @abstractmethod

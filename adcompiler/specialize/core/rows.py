@@ -4,18 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from adcompiler.ir.nodes import FALSE, Const, Operand
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import List, Numeric, Type, join
 from adcompiler.specialize.core.guards import Source
+from adcompiler.specialize.core.hints import Hints
+from adcompiler.specialize.core.inputs import Inputs
 from adcompiler.specialize.core.values import (
     Closure,
     Compound,
     Contents,
+    Heap,
     Lazy,
     Record,
+    Slot,
     Tuple,
     Value,
     constant,
@@ -24,10 +28,19 @@ from adcompiler.specialize.core.values import (
     outside_source,
 )
 
-if TYPE_CHECKING:
-    from adcompiler.specialize.core.context import Context, Heap
-
 MAX_COLUMNS = 64
+
+
+class Memory(Protocol):
+    """The part of the specializer's context in which the parts of an item are kept."""
+
+    heap: Heap
+    hints: Hints
+    inputs: Inputs
+
+    def peek(self, slot: Slot, heap: Heap | None = None) -> Value: ...
+
+    def static(self, value: Value) -> Any: ...
 
 
 @dataclass(frozen=True)
@@ -52,7 +65,7 @@ class _NoRowError(Exception):
 class Row:
     """An item taken apart. ``type`` is that of a list of such items, if a list can hold them."""
 
-    def __init__(self, context: Context, item: Value, heap: Heap | None = None) -> None:
+    def __init__(self, context: Memory, item: Value, heap: Heap | None = None) -> None:
         self._context, self._heap = context, heap
         self.operands: list[Operand] = []
         self.records: list[Record] = []  # The row holds copies of these.
@@ -93,7 +106,7 @@ class Row:
         return _Form(Record, value.kind, tuple(parts), keys)
 
 
-def item_of(context: Context, rows: Operand, row: Sequence[Operand]) -> Value:
+def item_of(context: Memory, rows: Operand, row: Sequence[Operand]) -> Value:
     """The item that a row of this list stands for."""
     assert isinstance(rows.type, List)
     if rows.type.form is None:
@@ -101,7 +114,7 @@ def item_of(context: Context, rows: Operand, row: Sequence[Operand]) -> Value:
     return _assembled(context, rows.type.form, iter(row))
 
 
-def _assembled(context: Context, form: Any, operands: Iterator[Operand]) -> Value:
+def _assembled(context: Memory, form: Any, operands: Iterator[Operand]) -> Value:
     if form is HOLE:
         return next(operands)
     if isinstance(form, Source):

@@ -138,6 +138,7 @@ class Contents:
 
 Value = Operand | Compound | Record | Missing
 Slot = tuple[Record, Hashable]
+Heap = dict[Slot, Value]
 
 
 def constant(value: Any) -> Value:
