@@ -43,7 +43,7 @@ from adcompiler.specialize.core.values import (
     describe,
     is_scalar,
 )
-from adcompiler.specialize.datamodel import objects
+from adcompiler.specialize.datamodel import attributes
 from adcompiler.specialize.datamodel.iteration import Consumer, Generated, lazy
 from adcompiler.specialize.derivatives import jacobians, nested
 from adcompiler.specialize.numpy import draws, keywords, library, spectra
@@ -96,7 +96,7 @@ class Specializer(Context):
         if isinstance(callee, GradientOf):
             take = nested.gradient if callee.tag.form == "gradient" else jacobians.jacobian
             return take(self, callee, args, kwargs)
-        if isinstance(callee, Record) and (method := objects.special(self, callee, "__call__")):
+        if isinstance(callee, Record) and (method := attributes.special(self, callee, "__call__")):
             return self.call(method, args, kwargs)
         raise UntypableError(f"a call of {describe(callee)} is resolved at run time")
 
@@ -233,8 +233,8 @@ def _by_source(context: Specializer, function: Any, args: Args, kwargs: Keywords
     if isinstance(function, types.FunctionType):
         return context.inline(context.inputs.closure(Source.of(function)), args, kwargs)
     if isinstance(function, type):
-        is_known = objects.can_instantiate(function)
-        return objects.instantiate(context, function, args, kwargs) if is_known else DECLINED
+        is_known = attributes.can_instantiate(function)
+        return attributes.instantiate(context, function, args, kwargs) if is_known else DECLINED
     if inspect.isfunction(class_attribute(type(function), "__call__")):
         # A library's own instance, such as a distribution of scipy.stats.
         method = context.apply(getattr, Const(function), Const("__call__"))

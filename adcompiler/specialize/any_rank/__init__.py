@@ -6,7 +6,7 @@ and ``mutation`` settles the cases in which a number and an array behave differe
 """
 
 from adcompiler.specialize.any_rank import arrays, counts  # noqa: F401  (they register handlers)
-from adcompiler.specialize.any_rank.calls import call, is_involved
+from adcompiler.specialize.any_rank.handlers import call, is_involved
 from adcompiler.specialize.any_rank.mutation import check_mutation, updating
 from adcompiler.specialize.any_rank.remarks import Remark
 

@@ -15,8 +15,8 @@ from adcompiler.ir.nodes import FALSE, NONE, ONE, TRUE, ZERO, Const, Operand
 from adcompiler.ir.templates import HOLE, leaves, map_leaves
 from adcompiler.ir.types import BOOL, INT, AnyRank, dtype_of, has_kind
 from adcompiler.specialize.any_rank import mutation
-from adcompiler.specialize.any_rank.calls import flat, handles, is_shape
 from adcompiler.specialize.any_rank.counts import integers
+from adcompiler.specialize.any_rank.handlers import flat, handles, is_shape
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.narrowing import as_number, is_any_rank, require_rank
 from adcompiler.specialize.core.values import Tuple, Value, is_array, is_record, is_scalar

@@ -12,7 +12,7 @@ import numpy as np
 from adcompiler.errors import SignatureNeededError
 from adcompiler.ir.nodes import Const
 from adcompiler.ir.types import has_kind
-from adcompiler.specialize.any_rank.calls import handles, is_shape
+from adcompiler.specialize.any_rank.handlers import handles, is_shape
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.narrowing import as_integer, as_number, is_any_rank
 from adcompiler.specialize.core.values import (

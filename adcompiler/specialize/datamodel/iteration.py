@@ -38,7 +38,7 @@ from adcompiler.specialize.core.values import (
     is_rows,
     is_scalar,
 )
-from adcompiler.specialize.datamodel.objects import special
+from adcompiler.specialize.datamodel.attributes import special
 
 MAX_UNROLLED = 64
 SHORT = 8  # Up to this many steps, a comprehension over a fixed range is unrolled by choice.

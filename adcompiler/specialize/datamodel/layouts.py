@@ -23,7 +23,7 @@ from adcompiler.specialize.core.values import (
     is_rows,
     outside_source,
 )
-from adcompiler.specialize.datamodel.objects import is_instance, require_genuine
+from adcompiler.specialize.datamodel.attributes import is_instance, require_genuine
 from adcompiler_rules.primitives import instance
 
 

@@ -29,7 +29,7 @@ from adcompiler.specialize.core.values import (
     is_rows,
     operands_in,
 )
-from adcompiler.specialize.datamodel.objects import is_instance, require_genuine
+from adcompiler.specialize.datamodel.attributes import is_instance, require_genuine
 
 Leaf = Callable[[Operand], Value]
 

@@ -33,8 +33,8 @@ from adcompiler.specialize.core.values import (
     is_rows,
     is_scalar,
 )
+from adcompiler.specialize.datamodel.attributes import special
 from adcompiler.specialize.datamodel.iteration import for_each, range_length, unpack
-from adcompiler.specialize.datamodel.objects import special
 from adcompiler.specialize.numpy import indexing, spectra
 from adcompiler.specialize.python import choices, dicts
 from adcompiler_rules.primitives import select

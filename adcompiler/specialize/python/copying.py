@@ -26,7 +26,7 @@ from adcompiler.specialize.core.values import (
     is_rows,
     is_scalar,
 )
-from adcompiler.specialize.datamodel.objects import is_instance, require_genuine, special
+from adcompiler.specialize.datamodel.attributes import is_instance, require_genuine, special
 
 _HOOKS = "copy deepcopy reduce reduce_ex getstate setstate getnewargs getnewargs_ex setattr".split()
 _ATOMS = str, bytes, type, type(None), np.ufunc

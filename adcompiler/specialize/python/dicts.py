@@ -22,8 +22,8 @@ from adcompiler.specialize.core.values import (
     constant,
     is_record,
 )
+from adcompiler.specialize.datamodel.attributes import special
 from adcompiler.specialize.datamodel.iteration import unpack
-from adcompiler.specialize.datamodel.objects import special
 from adcompiler.specialize.python import choices
 from adcompiler_rules.stdlib.builtins.dicts import Table, pairs_of
 

@@ -21,6 +21,7 @@ from adcompiler.specialize.core.values import (
     is_record,
     is_rows,
 )
+from adcompiler.specialize.datamodel.attributes import special
 from adcompiler.specialize.datamodel.iteration import (
     Consumer,
     Enumerated,
@@ -39,7 +40,6 @@ from adcompiler.specialize.datamodel.iteration import (
     resets_of,
     walk,
 )
-from adcompiler.specialize.datamodel.objects import special
 from adcompiler_rules.stdlib.builtins import functions
 
 

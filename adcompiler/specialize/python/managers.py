@@ -15,7 +15,7 @@ from adcompiler.specialize.core import speculation
 from adcompiler.specialize.core.context import Context, PathEnds
 from adcompiler.specialize.core.intrinsics import intrinsic
 from adcompiler.specialize.core.values import Compound, Value
-from adcompiler.specialize.datamodel.objects import special
+from adcompiler.specialize.datamodel.attributes import special
 from adcompiler.specialize.python.constants import Ignoring, run_ignored
 
 

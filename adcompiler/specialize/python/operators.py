@@ -35,13 +35,13 @@ from adcompiler.specialize.core.values import (
     is_rows,
     is_scalar,
 )
-from adcompiler.specialize.datamodel.iteration import for_each, unpack
-from adcompiler.specialize.datamodel.objects import (
+from adcompiler.specialize.datamodel.attributes import (
     compared_labels,
     is_instance,
     require_foldable,
     special,
 )
+from adcompiler.specialize.datamodel.iteration import for_each, unpack
 from adcompiler.specialize.numpy.arrays import as_numeric
 from adcompiler.specialize.numpy.indexing import require_castable, store_result
 from adcompiler.specialize.numpy.library import elementwise, text

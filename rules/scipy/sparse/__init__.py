@@ -1,10 +1,10 @@
-"""``scipy.sparse``. Products and solves are typed; all else is decided by ``calls``."""
+"""``scipy.sparse``. Products and solves are typed; all else is decided by ``routing``."""
 
 from scipy import sparse
 from scipy.sparse import linalg
 
 from adcompiler_rules.registry import compiled_through
-from adcompiler_rules.scipy.sparse import calls, iterative  # noqa: F401
+from adcompiler_rules.scipy.sparse import iterative, routing  # noqa: F401
 
 CLASSES = [f"{x}_{kind}" for x in "coo csr csc dia lil dok".split() for kind in ("array", "matrix")]
 BUILDERS = (
