@@ -43,10 +43,10 @@ from adcompiler.specialize.core.values import (
     describe,
     is_scalar,
 )
-from adcompiler.specialize.datamodel import attributes
+from adcompiler.specialize.datamodel import attributes, construction
 from adcompiler.specialize.datamodel.iteration import Consumer, Generated, lazy
 from adcompiler.specialize.derivatives import jacobians, nested
-from adcompiler.specialize.numpy import draws, keywords, library, spectra
+from adcompiler.specialize.numpy import draws, keywords, library, plain, spectra
 from adcompiler.specialize.python import memos
 from adcompiler.specialize.python.statements import Interpreter
 from adcompiler_rules.kinds import Composite, Elementwise
@@ -233,8 +233,8 @@ def _by_source(context: Specializer, function: Any, args: Args, kwargs: Keywords
     if isinstance(function, types.FunctionType):
         return context.inline(context.inputs.closure(Source.of(function)), args, kwargs)
     if isinstance(function, type):
-        is_known = attributes.can_instantiate(function)
-        return attributes.instantiate(context, function, args, kwargs) if is_known else DECLINED
+        is_known = construction.can_instantiate(function)
+        return construction.instantiate(context, function, args, kwargs) if is_known else DECLINED
     if inspect.isfunction(class_attribute(type(function), "__call__")):
         # A library's own instance, such as a distribution of scipy.stats.
         method = context.apply(getattr, Const(function), Const("__call__"))
@@ -242,7 +242,7 @@ def _by_source(context: Specializer, function: Any, args: Args, kwargs: Keywords
     return DECLINED
 
 
-handles_any(Step.PLAIN_CALL)(library.plain_call)
+handles_any(Step.PLAIN_CALL)(plain.plain_call)
 
 
 def _is_same(first: Definition, second: Definition) -> bool:

@@ -18,7 +18,8 @@ from adcompiler.specialize.core.budget import UNROLLED_SHARE, Budget
 from adcompiler.specialize.core.guards import Source, class_attribute
 from adcompiler.specialize.core.hints import FIXED_LENGTHS, Hints
 from adcompiler.specialize.core.inputs import Inputs
-from adcompiler.specialize.core.rows import Row, common_list
+from adcompiler.specialize.core.list_types import common_list
+from adcompiler.specialize.core.rows import Row
 from adcompiler.specialize.core.values import (
     UNBOUND,
     Contents,

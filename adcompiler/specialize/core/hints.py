@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from adcompiler.errors import UntypableError
 from adcompiler.ir.types import List
 from adcompiler.specialize.core.guards import Source
-from adcompiler.specialize.core.rows import common_list, nesting
+from adcompiler.specialize.core.list_types import common_list, nesting
 
 # The last resort of keeping objects and lists in run-time lists, where they cannot be changed.
 STRUCTURED_ROWS = "structured rows"

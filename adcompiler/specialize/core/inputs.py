@@ -28,9 +28,9 @@ from adcompiler.specialize.core.device import Twins
 from adcompiler.specialize.core.guards import ABSENT, HEAP_TYPE, Guards, Source
 from adcompiler.specialize.core.hints import FIXED_LENGTHS, Hints
 from adcompiler.specialize.core.intrinsics import find_intrinsic
+from adcompiler.specialize.core.list_types import common_list
 from adcompiler.specialize.core.placeholders import OpenDict, Placeholder
 from adcompiler.specialize.core.requests import Gradient, GradientOf
-from adcompiler.specialize.core.rows import common_list
 from adcompiler.specialize.core.values import (
     UNBOUND,
     Bound,

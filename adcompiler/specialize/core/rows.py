@@ -1,17 +1,22 @@
-"""The items of run-time lists, taken apart into rows of operands and put together again."""
+"""The items of run-time lists, taken apart into rows of operands and put together again.
+
+A list in typed IR holds only numbers, arrays and lists. So an item with structure is split into a
+form, which is known at compile time and shared by all items, and a row of operands. The item
+``Point(x, ("a", y))`` has the form ``Point(_, ("a", _))`` and the row ``x, y``.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, Protocol
 
 from adcompiler.ir.nodes import FALSE, Const, Operand
 from adcompiler.ir.templates import HOLE
-from adcompiler.ir.types import List, Numeric, Type, join
+from adcompiler.ir.types import List
 from adcompiler.specialize.core.guards import Source
 from adcompiler.specialize.core.hints import Hints
 from adcompiler.specialize.core.inputs import Inputs
+from adcompiler.specialize.core.list_types import Form
 from adcompiler.specialize.core.values import (
     Closure,
     Compound,
@@ -43,21 +48,6 @@ class Memory(Protocol):
     def static(self, value: Value) -> Any: ...
 
 
-@dataclass(frozen=True)
-class _Form:
-    """A compound, or a record of the kind ``tag``.
-
-    A part is a form, a hole, a constant, or the source of an outside object that all rows share.
-    ``keys`` are those of a dict or an instance, and ``sites`` those that made a flattened list.
-    """
-
-    kind: type
-    tag: Any
-    parts: tuple[Hashable, ...]
-    keys: tuple[Hashable, ...] = ()
-    sites: frozenset[Hashable] = frozenset()
-
-
 class _NoRowError(Exception):
     pass
 
@@ -75,7 +65,7 @@ class Row:
         except _NoRowError:
             return
         count = len(self.operands)
-        is_bare = form is HOLE or (count > 1 and form == _Form(Tuple, tuple, (HOLE,) * count))
+        is_bare = form is HOLE or (count > 1 and form == Form(Tuple, tuple, (HOLE,) * count))
         self.operands = self.operands or [FALSE]  # Even constant items must be counted.
         self.type = List(tuple(x.type for x in self.operands), None if is_bare else form)
 
@@ -92,7 +82,7 @@ class Row:
             self._context.hints.shared_by_rows[path := source.without_examples()] = source
             return path
         if isinstance(value, Compound) and not (isinstance(value, Closure) and value.tag.cells):
-            return _Form(type(value), value.tag, tuple(map(self._take, value.parts)))
+            return Form(type(value), value.tag, tuple(map(self._take, value.parts)))
         if not isinstance(value, Record) or value.kind is Lazy or value.may_be_outside:
             raise _NoRowError
         self.records.append(value)
@@ -100,10 +90,10 @@ class Row:
         if not isinstance(contents, Tuple):
             raise _NoRowError
         if value.kind is list:
-            return _Form(Record, list, tuple(map(self._take, contents.parts)), sites=value.sites)
+            return Form(Record, list, tuple(map(self._take, contents.parts)), sites=value.sites)
         keys = self._context.static(contents)
         parts = (self._take(self._context.peek((value, key), self._heap)) for key in keys)
-        return _Form(Record, value.kind, tuple(parts), keys)
+        return Form(Record, value.kind, tuple(parts), keys)
 
 
 def item_of(context: Memory, rows: Operand, row: Sequence[Operand]) -> Value:
@@ -129,29 +119,3 @@ def _assembled(context: Memory, form: Any, operands: Iterator[Operand]) -> Value
     context.heap[record, Contents] = Tuple(parts) if form.tag is list else constant(form.keys)
     context.heap.update({(record, key): x for key, x in zip(form.keys, parts, strict=False)})
     return record
-
-
-def common_list(types: Iterable[List | None]) -> List | None:
-    """The type of a list that holds the items of all these, if they are alike."""
-    common: List | None = None
-    for type_ in types:
-        if type_ is None:
-            return None
-        old = common or type_
-        if type_.form != old.form or len(type_.columns) != len(old.columns):
-            return None
-        joined = map(join, old.columns, type_.columns)
-        columns = tuple(x for x in joined if isinstance(x, Numeric | List))
-        if len(columns) != len(type_.columns):
-            return None
-        common = List(columns, type_.form)
-    return common
-
-
-def nesting(part: Type | Hashable) -> int:
-    """How deep lists lie in one another, in a type or a form."""
-    if isinstance(part, List):
-        return 1 + nesting(part.form) + max(map(nesting, part.columns))
-    if isinstance(part, _Form):
-        return (part.tag is list) + max(map(nesting, part.parts), default=0)
-    return 0

@@ -1,42 +1,34 @@
-"""Attributes, methods and construction, as Python's data model defines them."""
+"""Read and store attributes of abstract values, as Python's data model defines that.
+
+The lookup runs at compile time, in Python's order: a data descriptor of the class, the instance's
+own attribute, then any other member of the class. Whatever it finds in a class, or fails to find,
+becomes a guard. So ``body.energy``, for a property, inlines the getter and guards that the class
+still holds that property.
+"""
 
 from __future__ import annotations
 
-import abc
 import dataclasses
 import enum
 import inspect
-import operator
 import types
-from collections.abc import Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from adcompiler.errors import UntypableError
-from adcompiler.frontend import memoization
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import NONE, Block, Const, Operand, Var
-from adcompiler.ir.templates import HOLE
-from adcompiler.ir.types import BOOL, Opaque
 from adcompiler.specialize.core.context import Context, PathEnds
 from adcompiler.specialize.core.guards import ABSENT, HEAP_TYPE, Source, class_attribute
-from adcompiler.specialize.core.inputs import (
-    Partial,
-    is_library,
-    is_named_tuple,
-    is_plain_class,
-    slot_names,
-)
+from adcompiler.specialize.core.inputs import is_library, is_plain_class, slot_names
 from adcompiler.specialize.core.intrinsics import find_intrinsic, intrinsic
 from adcompiler.specialize.core.overrides import Override, override_of
 from adcompiler.specialize.core.requests import Gradient
 from adcompiler.specialize.core.values import (
     UNBOUND,
     Bound,
-    Closure,
-    MaybeNone,
     Range,
     Record,
     SliceOf,
@@ -47,11 +39,8 @@ from adcompiler.specialize.core.values import (
     constant,
     describe,
     is_numeric,
-    is_operand,
-    is_record,
 )
 from adcompiler_rules.polyfills import PolyfillClass
-from adcompiler_rules.primitives import instance
 from adcompiler_rules.registry import lookup
 
 _C_METHODS = types.MethodDescriptorType, types.WrapperDescriptorType
@@ -68,14 +57,6 @@ def is_instance(value: Value) -> bool:
 def require_genuine(value: Value) -> None:
     if isinstance(value, Record) and issubclass(value.kind, PolyfillClass):
         raise UntypableError(f"the class of a {describe(value).lower()} is used")
-
-
-def _apparent_classes(value: Value) -> list[type]:
-    if isinstance(value, Record) and not hasattr(value.kind, "imitates"):
-        require_genuine(value)
-    return [
-        kind.imitates if issubclass(kind, PolyfillClass) else kind for kind in classes_of(value)
-    ]
 
 
 def _member(context: Context, kind: type, name: str, after: type | None = None) -> Source | None:
@@ -309,164 +290,6 @@ def _store_attribute(context: Context, owner: Value, name: Value, value: Value) 
     return NONE
 
 
-def can_instantiate(kind: type) -> bool:
-    ordinary = type(kind) in (type, abc.ABCMeta) and not inspect.isabstract(kind)
-    return ordinary and (is_plain_class(kind) or is_named_tuple(kind))
-
-
-def instantiate(
-    context: Context, kind: Any, args: Sequence[Value], kwargs: Mapping[str, Value]
-) -> Value:
-    context.inputs.guards.require_class(kind)
-    if is_named_tuple(kind):
-        try:
-            bound = inspect.signature(kind).bind(*args, **kwargs).arguments
-        except TypeError as error:
-            raise UntypableError(f"{kind.__name__}() {error}") from None
-        if len(bound) < len(kind._fields):
-            source = Source.of(kind).attribute("__new__").attribute("__defaults__")
-            defaults = reversed(context.items(context.inputs.admit(source)))
-            bound = dict(zip(reversed(kind._fields), defaults, strict=False)) | bound
-        return Tuple(tuple(bound[name] for name in kind._fields), kind)
-    if kind is types.SimpleNamespace and not args:
-        return context.new_record(kind, kwargs)
-    record = context.new_record(kind, {})
-    if (initializer := special(context, record, "__init__")) is not None:
-        context.call(initializer, args, kwargs)
-    elif args or kwargs:
-        raise UntypableError(f"{kind.__name__}() takes no arguments")
-    return record
-
-
-@intrinsic(instance)
-def _instance(context: Context, kind: Value, attributes: Value) -> Value:
-    if not (is_plain_class(known := context.static(kind)) and is_record(attributes, dict)):
-        raise UntypableError(f"a {describe(kind)} is built at run time")
-    return context.new_record(known, context.entries(attributes))
-
-
-@intrinsic(object.__init__)
-def _initialize(context: Context, owner: Value) -> Value:
-    return NONE
-
-
-@intrinsic(dataclasses.replace)
-def _replace(context: Context, original: Value, /, **changes: Value) -> Value:
-    kind: Any = classes_of(original)[0]
-    if isinstance(original, Tuple) and is_instance(original):
-        return context.apply(kind, **dict(zip(kind._fields, original.parts, strict=True)) | changes)
-    if not dataclasses.is_dataclass(kind):
-        raise UntypableError("replace needs a dataclass")
-    kept = [x.name for x in dataclasses.fields(kind) if x.init and x.name not in changes]
-    values = {name: context.apply(getattr, original, Const(name)) for name in kept}
-    return context.apply(kind, **values, **changes)
-
-
 @intrinsic(super)
 def _super(context: Context, kind: Value, receiver: Value) -> Value:
     return Super((receiver,), context.static(kind))
-
-
-@intrinsic(partial)
-def _partial(context: Context, function: Value, /, *args: Value, **kwargs: Value) -> Value:
-    return Partial((function, Tuple(args), *kwargs.values()), tuple(kwargs))
-
-
-@intrinsic(type)
-def _type(context: Context, value: Value) -> Value:
-    kind, *others = _apparent_classes(value)
-    if others:
-        raise UntypableError("the class of a number depends on the path taken")
-    return Const(kind)
-
-
-@intrinsic(isinstance)
-def _isinstance(context: Context, value: Value, kinds: Value) -> Value:
-    if isinstance(kinds, Const) and isinstance(kinds.value, type):
-        if issubclass(kinds.value, PolyfillClass):  # Only another polyfill can ask this.
-            return Const(is_record(value, kinds.value))
-    for kind in (classes := _apparent_classes(value)):
-        context.inputs.guards.require_class(kind)
-    _require_decided_by_class(context, context.static(kinds))
-    try:
-        answer, *others = {issubclass(kind, context.static(kinds)) for kind in classes}
-    except TypeError as error:
-        raise UntypableError(str(error)) from None
-    if others:
-        raise UntypableError("the class of a number depends on the path taken")
-    return Const(answer)
-
-
-def _require_decided_by_class(context: Context, kinds: Any) -> None:
-    """A protocol or metaclass may look at the instance, and an abstract class gains members."""
-    check = class_attribute(type(kinds), "__instancecheck__")
-    if isinstance(kinds, (tuple, types.UnionType)):
-        for kind in kinds if isinstance(kinds, tuple) else kinds.__args__:
-            _require_decided_by_class(context, kind)
-    elif check is abc.ABCMeta.__instancecheck__:
-        context.inputs.guards.require("{}() == {}", abc.get_cache_token, abc.get_cache_token())
-    elif check is not type.__instancecheck__:
-        raise UntypableError(f"what counts as a {kinds} is decided at run time")
-
-
-@intrinsic(callable)
-def _callable(context: Context, value: Value) -> Value:
-    if isinstance(value, (Closure, Bound, Partial)):
-        return Const(True)
-    return Const(class_attribute(classes_of(value)[0], "__call__") is not ABSENT)
-
-
-def compared_labels(context: Context, function: Any, first: Value, second: Value) -> Value | None:
-    """Compare strings or members of an enumeration, where a branch has chosen one of them."""
-    operands = [x for x in (first, second) if is_operand(x) and isinstance(x.type, Opaque)]
-    if len(operands) < 2 or all(isinstance(x, Const) for x in operands):
-        return None
-    kind = getattr(operands[0].type, "kind", object)
-    is_member = issubclass(kind, enum.Enum) and kind.__eq__ is object.__eq__
-    if operands[1].type != Opaque(kind) or not (
-        is_member or (kind, function) == (str, operator.eq)
-    ):
-        return None
-    return context.builder.value(ops.Call(operands, function, (HOLE, HOLE)), BOOL)
-
-
-@intrinsic(operator.is_)
-def _is(context: Context, first: Value, second: Value) -> Value:
-    for one, other in (first, second), (second, first):
-        if isinstance(one, MaybeNone) and other == NONE:
-            return context.apply(operator.not_, one.parts[1])
-    if (same := compared_labels(context, operator.is_, first, second)) is not None:
-        return same
-    if isinstance(first, Const) and isinstance(second, Const):
-        return Const(first.value is second.value)
-    if isinstance(first, Record) and isinstance(second, Record):
-        if first is not second and first.kind is second.kind and (first.frozen or second.frozen):
-            raise UntypableError("the identity of an object depends on the path taken")
-        if first.source is not None and second.source is not None and first is not second:
-            if first.source.example is second.source.example:
-                test = memoization.find_test(context.builder.origin or ())
-                if test is not None and test.role is memoization.Role.TESTS_KEY:
-                    raise UntypableError("this test may reuse a result kept from earlier")
-                context.inputs.guards.require("{} is {}", first.source, second.source)
-                return Const(True)
-            context.inputs.require_distinct([first.source], [second.source])
-        return Const(first is second)
-    for one, other in (first, second), (second, first):
-        if isinstance(one, Const) and isinstance(other, Record) and other.source is not None:
-            is_same = other.source.example is one.value
-            context.inputs.guards.require(
-                "({} is {}) is {}", other.source, Source.of(one.value), is_same
-            )
-            return Const(is_same)
-    if first is second:
-        return Const(True)
-    callables = Closure, Bound, Partial
-    classes = [() if isinstance(x, callables) else classes_of(x) for x in (first, second)]
-    if set(classes[0]).isdisjoint(classes[1]) and (all(classes) or NONE in (first, second)):
-        return Const(False)
-    raise UntypableError("the identity of a value is known only at run time")
-
-
-@intrinsic(operator.is_not)
-def _is_not(context: Context, first: Value, second: Value) -> Value:
-    return context.apply(operator.not_, _is(context, first, second))

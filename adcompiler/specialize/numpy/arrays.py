@@ -1,4 +1,4 @@
-"""The NumPy functions that make, view, reduce and join arrays: the IR's own operations."""
+"""The NumPy functions that convert, measure and view arrays, which are the IR's own operations."""
 
 from __future__ import annotations
 
@@ -25,7 +25,6 @@ from adcompiler.ir.types import (
     dtype_of,
     has_kind,
     is_unranked,
-    members_of,
     rank_of,
 )
 from adcompiler.specialize.core import lengths, promotion, speculation
@@ -49,8 +48,6 @@ from adcompiler.specialize.core.values import (
 from adcompiler.specialize.datamodel.iteration import unpack
 from adcompiler_rules import primitives
 from adcompiler_rules.helpers import is_constant
-from adcompiler_rules.numpy import assembly
-from adcompiler_rules.numpy.shapes import joined_items
 from adcompiler_rules.stdlib.builtins import lists, tuples
 from adcompiler_rules.stdlib.collections import Deque
 
@@ -158,7 +155,7 @@ def _numeric_dtype(given: Any) -> np.dtype[Any]:
     return dtype
 
 
-def _dtype(context: Context, dtype: Value) -> np.dtype[Any] | None:
+def given_dtype(context: Context, dtype: Value) -> np.dtype[Any] | None:
     return None if is_none(dtype) else _numeric_dtype(context.static(dtype))
 
 
@@ -170,7 +167,7 @@ def _order(context: Context, order: Value) -> Literal["C", "K"]:
 
 @intrinsic(np.asarray, np.asanyarray)
 def _asarray(context: Context, a: Value, dtype: Value = NONE) -> Value:
-    return as_array(context, a, _dtype(context, dtype))
+    return as_array(context, a, given_dtype(context, dtype))
 
 
 @intrinsic(np.array)
@@ -187,7 +184,7 @@ def _array(
     if order == Const("F") and ndmin == ZERO:
         flipped = _transpose(context, object)
         return _transpose(context, _array(context, flipped, dtype, copy=copy, order=_C))
-    result = as_array(context, object, _dtype(context, dtype))
+    result = as_array(context, object, given_dtype(context, dtype))
     mode = context.static(copy)
     always = getattr(mode, "value", mode) == 1  # SciPy passes a member of NumPy's own enum.
     misplaced = _order(context, order) == "C" and not array_type(result).contiguous
@@ -233,13 +230,13 @@ def _item(context: Context, a: Value) -> Value:
         alone = context.apply(operator.eq, _size(context, value), ONE)
         context.check(alone, ValueError, "can only convert an array of size 1 to a Python scalar")
         value = context.builder.index(value, (ZERO,) * rank_of(value.type))
-    return context.apply(type(_own_dtype(context, value).type(0).item()), value)
+    return context.apply(type(own_dtype(context, value).type(0).item()), value)
 
 
 # Shapes and dtypes
 
 
-def _own_dtype(context: Context, a: Value) -> np.dtype[Any]:
+def own_dtype(context: Context, a: Value) -> np.dtype[Any]:
     return promotion.common_dtype(context, [as_numeric(context, a)])
 
 
@@ -286,13 +283,15 @@ def _ndim(context: Context, a: Value) -> Value:
 @intrinsic(np.size, np.ndarray.size)
 def _size(context: Context, a: Value, axis: Value = NONE) -> Value:
     value = as_numeric(context, a)
-    extents = [_extents(context, value)[k] for k in _axes(context, axis, rank_of(value.type))]
+    extents = [
+        _extents(context, value)[k] for k in axis_indices(context, axis, rank_of(value.type))
+    ]
     return reduce(partial(context.compute, operator.mul), extents) if extents else ONE
 
 
 @intrinsic(np.ndarray.dtype)
 def _dtype_of(context: Context, a: Value) -> Value:
-    return Const(_own_dtype(context, a))
+    return Const(own_dtype(context, a))
 
 
 @intrinsic(np.result_type)
@@ -325,56 +324,15 @@ def _isscalar(context: Context, element: Value) -> Value:
     return TRUE if is_scalar(element) else context.apply(isinstance, element, Const(str))
 
 
-# Allocation
-
-
-def _allocate(fill: Const, context: Context, shape: Value, dtype: Value = NONE) -> Value:
-    chosen = _dtype(context, dtype) or np.dtype(float)
-    return context.builder.allocate(as_shape(context, shape), chosen, fill)
-
-
-def _allocate_like(
-    fill: Const, context: Context, a: Value, dtype: Value = NONE, *, shape: Value = NONE
-) -> Operand:
-    model = as_numeric(context, a)
-    chosen = _dtype(context, dtype) or _own_dtype(context, model)
-    if not is_none(shape) or not is_array(model):
-        model = as_shape(context, Tuple(()) if is_none(shape) else shape)
-    return context.builder.allocate(model, chosen, fill)
-
-
-for _name, _fill in ("zeros", ZERO), ("ones", ONE), ("empty", NONE):
-    intrinsic(getattr(np, _name))(partial(_allocate, _fill))
-    intrinsic(getattr(np, f"{_name}_like"))(partial(_allocate_like, _fill))
-
-
-@intrinsic(np.full)
-def _full(context: Context, shape: Value, fill_value: Value, dtype: Value = NONE) -> Value:
-    builder, fill = context.builder, as_numeric(context, fill_value)
-    chosen = _dtype(context, dtype) or _own_dtype(context, fill)
-    if isinstance(fill, Const):
-        return builder.allocate(as_shape(context, shape), chosen, fill)
-    return builder.copy(builder.broadcast(fill, as_shape(context, shape)), chosen, "C")
-
-
-@intrinsic(np.full_like)
-def _full_like(context: Context, a: Value, fill_value: Value, dtype: Value = NONE) -> Value:
-    fill = as_numeric(context, fill_value)
-    result = _allocate_like(fill if isinstance(fill, Const) else NONE, context, a, dtype)
-    if not isinstance(fill, Const):
-        context.builder.store(result, (), fill)
-    return result
-
-
 # Views
 
 
 def axis_index(context: Context, axis: Value, rank: int) -> int:
-    (index,) = _axes(context, Tuple((axis,)), rank)
+    (index,) = axis_indices(context, Tuple((axis,)), rank)
     return index
 
 
-def _axes(context: Context, axes: Value, rank: int) -> list[int]:
+def axis_indices(context: Context, axes: Value, rank: int) -> list[int]:
     given = context.static(axes)
     listed = range(rank) if given is None else given if np.iterable(given) else [given]
     try:
@@ -386,7 +344,7 @@ def _axes(context: Context, axes: Value, rank: int) -> list[int]:
 @intrinsic(np.transpose)
 def _transpose(context: Context, a: Value, axes: Value = NONE) -> Operand:
     array = as_array(context, a)
-    order = _axes(context, axes, rank := rank_of(array.type))
+    order = axis_indices(context, axes, rank := rank_of(array.type))
     if len(order) != rank:
         raise UntypableError("the axes do not match the array")
     return context.builder.transpose(array, order[::-1] if is_none(axes) else order)
@@ -417,7 +375,7 @@ def _reshape(context: Context, a: Value, shape: Value, order: Value = _C) -> Val
 @intrinsic(np.broadcast_to)
 def _broadcast_to(context: Context, array: Value, shape: Value) -> Value:
     value = as_numeric(context, array)
-    if (dtype := _own_dtype(context, value)) != dtype_of(value.type):
+    if (dtype := own_dtype(context, value)) != dtype_of(value.type):
         value = cast(context, value, dtype)
     return context.builder.broadcast(value, as_shape(context, shape))
 
@@ -440,78 +398,3 @@ def _unbroadcast(context: Context, d: Value, shape: Value) -> Value:
     return context.builder.sum_to(
         as_array(context, value), as_shape(context, Tuple(tuple(extents)))
     )
-
-
-# Reductions, scans, products and joins
-
-
-def _reduce(
-    function: Any,
-    context: Context,
-    a: Value,
-    axis: Value = NONE,
-    *,
-    dtype: Value = NONE,
-    keepdims: Value = FALSE,
-) -> Value:
-    if is_scalar(a, "fc") and is_none(axis) and is_none(dtype) and function not in (np.any, np.all):
-        is_join = len(members_of(a.type)) > 1 and not context.builder.derivative
-        return context.apply(np.positive, a) if is_join else cast(context, a, dtype_of(a.type))
-    array = as_array(context, a, _dtype(context, dtype))
-    axes = _axes(context, axis, rank_of(array.type))
-    result = context.builder.reduce(function, array, axes, bool(context.static(keepdims)))
-    return result if is_none(dtype) else cast(context, result, context.static(dtype))
-
-
-def _scan(function: Any, context: Context, a: Value, axis: Value = NONE) -> Value:
-    array = as_array(context, a)
-    if is_none(axis):
-        axis = ZERO
-        if rank_of(array.type) != 1:
-            array = context.builder.reshape(array, as_shape(context, Const(-1)))
-    source = array_type(array)
-    op = ops.Scan([array], function, keywords={"axis": axis_index(context, axis, source.rank)})
-    dtype = function(np.ones(1, source.dtype)).dtype
-    return context.builder.value(
-        op, Array(dtype, source.rank, source.contiguous or source.rank == 1)
-    )
-
-
-def _contract(function: Any, context: Context, a: Value, b: Value) -> Value:
-    operands = as_array(context, a), as_array(context, b)
-    if not all(rank_of(operand.type) for operand in operands):
-        raise UntypableError("a scalar is an operand of a matrix product")
-    return context.builder.contract(function, *operands)
-
-
-_function: Any
-for _function in np.sum, np.prod, np.max, np.min, np.any, np.all:
-    intrinsic(_function)(partial(_reduce, _function))
-for _function in np.cumsum, np.cumprod:
-    intrinsic(_function)(partial(_scan, _function))
-for _function in np.matmul, primitives.matmul_times:
-    intrinsic(_function)(partial(_contract, _function))
-
-
-@intrinsic(np.concatenate)
-def _concatenate(context: Context, arrays: Value, axis: Value = ZERO) -> Value:
-    if is_array(arrays):
-        return context.apply(joined_items, arrays, axis)
-    if is_record(arrays, tuples.LongTuple):
-        arrays = context.apply(list, arrays)
-    if is_rows(arrays) and context.inputs.source_of(arrays) is None and not is_none(axis):
-        if arrays.type == List(columns := columns_of(arrays)[:1]) and rank_of(columns[0]):
-            place = Const(axis_index(context, axis, rank_of(columns[0])))
-            return context.apply(assembly.concatenated, arrays, place)
-    parts = [as_array(context, part) for part in unpack(context, arrays)]
-    if is_none(axis):
-        flat = as_shape(context, Const(-1))
-        parts, axis = [context.builder.reshape(part, flat) for part in parts], ZERO
-    types = [array_type(part) for part in parts]
-    if len({type_.rank for type_ in types}) != 1:
-        raise UntypableError("arrays of different ranks are concatenated")
-    keywords = {"axis": axis_index(context, axis, rank := types[0].rank)}
-    op = ops.Concatenate(parts, np.concatenate, ([HOLE] * len(parts),), keywords)
-    dtype = np.result_type(*(type_.dtype for type_ in types))
-    in_order = rank == 1 or all(type_.contiguous for type_ in types)
-    return context.builder.value(op, Array(dtype, rank, in_order))

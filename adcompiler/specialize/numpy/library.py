@@ -1,9 +1,8 @@
-"""Calls that stay calls in typed IR: elementwise functions, functions with rules, and output."""
+"""Calls that stay calls in typed IR: elementwise functions, and functions with rules."""
 
 from __future__ import annotations
 
 import inspect
-import logging
 import operator
 import warnings
 from collections.abc import Mapping, Sequence
@@ -13,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.errors import RULE_REMEDY, CompileError, NoRuleError, UntypableError
+from adcompiler.errors import RULE_REMEDY, CompileError, UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.inference import exact_map_type, map_type, sample_scalar
-from adcompiler.ir.nodes import NONE, Const, Operand, Var
+from adcompiler.ir.nodes import Const, Operand
 from adcompiler.ir.templates import HOLE, Template, fill, leaves, map_leaves
 from adcompiler.ir.types import (
     Array,
@@ -56,7 +55,6 @@ from adcompiler_rules.polyfills import Use, polyfill_of
 from adcompiler_rules.primitives import unsupported, unsupported_if
 from adcompiler_rules.skeleton import advice
 
-_LOGGING = [getattr(logging.Logger, level) for level in ("debug", "info", "warning", "error")]
 _COLLECTS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 _SHAPE_ERRORS = (TypeError, ValueError, IndexError, ArithmeticError, np.linalg.LinAlgError)
 
@@ -100,7 +98,7 @@ def value_of(context: Context, filled: Any) -> Value:
     return filled if is_operand(filled) else constant(filled)
 
 
-def _call_op(
+def call_op(
     context: Context,
     function: Any,
     args: Sequence[Value],
@@ -282,7 +280,7 @@ def ruled_call(
 
     args = [prepared(names[k] if k < len(names) else None, arg) for k, arg in enumerate(args)]
     named = {name: prepared(name, arg) for name, arg in kwargs.items()}
-    op = _call_op(context, function, args, named, rule.handles)
+    op = call_op(context, function, args, named, rule.handles)
     op.args = promotion.settled(context, op.args, partial(_result_dtypes, op, rule))
     example = _trial(op, rule, [arg.type for arg in op.args])
     types = [type_of(leaf) for leaf in leaves(example) if leaf is not None]
@@ -336,67 +334,3 @@ def _unsupported_if(context: Context, condition: Value, reason: Value) -> Value:
     remedy = "give the function arguments in a form that its rule covers"
     refuse = partial(emit_refusal, context.builder, context.static(reason), remedy, DeclinedError)
     return control.branch(context, context.compute(operator.truth, condition), refuse, lambda: None)
-
-
-# Text, output and exceptions
-
-
-def _emit_plain(context: Context, op: ops.Call, kind: type) -> Var:
-    return context.builder.value(op, Opaque(kind))
-
-
-def text(context: Context, function: Any, *args: Value, **kwargs: Value) -> Value:
-    op = _call_op(context, function, args, kwargs)
-    if op.args:
-        return _emit_plain(context, op, str)
-    return _folded(context, function, op)
-
-
-def _folded(context: Context, function: Any, op: ops.Call) -> Value:
-    try:
-        result = function(*op.positional, **op.keywords)
-    except Exception as error:
-        raise UntypableError(f"{name_of(function)} fails: {error}") from None
-    if type(result) is list and all(type(part) is str for part in result):
-        return context.new_list(map(Const, result))
-    if any(isinstance(part, (list, dict, set, np.ndarray)) for part in (result, *leaves(result))):
-        raise UntypableError(f"the result of {name_of(function)} is built at run time")
-    return constant(result)
-
-
-def _output(function: Any) -> None:
-    @intrinsic(function)
-    def handler(context: Context, /, *args: Value, **kwargs: Value) -> Value:
-        op = _call_op(context, function, args, kwargs)
-        op.effect, op.returns = True, None
-        context.builder.emit(op)
-        return NONE
-
-
-for _function in print, warnings.warn, *_LOGGING:
-    _output(_function)
-
-_PURE_ON_CONSTANTS = {np.dtype, np.finfo, np.iinfo, np.issubdtype, np.promote_types, np.can_cast}
-_PURE_ON_CONSTANTS |= {ord, chr, issubclass, operator.index}
-
-
-@intrinsic(np.issubdtype)
-def _issubdtype(context: Context, *kinds: Value) -> Value:
-    """Unlike the others, it is Python, which would be inlined."""
-    return plain_call(context, np.issubdtype, kinds, {})
-
-
-def plain_call(
-    context: Context, function: Any, args: Sequence[Value], kwargs: Mapping[str, Value]
-) -> Value:
-    """A function with no rule, which typed code may call only if it is known to be harmless."""
-    if function in (str, repr, format, str.format):
-        return text(context, function, *args, **kwargs)
-    is_error = isinstance(function, type) and issubclass(function, BaseException)
-    if is_error and not inspect.isfunction(function.__init__):
-        return _emit_plain(context, _call_op(context, function, args, kwargs), function)
-    on_text = not isinstance(function, type) and getattr(function, "__objclass__", None) is str
-    if on_text or any(function is known for known in _PURE_ON_CONSTANTS):
-        if not (op := _call_op(context, function, args, kwargs)).args:
-            return _folded(context, function, op)
-    raise NoRuleError(f"{name_of(function)} has no rule")

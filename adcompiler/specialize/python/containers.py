@@ -17,7 +17,8 @@ from adcompiler.specialize.core import lengths
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.hints import RunTimeAt
 from adcompiler.specialize.core.intrinsics import intrinsic
-from adcompiler.specialize.core.rows import Row, common_list, item_of
+from adcompiler.specialize.core.list_types import common_list
+from adcompiler.specialize.core.rows import Row, item_of
 from adcompiler.specialize.core.values import (
     Contents,
     Range,

@@ -35,16 +35,13 @@ from adcompiler.specialize.core.values import (
     is_rows,
     is_scalar,
 )
-from adcompiler.specialize.datamodel.attributes import (
-    compared_labels,
-    is_instance,
-    require_foldable,
-    special,
-)
+from adcompiler.specialize.datamodel.attributes import is_instance, require_foldable, special
+from adcompiler.specialize.datamodel.identity import compared_labels
 from adcompiler.specialize.datamodel.iteration import for_each, unpack
 from adcompiler.specialize.numpy.arrays import as_numeric
 from adcompiler.specialize.numpy.indexing import require_castable, store_result
-from adcompiler.specialize.numpy.library import elementwise, text
+from adcompiler.specialize.numpy.library import elementwise
+from adcompiler.specialize.numpy.plain import text
 from adcompiler.specialize.python import dicts
 from adcompiler.specialize.python.powers import power
 from adcompiler_rules.polyfills import PolyfillClass

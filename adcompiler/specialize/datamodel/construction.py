@@ -1,0 +1,79 @@
+"""Make instances, named tuples and partials. Each exists only at compile time, as its parts."""
+
+from __future__ import annotations
+
+import abc
+import dataclasses
+import inspect
+import types
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from adcompiler.errors import UntypableError
+from adcompiler.ir.nodes import NONE, Const
+from adcompiler.specialize.core.context import Context
+from adcompiler.specialize.core.guards import Source
+from adcompiler.specialize.core.inputs import Partial, is_named_tuple, is_plain_class
+from adcompiler.specialize.core.intrinsics import intrinsic
+from adcompiler.specialize.core.values import Tuple, Value, classes_of, describe, is_record
+from adcompiler.specialize.datamodel.attributes import is_instance, special
+from adcompiler_rules.primitives import instance
+
+
+def can_instantiate(kind: type) -> bool:
+    ordinary = type(kind) in (type, abc.ABCMeta) and not inspect.isabstract(kind)
+    return ordinary and (is_plain_class(kind) or is_named_tuple(kind))
+
+
+def instantiate(
+    context: Context, kind: Any, args: Sequence[Value], kwargs: Mapping[str, Value]
+) -> Value:
+    context.inputs.guards.require_class(kind)
+    if is_named_tuple(kind):
+        try:
+            bound = inspect.signature(kind).bind(*args, **kwargs).arguments
+        except TypeError as error:
+            raise UntypableError(f"{kind.__name__}() {error}") from None
+        if len(bound) < len(kind._fields):
+            source = Source.of(kind).attribute("__new__").attribute("__defaults__")
+            defaults = reversed(context.items(context.inputs.admit(source)))
+            bound = dict(zip(reversed(kind._fields), defaults, strict=False)) | bound
+        return Tuple(tuple(bound[name] for name in kind._fields), kind)
+    if kind is types.SimpleNamespace and not args:
+        return context.new_record(kind, kwargs)
+    record = context.new_record(kind, {})
+    if (initializer := special(context, record, "__init__")) is not None:
+        context.call(initializer, args, kwargs)
+    elif args or kwargs:
+        raise UntypableError(f"{kind.__name__}() takes no arguments")
+    return record
+
+
+@intrinsic(instance)
+def _instance(context: Context, kind: Value, attributes: Value) -> Value:
+    if not (is_plain_class(known := context.static(kind)) and is_record(attributes, dict)):
+        raise UntypableError(f"a {describe(kind)} is built at run time")
+    return context.new_record(known, context.entries(attributes))
+
+
+@intrinsic(object.__init__)
+def _initialize(context: Context, owner: Value) -> Value:
+    return NONE
+
+
+@intrinsic(dataclasses.replace)
+def _replace(context: Context, original: Value, /, **changes: Value) -> Value:
+    kind: Any = classes_of(original)[0]
+    if isinstance(original, Tuple) and is_instance(original):
+        return context.apply(kind, **dict(zip(kind._fields, original.parts, strict=True)) | changes)
+    if not dataclasses.is_dataclass(kind):
+        raise UntypableError("replace needs a dataclass")
+    kept = [x.name for x in dataclasses.fields(kind) if x.init and x.name not in changes]
+    values = {name: context.apply(getattr, original, Const(name)) for name in kept}
+    return context.apply(kind, **values, **changes)
+
+
+@intrinsic(partial)
+def _partial(context: Context, function: Value, /, *args: Value, **kwargs: Value) -> Value:
+    return Partial((function, Tuple(args), *kwargs.values()), tuple(kwargs))

@@ -1,0 +1,85 @@
+"""Functions with no rule that typed code may still call: for text, output and exceptions."""
+
+from __future__ import annotations
+
+import inspect
+import logging
+import operator
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from adcompiler.errors import NoRuleError, UntypableError
+from adcompiler.ir import ops
+from adcompiler.ir.nodes import NONE, Const, Var
+from adcompiler.ir.templates import leaves
+from adcompiler.ir.types import Opaque
+from adcompiler.specialize.core.context import Context
+from adcompiler.specialize.core.intrinsics import intrinsic
+from adcompiler.specialize.core.values import Value, constant
+from adcompiler.specialize.numpy.library import call_op, name_of
+
+_LOGGING = [getattr(logging.Logger, level) for level in ("debug", "info", "warning", "error")]
+
+
+def _emit_plain(context: Context, op: ops.Call, kind: type) -> Var:
+    return context.builder.value(op, Opaque(kind))
+
+
+def text(context: Context, function: Any, *args: Value, **kwargs: Value) -> Value:
+    op = call_op(context, function, args, kwargs)
+    if op.args:
+        return _emit_plain(context, op, str)
+    return _folded(context, function, op)
+
+
+def _folded(context: Context, function: Any, op: ops.Call) -> Value:
+    try:
+        result = function(*op.positional, **op.keywords)
+    except Exception as error:
+        raise UntypableError(f"{name_of(function)} fails: {error}") from None
+    if type(result) is list and all(type(part) is str for part in result):
+        return context.new_list(map(Const, result))
+    if any(isinstance(part, (list, dict, set, np.ndarray)) for part in (result, *leaves(result))):
+        raise UntypableError(f"the result of {name_of(function)} is built at run time")
+    return constant(result)
+
+
+def _output(function: Any) -> None:
+    @intrinsic(function)
+    def handler(context: Context, /, *args: Value, **kwargs: Value) -> Value:
+        op = call_op(context, function, args, kwargs)
+        op.effect, op.returns = True, None
+        context.builder.emit(op)
+        return NONE
+
+
+for _function in print, warnings.warn, *_LOGGING:
+    _output(_function)
+
+_PURE_ON_CONSTANTS = {np.dtype, np.finfo, np.iinfo, np.issubdtype, np.promote_types, np.can_cast}
+_PURE_ON_CONSTANTS |= {ord, chr, issubclass, operator.index}
+
+
+@intrinsic(np.issubdtype)
+def _issubdtype(context: Context, *kinds: Value) -> Value:
+    """Unlike the others, it is Python, which would be inlined."""
+    return plain_call(context, np.issubdtype, kinds, {})
+
+
+def plain_call(
+    context: Context, function: Any, args: Sequence[Value], kwargs: Mapping[str, Value]
+) -> Value:
+    """A function with no rule, which typed code may call only if it is known to be harmless."""
+    if function in (str, repr, format, str.format):
+        return text(context, function, *args, **kwargs)
+    is_error = isinstance(function, type) and issubclass(function, BaseException)
+    if is_error and not inspect.isfunction(function.__init__):
+        return _emit_plain(context, call_op(context, function, args, kwargs), function)
+    on_text = not isinstance(function, type) and getattr(function, "__objclass__", None) is str
+    if on_text or any(function is known for known in _PURE_ON_CONSTANTS):
+        if not (op := call_op(context, function, args, kwargs)).args:
+            return _folded(context, function, op)
+    raise NoRuleError(f"{name_of(function)} has no rule")
