@@ -1,7 +1,8 @@
 # The CuPy target against the real package, which the other tests never see.
 CHECK_VENV ?= build/cupy-check
 GPU_PACKAGES ?= build/gpu-packages
-DEVICE_TESTS = tests/device/in_parallel.py tests/device
+# The fixtures of the other tests need packages that a machine with a GPU may lack.
+DEVICE_TESTS = tests/device/in_parallel.py --confcutdir tests/device tests/device
 
 .PHONY: check-cupy check-cupy-all test-gpu bench-gpu gpu-wheels require-gpu gpu-packages
 

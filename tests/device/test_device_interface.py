@@ -11,7 +11,6 @@ from moving import assert_same, is_device, to_device
 from scipy import special
 
 import adcompiler as ad
-from adcompiler.cli import main
 from adcompiler.specialize.core.resolution import DECLINED
 
 X = np.array([0.3, -1.2, 0.8, 0.5])
@@ -283,6 +282,9 @@ def loss(w, x, scale):
 
 @pytest.mark.parametrize("signature", [[], ["--signature", "loss(f64[:], f64[:, :], float)"]])
 def test_a_compiled_module(cp, tmp_path, monkeypatch, signature):
+    pytest.importorskip("rich")
+    from adcompiler.cli import main
+
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     (tmp_path / "device_model.py").write_text(MODEL)
