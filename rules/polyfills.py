@@ -78,6 +78,12 @@ class PolyfillClass:
     imitates: type
 
 
+class GuardError(AssertionError):
+    """The call does not go the way that this code was compiled for."""
+
+    is_failed_guard = True
+
+
 def assume(condition: Any, claim: str) -> None:
     """A guard: unless the condition holds, typed code leaves the call to the dynamic route."""
     assert condition, claim

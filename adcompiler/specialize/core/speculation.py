@@ -1,8 +1,9 @@
-"""Typed code that covers only the usual run of a call.
+"""Speculation: typed code that covers only the usual run of a call, and deoptimizes otherwise.
 
-It may leave out exception handlers, and it may assume what it can check only at run time. A call
-that goes otherwise ends in an exception, and is then made again on the dynamic route. That is sound
-only if the first try has left no trace.
+It may leave out exception handlers, and it may assume what it can check only at run time. In
+``best.value``, where ``best`` may be None, it assumes that it is not, and writes a guard that
+raises ``GuardError``. The caller catches that and makes the whole call again on the dynamic route.
+That is sound only if the first try has left no trace, so no guard may come after an effect.
 """
 
 from __future__ import annotations
@@ -17,7 +18,7 @@ from adcompiler.ir.types import Opaque
 from adcompiler.specialize.core.context import Context, PathEnds
 from adcompiler.specialize.core.intrinsics import intrinsic
 from adcompiler.specialize.core.values import MaybeNone, Value
-from adcompiler_rules.polyfills import assume
+from adcompiler_rules.polyfills import GuardError, assume
 
 _ASSUMED = "compiled for calls in which "
 
@@ -32,7 +33,7 @@ def require(context: Context, condition: Value, claim: str) -> None:
     """Go on as if the boolean ``condition`` held, and give the call up where it does not."""
     if not context.is_just_in_time:
         raise UntypableError(f"it is known only at run time whether {claim}")
-    context.check(condition, AssertionError, _ASSUMED + claim)
+    context.check(condition, GuardError, _ASSUMED + claim)
 
 
 def run_unless_untypable(context: Context, arm: Callable[[], None]) -> None:
@@ -45,7 +46,7 @@ def run_unless_untypable(context: Context, arm: Callable[[], None]) -> None:
         if not (context.is_just_in_time and context.depth):
             raise
         del block.ops[start:]
-        context.emit_raise(AssertionError, _ASSUMED + "this branch is not taken")
+        context.emit_raise(GuardError, _ASSUMED + "this branch is not taken")
         raise PathEnds from None
 
 
@@ -64,13 +65,12 @@ def skip_handlers(context: Context, statement: str) -> None:
 
 
 def is_misprediction(error: BaseException) -> bool:
-    return type(error) is AssertionError and str(error).startswith(_ASSUMED)
+    """Each generated module has a copy of the class, so ``isinstance`` would not do."""
+    return "is_failed_guard" in vars(type(error))
 
 
 def _assumes(op: Op) -> bool:
-    if not (isinstance(op, ops.Call) and op.function is AssertionError):
-        return False
-    return any(isinstance(text, str) and text.startswith(_ASSUMED) for text in op.positional)
+    return isinstance(op, ops.Call) and op.function is GuardError
 
 
 def is_output(op: Op) -> bool:
