@@ -2,7 +2,7 @@
 
 Each test takes the arguments by the names that NumPy or SciPy gives them, and says what CuPy does
 wrong, if anything. In typed code an array is only a sample of its dtype and rank, and a number
-that is not constant is ``...``. Such a call runs its stand-in, or is refused.
+that is not constant is ``...``. Such a call runs its polyfill, or is refused.
 """
 
 from collections.abc import Callable

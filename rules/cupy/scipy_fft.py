@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from scipy import fft
 
-from adcompiler_rules.cupy.stand_ins import STAND_INS
 from adcompiler_rules.helpers import as_array, as_inexact
+from adcompiler_rules.polyfills import Use, polyfill
 from adcompiler_rules.scipy.boundaries import extended
 from adcompiler_rules.scipy.fft import partner
 
@@ -54,7 +54,7 @@ def trigonometric(is_cosine: bool, is_inverse: bool) -> Any:
     return transform
 
 
-STAND_INS[fft.dct] = trigonometric(is_cosine=True, is_inverse=False)
-STAND_INS[fft.idct] = trigonometric(is_cosine=True, is_inverse=True)
-STAND_INS[fft.dst] = trigonometric(is_cosine=False, is_inverse=False)
-STAND_INS[fft.idst] = trigonometric(is_cosine=False, is_inverse=True)
+polyfill(fft.dct, use=Use.DEVICE)(trigonometric(is_cosine=True, is_inverse=False))
+polyfill(fft.idct, use=Use.DEVICE)(trigonometric(is_cosine=True, is_inverse=True))
+polyfill(fft.dst, use=Use.DEVICE)(trigonometric(is_cosine=False, is_inverse=False))
+polyfill(fft.idst, use=Use.DEVICE)(trigonometric(is_cosine=False, is_inverse=True))

@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from adcompiler_rules.cupy.stand_ins import STAND_INS, WITH_DEVICE_RULE, cholesky
+from adcompiler_rules.cupy.polyfills import cholesky
+from adcompiler_rules.polyfills import Use, polyfill
 from adcompiler_rules.scipy.linalg import factorizations, solvers
 from adcompiler_rules.scipy.support import checked
 
 
+@polyfill(solvers.row_order, use=Use.DEVICE)
 def row_order(pivots: Any) -> Any:
     """Each interchange is a permutation, and they are composed in pairs."""
     rows = np.arange(len(pivots))
@@ -22,6 +24,7 @@ def row_order(pivots: Any) -> Any:
     return steps.flatten()
 
 
+@polyfill(solvers.lu_solution, use=Use.DEVICE)
 def lu_solution(lu: Any, pivots: Any, b: Any, is_adjoint: bool) -> Any:
     rows = row_order(pivots)
     if is_adjoint:
@@ -33,12 +36,14 @@ def lu_solution(lu: Any, pivots: Any, b: Any, is_adjoint: bool) -> Any:
     return linalg.solve_triangular(lu, half, check_finite=False)
 
 
+@polyfill(solvers.solution, use=Use.DEVICE)
 def solution(a: Any, b: Any, factor: Any, pivots: Any, is_adjoint: bool) -> Any:
     if pivots is None:
         return solvers.cho_solve((factor, False), b, check_finite=False)
     return lu_solution(factor, pivots, b, is_adjoint)
 
 
+@polyfill(factorizations.pivoted_lu, use=Use.DEVICE)
 def pivoted_lu(a: Any) -> Any:
     packed, pivots = linalg.lu_factor(a, check_finite=False)
     k = len(pivots)
@@ -47,16 +52,12 @@ def pivoted_lu(a: Any) -> Any:
     return rows.astype(np.int32), lower, np.triu(packed[:k])
 
 
+@polyfill(linalg.cholesky, use=Use.DEVICE)
 def scipy_cholesky(a: Any, lower: bool = False, *, check_finite: bool = True) -> Any:
     return cholesky(checked(a, check_finite), not lower)
 
 
 # Its rule calls this one, and so shares the solution with the program.
-WITH_DEVICE_RULE[linalg.solve_triangular] = solvers.triangular_solution
-STAND_INS[linalg.cholesky] = scipy_cholesky
-STAND_INS[solvers.cholesky_factor] = lambda a: cholesky(a, upper=True)
-STAND_INS[solvers.lu_factors] = lambda a: linalg.lu_factor(a, check_finite=False)
-STAND_INS[solvers.row_order] = row_order
-STAND_INS[solvers.lu_solution] = lu_solution
-STAND_INS[solvers.solution] = solution
-STAND_INS[factorizations.pivoted_lu] = pivoted_lu
+polyfill(linalg.solve_triangular, use=Use.DEVICE_RULE)(solvers.triangular_solution)
+polyfill(solvers.cholesky_factor, use=Use.DEVICE)(lambda a: cholesky(a, upper=True))
+polyfill(solvers.lu_factors, use=Use.DEVICE)(lambda a: linalg.lu_factor(a, check_finite=False))

@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 from scipy import signal
 
-from adcompiler_rules.cupy.stand_ins import STAND_INS
 from adcompiler_rules.helpers import along, as_array, as_inexact, normalize_axis, with_extent
+from adcompiler_rules.polyfills import Use, polyfill
 from adcompiler_rules.primitives import unsupported
 from adcompiler_rules.scipy.boundaries import extended
 
 MOST_TERMS_FOR_SUMS = 1024  # A longer convolution goes through the Fourier transform.
 
 
+@polyfill(signal.lfilter, use=Use.DEVICE)
 def lfilter(b: Any, a: Any, x: Any, axis: int = -1, zi: Any = None) -> Any:
     """CuPy's state is the last inputs and outputs, where SciPy's is what they add to the next.
 
@@ -37,15 +38,13 @@ def lfilter(b: Any, a: Any, x: Any, axis: int = -1, zi: Any = None) -> Any:
     return y, rest[along(k, slice(n, None))] / bottom[0]
 
 
+@polyfill(signal.convolve, use=Use.DEVICE)
 def convolve(in1: Any, in2: Any, mode: Any = "full", method: Any = "auto") -> Any:
     a, b = as_array(in1), as_array(in2)
     if np.result_type(a, b).kind in "fc" and min(a.size, b.size) > MOST_TERMS_FOR_SUMS:
         return signal.convolve(a, b, mode, "fft")
     return signal.convolve(a, b, mode, "direct")
 
-
-STAND_INS[signal.lfilter] = lfilter
-STAND_INS[signal.convolve] = convolve
 
 # What a call of CuPy's own function means. With a state, it is not what SciPy's means.
 

@@ -4,14 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler_rules.cupy.stand_ins import STAND_INS
+from adcompiler_rules.polyfills import Use, polyfill
 from adcompiler_rules.scipy.sparse import products
 
 
+@polyfill(products.expanded, use=Use.DEVICE)
 def expanded(starts: Any, count: Any) -> Any:
     return np.searchsorted(starts, np.arange(count), side="right") - 1
 
 
+@polyfill(products.product, use=Use.DEVICE)
 def product(layout: str, major: Any, minor: Any, values: Any, m: Any, n: Any, x: Any) -> Any:
     if len(x) != n:
         raise ValueError("matmul: dimension mismatch")
@@ -19,7 +21,3 @@ def product(layout: str, major: Any, minor: Any, values: Any, m: Any, n: Any, x:
     result = np.zeros((m, *x.shape[1:]), np.result_type(values, x))
     np.add.at(result, rows, (values if x.ndim == 1 else values[:, None]) * x[columns])
     return result
-
-
-STAND_INS[products.expanded] = expanded
-STAND_INS[products.product] = product

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 from scipy.spatial import distance
 
-from adcompiler_rules.cupy.stand_ins import STAND_INS, WITH_DEVICE_RULE
+from adcompiler_rules.polyfills import Use, polyfill
 from adcompiler_rules.primitives import times, unsupported
 from adcompiler_rules.registry import vjp_rule
 from adcompiler_rules.scipy.spatial.distance import euclidean_pairs
 
 
+@polyfill(euclidean_pairs, use=Use.DEVICE_RULE | Use.DEVICE)
 def pair_distances(a: Any, b: Any, is_squared: bool) -> Any:
     squares = np.sum((a[:, None] - b) ** 2, axis=2)
     return squares if is_squared else np.sqrt(squares)
@@ -30,6 +31,7 @@ def pair_distances_rule(a: Any, b: Any, is_squared: bool) -> Any:
     return y, pullback
 
 
+@polyfill(distance.squareform, use=Use.DEVICE)
 def squareform(X: Any, force: Any = "no", checks: Any = True) -> Any:
     """By arithmetic on positions, since CuPy finds a triangle's indices with a mask."""
     if force != "no":
@@ -47,7 +49,3 @@ def squareform(X: Any, force: Any = "no", checks: Any = True) -> Any:
     low, high = np.minimum(rows[:, None], rows), np.maximum(rows[:, None], rows)
     padded = np.concatenate([X, np.zeros(1, X.dtype)])
     return padded[np.where(low == high, count, starts[low] + high - low - 1)]
-
-
-WITH_DEVICE_RULE[euclidean_pairs] = STAND_INS[euclidean_pairs] = pair_distances
-STAND_INS[distance.squareform] = squareform

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from adcompiler_rules.cupy.stand_ins import IN_SLOPES, STAND_INS
 from adcompiler_rules.helpers import where
+from adcompiler_rules.polyfills import Use, polyfill
 from adcompiler_rules.primitives import unsupported
 from adcompiler_rules.scipy.support import double
 
@@ -15,6 +15,7 @@ DUPLICATIONS = 26
 SERIES_TERMS = 12
 
 
+@polyfill(special.elliprd, use=Use.DEVICE)
 def elliprd(x: Any, y: Any, z: Any) -> Any:
     """By Carlson's duplication theorem, until the arguments are too near to tell apart."""
     dtype, zero = np.result_type(x, y, z), double(np.zeros_like(x + y + z))[()]
@@ -29,6 +30,7 @@ def elliprd(x: Any, y: Any, z: Any) -> Any:
     return where((x == 0) & (y == 0), np.inf, total).astype(dtype)
 
 
+@polyfill(special.eval_hermitenorm, use=Use.DEVICE)
 def eval_hermitenorm(n: Any, x: Any) -> Any:
     if np.ndim(n) != 0:
         unsupported("the degree is an array")
@@ -38,6 +40,7 @@ def eval_hermitenorm(n: Any, x: Any) -> Any:
     return value * (1.0 if n >= 0 else np.nan)
 
 
+@polyfill(special.eval_gegenbauer, use=Use.DEVICE)
 def eval_gegenbauer(n: Any, alpha: Any, x: Any) -> Any:
     """Only those of order 3/2, which are the slopes of Legendre's functions."""
     if alpha != 1.5:
@@ -46,6 +49,7 @@ def eval_gegenbauer(n: Any, alpha: Any, x: Any) -> Any:
     return where(np.abs(x) == 1, x**n * (n + 1) * (n + 2) / 2, inside)
 
 
+@polyfill(special.hyp2f1, use=Use.DEVICE_SLOPE)
 def hyp2f1_near_zero(a: Any, b: Any, c: Any, z: Any) -> Any:
     """By its series, which the slope of ``lpmv`` uses only where that converges at once."""
     term = total = 1.0 + 0.0 * (a + b + c + z)
@@ -55,9 +59,5 @@ def hyp2f1_near_zero(a: Any, b: Any, c: Any, z: Any) -> Any:
     return total
 
 
-STAND_INS[special.ellipe] = lambda m: special.ellipeinc(np.pi / 2, m)
-STAND_INS[special.zeta] = lambda x, q=None: special.zetac(x) + 1
-STAND_INS[special.elliprd] = elliprd
-STAND_INS[special.eval_hermitenorm] = eval_hermitenorm
-STAND_INS[special.eval_gegenbauer] = eval_gegenbauer
-IN_SLOPES[special.hyp2f1] = hyp2f1_near_zero
+polyfill(special.ellipe, use=Use.DEVICE)(lambda m: special.ellipeinc(np.pi / 2, m))
+polyfill(special.zeta, use=Use.DEVICE)(lambda x, q=None: special.zetac(x) + 1)

@@ -18,7 +18,7 @@ from adcompiler.targets.definitions import typed_form
 from adcompiler.targets.device.library import ROUTINES, is_array_function, is_outside, lack_of
 from adcompiler.targets.device.placement import Place, Placement, is_python_number
 from adcompiler.targets.device.transfers import expose_transfers, rebuilding
-from adcompiler_rules.cupy.stand_ins import stand_in_for, without_device_rule
+from adcompiler_rules.cupy.polyfills import device_polyfill, without_device_rule
 
 _MOST_DEPTH = 4  # Of helpers that call helpers.
 
@@ -39,12 +39,12 @@ def _definition(op: ops.Map | ops.Call) -> Callable[..., Any] | None:
     if is_unranked(*values) or not all(isinstance(x, Numeric) for x in values):
         return None
     if str(getattr(function, "__module__", "")).startswith("adcompiler_rules."):
-        helper = stand_in_for(function) or (function if isinstance(op, ops.Call) else None)
+        helper = device_polyfill(function) or (function if isinstance(op, ops.Call) else None)
         return _without_rule(helper) if inspect.isfunction(helper) else None
     on_host = all(map(is_python_number, op.args))
     # On numbers the user's own call may run on the host, and its slope can then take any argument.
     in_slope = op.derivative and isinstance(op.results[0].type, Array)
-    return stand_in_for(function, in_slope) if not on_host and lack_of(op) else None
+    return device_polyfill(function, in_slope) if not on_host and lack_of(op) else None
 
 
 def lacks_in(function: Function) -> Iterator[tuple[Origin | None, str]]:

@@ -35,7 +35,7 @@ from adcompiler.targets.device.placement import (
     is_from_math,
     is_python_number,
 )
-from adcompiler_rules.cupy.stand_ins import with_device_rule
+from adcompiler_rules.cupy.polyfills import with_device_rule
 
 _PYTHON: dict[str, tuple[type, Scalar]] = {
     **{"b": (bool, BOOL), "i": (int, INT), "u": (int, INT)},

@@ -12,6 +12,7 @@ import numpy as np
 
 from adcompiler_rules.cupy import derivatives
 from adcompiler_rules.helpers import adjoint
+from adcompiler_rules.polyfills import POLYFILLS, Use, polyfill, polyfill_of
 from adcompiler_rules.primitives import (
     complex_eigvals,
     complex_roots,
@@ -36,24 +37,21 @@ def roots(p: Any) -> Any:
 
 
 # These take a function's place before differentiation, for the sake of their own rules.
-WITH_DEVICE_RULE: dict[Any, Callable[..., Any]] = {
-    np.linalg.cholesky: derivatives.cholesky_factor,
-    np.linalg.det: derivatives.determinant,
-    np.cumprod: derivatives.running_product,
-}
+polyfill(np.linalg.cholesky, use=Use.DEVICE_RULE)(derivatives.cholesky_factor)
+polyfill(np.linalg.det, use=Use.DEVICE_RULE)(derivatives.determinant)
+polyfill(np.cumprod, use=Use.DEVICE_RULE)(derivatives.running_product)
+
 # These take it afterwards, so only their values matter.
-STAND_INS: dict[Any, Callable[..., Any]] = {
-    np.linalg.svdvals: lambda x: np.linalg.svd(x, compute_uv=False),
-    np.linalg.cholesky: cholesky,
-    np.argpartition: lambda a, kth, axis=-1: np.argsort(a, axis),  # CuPy's own sorts too.
-    np.partition: lambda a, kth, axis=-1: np.sort(a, axis),
-    store_order: lambda target, source: np.arange(source.shape[-1]),  # The source is copied.
-    complex_roots: roots,
-    cumprod_cotangent: derivatives.cumprod_cotangent_in_scans,
-    tanh_slope: lambda x, y: 1 / np.cosh(x) ** 2,
-}
-# These serve only the arguments that a rule gives them.
-IN_SLOPES: dict[Any, Callable[..., Any]] = {}
+polyfill(np.linalg.svdvals, use=Use.DEVICE)(lambda x: np.linalg.svd(x, compute_uv=False))
+polyfill(np.linalg.cholesky, use=Use.DEVICE)(cholesky)
+# CuPy's own sorts too.
+polyfill(np.argpartition, use=Use.DEVICE)(lambda a, kth, axis=-1: np.argsort(a, axis))
+polyfill(np.partition, use=Use.DEVICE)(lambda a, kth, axis=-1: np.sort(a, axis))
+# The source is copied.
+polyfill(store_order, use=Use.DEVICE)(lambda target, source: np.arange(source.shape[-1]))
+polyfill(complex_roots, use=Use.DEVICE)(roots)
+polyfill(cumprod_cotangent, use=Use.DEVICE)(derivatives.cumprod_cotangent_in_scans)
+polyfill(tanh_slope, use=Use.DEVICE)(lambda x, y: 1 / np.cosh(x) ** 2)
 
 
 def _load() -> None:
@@ -64,13 +62,14 @@ def _load() -> None:
 
 def with_device_rule(function: Any) -> Any:
     _load()
-    return WITH_DEVICE_RULE.get(function, function)
+    return polyfill_of(function, Use.DEVICE_RULE) or function
 
 
 def without_device_rule(function: Any) -> Any:
-    return next((old for old, new in WITH_DEVICE_RULE.items() if new is function), function)
+    pairs = POLYFILLS[Use.DEVICE_RULE].items()
+    return next((old for old, new in pairs if new is function), function)
 
 
-def stand_in_for(function: Any, in_slope: bool = False) -> Callable[..., Any] | None:
+def device_polyfill(function: Any, in_slope: bool = False) -> Callable[..., Any] | None:
     _load()
-    return STAND_INS.get(function) or (IN_SLOPES.get(function) if in_slope else None)
+    return polyfill_of(function, Use.DEVICE, *[Use.DEVICE_SLOPE] * in_slope)
