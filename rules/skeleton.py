@@ -1,4 +1,4 @@
-"""The public name of a function, and the outline of a rule for it that a user can paste."""
+"""The public name of a function, and the skeleton of a rule for it that a user can paste."""
 
 import ctypes
 import inspect
@@ -82,11 +82,9 @@ def no_rule(function: Any) -> str:
 
 def advice(function: Any, count: int, keywords: Iterable[str]) -> str:
     """The end of a refusal's remedy, less its full stop."""
-    outline = skeleton(function, count, keywords)
+    text = skeleton(function, count, keywords)
     reason = f"It has no built-in rule, since {why}. " if (why := reason_for(function)) else ""
-    return (
-        f"{reason}A rule starts like this:\n\n{outline}\n\nFill in each cotangent, or None for zero"
-    )
+    return f"{reason}A rule starts like this:\n\n{text}\n\nFill in each cotangent, or None for zero"
 
 
 def skeleton(function: Any, count: int, keywords: Iterable[str]) -> str:

@@ -1,4 +1,10 @@
-"""The state of a survey: a specialization that goes on past code that has no type."""
+"""The state of a survey: a specialization that goes on past code that has no type.
+
+The specializer stops at the first such line, but ``explain`` must list them all. So the survey
+notes the failure, and goes on with an ``Unknown`` that depends on the operands. If ``y = g(x)``
+fails, ``y + 1`` is unknown too, and is not reported again. The dependences then tell whether a
+call that would be refused is given a differentiated value.
+"""
 
 from __future__ import annotations
 

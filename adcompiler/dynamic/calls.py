@@ -26,7 +26,7 @@ from types import (
     MethodWrapperType,
     ModuleType,
 )
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -174,7 +174,7 @@ def call_python(ledger: Ledger, function: FunctionType, args: Args, kwargs: Keyw
     return call_dynamically(ledger, function, args, kwargs)
 
 
-def call_dynamically(ledger: Ledger, function: FunctionType, args: Args, kwargs: Keywords) -> Any:
+def call_dynamically(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
     version = version_of(function)
     if not isinstance(version, CompileError):
         state = ledger.run_state
@@ -336,7 +336,7 @@ def _polyfill(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> An
         return DECLINED
     is_lazy = inspect.isgeneratorfunction(definition)  # What it will reach is not known yet.
     if is_lazy or reaches_active(ledger, [*args, *kwargs.values()], GLANCE):
-        return call_dynamically(ledger, cast(FunctionType, definition), args, kwargs)
+        return call_dynamically(ledger, definition, args, kwargs)
     return call_plainly(ledger, function, args, kwargs) if when is None else DECLINED
 
 

@@ -1,4 +1,12 @@
-"""Type one call, and describe how the typed function joins the Python world around it."""
+"""Type one call, and describe how the typed function joins the Python world around it.
+
+``specialize`` is a partial evaluator. It interprets the function on abstract values, decides what
+it can at compile time, and writes the arithmetic that is left as typed IR. An attempt that learns
+something that it needed earlier starts again with a hint (``core/hints.py``).
+
+For ``f(p) = {"y": p.a * p.b}``, the typed function takes two floats and gives one. The guards fetch
+``p.a`` and ``p.b`` from each call, and the layout ``{"y": _}`` says how to build the result.
+"""
 
 from __future__ import annotations
 

@@ -35,7 +35,7 @@ def wrapped(model: Any, array: Any, context: Any = None, return_scalar: bool = F
 
 
 class ArrayConverter:
-    """Stands in for the C class with which NumPy's functions convert and wrap their arguments."""
+    """A polyfill of the C class with which NumPy's functions convert and wrap their arguments."""
 
     def __init__(self, given: tuple[Any, ...]) -> None:
         if any([type(x) is not np.ndarray and issubclass(type(x), np.ndarray) for x in given]):

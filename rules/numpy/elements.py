@@ -25,7 +25,7 @@ class _Within:
 
 
 class Cursor:
-    """Stands for an ``np.nditer``, whose own views name the iterator as their owner."""
+    """A polyfill of ``np.nditer``, whose own views name the iterator as their owner."""
 
     _FORWARDED = "finished index multi_index iterindex itersize shape ndim nop operands dtypes"
 

@@ -100,7 +100,7 @@ def reducing(ufunc: Any) -> Any:
     # With AVX-512, NumPy 2.4 skips the middle terms of these along the innermost axis.
     suspect = ufunc.__name__ if ufunc in (np.power, np.arctan2) else None
     is_associative, identity = ufunc in ASSOCIATIVE, ufunc.identity
-    # What can stand in for the elements that `where` leaves out.
+    # What can replace the elements that `where` leaves out.
     neutral = np.nan if ufunc is np.fmax or ufunc is np.fmin else identity
 
     def reduce(

@@ -167,7 +167,7 @@ def asks_for_the_class(x):
 @pytest.mark.parametrize(
     "f", [written_after_it_is_listed, written_through_the_list, asks_for_the_class]
 )
-def test_what_rows_and_stand_ins_would_get_wrong(f):
+def test_what_rows_and_polyfills_would_get_wrong(f):
     value, gradient = ad.value_and_grad(f)(X)
     assert value == pytest.approx(f(X))
     assert gradient @ V == pytest.approx(slope_of(f))

@@ -313,7 +313,7 @@ def new_label(x):
         new_label,
     ],
 )
-def test_what_a_stand_in_would_get_wrong(f):
+def test_what_a_polyfill_would_get_wrong(f):
     value, gradient = ad.value_and_grad(f)(X)
     assert value == pytest.approx(f(X))
     assert gradient @ V == pytest.approx(slope_of(f))

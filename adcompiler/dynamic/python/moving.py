@@ -1,4 +1,9 @@
-"""Run movers (``rules/movers.py``), with what they iterate and call routed through the ledger."""
+"""Run movers (``rules/movers.py``) uncompiled, on values that may be active.
+
+A mover computes no float, but it may run code that does. So its arguments are wrapped: in
+``sorted(items, key=f)``, ``items`` is iterated and ``f`` is called through the ledger. A key of a
+dict is checked too, since two equal floats would merge there and lose a derivative.
+"""
 
 from __future__ import annotations
 

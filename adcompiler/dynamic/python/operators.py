@@ -1,4 +1,9 @@
-"""Python's operators, and the built-in functions that stand for special methods."""
+"""Python's operators, and the built-in functions that stand for special methods.
+
+Python would call the special method from C, out of the ledger's sight, so its dispatch is repeated
+here. For ``a + b`` that is ``a.__add__(b)``, then ``b.__radd__(a)``, each made through ``call``.
+Plain numbers and arrays skip that, and go straight to a typed region.
+"""
 
 from __future__ import annotations
 

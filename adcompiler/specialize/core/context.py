@@ -1,4 +1,10 @@
-"""The state of one specialization: the block being written and the abstract heap."""
+"""The state of one specialization: the block of IR being written, and the abstract heap.
+
+The heap maps each slot, a record and a key, to an abstract value. Variables, attributes and the
+items of a dict are all slots, so storing in one writes no IR. After ``p.x = a * b`` the block has a
+multiplication, and the slot ``(p, "x")`` holds its result. Only a store into an object that came
+from outside the call is also written as an operation.
+"""
 
 from __future__ import annotations
 

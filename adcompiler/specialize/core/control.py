@@ -1,4 +1,10 @@
-"""Run-time branches and loops: type each path on a heap of its own, then join the heaps."""
+"""Run-time branches and loops: type each path on a heap of its own, then join the heaps.
+
+A slot that the arms of a branch leave different becomes a result of the ``If``. A loop is typed to
+a fixed point: type the body, join the heap at its end with that at its start, and repeat until the
+join changes nothing. In ``s = 0; for v in x: s += v``, the first pass finds that ``s`` changes, and
+makes it a loop variable that is an int or a float. The second pass confirms that.
+"""
 
 from __future__ import annotations
 

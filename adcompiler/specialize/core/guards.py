@@ -1,4 +1,9 @@
-"""What a specialization assumed about the call, as a generated function that checks it."""
+"""Guards: what a specialization assumed about the call, as a generated function that checks it.
+
+Each value from outside has a ``Source``, the path by which it was reached. A guard is a test of
+such a path, as in ``type(args[0].scale) is float``. All of them are compiled into one function,
+which gives the typed function's arguments for a call that passes, and None for one that does not.
+"""
 
 from __future__ import annotations
 

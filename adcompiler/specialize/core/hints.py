@@ -1,8 +1,13 @@
 """What earlier attempts at one specialization learned.
 
 Typing starts from the most general reading of the inputs and the most precise reading of local
-lists. Where that fails, the attempt adds a hint and starts again. Hints grow between last
-resorts, and those only grow, so this ends.
+lists. Where that fails, the attempt adds a hint and starts again. In ``np.sum(x, axis=k)``, ``k``
+is first any integer. The reduction needs its value, so ``k`` is *pinned*: the next
+attempt takes it as a constant, with a guard.
+
+A *last resort* is a way of typing that has a price, such as more recompiling. An attempt notes
+those that might have saved it, and the cheapest are allowed once it has failed. Hints grow between
+last resorts, and those only grow, so this ends.
 """
 
 from __future__ import annotations

@@ -203,7 +203,7 @@ class Inputs:
         value, kind = source.example, type(source.example)
         pinned = source in self.hints.pinned
         if kind is Placeholder:
-            return self._stand_in(source, pinned)
+            return self._placeholder(source, pinned)
         if kind is OpenDict:
             self.records.append(Record(dict, source, born=-1))
             return self.records[-1]
@@ -246,7 +246,7 @@ class Inputs:
             return all(_is_literal(key) or _is_member(key) or _is_number(key) for key in value)
         return type(value) is dict and all(map(_is_literal, value))
 
-    def _stand_in(self, source: Source, pinned: bool) -> Value:
+    def _placeholder(self, source: Source, pinned: bool) -> Value:
         if pinned or source.example.fixed:
             return constant(source.example.fix(self.name_of(source)))
         self.has_assumptions |= source.example.assumed or is_unranked(source.example.type)

@@ -1,4 +1,9 @@
-"""Join the values that two paths leave in one place."""
+"""Join the values that two paths leave in one place, as a phi function does in SSA form.
+
+The two are walked side by side. Equal parts are kept, and operands that differ become one new
+variable: ``(1, a)`` and ``(1, b)`` join as ``(1, t)``. Values of unlike structure, such as a tuple
+and a number, join as ``Missing``, which is an error only if something reads it.
+"""
 
 from __future__ import annotations
 
@@ -116,7 +121,7 @@ class Merger(ABC):
         return False
 
     def records(self, first: Record | None, second: Record, into: Record | None = None) -> Value:
-        """A read-only stand-in for two records; with no ``first``, for the second alone."""
+        """One read-only record that joins the two; with no ``first``, a copy of the second."""
         context = self.context
         if second in self._open or len(self._open) > 16:
             return Missing("objects that refer to each other are joined")
@@ -201,7 +206,7 @@ class LoopMerger(Merger):
         super().__init__(context)
         self.initial: dict[Var, Operand] = {}
         self.updated: dict[Var, Operand] = {}
-        self._stand_ins: set[Record] = set()
+        self._joined_records: set[Record] = set()
 
     def variable(self, type_: Type, first: Operand, second: Operand) -> Operand:
         if isinstance(first, Var) and first in self.initial:
@@ -225,9 +230,9 @@ class LoopMerger(Merger):
         return self.records(None, record) if self.is_lost(record) else record
 
     def records(self, first: Record | None, second: Record, into: Record | None = None) -> Value:
-        result = super().records(first, second, first if first in self._stand_ins else None)
+        result = super().records(first, second, first if first in self._joined_records else None)
         if isinstance(result, Record):
-            self._stand_ins.add(result)
+            self._joined_records.add(result)
         return result
 
 

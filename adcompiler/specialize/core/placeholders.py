@@ -1,4 +1,4 @@
-"""Stand-ins for arguments of which only the type is known, for compiling ahead of time.
+"""Placeholders: arguments of which only the type is known, for compiling ahead of time.
 
 Guards cannot check a placeholder, so whoever specializes on one checks the real argument.
 """
@@ -49,7 +49,7 @@ class OpenDict(dict[Any, Any]):
 
 
 def stands_for_floats(example: object) -> bool:
-    """Whether it is a stand-in for something that holds floats, or may."""
+    """Whether it is a placeholder for something that holds floats, or may."""
     if isinstance(example, Placeholder):
         return is_differentiable(example.type) or example.type in (Opaque(list), Opaque(tuple))
     return isinstance(example, OpenDict)

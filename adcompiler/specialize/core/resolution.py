@@ -22,7 +22,7 @@ Handler = Callable[[Any, Any, Any, Any], Any]
 H = TypeVar("H", bound=Handler)
 
 DECLINED: Any = object()
-_ANY = object()
+ANY = object()  # In the place of a function: every function.
 
 
 class Chain:
@@ -31,16 +31,16 @@ class Chain:
     def __init__(self) -> None:
         self.for_any: tuple[Handler, ...] = ()
         self.by_function: dict[Hashable, tuple[Handler, ...]] = {}  # These include ``for_any``.
-        self._claims: dict[Hashable, dict[Step, Handler]] = {_ANY: {}}
+        self._claims: dict[Hashable, dict[Step, Handler]] = {ANY: {}}
 
     def add(self, step: Step, function: Hashable, handler: Handler) -> None:
         claim(self._claims.setdefault(function, {}), step, handler, f"{function} in {step.name}")
-        self.for_any = self._in_order(_ANY)
-        for known in self._claims.keys() - {_ANY} if function is _ANY else (function,):
+        self.for_any = self._in_order(ANY)
+        for known in self._claims.keys() - {ANY} if function is ANY else (function,):
             self.by_function[known] = self._in_order(known)
 
     def _in_order(self, function: Hashable) -> tuple[Handler, ...]:
-        claims = self._claims[_ANY] | self._claims[function]
+        claims = self._claims[ANY] | self._claims[function]
         return tuple(claims[step] for step in sorted(claims, key=_PLACES.__getitem__))
 
     def steps_for(self, function: Hashable) -> set[Step]:
@@ -105,4 +105,4 @@ def handles(*functions: Any, step: Step = Step.LANGUAGE) -> Callable[[H], H]:
 
 def handles_any(step: Step) -> Callable[[H], H]:
     """Register the handler that is offered every call that gets as far as ``step``."""
-    return handles(_ANY, step=step)
+    return handles(ANY, step=step)

@@ -1,4 +1,10 @@
-"""Iteration: over ranges, arrays and lists as run-time loops, over fixed items by unrolling."""
+"""Iteration: over ranges, arrays and lists as run-time loops, over fixed items by unrolling.
+
+No iterator exists at run time. Most iterables become a ``Walk``, which is a length and a way to get
+the item at a position: ``zip(a, range(n))`` has the shorter length, and the item ``a[i], i``. A
+generator cannot be indexed, so control is inverted: its body is inlined, and at each ``yield`` the
+body of the consuming loop is inlined in turn.
+"""
 
 from __future__ import annotations
 

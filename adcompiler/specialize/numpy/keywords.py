@@ -2,7 +2,7 @@
 
 A call that a rule's signature does not take is reworded: an argument that equals the library's own
 default is dropped, and ``out`` becomes a store. What is still left over goes to the function's
-extension, if ``rules`` has one.
+polyfill for keywords, if ``rules`` has one.
 """
 
 from __future__ import annotations
@@ -107,8 +107,8 @@ def reworded_call(
     out = options.pop("out", NONE)
     if (problem := mismatch(taken, args, options)) is None:
         result = context.call_unmarked(function, *args, **options)
-    elif (extension := polyfill_of(function, Use.KEYWORDS)) is not None:
-        result = context.apply(extension, *args, **options)
+    elif (definition := polyfill_of(function, Use.KEYWORDS)) is not None:
+        result = context.apply(definition, *args, **options)
     else:
         raise UntypableError(f"{getattr(function, '__name__', function)}() {problem}")
     return result if is_none(out) else _stored(context, result, out)

@@ -160,10 +160,10 @@ def elementwise_call(
         given = f"the keyword {next(iter(kwargs))}" if kwargs else "these arguments"
         raise UntypableError(f"{name_of(function)} is not supported with {given}")
     operands = [as_numeric(context, arg) for arg in args]
-    if (extension := polyfill_of(function, Use.KEYWORDS)) and any(
+    if (definition := polyfill_of(function, Use.KEYWORDS)) and any(
         has_kind(x.type, "c") for x in operands
     ):
-        return context.apply(extension, *operands)  # Its partials hold only for real numbers.
+        return context.apply(definition, *operands)  # Its partials hold only for real numbers.
     return elementwise(context, function, *operands)
 
 
