@@ -69,7 +69,7 @@ def _load_for_imported_libraries() -> None:
             _unloaded.pop(library, None)
 
 
-def claim(table: dict[Any, F], key: Hashable, definition: F, what: str) -> None:
+def claim(table: dict[Any, Function], key: Hashable, definition: Function, what: str) -> None:
     """Enter a definition that has no rival, so that the order of imports decides nothing.
 
     It may replace itself, as it does when an import that was interrupted is tried again.
