@@ -273,7 +273,7 @@ class Aliases:
         around = [end for start, end in self._spans if self._defined[var] < start < last <= end]
         return max(around, default=last)
 
-    def may_stand_as_copy(self, view: Var) -> bool:
+    def is_safe_to_copy(self, view: Var) -> bool:
         """Whether nothing is written to the memory of a view for as long as it is in use."""
         if not (is_reference(view.type) and self.is_written(view)):
             return True

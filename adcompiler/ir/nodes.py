@@ -10,10 +10,11 @@ from __future__ import annotations
 import copy
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar
 
 from adcompiler.errors import Origin
+from adcompiler.ir.templates import HOLE, Template, leaves, map_leaves
 from adcompiler.ir.types import Type, type_of
 
 
@@ -164,12 +165,33 @@ class Function:
         return Function(name or self.name, self.body.clone({}), self.overlaps, self.extents)
 
 
+_static_names: dict[type, list[str]] = {}
+
+
 def variables(operands: Iterable[Operand]) -> Iterator[Var]:
     return iter([operand for operand in operands if isinstance(operand, Var)])
 
 
 def producer(operand: Operand) -> Op | None:
     return operand.op if isinstance(operand, Var) else None
+
+
+def is_constant(operand: Operand, number: float) -> bool:
+    """Whether it is a constant equal to ``number``, of any numeric type."""
+    return isinstance(operand, Const) and bool(operand.value == number)
+
+
+def static_fields(op: Op) -> list[Any]:
+    """The values of the fields that its class adds to those of ``Op``."""
+    if (kind := type(op)) not in _static_names:
+        _static_names[kind] = [x.name for x in fields(op)[len(fields(Op)) :]]
+    return [getattr(op, name) for name in _static_names[kind]]
+
+
+def with_holes(parts: tuple[Any, ...]) -> tuple[list[Operand], tuple[Template, ...]]:
+    """The operands among nested arguments, and the template that has a hole for each."""
+    operands = [x for x in leaves(parts) if isinstance(x, Operand)]
+    return operands, map_leaves(parts, lambda x: HOLE if isinstance(x, Operand) else x)
 
 
 def substituted(operands: Iterable[Operand], mapping: Mapping[Var, Operand]) -> list[Operand]:

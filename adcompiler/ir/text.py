@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import fields
 
-from adcompiler.ir.nodes import Block, Const, Function, Op, Operand, Undef, Var
-
-_COMMON_FIELDS = {field.name for field in fields(Op)}
+from adcompiler.ir.nodes import Block, Const, Function, Operand, Undef, Var, static_fields
 
 
 def to_text(function: Function) -> str:
@@ -33,7 +30,7 @@ class _Writer:
         yield f"{indent}{label}({self.declarations(block.params)}):"
         indent += "  "
         for op in block.ops:
-            static = [getattr(op, f.name) for f in fields(op) if f.name not in _COMMON_FIELDS]
+            static = static_fields(op)
             details = " ".join(str(getattr(x, "__name__", x)) for x in static if x not in ({}, ()))
             name = type(op).__name__ + "'" * op.derivative + (f"<{details}>" if details else "")
             target = f"{self.declarations(op.results)} = " if op.results else ""

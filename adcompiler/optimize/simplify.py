@@ -5,9 +5,7 @@ from __future__ import annotations
 import operator
 from collections import ChainMap, Counter
 from collections.abc import Sequence
-from dataclasses import fields
 from itertools import compress
-from typing import Any
 
 from adcompiler.analysis.aliases import Aliases
 from adcompiler.analysis.shapes import Shapes
@@ -24,6 +22,7 @@ from adcompiler.ir.nodes import (
     Undef,
     Var,
     producer,
+    static_fields,
     substituted,
     variables,
 )
@@ -31,18 +30,8 @@ from adcompiler.ir.types import BOOL, is_reference
 from adcompiler.optimize.algebra import Algebra
 from adcompiler.optimize.rewrites import Rewriter
 
-_COMMON_FIELDS = {field.name for field in fields(Op)}
 _IGNORES_CONTENTS = ops.ShapeOf, ops.Index, ops.Transpose, ops.Broadcast
 _NEVER_SHARED = ops.Allocate, ops.NewList, ops.CopyList, ops.Bind, ops.Pack, ops.Fetch
-
-
-_own_fields: dict[type, list[str]] = {}
-
-
-def _static_fields(op: Op) -> list[Any]:
-    if (kind := type(op)) not in _own_fields:
-        _own_fields[kind] = [field.name for field in fields(op) if field.name not in _COMMON_FIELDS]
-    return [getattr(op, name) for name in _own_fields[kind]]
 
 
 def simplify(function: Function, aliases: Aliases) -> bool:
@@ -103,7 +92,7 @@ class _Simplifier:
             if is_reference(x.type)
         ):
             return False
-        details = tuple(id(x) if callable(x) else repr(x) for x in _static_fields(op))
+        details = tuple(id(x) if callable(x) else repr(x) for x in static_fields(op))
         key = (type(op), details, tuple(op.args), tuple(x.type for x in op.results))
         earlier = available.get(key)
         if earlier is None or (op.can_raise and not earlier.can_raise) or self._stale(earlier, op):

@@ -14,7 +14,7 @@ from adcompiler import originals
 from adcompiler.ir.nodes import Function, Var
 from adcompiler.targets.module import Module
 from adcompiler.targets.python.writer import Style, Writer
-from adcompiler.transform.overlapping_stores import without_crossing_stores
+from adcompiler.transform.overlapping_stores import with_buffered_stores
 
 __all__ = ["TARGETS", "Module", "build", "define", "require", "require_runnable", "writer"]
 
@@ -77,7 +77,7 @@ def writer(target: str, helper_modules: Iterable[ModuleType] = ()) -> Writer:
 
 def define(into: Writer, functions: Sequence[Function], target: str, style: Style) -> list[str]:
     """Add ``functions``, which may hand each other any of their results, and give their names."""
-    safe, defaults = list(map(without_crossing_stores, functions)), dict(style.defaults)
+    safe, defaults = list(map(with_buffered_stores, functions)), dict(style.defaults)
     for old, new in zip(functions, safe, strict=True):
         pairs = zip(old.body.params, new.body.params, strict=True)
         defaults.update({twin: defaults[param] for param, twin in pairs if param in defaults})

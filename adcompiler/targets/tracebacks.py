@@ -15,7 +15,7 @@ from adcompiler.errors import Origin, Position
 
 _listings: weakref.WeakValueDictionary[str, Listing] = weakref.WeakValueDictionary()
 _numbers = itertools.count(1)
-_STAND_IN = "__stands_in_for_user_code__"
+_SYNTHETIC = "__synthetic_user_frame__"
 
 
 class Listing:
@@ -56,7 +56,7 @@ def attribute(error: BaseException) -> BaseException:
     while entry is not None:
         following = entry.tb_next
         listing = _listings.get(entry.tb_frame.f_code.co_filename)
-        done = following is not None and _STAND_IN in following.tb_frame.f_globals
+        done = following is not None and _SYNTHETIC in following.tb_frame.f_globals
         if listing is not None and not done:
             for position in listing.origins.get(entry.tb_lineno, ()):
                 frame = _frame_at(position)
@@ -76,7 +76,7 @@ def _frame_at(position: Position) -> FrameType:
             node.col_offset = len(text) - len(text.lstrip())
             node.end_col_offset = len(text.encode(errors="replace"))
     function.body.lineno = _first_line(position)
-    generator_function = eval(compile(function, position.file, "eval"), {_STAND_IN: True})
+    generator_function = eval(compile(function, position.file, "eval"), {_SYNTHETIC: True})
     generator_function.__code__ = generator_function.__code__.replace(
         co_name=position.function, co_qualname=position.function
     )

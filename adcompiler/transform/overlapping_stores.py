@@ -25,15 +25,15 @@ from adcompiler_rules.strides import store_order
 
 def buffer_stores(function: Function) -> Function:
     """Make every store read its whole source first, in place. The optimizer counts on that."""
-    crossing = _crossing_stores(function)
+    overlapping = _overlapping_stores(function)
     for block in function.body.all_blocks():
         builder = Builder(replace(block, ops=[]))
         for op in block.ops:
             if isinstance(op, ops.Store):
                 builder.origin, builder.derivative = op.origin, op.derivative
-                if op in crossing and not (op.buffered or op.derivative):
+                if op in overlapping and not (op.buffered or op.derivative):
                     op.args[-1] = _as_stored(builder, op)
-                elif op in crossing:
+                elif op in overlapping:
                     op.args[-1] = builder.copy(op.value)
                 op.buffered = True
             builder.block.ops.append(op)
@@ -41,9 +41,9 @@ def buffer_stores(function: Function) -> Function:
     return function
 
 
-def without_crossing_stores(function: Function) -> Function:
+def with_buffered_stores(function: Function) -> Function:
     """The function itself if it has no such store, and otherwise a changed clone."""
-    return buffer_stores(function.clone()) if _crossing_stores(function) else function
+    return buffer_stores(function.clone()) if _overlapping_stores(function) else function
 
 
 def _as_stored(builder: Builder, op: ops.Store) -> Operand:
@@ -54,13 +54,13 @@ def _as_stored(builder: Builder, op: ops.Store) -> Operand:
     return builder.index(op.value, (*[ops.Slice()] * (rank_of(op.value.type) - 1), order))
 
 
-def _crossing_stores(function: Function) -> set[Op]:
-    stores = [op for op in function.body.walk() if isinstance(op, ops.Store) and _may_cross(op)]
+def _overlapping_stores(function: Function) -> set[Op]:
+    stores = [op for op in function.body.walk() if isinstance(op, ops.Store) and _may_clobber(op)]
     overlap = Overlap(function) if stores else None
     return {op for op in stores if overlap and overlap(op.args[0], op.value)}
 
 
-def _may_cross(op: ops.Store) -> bool:
+def _may_clobber(op: ops.Store) -> bool:
     array, value = op.args[0], op.value
     if is_unranked(array.type, value.type) or not has_axes(value.type) or ops.is_advanced(op.key):
         return False

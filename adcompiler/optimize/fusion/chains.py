@@ -1,7 +1,7 @@
 """Chains of elementwise operations, for a target whose kernels broadcast their own operands.
 
 Such a kernel needs no index arithmetic, and has no slower form to fall back on. So a chain holds
-only what is proved to fit in one sweep, and is then fused as if all its arrays were vectors.
+only what is proved to fit in one loop, and is then fused as if all its arrays were vectors.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from adcompiler.ir import ops
 from adcompiler.ir.nodes import Block, Function, Op, Operand, Var, clone_op, variables
 from adcompiler.ir.types import Array, Scalar, dtype_of
 from adcompiler.optimize.fusion import fuse
-from adcompiler.optimize.fusion.nodes import Sweep
+from adcompiler.optimize.fusion.nodes import AxisLoop
 from adcompiler.optimize.fusion.operations import Expander
 
 MAX_LENGTH = 48
@@ -134,14 +134,14 @@ def element_of(chain: Chain, is_uniform: Callable[[Var], bool]) -> Element:
     shape = next(iter(views.values())).shape
     expander.meanings.update({var: replace(view, shape=shape) for var, view in views.items()})
     fuse(kernel := expander.run())
-    (sweep,) = (op for op in kernel.body.ops if isinstance(op, Sweep))
+    (loop,) = (op for op in kernel.body.ops if isinstance(op, AxisLoop))
 
     inputs = {
         var: var if isinstance(var.type, Scalar) else Var(Scalar(dtype_of(var.type)))
         for var in kernel.body.params
     }
     loads = [op for op in kernel.body.walk() if isinstance(op, ops.Load)]
-    sweep.body.substitute({op.result: inputs[x] for op in loads for x in variables(op.args[:1])})
-    stored = {op.args[0]: op.value for op in sweep.body.ops if isinstance(op, ops.Store)}
+    loop.body.substitute({op.result: inputs[x] for op in loads for x in variables(op.args[:1])})
+    stored = {op.args[0]: op.value for op in loop.body.ops if isinstance(op, ops.Store)}
     maps = [op for op in kernel.body.walk() if isinstance(op, ops.Map)]
     return Element(list(inputs.values()), maps, [stored[x] for x in kernel.body.results])

@@ -194,7 +194,7 @@ class Expansion(Views):
 
     def _reshape(self, op: ops.Reshape) -> View:
         view, shape = self.view_of(op.args[0]), list(self.shape_from(op.args[1]))
-        may_copy = self.aliases.may_stand_as_copy(op.result)
+        may_copy = self.aliases.is_safe_to_copy(op.result)
         if isinstance(op, ops.Ravel) and not may_copy:
             raise NoKernelError("ravel may or may not copy")
         size = self.product(view.shape)

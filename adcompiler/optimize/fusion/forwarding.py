@@ -25,7 +25,7 @@ from adcompiler.ir.nodes import (
 from adcompiler.ir.types import INT, Scalar, dtype_of
 from adcompiler.optimize.dead_code import keep_only
 from adcompiler.optimize.fusion.affine import Affine, affine_of, index_of, never_meet
-from adcompiler.optimize.fusion.nodes import Fill, Fold, Guard, Sweep
+from adcompiler.optimize.fusion.nodes import AxisLoop, Fill, Fold, Guard
 from adcompiler.optimize.fusion.overlap import Access, Overlap, accesses
 
 Place = tuple[Var, tuple[Affine, ...]]
@@ -62,7 +62,7 @@ class _Forwarder:
                     self._forget(access, known)
                 for nested in op.blocks:
                     self.visit(nested, _Known(dict(known.contents), dict(known.computed)))
-                if isinstance(op, Sweep):
+                if isinstance(op, AxisLoop):
                     block.ops += self._invariants(op, touched)
                 block.ops.append(op)
         block.results = substituted(block.results, self.replaced)
@@ -116,12 +116,12 @@ class _Forwarder:
             known.computed[key] = op
             block.ops.append(op)
 
-    def _invariants(self, sweep: Sweep, touched: list[Access]) -> list[Op]:
-        """Take out of a sweep what is the same in every iteration."""
-        varying, moved = set(sweep.body.definitions()), list[Op]()
+    def _invariants(self, loop: AxisLoop, touched: list[Access]) -> list[Op]:
+        """Take out of a loop what is the same in every iteration."""
+        varying, moved = set(loop.body.definitions()), list[Op]()
         written = {access.array for access in touched if access.kind != "read"}
         guarded = False
-        for op in sweep.body.ops:
+        for op in loop.body.ops:
             guarded |= isinstance(op, Guard)
             is_steady = isinstance(op, ops.Map) or (
                 isinstance(op, ops.Load)
@@ -137,7 +137,7 @@ class _Forwarder:
                 moved.remove(op)
             else:
                 needed.update(op.args)
-        sweep.body.ops = [op for op in sweep.body.ops if op not in moved]
+        loop.body.ops = [op for op in loop.body.ops if op not in moved]
         return moved
 
 

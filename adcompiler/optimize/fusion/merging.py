@@ -1,4 +1,4 @@
-"""Merge sweeps of one extent wherever no element would be seen too early or too late."""
+"""Merge loops of one extent wherever no element would be seen too early or too late."""
 
 from __future__ import annotations
 
@@ -9,14 +9,14 @@ from itertools import product
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Block, Op, Var, variables
 from adcompiler.optimize.fusion.affine import Affine, affine_of, never_meet
-from adcompiler.optimize.fusion.nodes import Audit, Guard, Sweep
+from adcompiler.optimize.fusion.nodes import AxisLoop, DeferredGuard, Guard
 from adcompiler.optimize.fusion.overlap import Access, Overlap, accesses
 
 _HARMLESS = (ops.Map, ops.ShapeOf, ops.MakeShape, ops.Extent, Guard)
 
 
 class Pace(IntEnum):
-    """What vector instructions do for an operation. A sweep has the pace of its slowest."""
+    """What vector instructions do for an operation. A loop has the pace of its slowest."""
 
     CHEAP = 0
     COSTLY = 1  # It gains much from them.
@@ -54,10 +54,10 @@ class _Node(_Needs):
         self.is_flat = not any(inner.blocks for inner in inside)
         self.pace = max((pace_of(x) for x in inside if isinstance(x, ops.Map)), default=Pace.CHEAP)
         guarded = any(isinstance(inner, Guard) for inner in inside)
-        self.is_serial = isinstance(op, Sweep) and (op.serial or guarded)
+        self.is_serial = isinstance(op, AxisLoop) and (op.serial or guarded)
 
     def absorb(self, other: _Node, overlap: Overlap) -> None:
-        """Merge the later sweep ``other`` into this one."""
+        """Merge the later loop ``other`` into this one."""
         _merge(self.op, other.op)
         self.add(_Node(other.op, overlap, lambda _: other.pace))
         self.is_flat &= other.is_flat
@@ -65,34 +65,34 @@ class _Node(_Needs):
         self.is_serial |= other.is_serial
 
 
-def merge_sweeps(block: Block, overlap: Overlap, pace_of: PaceOf, in_loop: bool = False) -> None:
+def merge_loops(block: Block, overlap: Overlap, pace_of: PaceOf, in_loop: bool = False) -> None:
     done: list[_Node] = []
     for op in block.ops:
         done.append(_Node(op, overlap, pace_of))
         place: int | None = len(done) - 1
-        while isinstance(op, Sweep) and place is not None:
+        while isinstance(op, AxisLoop) and place is not None:
             place = _merge_upwards(done, place, overlap, in_loop)
     block.ops = [node.op for node in done]
     for op in block.ops:
         for nested in op.blocks:
-            merge_sweeps(nested, overlap, pace_of, in_loop or isinstance(op, ops.Loop))
+            merge_loops(nested, overlap, pace_of, in_loop or isinstance(op, ops.Loop))
 
 
 def _merge_upwards(nodes: list[_Node], place: int, overlap: Overlap, in_loop: bool) -> int | None:
-    """Merge the sweep at ``place`` into an earlier one, and give the place of the result."""
-    sweep, needed, needs = nodes[place], list[_Node](), _Needs()
+    """Merge the loop at ``place`` into an earlier one, and give the place of the result."""
+    loop, needed, needs = nodes[place], list[_Node](), _Needs()
     for earlier in reversed(range(place)):
         other = nodes[earlier]
-        if other.op.blocks and not isinstance(other.op, Sweep):
+        if other.op.blocks and not isinstance(other.op, AxisLoop):
             break
         blocked = _depends(needs, other, overlap)
-        if not blocked and _may_merge(other, sweep, overlap, in_loop):
+        if not blocked and _may_merge(other, loop, overlap, in_loop):
             moved = set(needed)
             passed = [node for node in nodes[earlier + 1 : place] if node not in moved]
-            other.absorb(sweep, overlap)
+            other.absorb(loop, overlap)
             nodes[earlier : place + 1] = [*reversed(needed), other, *passed]
             return earlier + len(needed)
-        if blocked or _depends(sweep, other, overlap):
+        if blocked or _depends(loop, other, overlap):
             needed.append(other)
             needs.add(other)
     return None
@@ -115,7 +115,7 @@ def _depends(later: _Needs, earlier: _Node, overlap: Overlap) -> bool:
     if not later.uses.isdisjoint(earlier.op.results):
         return True
     if isinstance(earlier.op, Guard):
-        return not (isinstance(earlier.op, Audit) or later.is_harmless)
+        return not (isinstance(earlier.op, DeferredGuard) or later.is_harmless)
     if not earlier.filed:
         return False
     return any(not a.kind == b.kind == "add" for a, b in _conflicts(earlier, later, overlap))
@@ -123,7 +123,7 @@ def _depends(later: _Needs, earlier: _Node, overlap: Overlap) -> bool:
 
 def _may_merge(first: _Node, second: _Node, overlap: Overlap, in_loop: bool) -> bool:
     one, two = first.op, second.op
-    if not (isinstance(one, Sweep) and isinstance(two, Sweep)):
+    if not (isinstance(one, AxisLoop) and isinstance(two, AxisLoop)):
         return False
     if affine_of(one.args[1]) != affine_of(two.args[1]) or not second.uses.isdisjoint(one.results):
         return False
@@ -152,7 +152,7 @@ def _splits_rows(first: Access, second: Access) -> bool:
 
 
 def _lag(first: Access, second: Access, index: Var, other_index: Var) -> int | None:
-    """How many iterations after ``first`` the other sweep reaches the same element."""
+    """How many iterations after ``first`` the other loop reaches the same element."""
     if first.array is second.array and first.index is not None and second.index is not None:
         for a, b in zip(first.index, second.index, strict=True):
             gap = (a - b.replace(other_index, Affine.atom(index))).value
@@ -162,7 +162,7 @@ def _lag(first: Access, second: Access, index: Var, other_index: Var) -> int | N
 
 
 def _merge(first: Op, second: Op) -> None:
-    assert isinstance(first, Sweep) and isinstance(second, Sweep)
+    assert isinstance(first, AxisLoop) and isinstance(second, AxisLoop)
     second.body.substitute({second.index: first.index})
     first.args += second.initial
     first.body.params += second.carried

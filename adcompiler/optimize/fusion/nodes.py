@@ -15,7 +15,7 @@ class NoKernelError(Exception):
 
 
 @dataclass(eq=False)
-class Sweep(ops.Loop):
+class AxisLoop(ops.Loop):
     """A loop over one axis of an array operation, from 0 in steps of 1.
 
     Unless ``serial``, its iterations are independent apart from the sums that ``Fold`` makes.
@@ -36,7 +36,7 @@ class Guard(Op):
         return True
 
 
-class Audit(Guard):
+class DeferredGuard(Guard):
     """A guard on which the safety of no access depends, so it can wait until its block ends."""
 
 

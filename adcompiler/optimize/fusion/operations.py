@@ -1,4 +1,4 @@
-"""Each array operation as a nest of sweeps."""
+"""Each array operation as a nest of loops."""
 
 from __future__ import annotations
 

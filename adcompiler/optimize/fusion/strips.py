@@ -1,6 +1,6 @@
-"""Let a sweep vectorise although its iterations add to each other's elements.
+"""Let a loop vectorise although its iterations add to each other's elements.
 
-The adjoint of a stencil adds to ``d[i]`` and to ``d[i + 1]``. Cut into strips, the sweep can leave
+The adjoint of a stencil adds to ``d[i]`` and to ``d[i + 1]``. Cut into strips, the loop can leave
 the second sum to a loop of its own, through a buffer that stays in the cache.
 """
 
@@ -14,7 +14,7 @@ from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import NONE, ONE, TRUE, ZERO, Block, Const, Op, Operand, Var
 from adcompiler.ir.types import INT, dtype_of
 from adcompiler.optimize.fusion.affine import Affine, index_of
-from adcompiler.optimize.fusion.nodes import Guard, Sweep
+from adcompiler.optimize.fusion.nodes import AxisLoop, Guard
 from adcompiler.optimize.fusion.overlap import Overlap, accesses
 
 STRIP = Const(512)
@@ -22,33 +22,33 @@ _OFFSET = Var(INT)  # It stands for the place in a strip until there is a loop o
 
 
 def cut_into_strips(block: Block, overlap: Overlap) -> None:
-    """Inside a loop such sweeps were never merged, so only branches are searched."""
+    """Inside a loop such loops were never merged, so only branches are searched."""
     builder = Builder(derivative=True)
     for op in block.ops:
         for arm in op.blocks if isinstance(op, ops.If) else ():
             cut_into_strips(arm, overlap)
-        if isinstance(op, Sweep) and (late := _colliding(op, overlap)):
+        if isinstance(op, AxisLoop) and (late := _colliding(op, overlap)):
             _strip(builder, op, late)
         else:
             builder.block.ops.append(op)
     block.ops = builder.block.ops
 
 
-def _colliding(sweep: Sweep, overlap: Overlap) -> list[ops.Accumulate]:
+def _colliding(axis_loop: AxisLoop, overlap: Overlap) -> list[ops.Accumulate]:
     """The additions at other offsets than the first, to arrays that are only added to."""
-    body = sweep.body.ops
-    if sweep.serial or any(op.blocks or isinstance(op, Guard) for op in body):
+    body = axis_loop.body.ops
+    if axis_loop.serial or any(op.blocks or isinstance(op, Guard) for op in body):
         return []
     sums: dict[Operand, list[ops.Accumulate]] = defaultdict(list)
     for op in body:
         if isinstance(op, ops.Accumulate):
             sums[op.args[0]].append(op)
-    inside, late = set(sweep.body.definitions()) - {sweep.index}, []
+    inside, late = set(axis_loop.body.definitions()) - {axis_loop.index}, []
     for array, found in sums.items():
-        reached = (x for x in accesses(sweep) if overlap(x.array, array))
+        reached = (x for x in accesses(axis_loop) if overlap(x.array, array))
         is_affine = all(inside.isdisjoint(k.terms) for op in found for k in index_of(op))
         if is_affine and all(x.kind == "add" and x.array is array for x in reached):
-            late += [op for op in found if _is_shifted(op, found[0], sweep.index)]
+            late += [op for op in found if _is_shifted(op, found[0], axis_loop.index)]
     return late
 
 
@@ -57,12 +57,14 @@ def _is_shifted(op: ops.Accumulate, first: ops.Accumulate, index: Var) -> bool:
     return any(index in a.terms and a - b != Affine() for a, b in pairs)
 
 
-def _strip(builder: Builder, sweep: Sweep, late: list[ops.Accumulate]) -> None:
+def _strip(builder: Builder, axis_loop: AxisLoop, late: list[ops.Accumulate]) -> None:
     shape = builder.make_shape([STRIP])
     buffers = [builder.allocate(shape, dtype_of(op.args[0].type), NONE) for op in late]
-    start, carried = Var(INT, "start"), [Var(x.type, x.name) for x in sweep.carried]
-    loop = ops.Loop([ZERO, sweep.args[1], STRIP, *sweep.initial], blocks=[Block([start, *carried])])
-    loop.results, loop.derivative = sweep.results, True
+    start, carried = Var(INT, "start"), [Var(x.type, x.name) for x in axis_loop.carried]
+    loop = ops.Loop(
+        [ZERO, axis_loop.args[1], STRIP, *axis_loop.initial], blocks=[Block([start, *carried])]
+    )
+    loop.results, loop.derivative = axis_loop.results, True
     for result in loop.results:
         result.op = loop
     builder.block.ops.append(loop)
@@ -70,17 +72,17 @@ def _strip(builder: Builder, sweep: Sweep, late: list[ops.Accumulate]) -> None:
     drains = []
     for op, buffer in zip(late, buffers, strict=True):
         with builder.inside(
-            Block([sweep.index], _index_arithmetic(op, sweep.body), [TRUE])
+            Block([axis_loop.index], _index_arithmetic(op, axis_loop.body), [TRUE])
         ) as body:
             value = builder.index(buffer, (_OFFSET,))
             builder.accumulate(op.args[0], op.key, value, op.subtract)
         drains.append(body)
         fill = ops.Store([buffer, _OFFSET, op.value], ("index",), derivative=True)
-        sweep.body.ops[sweep.body.ops.index(op)] = fill
+        axis_loop.body.ops[axis_loop.body.ops.index(op)] = fill
     with builder.inside(loop.body):
-        left = builder.value(ops.Map([sweep.args[1], start], operator.sub), INT)
+        left = builder.value(ops.Map([axis_loop.args[1], start], operator.sub), INT)
         count = builder.value(ops.Map([STRIP, left], min), INT)
-        loop.body.results = [TRUE, *_over_strip(builder, sweep.body, start, count, carried)]
+        loop.body.results = [TRUE, *_over_strip(builder, axis_loop.body, start, count, carried)]
         for body in drains:
             _over_strip(builder, body, start, count, [])
 
@@ -88,14 +90,14 @@ def _strip(builder: Builder, sweep: Sweep, late: list[ops.Accumulate]) -> None:
 def _over_strip(
     builder: Builder, body: Block, start: Var, count: Var, initial: list[Var]
 ) -> list[Var]:
-    """A sweep over one strip, from a body that takes the index in the whole."""
+    """A loop over one strip, from a body that takes the index in the whole."""
     offset = Var(INT, "k")
     twin = body.clone({_OFFSET: offset})
     index, twin.params[0] = twin.params[0], offset
     index.op = ops.Map([start, offset], operator.add, results=[index], derivative=True)
     twin.ops.insert(0, index.op)
-    sweep = Sweep([ZERO, count, ONE, *initial], blocks=[twin])
-    return builder.emit(sweep, *(x.type for x in initial))
+    axis_loop = AxisLoop([ZERO, count, ONE, *initial], blocks=[twin])
+    return builder.emit(axis_loop, *(x.type for x in initial))
 
 
 def _index_arithmetic(write: ops.Write, body: Block) -> list[Op]:

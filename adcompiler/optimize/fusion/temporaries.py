@@ -1,4 +1,4 @@
-"""Shrink the arrays that merged sweeps hand each other, and allocate them once."""
+"""Shrink the arrays that merged loops hand each other, and allocate them once."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from adcompiler.ir.builder import Builder, array_type
 from adcompiler.ir.nodes import Block, Op, Var, producer, variables
 from adcompiler.ir.types import Array
 from adcompiler.optimize.fusion.affine import Affine, index_of
-from adcompiler.optimize.fusion.nodes import Fill, Sweep
+from adcompiler.optimize.fusion.nodes import AxisLoop, Fill
 
 
 def _users(block: Block) -> dict[Var, list[tuple[Op | None, Op | None]]]:
@@ -27,7 +27,7 @@ def _users(block: Block) -> dict[Var, list[tuple[Op | None, Op | None]]]:
 
 
 def contract_temporaries(block: Block) -> None:
-    """Move an array into the one sweep that uses it, without the axis that the sweep runs along."""
+    """Move an array into the one loop that uses it, without the axis that the loop runs along."""
     users, rebuilt = _users(block), Block()
     for op in block.ops:
         if not (isinstance(op, ops.Allocate) and _sink(op, users[op.result], rebuilt)):
@@ -39,14 +39,14 @@ def contract_temporaries(block: Block) -> None:
 
 
 def _sink(op: ops.Allocate, uses: list[tuple[Op | None, Op | None]], outside: Block) -> bool:
-    sweep, shape = uses[0][0] if uses else None, producer(op.args[0])
-    elements = [user for outer, user in uses if outer is sweep and isinstance(user, ops.Keyed)]
-    if not (isinstance(sweep, Sweep) and isinstance(shape, ops.MakeShape)):
+    loop, shape = uses[0][0] if uses else None, producer(op.args[0])
+    elements = [user for outer, user in uses if outer is loop and isinstance(user, ops.Keyed)]
+    if not (isinstance(loop, AxisLoop) and isinstance(shape, ops.MakeShape)):
         return False
     if len(elements) < len(uses) or any(isinstance(user, ops.View) for user in elements):
         return False
     columns = zip(*map(index_of, elements), strict=True)
-    axes = [k for k, column in enumerate(columns) if set(column) == {Affine.atom(sweep.index)}]
+    axes = [k for k, column in enumerate(columns) if set(column) == {Affine.atom(loop.index)}]
     if not axes:
         return False
     for user in elements:
@@ -54,7 +54,7 @@ def _sink(op: ops.Allocate, uses: list[tuple[Op | None, Op | None]], outside: Bl
         user.pattern = user.pattern[1:]
     op.args[0] = Builder(outside).make_shape([n for k, n in enumerate(shape.args) if k != axes[0]])
     op.result.type = Array(array_type(op.result).dtype, len(shape.args) - 1, True)
-    sweep.body.ops.insert(0, op)
+    loop.body.ops.insert(0, op)
     return True
 
 

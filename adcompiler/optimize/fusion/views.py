@@ -14,7 +14,7 @@ from adcompiler.ir.nodes import NONE, ONE, TRUE, ZERO, Block, Const, Operand, Va
 from adcompiler.ir.types import INT, Array, Scalar, dtype_of
 from adcompiler.optimize.fusion.affine import Affine
 from adcompiler.optimize.fusion.integers import Integers, Scope
-from adcompiler.optimize.fusion.nodes import NoKernelError, Sweep
+from adcompiler.optimize.fusion.nodes import AxisLoop, NoKernelError
 
 Numbers = Sequence[Affine]
 Step = Callable[[Numbers, list[Operand]], list[Operand]]
@@ -120,8 +120,8 @@ class Views(Integers):
         with self.within(Scope(Block([index, *carried]))) as body:
             self.learn(Affine.atom(index))
             body.results = [TRUE, *rest(Affine.atom(index), list(carried))]
-        sweep = Sweep([ZERO, self.number(shape[0]), ONE, *initial], serial=serial, blocks=[body])
-        return list(self.emit(sweep, *(var.type for var in carried)))
+        loop = AxisLoop([ZERO, self.number(shape[0]), ONE, *initial], serial=serial, blocks=[body])
+        return list(self.emit(loop, *(var.type for var in carried)))
 
     def each(self, shape: Numbers, action: Callable[[Numbers], None], serial: bool = False) -> None:
         def step(index: Numbers, carried: list[Operand]) -> list[Operand]:

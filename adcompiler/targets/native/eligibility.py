@@ -121,7 +121,7 @@ class Eligibility:
     def _is_allowed(self, op: Op) -> bool:
         is_reshape = isinstance(op, ops.Reshape) and not (op.is_exact or op.derivative)
         views = op.results if is_reshape or (type(op) is ops.Call and op.may_alias) else []
-        is_view = not all(map(self.aliases.may_stand_as_copy, views))
+        is_view = not all(map(self.aliases.is_safe_to_copy, views))
         # Outside a loop it costs less to end the kernel there than to give up all of it.
         is_rare = isinstance(op, ops.If) and op.rare and not self.aliases.loops[op]
         return not (is_view or is_rare or op in self.rejected) and _has_native_values(op)

@@ -25,7 +25,7 @@ from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import NONE, ONE, ZERO, Block, Const, Op, Operand, Var, producer
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import INT, Shape, rank_of
-from adcompiler.optimize.fusion.nodes import Fill, Sweep
+from adcompiler.optimize.fusion.nodes import AxisLoop, Fill
 from adcompiler.targets.native import routines
 from adcompiler.targets.native.bridge import heed_signals
 
@@ -66,7 +66,7 @@ def _steps(loop: ops.Loop) -> int | None:
 
 def _is_bounded(loop: ops.Loop) -> bool:
     """Whether it takes about as long as an operation on an array, which NumPy too would finish."""
-    if isinstance(loop, Sweep):
+    if isinstance(loop, AxisLoop):
         return True
     inner = [op for op in loop.body.walk() if isinstance(op, ops.Loop)]
     if _steps(loop) is not None:

@@ -14,7 +14,7 @@ from adcompiler.ir.nodes import NONE, ONE, ZERO, Const, Function, Operand, Undef
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import BOOL, INT, Array, Scalar, dtype_of, has_kind, rank_of
 from adcompiler.optimize.fusion.affine import Affine
-from adcompiler.optimize.fusion.nodes import Audit, Fill, NoKernelError
+from adcompiler.optimize.fusion.nodes import DeferredGuard, Fill, NoKernelError
 from adcompiler.optimize.fusion.operations import Expander
 from adcompiler.optimize.fusion.views import Numbers, View
 from adcompiler.targets.native import bridge, fourier, products, routines
@@ -234,14 +234,14 @@ def _solve(kernel: Expander, op: ops.Call, a: Operand, b: Operand = NONE) -> Vie
         return kernel.read(right, index[: len(right.shape)])
 
     solution, determinant = _eliminated(kernel, matrix, (*right.shape, Affine(1))[1], element)
-    kernel.emit(Audit([kernel.test(operator.ne, determinant, ZERO)]))
+    kernel.emit(DeferredGuard([kernel.test(operator.ne, determinant, ZERO)]))
     return _table(kernel, op, right.shape, lambda *at: kernel.read(solution, (*at, Affine())[:2]))
 
 
 @_form(np.linalg.cholesky)
 def _cholesky(kernel: Expander, op: ops.Call, a: Operand) -> View:
     factor = kernel.copied(_square(kernel, a), dtype_of(op.result.type))
-    kernel.emit(Audit([kernel.value(Fill([factor.base], routines.factorize), BOOL)]))
+    kernel.emit(DeferredGuard([kernel.value(Fill([factor.base], routines.factorize), BOOL)]))
     return factor
 
 
@@ -265,7 +265,7 @@ def _fourier(
     kernel.require(vector.shape[0] - 1)
     out, numpy = kernel.empty([length], _C128), kernel.address_of(fourier.numpy_transform, "fft")
     args = [out.base, kernel.copied(vector, _C128).base, Const(is_inverse), Const(is_real), numpy]
-    kernel.emit(Audit([kernel.value(Fill(args, fourier.transform), BOOL)]))
+    kernel.emit(DeferredGuard([kernel.value(Fill(args, fourier.transform), BOOL)]))
     scale: Operand = Const(1.0)
     if norm.value == "ortho" or (norm.value == "forward") != is_inverse:
         count = kernel.cast(kernel.number(length), _F64)
@@ -301,7 +301,9 @@ def matrix_product(kernel: CallingExpander, op: ops.Contract) -> View:
         Fill([*args, kernel.address_of(bridge.blas_product, "blas")], routine), BOOL
     )
     if op.function is not np.matmul:
-        kernel.emit(Audit([is_clean]))  # NumPy's version decides which NaN an exact zero removes.
+        kernel.emit(
+            DeferredGuard([is_clean])
+        )  # NumPy's version decides which NaN an exact zero removes.
     return result
 
 

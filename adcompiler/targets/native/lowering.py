@@ -20,7 +20,14 @@ from adcompiler.ir.types import BOOL, COMPLEX, FLOAT, List, Scalar, dtype_of, ha
 from adcompiler.optimize.fusion import fuse
 from adcompiler.optimize.fusion.expansion import Meaning
 from adcompiler.optimize.fusion.forwarding import remove_dead_code
-from adcompiler.optimize.fusion.nodes import Audit, Carve, Fold, Guard, NoKernelError, Sweep
+from adcompiler.optimize.fusion.nodes import (
+    AxisLoop,
+    Carve,
+    DeferredGuard,
+    Fold,
+    Guard,
+    NoKernelError,
+)
 from adcompiler.optimize.fusion.overlap import Overlap
 from adcompiler.optimize.fusion.strips import cut_into_strips
 from adcompiler.optimize.fusion.views import Numbers, View
@@ -74,7 +81,7 @@ class _Lowering(library.CallingExpander):
 
         # As a sum, the test merges with the loop that computes the numbers.
         (total,) = self.fold(view.shape, [Const(view.dtype.type(0))], add_zero)
-        self.emit(Audit([self.element(operator.eq, BOOL.dtype, total, ZERO)]))
+        self.emit(DeferredGuard([self.element(operator.eq, BOOL.dtype, total, ZERO)]))
 
     def _compute(self, op: Op) -> Meaning | None:
         if isinstance(op, LIST_OPS):
@@ -147,7 +154,7 @@ def lower(region: Function, stretching: bool = False, audited: bool = False) -> 
         if _is_innermost(op):
             _mark_unsigned(op)
     for block in function.body.all_blocks():
-        _carry_audits(block)
+        _defer_guards(block)
     for block in function.body.all_blocks():
         _join_guards(block)
     make_interruptible(function.body)
@@ -206,40 +213,40 @@ def _is_fixed(shape: Operand) -> bool:
     return all(isinstance(n, Const) for n in getattr(producer(shape), "args", ()))
 
 
-def _is_innermost(op: Op) -> TypeGuard[Sweep]:
-    return isinstance(op, Sweep) and not any(inner.blocks for inner in op.body.ops)
+def _is_innermost(op: Op) -> TypeGuard[AxisLoop]:
+    return isinstance(op, AxisLoop) and not any(inner.blocks for inner in op.body.ops)
 
 
-def _mark_unsigned(sweep: Sweep) -> None:
+def _mark_unsigned(loop: AxisLoop) -> None:
     """Numba's test for a negative index would stop an innermost loop from vectorising."""
     builder, unsigned = Builder(derivative=True), Scalar(np.dtype(np.uint64))
-    varying = {sweep.index}
-    for op in sweep.body.ops:
+    varying = {loop.index}
+    for op in loop.body.ops:
         if isinstance(op, (ops.Load, ops.Write)):
             for place, index in enumerate(op.args[1 : 1 + len(op.pattern)], 1):
-                if index in varying and index is not sweep.index:
+                if index in varying and index is not loop.index:
                     op.args[place] = builder.value(ops.Map([index], np.uint64), unsigned)
         if not varying.isdisjoint(op.args):
             varying.update(op.results)
         builder.block.ops.append(op)
-    sweep.body.ops = builder.block.ops
+    loop.body.ops = builder.block.ops
 
 
-def _carry_audits(block: Block) -> None:
-    """An exit would stop an innermost loop from vectorising, so its audits wait until it ends."""
-    for sweep in [op for op in block.ops if _is_innermost(op)]:
-        audits = [op for op in sweep.body.ops if isinstance(op, Audit)]
-        if not audits:
+def _defer_guards(block: Block) -> None:
+    """An exit would stop an innermost loop from vectorising, so deferred guards move past it."""
+    for loop in [op for op in block.ops if _is_innermost(op)]:
+        deferred = [op for op in loop.body.ops if isinstance(op, DeferredGuard)]
+        if not deferred:
             continue
         builder, passed = Builder(derivative=True), Var(BOOL)
-        sweep.args.append(TRUE)
-        sweep.body.params.append(passed)
-        for audit in audits:
-            passed = builder.value(ops.Map([passed, *audit.args], operator.and_), BOOL)
-        sweep.body.ops = [op for op in sweep.body.ops if op not in audits] + builder.block.ops
-        sweep.body.results.append(passed)
-        sweep.results.append(Var(BOOL, op=sweep))
-        block.ops.insert(block.ops.index(sweep) + 1, Audit([sweep.results[-1]]))
+        loop.args.append(TRUE)
+        loop.body.params.append(passed)
+        for guard in deferred:
+            passed = builder.value(ops.Map([passed, *guard.args], operator.and_), BOOL)
+        loop.body.ops = [op for op in loop.body.ops if op not in deferred] + builder.block.ops
+        loop.body.results.append(passed)
+        loop.results.append(Var(BOOL, op=loop))
+        block.ops.insert(block.ops.index(loop) + 1, DeferredGuard([loop.results[-1]]))
 
 
 def _join_guards(block: Block) -> None:
@@ -258,10 +265,10 @@ def _join_guards(block: Block) -> None:
 
     for op in block.ops:
         if isinstance(op, Guard):
-            (waiting if isinstance(op, Audit) else urgent).append(op.args[0])
+            (waiting if isinstance(op, DeferredGuard) else urgent).append(op.args[0])
             continue
         # A loop of the program's own could run forever on a value that should have been an error.
-        is_risky = bool(waiting) and bool(op.blocks) and not isinstance(op, Sweep)
+        is_risky = bool(waiting) and bool(op.blocks) and not isinstance(op, AxisLoop)
         if is_risky or (urgent and not isinstance(op, _ARITHMETIC)):
             flush()
         builder.block.ops.append(op)

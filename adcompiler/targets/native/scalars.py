@@ -33,7 +33,7 @@ from adcompiler.ir.nodes import (
 )
 from adcompiler.ir.types import INT, Scalar, Type, dtype_of, has_kind
 from adcompiler.optimize.fusion.merging import Pace
-from adcompiler.optimize.fusion.nodes import Audit, Fold, Guard, NoKernelError
+from adcompiler.optimize.fusion.nodes import DeferredGuard, Fold, Guard, NoKernelError
 from adcompiler.targets.native import elementary, routines
 from adcompiler_rules import primitives
 from adcompiler_rules.numba_arithmetic import wrapped
@@ -172,7 +172,7 @@ class _Legalizer(Builder):
         is_real = function in (math.isfinite, cmath.isfinite) or (
             function is operator.ne and has_kind(args[0].type, "fc")
         )
-        self.emit((Audit if is_real else Guard)([self.apply(function, FLAG, *args)]))
+        self.emit((DeferredGuard if is_real else Guard)([self.apply(function, FLAG, *args)]))
 
     def check_size(self, estimate: Operand) -> None:
         self.check(operator.lt, self.apply(abs, F64, estimate), Const(2.0**_INT_BITS))
@@ -253,7 +253,7 @@ class _Legalizer(Builder):
             if name in ("sin", "cos"):
                 size = self.apply(abs, F64, *args)
                 is_far = self.apply(operator.gt, FLAG, size, Const(elementary.LARGEST_ANGLE))
-                self.emit(Audit([self.apply(operator.not_, FLAG, is_far)]))
+                self.emit(DeferredGuard([self.apply(operator.not_, FLAG, is_far)]))
             result = self.apply(getattr(elementary, name), F64, *args)
         else:
             # Numba lacks some of ``math``; NumPy's do not raise when the kernel runs uncompiled.

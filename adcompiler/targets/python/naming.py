@@ -22,7 +22,7 @@ class _Group:
     members: list[str]
     wish: str | None
     first: Var
-    rivals: set[str] = field(default_factory=set)
+    conflicts: set[str] = field(default_factory=set)
     name: str | None = None
 
 
@@ -64,18 +64,18 @@ def _shared_names(
     reserved: set[str],
     family: Callable[[Var], Hashable],
 ) -> dict[str, str]:
-    lifetimes = _Lifetimes(variables)
-    lifetimes.define(params, lifetimes.scan(function.body, set(), set()), {})
+    graph = _Interference(variables)
+    graph.define(params, graph.scan(function.body, set(), set()), {})
     groups = {
-        key: _Group([key], var.name, var, lifetimes.rivals[key]) for key, var in variables.items()
+        key: _Group([key], var.name, var, graph.conflicts[key]) for key, var in variables.items()
     }
-    _coalesce(groups, lifetimes.moves, Counter(node.id for node in nodes), set(params), family)
+    _coalesce(groups, graph.moves, Counter(node.id for node in nodes), set(params), family)
 
     families: dict[str, Hashable] = {}
     ordered = list(dict.fromkeys(groups[key] for key in (*params, *variables)))
     wished = {group.wish for group in ordered}
     for group in sorted(ordered, key=lambda group: group.wish is None):
-        taken = {groups[rival].name for rival in group.rivals}
+        taken = {groups[other].name for other in group.conflicts}
         for name in _candidates(group):
             is_free = name not in taken and name not in reserved and name != "_"
             if is_free and (name == group.wish or name not in wished):
@@ -105,21 +105,21 @@ def _coalesce(
         kept, merged = groups[target], groups[source]
         passing = len(merged.members) == 1 and mentions[source] == 2 and source not in params
         agree = None in (kept.wish, merged.wish) or kept.wish == merged.wish or passing
-        if kept is merged or not agree or not kept.rivals.isdisjoint(merged.members):
+        if kept is merged or not agree or not kept.conflicts.isdisjoint(merged.members):
             continue
         if family(kept.first) == family(merged.first):
             kept.wish = kept.wish or merged.wish
             kept.members += merged.members
-            kept.rivals |= merged.rivals
+            kept.conflicts |= merged.conflicts
             groups.update(dict.fromkeys(merged.members, kept))
 
 
-class _Lifetimes:
-    """Finds the rivals of each variable: those that are live where it is assigned."""
+class _Interference:
+    """Finds the conflicts of each variable: those that are live where it is assigned."""
 
     def __init__(self, variables: Mapping[str, Var]) -> None:
         self.variables = variables
-        self.rivals: dict[str, set[str]] = defaultdict(set)
+        self.conflicts: dict[str, set[str]] = defaultdict(set)
         self.moves: list[tuple[str, str]] = []
         self._recording = True
         self._read: dict[ast.AST, set[str]] = {}
@@ -133,9 +133,9 @@ class _Lifetimes:
     def define(self, targets: Sequence[str], live: set[str], copied: Mapping[str, str]) -> None:
         for target in targets if self._recording else ():
             others = (live - {copied.get(target)}).union(targets) - {target}
-            self.rivals[target] |= others
+            self.conflicts[target] |= others
             for other in others:
-                self.rivals[other].add(target)
+                self.conflicts[other].add(target)
 
     def scan(self, body: list[ast.stmt], live: set[str], after_loop: set[str]) -> set[str]:
         """The variables that are live before ``body``, given those live after it."""

@@ -15,7 +15,7 @@ import numpy as np
 from adcompiler.analysis.aliases import Aliases
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
-from adcompiler.ir.nodes import Function, Op, Operand, Var, clone_op
+from adcompiler.ir.nodes import Function, Op, Operand, Var, clone_op, with_holes
 from adcompiler.ir.templates import HOLE, Template
 from adcompiler.ir.types import (
     INT,
@@ -93,15 +93,8 @@ class _Tracer:
             builder.block.ops.append(op)
 
     def _call(self, result: Var, function: Callable[..., Any], *args: Template) -> None:
-        operands: list[Operand] = []
-
-        def placed(part: Any) -> Template:
-            if isinstance(part, Operand):
-                operands.append(part)
-                return HOLE
-            return tuple(map(placed, part)) if type(part) is tuple else part
-
-        op = ops.Call(operands, function, placed((dtype_of(result.type).type, *args)))
+        operands, positional = with_holes((dtype_of(result.type).type, *args))
+        op = ops.Call(operands, function, positional)
         self.builder.emit(op)
         op.results, result.op = [result], op
 

@@ -26,7 +26,7 @@ import numpy as np
 
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder, array_type
-from adcompiler.ir.nodes import ONE, Block, Const, Operand, Var, clone_op
+from adcompiler.ir.nodes import ONE, Block, Const, Operand, Var, clone_op, with_holes
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import BOOL, INT, Array, Type, rank_of
 from adcompiler.specialize.derivatives.nested import derivative_type
@@ -201,14 +201,6 @@ def _differentiate(
 
 
 def _constant_call(builder: Builder, function: Any, args: Sequence[Any], *types: Type) -> list[Var]:
-    operands: list[Operand] = []
-
-    def template(part: Any) -> Any:
-        if isinstance(part, Operand):
-            operands.append(part)
-            return HOLE
-        return tuple(map(template, part)) if isinstance(part, tuple) else part
-
-    positional = template(tuple(args))
+    operands, positional = with_holes(tuple(args))
     call = ops.ConstantCall(operands, function, positional, returns=(HOLE,) * len(types))
     return builder.emit(call, *types)

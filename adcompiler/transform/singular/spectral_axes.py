@@ -25,7 +25,16 @@ from adcompiler.analysis.activity import Activity
 from adcompiler.analysis.aliases import Aliases
 from adcompiler.analysis.shapes import UNIT, Shapes
 from adcompiler.ir import ops
-from adcompiler.ir.nodes import ONE, Block, Const, Op, Operand, Var, producer, variables
+from adcompiler.ir.nodes import (
+    ONE,
+    Block,
+    Op,
+    Operand,
+    Var,
+    is_constant,
+    producer,
+    variables,
+)
 from adcompiler.ir.types import Array, has_kind, is_unranked, rank_of
 from adcompiler_rules.decompositions import Role
 from adcompiler_rules.primitives import times
@@ -248,14 +257,16 @@ class Tracker:
         if function in _PRODUCTS or all(x == 0 for x, _ in degrees):
             return self._multiplied(met)
         if function is np.square or (
-            function in (operator.pow, np.power) and _equals(op.args[1], 2)
+            function in (operator.pow, np.power) and is_constant(op.args[1], 2)
         ):
             return self._multiplied(replace(met, degree=2 * degree, charge=2 * charge))
         if function is np.conjugate:
             return replace(met, charge=-charge)
         if function is np.where:
             arms = {
-                x for x, arg in zip(degrees[1:], op.args[1:], strict=True) if not _equals(arg, 0)
+                x
+                for x, arg in zip(degrees[1:], op.args[1:], strict=True)
+                if not is_constant(arg, 0)
             }
             return replace(met, degree=None if len(arms) > 1 else max(arms)[0], charge=max(arms)[1])
         is_linear = function in _SIGNS or (function in (np.real, np.imag) and not charge)
@@ -277,7 +288,7 @@ class Tracker:
             scales = op.function in _PRODUCTS and not any(rank_of(x.type) for x in rest)
             is_diagonal = scales or op.function is np.sqrt
         else:
-            picks = op.function is np.where and var is op.args[1] and _equals(op.args[2], 0)
+            picks = op.function is np.where and var is op.args[1] and is_constant(op.args[2], 0)
             is_diagonal = (picks or op.function in _PRODUCTS) and self._is_identity(rest[:1])
             is_diagonal &= set(axes[-2:]) == {None, SPECTRAL}
             axes = (*axes[:-2], SPECTRAL, SPECTRAL)
@@ -384,7 +395,3 @@ class Tracker:
 
 def _padded(axes: Axes, rank: int) -> Axes:
     return (None,) * (rank - len(axes)) + axes
-
-
-def _equals(operand: Operand, number: int) -> bool:
-    return isinstance(operand, Const) and bool(operand.value == number)

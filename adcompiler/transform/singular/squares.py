@@ -21,7 +21,7 @@ from adcompiler.analysis.activity import Activity
 from adcompiler.analysis.aliases import Aliases
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
-from adcompiler.ir.nodes import Const, Function, Op, Operand, Var, clone_op, producer
+from adcompiler.ir.nodes import Const, Function, Op, Operand, Var, clone_op, is_constant, producer
 from adcompiler.ir.types import Array, Type, dtype_of, has_axes, has_kind, rank_of
 from adcompiler.specialize.derivatives.nested import derivative_type
 from adcompiler.transform import calculus
@@ -100,7 +100,7 @@ class Roots:
         """What ``op`` gives, if it squares a root."""
         function, builder = getattr(op, "function", None), self.new.after(op)
         first, last, found = op.args[0], op.args[-1], None
-        if function is np.square or (function in _POWERS and _is_number(last, 2)):
+        if function is np.square or (function in _POWERS and is_constant(last, 2)):
             found = self.radicand(first)
         elif function in _POWERS and isinstance(last, Var) and (base := self.radicand(first)):
             is_flat = builder.map(operator.eq, first, Const(0))
@@ -179,7 +179,7 @@ def _rule_of(op: Op) -> Rule | None:
 def _takes_root(op: Op) -> bool:
     if not isinstance(op, ops.Map):
         return bool((rule := _rule_of(op)) and rule.square)
-    is_power = op.function in _POWERS and _is_number(op.args[1], 0.5)
+    is_power = op.function in _POWERS and is_constant(op.args[1], 0.5)
     return is_power or op.function in (np.sqrt, math.sqrt, *_LENGTHS)
 
 
@@ -199,14 +199,10 @@ def _is_sum_of_squares(x: Operand) -> bool:
     if isinstance(op, ops.Reduce) and op.function is np.sum:
         return _is_sum_of_squares(op.args[0])
     if isinstance(op, ops.Map) and op.function in _POWERS:
-        return _is_number(op.args[1], 2)
+        return is_constant(op.args[1], 2)
     return isinstance(op, ops.Contract) and op.args[0] is op.args[1] and not has_axes(x.type)
 
 
 def _choice(builder: Builder, condition: Operand, a: Operand, b: Operand) -> Operand:
     on_arrays = any(isinstance(x.type, Array) for x in (condition, a, b))
     return builder.map(np.where if on_arrays else select, condition, a, b)
-
-
-def _is_number(operand: Operand, number: float) -> bool:
-    return isinstance(operand, Const) and bool(operand.value == number)

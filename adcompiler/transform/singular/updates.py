@@ -53,7 +53,7 @@ def _is_private(x: Var, aliases: Aliases) -> bool:
     first, *views = aliases.sharers(x)
     if first is not x or aliases.is_joined(x) or aliases.is_outgoing(x) or is_unranked(x.type):
         return False
-    return has_kind(x.type, "fc") and all(map(aliases.may_stand_as_copy, views))
+    return has_kind(x.type, "fc") and all(map(aliases.is_safe_to_copy, views))
 
 
 def _rewrite(function: Function, block: Block, x: Var, aliases: Aliases) -> bool:
