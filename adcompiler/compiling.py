@@ -21,11 +21,13 @@ logger = logging.getLogger("adcompiler")
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_FREE_FRAMES = 6000  # that compiling has room for, however deep its caller is
-_FRAMES_FOR_A_CALL = 10  # of the user's, at most. It is what ends an endless recursion.
-_BYTES_FOR_A_CALL = 480  # of C's stack: it takes 380, and the rest is left for compiling
-_STACK_SLOTS = 2**15
-_YOUNG_OBJECTS = 50_000  # between collections, where Python's own number is 700 to 2000
+_FREE_FRAMES = 6000  # Compiling may recurse this deep, however deep its caller already is.
+# The most frames allowed for each call of the user's. The cap ends an endless recursion.
+_FRAMES_FOR_A_CALL = 10
+# Of C's stack, for each `f(*args)`. It takes 380, and the margin is left for compiling.
+_BYTES_FOR_A_CALL = 480
+_STACK_SLOTS = 2**15  # Claimed by `with_large_stack`. It makes CPython map a block of 512 KiB.
+_YOUNG_OBJECTS = 50_000  # Allocations between collections. Python's default is 700 to 2000.
 PATIENCE = 1.0  # Seconds of compiling before a terminal is told.
 _PAUSE = 0.5  # Compilations closer together than this are one wait for the user.
 
@@ -66,7 +68,7 @@ def _after_fork_in_child() -> None:
 
 
 if hasattr(os, "register_at_fork"):
-    # It has hooks too. If a compilation imported it while a fork waits, only half would be run.
+    # That module has fork hooks too. Imported while a fork waits, it would miss its "before" hook.
     importlib.import_module("concurrent.futures.thread")
     os.register_at_fork(
         before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork_in_child
@@ -115,10 +117,11 @@ def fewer_collections() -> Iterator[None]:
 
 
 def with_large_stack(function: Callable[P, T]) -> Callable[P, T]:
-    """CPython maps memory for frames 16 KiB at a time, and unmaps it on the way back.
+    """Run ``function`` in a frame so large that its callees need no further memory for theirs.
 
-    Recursion to and fro across those edges takes a tenth of a compilation's time. A frame that
-    claims a very deep stack gets one large block, and its callees share what is left of that.
+    CPython maps memory for frames 16 KiB at a time, and unmaps it on the way back. Recursion to and
+    fro across those edges takes a tenth of a compilation's time. A frame that claims a very deep
+    stack gets one large block, and its callees share what is left of that.
     """
 
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
@@ -129,7 +132,7 @@ def with_large_stack(function: Callable[P, T]) -> Callable[P, T]:
 
 
 class _RecursionLimit:
-    """The limit is the process's: it is the largest that any thread needs, or else the user's."""
+    """Sets the process's recursion limit to the most that any thread needs, or to the user's."""
 
     def __init__(self) -> None:
         self.lock = fork_safe(threading.RLock())

@@ -1,4 +1,13 @@
-"""Which values need a derivative: those that vary with an active input and reach an output."""
+"""Activity analysis: which values need a derivative.
+
+A value is *active* if it both depends on an active input and reaches a wanted output, along
+differentiable operations. That is two searches of the dependence graph, forwards and backwards. In
+``y = np.floor(x) * x``, ``x`` and ``y`` are active, but the floor is not.
+
+The analysis is flow-insensitive for memory. An array that is written or kept in a list is
+*storage*: it is one node together with its exact views, and is active for the whole call or not at
+all. Its derivative lives in a *shadow*, a second array that is viewed and written in step.
+"""
 
 from __future__ import annotations
 
@@ -30,9 +39,8 @@ def _smooth_operands(op: Op) -> Sequence[Operand]:
 class Activity:
     """``operand in activity`` says whether it is active.
 
-    Storage that is written or kept in a list is active as a whole, for the whole call: it gets a
-    shadow, and so does every view of it. If ``checked``, a view that no shadow can mirror is an
-    UntypableError.
+    If ``checked``, raises UntypableError where a write could be seen through a loose view
+    (``aliases.is_loose``), since the shadows would not repeat that.
     """
 
     def __init__(
@@ -56,7 +64,7 @@ class Activity:
             self._check_loose_views(function, varied)
 
     def is_storage(self, operand: Operand) -> bool:
-        """Whether its derivative must live in memory that mirrors its own."""
+        """Whether its derivative needs a shadow, because it is a list, is written or is in one."""
         if not (isinstance(operand, Var) and is_reference(operand.type)):
             return False
         mutable = isinstance(operand.type, List) or self._aliases.is_stored_into(operand)
@@ -109,7 +117,7 @@ class Activity:
             yield from product(sources, [node for x in op.results for node in nodes(x)])
 
     def _check_loose_views(self, function: Function, varied: set[Hashable]) -> None:
-        """A loose view is differentiated as a copy, which is right unless a write can tell."""
+        """A loose view is differentiated as a copy, which is right unless a write shows through."""
         aliases = self._aliases
         for op in function.body.walk():
             # Shapes decide whether a SumTo copies, so the sweep that holds it is right either way.

@@ -1,4 +1,13 @@
-"""Which references may name the same memory, and when that memory is written."""
+"""Alias analysis: which references may name the same memory, and when that memory is written.
+
+It is flow-insensitive and works by unification, in Steensgaard's manner. A view joins the set of
+its base, the result of a branch or loop joins those of its sources, and an array in a list joins
+that of the list's column. After ``b = a[1:]`` and ``c = b if p else d``, all four are in one set.
+
+Operations are also numbered in program order (``start``, ``end``), so that a pass can ask whether a
+set is written between two positions, or how long a variable is live. The results are valid only
+until the function changes.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +22,11 @@ from adcompiler.ir.types import Array, List, is_reference
 
 
 def is_loose(op: Op | None) -> bool:
-    """Whether the result may share memory with ``args[0]`` in a way that no shadow can mirror."""
+    """Whether the result is a *loose* view: one that may be a copy, or may repeat elements.
+
+    An example is a reshape of an array that is not known to be contiguous. The same operation on a
+    shadow need not share memory in the same way.
+    """
     if isinstance(op, ops.View):
         return not op.is_exact
     return isinstance(op, (ops.SumTo, ops.Detach)) or (isinstance(op, ops.Call) and op.may_alias)
@@ -43,7 +56,7 @@ def _bases(var: Var) -> list[Var]:
 
 
 class Partition:
-    """Disjoint sets of references. Lists that meet have their contents meet, column by column."""
+    """Union-find over references. Uniting two lists unites their contents, column by column."""
 
     def __init__(self) -> None:
         self._parent: dict[Hashable, Hashable] = {}
@@ -78,7 +91,7 @@ class Partition:
         return (found for found, _ in self._reachable_with_types(var))
 
     def unite_all(self, references: Iterable[Var]) -> None:
-        """Let all the arrays among them or in them meet, and likewise the lists of each type."""
+        """Put all arrays among them or in them in one set, and likewise the lists of each type."""
         first: dict[object, Hashable] = {}
         for var in references:
             for found, type_ in list(self._reachable_with_types(var)):
@@ -97,11 +110,12 @@ class Partition:
 
 
 class Aliases:
-    """A flow-insensitive alias analysis, with the order of writes kept.
+    """The alias sets of one function.
 
     ``memory`` groups whatever may overlap. ``storage`` is finer: it follows only exact views, so
-    the members of one set are related in ways that their shadows can repeat. With ``volatile``,
-    the caller may write parameters and results before the reverse sweep runs.
+    the same views of a shadow overlap in the same way. With ``volatile``, the caller may write
+    parameters and results before the reverse sweep runs, as it may between ``vjp`` and the
+    pullback.
     """
 
     def __init__(self, function: Function, volatile: bool = False) -> None:
@@ -156,7 +170,7 @@ class Aliases:
         return members
 
     def _visit(self, block: Block, loops: tuple[ops.Loop, ...]) -> None:
-        """Every pass starts here, so the loop is kept lean."""
+        """Number the operations and unite their references. This is hot: most passes begin so."""
         defined, last_use = self._defined, self._last_use
         defined.update(dict.fromkeys(block.params, self._clock))
         for op in block.ops:
@@ -213,7 +227,7 @@ class Aliases:
     # Questions about memory
 
     def knows(self, var: Var) -> bool:
-        """Whether the variable was there to be analysed."""
+        """Whether the variable existed when the analysis ran."""
         return var in self._defined
 
     def may_overlap(self, first: Operand, second: Operand) -> bool:
@@ -274,7 +288,7 @@ class Aliases:
         return max(around, default=last)
 
     def is_safe_to_copy(self, view: Var) -> bool:
-        """Whether nothing is written to the memory of a view for as long as it is in use."""
+        """Whether a copy would do for a view: its memory is not written while it is live."""
         if not (is_reference(view.type) and self.is_written(view)):
             return True
         names = [var for var in self.sharers(view) if view in _bases(var)]

@@ -1,4 +1,10 @@
-"""Symbolic shapes: enough to prove that two extents are equal, whatever their run-time value."""
+"""Symbolic shapes: enough to prove that two extents are equal, whatever their run-time value.
+
+An unknown extent is an *atom*, such as "axis 0 of ``x``". Broadcasting takes the union of atoms. So
+for vectors, ``x * y`` and ``y + x * x`` both have the extent ``{x0, y0}``, and are known to agree
+although either of ``x0`` and ``y0`` may be 1. Reverse mode uses this to leave out the sums that
+undo broadcasting.
+"""
 
 from __future__ import annotations
 
@@ -197,7 +203,7 @@ class Shapes:
 
 
 def _is_natural(number: Operand, depth: int = 6) -> bool:
-    """Whether it is certainly not negative."""
+    """Whether it is certainly not negative. ``depth`` bounds the search, which can branch."""
     if isinstance(number, Const):
         return bool(number.value >= 0)
     op = producer(number)

@@ -1,4 +1,12 @@
-"""Turn early exits into two-armed branches, so that typed code seldom needs a flag for them."""
+"""Turn early exits into two-armed branches, so that typed code seldom needs a flag for them.
+
+    if x < 0:                 if x < 0:
+        return 0.0     ->         return 0.0
+    return f(x)               else:
+                                  return f(x)
+
+The same goes for ``break`` and ``continue``.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +17,7 @@ _BLOCKS = "then", "body", "otherwise", "final"
 
 
 def nest_after_exits(block: list[s.Stmt], depth: int = 0) -> list[s.Stmt]:
-    """Move what follows an ``if`` into its one arm that goes on, where the other always exits."""
+    """Where one arm of an ``if`` always exits, move what follows the ``if`` into the other arm."""
     for index, statement in enumerate(block):
         moved = isinstance(statement, s.If) and depth < _DEEPEST
         moved = moved and _absorb(statement, block[index + 1 :])

@@ -1,4 +1,4 @@
-"""Lower gast expressions, in the scope of one function."""
+"""Lower gast expressions to the surface IR, in the scope of one function."""
 
 from __future__ import annotations
 import __future__
@@ -59,7 +59,7 @@ _COMPREHENSIONS: dict[type, Literal["list", "set", "generator"]] = {
     gast.SetComp: "set",
     gast.GeneratorExp: "generator",
 }
-_LONGEST_CHAIN = 32
+_LONGEST_CHAIN = 32  # A longer `a + b + ...` is cut up, since later passes recurse on its depth.
 
 
 class Expressions:
@@ -115,7 +115,7 @@ class Expressions:
         return s.Constant(None, position=at) if node is None else self.lower(node)
 
     def iterable(self, node: Syntax) -> s.Expr:
-        """A loop or an ``in`` uses the very constant that Python made of a set, and no copy."""
+        """A loop or an ``in`` test reads Python's constant for a set literal without copying it."""
         return self._folded(node) or self.lower(node)
 
     def _folded(self, node: Syntax) -> s.Constant | None:
@@ -224,7 +224,7 @@ class Expressions:
         return s.Closure(code, defaults, by_keyword, annotations, position=at)
 
     def _annotator(self, code: CodeType, at: Position) -> list[tuple[str, s.Expr]]:
-        """The function that gives annotations on demand. One that reads a class cannot be made."""
+        """The ``__annotate__`` function of Python 3.14, unless it reads a class's namespace."""
         codes = [x for x in self.code.co_consts if isinstance(x, CodeType)]
         before = codes[: codes.index(code)][-1:] if code in codes else []
         found = [

@@ -1,4 +1,4 @@
-"""The body of each code object, lowered once."""
+"""The entry points of the front end, which lower the body of each code object once."""
 
 from __future__ import annotations
 
@@ -18,9 +18,10 @@ T = TypeVar("T")
 
 
 class CodeTable(Generic[T]):
-    """A weak map by identity. Code objects from different files can compare equal.
+    """A weak map from code objects, by identity, since those of different files can be equal.
 
-    An entry whose value refers to its code never dies, so such a table keeps only the latest.
+    An entry whose value refers to its own code would never be freed. A table of such values sets
+    ``most``, and drops the oldest entry beyond that.
     """
 
     def __init__(self, most: float = math.inf) -> None:

@@ -1,4 +1,18 @@
-"""Lower ``match`` to tests and assignments."""
+"""Lower ``match`` to tests and assignments.
+
+Each case becomes nested ``if`` statements that set a flag, and then a branch on the flag. So
+``case (0, y): body`` becomes, in short,
+
+    matched = False
+    if is_sequence(subject) and len(subject) == 2:
+        item, item_2 = subject
+        if item == 0:
+            y, matched = item_2, True
+    if matched:
+        body
+
+The later cases go in the ``else`` arm of that last branch.
+"""
 
 from __future__ import annotations
 

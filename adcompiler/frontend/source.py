@@ -1,7 +1,8 @@
 """Find the syntax tree from which a running code object was compiled.
 
-The whole file is compiled again, and the code object is matched with its twin. That tells apart
-lambdas that share a line, and exposes a file that has been edited since it was imported.
+The whole file is compiled again, and the running code is matched with its *twin*: the new code
+object that has the same name, line and bytecode. That tells apart lambdas that share a line, and
+detects a file that has been edited since it was imported.
 """
 
 from __future__ import annotations
@@ -23,7 +24,7 @@ from adcompiler.frontend.bytecode import nested_code, same_program
 Scope = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda | ast.ClassDef
 Start = tuple[int, int]  # The line and byte offset at which a node begins.
 
-_UNKEPT = "<string>", "<stdin>"
+_UNKEPT = "<string>", "<stdin>"  # The file names of code whose source Python does not keep.
 _LOAD_CONST = dis.opmap["LOAD_CONST"]
 
 

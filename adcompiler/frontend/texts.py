@@ -1,4 +1,8 @@
-"""The texts from which a code object may have been compiled. The caller checks which one it was."""
+"""Where to look for the source text of a code object. ``source.py`` checks each candidate.
+
+The places are its file, the interactive prompt, IPython's history, and the texts that arrived with
+derivatives pickled by another process.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +20,7 @@ from typing import Any
 
 from adcompiler.compiling import fork_safe
 
-_MOST_RECEIVED = 1024
+_MOST_RECEIVED = 1024  # Texts kept from other processes, so that a worker's memory is bounded.
 _QUIET = "<adcompiler source>"
 _TIMED = "<timed exec>", "<timed eval>"
 
@@ -32,7 +36,7 @@ def file_name(code: CodeType) -> str:
 
 
 def candidates(code: CodeType, globals_: dict[str, Any] | None) -> Iterator[tuple[str, str]]:
-    """Each with the name of its file."""
+    """Each possible text, with the name of its file."""
     name = file_name(code)
     yield name, "".join(linecache.getlines(name, globals_))
     linecache.checkcache(name)  # The module may have been edited and then reloaded.

@@ -46,7 +46,7 @@ def shaped_like(model: Operand, dtype: np.dtype[Any], contiguous: bool = False) 
 
 
 def _is_in_order(array: Array) -> bool:
-    """Whether new memory with its layout is in C order."""
+    """Whether new memory that copies its layout is sure to be in C order."""
     return not isinstance(array, AnyRank) and (array.contiguous or array.rank < 2)
 
 
@@ -131,7 +131,7 @@ class Builder:
         return self.reduce(np.sum, value, None) if has_axes(value.type) else value
 
     def widen(self, value: Operand, type_: Type) -> Operand:
-        """``value`` for a variable of ``type_``. It needs converting only for an ``AnyRank``."""
+        """``value``, converted for a variable of ``type_``. Only an ``AnyRank`` needs that."""
         if not isinstance(type_, AnyRank) or is_unranked(value.type):
             return value
         if isinstance(value.type, Array):

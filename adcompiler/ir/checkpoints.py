@@ -1,7 +1,8 @@
-"""Marks for the code that reverse mode should recompute.
+"""Marks around the code that reverse mode should recompute instead of taping.
 
-They compute nothing and hold no block, so every other pass sees through them. Whatever the
-optimizer moves across one, the operations between a ``Begin`` and its ``End`` can be run again.
+A mark is an operation that computes nothing and holds no block, so other passes need no case for
+it. Whatever the optimizer moves across one, the operations between a ``Begin`` and its ``End`` can
+be run again. ``transform/checkpoints`` consumes the marks.
 """
 
 from __future__ import annotations
@@ -16,7 +17,7 @@ from adcompiler.ir.nodes import Block, Function, Op
 
 
 class Mark(ops.Scoping):
-    """``->``."""
+    """It has no operands and no results."""
 
 
 class Begin(Mark):
@@ -24,7 +25,7 @@ class Begin(Mark):
 
 
 class BeginSegment(Begin):
-    """The same, for a run of steps of a loop."""
+    """The start of a segment: some consecutive iterations of a loop, recomputed together."""
 
 
 class End(Mark):
@@ -32,7 +33,7 @@ class End(Mark):
 
 
 class InSegments(Mark):
-    """In the body of a loop: its steps are to be recomputed a run at a time."""
+    """In the body of a loop: the loop is to be split into segments."""
 
 
 def mark(builder: Builder, kind: type[Mark]) -> None:

@@ -1,4 +1,4 @@
-"""What a function that typed code does not look into must offer to the transforms."""
+"""The interface between the transforms and a function with a custom rule, which is not inlined."""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""Result types of elementwise and indexing operations."""
+"""Result types of elementwise and indexing operations.
+
+NumPy's promotion rules are not restated here. To type ``f(a, b)``, ``f`` is called on sample values
+of the operands' types, and the type of its result is taken. A scalar that may have several types (a
+*join*, see ``types.Scalar``) is tried with each of them.
+"""
 
 from __future__ import annotations
 
@@ -43,7 +48,11 @@ def sample_scalar(type_: Scalar, value: float) -> Any:
 
 
 def joined_type(first: Operand, second: Operand) -> Type | None:
-    """The type of a choice between two operands. A sum of singles may start at 0.0 and stay one."""
+    """The type of a choice between two operands.
+
+    A literal that a reduction starts from does not widen the other: after ``total = 0.0`` and
+    ``total += x``, a float32 ``x`` leaves ``total`` computed in float32.
+    """
     for start, other in (first, second.type), (second, first.type):
         if not (isinstance(start, Const) and isinstance(start.type, Scalar)):
             continue
@@ -56,7 +65,7 @@ def joined_type(first: Operand, second: Operand) -> Type | None:
 def map_type(function: Callable[..., Any], args: Sequence[Operand], rounds: bool = False) -> Type:
     """The type of ``function(*args)``, from a trial with each member of the operands' types.
 
-    With ``rounds``, a Python float that may be a single is always computed as one.
+    With ``rounds``, a number that may be a Python float or a float32 is always computed in float32.
     """
     if function in (min, max, select):
         if (joined := joined_type(*args[-2:])) is None:
@@ -68,7 +77,7 @@ def map_type(function: Callable[..., Any], args: Sequence[Operand], rounds: bool
     if not others:
         return first
     numbers = [x for x in (first, *others) if isinstance(x, Scalar)]
-    # It is the one function whose value at an integer is not its value at the equal float.
+    # np.reciprocal alone gives an integer another value than the equal float, so it has no join.
     if numbers and not (function is np.reciprocal and has_kind(first, "iu")):
         if common := one_of(numbers, np.result_type(*(x.dtype for x in numbers))):
             return _narrowed(common, () if rounds else args)
@@ -76,7 +85,7 @@ def map_type(function: Callable[..., Any], args: Sequence[Operand], rounds: bool
 
 
 def _narrowed(type_: Type, sources: Sequence[Operand]) -> Type:
-    """The type in the precision of its narrowest member, if no source has more."""
+    """A join, computed in its narrowest member's precision if all of ``sources`` fit in that."""
     if not (isinstance(type_, Scalar) and type_.mixed):
         return type_
     alike = [x.dtype for x in type_.members if kind_order(x) == kind_order(type_)]

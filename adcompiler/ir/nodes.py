@@ -1,8 +1,17 @@
 """The skeleton of typed IR: values, operations, blocks and functions.
 
 The form is structured SSA. A variable is defined once, by an operation or as a parameter of a
-block, and is visible from there to the end of that block, nested blocks included. Arrays and lists
-are references: a variable always names the same memory, whose contents operations may change.
+block, and is visible from there to the end of that block, nested blocks included. There are no
+jumps and no phi nodes: an ``If`` or a ``Loop`` holds blocks, and has their results as its own. So
+``for i in range(n): s = s * x`` is, in short,
+
+    s2 = Loop(0, n, 1, s0)    # start, stop, step, and the first value of each carried variable
+      block(i, s1):
+        t = Map<mul>(s1, x)
+        give True, t          # whether to go on, and the next value of each
+
+Arrays and lists are references: a variable always names the same memory, whose contents operations
+may change.
 """
 
 from __future__ import annotations
@@ -199,7 +208,7 @@ def substituted(operands: Iterable[Operand], mapping: Mapping[Var, Operand]) -> 
 
 
 def clone_op(op: Op, mapping: dict[Var, Operand], blocks: list[Block] | None = None) -> Op:
-    """``blocks`` stand in for the clones of its own."""
+    """A copy with new results, which ``mapping`` gains. Its blocks are ``blocks``, or clones."""
     twin = copy.copy(op)
     twin.args = substituted(op.args, mapping)
     twin.blocks = blocks or [block.clone(mapping) for block in op.blocks]

@@ -214,7 +214,7 @@ class Slice(NamedTuple):
 # An item is an integer, an integer or boolean array, a slice, or None for a new axis. Axes that
 # the key does not reach are taken whole, so the empty key stands for the whole array.
 Key = tuple[Operand | Slice | None, ...]
-# It stands among the integers only in a key that gives an ``AnyRank``. Elsewhere it is written out.
+# It occurs only in a key whose result is an ``AnyRank``. Elsewhere it is expanded to whole slices.
 ELLIPSIS = Const(...)
 KeyPattern = tuple[Literal["index", "slice", "new"], ...]
 

@@ -1,4 +1,8 @@
-"""Templates: the static shape of nested arguments and results, with holes for the operands."""
+"""Templates: the static shape of nested arguments and results, with holes for the operands.
+
+The call ``np.concatenate([a, b], 0)`` has the operands ``a, b`` and the template
+``([HOLE, HOLE], 0)``. Passes see only the flat operands, and a target fills the holes to print it.
+"""
 
 from __future__ import annotations
 

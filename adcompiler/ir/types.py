@@ -65,7 +65,7 @@ class Shape:
 
 
 class _Unranked:
-    """Reading ``rank`` ends typing, so a pass that does not expect these cannot misread them."""
+    """Reading ``rank`` raises, so a pass that does not expect these types cannot misread them."""
 
     __slots__ = ()
 
@@ -190,7 +190,7 @@ def is_reference(type_: Type) -> bool:
 
 
 def kind_order(type_: Type) -> int:
-    """Flags come before integers, those before floats, and those before complex numbers."""
+    """Booleans come before integers, those before floats, and those before complex numbers."""
     return _KIND_ORDER[dtype_of(type_).kind]
 
 
@@ -204,7 +204,7 @@ def one_of(numbers: Iterable[Scalar], dtype: np.dtype[Any]) -> Scalar | None:
     members = sorted(found, key=lambda x: (kind_order(x), x.flavor == "numpy", x.dtype.num))
     if len(members) == 1:
         return members[0]
-    # A flag is not a number here: it indexes and inverts differently.
+    # A boolean is not a number here: it indexes and inverts differently.
     if not kind_order(members[0]) and kind_order(members[-1]):
         return None
     plain = Scalar(dtype, "either")
@@ -245,7 +245,7 @@ def widened(first: Type, second: Type) -> AnyRank | None:
 
 
 def accepts(slot: Type, value: Type) -> bool:
-    """Whether the value may stand in the slot. Derivative code writes 0.0 for a complex zero."""
+    """Whether a variable of type ``slot`` can hold ``value``. A complex one can hold 0.0."""
     if not (isinstance(slot, Scalar) and isinstance(value, Scalar)):
         return join(slot, value) == slot
     if (slot.flavor, value.flavor) == ("either", "python"):

@@ -1,4 +1,4 @@
-"""Make a finished derivative mark its values where they stop being finite."""
+"""Instrument a finished derivative: add a check after each operation on (co)tangents."""
 
 from __future__ import annotations
 

@@ -1,7 +1,8 @@
-"""Algebra on derivative arithmetic. The user's own arithmetic stays as it was written.
+"""Algebraic simplification of derivative arithmetic. The user's own stays as it was written.
 
-The aim is fewer passes over arrays: scalar factors gather, and a negation moves outwards until an
-addition absorbs it.
+The aim is fewer passes over arrays. Scalar factors are gathered, so ``c * (2.0 * x)`` becomes
+``(c * 2.0) * x``. A negation moves outwards until an addition absorbs it, so ``a + b * -x`` becomes
+``a - b * x``.
 """
 
 from __future__ import annotations
@@ -65,7 +66,7 @@ class Algebra:
     # Looking at operands
 
     def _is_steady(self, operand: Operand) -> bool:
-        """Whether reading it later than the program does gives the same contents."""
+        """Whether its contents never change, so that it may be read later than it is now."""
         if not (isinstance(operand, Var) and isinstance(operand.type, Array)):
             return True
         aliases = self.aliases

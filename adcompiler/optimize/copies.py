@@ -1,6 +1,7 @@
-"""Remove copies that no write could tell from their source.
+"""Copy elision. The transforms copy wherever in doubt, and this keeps only the copies that matter.
 
-The transforms copy wherever in doubt, and rely on this pass to keep only the copies that matter.
+``b = a.copy()`` becomes ``b = a`` in two cases. It can *borrow* ``a`` if ``b`` is only read, and
+``a`` is not written meanwhile. It can *take* ``a`` if that is new memory which is dead afterwards.
 """
 
 from __future__ import annotations

@@ -1,4 +1,8 @@
-"""Remove what no result, effect or possible exception depends on."""
+"""Dead code elimination: remove what no result, effect or possible exception depends on.
+
+Liveness spreads backwards from those roots. A write is live if its memory is the caller's, or if
+some live variable refers to that memory. Unused results of branches and loops are removed too.
+"""
 
 from __future__ import annotations
 

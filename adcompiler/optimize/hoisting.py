@@ -1,4 +1,7 @@
-"""Move out of loops what does not depend on them, cannot raise and reads no array's contents."""
+"""Loop-invariant code motion, for operations that cannot raise and read no array's contents.
+
+Those are safe to run even if the loop has no iterations, and need no alias analysis.
+"""
 
 from __future__ import annotations
 

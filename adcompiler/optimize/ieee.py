@@ -1,4 +1,7 @@
-"""Keep derivative arithmetic on Python's own floats from raising where IEEE gives inf or NaN."""
+"""Keep derivative arithmetic on Python's own floats from raising where IEEE gives inf or NaN.
+
+For example ``d / x`` raises at ``x == 0.0``, and becomes ``np.float64(d) / x``.
+"""
 
 from __future__ import annotations
 

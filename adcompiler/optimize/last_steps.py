@@ -1,6 +1,8 @@
-"""Skip the matrix product by which the last step of a reverse loop prepares for no other.
+"""Skip a matrix product whose result is unused in the last iteration of a reverse loop.
 
-It is the cotangent of a value that started as a constant, such as the input of a first layer.
+In ``for W in layers: h = np.tanh(h @ W)``, each reverse iteration computes ``d_h = d @ W.T`` for
+the next. If the first ``h`` is a constant, nothing reads the last of those products. Dead code
+elimination cannot remove one iteration's work, so the product is put under a test of the index.
 """
 
 from __future__ import annotations

@@ -9,14 +9,15 @@ from adcompiler.optimize.dead_code import remove_dead_code
 from adcompiler.optimize.hoisting import hoist_invariants
 from adcompiler.optimize.simplify import simplify
 
-MAX_ROUNDS = 8
+MAX_ROUNDS = 8  # A bound on compile time. Stopping early only leaves the code less tidy.
 
 
 def optimize(function: Function, volatile: bool = False, unsaved: bool = False) -> Function:
-    """``volatile`` is as for ``Aliases``.
+    """Optimize in place. ``volatile`` is as for ``Aliases``.
 
-    ``unsaved`` is for a reverse sweep that still reads forward variables in place of saved ones,
-    where positions say nothing about lifetimes.
+    ``unsaved`` is for a reverse sweep that still refers to forward variables directly, before they
+    are taped. Positions then say nothing about lifetimes, so nothing is hoisted and no copy is
+    elided.
     """
     for _ in range(MAX_ROUNDS):
         changed = simplify(function, Aliases(function, volatile))

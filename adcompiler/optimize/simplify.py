@@ -1,4 +1,9 @@
-"""One walk that applies local rewrites and shares common subexpressions."""
+"""One walk that applies local rewrites and eliminates common subexpressions.
+
+An operation is replaced by an equal one in scope, unless memory that it reads may have been written
+in between, or its result is an array that needs memory of its own. The walk also folds constant
+branches, and drops the results of branches and loops that do not vary.
+"""
 
 from __future__ import annotations
 

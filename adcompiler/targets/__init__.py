@@ -1,4 +1,9 @@
-"""Typed IR as Python source, for each array library."""
+"""Turn typed IR into Python source, for each array library.
+
+A target is a module with ``writer`` and ``define``; ``numpy_target.py`` is the smallest. The
+others, ``native`` for Numba and ``device`` for CuPy, first rewrite the IR to call kernels. All
+print through ``python``, and give a ``Module``. Callers use ``build``.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The typed form of a plain Python definition, for a target that runs it in place of a call."""
+"""Specialize a polyfill: plain Python that a target runs in place of a library function."""
 
 from __future__ import annotations
 

@@ -1,4 +1,12 @@
-"""Forward and reverse mode, from typed IR to typed IR, so that they compose."""
+"""Forward and reverse mode, from typed IR to typed IR, so that they compose to any order.
+
+Read ``sweeps.py`` first: it states both algorithms. ``packaging.py`` wraps them for callers.
+
+- Forward mode is ``tangents.py``.
+- Reverse mode is ``recording.py``, ``adjoints.py`` with ``cotangents.py``, and ``saving.py``.
+- Both use ``calculus.py``, ``mirroring.py``, ``call_rules.py`` and ``foreign.py``.
+- ``checkpoints``, ``jacobians`` and ``singular`` are each a subject of their own.
+"""
 
 from adcompiler.transform.jacobians.basis import batch_basis
 from adcompiler.transform.jacobians.batching import batch

@@ -1,6 +1,11 @@
-"""The reverse sweep: the adjoint of each operation, last first.
+"""Write the reverse sweep: the adjoint of each operation, last first.
 
-It refers to forward variables as if they were still in scope. ``saving`` then makes that true.
+The adjoint of ``y = f(x)`` takes the finished cotangent of ``y``, and adds its product with the
+slope to that of ``x``. The adjoint of ``a[k] = v`` moves ``d_a[k]`` to ``d_v`` and leaves zero in
+its place. A branch becomes a branch on the same condition, and a loop runs backwards, carrying the
+cotangents of its carried variables and of the outer scalars that it reads.
+
+The code refers to forward variables as if they were in scope. ``saving.py`` then makes that true.
 """
 
 from __future__ import annotations
@@ -218,7 +223,10 @@ class Adjoints:
         self.d.add(op.value, builder.map(operator.neg, d) if is_negated else d)
 
     def _last_stores(self, array: Operand, key: ops.Key, region: Operand) -> Operand:
-        """Which stores no later one overwrote: store their numbers, and see which remain."""
+        """A mask of the stores that survive where an index repeats.
+
+        It is found by storing ``0, 1, 2, ...`` with the same key, and seeing which numbers remain.
+        """
         builder, shape = self.builder, self.builder.shape_of(region)
         size = calculus.apply(builder, np.size, region)
         numbers = builder.reshape(calculus.apply(builder, np.arange, size), shape)

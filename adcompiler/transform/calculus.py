@@ -1,4 +1,8 @@
-"""What both modes share: derivative types, conversions, and the inlining of rules."""
+"""What both modes share: derivative types, conversions, and the inlining of rules.
+
+A rule is plain Python. To apply one, the specializer is run on it with the IR's operands as
+arguments, and emits its operations in place. So the transforms know no derivative of any function.
+"""
 
 from __future__ import annotations
 
@@ -49,7 +53,7 @@ def derivative_type(type_: Type) -> Type:
 
 
 def shadow_types(type_: Type) -> list[Type]:
-    """What mirrors a value that lives in storage. A list has a shadow for each column's."""
+    """The types of the shadows of storage. A list has a shadow list for each column of floats."""
     if isinstance(type_, List):
         return [List((shadow,)) for column in type_.columns for shadow in shadow_types(column)]
     if not is_differentiable(type_):
@@ -89,7 +93,7 @@ def zero_shadows(builder: Builder, model: Operand) -> list[Operand]:
 
 
 def unspread(value: Operand) -> Operand:
-    """What a broadcast spreads. Elementwise work on that is cheaper, and broadcasts too."""
+    """The operand of a broadcast, on which elementwise work is cheaper. Otherwise ``value``."""
     op = producer(value)
     return op.args[0] if isinstance(op, ops.Broadcast) else value
 
@@ -107,7 +111,7 @@ def with_dtype(builder: Builder, d: Operand, model: Type) -> Operand:
 
 
 def with_rank(builder: Builder, d: Operand, value: Operand) -> Operand:
-    """A derivative whose type knows its rank just if that of its value does."""
+    """Convert a derivative so that it is an ``AnyRank`` if and only if its value is."""
     if is_unranked(d.type) == is_unranked(value.type):
         return d
     if is_unranked(value.type):

@@ -1,7 +1,8 @@
-"""Tangents and cotangents of a call, from its linear or explicit rule.
+"""Tangents and cotangents of a library call, from its linear or explicit rule.
 
-An explicit rule gives one mode. The other is its transpose, which is the reverse derivative of its
-linear function.
+An explicit rule gives only one mode, as a linear function of the tangents or of the cotangents. The
+other mode is the transpose of that function. It is found by taking the function's reverse
+derivative, at zero, since a linear map has the same derivative everywhere.
 """
 
 from __future__ import annotations

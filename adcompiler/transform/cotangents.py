@@ -1,9 +1,11 @@
-"""Where the reverse sweep keeps the cotangent of each variable.
+"""Where the reverse sweep accumulates the cotangent of each variable. There are three forms.
 
-A contribution normally stays a value, and two are added with ``+``. An array gets a buffer to add
-into as soon as it is indexed, written or used in a nested block; the buffer of a view is the same
-view of its base's, so a read of ``a[i]`` costs O(1). Storage whose identity is decided at run time
-has had its buffer, its shadow, since the forward sweep.
+- A *pending* value, which is the usual one. Two contributions are added with ``+``.
+- A *buffer*, which an array gets once it is indexed, written or used in a nested block. The buffer
+  of a view is the same view of its base's, so the adjoint of reading ``a[i]`` is ``d_a[i] += d``
+  and costs O(1).
+- A *shadow*: a buffer that the forward sweep allocated, for storage whose identity is decided at
+  run time.
 """
 
 from __future__ import annotations

@@ -1,7 +1,8 @@
-"""Keep a second set of references beside the first, through views, branches and loops.
+"""Keep a *twin* beside each of some variables, through views, branches and loops.
 
-Forward mode keeps every tangent this way. Reverse mode keeps only the shadows of storage whose
-identity is decided at run time.
+Where a branch gives ``a`` or ``b``, it is made to give ``d_a`` or ``d_b`` too, and a loop carries
+the twins of what it carries. In forward mode the twins are all the tangents. In reverse mode they
+are only the shadows of storage whose identity is decided at run time.
 """
 
 from __future__ import annotations

@@ -1,10 +1,11 @@
-"""Stores that NumPy may overwrite the source of, half way through.
+"""Stores whose source overlaps their target, so that NumPy may overwrite it half way through.
 
-The transforms take a store to read its whole source first. NumPy makes a copy for that, except
-between two vectors, where it only chooses the end to start from. That fails if their strides
-differ: ``a[::2] = a[:4]`` repeats an element. So the user's store is given ``a[:4][order]``,
-where ``order`` says at run time which elements NumPy would have stored. That has the value of a
-plain call, and an ordinary derivative. Any other store gets a copy.
+The transforms assume that a store reads its whole source first. NumPy makes a copy to ensure that,
+except between two vectors, where it only chooses the end to start from. That fails if their strides
+differ: ``a[::2] = a[:4]`` repeats an element. So the source of such a store of the user's becomes
+``a[:4][order]``, where ``order`` says at run time which elements NumPy would have stored. That has
+the same value as the plain program, and an ordinary derivative. The source of any other such store
+is copied.
 """
 
 from __future__ import annotations

@@ -29,7 +29,10 @@ _UNGUARDED: dict[object, Callable[..., object]] = {times: operator.mul, matmul_t
 
 @dataclass
 class Forward:
-    """``function(*params, *tangents) -> (*results, *tangents)``, for the ones marked."""
+    """``function(*params, *tangents) -> (*results, *tangents)``.
+
+    ``inputs`` and ``outputs`` say which parameters and results have tangents.
+    """
 
     function: Function
     inputs: tuple[bool, ...]
@@ -40,7 +43,7 @@ class Forward:
 class Reverse:
     """``forward(*params, *shadows) -> (*results, *saved)``; ``backward(*saved, *cotangents)``.
 
-    ``Sweeps`` says what the marks mean and what ``backward`` gives.
+    ``Sweeps`` says what ``inputs`` and ``outputs`` mean, and what ``backward`` gives.
     """
 
     forward: Function
@@ -56,7 +59,7 @@ def finish(function: Function) -> Function:
 
 
 def _overlapping(function: Function, overlap: tuple[int, ...]) -> Function:
-    """The caller has looked at the very arrays, so it knows better than the function does."""
+    """Set which parameters share memory. The caller knows, having seen the actual arrays."""
     return replace(function, overlaps=(overlap,) if overlap else ())
 
 
@@ -112,7 +115,8 @@ def _sharing(function: Function, values: Sequence[Var]) -> tuple[tuple[int, ...]
 def gradient(function: Function, active: Sequence[bool], target: str) -> Function:
     """``(*params) -> (*results, *gradients)`` of the first result, a scalar. Not yet finished."""
     wanted = [place == 0 for place in range(len(function.body.results))]
-    retries = target == "numpy"  # Guards cost little in a kernel, and a test would wait for a GPU.
+    # Guarded products cost little in a kernel, and a test for NaN would wait for a GPU.
+    retries = target == "numpy"
     sweeps = pull_back(
         function, active, wanted, Setting(repeatable=retries, native=target == "numba")
     )
@@ -134,10 +138,11 @@ def gradient(function: Function, active: Sequence[bool], target: str) -> Functio
 
 
 def _optimistically(builder: Builder, backward: Block) -> list[Operand]:
-    """Run the sweep with plain products, and again with guarded ones only if that gave a NaN.
+    """Run the reverse sweep with plain products, and again with guarded ones if that gave a NaN.
 
-    Zero times infinity is a NaN, and a NaN that matters reaches the gradient, since the sweep is
-    linear. So the common case pays for one test instead of one for each product.
+    A guarded product makes zero times infinity zero, where a plain one gives NaN. A NaN that
+    matters reaches the gradient, since the sweep is linear. So the common case pays for one test
+    instead of one for each product.
     """
     careful, is_guarded = backward.clone({}), False
     for op in backward.walk():

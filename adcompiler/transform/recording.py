@@ -1,4 +1,10 @@
-"""The forward sweep of reverse mode: the program, plus what the reverse sweep will look back at."""
+"""Write the forward sweep of reverse mode: the program, plus what the reverse sweep will need.
+
+Each active operation gets a ``Record`` of its operands and results, with a copy in place of any
+array that may be overwritten later. Storage whose identity is decided at run time, such as an array
+in a list, gets its shadow here, so that the shadow follows the same path. Nothing is taped yet:
+``saving.py`` does that once it is known what the reverse sweep reads.
+"""
 
 from __future__ import annotations
 

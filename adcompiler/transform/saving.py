@@ -1,4 +1,10 @@
-"""Bring forward values into the reverse sweep's scope: recompute the cheap ones, tape the rest."""
+"""Bring forward values into the reverse sweep's scope: recompute the cheap ones, tape the rest.
+
+A variable of a loop body or a branch is out of scope when that block is reversed. Each such block
+gets one *tape*, a list to which it appends a row of the values needed. The reverse block pops the
+row, or in a plain outermost loop indexes it. Views, shapes, index arithmetic and loads from
+unchanging arrays are recomputed instead. So a loop that reads ``x[i + 1]`` tapes nothing for it.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,26 @@
-"""The two transforms, on functions that hold no ``Differentiate``; and the expansion of those."""
+"""The drivers of forward mode (``push_forward``) and reverse mode (``pull_back``).
+
+Both first optimize a clone of the function, and find its active values. Forward mode then follows
+each active operation with one for its tangent. Reverse mode takes four steps:
+
+- ``Recorder`` turns the function into the *forward sweep*, by adding shadows and copies of the
+  arrays that will be overwritten.
+- ``Adjoints`` writes the *reverse sweep*, which reads forward variables as if all were in scope.
+- The two are optimized together, so that only what the reverse sweep really reads is left.
+- ``Saver`` tapes or recomputes those of its variables that belong to a loop or a branch.
+
+For ``for i in range(n): s = s * x`` the result is, in short,
+
+    for i in range(n):
+        tape.append(s)
+        s = s * x
+    for i in reversed(range(n)):
+        d_x += d_s * tape[i]
+        d_s = d_s * x
+
+The output is ordinary typed IR, so it can be differentiated again. A derivative that the program
+itself takes is a ``Differentiate`` operation, which ``expand`` replaces by the same transforms.
+"""
 
 from __future__ import annotations
 

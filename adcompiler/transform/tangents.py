@@ -1,4 +1,12 @@
-"""Forward mode: each active operation is followed by the one that computes its tangent."""
+"""Forward mode: each active operation is followed by the one that computes its tangent.
+
+    y = np.sin(x)
+    d_y = d_x * np.cos(x)
+    a[i] = y
+    d_a[i] = d_y
+
+Branches and loops keep their form, and carry the tangents too (``mirroring.py``).
+"""
 
 from __future__ import annotations
 

@@ -1,1 +1,7 @@
-"""Print a function back as Python in which each operation goes through the ledger."""
+"""Generate the *dynamic version* of a function: Python that sends each operation to the ledger.
+
+So ``y = a * f(x)`` becomes ``y = ledger.binary(mul, a, ledger.call(f, x))``, while control flow and
+variables stay Python's own. ``versions.py`` is the entry point, and ``statements.py`` and
+``expressions.py`` write the code. ``outlines.py`` lifts loops and long expressions into functions,
+which the dynamic route can try to compile as typed regions.
+"""

@@ -1,4 +1,4 @@
-"""Which variables statements read and assign. Every answer errs towards "it is read"."""
+"""Liveness on the surface IR: what statements read and assign. It errs towards "is read"."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ def bound_by(target: s.Expr | None) -> Iterator[str]:
 
 
 def exposed(block: list[s.Stmt]) -> set[str]:
-    """The names that may be read before the block assigns them."""
+    """The upward-exposed names: those that may be read before the block assigns them."""
     return _flow(block)[0]
 
 

@@ -1,7 +1,11 @@
-"""The loops and long expressions of a dynamic function as functions of their own, for regions.
+"""Outlining: lift the loops and long expressions of a dynamic function into functions of their own.
 
-An outline is a closure over the variables that it shares with the rest of its function. Typed code
-reads and writes those variables as it does any other cells.
+Each outline is a candidate for a typed region. It is a closure over the variables that it shares
+with the rest of its function, which typed code reads and writes as it does any other cells. In
+``for x in xs: total += x * x``, those are ``xs`` and ``total``, and ``x`` only if it is read later.
+
+A loop has up to three outlines, in case the larger ones cannot be typed: the whole loop, the rest
+of it after some dynamic iterations, and one iteration.
 """
 
 from __future__ import annotations
@@ -19,7 +23,7 @@ from adcompiler.objects import libraries
 Loop = s.For | s.While
 _NEVER_TYPED = s.Return, s.Yield, s.Try
 HOT = 32  # Fewer dynamic runs of a piece of code cost less than compiling it would.
-_LEAST_OPERATIONS = 3
+_LEAST_OPERATIONS = 3  # In an expression. Fewer would not repay the call of a region.
 _CONSUMERS = {"list", "sum", "fromiter"}
 
 

@@ -252,7 +252,7 @@ def _names_outside_with(function: s.Function) -> dict[object, set[str]]:
 
 
 def _only_hands_on_text(call: s.Call) -> bool:
-    """Whether its arguments format values, and no variable or other call is given that text."""
+    """Whether its arguments format values, as for ``print``, and only this call gets that text."""
     nodes = list(s.walk(call.args))
     keepers = [x for x in nodes if isinstance(x, (s.Call, s.Named)) and not formats(x)]
     return any(map(formats, nodes)) and not any(map(formats, s.walk(keepers)))

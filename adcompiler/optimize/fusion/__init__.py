@@ -1,8 +1,16 @@
-"""Turn whole-array operations into fused loops over scalars, for any target that has kernels.
+"""Loop fusion: turn whole-array operations into loops over scalars, for any target with kernels.
 
-``Expander`` gives each array operation a nest of ``AxisLoop`` loops of its own. ``fuse`` then merges
-the nests and removes the temporaries between them. Both speculate: what they assume about shapes
-and indices becomes a ``Guard``, and a kernel whose guard fails is abandoned for the original code.
+``Expander`` (``operations.py``) gives each array operation a nest of ``AxisLoop`` of its own, and
+``fuse`` merges the nests and removes the temporaries between them. So ``y = a * b + c`` becomes
+
+    for i in range(n):
+        y[i] = a[i] * b[i] + c[i]
+
+Both speculate. What they assume about shapes and indices, here that all three have length ``n``,
+becomes a ``Guard``. A kernel whose guard fails deoptimizes: the original code runs instead.
+
+Read ``nodes.py`` first. ``Expander`` is built in layers, each a subclass of the one before:
+``integers.py``, ``views.py``, ``expansion.py``, ``operations.py``.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""Integers as linear forms, in which extents and indices can be compared."""
+"""Integers as affine forms such as ``2 * n + i - 1``, so that indices can be compared."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from adcompiler.ir import ops
 from adcompiler.ir.nodes import Const, Operand, Undef, Var
 from adcompiler.ir.types import INT
 
-_MAX_DEPTH = 12
+_MAX_DEPTH = 12  # Bounds the search. Anything deeper becomes an atom, which is safe.
 
 
 class Affine:

@@ -1,7 +1,9 @@
 """Chains of elementwise operations, for a target whose kernels broadcast their own operands.
 
-Such a kernel needs no index arithmetic, and has no slower form to fall back on. So a chain holds
-only what is proved to fit in one loop, and is then fused as if all its arrays were vectors.
+Such a kernel, like CuPy's ``ElementwiseKernel``, is a formula for one element. It has no guards and
+no slower form to fall back on. So a chain holds only what is proved to fit in one loop, and is then
+fused as if all its arrays were vectors. A chain grows backwards from its last operation, taking in
+each producer that can be delayed until there.
 """
 
 from __future__ import annotations
@@ -19,14 +21,14 @@ from adcompiler.optimize.fusion import fuse
 from adcompiler.optimize.fusion.nodes import AxisLoop
 from adcompiler.optimize.fusion.operations import Expander
 
-MAX_LENGTH = 48
+MAX_LENGTH = 48  # Operations in a chain, which bounds the time to plan and compile one kernel.
 MAX_OPERANDS = 20  # A launch takes at most 4 kB of arguments.
 _WINDOW = 120  # How far back a member may be.
 
 
 @dataclass
 class Chain:
-    """``maps`` may all run where ``last`` stands: the last of them, or what takes its result."""
+    """``maps`` can all be delayed until ``last``: the last of them, or what consumes its result."""
 
     maps: list[ops.Map]
     last: Op

@@ -1,4 +1,10 @@
-"""Rebuild a function's control flow and views, around operations that subclasses expand."""
+"""Rebuild a function's control flow and views as a kernel. Subclasses expand the arithmetic.
+
+This is an abstract interpreter that emits code. Each variable of the source gets a *meaning*: an
+array is a symbolic ``View``, a shape is a tuple of affine extents, and a scalar is an operand of
+the kernel. So ``b = a[1:]`` emits no array, and a later ``b[i]`` loads ``a[i + 1]``. A view is
+*realized* as an array object only where something needs one, such as a result.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""Keep values in registers, and drop the stores and arrays that this makes needless."""
+"""Scalar replacement: keep array elements in registers, and drop the stores that nothing reads.
+
+One walk tracks what each ``array[index]`` is known to hold. So ``t[i] = x; y = t[i]`` gives
+``y = x``, and ``t[i] = 0; t[i] += x`` gives ``t[i] = x``. The walk also shares common
+subexpressions and hoists invariants out of axis loops.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,13 @@
-"""A builder that reasons about integers, and turns what it cannot prove into guards."""
+"""A builder that reasons about integers, and turns what it cannot prove into guards.
+
+Extents and indices are affine forms. Each open block has a ``Scope`` of facts about them:
+equalities, lower bounds, and the range of its loop index. ``require`` emits a guard only if the
+facts do not prove it, and hoists the guard as far as it can. In ``for i in range(n): a[i + 1]``,
+the bounds check becomes one guard ``len(a) >= n + 1`` before the loop.
+
+``equate`` also substitutes one side for the other everywhere. That is what lets the loops over two
+arrays be recognised as having one extent, and so be merged.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,10 @@
-"""Merge loops of one extent wherever no element would be seen too early or too late."""
+"""Merge axis loops of equal extent, where their dependences allow it and it is likely to pay.
+
+Each loop moves up its block to an earlier one, taking along the operations that it depends on. Two
+may merge if the second touches each shared element in the same iteration as the first, or a later
+one. So a loop that reads ``t[i]`` or ``t[i - 1]`` can join one that writes ``t[i]``, but one that
+reads ``t[i + 1]`` cannot. Loops stay apart where merging would stop one from vectorising.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +22,7 @@ _HARMLESS = (ops.Map, ops.ShapeOf, ops.MakeShape, ops.Extent, Guard)
 
 
 class Pace(IntEnum):
-    """What vector instructions do for an operation. A loop has the pace of its slowest."""
+    """How much an operation gains from vectorising. A loop has the pace of its slowest."""
 
     CHEAP = 0
     COSTLY = 1  # It gains much from them.
@@ -27,7 +33,7 @@ PaceOf = Callable[[ops.Map], Pace]
 
 
 class _Needs:
-    """What some operations use and touch. Accesses are filed by the memory that they may reach."""
+    """The variables that some operations use, and their accesses, grouped by alias set."""
 
     def __init__(self) -> None:
         self.uses: set[Var] = set()
@@ -152,7 +158,7 @@ def _splits_rows(first: Access, second: Access) -> bool:
 
 
 def _lag(first: Access, second: Access, index: Var, other_index: Var) -> int | None:
-    """How many iterations after ``first`` the other loop reaches the same element."""
+    """The dependence distance: how many iterations later ``second`` reaches the same element."""
     if first.array is second.array and first.index is not None and second.index is not None:
         for a, b in zip(first.index, second.index, strict=True):
             gap = (a - b.replace(other_index, Affine.atom(index))).value

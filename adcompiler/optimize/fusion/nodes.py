@@ -29,7 +29,7 @@ class Fold(ops.Map):
 
 
 class Guard(Op):
-    """``condition ->``. If it is false the kernel stops, and none of its work counts."""
+    """``condition ->``. If it is false the kernel deoptimizes, and its work is discarded."""
 
     @property
     def has_effect(self) -> bool:
@@ -37,7 +37,7 @@ class Guard(Op):
 
 
 class DeferredGuard(Guard):
-    """A guard on which the safety of no access depends, so it can wait until its block ends."""
+    """A guard that protects no memory access, so that it can wait until its block ends."""
 
 
 @dataclass(eq=False)

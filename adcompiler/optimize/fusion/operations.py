@@ -1,4 +1,7 @@
-"""Each array operation as a nest of loops."""
+"""Expand each array operation into its own nest of axis loops, with a new array for its result.
+
+No attempt is made here to save loops or memory. ``fuse`` does that afterwards.
+"""
 
 from __future__ import annotations
 

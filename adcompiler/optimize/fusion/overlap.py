@@ -48,10 +48,11 @@ def root_of(reference: Operand) -> Operand:
 
 
 class Overlap:
-    """Sharper than ``Aliases`` for two references in scope together.
+    """``overlap(a, b)``: whether two references in scope together may share memory.
 
-    Buffers that a loop rotates are all in one alias class, yet no two are ever the same. That
-    follows by induction over the iterations.
+    It is sharper than ``Aliases``. With ``old, new = new, old`` in a loop, both are in one alias
+    set, yet they are never the same array. That is proved by induction: suppose that the pair is
+    distinct, and check each pair of values that can flow into it.
     """
 
     def __init__(self, function: Function) -> None:

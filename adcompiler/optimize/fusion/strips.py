@@ -1,7 +1,7 @@
-"""Let a loop vectorise although its iterations add to each other's elements.
+"""Strip mining, to let a loop vectorise although its iterations add to each other's elements.
 
-The adjoint of a stencil adds to ``d[i]`` and to ``d[i + 1]``. Cut into strips, the loop can leave
-the second sum to a loop of its own, through a buffer that stays in the cache.
+The adjoint of a stencil adds to ``d[i]`` and to ``d[i + 1]``. The loop is cut into strips. Within
+each, the terms of the second sum go to a small buffer, and a second loop adds them to ``d``.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from adcompiler.optimize.fusion.affine import Affine, index_of
 from adcompiler.optimize.fusion.nodes import AxisLoop, Guard
 from adcompiler.optimize.fusion.overlap import Overlap, accesses
 
-STRIP = Const(512)
+STRIP = Const(512)  # 4 kB of doubles, so that a buffer stays in the first-level cache.
 _OFFSET = Var(INT)  # It stands for the place in a strip until there is a loop over that.
 
 

@@ -1,4 +1,8 @@
-"""Shrink the arrays that merged loops hand each other, and allocate them once."""
+"""Array contraction, and hoisting of allocations out of loops.
+
+After merging, a temporary may be used only as ``t[i, j]`` inside the one loop over ``i``. It then
+loses that axis. One that loses every axis is a scalar, which ``forwarding.py`` puts in a register.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Arrays as functions from indices to elements, so that a view costs nothing at run time."""
+"""Arrays as functions from indices to elements, so that a view costs nothing at run time.
+
+Slicing, transposing and broadcasting compose those functions: ``a[1:].T`` of a matrix is the
+``View`` that maps ``(i, j)`` to ``a[j + 1, i]``. Bounds checks and shape checks become guards.
+"""
 
 from __future__ import annotations
 
@@ -53,15 +57,16 @@ KeyItem = Affine | View | Sequence[Affine | None] | None
 class Views(Integers):
     """Indexing, broadcasting and loops over views.
 
-    Two extents that broadcast together are taken to be equal, unless one is known to be 1. With
-    ``stretching``, those in ``elastic`` may also turn out to be 1, at some cost in speed.
+    Two extents that broadcast together are guarded to be equal, unless one is known to be 1. The
+    extents of inputs with several axes are ``elastic``, since a caller may well pass a row or a
+    column. With ``stretching`` those may also be 1 at run time, at some cost in speed.
     """
 
     def __init__(self, body: Block, stretching: bool = False) -> None:
         super().__init__(body)
         self.stretching = stretching
         self.elastic: set[Affine] = set()
-        self.assumed: set[Affine] = set()  # the elastic extents that were taken to be rigid
+        self.assumed: set[Affine] = set()  # the elastic extents that were assumed not to stretch
 
     def whole(self, array: Var, shape: Numbers | None = None) -> View:
         if shape is None:

@@ -1,7 +1,18 @@
-"""The ``"numba"`` target: native kernels, with NumPy code between them and behind each.
+"""The ``"numba"`` target: native kernels, with NumPy code between them and as a fallback for each.
 
-A kernel never raises. Where Python would, or where an assumption fails, it gives up, and the NumPy
-form of its region runs instead, on restored inputs. So errors and rare cases are exactly NumPy's.
+``regions.py`` picks runs of operations, ``lowering.py`` fuses each into a kernel, and ``define``
+below replaces the run with
+
+    results = launch(kernel, args)
+    if results is not None:
+        y = results[0]
+    else:
+        y = ...    # the same operations, in NumPy
+
+A kernel never raises. Where Python would, or where a guard fails, it *gives up* (deoptimizes): it
+returns None, and ``launch`` restores what it has written. So errors and rare cases are exactly
+NumPy's. Read the two files above first. The modules in ``_HELPERS`` are the run-time library, whose
+definitions are copied into generated modules with their docstrings.
 """
 
 from __future__ import annotations

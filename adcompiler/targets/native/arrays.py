@@ -1,4 +1,4 @@
-"""What Numba has no words for about an array. Each is copied into the modules that need it."""
+"""Array intrinsics that Numba lacks. Each is copied into the modules that need it."""
 
 import sys
 from typing import Any

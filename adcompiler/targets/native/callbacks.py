@@ -1,4 +1,7 @@
-"""Library calls that have no native form, which a kernel leaves to Python without returning."""
+"""Library calls with no native form, for which a kernel calls back into Python and then goes on.
+
+This keeps a loop native although one call in it is not. ``bridge.py`` is the run-time side.
+"""
 
 from __future__ import annotations
 

@@ -1,7 +1,9 @@
 """Which operations a kernel can hold, and in what form.
 
-A library call has a form of the compiler's, or else a definition among the rules. Inside a loop,
-one with neither is called back.
+A library call takes the first of these that exists: a *form*, which the compiler expands itself
+(``scalars.py``, ``library.py``); a *definition*, which is a polyfill among the rules and is
+inlined; or, inside a loop, a callback into Python. An *exceptional* arm of a branch, such as one
+that raises, need not be native: it is replaced by a guard.
 """
 
 from __future__ import annotations
@@ -77,13 +79,13 @@ def _has_form(op: Op, in_loop: bool) -> bool:
 
 
 def _is_blocked(loop: ops.Loop) -> bool:
-    """Whether it takes long strides, as a loop does that hands large blocks to a library."""
+    """Whether its step is so long that each iteration probably hands a block to a library."""
     step = loop.bounds[2]
     return isinstance(step, Const) and abs(step.value) >= 32
 
 
 def _is_by_rule(op: Op) -> bool:
-    """Whether it is a rule's test. One that repeats a test of the user's has no origin."""
+    """Whether it branches on a rule's test. One that repeats the user's test has no origin."""
     test = producer(op.args[0]) if isinstance(op, ops.If) else None
     return isinstance(test, (ops.Map, ops.Reduce)) and test.derivative and bool(test.origin)
 

@@ -1,4 +1,4 @@
-"""All that adcompiler does to Numba beyond its public interface, to compile faster and less often.
+"""All that the compiler does to Numba beyond its public interface, to compile less and faster.
 
 It is imported only for the releases that it is known to fit. On others, kernels are compiled by a
 plain ``numba.njit``, as those of a saved module are.
@@ -6,6 +6,10 @@ plain ``numba.njit``, as those of a saved module are.
 The pipeline leaves out the passes that find nothing to do in a kernel, which has no closures,
 ``with`` blocks, ``raise`` statements or array expressions, and whose variables each have one type.
 Those take a fifth of the time, and more for a long kernel.
+
+Code that is copied into generated modules cannot import this. So the intrinsics use
+``numba.core.cgutils`` and ``sigutils`` directly, and ``aot/kernel_cache.py`` has its own remedy for
+the counter that ``_compiling`` describes.
 """
 
 import itertools
@@ -77,7 +81,7 @@ def _compiling() -> Iterator[None]:
 
 
 class _DiskCache:
-    """What a dispatcher asks before it compiles, and tells afterwards, under Numba's lock.
+    """Replaces a dispatcher's cache. Numba calls it before and after compiling, under its lock.
 
     Numba's own cache needs a source file, has no checksums, and keeps an index that processes race
     to rewrite.
@@ -117,7 +121,7 @@ class _DiskCache:
 
 
 def _toolchain() -> Any:
-    """Every setting of Numba's counts, so that a new one cannot be missed, unless known not to."""
+    """What else machine code depends on. Each of Numba's settings counts, unless known not to."""
     settings = {
         name: value
         for name, value in sorted(vars(numba.config).items())

@@ -29,7 +29,7 @@ from adcompiler.optimize.fusion.nodes import AxisLoop, Fill
 from adcompiler.targets.native import routines
 from adcompiler.targets.native.bridge import heed_signals
 
-_FEW_STEPS = 16
+_FEW_STEPS = 16  # A loop of at most this many constant steps needs no test of its own.
 _CALL = 16  # operations, for a function such as sin, and for each element that a routine fills
 _GUESS = 64  # for an extent that is known only further in
 _OPERATORS = {x for x in vars(operator).values() if callable(x)}

@@ -1,7 +1,8 @@
-"""Keep a kernel's arrays apart from those that may be read-only, or may not be contiguous.
+"""Keep Numba's type inference from making a kernel's own arrays read-only or strided.
 
-Both are part of an array's type in Numba. A name has one type, which also spreads back to whatever
-is assigned to it. So one such value of a name would forbid filling or reshaping the others.
+Both are part of an array's type in Numba. A variable has one type, which also spreads back to
+whatever is assigned to it. So after ``u = given if p else own``, with a read-only ``given``,
+``own`` could no longer be written. Passing it through ``alias(own)`` stops the spread.
 """
 
 from collections.abc import Collection

@@ -82,6 +82,7 @@ def launch(
             break
     if tapes:
         last_counts[:] = [memory[0].tolist() for memory in memories]
+    # A thread keeps at most 1 GiB for a kernel between calls.
     if buffers and sum(map(len, own)) <= 2**27:
         vars(workspace)[kernel.__name__] = own
     return results

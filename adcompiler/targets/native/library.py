@@ -1,4 +1,8 @@
-"""Kernel forms of the library calls that are common inside loops."""
+"""Kernel forms of the library calls that are common inside loops.
+
+A form has the signature of its NumPy function, after the kernel and the operation, and emits loops
+or a call of a native routine. It raises ``NoKernelError`` for arguments that it does not cover.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,10 @@
-"""From a region of typed IR to a kernel that Numba can compile."""
+"""From a region of typed IR to a kernel that Numba can compile.
+
+``lower`` expands the region into scalar loops and fuses them (``optimize/fusion``), with lists in
+flat buffers (``tapes.py``). It then makes the arithmetic mean what Python's does (``scalars.py``),
+places temporaries in scratch memory, moves guards out of innermost loops so that they vectorise,
+and adds tests for Ctrl-C (``interrupts.py``).
+"""
 
 from __future__ import annotations
 
@@ -55,7 +61,7 @@ class Kernel:
     fragile: tuple[int, ...]
     rigid: list[tuple[int, int]]  # the inputs and axes that it takes not to be stretched from 1
     read_only: set[Operand]  # the arrays that may be so, which share no name with the others
-    audited: Callable[[], Kernel]  # lowers the same region again, with audits
+    audited: Callable[[], Kernel]  # lowers the same region again, as an audited kernel
 
 
 class _Lowering(library.CallingExpander):
@@ -174,7 +180,7 @@ def lower(region: Function, stretching: bool = False, audited: bool = False) -> 
 
 
 def _written(function: Function, inputs: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """The inputs that may be written, and those of them that a guard may then find half done."""
+    """The inputs that may be written, and the *fragile* ones, written before some guard."""
     aliases, overlap = Aliases(function), Overlap(function)
     guards = [op for op in function.body.walk() if isinstance(op, Guard)]
     last = max((aliases.end[(*aliases.loops[op], op)[0]] for op in guards), default=0)

@@ -1,4 +1,4 @@
-"""Say which of the user's operations stay in Python although native code would repay them."""
+"""For diagnostics: which of the user's operations the native target leaves in Python, and why."""
 
 from __future__ import annotations
 

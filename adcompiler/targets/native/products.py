@@ -23,6 +23,7 @@ def for_any_layout(rank: int) -> Decorator:
 @subroutine
 def product(out: Any, a: Any, b: Any, blas: int) -> Any:
     rows, columns = out.shape
+    # Past this, BLAS repays the call into Python.
     if rows * columns * len(b) > 4096:
         return call_back(blas, "boolean,", (out, a, b))[0]
     is_clean = True
@@ -40,6 +41,7 @@ def product(out: Any, a: Any, b: Any, blas: int) -> Any:
 def stacked_product(out: Any, a: Any, b: Any, blas: int) -> Any:
     """``product`` for stacks of matrices. A stack of one is broadcast."""
     count, rows, columns = out.shape
+    # One call serves the whole stack, so it repays itself on smaller matrices.
     if rows * columns * b.shape[1] > 128:
         return call_back(blas, "boolean,", (out, a, b))[0]
     is_clean = True

@@ -1,4 +1,10 @@
-"""Choose the runs of operations that become kernels."""
+"""Choose the *regions* that become kernels: runs of consecutive operations in one block.
+
+A run grows until an operation has no native form, or until it would take too long to compile. A
+loop that cannot be held whole is searched for runs of its own. A run is kept if it has a loop, or
+enough array operations to repay a launch. Operations on a list that Python code also needs may have
+to stay in Python, which splits runs, so the search repeats until it rejects nothing more.
+"""
 
 from __future__ import annotations
 
@@ -36,7 +42,7 @@ Run = tuple[Block, list[Op]]
 
 @dataclass
 class Region:
-    """Consecutive operations of ``block``, and the kernels that can stand in for them."""
+    """Consecutive operations of ``block``, and the kernels that can run in their place."""
 
     block: Block
     ops: list[Op]
@@ -78,7 +84,7 @@ def _has_loop(run: list[Op]) -> bool:
 
 
 def _only_keeps_books(held: list[Op]) -> bool:
-    """A probe of a table or a step on a heap is over sooner than a kernel is launched."""
+    """Whether it only works on lists, like a step on a heap, which is quicker than a launch."""
     others = [op for op in held if not (op.blocks or isinstance(op, LIST_OPS))]
     computes = any(
         _is_array_work(op) or any(is_differentiable(x.type) for x in op.results) for op in others
@@ -183,7 +189,7 @@ class Planner:
         return {op for places in spans.values() for op in block.ops[places[0] + 1 : places[-1] + 1]}
 
     def _parts(self, run: list[Op], tied: set[Op]) -> Iterator[list[Op]]:
-        """Calling back is worth it only where it lets loops keep their lists to themselves."""
+        """Split a run at callbacks, except where that would expose the lists of its loops."""
         loops = [place for place, op in enumerate(run) if _has_loop([op])]
         start = 0
         for place, op in enumerate(run):
@@ -267,7 +273,7 @@ class Planner:
         return (tuple(sorted(group)),) if group else ()
 
     def _with_descriptions(self, run: list[Op]) -> list[Op]:
-        """The run, after the views and shapes that it takes, which tell how its inputs relate."""
+        """The run, preceded by the views and shapes that it reads, which show how inputs relate."""
         earlier: set[Op] = set()
         pending = Block(ops=run).free_variables()
         while pending:

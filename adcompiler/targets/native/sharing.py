@@ -1,4 +1,9 @@
-"""Lists that both kernels and Python use. Python holds each as a ``launching.Tape``."""
+"""Lists that both kernels and Python use, such as a tape that one kernel fills and another reads.
+
+Python holds each as a ``launching.Tape``, which packs its rows into flat buffers for a kernel and
+unpacks them on demand. Packing copies arrays, so ``Sharing`` allows it only if all who can reach
+them are known only to read.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,10 @@
-"""Lists inside kernels. Numba's own are slow, so what can go in flat buffers of floats does."""
+"""Lists inside kernels. Numba's own are slow, so a list goes in flat buffers of floats if it can.
+
+Each row takes a fixed number of floats in one buffer. The elements of its arrays go in a second,
+and the row holds their extents and their offset. So a row ``(x, v)`` of a float and a vector is
+stored as ``x, len(v), offset``, and the length is left out if it is the same in every row. When a
+buffer is full a guard fails, and ``launch`` enlarges it and runs the kernel again.
+"""
 
 from __future__ import annotations
 
@@ -52,10 +58,10 @@ class Buffer:
 
 @dataclass
 class _Tape:
-    """Each row has the same number of floats in ``numbers``.
+    """A list in flat form. Each row has the same number of floats in ``numbers``.
 
-    An array's are its extents; its ``elements`` stay where they are even if it is popped.
-    The columns that must keep their identity go in ``rest``, an ordinary list.
+    For an array those are its extents, and its ``elements`` stay where they are even if it is
+    popped. The columns that must keep their identity go in ``rest``, an ordinary list.
     """
 
     numbers: Buffer

@@ -50,6 +50,7 @@ def add_at(vector: Any, index: Any, values: Any) -> None:
 
 def add_points_at(array: Any, key: tuple[Any, ...], values: Any) -> None:
     """np.add.at for a valid index of every axis, as the one index that its fast path takes."""
+    # For few points, flattening the key costs more than it saves.
     if max(map(np.size, key)) < 200 or not array.flags.c_contiguous:
         np.add.at(array, key, values)
         return
@@ -61,6 +62,7 @@ def add_points_at(array: Any, key: tuple[Any, ...], values: Any) -> None:
 
 def add_rows_at(matrix: Any, index: Any, rows: Any) -> None:
     """np.add.at, which is many times as quick on the columns of a narrow matrix as on its rows."""
+    # A call for each column repays itself only on many short rows.
     if index.size < 200 or not 0 < matrix.shape[1] <= 32 or np.may_share_memory(matrix, rows):
         np.add.at(matrix, index, rows)
         return

@@ -1,4 +1,9 @@
-"""Decide which temporaries are printed inside the expression that uses them."""
+"""Decide which temporaries are printed inside the expression that uses them.
+
+``t = a * b; y = t + c`` is printed as ``y = a * b + c`` if ``t`` has no name of the user's and one
+use, and if moving it there crosses no write of its inputs and reorders no exceptions. Operations
+that may raise or warn share a statement only if they come from the same line of the user's.
+"""
 
 from __future__ import annotations
 
@@ -12,6 +17,7 @@ from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import Array, List, has_kind
 from adcompiler_rules.primitives import select
 
+# Limits on the nesting and the operations of one statement, to keep it readable.
 MAX_DEPTH = 9
 MAX_SIZE = 20
 MAX_DISTANCE = 400  # Operations that one is moved past. Without a bound, time is quadratic.

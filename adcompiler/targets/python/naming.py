@@ -1,4 +1,10 @@
-"""Leave single assignment: give variables the user's names, shared wherever lifetimes allow."""
+"""Leave SSA form: give variables the user's names, shared wherever their live ranges allow.
+
+This is register allocation, with names for registers. A liveness analysis of the syntax tree gives
+the interference graph. The two ends of a move are coalesced unless they interfere, and each group
+then takes the first free name of ``x``, ``x_2`` and so on. So the several SSA versions of a loop's
+``s`` are all ``s`` again, and the moves between them become ``s = s``, which ``tidy.py`` drops.
+"""
 
 from __future__ import annotations
 

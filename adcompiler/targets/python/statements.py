@@ -1,4 +1,8 @@
-"""Blocks of IR as statements, still in single assignment apart from what control flow moves."""
+"""Print blocks of IR as statements, still in SSA form.
+
+The results of a branch and the carried variables of a loop become assignments, called *moves*, at
+the end of each arm and of the body. ``naming.py`` makes most of them vanish.
+"""
 
 from __future__ import annotations
 

@@ -1,7 +1,8 @@
-"""Reverse mode for the code between two marks: run it with no tape, and again when it is reversed.
+"""Checkpointing: run the code between two marks with no tape, and again when it is reversed.
 
-The stretch becomes a function of its own, whose two sweeps both go into the reverse sweep around
-it. They read snapshots of its inputs, and work directly on the buffers of their cotangents.
+Such a *span* is outlined into a function and differentiated, and both of its sweeps go into the
+reverse sweep around it. This *replay* reads snapshots of the span's inputs, and accumulates
+directly into the buffers of their cotangents. Read ``planning.py`` first, then ``replays.py``.
 """
 
 from adcompiler.transform.checkpoints.planning import Note, Planner

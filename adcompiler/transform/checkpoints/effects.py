@@ -1,4 +1,4 @@
-"""What the code of a span does to the world, and whether it can be done again."""
+"""The side effects of a span, which decide whether it can be replayed."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def doubtful_calls(block: Block, aliases: Aliases, volatile: bool) -> Iterator[o
     """The calls of marked functions, and those with rules, that may give another result later."""
     for op in block.walk():
         if isinstance(op, ops.Foreign) and op.reads == "outside data":
-            # It reads that data for itself, where no snapshot can stand in.
+            # It reads that data for itself, so a snapshot would not help.
             changes = volatile or any(map(aliases.is_written, op.args[op.visible :]))
             if changes or any(map(is_first_run_only, aliases.start)):
                 yield op

@@ -1,4 +1,7 @@
-"""Recognise storage that has a place for every step of a loop, which no snapshot should copy."""
+"""Recognise a *history*: storage that gains an entry at each step, as in ``path[t + 1] = x``.
+
+A snapshot of one for each segment would take more memory than the tape that it replaces.
+"""
 
 from __future__ import annotations
 

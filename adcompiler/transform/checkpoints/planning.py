@@ -1,4 +1,12 @@
-"""Decide what each marked span needs in order to run again, or why it is stored after all."""
+"""Decide what each marked span needs in order to be replayed, or why it is taped after all.
+
+The inputs of a span are its free variables. Its outputs are the active values that later code uses,
+and the lists that it changes. The span is outlined, differentiated and pruned, which shows the
+inputs that the replay really reads. Those that may change before then get a snapshot.
+
+A span that cannot be planned is taped as usual, with a ``Note``. One with an effect that a replay
+would repeat, such as a random draw, is refused.
+"""
 
 from __future__ import annotations
 
@@ -162,7 +170,7 @@ class Planner:
     def _lifted(
         self, inside: Block, inputs: list[Input], outputs: list[Output], edited: list[Output]
     ) -> Function:
-        """The span as a function, which changes lists of its own in place of those it is given."""
+        """Outline the span. It changes lists of its own in place of those that it is given."""
         mapping: dict[Var, Operand] = {}
         free = [each.var for each in inputs]
         body = Block(free, inside.ops, [each.var for each in outputs]).clone(mapping)

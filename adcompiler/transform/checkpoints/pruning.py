@@ -1,4 +1,4 @@
-"""Cut a second run down to what its reverse sweep needs. The first run has done all the rest."""
+"""Cut a replay down to what its reverse sweep needs. The first run has done all the rest."""
 
 from __future__ import annotations
 

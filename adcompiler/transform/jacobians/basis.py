@@ -1,9 +1,10 @@
-"""Forward mode along the columns of the identity, whose zeros are not computed.
+"""Batched forward mode along the columns of the identity, without computing their zeros.
 
 An element of such a tangent is nonzero in only a few directions, until something mixes many
-elements. For that long the tangent is held as a few pairs of a weight and a direction for each
-element, and its arithmetic does not grow with the number of directions. The whole array is written
-out as well, and is dead code wherever nothing needs it.
+elements. For that long the tangent is held as a few *terms*, each a weight and a direction for
+every element. So the tangent of ``x[1:] * x[:-1]`` has two terms, with the weights ``x[:-1]`` and
+``x[1:]``, and costs O(n) instead of O(n²). The dense array is written out as well, and is dead code
+wherever nothing needs it.
 """
 
 from __future__ import annotations

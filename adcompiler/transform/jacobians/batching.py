@@ -1,6 +1,8 @@
-"""Carry many tangents through one pass over the primal: each gains a last axis, of directions.
+"""Vector forward mode: carry many tangents through one pass over the primal.
 
-With the axis last, every key and every axis number stays as it is.
+Each tangent gains a last axis, of directions, so ``d_x * np.cos(x)`` becomes
+``d_x * np.cos(x)[:, None]``. With the axis last, every key and every axis number stays as it is. A
+library call that has no batched form is run in a loop over the directions.
 """
 
 from __future__ import annotations

@@ -1,7 +1,8 @@
-"""Sets of input positions, by number. A tangent that holds such numbers shows what it depends on.
+"""The run-time side of ``sparsity.py``: numbered sets of input positions, and unions of them.
 
-Set 0 is empty, and set ``k + 1`` holds position ``k`` alone. The numbers travel as floats, so code
-that only moves tangents moves them too. The functions below stand in for code that computes.
+Set 0 is empty, and set ``k + 1`` holds position ``k`` alone. The numbers travel as floats in place
+of tangents, so code that only moves tangents needs no change. Each ``of_`` function replaces an
+operation that computes with tangents, and gives the sets that its result depends on.
 """
 
 from __future__ import annotations

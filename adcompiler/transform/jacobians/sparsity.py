@@ -1,7 +1,9 @@
-"""Find what depends on what, by running forward mode on sets of positions in place of numbers.
+"""Find the sparsity pattern of a Jacobian, by running forward mode on sets of input positions.
 
-No number is ever compared with zero: a factor counts whatever its value, and both sides of a mask
-do. So the result depends only on shapes, indices and the path taken.
+Scaling a tangent keeps its set, and adding two takes their union. So element ``i`` of
+``x[1:] * x[:-1]`` gets ``{i, i + 1}``. No number is ever compared with zero: a factor counts
+whatever its value, and so do both sides of a mask. The pattern therefore depends only on shapes,
+indices and the path taken.
 """
 
 from __future__ import annotations

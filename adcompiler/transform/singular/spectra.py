@@ -1,4 +1,10 @@
-"""One call of a decomposition, and the code that asks at run time how its values lie."""
+"""Emit the run-time tests for one call of a decomposition, such as ``eigh`` or ``svd``.
+
+The *order* of an eigenvalue or vector is how many derivatives of it are determined at this point:
+any number if the value is simple, and fewer at a tie. A use of it is refused if more are taken. An
+inner derivative cannot know how many will follow, so it leaves a ``differentiable_to`` call in its
+code, which each outer derivative counts against.
+"""
 
 from __future__ import annotations
 
@@ -41,7 +47,7 @@ def refuse_beyond(builder: Builder, order: Operand, taken: int, trouble: str) ->
 
 
 def require_order(builder: Builder, source: Operand, order: Operand, trouble: str) -> None:
-    """Leave word for outer derivatives that ``source`` can bear only ``order`` of them in all."""
+    """Tell outer derivatives that at most ``order`` derivatives of ``source`` are determined."""
     with only_if(builder, builder.map(operator.lt, order, Const(ANY_ORDER))):
         mark = ops.Call([source, order], ties.differentiable_to, (HOLE, HOLE, 1, trouble))
         mark.returns, mark.effect = None, True
@@ -60,7 +66,7 @@ class Spectrum:
         self.roles = kind.roles if len(op.results) > 1 else (kind.alone,)
         self.values = op.results[self.roles.index("values") if "values" in self.roles else 0]
         self.factors = [x for x in op.results if x is not self.values]
-        # A second derivative divides by each gap twice, and so takes wider ones for ties.
+        # A second derivative divides by each gap twice, so wider gaps must count as ties.
         self.reach = 0.25 if twice else 0.45
 
     @cached_property
@@ -105,7 +111,7 @@ class Spectrum:
         return reduce(lambda a, b: builder.map(min, a, b), (least(builder, x) for x in orders))
 
     def require(self, builder: Builder, order: Operand) -> None:
-        """Refuse this derivative if ``order`` is too low, and leave word for any that follow."""
+        """Refuse this derivative if ``order`` is too low, and pass it on to outer ones."""
         refuse_beyond(builder, order, 1, self.kind.trouble)
         if self.twice:
             require_order(builder, self.values, order, self.kind.trouble)

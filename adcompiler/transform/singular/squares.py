@@ -37,7 +37,7 @@ _QUOTIENTS = operator.truediv, np.divide
 _SIGNS_AND_CASTS = operator.neg, np.negative, float, np.float64, np.float32
 _SQUARING = np.square, np.matmul, *_POWERS, *_PRODUCTS
 _MOVES = ops.Load, ops.Gather, ops.View, ops.Copy
-_DEEPEST = 12
+_DEEPEST = 12  # How many operations back a root is looked for. The search can branch.
 
 
 def cancel_squares(function: Function, active: Sequence[bool]) -> bool:

@@ -21,7 +21,7 @@ from adcompiler.ir.types import Array, has_kind, is_unranked, rank_of
 from adcompiler.transform.singular.editing import Insertions
 
 _DERIVING = ops.Map, ops.Gather, ops.Copy, ops.View, ops.Bind
-_MOST_ARRAYS = 16
+_MOST_ARRAYS = 16  # Rewrites in one function. Each repeats the alias analysis.
 
 
 def remove_writes(function: Function, sources: Sequence[Op]) -> bool:
