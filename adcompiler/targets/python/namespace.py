@@ -19,6 +19,7 @@ from adcompiler.ir.templates import HOLE, Template
 from adcompiler.targets.python import helpers, syntax
 from adcompiler_rules import primitives
 from adcompiler_rules.hooks import defines
+from adcompiler_rules.polyfills import GuardError
 
 _LIBRARIES = {"numpy", "scipy", "numba", *sys.stdlib_module_names} - {"__main__"}
 # Where to look for what does not record its module, as a ufunc need not.
@@ -124,9 +125,8 @@ class Namespace:
         if not isinstance(value, (FunctionType, type)):
             return False
         in_rules = value.__module__.startswith("adcompiler_rules.") and inspect.isfunction(value)
-        return value.__module__ in self._helper_modules or (
-            in_rules and value.__qualname__.isidentifier()
-        )
+        is_listed = value is GuardError or value.__module__ in self._helper_modules
+        return is_listed or (in_rules and value.__qualname__.isidentifier())
 
     def _introduce(self, value: Any, wish: str | None) -> str:
         plain = inspect.getattr_static(value, "__wrapped__", value)
