@@ -52,6 +52,7 @@ LIMITS: dict[str, Limit] = {
     "cupy.histogram": lambda a, **_: np.iscomplexobj(a) and "takes no complex samples",
     "cupy.lexsort": lambda keys, **_: getattr(keys, "ndim", 0) > 2 and "sorts only vectors",
     "cupy.trim_zeros": lambda filt, **_: np.ndim(filt) > 1 and "trims only vectors",
+    "cupyx.scipy.linalg.expm": lambda A: np.ndim(A) > 2 and "takes no stack of matrices",
     "cupyx.scipy.special.zeta": lambda q=None, **_: q is None and "needs a second argument",
     "cupyx.scipy.special.sph_harm_y": _only("diff_n", 0),
     "cupyx.scipy.special.spherical_yn": _only("derivative", False),

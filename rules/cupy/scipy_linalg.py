@@ -6,6 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from adcompiler_rules.cupy.polyfills import cholesky
+from adcompiler_rules.helpers import as_inexact
 from adcompiler_rules.polyfills import Use, polyfill
 from adcompiler_rules.scipy.linalg import factorizations, solvers
 from adcompiler_rules.scipy.support import checked
@@ -50,6 +51,14 @@ def pivoted_lu(a: Any) -> Any:
     rows = np.argsort(row_order(np.concatenate([pivots, np.arange(k, len(a))])))
     lower = np.tril(packed[:, :k], -1) + np.eye(len(a), k, dtype=packed.dtype)
     return rows.astype(np.int32), lower, np.triu(packed[:k])
+
+
+@polyfill(linalg.expm, use=Use.DEVICE)
+def stack_of_exponentials(A: Any) -> Any:
+    result = as_inexact(A).copy()
+    for k in range(len(A)):
+        result[k] = linalg.expm(A[k])
+    return result
 
 
 @polyfill(linalg.cholesky, use=Use.DEVICE)
