@@ -297,7 +297,8 @@ def triangular_orders(r: Any, q: Any = None) -> Any:
     dependent = dependent_columns(r)
     orders = lowest(np.where(np.cumsum(dependent, axis=-1) > 0, 0, ANY_ORDER))
     k, count = len(orders), r.shape[-2] - len(orders)
-    is_free = count and has_free_filler(count, r) and not np.all(is_reflected(q, k))
+    has_filler = q is not None and count and has_free_filler(count, r)
+    is_free = has_filler and not np.all(is_reflected(q, k))
     filler = 0 if dependent.any() or is_free else ANY_ORDER
     return tuple(np.concatenate([orders, np.full(count, x)]) for x in (ANY_ORDER, filler))
 
