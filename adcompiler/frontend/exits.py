@@ -12,7 +12,7 @@ from __future__ import annotations
 
 from adcompiler.ir import surface as s
 
-_DEEPEST = 12  # Python compiles no more than 100 levels of indentation.
+_DEEPEST = 12  # Each move nests deeper, and Python compiles at most 100 levels of indentation.
 _BLOCKS = "then", "body", "otherwise", "final"
 
 

@@ -23,7 +23,7 @@ from adcompiler.optimize.fusion.operations import Expander
 
 MAX_LENGTH = 48  # Operations in a chain, which bounds the time to plan and compile one kernel.
 MAX_OPERANDS = 20  # A launch takes at most 4 kB of arguments.
-_WINDOW = 120  # How far back a member may be.
+_WINDOW = 120  # How far back a member may be. Without a bound, planning is quadratic.
 
 
 @dataclass

@@ -30,8 +30,8 @@ from adcompiler.targets.native import routines
 from adcompiler.targets.native.bridge import heed_signals
 
 _FEW_STEPS = 16  # A loop of at most this many constant steps needs no test of its own.
-_CALL = 16  # operations, for a function such as sin, and for each element that a routine fills
-_GUESS = 64  # for an extent that is known only further in
+_CALL = 16  # Operations counted for a function such as sin, or an element that a routine fills.
+_GUESS = 64  # Assumed for an extent that is not yet known where the work is counted.
 _OPERATORS = {x for x in vars(operator).values() if callable(x)}
 _LINEAR = operator.add, operator.sub, operator.mul, np.uint64
 

@@ -28,7 +28,7 @@ from adcompiler.targets.native.tapes import LIST_OPS
 
 # Compile time is counted in scalar operations. Each takes about 10 ms, and more in a long kernel.
 ARRAY_OPERATION_COST = 5
-KERNEL_COST = 60
+KERNEL_COST = 60  # The fixed cost of compiling any kernel.
 MAX_KERNEL_COST = 2000
 # Code outside loops gains much less, so a kernel holds less of it, and a function has a budget.
 MAX_STRAIGHT_COST = 900

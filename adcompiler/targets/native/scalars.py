@@ -117,7 +117,7 @@ def pace_of(op: ops.Map) -> Pace:
 
 
 def _halves(exponent: Operand) -> int | None:
-    """Twice an exponent for which products and a square root will do."""
+    """Twice the exponent, if a few products and a square root can replace the power."""
     if not (isinstance(exponent, Const) and has_kind(exponent.type, "biuf")):
         return None
     twice = 2 * float(exponent.value)
@@ -150,8 +150,9 @@ class _Legalizer(Builder):
                     result.name = result.name or op.result.name
                 continue
             if isinstance(op, ops.Extent):
-                self.widths[op.result] = 40
+                self.widths[op.result] = 40  # No array in memory has a longer axis.
             elif isinstance(op, ops.Loop):
+                # An endless loop would take days to count past 48 bits.
                 ends = [48 if end == NONE else self._width(end) for end in op.bounds[:2]]
                 self.widths[op.index] = max(ends)
             for nested in op.blocks:

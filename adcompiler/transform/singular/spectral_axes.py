@@ -380,7 +380,10 @@ class Tracker:
         return replace(track, degree=None) if is_beyond else track
 
     def _is_steady(self, label: Operand, depth: int = 8) -> bool:
-        """Whether it cannot hide a function of the values: a constant, or ``det(U @ Vh)``."""
+        """Whether it cannot hide a function of the values: a constant, or ``det(U @ Vh)``.
+
+        ``depth`` bounds the search, and past it the answer is the safe one, no.
+        """
         if not isinstance(label, Var) or label not in self.activity:
             return True
         if found := next((x.terms for x in self.sums if x.op is label.op), None):
