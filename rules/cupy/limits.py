@@ -59,6 +59,10 @@ LIMITS: dict[str, Limit] = {
     "cupyx.scipy.signal.upfirdn": _only("mode", "constant"),
     "cupyx.scipy.signal.lfilter": _filter,
     "cupyx.scipy.signal.sosfilt": lambda zi=None, **_: zi is not None and _filter(zi=zi),
+    **{
+        f"cupy.{x}": lambda **_: "rounds its step to single precision"
+        for x in ("bartlett", "blackman", "hamming", "hanning", "kaiser")
+    },
     **{f"cupyx.scipy.signal.{x}": _convolution for x in ("convolve", "correlate")},
     **{
         f"cupyx.scipy.fft.{x}{many}": _cosine_or_sine

@@ -1,13 +1,13 @@
 """Gather the launches of a block into groups that can each run as one kernel.
 
-A chain (``kernels.py``) holds only what is proved to fit in one sweep, and ends at its first store.
+A chain (``kernels.py``) holds only what is proved to fit in one loop, and ends at its first store.
 Most derivative code is beyond that, since no analysis can prove that nothing was broadcast::
 
     t = unbroadcast(d * a, b.shape)
     d_b += t
     d_c[1:] -= t * c
 
-These are one sweep if all those shapes are equal and ``d_b`` is apart from ``d_c``, as they nearly
+These are one loop if all those shapes are equal and ``d_b`` is apart from ``d_c``, as they nearly
 always are. So a group notes what it has to assume, and ``merging.py`` tests that at run time.
 
 A group starts at a step, and scans on. Each later operation joins it, or moves ahead of it, or

@@ -1,4 +1,4 @@
-"""Run the adjoint of a stencil as one gather, in place of one sweep for each of its points.
+"""Run the adjoint of a stencil as one gather, in place of one loop for each of its points.
 
     d_u[2:] += a
     d_u[:-2] += b * c
