@@ -171,7 +171,11 @@ def deeper_recursion() -> Iterator[None]:
     finally:
         with _recursion.lock:
             _recursion.needs.pop(request, None)
-            _recursion.update()
+            try:
+                _recursion.update()
+            except KeyboardInterrupt:  # It must not leave the limit raised.
+                _recursion.update()
+                raise
 
 
 def is_stack_nearly_full() -> bool:

@@ -29,7 +29,7 @@ def dynamic(x):
 
 x, v = np.array([0.4, 0.2, 0.3]), np.array([0.3, -0.5, 0.8])
 for f in typed, dynamic:
-    slope = slope_along(f, x, v)
+    slope = (f(x + 1e-6 * v) - f(x - 1e-6 * v)) / 2e-6
     value, gradient = ad.value_and_grad(f)(x)
     found = [value, gradient @ v, *ad.jvp(f, (x,), (v,))]
     np.testing.assert_allclose(found, [f(x), slope] * 2, rtol=1e-6)

@@ -12,6 +12,7 @@ from scipy import optimize, special
 from test_custom_rules import dynamically
 
 import adcompiler as ad
+from adcompiler.specialize.core import overrides
 
 X, V = np.array([0.4, -0.7, 1.1]), np.array([0.3, 1.0, -0.6])
 
@@ -121,7 +122,9 @@ def test_a_rule_that_cannot_be_followed_is_refused_not_zero():
         ad.jvp(ad.grad(lambda x: LIBM.sinh(x)), (0.3,), (1.0,))
 
 
-def test_a_ufunc():
+def test_a_ufunc(monkeypatch):
+    monkeypatch.setattr(overrides, "_by_identity", {})  # Later tests need the library's rule.
+
     @ad.vjp_rule(special.exprel)
     def _(x):
         y = special.exprel(x)

@@ -1,17 +1,16 @@
 """The language cases again, with no typed region larger than one operation."""
 
-import runpy
 import sys
 from functools import partial
 from pathlib import Path
 
 import pytest
+import run as runner
 
 from adcompiler.errors import UntypableError
 from adcompiler.runtime import dispatch
 
 CONFORMANCE = Path(__file__).parent.parent / "conformance"
-RUNNER = runpy.run_path(str(CONFORMANCE / "run.py"))
 
 
 @pytest.mark.usefixtures("ledger_alone")
@@ -19,8 +18,8 @@ RUNNER = runpy.run_path(str(CONFORMANCE / "run.py"))
 def test_cases_pass(file, monkeypatch):
     monkeypatch.setattr(dispatch, "find", lambda *_: UntypableError("typed code is switched off"))
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    check = partial(RUNNER["check"], target="numpy")
-    verdicts = {
-        label: RUNNER["verdict"](build, check) for label, build in RUNNER["collect"]([file])
-    }
-    assert verdicts == dict.fromkeys(verdicts, ("pass", None)) != {}
+    check = partial(runner.check, target="numpy")
+    cases = runner.collect([file])
+    verdicts = {label: runner.verdict(build, check) for label, build in cases}
+    refused = runner.REFUSED.read_text().splitlines()
+    assert verdicts == {label: ("pass", label in refused) for label in verdicts} != {}

@@ -34,7 +34,7 @@ def zero_before_the_slope(x):
 
 def zero_from_a_contraction(x):
     y = np.sqrt(x)  # blamed
-    return y @ y
+    return y @ np.sin(y)
 
 
 def literal_zero(x):

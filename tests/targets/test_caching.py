@@ -182,7 +182,7 @@ def test_each_signature_is_loaded_and_a_changed_helper_is_not(folder, forget):
     ("owner", "name", "value"),
     [
         (sys, "version", "3.0"),
-        (np, "__version__", "0"),
+        ("np", "__version__", "0"),
         (numba, "__version__", "0"),
         (internals.llvmlite, "__version__", "0"),
         (numba.config, "CPU_NAME", "other"),
@@ -190,6 +190,8 @@ def test_each_signature_is_loaded_and_a_changed_helper_is_not(folder, forget):
     ],
 )
 def test_another_toolchain_has_other_keys(owner, name, value, monkeypatch, forget):
+    # Once any test has replaced a function, the compiler has a copy of NumPy's module.
+    owner = internals.np if owner == "np" else owner
     kernel = define()
     before = kernel._cache._key((numba.float64,), kernel.targetctx)
     monkeypatch.setattr(owner, name, value)

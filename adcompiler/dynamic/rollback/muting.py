@@ -63,7 +63,7 @@ def _is_for_the_program() -> bool:
     frame: Any = sys._getframe(3)
     while frame is not None and is_library_file(frame.f_code.co_filename):
         name = str(frame.f_globals.get("__name__"))
-        if name.partition(".")[0] in _CACHING and ".runtime.dynamic." not in name:
+        if name.partition(".")[0] in _CACHING and not name.startswith("adcompiler.dynamic."):
             return False
         frame = frame.f_back
     return True
