@@ -59,6 +59,7 @@ def filters_in_two_parts(b, a, x):
         "stft": (lambda x: score(np.abs(signal.stft(x, nperseg=8)[2])), SERIES),
         "constant weights": (lambda x: score(x * np.cov(ad.stop_gradient(x), aweights=B)), STENCIL),
         "windows": (lambda x: score(x * np.hanning(len(x)), x * np.kaiser(len(x), 0.7)), SERIES),
+        "a design": (lambda x: score(signal.decimate(x, 2)), SERIES),
         "interp": (lambda x: score(np.interp(x.T, np.arange(2.0), STATE)), STENCIL),
         "complex ends": (
             lambda x: score(*[np.fft.irfft(x * (1 + 2j), n) for n in (4, 5)]),

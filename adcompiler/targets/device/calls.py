@@ -89,14 +89,17 @@ class CallLowering:
         if on_host and all(isinstance(x.type, Scalar) for x in op.results):
             op.function = Host(op.function)
             return op
+        if on_host and library.name_of(op.function).startswith("scipy."):
+            # CuPy would design a filter or a window in many small steps, and round otherwise.
+            self._made_on_host(op)
+            return None
         try:
             library.require(op.function)
             arguments = library.arguments_for(op.function, *op.arguments(op.args))
         except LackingError:
             if not on_host:
                 raise
-            op.function = Host(op.function)  # It makes a constant, which is then uploaded.
-            self._converted(op, uploads=True)
+            self._made_on_host(op)
             return None
         values = [(x.keyword, self._argument(x)) for x in arguments]
         positional = tuple(value for key, value in values if key is None)
@@ -105,6 +108,10 @@ class CallLowering:
         if is_triangular:
             op.function, op.positional = matrices.solve_triangular, (op.function, *op.positional)
         return None
+
+    def _made_on_host(self, op: ops.Call) -> None:
+        op.function = Host(op.function)
+        self._converted(op, uploads=True)
 
     def _normal_call(self, op: ops.Call) -> Op | Var:
         ranks = [] if is_unranked(*(x.type for x in op.args)) else [x.type for x in op.args]
