@@ -37,10 +37,10 @@ def has_arrays(build):
 
 
 def cases():
-    """One in twelve of the language cases runs by default."""
+    """One in three of the language cases runs by default."""
     labels = [x for x, build in CASES.items() if x not in EXCLUDED and has_arrays(build)]
     for place, label in enumerate(labels):
-        is_quick = label.startswith("semantics/") and place % 12 == 0
+        is_quick = label.startswith("semantics/") and place % 3 == 0
         yield pytest.param(label, marks=[] if is_quick else [pytest.mark.slow])
 
 

@@ -137,7 +137,7 @@ def each(examples, quick_every):
     return pytest.mark.parametrize("example", params)
 
 
-@each(ELIGIBLE, quick_every=12)
+@each(ELIGIBLE, quick_every=4)
 def test_rule_on_the_device(example, operators, folder):
     check(example, operators, folder)
     assert operators.waits == 0 or WAITING.search(example.text)
