@@ -19,6 +19,7 @@ _compiled_through: set[Hashable] = set()
 # Rule modules, by the library they describe. Each loads once something else imports that library.
 _unloaded: dict[str, str] = {}
 _loading: set[tuple[str, int]] = set()  # Libraries, each with a thread that is loading its rules.
+_ALWAYS_DESCRIBED = "adcompiler", "adcompiler_rules", "numpy", *sys.stdlib_module_names
 
 
 def key_of(function: Any) -> Hashable:
@@ -83,8 +84,18 @@ def _name(definition: Function) -> tuple[Any, ...]:
     return definition.__module__, getattr(definition, "__qualname__", None)
 
 
+def _is_replacement(function: Any) -> bool:
+    """Whether the program has put a function of its own where a library had one."""
+    if type(function) is not FunctionType or not _loading:
+        return False
+    package = str(function.__globals__.get("__name__")).partition(".")[0]
+    libraries = {library.partition(".")[0] for library, _ in _loading.copy()}
+    return package not in {*libraries, *_ALWAYS_DESCRIBED}
+
+
 def register(function: Any, rule: Rule) -> None:
-    _rules[key_of(function)] = rule
+    if not _is_replacement(function):
+        _rules[key_of(function)] = rule
 
 
 def constant(*functions: Any, **options: Any) -> None:

@@ -41,3 +41,17 @@ STEPS = "import adcompiler as ad; ad.grad(np.tanh)(1.0)", "replace()"
 def test_functions_that_are_replaced(steps, tmp_path):
     (path := tmp_path / "program.py").write_text(PROGRAM.format(first=steps[0], second=steps[1]))
     subprocess.run([sys.executable, path], check=True)
+
+
+IN_SCIPY = """
+from scipy import special
+import adcompiler as ad
+
+special.erf = lambda x: x * x
+assert ad.grad(lambda x: special.erf(x))(3.0) == 6.0
+"""
+
+
+def test_a_replacement_in_scipy_does_not_get_the_rule_of_the_original(tmp_path):
+    (path := tmp_path / "program.py").write_text(IN_SCIPY)
+    subprocess.run([sys.executable, path], check=True)
