@@ -50,13 +50,13 @@ generated: $(VENV)/.has-test
 	$(BIN)/python tests/generated/campaign.py --count 300 --jit --journal build/compiled.jsonl
 
 coverage: $(VENV)/.has-test
-	$(BIN)/python -m adcompiler.cli.coverage > docs/coverage.md
+	$(BIN)/python -m adcompiler.cli.coverage > docs/reference/coverage.md
 
 bench: $(VENV)/.has-bench
 	mkdir -p build/bench
 	$(BIN)/python benchmarks/bench.py --json build/bench/headline.json $(ARGS)
 	$(BIN)/python benchmarks/bench.py fields --json build/bench/fields.json $(ARGS)
-	$(BIN)/python benchmarks/chart.py build/bench/headline.json build/bench/fields.json -o docs/performance.svg
+	$(BIN)/python benchmarks/chart.py build/bench/headline.json build/bench/fields.json -o docs/reference/performance.svg
 	$(BIN)/python benchmarks/cached_start.py
 	$(BIN)/python benchmarks/overhead.py
 	$(BIN)/python benchmarks/growth.py

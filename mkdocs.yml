@@ -47,21 +47,22 @@ nav:
       - guide/examples.md
   - Reference:
       - reference/api.md
-      - architecture.md
-      - command-line.md
-      - coverage.md
-      - custom-rules.md
-      - deployment.md
-      - dynamic-route.md
-      - extending.md
-      - generated-programs.md
-      - gpu.md
-      - inspecting.md
-      - libraries.md
-      - limits.md
-      - matrices.md
-      - performance.md
-      - reference.md
-      - rules.md
-      - solvers.md
-      - targets.md
+      - reference/semantics.md
+      - reference/limits.md
+      - reference/coverage.md
+      - reference/libraries.md
+      - reference/solvers.md
+      - reference/custom-rules.md
+      - reference/numba.md
+      - reference/gpu.md
+      - reference/command-line.md
+      - reference/environment.md
+      - reference/performance.md
+  - Internals:
+      - internals/architecture.md
+      - internals/dynamic-route.md
+      - internals/targets.md
+      - internals/rules.md
+      - internals/extending.md
+      - internals/testing.md
+      - internals/glossary.md

@@ -1,7 +1,7 @@
-"""Run the code blocks of some pages: ``python tests/doc_pages.py README.md docs/*.md``.
+"""Run the code blocks of some pages: ``python tests/doc_pages.py README.md docs/*/*.md``.
 
 The blocks of a page run in order and share their variables, like the cells of a notebook. The
-language of a block says how it is checked; docs/extending.md has the table.
+language of a block says how it is checked; docs/internals/testing.md has the table.
 """
 
 import contextlib

@@ -10,7 +10,8 @@ import adcompiler
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
-PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
+MANUAL = sorted(DOCS.glob("*/*.md"))
+PAGES = [ROOT / "README.md", DOCS / "index.md", *MANUAL]
 
 
 def run_blocks(pages):
@@ -67,11 +68,20 @@ def test_links_resolve():
             assert not heading or heading in headings(file), f"{page.name} links to #{heading}"
 
 
+def test_source_paths_exist():
+    """Code spans that look like a folder or a file are paths from the root of the project."""
+    made_by_the_reader = {"model.py", "model.v2.py", "statistics.py", "OUT.py"}
+    for page in PAGES:
+        paths = re.findall(r"`([\w.*/-]+(?:/|\.py|\.txt|\.yml))`", page.read_text())
+        missing = [x for x in set(paths) - made_by_the_reader if not any(ROOT.glob(x.rstrip("/")))]
+        assert not missing, f"{page.name} names {missing}"
+
+
 def test_every_page_and_example_is_listed():
     def linked_from(page):
         return {file for file, _ in links(page)}
 
-    assert set(PAGES[1:]) - linked_from(ROOT / "README.md") == {DOCS / "index.md"}
+    assert set(MANUAL) - linked_from(ROOT / "README.md") == set()
     assert set(ROOT.glob("examples/*.py")) - linked_from(DOCS / "guide/examples.md") == set()
 
 

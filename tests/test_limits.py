@@ -9,7 +9,7 @@ import pytest
 
 import adcompiler as ad
 
-PAGE = (Path(__file__).parents[1] / "docs" / "limits.md").read_text()
+PAGE = (Path(__file__).parents[1] / "docs/reference/limits.md").read_text()
 REFUSED = PAGE[: PAGE.index("## What is not detected")]
 ROWS = [line.strip("| ").split(" | ") for line in REFUSED.splitlines() if re.match(r"\| .*`", line)]
 X = np.array([0.7, 1.3, 0.4])

@@ -1,4 +1,4 @@
-"""Print ``docs/coverage.md``: ``python -m adcompiler.cli.coverage > docs/coverage.md``."""
+"""Print ``docs/reference/coverage.md``, which ``make coverage`` writes."""
 
 from __future__ import annotations
 
@@ -16,14 +16,13 @@ _INTRODUCTION = """\
 # Coverage
 
 What becomes of a derivative that reaches each public function of {versions}.
-`python -m adcompiler.cli.coverage` generates this page from the registry, and
-`adcompiler rules WORD` searches the same list. Every differentiable function is called by an
-example of the [generic test](rules.md#the-generic-test), or for a solver by `tests/solvers/`.
+`make coverage` generates this page, and `adcompiler rules WORD` searches the same list. Every
+differentiable function here is called by a [test](../internals/rules.md#the-generic-test).
 
-- **With a rule**: the call stays in typed code. [Where rules stop](rules.md#where-rules-stop) lists
-  the exceptions.
+- **With a rule**: the call stays in typed code. [Where rules stop](libraries.md#where-rules-stop)
+  lists the exceptions.
 - **Compiled through**: the compiler follows the library's Python, which may take the slower
-  [dynamic route](dynamic-route.md).
+  [dynamic route](../guide/make-it-fast.md#find-the-slow-lines).
 - **Constant**: the result changes only in steps, or does not depend on any float.
 - **Unsupported**: a differentiated argument is refused. So is one that reaches a SciPy function
   that is not listed, unless that function is Python that can be compiled through.

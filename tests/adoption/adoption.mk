@@ -1,4 +1,4 @@
-# Checks that need environments of their own. docs/deployment.md describes them.
+# Checks that need environments of their own. docs/internals/testing.md describes them.
 ENVIRONMENTS := tests/adoption/environments.sh
 SMOKE := tests/frontend tests/dynamic/test_language.py tests/adoption/test_pickles.py \
 	tests/adoption/test_surroundings.py -k 'not notebook'

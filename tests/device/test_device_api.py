@@ -79,7 +79,7 @@ def test_the_error_without_a_driver(cp):
 
 
 def test_the_page_of_the_manual(cp):
-    assert runpy.run_path(ROOT / "tests" / "doc_pages.py")["run"](ROOT / "docs" / "gpu.md")
+    assert runpy.run_path(ROOT / "tests" / "doc_pages.py")["run"](ROOT / "docs/reference/gpu.md")
 
 
 @pytest.mark.slow

@@ -83,8 +83,8 @@ def test_an_unsupported_function_has_its_reason_and_no_rule(numpy):
 
 
 def test_the_page_is_current():
-    """`python -m adcompiler.cli.coverage > docs/coverage.md` writes it."""
-    written = (ROOT / "docs/coverage.md").read_text(encoding="utf-8")
+    """`make coverage` writes it."""
+    written = (ROOT / "docs/reference/coverage.md").read_text(encoding="utf-8")
     # A process of its own, since what other tests have marked is in this one's registry.
     command = [sys.executable, "-m", "adcompiler.cli.coverage"]
     current = subprocess.check_output(command, encoding="utf-8")

@@ -1,6 +1,6 @@
 """Elementary functions without calls or branches, so that the loops that use them vectorise.
 
-Each is copied into the modules that need it. docs/targets.md states their accuracy.
+Each is copied into the modules that need it. docs/reference/numba.md states their accuracy.
 """
 
 import math
