@@ -1,4 +1,10 @@
-"""The code of one checkpoint: snapshots in the forward sweep, and a second run in the reverse."""
+"""The code of one checkpoint: snapshots in the forward sweep, and a second run in the reverse.
+
+Only the inputs that the second run's reverse sweep needs get a snapshot, and written memory that
+has two names is wound back in place. The cotangents of the outputs are moved out of the first run's
+buffers and added to the second's. That is right whether an output is new memory or an input under
+another name.
+"""
 
 from __future__ import annotations
 
