@@ -40,6 +40,12 @@ def _covariance(fweights: Any = None, aweights: Any = None, **_: Any) -> Any:
     return is_weighted and "leaves the weights out of the mean"
 
 
+def _histogram(a: Any, bins: Any = 10, **_: Any) -> Any:
+    if isinstance(bins, str):
+        return "has no rules for choosing bins"
+    return np.iscomplexobj(a) and "takes no complex samples"
+
+
 def _only(name: str, default: Any) -> Limit:
     return lambda **given: given.get(name, default) != default and f"takes only {name}={default!r}"
 
@@ -49,7 +55,7 @@ LIMITS: dict[str, Limit] = {
     "cupy.cov": _covariance,
     "cupy.partition": _partition,
     "cupy.roots": lambda **_: "takes only polynomials whose companion matrix is Hermitian",
-    "cupy.histogram": lambda a, **_: np.iscomplexobj(a) and "takes no complex samples",
+    "cupy.histogram": _histogram,
     "cupy.lexsort": lambda keys, **_: getattr(keys, "ndim", 0) > 2 and "sorts only vectors",
     "cupy.trim_zeros": lambda filt, **_: np.ndim(filt) > 1 and "trims only vectors",
     "cupyx.scipy.linalg.expm": lambda A: np.ndim(A) > 2 and "takes no stack of matrices",

@@ -12,6 +12,7 @@ import numpy as np
 
 from adcompiler_rules.cupy import derivatives
 from adcompiler_rules.helpers import adjoint
+from adcompiler_rules.numpy.ufunc_methods import numpy_disagrees
 from adcompiler_rules.polyfills import POLYFILLS, Use, polyfill, polyfill_of
 from adcompiler_rules.primitives import (
     complex_eigvals,
@@ -49,6 +50,7 @@ polyfill(np.argpartition, use=Use.DEVICE)(lambda a, kth, axis=-1: np.argsort(a, 
 polyfill(np.partition, use=Use.DEVICE)(lambda a, kth, axis=-1: np.sort(a, axis))
 # The source is copied.
 polyfill(store_order, use=Use.DEVICE)(lambda target, source: np.arange(source.shape[-1]))
+polyfill(numpy_disagrees, use=Use.DEVICE)(lambda *_: False)  # NumPy's own loop never runs.
 polyfill(complex_roots, use=Use.DEVICE)(roots)
 polyfill(cumprod_cotangent, use=Use.DEVICE)(derivatives.cumprod_cotangent_in_scans)
 polyfill(tanh_slope, use=Use.DEVICE)(lambda x, y: 1 / np.cosh(x) ** 2)

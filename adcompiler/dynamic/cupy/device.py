@@ -9,6 +9,7 @@ from __future__ import annotations
 import inspect
 import operator
 import sys
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -109,6 +110,10 @@ def _is_host_only(function: Any) -> bool:
     if isinstance(function, type):
         is_array_class = issubclass(function, np.ndarray) or function in (np.nditer, np.ndenumerate)
         return is_array_class or function.__module__.startswith("scipy.sparse")
+    if type(function) is FunctionType and str(function.__module__).startswith(
+        "scipy.spatial.transform"
+    ):
+        return True
     is_builder = type(function) is FunctionType and function.__qualname__.isidentifier()
     return is_builder and str(function.__module__).startswith("scipy.sparse._")
 
@@ -318,6 +323,11 @@ def _explaining(function: Any) -> Iterator[None]:
     """NumPy's own code fails obscurely where it tries to read the device."""
     try:
         yield
+    except NotImplementedError as error:
+        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+        if not frame.f_globals.get("__name__", "").startswith("cupy"):
+            raise
+        refuse(f"CuPy cannot run this call: {error}", library.REMEDY)
     except (TypeError, AttributeError, KeyError) as error:
         if not any(sign in str(error) for sign in _UNREADABLE):
             raise

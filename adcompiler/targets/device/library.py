@@ -207,6 +207,8 @@ def arguments_for(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
 
 
 def _require_within_limits(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    if function is primitives.binned:  # It hands its arguments on.
+        function, args = np.histogram, args[:2]
     if (test := LIMITS.get(device_path(function) or "")) is None:
         return
     try:
