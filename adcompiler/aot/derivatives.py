@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from adcompiler.aot.signatures import SignatureError
 from adcompiler.aot.subjects import Call, has_any_rank
 from adcompiler.aot.suggestions import suggested_signature
 from adcompiler.custom.opaque import FlatCall
+from adcompiler.dynamic.escapes.cache_hits import require_empty_caches
 from adcompiler.dynamic.escapes.screening import Screen
 from adcompiler.errors import (
     RULE_REMEDY,
@@ -36,8 +37,10 @@ from adcompiler.ir.types import is_unranked
 from adcompiler.objects.libraries import is_library_file
 from adcompiler.runtime.boundary import leaves_of, pack
 from adcompiler.runtime.typed import (
+    Args,
     Compiled,
     Draft,
+    Keywords,
     Task,
     TypedGradient,
     TypedJvp,
@@ -56,13 +59,24 @@ MODES: tuple[Mode, ...] = *FIRST_ORDER, "jacobian", "hessian", "hvp"
 _REFUSALS = CompileError, DeclinedError
 
 
-class _Flat(Compiled):
+class _Screened(Compiled):
+    """Raises UntypableError where a just-in-time call would take the dynamic route to be safe."""
+
+    def __init__(
+        self, task: Task, callee: Any, args: Args, kwargs: Keywords, **options: bool
+    ) -> None:
+        require_empty_caches(args, kwargs, task.variables)
+        super().__init__(task, callee, args, kwargs, **options)
+        screen = Screen(self.function)
+        screen.loggers = {}  # Their handlers will be those of another process.
+        # Of the leaves, only the Python numbers are known.
+        screen.check([x.example for x in self.specialization.sources], tuple(self.active))
+
+
+class _Flat(_Screened):
     """Takes leaves and gives the leaves of gradients. The entry point does the rest."""
 
     def build(self) -> Draft:
-        screen = Screen(self.function)
-        screen.rounds, screen.loggers = False, {}  # Those depend on values, and on the process.
-        screen.check((), tuple(self.active))
         if self.task.target != "cupy":
             raise_as_python_does(self.function)
         return super().build()  # type: ignore[safe-super]
@@ -94,7 +108,7 @@ class FlatJvp(_Flat, TypedJvp):
     pass
 
 
-class FlatValue(Compiled):
+class FlatValue(_Screened):
     """The call itself, whose derivatives are inside it."""
 
     def build(self) -> Draft:

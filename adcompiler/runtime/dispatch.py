@@ -153,8 +153,7 @@ def _compile(
 
 
 def _screened(task: Task, callee: Any, args: Args, kwargs: Keywords, may_fix: bool) -> Compiled:
-    for variable in task.variables:
-        require_empty_caches(args[variable] if isinstance(variable, int) else kwargs[variable])
+    require_empty_caches(args, kwargs, task.variables)
     compiled = task.mode(task, callee, args, kwargs, just_in_time=True, may_fix_lengths=may_fix)
     screen = Screen(compiled.function)
     if screen.has_suspects and (leaves := compiled.match(callee, args, kwargs)) is not None:

@@ -19,7 +19,7 @@ import cmath
 import math
 import operator
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from types import FunctionType
 from typing import Any, TypeVar
@@ -235,9 +235,12 @@ def _filled_caches(argument: Any) -> Iterator[tuple[Any, str]]:
             yield from ((part, x) for x in caches if structures.float_leaves(stored.get(x)))
 
 
-def require_empty_caches(argument: Any) -> None:
-    """Typed code would take what they hold for variables."""
-    for instance, name in _filled_caches(argument):
+def require_empty_caches(
+    args: tuple[Any, ...], kwargs: dict[str, Any], variables: Iterable[int | str]
+) -> None:
+    """Typed code would take what a differentiated argument has cached for more variables."""
+    varied = [args[place] if isinstance(place, int) else kwargs[place] for place in variables]
+    for instance, name in _filled_caches(varied):
         origin = Origin(definition_of(_caches_of(type(instance))[name][0]))
         raise UntypableError(f"{name} was computed before this call, and is computed again", origin)
 
