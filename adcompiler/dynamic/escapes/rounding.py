@@ -48,7 +48,8 @@ class _Size(NamedTuple):
 def _magnitude(value: Any) -> float:
     """The largest finite absolute value, of a real number or of a host array of them."""
     if isinstance(value, (int, float, np.floating, np.integer)):
-        return abs(float(value)) if -1e300 < value < 1e300 else 1.0
+        size = abs(value if isinstance(value, int) else float(value))
+        return float(size) if size < 1e300 else 1.0
     if type(value) is np.ndarray and value.dtype.kind in "iuf":
         return float(np.max(np.abs(value), initial=0, where=np.isfinite(value)))
     return 1.0
