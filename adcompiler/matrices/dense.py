@@ -84,6 +84,7 @@ def by_columns(problem: Problem, only_if_tall: bool) -> Matrix | None:
         batch = products(problem, compiled, leaves, basis, count)
         if batch is None or count == inputs.size:
             return batch
+        # Auto mode turns to reverse beyond four inputs for each output, which a batch has counted.
         if only_if_tall and 4 * batch.outputs.size < inputs.size:
             return None
         whole = whole or batch._replace(entries=_zeros(batch.outputs, inputs))
