@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from adcompiler import aot
+from adcompiler import aot, diagnostics
 from adcompiler.api.pickling import PortableOperator
 from adcompiler.diagnostics import Report
 from adcompiler.runtime import derivative
@@ -61,5 +61,6 @@ class Derivative(PortableOperator, derivative.Derivative):
         what happened earlier in the call, such as reading a number back from text.
         """
         if args or kwargs:
-            return super().explain(*args, **kwargs)
+            callee, args, kwargs, task, _ = self._prepare(args, kwargs)
+            return diagnostics.explain(task, callee, args, kwargs)
         return aot.explain(subject_of(self.primal, self.request, self.target))

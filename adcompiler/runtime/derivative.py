@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler import diagnostics, dynamic, targets
+from adcompiler import dynamic, targets
 from adcompiler.errors import UntypableError
 from adcompiler.nans import is_debugging as debugging
 from adcompiler.runtime import dispatch
@@ -62,11 +62,6 @@ class Derivative(Operator):
         """The generated module for arguments of these types. The function is not run."""
         callee, args, kwargs, task, _ = self._prepare(args, kwargs)
         return dispatch.source(task, "grad", callee, args, kwargs)
-
-    def explain(self, /, *args: Any, **kwargs: Any) -> diagnostics.Report:
-        """The lines that would be refused, dynamic or left in Python. The function is not run."""
-        callee, args, kwargs, task, _ = self._prepare(args, kwargs)
-        return diagnostics.explain(task, callee, args, kwargs)
 
     def call_dynamically(self, /, *args: Any, **kwargs: Any) -> Any:
         """The same call on the dynamic route, where an enclosing derivative can follow it."""
