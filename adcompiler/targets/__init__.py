@@ -16,6 +16,7 @@ from types import MappingProxyType, ModuleType
 from typing import Any, NamedTuple
 
 from adcompiler import originals
+from adcompiler.compiling import compiler_lock
 from adcompiler.ir.nodes import Function, Var
 from adcompiler.targets.module import Module
 from adcompiler.targets.python.writer import Style, Writer
@@ -69,7 +70,7 @@ def require_runnable(target: str) -> None:
 
 @cache
 def _printer(target: str) -> ModuleType:
-    with originals.reinstated():
+    with compiler_lock, originals.reinstated():
         return importlib.import_module(TARGETS[target].module)
 
 

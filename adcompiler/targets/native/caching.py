@@ -54,15 +54,23 @@ def _dispatcher(function: FunctionType, signature: str | None, options: dict[str
     return _shared(function, (signature, ordered), wrap)
 
 
-def _shared(function: FunctionType, settings: Any, wrap: Callable[[FunctionType], Any]) -> Any:
-    """``wrap`` of the first function that had this code, these globals and these settings."""
+def _shared(
+    function: FunctionType,
+    settings: Any,
+    wrap: Callable[[FunctionType], Any],
+    writes_ir: bool = False,
+) -> Any:
+    """``wrap`` of the first function that had this code, these globals and these settings.
+
+    One that ``writes_ir`` is an intrinsic or its helper. It runs as Python, and may call others.
+    """
     if function.__closure__ or function.__defaults__ or function.__kwdefaults__:
         raise _UnkeyableError
     code, scope = function.__code__, function.__globals__
     names = sorted(
         {name for name in _globals_in(code) if name in scope or name not in vars(builtins)}
     )
-    values = {name: _keyable(scope.get(name)) for name in names}
+    values = {name: _keyable(scope.get(name), writes_ir) for name in names}
     homes = [x.__name__ if isinstance(x, ModuleType) else x.__module__ for x in values.values()]
     # Later versions of marshal write equal objects in ways that depend on their reference counts.
     home = _PREFIX + digest(marshal.dumps(_unplaced(code), 2), names, homes, settings)[:32]
@@ -73,12 +81,14 @@ def _shared(function: FunctionType, settings: Any, wrap: Callable[[FunctionType]
     return module[code.co_name]
 
 
-def _keyable(value: Any) -> Any:
+def _keyable(value: Any, writes_ir: bool) -> Any:
+    if writes_ir and type(value) is FunctionType:
+        return _shared(value, None, lambda helper: helper, writes_ir)
     if isinstance(value, ModuleType) and value.__name__.partition(".")[0] in _VERSIONED:
         return original(value)
     if parts := internals.parts_of_intrinsic(value):
         definition, literal = parts
-        return _shared(definition, literal, numba.extending.intrinsic(prefer_literal=literal))
+        return _shared(definition, literal, numba.extending.intrinsic(prefer_literal=literal), True)
     if internals.is_cached(value):
         return value
     raise _UnkeyableError

@@ -24,6 +24,7 @@ from typing import Any
 import llvmlite
 import numba
 import numpy as np
+import numpy.ma  # Else Numba imports it at the first call, when a fork would not wait for that.
 from numba.core import ir, serialize, sigutils
 from numba.core.bytecode import FunctionIdentity
 from numba.core.compiler import CompilerBase, CompileResult, DefaultPassBuilder
