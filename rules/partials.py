@@ -35,7 +35,7 @@ DIVIDE = (lambda a, b, y: 1 / widened(b, y), lambda a, b, y: (1 / widened(b, y),
 
 def power_slope(x: Any, n: Any, y: Any, power: Any = operator.pow) -> Any:
     """Only for a negative n can ``x ** (n - 1)`` be further out of range than both x and y."""
-    is_falling = np.real(n) < 0
+    is_falling = (np.real(n) if np.iscomplexobj(n) else n) < 0
     if is_constant(n):
         return (1 / widened(x, y), n * y) if is_falling else times(n, power(x, n - 1))
     return 1 / where(is_falling, widened(x, y), 1), times(n, power(x, where(is_falling, n, n - 1)))

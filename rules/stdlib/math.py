@@ -5,7 +5,6 @@ import cmath
 import math
 import statistics
 import sys
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -118,8 +117,11 @@ if sys.version_info >= (3, 13):
     elementwise(math.fma, lambda a, b, c, y: b, lambda a, b, c, y: a, lambda a, b, c, y: 1)
 
 
+@polyfill(math.prod)
 @composite(math.prod)
 def prod(values: Any, /, *, start: Any = 1) -> Any:
+    if isinstance(values, np.ndarray) and np.iscomplexobj(values):
+        start = start + 0j  # So that an empty product has the type of any other.
     for value in values:
         start = start * value
     return start
@@ -180,13 +182,6 @@ constant(cmath.isclose, cmath.isfinite, cmath.isinf, cmath.isnan)
 @composite(cmath.polar)
 def polar(z: Any, /) -> Any:
     return abs(complex(z)), cmath.phase(z)
-
-
-@polyfill(math.prod)
-def multiply_up(items: Iterable[Any], /, *, start: Any = 1) -> Any:
-    for item in items:
-        start = start * item
-    return start
 
 
 @polyfill(
