@@ -4,13 +4,17 @@ BIN := $(VENV)/bin
 TARGETS ?= numpy numba
 JOBS ?= auto
 
-.PHONY: test slow examples demo lint format docs conformance second generated coverage bench
+.PHONY: test slow exhaustive examples demo lint format docs conformance second generated coverage bench
 
 test: $(VENV)/.has-test
 	$(BIN)/python -m pytest -q -n $(JOBS)
 
 slow: $(VENV)/.has-test
-	$(BIN)/python -m pytest -q -n $(JOBS) -m slow
+	$(BIN)/python -m pytest -q -n $(JOBS) -m 'slow and not exhaustive'
+
+# The slow tests that would take CI past its time.
+exhaustive: $(VENV)/.has-test
+	$(BIN)/python -m pytest -q -n $(JOBS) -m exhaustive
 
 examples: $(VENV)/.has-examples
 	$(BIN)/python -m pytest -q -n $(JOBS) -m examples tests/examples

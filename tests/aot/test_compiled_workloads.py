@@ -19,7 +19,9 @@ def spelled(value):
     return type(value).__name__
 
 
-@pytest.mark.parametrize("target", ["numpy", pytest.param("numba", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "target", ["numpy", pytest.param("numba", marks=[pytest.mark.slow, pytest.mark.exhaustive])]
+)
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_workload(project, name, target):
     args = workloads.inputs(name)

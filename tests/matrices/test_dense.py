@@ -23,6 +23,7 @@ def test_against_differences(f, mode):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("f", PROGRAMS)
+@pytest.mark.exhaustive
 def test_on_the_ledger_and_in_native_code(f):
     assert_allclose(ad.jacobian(dynamically(f))(X), slopes(f, X), atol=1e-7)
     assert_allclose(ad.jacobian(f, target="numba")(X), slopes(f, X), atol=1e-7)

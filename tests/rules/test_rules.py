@@ -116,6 +116,7 @@ def test_rule_in_single_precision_and_on_complex_numbers(example, folder):
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @each([x for x in without("odd_when_empty", SMOOTH) if any(np.ndim(arg) for arg in x.args)])
+@pytest.mark.exhaustive
 def test_rule_on_empty_arrays(example, folder):
     check_value_or_error(load(example, folder).f, converted(example, emptied), differentiated_value)
 
@@ -123,6 +124,7 @@ def test_rule_on_empty_arrays(example, folder):
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @each([x for x in without("odd_on_integers", without("dynamic", DISTINCT)) if x.names_a_composite])
+@pytest.mark.exhaustive
 def test_composite_matches_its_function_on_integers(example, folder):
     """A composite replaces the call even where nothing is differentiated."""
     check_value_or_error(load(example, folder).f, converted(example, as_integers), compiled_value)

@@ -246,6 +246,7 @@ def test_typed_and_right(f):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("f", PROGRAMS)
+@pytest.mark.exhaustive
 def test_in_native_code(f):
     np.testing.assert_allclose(ad.grad(f, target="numba")(X), ad.grad(f)(X), atol=1e-12)
 
@@ -382,7 +383,9 @@ def scripted(x, script):
     return total + len(seen)
 
 
-@pytest.mark.parametrize("target", ["numpy", pytest.param("numba", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "target", ["numpy", pytest.param("numba", marks=[pytest.mark.slow, pytest.mark.exhaustive])]
+)
 def test_random_steps_agree_with_a_plain_call(target):
     derivative, rng = ad.value_and_grad(scripted, target=target), np.random.default_rng(0)
     assert derivative.explain(X, np.zeros((40, 3), int)).dynamic == []
