@@ -11,13 +11,13 @@ from adcompiler.api.pickling import Portable
 from adcompiler.api.rules import jvp_rule, underlying, vjp_rule
 from adcompiler.custom import markers
 from adcompiler.custom.markers import NonDifferentiable
-from adcompiler.custom.snapshots import map_data
 from adcompiler.dynamic.core.ledger import Ledger
 from adcompiler.dynamic.core.reach import reaches_active
 from adcompiler.dynamic.core.refusals import refuse
 from adcompiler.dynamic.ignoring import constant_alias
 from adcompiler.errors import UntypableError
 from adcompiler.ir.nodes import Const
+from adcompiler.objects.copying import map_data
 from adcompiler.specialize.core import overrides
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.intrinsics import intrinsic

@@ -18,7 +18,7 @@ from weakref import WeakSet
 from adcompiler.custom.markers import NonDifferentiable
 from adcompiler.custom.rules import CustomRule
 from adcompiler.custom.usage import is_users, overrides_in_use
-from adcompiler.dynamic.core.reach import reachable, reachable_short_of
+from adcompiler.dynamic.core.reach import reachable
 from adcompiler.errors import CompileError
 from adcompiler.frontend import texts
 from adcompiler.frontend.functions import CodeTable
@@ -44,7 +44,7 @@ def pack(function: Any) -> dict[str, Any]:
             modules |= declaring
         else:
             sent.append(override)
-    parts = [*reachable_short_of([function, *sent], _goes_by_name), *script]
+    parts = [*reachable([function, *sent], prune=_goes_by_name), *script]
     sources = set(filter(None, map(_source_of, filter(is_users, parts))))
     return {"sources": sorted(sources), "modules": sorted(modules), "overrides": sent}
 
@@ -56,7 +56,7 @@ def unpack(function: Any, luggage: dict[str, Any]) -> None:
     for file, text in luggage["sources"]:
         texts.receive(file, text)
     # A worker unpickles a fresh copy for each task, and must not compile each.
-    for part in reachable_short_of([function], _is_local) if luggage["sources"] else ():
+    for part in reachable([function], prune=_is_local) if luggage["sources"] else ():
         if type(part) is FunctionType:
             part.__code__ = _first_equal(part.__code__, part.__code__.co_filename)
             part.__globals__[COPIED_NAMESPACE] = True

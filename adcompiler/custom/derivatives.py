@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.custom.snapshots import renewed
 from adcompiler.dynamic.calls import call
 from adcompiler.dynamic.core.ledger import current
 from adcompiler.dynamic.core.reach import reaches_active
 from adcompiler.dynamic.modes import arithmetic
+from adcompiler.objects.copying import renewed
 from adcompiler.objects.structures import Path, is_float_leaf, leaf_at, map_floats
 from adcompiler.runtime import seeds
 from adcompiler_rules.arrays import is_array, is_device, module_of, placed_like

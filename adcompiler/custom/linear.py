@@ -9,18 +9,10 @@ from functools import partial
 from itertools import filterfalse
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from adcompiler.custom.derivatives import copied, like
 from adcompiler.custom.opaque import NUMBERS, Call, FlatCall, OpaqueFunction, key_of
-from adcompiler.custom.snapshots import (
-    Snapshot,
-    Watch,
-    float_leaves,
-    hidden_floats,
-    is_data,
-    map_data,
-    parts_in,
-    renewed,
-)
 from adcompiler.custom.stores import StoreWatch, is_left_over, leave_over
 from adcompiler.dynamic.calls import call as call_dynamically
 from adcompiler.dynamic.core.ledger import Ledger, current, running
@@ -32,9 +24,13 @@ from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Operand
 from adcompiler.ir.templates import Template, leaves
+from adcompiler.objects.copying import is_data, map_data, renewed
+from adcompiler.objects.parts import traverse
+from adcompiler.objects.snapshots import Snapshot, Watch
 from adcompiler.objects.structures import (
     Path,
     children,
+    float_leaves,
     is_float_leaf,
     is_record,
     leaf_at,
@@ -132,7 +128,7 @@ class Linearized(OpaqueFunction):
             value, linear = work(call)  # Numbers cannot be written, so hot loops skip the rest.
             return value if type(value) in NUMBERS else map_data(value, renewed), linear, False
         ledger, outer = levels
-        parts = call.values if all(map(is_data, call.values)) else parts_in(call.values)
+        parts = call.values if all(map(is_data, call.values)) else list(traverse(call.values))
         shared = [] if parts is call.values else _resources(call, active)
         snapshot = Snapshot(call.values, shared=shared)
         if ledger is not None and _shows_variable(ledger, [self.function, *snapshot.copies]):
@@ -198,7 +194,7 @@ class Linearized(OpaqueFunction):
 
     def _require_plain(self, value: Any, call: Call) -> None:
         """A new float that is no leaf of the value would pass for a constant."""
-        if type(value) in NUMBERS or not (hidden := hidden_floats(value)):
+        if type(value) in NUMBERS or not (hidden := _hidden_floats(value)):
             return
         earlier = {id(x): x for x in reachable([self.function, *call.values])}
         for holder, number in hidden:
@@ -210,10 +206,21 @@ class Linearized(OpaqueFunction):
                 )
 
 
+def _hidden_floats(value: object) -> list[tuple[Any, Any]]:
+    """The floats that ``float_leaves`` does not find, each after the opaque part that holds it."""
+    return [
+        (part, x)
+        for part in traverse([value])
+        if not (is_float_leaf(part) or children(part))
+        for x in reachable([part], through_globals=False)
+        if is_float_leaf(np.asarray(x) if issubclass(type(x), np.ndarray) else x)
+    ]
+
+
 def _resources(call: Call, active: list[Leaf]) -> list[Any]:
     """The constant objects whose copies would release, as they die, what the originals hold."""
     varied = {leaf.parameter for leaf in active}
-    parts = parts_in(x for place, x in enumerate(call.values) if place not in varied)
+    parts = traverse(x for place, x in enumerate(call.values) if place not in varied)
     objects = (x for x in parts if is_record(type(x)))
     return [x for x in objects if class_attribute(type(x), "__del__") is not ABSENT]
 

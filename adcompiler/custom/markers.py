@@ -15,7 +15,6 @@ from adcompiler.custom.derivatives import derivatives_of
 from adcompiler.custom.effects import effects_of, has_effects
 from adcompiler.custom.linear import Leaf, Linearized, Pullback, leaves_in
 from adcompiler.custom.opaque import Call, FlatCall, OpaqueFunction, key_of
-from adcompiler.custom.snapshots import Snapshot, Watch, float_leaves, map_data, renewed
 from adcompiler.custom.tables import is_large, lists_scalars, watch_arguments
 from adcompiler.dynamic.calls import allow_nesting, at_run_time
 from adcompiler.dynamic.calls import call as call_dynamically
@@ -24,7 +23,9 @@ from adcompiler.dynamic.core.reach import reachable_up_to, reaches_active
 from adcompiler.dynamic.core.refusals import definition_of, name_of, refuse
 from adcompiler.errors import Origin, UntypableError
 from adcompiler.ir.nodes import Block
-from adcompiler.objects.structures import is_float_leaf, leaf_at
+from adcompiler.objects.copying import map_data, renewed
+from adcompiler.objects.snapshots import Snapshot, Watch
+from adcompiler.objects.structures import float_leaves, is_float_leaf, leaf_at
 from adcompiler.runtime import dispatch
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.values import Value

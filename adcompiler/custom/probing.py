@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 
 from adcompiler.custom.derivatives import like
-from adcompiler.custom.snapshots import float_leaves, map_data
 from adcompiler.dynamic.calls import call
 from adcompiler.dynamic.core.ledger import current, running
 from adcompiler.dynamic.modes import arithmetic
-from adcompiler.objects.structures import is_float_leaf
+from adcompiler.objects.copying import map_data
+from adcompiler.objects.structures import float_leaves, is_float_leaf
 from adcompiler_rules.arrays import is_array, module_of
 
 _GOLDEN = 0.6180339887498949  # Its multiples fill the unit interval with no period.

@@ -13,11 +13,10 @@ from adcompiler.custom.derivatives import checked, derivatives_of
 from adcompiler.custom.linear import Leaf, Linearized, Pullback
 from adcompiler.custom.opaque import Call
 from adcompiler.custom.probing import away_from_zero, point_for
-from adcompiler.custom.snapshots import float_leaves
 from adcompiler.dynamic.calls import call as follow
 from adcompiler.dynamic.core.ledger import current
 from adcompiler.dynamic.core.refusals import name_of, refuse
-from adcompiler.objects.structures import leaf_at
+from adcompiler.objects.structures import float_leaves, leaf_at
 from adcompiler.runtime import dispatch
 
 Definition = Callable[..., Any]

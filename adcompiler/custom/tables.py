@@ -12,13 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.custom.snapshots import Watch, parts_in
 from adcompiler.dynamic.core.ledger import current
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Op, Operand, Var, variables
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import is_reference
 from adcompiler.objects.memory import may_overlap
+from adcompiler.objects.parts import traverse
+from adcompiler.objects.snapshots import Watch
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.inputs import MAX_FLATTENED
 from adcompiler_rules.arrays import is_array, is_plain_array
@@ -45,7 +46,7 @@ def lists_scalars(value: Any) -> bool:
 def watch_arguments(values: list[Any], is_skipped: Callable[[Any], bool] | None) -> Watch:
     """Typed code may have built the containers, or be using the arrays. Objects are not its."""
     roots = (x for x in values if is_array(x) or issubclass(type(x), (tuple, list, dict)))
-    return Watch(parts_in(roots, is_skipped))
+    return Watch(traverse(roots, prune=is_skipped))
 
 
 class Tables:
@@ -88,5 +89,5 @@ def _is_apart(table: Any, others: Sequence[Any]) -> bool:
         return lists_scalars(table) and not any(table is other for other in others)
     if (ledger := current()) is not None and ledger.is_active(table):
         return False
-    arrays = filter(is_plain_array, parts_in(others, lists_scalars))
+    arrays = filter(is_plain_array, traverse(others, prune=lists_scalars))
     return not any(may_overlap(table, array) for array in arrays)

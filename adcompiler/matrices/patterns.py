@@ -10,7 +10,6 @@ import numpy as np
 from scipy import sparse
 
 from adcompiler import transform
-from adcompiler.custom.snapshots import renewed
 from adcompiler.dynamic.core.ledger import running
 from adcompiler.dynamic.core.programs import Derivative, Program
 from adcompiler.dynamic.core.refusals import refuse
@@ -19,6 +18,7 @@ from adcompiler.errors import CompileError
 from adcompiler.matrices.directions import TypedDependence
 from adcompiler.matrices.linearization import Linearization, Problem
 from adcompiler.matrices.vectors import Part, Vector, memory_size
+from adcompiler.objects.copying import renewed
 from adcompiler.runtime.typed import Args
 from adcompiler.transform.jacobians.index_sets import IndexSets, decoded, encoded, of_anything
 

@@ -1,4 +1,8 @@
-"""Tell the user's code from that of the libraries, whose modules keep no differentiated values."""
+"""Tell the user's code from that of the libraries, whose modules keep no differentiated values.
+
+A *library* is the standard library, the compiler, or one of ``PACKAGES``. Any other package that an
+installer has put in place is *installed*, and is differentiated like the user's own code.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +12,8 @@ import os
 import sys
 import sysconfig
 from collections.abc import Iterable
-from pathlib import PurePath
+from contextlib import suppress
+from pathlib import Path, PurePath
 from types import ModuleType
 from typing import Any
 
@@ -16,13 +21,20 @@ import numpy as np
 
 import adcompiler_rules
 
-_STANDARD = sysconfig.get_path("stdlib") + os.sep
+_STANDARD_FOLDER = sysconfig.get_path("stdlib") + os.sep
 _OWN = tuple(
     f"{PurePath(file).parents[depth]}{os.sep}"
     for file, depth in ((__file__, 1), (adcompiler_rules.__file__, 0))
 )
 _INSTALLED = {"site-packages", "dist-packages"}
-_PACKAGES = set("numpy scipy numba llvmlite pandas matplotlib torch jax cupy cupyx".split())
+
+STANDARD = sys.stdlib_module_names
+# Those that have arrays or tables of their own.
+ARRAY_PACKAGES = set("scipy pandas cupy cupyx torch jax jaxlib tensorflow".split())
+PACKAGES = {"numpy", "numba", "llvmlite", "matplotlib", *ARRAY_PACKAGES}
+# Two subsets: what generated code may import, and what has globals that need no guard.
+IMPORTABLE = {"numpy", "scipy", "numba", *STANDARD}
+CONSTANT = {"numpy", "scipy", "math", "cmath", "operator", "builtins", "adcompiler_rules"}
 
 HEAP_TYPE = 1 << 9  # The flag of a class that was made at run time.
 DISPATCHER: Any = type(np.sum)  # NumPy wraps in these the functions that it writes in Python.
@@ -31,6 +43,11 @@ DISPATCHER: Any = type(np.sum)  # NumPy wraps in these the functions that it wri
 def is_among(function: object, known: Iterable[object]) -> bool:
     """By identity, since a callable may have no hash, or one that runs the user's code."""
     return any(function is other for other in known)
+
+
+def package_of(definition: Any) -> str:
+    """The top-level package that a class or a function names as its own."""
+    return str(definition.__module__).partition(".")[0]
 
 
 def is_own_file(name: str) -> bool:
@@ -42,15 +59,33 @@ def is_own_file(name: str) -> bool:
 def is_library_file(name: str) -> bool:
     """Names would mislead: a user's module may be called ``signal`` or ``statistics``."""
     if (package := installed_package(name)) is not None:
-        return package in _PACKAGES or name.startswith(_OWN)
-    return name.startswith((_STANDARD, "<frozen ", *_OWN))
+        return package in PACKAGES or name.startswith(_OWN)
+    return name.startswith((_STANDARD_FOLDER, "<frozen ", *_OWN))
 
 
 @functools.lru_cache(maxsize=4096)
 def installed_package(file: str) -> str | None:
     """The name of the package that a file belongs to, if an installer put it there."""
-    pairs = itertools.pairwise(PurePath(file).parts)
-    return next((package for folder, package in pairs if folder in _INSTALLED), None)
+    path = PurePath(file)
+    for folder, package in itertools.pairwise(path.parts):
+        if folder in _INSTALLED:
+            return package
+    for entry in (path, *path.parents):  # `pip install --target` fills a folder of any name.
+        if entry.name in _recorded_in(str(entry.parent)):
+            return entry.name
+    return None
+
+
+@functools.lru_cache(maxsize=4096)
+def _recorded_in(folder: str) -> set[str]:
+    """The top-level names that installers have recorded there, if modules are imported from it."""
+    names: set[str] = set()
+    if folder in (os.path.abspath(x) for x in sys.path if isinstance(x, str)):
+        with suppress(OSError):
+            for record in Path(folder).glob("*.dist-info/RECORD"):
+                lines = record.read_text("utf-8", "replace").splitlines()
+                names.update(line.partition(",")[0].partition("/")[0] for line in lines)
+    return names
 
 
 def is_library_module(module: ModuleType) -> bool:

@@ -1,22 +1,94 @@
-"""Take apart and rebuild everything through which an argument can refer to its own containers.
+"""Walk the graph of objects that some values lead to.
 
-That is more than its structure: keys, bound methods and closures hold no variable, but they must
-follow the containers when those are copied.
+``traverse`` is a breadth-first search. How deep it sees is a parameter, the function that gives the
+parts of one object. Each of these three finds all that the one before it does:
+
+- ``in_structure``: items and attributes, which is where an argument holds its variables.
+- ``parts_of``: also keys, the members of sets, closures and the instances of bound methods. These
+  hold no variable, but must be redirected when the containers that they refer to are copied.
+- ``dynamic/core/reach.py``: also what the objects of libraries hold, and the globals that code
+  names, which is all that uncompiled code could read.
+
+For ``{"scale": model.scale}``, where ``scale`` is a method, the first finds the method, the second
+``model`` too, and the third the globals that ``scale`` reads. None runs a hook of the user's
+classes, and none recurses, since a linked list can be thousands of objects long.
 """
 
 from __future__ import annotations
 
+import types
 import weakref
-from collections import deque
-from collections.abc import Callable
+from collections import defaultdict, deque
+from collections.abc import Callable, Container, Iterable, Iterator
 from functools import partial
 from types import BuiltinMethodType, CellType, FunctionType, MethodType
 from typing import Any
 
+import numpy as np
+
 from adcompiler.objects import structures
+
+Parts = Callable[[Any], Iterable[Any]]
+Predicate = Callable[[Any], bool]
+
+# The classes whose instances are no floats, and lead to none.
+INERT = {int, bool, str, bytes, range, type(None), np.int64, np.bool_, type(np.sum)}
+INERT |= {types.CodeType, types.FrameType, types.TracebackType}
+INERT |= {types.MethodDescriptorType, types.WrapperDescriptorType}
+INERT |= {type(np.dtype(code)) for code in "?ilfdFD"}
+FLOATS = {float, complex, np.float64, np.float32, np.complex128}
+
+
+def in_structure(value: Any) -> Iterable[Any]:
+    return structures.children(value).values()
+
+
+def traverse(
+    roots: Iterable[Any],
+    parts: Parts = in_structure,
+    prune: Predicate | None = None,
+    skipped: Container[type] = INERT,
+) -> Iterator[Any]:
+    """The roots and all that they lead to, nearest first. Only a float can come more than once.
+
+    An object for which ``prune`` holds is left out, with what lies only behind it.
+    """
+    pending: deque[Iterable[Any]] = deque([roots])
+    seen: dict[int, object] = {}
+    while pending:
+        for value in pending.popleft():
+            if (kind := type(value)) in FLOATS:
+                yield value
+            elif not (kind in skipped or id(value) in seen or (prune and prune(value))):
+                seen[id(value)] = value
+                yield value
+                pending.append(parts(value))
+
+
+class Graph:
+    """What ``traverse`` finds, with the edges reversed. ``sinks`` are the nodes with no parts."""
+
+    def __init__(self, root: object, parts: Parts, prune: Predicate | None = None) -> None:
+        self._parts, self._parents = parts, defaultdict[int, list[Any]](list)
+        self.sinks: list[Any] = []
+        self.nodes = list(traverse([root], self._link, prune))
+
+    def _link(self, parent: object) -> list[Any]:
+        if not (parts := list(self._parts(parent))):
+            self.sinks.append(parent)
+        for part in parts:
+            self._parents[id(part)].append(parent)
+        return parts
+
+    def leading_to(self, targets: Iterable[Any]) -> dict[int, Any]:
+        """The targets and every node from which one can be reached, by id."""
+        parents = self._parents
+        starts = [x for target in targets for x in (target, *parents[id(target)])]
+        return {id(x): x for x in traverse(starts, lambda node: parents[id(node)])}
 
 
 def parts_of(value: Any) -> list[Any]:
+    """Every reference that a copy of ``value`` could redirect."""
     kind = type(value)
     if kind is MethodType:
         return [value.__self__]
@@ -46,49 +118,3 @@ def is_mutable(value: object) -> bool:
     if isinstance(value, (list, deque, dict, set, CellType)):
         return True
     return structures.is_record(type(value)) and not isinstance(value, (tuple, frozenset))
-
-
-def rebuilt(value: Any, parts: list[Any]) -> Any:
-    """An immutable value like this one, with other parts."""
-    kind = type(value)
-    if kind is MethodType:
-        return MethodType(value.__func__, *parts)
-    if kind is BuiltinMethodType:
-        return getattr(parts[0], value.__name__)
-    if kind is weakref.ref:
-        return weakref.ref(parts[0])
-    if kind is partial:
-        count = 1 + len(value.args)
-        keywords = dict(zip(value.keywords, parts[count:], strict=True))
-        return partial(parts[0], *parts[1:count], **keywords)
-    if kind is FunctionType:
-        count = len(value.__closure__ or ())
-        cells, defaults = tuple(parts[:count]), tuple(parts[count:]) or None
-        twin = FunctionType(value.__code__, value.__globals__, value.__name__, defaults, cells)
-        twin.__kwdefaults__ = value.__kwdefaults__
-        vars(twin).update(vars(value))
-        return twin
-    native: Any = tuple if isinstance(value, tuple) else frozenset
-    return native.__new__(kind, parts)
-
-
-def refill(target: Any, source: Any, replace: Callable[[Any], Any]) -> None:
-    """Give a mutable value the parts of ``source``, replaced. The two may be one object."""
-    if type(source) is CellType:
-        target.cell_contents = replace(source.cell_contents)
-    own = structures.attributes(source) if structures.is_record(type(source)) else {}
-    mirrored, storage = structures.mirrored_names(source), structures.storage_class(type(source))
-    if isinstance(source, dict):
-        items = {replace(key): replace(part) for key, part in storage.items(source)}
-        structures.replace(target, items)
-    elif storage is not None:
-        parts = [replace(part) for part in storage.__iter__(source)]
-        storage.clear(target)
-        (set.update if storage is set else storage.extend)(target, parts)
-    if structures.is_record(type(source)):
-        for name in structures.attributes(target).keys() - own.keys():
-            object.__delattr__(target, name)
-        for name, part in own.items():
-            structures.set_attribute(
-                target, name, items[name] if name in mirrored else replace(part)
-            )

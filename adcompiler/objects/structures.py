@@ -10,7 +10,6 @@ import array
 import enum
 import functools
 import inspect
-import sys
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterator
 from types import FunctionType, MappingProxyType, ModuleType, SimpleNamespace
@@ -18,17 +17,19 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from adcompiler.objects.libraries import ARRAY_PACKAGES, PACKAGES, STANDARD, package_of
 from adcompiler_rules.arrays import is_array, is_device
 
 T = TypeVar("T")
-Path = tuple[Any, ...]
+Path = tuple[Any, ...]  # The indices, keys and attribute names that lead to a part.
+Twins = dict[int, tuple[Any, Any]]  # Each object with its copy, by the id of the first.
+OPEN = object()
 
 _SEQUENCES = list, tuple, deque
 _CONTAINERS = {*_SEQUENCES, dict, OrderedDict, set, frozenset}
 _WITHOUT_PARTS = type, ModuleType, FunctionType, enum.Enum, np.ndarray, np.generic, str, int, float
 # Instances of these packages' classes keep private state, which is no variable of the user's.
-_LIBRARIES = {"adcompiler", "numpy", "scipy", "pandas", "torch", "jax", "jaxlib", "tensorflow"}
-_LIBRARIES |= {"cupy", "cupyx"} | (sys.stdlib_module_names - {"collections"})
+_PRIVATE = {"adcompiler", *PACKAGES, *STANDARD} - {"collections"}
 
 
 def per_class(function: Callable[[type], T]) -> Callable[[type], T]:
@@ -71,11 +72,11 @@ def is_record(kind: type) -> bool:
     """Whether instances are the user's own objects, whose attributes are their parts."""
     if issubclass(kind, _WITHOUT_PARTS):
         return False
-    package = str(kind.__module__).partition(".")[0]
-    if kind is SimpleNamespace or kind.__name__ == "Namespace" or package not in _LIBRARIES:
+    package = package_of(kind)
+    if kind is SimpleNamespace or kind.__name__ == "Namespace" or package not in _PRIVATE:
         return True
     # A module of the user's may have the name of a standard one, and `types` makes classes too.
-    return hasattr(kind, "__dataclass_fields__") and package in sys.stdlib_module_names
+    return hasattr(kind, "__dataclass_fields__") and package in STANDARD
 
 
 def attributes(x: object) -> dict[str, Any]:
@@ -123,6 +124,10 @@ def walk(x: object) -> Iterator[tuple[Path, Any]]:
 
 
 def float_leaves(x: object) -> list[tuple[Path, Any]]:
+    if is_float_leaf(x):  # Hot loops pass bare numbers.
+        return [((), x)]
+    if type(x) in (int, bool, str) or x is None:
+        return []
     return [(path, part) for path, part in walk(x) if is_float_leaf(part)]
 
 
@@ -131,11 +136,36 @@ def map_floats(x: object, function: Callable[[Path, Any], Any]) -> Any:
 
     Leaves are visited as ``float_leaves`` lists them. Sharing and cycles are kept.
     """
-    twins: dict[int, Any] = {}
+    if is_float_leaf(x):
+        return function((), x)
+    twins: Twins = {}
+
+    def visit(path: Path, part: Any) -> Any:
+        if is_float_leaf(part):
+            return function(path, part)
+        if isinstance(part, tuple):
+            return OPEN
+        if isinstance(part, (*_SEQUENCES, dict)) or is_record(type(part)):
+            try:
+                twins[id(part)] = part, empty_like(part)
+                return OPEN
+            except TypeError:  # The class is built on one written in C.
+                if float_leaves(part):
+                    raise
+        return None
+
+    return rebuild(x, visit, twins, path=())
+
+
+def rebuild(x: object, visit: Callable[[Any, Any], Any], twins: Twins, path: Path | None) -> Any:
+    """A copy in which each part is ``visit(path, part)``. Paths are left out if ``path`` is None.
+
+    To have the children of a container visited, ``visit`` gives OPEN. Unless that is a tuple, it
+    first puts an empty copy in ``twins``, which then also serves for each later occurrence.
+    """
     made: list[Any] = []  # The finished parts of the containers that are still open.
-    # Not by recursion, since a chain of objects can be thousands long. A container is on the stack
-    # twice: to be opened, and then with its keys, to be closed.
-    pending: list[tuple[Path, Any, list[Any] | None]] = [((), x, None)]
+    # A container is on the stack twice: to be opened, and then with its keys, to be closed.
+    pending: list[tuple[Path | None, Any, list[Any] | None]] = [(path, x, None)]
     while pending:
         path, part, keys = pending.pop()
         if keys is not None:
@@ -143,31 +173,18 @@ def map_floats(x: object, function: Callable[[Path, Any], Any]) -> Any:
             if isinstance(part, tuple):
                 made.append(tuple.__new__(type(part), values))
             else:
-                fill(twins[id(part)], dict(zip(keys, values, strict=True)))
-                made.append(twins[id(part)])
-        elif is_float_leaf(part):
-            made.append(function(path, part))
-        elif id(part) in twins or not _opens(part, twins):
-            made.append(twins.get(id(part)))
+                made.append(twins[id(part)][1])
+                fill(made[-1], dict(zip(keys, values, strict=True)))
+        elif id(part) in twins:
+            made.append(twins[id(part)][1])
+        elif (twin := visit(path, part)) is not OPEN:
+            made.append(twin)
         else:
             parts = children(part)
             pending.append((path, part, list(parts)))
-            pending += [((*path, key), child, None) for key, child in reversed(parts.items())]
+            for key, child in reversed(parts.items()):
+                pending.append((None if path is None else (*path, key), child, None))
     return made[0]
-
-
-def _opens(part: Any, twins: dict[int, Any]) -> bool:
-    """Whether ``part`` is a container that can be rebuilt. A mutable one gets an empty twin."""
-    if isinstance(part, tuple):
-        return True
-    if not (isinstance(part, (*_SEQUENCES, dict)) or is_record(type(part))):
-        return False
-    try:
-        twins[id(part)] = empty_like(part)
-    except TypeError:  # The class is built on one written in C.
-        if float_leaves(part):
-            raise
-    return id(part) in twins
 
 
 def empty_like(x: Any) -> Any:
@@ -268,10 +285,7 @@ def _holds_foreign_floats(x: Any) -> bool:
         return any(map(is_float_leaf, x))
     if isinstance(x, MappingProxyType):
         return bool(float_leaves(dict(x)))
-    libraries = {str(base.__module__).partition(".")[0] for base in type(x).__mro__}
-    if libraries.isdisjoint(
-        {"cupy", "cupyx", "scipy", "pandas", "torch", "jax", "jaxlib", "tensorflow"}
-    ):
+    if ARRAY_PACKAGES.isdisjoint(map(package_of, type(x).__mro__)):
         return False
     dtypes = [x.dtype] if hasattr(x, "dtype") else getattr(x, "dtypes", ())
     return any(word in str(dtype).lower() for dtype in dtypes for word in ("float", "complex"))

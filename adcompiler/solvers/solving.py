@@ -123,7 +123,7 @@ class Solve:
         self.result: Any = DECLINED  # What the user's call gives, once it has run.
         self._constants: list[Any] = []
         self._written: dict[int, tuple[Array, Array]] = {}  # Arrays, with masks.
-        self._idle = [x for x, _ in self.before.arrays if not ledger.is_active(x)]
+        self._idle = [x for x, _ in self.before.watch.arrays if not ledger.is_active(x)]
 
     def differentiated(self, rule: Rule, given: SimpleNamespace) -> Any:
         cause = f"a float that {self.name} gives besides the solution has no derivative"
@@ -241,7 +241,7 @@ class Solve:
                 self._written[id(array)] = array, np.ones(array.shape, bool)
 
     def _note_writes(self) -> None:
-        for array, earlier in self.before.changed_arrays():
+        for array, earlier in self.before.watch.changed_arrays():
             mask = np.asarray(array != earlier)
             self._written[id(array)] = array, mask | self._written.get(id(array), (0, False))[1]
 

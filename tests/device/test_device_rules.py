@@ -16,7 +16,7 @@ from moving import ON_GPU, is_device, to_device, to_host
 from rule_examples import EXAMPLES
 
 import adcompiler as ad
-from adcompiler.custom.snapshots import map_data
+from adcompiler.objects.copying import map_data
 from adcompiler.targets.device.library import is_array_function, name_of
 from adcompiler_rules.cupy.api import BUILT_ON_HOST
 from adcompiler_rules.cupy.twins import device_path

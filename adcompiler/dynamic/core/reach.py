@@ -1,4 +1,11 @@
-"""What code could get hold of, given some values, if it ran uncompiled."""
+"""Escape analysis at run time: what could code read, given some values, if it ran uncompiled?
+
+A call that can reach no active value needs no derivative, so it just runs. To find out, we search
+the objects that its function and arguments refer to, as the garbage collector sees them. A function
+of the user's also refers to the globals that its bytecode names, and a class to its members. So
+``lambda t: RATE * t`` reaches ``RATE``, but nothing else in its module. The search does not enter
+the modules and classes of libraries, which keep no differentiated values.
+"""
 
 from __future__ import annotations
 
@@ -7,20 +14,15 @@ import dis
 import gc
 import sys
 import weakref
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from itertools import chain, islice
 from types import (
     CellType,
     CodeType,
-    FrameType,
     FunctionType,
     GeneratorType,
-    MethodDescriptorType,
     ModuleType,
-    TracebackType,
-    WrapperDescriptorType,
 )
 from typing import Any
 
@@ -31,16 +33,13 @@ from adcompiler.dynamic.core.ledger import Ledger, Run
 from adcompiler.frontend.bytecode import nested_code
 from adcompiler.frontend.functions import CodeTable
 from adcompiler.objects import libraries
+from adcompiler.objects.parts import FLOATS, INERT, Predicate, traverse
 from adcompiler.specialize.core.requests import Gradient
 from adcompiler_rules.arrays import is_device
 from adcompiler_rules.callbacks import WRAPPERS
 
-GLANCE = 500  # How many objects are worth a look, where the only cost of "yes" is to compile.
+GLANCE = 500  # The limit of a search whose needless "yes" costs only compile time.
 
-_INERT = {int, bool, str, bytes, range, type(None), CodeType, FrameType, TracebackType}
-_INERT |= {MethodDescriptorType, WrapperDescriptorType, type(np.sum), np.int64, np.bool_}
-_INERT |= {type(np.dtype(code)) for code in "?ilfdFD"}
-_NUMBERS = {float, complex, np.float64, np.float32, np.complex128}
 _HOLDERS = {list, tuple, dict, FunctionType, CellType, type, ModuleType}
 _REFLECTIVE = {"globals", "eval", "exec"}
 # Code that uses one of these names can get hold of what nothing that it holds refers to.
@@ -64,12 +63,12 @@ def shows_active(ledger: Ledger, roots: Sequence[object]) -> bool:
     """
     if not reaches_active(ledger, roots):
         return False
-    named = _walk(roots, lambda value: _parts(value, True, by_name_only=True))
+    named = traverse(roots, lambda value: _parts(value, True, by_name_only=True))
     return any(x is _ANYTHING for x in named) or bool(_search(ledger, roots, None, wary=False))
 
 
 def may_reach_active(ledger: Ledger, code: CodeType, roots: Sequence[object]) -> bool:
-    """The same at a glance, for a call of ``code``. A glance that was too short is not repeated."""
+    """A search of at most GLANCE objects. If that is too few, later calls of ``code`` skip it."""
     if _far_reaching.get(code):
         return True
     if (found := _search(ledger, roots, GLANCE)) is None:
@@ -83,10 +82,10 @@ def _search(
     """None if the limit ended the search. A ``wary`` one counts code that could get anything."""
     is_shallow = True
     for root in roots:
-        if (kind := type(root)) not in _INERT:
+        if (kind := type(root)) not in INERT:
             if ledger.is_active(root):
                 return True
-            is_shallow &= kind in _NUMBERS or (kind is np.ndarray and not root.dtype.hasobject)  # type: ignore[attr-defined]
+            is_shallow &= kind in FLOATS or (kind is np.ndarray and not root.dtype.hasobject)  # type: ignore[attr-defined]
     if is_shallow:
         return False
     count = 0
@@ -97,7 +96,7 @@ def _search(
         if (wary and value is _ANYTHING) or ledger.is_active(value):
             return True
         # An array can be made over any buffer, such as an `array.array` or a ctypes array.
-        for level in ledger.outwards() if kind not in _NUMBERS else ():
+        for level in ledger.outwards() if kind not in FLOATS else ():
             if id(level.owner(value) if kind in (memoryview, np.void) else value) in level.shadows:
                 return True
         if issubclass(kind, Ledger) and value.outer is not None:  # A pullback's tape is active.
@@ -114,26 +113,22 @@ def _reads_replaced(ledger: Ledger, generator: object) -> bool:
     return any(id(part) in replaced for part in parts)
 
 
-def reachable(roots: Iterable[object], through_globals: bool = True) -> Iterator[Any]:
-    """The roots and all that they lead to, nearest first."""
-    return _walk(roots, lambda value: _parts(value, through_globals))
+def reachable(
+    roots: Iterable[object], through_globals: bool = True, prune: Predicate | None = None
+) -> Iterator[Any]:
+    """The roots and all that they lead to, as ``traverse`` gives them."""
+    return traverse(roots, lambda value: _parts(value, through_globals), prune)
 
 
-def reachable_up_to(roots: Iterable[object], is_end: Callable[[Any], bool]) -> Iterator[Any]:
-    """The same, without what lies only behind the ends."""
-    return _walk(roots, lambda value: () if is_end(value) else _parts(value, True))
-
-
-def reachable_short_of(roots: Iterable[object], is_end: Callable[[Any], bool]) -> Iterator[Any]:
-    """The same, without the ends themselves or any float."""
-    found = reachable_up_to(roots, is_end)
-    return (value for value in found if type(value) not in _NUMBERS and not is_end(value))
+def reachable_up_to(roots: Iterable[object], is_end: Predicate) -> Iterator[Any]:
+    """The same with the ends, but without what lies only behind them."""
+    return traverse(roots, lambda value: () if is_end(value) else _parts(value, True))
 
 
 def within_program(function: Any, arguments: Iterable[object]) -> Iterator[Any]:
     """The same, but not through the globals of any installed package except the function's own."""
     own = None, _package_of(getattr(function, "__func__", function))
-    return _walk([function, *arguments], lambda value: _parts(value, _package_of(value) in own))
+    return traverse([function, *arguments], lambda value: _parts(value, _package_of(value) in own))
 
 
 def _package_of(value: Any) -> str | None:
@@ -144,19 +139,6 @@ def _package_of(value: Any) -> str | None:
         return None
     module = sys.modules.get(str(value.__module__)) if issubclass(kind, type) else value
     return libraries.installed_package(str(getattr(module, "__dict__", {}).get("__file__")))
-
-
-def _walk(roots: Iterable[object], parts: Callable[[Any], Iterable[object]]) -> Iterator[Any]:
-    pending: deque[Iterable[object]] = deque([roots])
-    seen: dict[int, object] = {}
-    while pending:
-        for value in pending.popleft():
-            if type(value) in _NUMBERS:
-                yield value
-            elif type(value) not in _INERT and id(value) not in seen:
-                seen[id(value)] = value
-                yield value
-                pending.append(parts(value))
 
 
 def _parts(value: Any, through_globals: bool, by_name_only: bool = False) -> Iterator[object]:
@@ -191,7 +173,7 @@ def _hidden_parts(value: Any, kind: type) -> Iterable[object]:
     """The references that the garbage collector is not told of."""
     if issubclass(kind, np.ndarray):
         plain = np.asarray(value)
-        if plain.dtype == object and set(map(type, plain.flat)) <= _INERT:
+        if plain.dtype == object and set(map(type, plain.flat)) <= INERT:
             return ()  # A column of text is long, and is passed over far more quickly like this.
         return [plain.tolist()] if plain.dtype.hasobject else ()
     if kind is ContextVar:

@@ -1,4 +1,9 @@
-"""A differentiated number that has become text must not come back as a constant."""
+"""A differentiated number that has become text must not come back as a constant.
+
+``float(f"{x}")`` has the value of ``x``, but no derivative. Strings are not tracked one by one.
+The run only notes that some active number has been formatted. From then on, an uncompiled call is
+refused if it is given text with digits, a stream or a file, and gives back a float.
+"""
 
 from __future__ import annotations
 
@@ -7,8 +12,7 @@ import io
 import numbers
 import os
 import re
-import sys
-from collections.abc import Iterator
+from collections.abc import Iterable
 from itertools import islice
 from types import FunctionType, ModuleType
 from typing import Any
@@ -17,7 +21,8 @@ import numpy as np
 
 from adcompiler.dynamic.core.ledger import Ledger
 from adcompiler.dynamic.core.refusals import refuse
-from adcompiler.objects.libraries import is_among
+from adcompiler.objects.libraries import STANDARD, is_among, package_of
+from adcompiler.objects.parts import traverse
 from adcompiler.objects.structures import float_leaves
 from adcompiler_rules import movers
 
@@ -61,7 +66,7 @@ def _may_read_text(values: list[Any]) -> bool:
     """Whether the first names a file, or any holds a stream or the digits of a number."""
     if values and isinstance(values[0], str) and os.path.exists(values[0]):
         return True
-    for part in islice(_parts(values), _MOST_PARTS):
+    for part in islice(traverse(values, _held, skipped=()), _MOST_PARTS):
         if isinstance(part, (str, bytes, bytearray)):
             if _NUMBER.search(part if isinstance(part, str) else part.decode("latin-1")):
                 return True
@@ -70,18 +75,16 @@ def _may_read_text(values: list[Any]) -> bool:
     return False
 
 
-def _parts(values: list[Any]) -> Iterator[Any]:
+def _held(value: Any) -> Iterable[Any]:
     """What containers and the standard library's objects hold, parsers and readers among them."""
-    pending, seen = list(values), set[int]()
-    for value in pending:
-        yield value
-        is_standard = str(type(value).__module__).partition(".")[0] in sys.stdlib_module_names
-        if id(value) not in seen and not isinstance(value, (type, ModuleType, FunctionType)):
-            seen.add(id(value))
-            if type(value) is np.ndarray and value.dtype == object:
-                pending += value.ravel()[:_MOST_PARTS].tolist()
-            elif is_standard:
-                pending += value.values() if type(value) is dict else gc.get_referents(value)
+    if type(value) is np.ndarray and value.dtype == object:
+        return list(value.ravel()[:_MOST_PARTS])
+    if (
+        isinstance(value, (type, ModuleType, FunctionType))
+        or package_of(type(value)) not in STANDARD
+    ):
+        return ()
+    return list(value.values()) if type(value) is dict else gc.get_referents(value)
 
 
 def _holds_floats(value: object) -> bool:

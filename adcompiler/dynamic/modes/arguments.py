@@ -1,12 +1,14 @@
 """Give each differentiated float and array an identity of its own for the length of one call.
 
-The containers that hold them are copied, each argument apart. Replacing the floats in place would
-be simpler, but other names and other threads can see those containers.
+The ledger finds a derivative by the ``id`` of a float or the owner of an array. But in
+``grad(f)([x, x])`` one float is two variables, and ``f`` may also read it as a global constant. So
+the call gets a new float, or a new view, for each occurrence, in copies of the containers that hold
+them. Afterwards whatever it wrote to the copies is written to the originals. Replacing the floats
+in place would be simpler, but other names and other threads can see those containers.
 """
 
 from __future__ import annotations
 
-import operator
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import partial
@@ -21,22 +23,24 @@ from adcompiler.dynamic.core.refusals import definition_of, refuse
 from adcompiler.dynamic.modes import arithmetic
 from adcompiler.errors import Origin
 from adcompiler.objects import structures
+from adcompiler.objects.copying import rebuilt, refill, substitute
 from adcompiler.objects.memory import Array, as_read_only, as_variable, overlaps_itself, owner_of
-from adcompiler.objects.parts import is_mutable, parts_of, rebuilt, refill
+from adcompiler.objects.parts import Graph, in_structure, is_mutable, parts_of, traverse
+from adcompiler.objects.snapshots import Watch, holds
 from adcompiler.objects.structures import is_float_leaf
-from adcompiler_rules.arrays import have_same_bits, is_array
+from adcompiler_rules.arrays import is_array
 
 
 class Arguments:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._containers: list[tuple[Any, Any, list[Any]]] = []  # Original, copy, parts on entry.
+        self._containers: list[tuple[Any, Any]] = []  # Each original with its copy.
         self._arrays: list[tuple[Array, Array]] = []
         self._originals: dict[int, Any] = {}  # By the id of the copy.
         self._has_hidden_links = False
-        # What the call can also see under another name, with its contents on entry.
-        self._shared_containers: list[tuple[Any, list[Any]]] = []
-        self._shared_arrays: list[tuple[Array, Array, list[Array]]] = []
+        self._copies = Watch()
+        self._shared = Watch()  # What the call can also see under another name.
+        self._relatives: dict[int, list[Array]] = {}  # Of each such array, by its id.
 
     def copy(self, argument: Any) -> Any:
         """The argument with new floats and arrays, which are constants until they are declared."""
@@ -51,8 +55,9 @@ class Arguments:
         # Keys are hashed, so they must be complete first.
         for key in sorted(twins, key=lambda key: isinstance(holders[key], (dict, set))):
             refill(twins[key], holders[key], replace)
-            self._containers.append((holders[key], twins[key], parts_of(twins[key])))
+            self._containers.append((holders[key], twins[key]))
             self._note(twins[key], holders[key])
+        self._copies.add(twins.values())
         return replace(argument)
 
     def _replaced(self, holders: dict[int, Any], twins: dict[int, Any], part: Any) -> Any:
@@ -95,7 +100,7 @@ class Arguments:
         if not (self._containers or self._arrays):
             return
         state = self._ledger.run_state
-        names = Counter(id(original) for original, *_ in self._containers)
+        names = Counter(id(original) for original, _ in self._containers)
         state.replaced.update(names)
         by_owner: dict[int, list[Array]] = defaultdict(list)
         for value in within_program(roots[0], roots[1:]):
@@ -103,20 +108,19 @@ class Arguments:
                 by_owner[id(owner_of(value, ()))].append(value)
             elif id(value) in names:
                 names[id(value)] += 1
-        for original, twin, _ in self._containers:
+        for original, twin in self._containers:
             if names[id(original)] > 1:
-                self._shared_containers += [(x, parts_of(x)) for x in (original, twin)]
+                self._shared.add((original, twin))
                 state.shares_instances |= structures.is_record(type(original))
         for _, view in self._arrays:
             if len(relatives := by_owner[id(owner_of(view, ()))]) > 1:
-                self._shared_arrays.append((view, view.copy(), relatives))
+                self._shared.add([view])
+                self._relatives[id(view)] = [x for x in relatives if x is not view]
 
     def require_one_name_for_writes(self, function: Any) -> None:
-        changed = any(not _holds(value, parts) for value, parts in self._shared_containers)
-        if changed or any(
-            not have_same_bits(view, before)
-            and any(other is not view and np.shares_memory(view, other) for other in relatives)
-            for view, before, relatives in self._shared_arrays
+        if any(
+            not is_array(x) or any(np.shares_memory(x, other) for other in self._relatives[id(x)])
+            for x in self._shared.changed()
         ):
             cause = "the call writes a differentiated argument that it also has under another name"
             remedy = "pass a copy as the differentiated argument"
@@ -126,64 +130,35 @@ class Arguments:
         """Leave the originals as the copies are now, and put them in the copies' place."""
         if not self._originals:
             return result
-        pending, seen = [twin for _, twin, _ in self._containers], set(self._originals)
-        replace = partial(self._restored, pending, seen)
+        pending, seen = [twin for _, twin in self._containers], set(self._originals)
+        replace = partial(substitute, replace=partial(self._original, pending, seen))
         result = replace(result)
-        for original, twin, before in self._containers:
-            if not _holds(twin, before):
-                refill(original, twin, replace)
+        for twin in self._copies.changed():
+            refill(self._originals[id(twin)], twin, replace)
         while pending:
             value = pending.pop()
             parts = [*map(replace, parts_of(value))]
-            if id(value) not in self._originals and not _holds(value, parts):
+            if id(value) not in self._originals and not holds(value, parts):
                 refill(value, value, replace)
         for array, view in self._arrays:
             if array.shape != view.shape:
                 array.shape = view.shape
         return result
 
-    def _restored(self, pending: list[Any], seen: set[int], part: Any) -> Any:
-        """The original of a part. One that can only be changed in place is left ``pending``."""
-        if id(part) in self._originals:
-            return self._originals[id(part)]
-        if is_mutable(part):
-            if id(part) not in seen:
-                seen.add(id(part))
-                pending.append(part)
-            return part
-        if id(part) in seen or not (old := parts_of(part)):
-            return part
-        seen.add(id(part))  # A function may be among its own defaults.
-        new = [self._restored(pending, seen, x) for x in old]
-        seen.remove(id(part))
-        return part if all(map(operator.is_, old, new)) else rebuilt(part, new)
-
-
-def _holds(container: object, parts: list[Any]) -> bool:
-    now = parts_of(container)
-    return len(now) == len(parts) and all(map(operator.is_, now, parts))
+    def _original(self, pending: list[Any], seen: set[int], part: Any) -> Any:
+        """A mutable part that is no copy may still hold copies, so it is left ``pending``."""
+        if id(part) not in seen and is_mutable(part):
+            seen.add(id(part))
+            pending.append(part)
+        return self._originals.get(id(part), part)
 
 
 def _holders(argument: object) -> tuple[dict[int, Any], bool]:
     """The parts of an argument that lead to its floats, and whether opaque ones lead to those."""
-    parts = {id(part): part for _, part in structures.walk(argument) if not is_float_leaf(part)}
-    found = [x for x in parts.values() if any(map(is_float_leaf, structures.children(x).values()))]
-    parents: dict[int, list[Any]] = defaultdict(list)
-    pending, closed = list(parts.values()), []
-    while pending:
-        parent = pending.pop()
-        if not (inner := parts_of(parent)):
-            closed.append(parent)
-        for part in inner:
-            if not (is_float_leaf(part) or isinstance(part, (int, str))):
-                parents[id(part)].append(parent)
-                if id(part) not in parts:
-                    parts[id(part)] = part
-                    pending.append(part)
-    holders: dict[int, Any] = {}
-    while found:
-        if id(holder := found.pop()) not in holders:
-            holders[id(holder)] = holder
-            found += parents[id(holder)]
-    hidden = reachable(closed, through_globals=False)
+    if is_float_leaf(argument):
+        return {}, False
+    graph = Graph(argument, parts_of, lambda x: is_float_leaf(x) or isinstance(x, (int, str)))
+    containers = (x for x in traverse([argument]) if not is_float_leaf(x))
+    holders = graph.leading_to(x for x in containers if any(map(is_float_leaf, in_structure(x))))
+    hidden = reachable(graph.sinks, through_globals=False)
     return holders, any(id(part) in holders and is_mutable(part) for part in hidden)

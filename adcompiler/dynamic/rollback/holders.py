@@ -17,14 +17,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from adcompiler.objects import libraries, structures
-from adcompiler.objects.parts import parts_of, rebuilt
+from adcompiler.objects.copying import Replace, substitute
+from adcompiler.objects.parts import parts_of
 from adcompiler.specialize.core.requests import Gradient
-
-Replace = Callable[[Any], Any]
 
 _SEQUENCES = list, deque, set
 _LEAVES = {float, np.float64, np.ndarray, tuple, ModuleType}
-_FROZEN = tuple, partial, MethodType, FunctionType
+_FROZEN = {tuple, partial, MethodType, FunctionType}
 
 
 class Contents(NamedTuple):
@@ -144,21 +143,6 @@ def _replace_parts(holder: Any, replace: Replace) -> dict[int, tuple[Any, Any]]:
 
 
 def replaced(value: Any, replace: Replace) -> Any:
-    """The value with its numbers replaced, as far as it is immutable. It may be a cycle."""
-    twins: dict[int, Any] = {}
-
-    def twin(part: Any) -> Any:
-        is_number = issubclass(type(part), (float, complex, np.inexact))
-        return replace(part) if is_number else twins.get(id(part), part)
-
-    pending: list[tuple[Any, list[Any] | None]] = [(value, None)]
-    while pending:
-        part, parts = pending.pop()
-        if parts is not None:
-            if not all(map(operator.is_, parts, new := [*map(twin, parts)])):
-                twins[id(part)] = rebuilt(part, new)
-        elif id(part) not in twins and (type(part) in _FROZEN or issubclass(type(part), tuple)):
-            parts = [*tuple.__iter__(part)] if issubclass(type(part), tuple) else parts_of(part)
-            twins[id(part)] = part
-            pending += [(part, parts), *[(each, None) for each in parts]]
-    return twin(value)
+    """The value with its floats replaced, as far as it is immutable."""
+    floats = float, complex, np.inexact
+    return substitute(value, lambda x: replace(x) if issubclass(type(x), floats) else x, _FROZEN)

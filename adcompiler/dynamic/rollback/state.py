@@ -1,6 +1,9 @@
-"""What a callback can change, noted so that changes can be found and undone.
+"""Undo what a call did to the program's state, so that it can be run again unnoticed.
 
-No hook of the program's classes runs for that, since a plain call would not run it.
+A solver's derivative evaluates a callback more often than a plain call does. If the callback counts
+its calls in ``self.calls``, the program must not see the extra ones. So ``State`` first records the
+contents of every container, array and random generator that the callback can reach, and ``restore``
+writes back those that differ. No hook of the program's classes runs for that.
 """
 
 from __future__ import annotations
@@ -22,12 +25,12 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.dynamic.core.reach import reachable_up_to
+from adcompiler.dynamic.core.reach import reachable
 from adcompiler.dynamic.rollback import holders
 from adcompiler.dynamic.rollback.footprint import Footprint
 from adcompiler.dynamic.rollback.holders import Contents
 from adcompiler.objects import libraries, structures
-from adcompiler.objects.memory import Array
+from adcompiler.objects.snapshots import Watch
 
 # Logging is muted instead, and the rest belongs to other threads as much as to this one.
 _SHARED = logging.Logger, logging.Handler, futures.Executor, futures.Future, threading.Thread
@@ -41,7 +44,8 @@ class State:
     """
 
     def __init__(self, roots: Sequence[object], footprint: Footprint | None = None) -> None:
-        self.objects, self._footprint = _within_reach(roots), footprint
+        found = reachable(roots, prune=lambda value: issubclass(type(value), _SHARED))
+        self.objects, self._footprint = {id(x): x for x in found}, footprint
         self.holders: dict[int, tuple[Any, Contents]] = {}
         self._namespaces: set[int] = set()
         for value in self.objects.values():
@@ -53,9 +57,7 @@ class State:
         values = [*self.objects.values(), *_global_generators()]
         values = [*filter(footprint.covers, values)] if footprint else values
         arrays = [plain(x) for x in values if issubclass(type(x), np.ndarray)]
-        self.arrays = [
-            (x, x.tobytes()) for x in arrays if x.flags.writeable and not x.dtype.hasobject
-        ]
+        self.watch = Watch(x for x in arrays if x.flags.writeable and not x.dtype.hasobject)
         self._draws = [(write, read, read()) for read, write in _generators(values)]
         self._streams = [(x, _position(x)) for x in values if _is_one_way(x)]
 
@@ -82,12 +84,6 @@ class State:
             parts += [x for x in now.values if id(x) not in known]
         return parts
 
-    def changed_arrays(self) -> Iterator[tuple[Array, Array]]:
-        """Each with its earlier contents."""
-        for array, data in self.arrays:
-            if array.tobytes() != data:
-                yield array, np.frombuffer(data, array.dtype).reshape(array.shape)
-
     def advanced_stream(self) -> object:
         """A file or an iterator that has moved on, which cannot be undone."""
         for stream, (mark, held) in self._streams:
@@ -98,12 +94,12 @@ class State:
 
     def has_changed(self) -> bool:
         has_drawn = any(not _equal(read(), state) for _, read, state in self._draws)
-        return has_drawn or any(self._changes()) or any(self.changed_arrays())
+        return has_drawn or any(self._changes()) or bool(self.watch.changed())
 
     def restore(self) -> None:
         for change in self._changes():
             holders.write(*change)
-        for array, earlier in self.changed_arrays():
+        for array, earlier in self.watch.changed_arrays():
             np.copyto(array, earlier)
         for write, _, state in self._draws:
             write(state)
@@ -129,13 +125,6 @@ def is_floats(value: Any) -> bool:
     """``isinstance`` would ask an instance of any other class for its ``__class__``."""
     kinds = float, complex, np.generic, np.ndarray
     return issubclass(type(value), kinds) and structures.is_float_leaf(plain(value))
-
-
-def _within_reach(roots: Sequence[object]) -> dict[int, Any]:
-    def is_shared(value: object) -> bool:
-        return issubclass(type(value), _SHARED)
-
-    return {id(x): x for x in reachable_up_to(roots, is_shared) if not is_shared(x)}
 
 
 # Random generators and streams

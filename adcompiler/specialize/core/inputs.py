@@ -22,6 +22,7 @@ import numpy as np
 from adcompiler.errors import UntypableError
 from adcompiler.ir.nodes import Const, Var
 from adcompiler.ir.types import List, Numeric, Opaque, Type, is_reference, is_unranked, type_of
+from adcompiler.objects import libraries
 from adcompiler.originals import is_copy, original_namespace
 from adcompiler.specialize.core import overrides
 from adcompiler.specialize.core.device import Twins
@@ -55,7 +56,6 @@ MAX_FIXED = 16  # Up to this length, a list of like items is flattened as a last
 # The globals of an unpickled function hold this key. The next copy will have others like them.
 COPIED_NAMESPACE = "__adcompiler_copy__"
 
-_LIBRARIES = {"numpy", "scipy", "math", "cmath", "operator", "builtins", "adcompiler_rules"}
 _DEFAULTS = "__defaults__", "__kwdefaults__"
 _CACHE = type(cache(len))
 _TEXTS = str, bytes, np.str_, np.bytes_  # A subclass may have state of its own.
@@ -78,7 +78,7 @@ def is_library(namespace: dict[str, Any]) -> bool:
     name = str(namespace.get("__name__"))
     module = sys.modules.get(name)
     is_genuine = getattr(module, "__dict__", None) is namespace or is_copy(namespace)
-    return name.partition(".")[0] in _LIBRARIES and is_genuine
+    return name.partition(".")[0] in libraries.CONSTANT and is_genuine
 
 
 def is_plain_class(kind: type) -> bool:

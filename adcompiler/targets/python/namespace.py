@@ -16,12 +16,12 @@ from typing import Any
 import numpy as np
 
 from adcompiler.ir.templates import HOLE, Template
+from adcompiler.objects.libraries import IMPORTABLE
 from adcompiler.targets.python import helpers, syntax
 from adcompiler_rules import primitives
 from adcompiler_rules.hooks import defines
 from adcompiler_rules.polyfills import GuardError
 
-_LIBRARIES = {"numpy", "scipy", "numba", *sys.stdlib_module_names} - {"__main__"}
 # Where to look for what does not record its module, as a ufunc need not.
 _USUAL_HOMES = ("builtins", "numpy", "scipy.special")
 
@@ -41,7 +41,7 @@ class Namespace:
 
     def fresh(self, wish: str) -> str:
         """Claim a new global name."""
-        taken = self.names.union(vars(builtins), _LIBRARIES, self.avoided)
+        taken = self.names.union(vars(builtins), IMPORTABLE, self.avoided)
         found = next(x for x in syntax.variants(syntax.identifier(wish)) if x not in taken)
         self.names.add(found)
         return found
@@ -190,7 +190,7 @@ def _pickled_definition(helper: FunctionType | type) -> bytes:
 def home_of(value: Any) -> tuple[str, tuple[str, ...]] | None:
     """The public library module that exports ``value``, and the attributes that lead to it."""
     if isinstance(value, ModuleType):
-        is_library = value.__name__.partition(".")[0] in _LIBRARIES
+        is_library = value.__name__.partition(".")[0] in IMPORTABLE
         return (value.__name__, ()) if is_library else None
     if not callable(value) or defines(value, "__getattr__"):  # That hook must not be run.
         return None
@@ -203,7 +203,7 @@ def home_of(value: Any) -> tuple[str, tuple[str, ...]] | None:
     recorded = getattr(getattr(value, "__objclass__", value), "__module__", None)
     parts = recorded.lstrip("_").split(".") if isinstance(recorded, str) else [""]
     parents = (
-        [".".join(parts[: n + 1]) for n in range(len(parts))] if parts[0] in _LIBRARIES else []
+        [".".join(parts[: n + 1]) for n in range(len(parts))] if parts[0] in IMPORTABLE else []
     )
     for module in *parents, *_USUAL_HOMES:
         found: Any = sys.modules.get(module)
