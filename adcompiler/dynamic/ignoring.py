@@ -15,17 +15,10 @@ from adcompiler.dynamic.core.reach import reachable
 from adcompiler.dynamic.core.refusals import refuse
 from adcompiler.dynamic.jit import regions
 from adcompiler.objects import structures
-from adcompiler.objects.memory import Array, as_read_only
+from adcompiler.objects.memory import Alias, Array, as_read_only
 from adcompiler_rules.arrays import is_array, is_device, is_plain_array, module_of, new_number
 
 _ignored: ContextVar[IgnoredBlock | None] = ContextVar("ignored", default=None)
-
-
-class _Apart:
-    """Owns, as far as the ledger can see, memory that is really another array's."""
-
-    def __init__(self, array: Array) -> None:
-        self._array, self.__array_interface__ = array, array.__array_interface__
 
 
 def constant_alias(ledger: Ledger, value: Any, writeable: bool = False) -> Any:
@@ -36,7 +29,7 @@ def constant_alias(ledger: Ledger, value: Any, writeable: bool = False) -> Any:
         return new_number(value)
     if is_device(value):
         return as_read_only(value)
-    alias = np.asarray(_Apart(value))
+    alias = np.asarray(Alias(value))
     if not writeable:
         alias.flags.writeable = False
     return alias

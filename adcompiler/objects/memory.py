@@ -33,6 +33,13 @@ def _device_variable(cupy: Any) -> Any:
     return type("Variable", (cupy.cuda.UnownedMemory,), {})
 
 
+class Alias:
+    """Appears to own memory that is really another array's, and so does not share its shadow."""
+
+    def __init__(self, array: Array) -> None:
+        self.array, self.__array_interface__ = array, array.__array_interface__
+
+
 def as_variable(array: Any, level: object) -> Array:
     """A view of ``array`` that has an owner of its own at ``level``."""
     if not is_device(array):

@@ -280,3 +280,22 @@ def test_floats_that_a_result_hides_are_refused():
     for f in lambda a: marked(a)(3.0), lambda a: matrix(a)[0, 0]:
         with pytest.raises(ad.CompileError, match="can be given no derivative"):
             ad.grad(f)(1.5)
+
+
+def stores_in_a_constant(x):
+    y = x * x
+    held = ad.stop_gradient(y)
+    held[0] = 1.0
+    return np.sum(held * x) + np.sum(y)
+
+
+def sorts_a_constant(x):
+    y = -x
+    ad.stop_gradient(y).sort()
+    return np.sum(y * x)
+
+
+@pytest.mark.parametrize("f", [stores_in_a_constant, sorts_a_constant])
+def test_a_write_through_a_constant_to_an_active_array_is_refused(f):
+    with pytest.raises(ad.CompileError, match="shares its memory"):
+        ad.grad(f)(np.array([1.0, 2.0, 3.0]))

@@ -21,6 +21,7 @@ import numpy as np
 
 from adcompiler.dynamic.core.ledger import Ledger
 from adcompiler.dynamic.core.refusals import refuse
+from adcompiler.dynamic.escapes.aliases import run_uncompiled
 from adcompiler.objects.libraries import STANDARD, is_among, package_of
 from adcompiler.objects.parts import traverse
 from adcompiler.objects.structures import float_leaves
@@ -42,12 +43,12 @@ def call_plainly(
             os.path.isfile(x) and os.path.realpath(x) in state.shown_in for x in paths
         )
     if not state.made_text:
-        return function(*args, **kwargs)
+        return run_uncompiled(function, args, kwargs)
     if is_among(args[0] if function is type.__call__ else function, movers.STARTS_PROCESS):
         _refuse("a process is started")
     values = [*args, *kwargs.values()]
     if is_among(function, movers.TAKES_NOTATION) or not _may_read_text(values):
-        return function(*args, **kwargs)
+        return run_uncompiled(function, args, kwargs)
     if function is exec or function is eval:
         _refuse("text is run as code")
     writes = is_among(function, movers.CONVERTS_INTO_ARRAY) and _holds_floats(args[0])

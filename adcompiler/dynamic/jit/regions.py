@@ -11,6 +11,7 @@ import operator
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import compress
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -22,7 +23,7 @@ from adcompiler.dynamic.core.ledger import Ledger
 from adcompiler.dynamic.core.programs import Program
 from adcompiler.dynamic.core.refusals import call_chain, definition_of, located, refuse
 from adcompiler.dynamic.core.shortcuts import NUMBERS
-from adcompiler.dynamic.escapes import audience, rounding
+from adcompiler.dynamic.escapes import aliases, audience, rounding
 from adcompiler.dynamic.escapes.screening import Screen
 from adcompiler.dynamic.jit import withheld
 from adcompiler.dynamic.jit.placement import Placer
@@ -114,6 +115,8 @@ class Region:
         except UntypableError:
             raise
         except Exception as error:
+            if isinstance(error, (ValueError, TypeError)):  # The second is Numba's.
+                aliases.require_unprotected(compress(leaves, self.specialization.written))
             if self.specialization.gives_up(error):
                 raise UntypableError("this call does not take the usual course") from None
             if isinstance(error, CompileError):
