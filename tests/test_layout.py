@@ -16,7 +16,8 @@ PACKAGES = {"adcompiler": ROOT / "adcompiler", "adcompiler_rules": ROOT / "rules
 ORDER = {
     "": """rules errors compiling originals ir frontend analysis objects specialize optimize
         transform targets nans dynamic runtime solvers custom diagnostics matrices aot api cli""",
-    "specialize": "core datamodel numpy any_rank derivatives python specializer specialization",
+    "specialize": """core datamodel numpy any_rank derivatives python specializer specialization
+        cache""",
     "dynamic": """codegen core rollback escapes jit modes ignoring calls cupy python numpy support
         entry""",
 }

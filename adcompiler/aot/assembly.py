@@ -23,6 +23,7 @@ from adcompiler.aot.subjects import Call
 from adcompiler.errors import CompileError, UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Const, Op, Var
+from adcompiler.objects import seeds
 from adcompiler.runtime.typed import Compiled
 from adcompiler.specialize.core.guards import Source
 from adcompiler.targets.printing import unparse
@@ -54,7 +55,7 @@ class Assembly:
         chosen = {call.subject.target for call in calls}
         if "cupy" in chosen and len(chosen) > 1:
             raise CompileError("one module cannot mix CuPy with other targets", "give --target")
-        helpers, keeps_kernels = [support], "numba" in chosen and origin is not None
+        helpers, keeps_kernels = [support, seeds], "numba" in chosen and origin is not None
         if keeps_kernels:
             helpers.append(importlib.import_module("adcompiler.aot.kernel_cache"))
         self.writer = targets.writer("numba" if "numba" in chosen else min(chosen), helpers)

@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler.objects.seeds import require_like
+
 # Arguments
 
 
@@ -355,10 +357,7 @@ def seed(given: Any, name: str, value: Any) -> Any:
     """A tangent or cotangent in new memory, in the dtype of its value. None stands for zero."""
     shape, dtype = np.shape(value), np.result_type(value)
     array = np.zeros(shape, dtype) if given is None else np.asarray(given)
-    if not np.can_cast(array.dtype, dtype, "same_kind"):
-        raise TypeError(f"{name} must hold numbers that fit in {dtype}, not {array.dtype}")
-    if array.shape != shape:
-        raise ValueError(f"{name} has shape {array.shape}, but its value has shape {shape}")
+    require_like(array, shape, dtype, name)
     array = np.array(array, dtype, order="C")
     return array if isinstance(value, np.ndarray) else array[()]
 

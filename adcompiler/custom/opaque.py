@@ -36,7 +36,7 @@ from adcompiler.specialize.datamodel.bodies import typed_aside
 from adcompiler.specialize.datamodel.layouts import Instance, Layouts, assemble, value_of_layout
 from adcompiler_rules.arrays import is_device, module_of
 
-Outline = tuple[Any, ...]
+Skeleton = tuple[Any, ...]
 F = TypeVar("F", bound=Callable[..., Any])
 _UNKNOWN, _UNSTEADY = object(), object()
 NUMBERS = {float, int, np.float64}
@@ -93,15 +93,15 @@ def layout_of(value: Any, longest: float = math.inf) -> Template:
     return layout(value, 0)
 
 
-def outline_of(layout: Template) -> Outline:
+def skeleton_of(layout: Template) -> Skeleton:
     """What must agree between two layouts. A scalar's flavour need not."""
     numeric = [(path, x) for path, x in leaves_of(layout) if isinstance(x, types.Numeric)]
     return tuple((path, type(x), x.dtype, types.rank_of(x)) for path, x in numeric)
 
 
-def key_of(arguments: list[Any]) -> Outline:
-    """The outline of some arguments, as far as typed code would take them apart."""
-    return outline_of(layout_of(arguments, MAX_FLATTENED))
+def key_of(arguments: list[Any]) -> Skeleton:
+    """The skeleton of some arguments, as far as typed code would take them apart."""
+    return skeleton_of(layout_of(arguments, MAX_FLATTENED))
 
 
 def _with_types(layout: Template, operands: Iterable[Operand]) -> Template:
@@ -116,23 +116,23 @@ class OpaqueFunction(overrides.Override):
 
     def __init__(self, function: Any) -> None:
         super().__init__(function)
-        self._results: dict[Outline, Template] = {}
+        self._results: dict[Skeleton, Template] = {}
 
     def body(self) -> Any:
         """A function that does the same, and that typing would look into."""
         return self.function
 
-    def learn(self, key: Outline, value: Any, writes: bool) -> None:
+    def learn(self, key: Skeleton, value: Any, writes: bool) -> None:
         """Note what a call on the dynamic route gave."""
         layout = layout_of(value)
         if key not in self._results:
             self._results[key] = layout
             overrides.epoch[0] += 1
         known = self._results[key]
-        if known is not _UNSTEADY and (writes or outline_of(known) != outline_of(layout)):
+        if known is not _UNSTEADY and (writes or skeleton_of(known) != skeleton_of(layout)):
             self.distrust(key)
 
-    def distrust(self, key: Outline) -> None:
+    def distrust(self, key: Skeleton) -> None:
         self._results[key] = _UNSTEADY
         overrides.revision[0] += 1
 
@@ -147,7 +147,7 @@ class OpaqueFunction(overrides.Override):
         operands = layouts.results
         if types.is_unranked(*(operand.type for operand in operands)):
             raise UntypableError(f"the call of {name_of(self.function)} has no known types")
-        key = outline_of(_with_types(arguments, operands))
+        key = skeleton_of(_with_types(arguments, operands))
 
         known = self._results.get(key, self._declared())
         result, hidden, body = self._from_body(context, call, operands) or (known, None, None)
@@ -231,7 +231,7 @@ class FlatCall:
         owner: OpaqueFunction,
         arguments: Call,
         result: Template,
-        key: Outline,
+        key: Skeleton,
         may_reach: bool,
     ) -> None:
         self.owner, self.may_reach = owner, may_reach
@@ -241,7 +241,7 @@ class FlatCall:
         self.places = [(k, path) for k, path, leaf in found if leaf is HOLE]
         self._is_flat = len(self.places) == len(found) and not any(path for _, path in self.places)
         self._results = [(path, x, _converter(x)) for path, x in leaves_of(result) if x is not None]
-        self._outline = outline_of(result)
+        self._skeleton = skeleton_of(result)
         self.tables = Tables()
 
     def operation(
@@ -272,7 +272,7 @@ class FlatCall:
             path, type_, convert = self._results[0]
             if not path and isinstance(type_, types.Scalar) and type_.dtype == float:
                 return (convert(value),)
-        if writes or outline_of(layout_of(value)) != self._outline:
+        if writes or skeleton_of(layout_of(value)) != self._skeleton:
             self.owner.distrust(self._key)
             did = "wrote to an argument" if writes else "returned a value of a new type"
             refuse(

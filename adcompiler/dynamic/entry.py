@@ -28,6 +28,7 @@ from adcompiler.dynamic.support import call
 from adcompiler.errors import UntypableError
 from adcompiler.objects import structures
 from adcompiler.objects.memory import Array
+from adcompiler.objects.seeds import require_like
 from adcompiler.objects.structures import Path, float_leaves, map_floats
 from adcompiler.targets.tracebacks import attribute
 from adcompiler_rules.arrays import is_array, is_device, number_class, placed_like
@@ -226,8 +227,8 @@ def _matching(tree: Any, path: Path, leaf: Any, role: str) -> Any:
         raise TypeError(f"the {role} has nothing{where}, where its value has a float") from None
     if part is None:
         return 0.0
-    if np.shape(part) != np.shape(leaf):
-        raise ValueError(f"the {role}{where} has shape {np.shape(part)}, not {np.shape(leaf)}")
+    given = part if is_device(part) else np.asarray(part)
+    require_like(given, np.shape(leaf), np.result_type(leaf), f"the {role}{where}")
     if is_array(part) and not is_array(leaf):
         return call(operator.getitem, part, ()) if is_device(part) else call(np.ndarray.item, part)
     return placed_like(part, leaf) if is_array(leaf) else part

@@ -6,9 +6,8 @@ import logging
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from types import FunctionType
 from typing import Any
 
@@ -22,6 +21,7 @@ from adcompiler.errors import CompileError, UntypableError
 from adcompiler.objects.structures import require_differentiable
 from adcompiler.runtime.display import Source
 from adcompiler.runtime.typed import Args, Compiled, Keywords, Task, TypedJvp, TypedVjp
+from adcompiler.specialize.cache import MAX_ENTRIES, SpecializationCache
 from adcompiler.specialize.core import overrides
 from adcompiler.specialize.core.requests import Gradient, Variable
 from adcompiler_rules import floating_errors
@@ -29,28 +29,17 @@ from adcompiler_rules.arrays import is_plain_array
 from adcompiler_rules.hooks import defines
 
 MAX_FUNCTIONS = 256  # Tasks whose code is kept here, the oldest first out. Operators keep theirs.
-MAX_VERSIONS = 32  # Specializations kept for each.
 
 
-@dataclass
-class Versions:
+class Versions(SpecializationCache[Compiled]):
     """The specializations of one task on one piece of code."""
 
-    compiled: list[Compiled] = field(default_factory=list)
-    # Why calls of each outline had no typed form. A stale entry costs only speed.
-    untypable: dict[object, UntypableError] = field(default_factory=dict)
-    churn: int = 0  # How often a new text, integer or length has led to compiling.
-    skipped: int = 0  # How many such calls have taken the dynamic route since.
-
-    def match(self, callee: Any, args: Args, kwargs: Keywords) -> tuple[Compiled, Args] | None:
-        for compiled in self.compiled:
-            if (leaves := compiled.match(callee, args, kwargs)) is not None:
-                return compiled, leaves
-        return None
+    churn = 0  # How often a new text, integer or length has led to compiling.
+    skipped = 0  # How many such calls have taken the dynamic route since.
 
     def backs_off(self) -> bool:
         """Data that never repeats is compiled for ever more rarely, as it may yet settle."""
-        if self.skipped < max(self.churn + 1 - MAX_VERSIONS, 0) ** 2 * MAX_VERSIONS:
+        if self.skipped < max(self.churn + 1 - MAX_ENTRIES, 0) ** 2 * MAX_ENTRIES:
             self.skipped += 1
             return True
         self.churn, self.skipped = self.churn + 1, 0
@@ -71,12 +60,13 @@ def _identity(callee: Any) -> object:
     return None if defines(inner, "__call__") else getattr(inner, "__name__", None), type(inner)
 
 
-def _outline(value: Any, depth: int = 3) -> object:
+def _fingerprint(value: Any, depth: int = 3) -> Any:
+    """A coarse one. To take a call for one that failed costs only speed."""
     if is_plain_array(value):
         return type(value), value.dtype, value.ndim, value.flags.c_contiguous
     if depth and type(value) in (tuple, list, dict):
         parts = list(value.values()) if type(value) is dict else value
-        return type(value), tuple(_outline(part, depth - 1) for part in parts[:8])
+        return type(value), tuple(_fingerprint(part, depth - 1) for part in parts[:8])
     return value if type(value) in (bool, str) else type(value)
 
 
@@ -98,11 +88,11 @@ def find(
         for variable in task.variables:
             value = args[variable] if isinstance(variable, int) else kwargs[variable]
             require_differentiable(value, f"argument {variable!r}")
-        outline = _outline((args, kwargs)), overrides.epoch[0]
-        if (failure := versions.untypable.get(outline)) is not None:
+        fingerprint = _fingerprint((args, kwargs)), overrides.epoch[0]
+        if (failure := versions.failure(fingerprint)) is not None:
             return failure
         with compiling(definition_of(callee).function):
-            made = _compile(versions, task, callee, args, kwargs, outline)
+            made = _compile(versions, task, callee, args, kwargs, fingerprint)
         if isinstance(made, UntypableError):
             return made
         found = made
@@ -113,15 +103,15 @@ def find(
 
 @with_large_stack
 def _compile(
-    versions: Versions, task: Task, callee: Any, args: Args, kwargs: Keywords, outline: object
+    versions: Versions, task: Task, callee: Any, args: Args, kwargs: Keywords, fingerprint: Hashable
 ) -> tuple[Compiled, Args] | UntypableError:
-    if known := versions.untypable.get(outline) or versions.match(callee, args, kwargs):
+    if known := versions.failure(fingerprint) or versions.match(callee, args, kwargs):
         return known  # Another thread was first.
     name = definition_of(callee).function
-    if not versions.compiled:
+    if not versions.entries:
         logger.info("compiling %s for %s", name, task.target)
     else:
-        miss = versions.compiled[0].specialization.misses(callee, args, kwargs)
+        miss = versions.entries[0].specialization.misses(callee, args, kwargs)
         if miss.is_of_data and versions.backs_off():
             level = logging.INFO if versions.skipped == 1 else logging.DEBUG
             logger.log(
@@ -132,7 +122,7 @@ def _compile(
     began = time.perf_counter()
     try:
         # New shapes must not compile again and again, so only one version is for fixed lengths.
-        may_fix = not any(x.specialization.fixes_lengths for x in versions.compiled)
+        may_fix = not any(x.specialization.fixes_lengths for x in versions.entries)
         with failures.as_untypable():
             compiled = _screened(task, callee, args, kwargs, may_fix)
             lines = 0
@@ -141,12 +131,9 @@ def _compile(
     except UntypableError as error:
         place = f" at {error.origin.position}" if error.origin else ""
         logger.info("%s takes the dynamic route%s: %s", name, place, error.reason)
-        if len(versions.untypable) > MAX_VERSIONS:
-            versions.untypable.clear()
-        # The error itself would keep the frames of this call, and the arguments with them.
-        return versions.untypable.setdefault(outline, UntypableError(error.reason, error.origin))
+        return versions.note_failure(fingerprint, error)
     logger.debug("compiled %s to %d lines in %.2f s", name, lines, time.perf_counter() - began)
-    versions.compiled = [compiled, *versions.compiled[: MAX_VERSIONS - 1]]
+    versions.add(compiled)
     if (leaves := compiled.match(callee, args, kwargs)) is None:
         return UntypableError("a value that it reads is not the same twice")
     return compiled, leaves

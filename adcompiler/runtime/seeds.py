@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from adcompiler.objects.seeds import require_like
 from adcompiler.objects.structures import Path, float_leaves, leaf_at
 from adcompiler_rules.arrays import is_device, is_numpy, module_of
 
@@ -49,10 +50,7 @@ def conformed(tree: Any, form: Form, what: str) -> Any:
         array = form.library.zeros(form.shape, form.dtype)
     else:
         array = given if is_device(given) else np.asarray(given)
-    if not np.can_cast(array.dtype, form.dtype, "same_kind"):
-        raise TypeError(f"{where} must hold numbers that fit in {form.dtype}, not {array.dtype}")
-    if array.shape != form.shape:
-        raise ValueError(f"{where} has shape {array.shape}, but its value has shape {form.shape}")
+    require_like(array, form.shape, form.dtype, where)
     if is_device(array):
         return array.astype(form.dtype, "C")
     if not is_numpy(form.library) and not form.shape:  # A fill is cheaper than an upload.

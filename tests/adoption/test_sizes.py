@@ -14,6 +14,7 @@ from machine_written import X, function_of, untypable
 import adcompiler as ad
 from adcompiler.dynamic.jit import regions
 from adcompiler.runtime import dispatch
+from adcompiler.specialize import cache
 from adcompiler.specialize.core import budget
 
 
@@ -92,7 +93,8 @@ def test_the_budget_is_not_spent_again_at_each_level(monkeypatch):
 
 
 def test_a_text_that_never_repeats_stops_the_compiling(monkeypatch, caplog):
-    monkeypatch.setattr(dispatch, "MAX_VERSIONS", 4)
+    for module in dispatch, cache:
+        monkeypatch.setattr(module, "MAX_ENTRIES", 4)
     caplog.set_level("INFO", "adcompiler")
     gradient = ad.grad(lambda x, label: x * len(label))
     assert [gradient(1.0, "a" * k) for k in range(1, 60)] == list(range(1, 60))

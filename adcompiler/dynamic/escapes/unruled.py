@@ -1,4 +1,4 @@
-"""Refuse a function that has no rule, with the outline of one."""
+"""Refuse a function that has no rule, with the skeleton of one."""
 
 from __future__ import annotations
 

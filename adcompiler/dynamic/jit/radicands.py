@@ -42,10 +42,10 @@ class _Formula:
         for arg in self.args:
             yield from arg.values() if isinstance(arg, _Formula) else [arg]
 
-    def outline(self, places: dict[Hashable, int]) -> Any:
+    def skeleton(self, places: dict[Hashable, int]) -> Any:
         """The same with numbers for values. ``places`` gains each one that is new."""
         return self.program, *(
-            x.outline(places)
+            x.skeleton(places)
             if isinstance(x, _Formula)
             else places.setdefault(_key(x), len(places))
             for x in self.args
@@ -122,12 +122,12 @@ def _run_changed(
 ) -> Sequence[Any] | None:
     """The results of what ``change`` makes of the whole formula, if it makes anything of it."""
     assert call.program is not None
-    outline, variants = call.outline({}), _variants.setdefault(call.program, {})
-    key = change, outline[1:]
+    skeleton, variants = call.skeleton({}), _variants.setdefault(call.program, {})
+    key = change, skeleton[1:]
     if key not in variants:
         with compiling(name := call.program.function.name):
             builder, params = Builder(derivative=True), dict[int, Var]()
-            results = _write(builder, params, outline)
+            results = _write(builder, params, skeleton)
             changed = change(Function(name, Block([*params.values()], builder.block.ops, results)))
         variants[key] = Program(changed, call.program.target) if changed else None
     if (variant := variants[key]) is None:
@@ -135,7 +135,7 @@ def _run_changed(
     return ledger.run(variant, [*{_key(x): x for x in call.values()}.values()])
 
 
-def _write(builder: Builder, params: dict[int, Var], outline: Any) -> list[Operand]:
+def _write(builder: Builder, params: dict[int, Var], skeleton: Any) -> list[Operand]:
     def operand(part: Any, type_: Type) -> Operand:
         if isinstance(part, int):
             return params.setdefault(part, Var(type_))
@@ -143,8 +143,8 @@ def _write(builder: Builder, params: dict[int, Var], outline: Any) -> list[Opera
             return conformed(builder, builder.map(np.sqrt, operand(part[1], type_)), type_)
         return _write(builder, params, part)[0]
 
-    body: Block = outline[0].function.clone().body
-    args = [operand(part, x.type) for part, x in zip(outline[1:], body.params, strict=True)]
+    body: Block = skeleton[0].function.clone().body
+    args = [operand(part, x.type) for part, x in zip(skeleton[1:], body.params, strict=True)]
     body.substitute(dict(zip(body.params, args, strict=True)))
     builder.block.ops += body.ops
     return body.results

@@ -8,9 +8,7 @@ from __future__ import annotations
 
 import logging
 import operator
-from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Hashable, Iterator
 from itertools import compress
 from types import CodeType, FunctionType
 from typing import Any
@@ -33,6 +31,7 @@ from adcompiler.ir import ops, types
 from adcompiler.ir.checkpoints import Mark
 from adcompiler.ir.templates import HOLE
 from adcompiler.specialize import Specialization, specialize
+from adcompiler.specialize.cache import SpecializationCache
 from adcompiler.specialize.core import overrides
 from adcompiler.specialize.core.budget import is_oversized
 from adcompiler.specialize.core.inputs import is_plain_class
@@ -42,7 +41,6 @@ from adcompiler_rules.arrays import is_device
 _MOST_REGIONS = 8  # For one callee and signature.
 _MOST_NATIVE = 2  # Further ones are minor.
 _MOST_FAILURES = 2  # A first failure may be due to a list that is still empty.
-_MOST_OUTLINES = 256
 _MOST_FUNCTIONS = 1024
 _SHORT_LIST = 16
 _REGION_COST = 12  # In operations on numbers, which take shortcuts. One on arrays costs a third.
@@ -133,36 +131,27 @@ class Region:
         return self.specialization.finish(results, leaves)
 
 
-@dataclass
-class _Candidates:
-    regions: list[Region] = field(default_factory=list)
-    failures: int = 0
-    epoch: int = 0
-    untypable: dict[Hashable, Callable[[], UntypableError]] = field(default_factory=dict)
-
-    def find(self, callee: Any, args: Any, kwargs: Any) -> tuple[Region, tuple[Any, ...]] | None:
-        for region in self.regions:
-            if (leaves := region.specialization.match(callee, args, kwargs)) is not None:
-                return region, leaves
-        return None
+class _Candidates(SpecializationCache[Region]):
+    failures = 0  # Of attempts at a whole function, since the epoch began.
+    epoch = 0
 
     @with_large_stack
-    def add(
+    def compile(
         self, callee: Any, args: Any, kwargs: Any, target: str, is_minor: bool = False
     ) -> tuple[Region, Any]:
         name = definition_of(callee).function
         with compiling(name), failures.as_untypable():
-            if found := self.find(callee, args, kwargs):  # Another thread was first.
+            if found := self.match(callee, args, kwargs):  # Another thread was first.
                 return found
-            if self.regions and logger.isEnabledFor(logging.DEBUG):
-                miss = self.regions[0].specialization.misses(callee, args, kwargs)
+            if self.entries and logger.isEnabledFor(logging.DEBUG):
+                miss = self.entries[0].specialization.misses(callee, args, kwargs)
                 logger.debug("compiling the region %s again: %s", name, miss.reason)
             specialization = specialize(callee, args, kwargs, just_in_time=True)
-            region = Region(specialization, target, is_minor or len(self.regions) >= _MOST_NATIVE)
+            region = Region(specialization, target, is_minor or len(self.entries) >= _MOST_NATIVE)
         leaves = region.specialization.match(callee, args, kwargs)
         if leaves is None:
             raise UntypableError("its arguments changed while it was being compiled")
-        self.regions = [region, *self.regions[: 4 * _MOST_REGIONS]]
+        self.add(region)
         return region, leaves
 
 
@@ -179,7 +168,7 @@ def run_operation(
         candidates = _operations.get(key) or _operations.setdefault(key, _Candidates())
     except TypeError:  # A ctypes function has a __hash__, which raises.
         raise NoRuleError("it has no rule") from None
-    found = candidates.find(callee, args, kwargs)
+    found = candidates.match(callee, args, kwargs)
     region, leaves = found or _compile_operation(candidates, callee, args, kwargs)
     try:
         result = region.run(ledger, leaves, atomic=True)
@@ -196,29 +185,27 @@ def run_operation(
 def _compile_operation(
     candidates: _Candidates, callee: Any, args: Any, kwargs: Any
 ) -> tuple[Region, Any]:
-    """Such calls are followed by other means, so the failure must be quick to repeat."""
-    outline = _outline((args, tuple(kwargs.values())), 5), overrides.epoch[0]
-    if outline in candidates.untypable:
-        raise candidates.untypable[outline]()
+    """A call that has no typed form is followed by other means each time, so this must be quick."""
+    fingerprint = _fingerprint((args, tuple(kwargs.values())), 5), overrides.epoch[0]
+    if known := candidates.failure(fingerprint):
+        raise known
     try:
-        return candidates.add(callee, args, kwargs, "numpy")
+        return candidates.compile(callee, args, kwargs, "numpy")
     except UntypableError as error:
-        if len(candidates.untypable) > _MOST_OUTLINES:
-            candidates.untypable.clear()
-        candidates.untypable[outline] = partial(type(error), error.reason)
+        candidates.note_failure(fingerprint, error)
         raise
 
 
-def _outline(value: Any, depth: int) -> Any:
+def _fingerprint(value: Any, depth: int) -> Any:
     """All that typing can depend on. Where that is not known, something that equals nothing."""
     kind = type(value)
     if kind is list or kind is tuple:
-        parts = (_outline(part, depth - 1) for part in value) if depth else [object()]
+        parts = (_fingerprint(part, depth - 1) for part in value) if depth else [object()]
         return kind, len(value), tuple(parts) if len(value) <= _SHORT_LIST else frozenset(parts)
     if kind is np.ndarray:
         return value.dtype, value.ndim, value.flags.c_contiguous
     if kind is slice:
-        return kind, _outline((value.start, value.stop, value.step), depth)
+        return kind, _fingerprint((value.start, value.stop, value.step), depth)
     if kind in _LIBRARY_FUNCTIONS:
         return value
     if value is None or issubclass(kind, (int, np.integer, str, type, np.dtype)):
@@ -243,17 +230,17 @@ def try_function(
         table = _functions[code] = {}
     key = ledger.target, *map(_kind, args), *kwargs, *_captured_kinds(callee)
     candidates = table.get(key) or table.setdefault(key, _Candidates())
-    found = candidates.find(callee, args, kwargs)
+    found = candidates.match(callee, args, kwargs)
     try:
         if found is None:
             if candidates.epoch != overrides.epoch[0]:
-                candidates.regions, candidates.failures = candidates.regions[:2], 0
+                candidates.entries, candidates.failures = candidates.entries[:2], 0
                 candidates.epoch = overrides.epoch[0]
-            if candidates.failures >= _MOST_FAILURES or len(candidates.regions) >= _MOST_REGIONS:
+            if candidates.failures >= _MOST_FAILURES or len(candidates.entries) >= _MOST_REGIONS:
                 return DECLINED
             if is_oversized(code):
                 return DECLINED
-            found = candidates.add(callee, args, kwargs, ledger.target, is_formula)
+            found = candidates.compile(callee, args, kwargs, ledger.target, is_formula)
         region, leaves = found
         pays = region.beats_its_operations if is_formula else region.is_worthwhile
         if (state.handlers and region.has_effects) or not pays(leaves):
@@ -270,7 +257,7 @@ def try_function(
 
 def regions_of(code: CodeType, target: str) -> list[Region]:
     """The regions compiled so far for a function."""
-    found = [region for entry in (_functions.get(code) or {}).values() for region in entry.regions]
+    found = [region for entry in (_functions.get(code) or {}).values() for region in entry.entries]
     return [region for region in found if region.target == target]
 
 

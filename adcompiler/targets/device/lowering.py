@@ -35,7 +35,7 @@ from adcompiler.ir.types import (
     rank_of,
 )
 from adcompiler.targets.device import library, matrices, routines
-from adcompiler.targets.device.calls import CallLowering, filled
+from adcompiler.targets.device.call_lowering import CallLowering, filled
 from adcompiler.targets.device.diagonals import as_range
 from adcompiler.targets.device.kernels import InPlace, Launch
 from adcompiler.targets.device.library import Host, LackingError

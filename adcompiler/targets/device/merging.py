@@ -17,7 +17,7 @@ from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import BOOL, Array, Scalar, dtype_of, rank_of
 from adcompiler.optimize.fusion.chains import Element
 from adcompiler.targets.device import routines
-from adcompiler.targets.device.calls import filled
+from adcompiler.targets.device.call_lowering import filled
 from adcompiler.targets.device.groups import Group, Planner
 from adcompiler.targets.device.kernels import elementwise_kernel
 from adcompiler.targets.device.placement import Placement
