@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 from adcompiler.analysis.activity import Activity
 from adcompiler.analysis.aliases import Aliases
-from adcompiler.custom.opaque import Call, OpaqueFunction, Outline, key_of
+from adcompiler.custom.opaque import Call, OpaqueFunction, Skeleton, key_of
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Block, Operand, variables
@@ -96,7 +96,9 @@ class Effects:
 
 
 # Kept apart from the function, so that a search of what it can reach meets no guards.
-_known: WeakKeyDictionary[OpaqueFunction, dict[Outline, list[Effects | None]]] = WeakKeyDictionary()
+_known: WeakKeyDictionary[OpaqueFunction, dict[Skeleton, list[Effects | None]]] = (
+    WeakKeyDictionary()
+)
 
 
 def effects_of(owner: OpaqueFunction, call: Call) -> tuple[Effects, Sequence[Any]] | None:
