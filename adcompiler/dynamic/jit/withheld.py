@@ -21,7 +21,7 @@ from adcompiler.dynamic.core.refusals import located
 from adcompiler.dynamic.jit import radicands
 from adcompiler.errors import CompileError, UntypableError
 from adcompiler.ir import ops
-from adcompiler.ir.types import is_differentiable
+from adcompiler.ir.types import List, is_differentiable
 from adcompiler.objects.memory import Shadow
 from adcompiler.transform.singular.spectra import REMEDY, explanation
 from adcompiler.transform.singular.withholding import notices
@@ -104,7 +104,8 @@ def _moved_shortfalls(
 
 def _only_moves(program: Program) -> bool:
     """Whether it takes one array of floats, and gives no floats but its elements."""
-    if program.has_lists or sum(map(is_differentiable, program.parameter_types)) != 1:
+    given = [x for x in program.parameter_types if is_differentiable(x)]
+    if len(given) != 1 or any(isinstance(x, List) for x in given + program.result_types):
         return False
     for op in program.function.body.walk():
         touches_floats = any(is_differentiable(x.type) for x in (*op.args, *op.results))
