@@ -18,7 +18,16 @@ from adcompiler.analysis.aliases import Aliases
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import Const, Operand, Var, producer
-from adcompiler.ir.types import Array, Scalar, accepts, dtype_of, has_kind, is_unranked, rank_of
+from adcompiler.ir.types import (
+    Array,
+    Scalar,
+    accepts,
+    dtype_of,
+    has_kind,
+    is_unranked,
+    members_of,
+    rank_of,
+)
 from adcompiler_rules.primitives import select, times
 
 _PRODUCTS = operator.mul, times
@@ -32,6 +41,14 @@ def _number(operand: Operand) -> Any:
 
 def _is_plain_factor(operand: Operand) -> bool:
     return bool(number := _number(operand)) and math.isfinite(number)
+
+
+def _may_be_coarser(factor: Operand, result: Var) -> bool:
+    """A ``float32`` times a Python float is a ``float32``, even if ``result`` is a double."""
+    floats = (dtype_of(x) for x in members_of(factor.type) if has_kind(x, "fc"))
+    return has_kind(result.type, "fc") and any(
+        np.finfo(dtype).bits < np.finfo(dtype_of(result.type)).bits for dtype in floats
+    )
 
 
 def _is_scalar(operand: Operand) -> bool:
@@ -152,7 +169,8 @@ class Algebra:
                 return self._compute(result, function, self._map(operator.neg, a), x)
             return self._compute(result, operator.neg, self._map(function, a, x))
         if (_number(a) is not None or _is_scalar(a) > _is_scalar(b)) and (pair := self._factors(b)):
-            if function is operator.mul or _is_plain_factor(pair[0]):
+            rounds = _may_be_coarser(a, result) or _may_be_coarser(pair[0], result)
+            if not rounds and (function is operator.mul or _is_plain_factor(pair[0])):
                 return self._compute(result, function, self._map(operator.mul, a, pair[0]), pair[1])
         inverse = self._made_by(b, operator.truediv)
         if function is operator.mul and inverse and _number(inverse[0]) == 1:

@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 from checking import check_function
-from vocabulary import score
+from vocabulary import SINGLES, score
 
 
 def test_an_uncompiled_kernel_gives_up_where_python_raises_before_the_guard():
@@ -83,3 +83,11 @@ def test_a_contiguous_array_stays_so_when_a_branch_joins_it_with_a_view():
         return score(x) + score(z)
 
     assert check_function(f, jit=True, routes=["native"])["native", "kernels"]
+
+
+def test_factors_are_not_gathered_in_single_precision():
+    def f(x, n):
+        x += (x * (0.1 if 0 < 1 <= n else SINGLES[n])) * (0.1 if 2 % 2 == 0 else SINGLES[2])
+        return score(x)
+
+    assert check_function(f, routes=["native"])["native", "kernels"]
