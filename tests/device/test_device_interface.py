@@ -368,6 +368,10 @@ def test_nothing_is_copied_to_the_host_silently(cp):
         ad.grad(lambda x: cp.asnumpy(x * x).sum())(cp.asarray(X))
     with pytest.raises(TypeError, match="writes to the NumPy array out"):
         ad.grad(stores, target="cupy")(X, np.zeros(4))
+
+
+def test_the_numba_target_refuses_an_array_on_the_device(cp):
+    pytest.importorskip("numba")
     with pytest.raises(TypeError, match="numba"):
         ad.grad(np.sum, target="numba")(cp.asarray(X))
 
