@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 TARGETS ?= numpy numba
 JOBS ?= auto
 
-.PHONY: test slow exhaustive examples demo lint format docs conformance second generated coverage bench
+.PHONY: test slow exhaustive examples demo lint format docs conformance conformance-quick second generated coverage bench
 
 test: $(VENV)/.has-test
 	$(BIN)/python -m pytest -q -n $(JOBS)
@@ -39,7 +39,10 @@ docs: $(VENV)/.has-docs
 	$(BIN)/python -m mkdocs build --strict
 
 # Each target and group runs on its own, the longest first, so that `make --jobs` can share them out.
-conformance: $(foreach group,programs packages semantics,$(TARGETS:%=conformance-%-$(group)))
+conformance: $(foreach group,programs packages semantics faults,$(TARGETS:%=conformance-%-$(group)))
+
+# The part for which CI has time. Most of the rest is spent in Numba's compiler.
+conformance-quick: $(addprefix conformance-,numpy-programs numpy-packages numpy-semantics numba-faults numpy-faults)
 
 conformance-%: $(VENV)/.has-packages
 	$(BIN)/python tests/conformance/run.py $(word 2,$(subst -, ,$*)) --target $(word 1,$(subst -, ,$*))
