@@ -43,11 +43,15 @@ def _is_plain_factor(operand: Operand) -> bool:
     return bool(number := _number(operand)) and math.isfinite(number)
 
 
-def _may_be_coarser(factor: Operand, result: Var) -> bool:
-    """A ``float32`` times a Python float is a ``float32``, even if ``result`` is a double."""
-    floats = (dtype_of(x) for x in members_of(factor.type) if has_kind(x, "fc"))
-    return has_kind(result.type, "fc") and any(
-        np.finfo(dtype).bits < np.finfo(dtype_of(result.type)).bits for dtype in floats
+def _can_gather(a: Operand, b: Operand, result: Var) -> bool:
+    """Whether ``a * b`` alone is as exact as it is within ``result``.
+
+    Two integers may wrap around, and a ``float32`` times a Python float is a ``float32``.
+    """
+    factors = members_of(a.type), members_of(b.type)
+    floats = (dtype_of(x) for members in factors for x in members if has_kind(x, "fc"))
+    return any(all(has_kind(x, "fc") for x in members) for members in factors) and all(
+        np.finfo(dtype).bits >= np.finfo(dtype_of(result.type)).bits for dtype in floats
     )
 
 
@@ -165,12 +169,13 @@ class Algebra:
         if _is_plain_factor(a) and (function is times or isinstance(b, Const)):
             return self._compute(result, operator.mul, a, b)
         if (x := self.negated(b)) is not None:
-            if _number(a) is not None:
+            # Not one of NumPy's integers, whose negation may wrap around.
+            if isinstance(_number(a), int | float | np.floating):
                 return self._compute(result, function, self._map(operator.neg, a), x)
             return self._compute(result, operator.neg, self._map(function, a, x))
         if (_number(a) is not None or _is_scalar(a) > _is_scalar(b)) and (pair := self._factors(b)):
-            rounds = _may_be_coarser(a, result) or _may_be_coarser(pair[0], result)
-            if not rounds and (function is operator.mul or _is_plain_factor(pair[0])):
+            is_exact = _can_gather(a, pair[0], result)
+            if is_exact and (function is operator.mul or _is_plain_factor(pair[0])):
                 return self._compute(result, function, self._map(operator.mul, a, pair[0]), pair[1])
         inverse = self._made_by(b, operator.truediv)
         if function is operator.mul and inverse and _number(inverse[0]) == 1:
