@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import linecache
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +31,8 @@ class Origin:
 
     position: Position
     caller: Origin | None = None
+    # Whether what happens here is part of a function that the user compiled with Numba.
+    is_jitted: bool = field(default=False, compare=False)
 
     def __iter__(self) -> Iterator[Position]:
         """The positions of the chain, innermost first."""

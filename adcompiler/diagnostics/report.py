@@ -52,7 +52,7 @@ class Report:
     @property
     def summary(self) -> str:
         counts = f"{len(self.refused)} refused, {len(self.dynamic)} dynamic"
-        if self.target == "numba":
+        if self.target == "numba" or self.interpreted:
             counts += f", {len(self.interpreted)} interpreted"
         if self.stored:
             counts += f", {len(self.stored)} stored"

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 
 from adcompiler import originals
 from adcompiler.compiling import compiler_lock
+from adcompiler.ir.jitted import may_repay_a_kernel
 from adcompiler.ir.nodes import Function, Var
 from adcompiler.targets.module import Module
 from adcompiler.targets.python.writer import Style, Writer
@@ -36,6 +37,8 @@ TARGETS = {
     "numba": Target("adcompiler.targets.native", "numba", extra="native"),
     "cupy": Target("adcompiler.targets.device", "cupy"),  # Printing it needs no CuPy.
 }
+_JITTED = "jitted"  # What "numpy" becomes for code that the user compiled with Numba.
+_MODULES = {name: x.module for name, x in TARGETS.items()} | {_JITTED: "adcompiler.targets.jitted"}
 
 
 def require(target: str) -> None:
@@ -71,7 +74,7 @@ def require_runnable(target: str) -> None:
 @cache
 def _printer(target: str) -> ModuleType:
     with compiler_lock, originals.reinstated():
-        return importlib.import_module(TARGETS[target].module)
+        return importlib.import_module(_MODULES[target])
 
 
 def writer(target: str, helper_modules: Iterable[ModuleType] = ()) -> Writer:
@@ -105,6 +108,9 @@ def build(
     ``defaults`` gives trailing parameters a default. With ``strict_errors``, the ``np.errstate``
     that silences derivative arithmetic never covers an operation of the user's.
     """
-    module = writer(target)
+    if target == "numpy" and any(map(may_repay_a_kernel, functions)):
+        target, module = _JITTED, _printer(_JITTED).writer()
+    else:
+        module = writer(target)
     names = define(module, functions, target, Style(unpack, defaults, strict_errors))
     return module.finish(names, docstring)

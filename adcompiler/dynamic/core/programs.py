@@ -11,6 +11,7 @@ from adcompiler.compiling import cached_property, compiling, with_large_stack
 from adcompiler.dynamic.core.failures import as_untypable
 from adcompiler.errors import UntypableError
 from adcompiler.ir.checkpoints import has_marks, remove_marks
+from adcompiler.ir.jitted import may_repay_a_kernel
 from adcompiler.ir.nodes import Function
 from adcompiler.ir.ops import Foreign
 from adcompiler.ir.types import List, Scalar, Type, is_reference
@@ -114,7 +115,7 @@ class Program:
 
 def _build(functions: list[Function], target: str) -> targets.Module:
     """In one module, so that the target can choose the form of what one hands to the other."""
-    if target != "numpy":
+    if target != "numpy" or may_repay_a_kernel(functions[0]):
         return targets.build(functions, target, strict_errors=True)
     writer = targets.writer(target)
     names = targets.define(writer, functions[:1], target, Style(strict_errors=True))

@@ -265,4 +265,9 @@ def _perform(
         except CompileError as error:
             raise UntypableError(error.cause) from None
         function = replace(function, tag=replace(function.tag, code=twin, function=None))
-    return context.call(function, args, kwargs)
+    origin = context.builder.origin
+    context.builder.origin = origin and replace(origin, is_jitted=True)
+    try:
+        return context.call(function, args, kwargs)
+    finally:
+        context.builder.origin = origin

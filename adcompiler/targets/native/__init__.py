@@ -71,7 +71,9 @@ def writer(helper_modules: Iterable[ModuleType] = ()) -> Writer:
     return empty
 
 
-def define(writer: Writer, functions: Sequence[Function], style: Style) -> list[str]:
+def define(
+    writer: Writer, functions: Sequence[Function], style: Style, plan: type[Planner] = Planner
+) -> list[str]:
     namespace = writer.namespace
     names = [namespace.fresh(function.name) for function in functions]
     handed: set[Type] = set()
@@ -82,7 +84,7 @@ def define(writer: Writer, functions: Sequence[Function], style: Style) -> list[
         copy_joined_lists(host)
         delay_lists(host)
         sharing = Sharing(host, taker, handed)
-        planner = Planner(host, sharing, is_part=style.strict_errors)  # as the ledger's regions are
+        planner = plan(host, sharing, is_part=style.strict_errors)  # as the ledger's regions are
         regions = planner.regions()
         writer.interpreted += obstacles(planner, regions)
         writer.has_kernels |= bool(regions)

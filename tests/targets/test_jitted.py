@@ -1,0 +1,77 @@
+"""On the default target, the user's Numba functions get kernels, and other code does not."""
+
+import queue
+import sys
+
+import numpy as np
+import pytest
+from differences import slopes
+from numba import njit
+
+import adcompiler as ad
+
+P = np.array([0.1, 1.2])
+
+
+@njit
+def reservoir(p, rain):
+    level, total = 1.0, 0.0
+    for t in range(len(rain)):
+        out = p[0] * level ** p[1]
+        level += rain[t] - out
+        total += out * out
+    return total
+
+
+def typed(p, rain):
+    return reservoir(p, rain)
+
+
+def dynamic(p, rain):
+    mailbox = queue.SimpleQueue()
+    mailbox.put(2.0 * p)
+    return reservoir(mailbox.get() / 2.0, rain)
+
+
+def lines_run(function, *args):
+    count, before = 0, sys.gettrace()
+
+    def trace(frame, event, _):
+        nonlocal count
+        count += 1
+        return trace
+
+    sys.settrace(trace)
+    try:
+        function(*args)
+    finally:
+        sys.settrace(before)
+    return count
+
+
+@pytest.mark.parametrize("f", [typed, pytest.param(dynamic, marks=pytest.mark.slow)])
+def test_no_step_of_the_loop_runs_in_python(f):
+    rain, gradient = np.linspace(0.0, 1.0, 20_000), ad.grad(f)
+    np.testing.assert_allclose(gradient(P, rain), slopes(lambda p: f(p, rain), P), rtol=1e-5)
+    assert lines_run(gradient, P, rain) < len(rain) / 2
+
+
+@njit
+def squared(a):
+    return a * a
+
+
+def test_only_the_loops_that_hold_numbas_code_become_kernels():
+    def two_loops(x):
+        total = 0.0
+        for value in x:
+            total += np.sin(value)
+        for value in x:
+            total += squared(value)
+        return total
+
+    source = ad.grad(two_loops).source(P)
+    kernels = [text for text in source.split("\n\n\n") if text.startswith("@native")]
+    assert kernels and not any("np.sin(value)" in text for text in kernels)
+    assert not ad.grad(two_loops).explain(P).interpreted
+    assert "@native" not in ad.grad(lambda x: squared(x[0])).source(P)
