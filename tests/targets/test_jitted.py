@@ -74,4 +74,5 @@ def test_only_the_loops_that_hold_numbas_code_become_kernels():
     kernels = [text for text in source.split("\n\n\n") if text.startswith("@native")]
     assert kernels and not any("np.sin(value)" in text for text in kernels)
     assert not ad.grad(two_loops).explain(P).interpreted
-    assert "@native" not in ad.grad(lambda x: squared(x[0])).source(P)
+    with_no_loop = ad.grad(lambda x: squared(x[0]))
+    assert "@native" not in with_no_loop.source(P)
