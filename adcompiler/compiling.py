@@ -47,6 +47,7 @@ def fork_safe(lock: T) -> T:
 
 
 compiler_lock = fork_safe(threading.RLock())
+is_compiling: Callable[[], bool] = compiler_lock._is_owned  # type: ignore[attr-defined]
 _held_for_fork: list[Any] = []
 
 

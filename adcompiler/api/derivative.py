@@ -7,7 +7,7 @@ from typing import Any
 
 from adcompiler import aot, diagnostics
 from adcompiler.api.pickling import PortableOperator
-from adcompiler.diagnostics import Report
+from adcompiler.diagnostics import Profiled, Report
 from adcompiler.runtime import derivative
 from adcompiler.specialize.core.requests import Request
 from adcompiler.targets.python.syntax import identifier
@@ -18,7 +18,7 @@ def subject_of(function: Callable[..., Any], request: Request, target: str) -> a
     return aot.Subject(name, function, request, target, owner=aot.class_of(function))
 
 
-class Derivative(PortableOperator, derivative.Derivative):
+class Derivative(Profiled, PortableOperator, derivative.Derivative):
     """The function that ``grad`` and ``value_and_grad`` return.
 
     Its first call compiles. It can be pickled, and called from many threads. The functions that

@@ -12,7 +12,7 @@ from adcompiler.api import operators
 from adcompiler.api.derivative import subject_of
 from adcompiler.api.operators import FIRST, Function, Names, Positions, make_request
 from adcompiler.api.pickling import Portable, PortableOperator, Recipe
-from adcompiler.diagnostics import Report
+from adcompiler.diagnostics import Profiled, Report
 from adcompiler.matrices import products
 from adcompiler.runtime import dispatch
 from adcompiler.specialize.core.requests import Request
@@ -20,7 +20,7 @@ from adcompiler.specialize.core.requests import Request
 Mode = Literal["auto", "forward", "reverse"]
 
 
-class Jacobian(PortableOperator, matrices.Jacobian):
+class Jacobian(Profiled, PortableOperator, matrices.Jacobian):
     """With no examples, it shows the derivative in one direction, for the annotated types."""
 
     def source(self, /, *args: Any, **kwargs: Any) -> str:
@@ -112,7 +112,7 @@ def hessian(
     return _made(matrix_request("hessian", argnums, argnames, has_aux, "auto", sparse), target, f)
 
 
-class HessianProduct(Portable):
+class HessianProduct(Profiled, Portable):
     """Inside a derivative it is plain Python over ``jvp`` and ``grad``, and nests as they do."""
 
     def __init__(self, f: Function, target: str | None) -> None:

@@ -7,16 +7,13 @@ import linecache
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from adcompiler.runtime.display import highlighted
+from adcompiler.diagnostics.tables import html_table, text_table
 
 
 @dataclass(frozen=True)
-class Entry:
-    """One line of the user's code, and what holds it back."""
-
+class SourceLine:
     file: str
     line: int
-    reason: str
 
     @property
     def location(self) -> str:
@@ -25,6 +22,13 @@ class Entry:
     @property
     def code(self) -> str:
         return linecache.getline(self.file, self.line).strip()
+
+
+@dataclass(frozen=True)
+class Entry(SourceLine):
+    """One line of the user's code, and what holds it back."""
+
+    reason: str
 
     def __str__(self) -> str:
         return f"{self.location}: {self.reason}"
@@ -60,23 +64,11 @@ class Report:
 
     def __str__(self) -> str:
         rows = [(status, entry.location, entry.reason) for status, entry in self.rows()]
-        if not rows:
-            return self.summary
-        rows.insert(0, ("Status", "Line", "Reason"))
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        table.insert(1, "  ".join("-" * width for width in widths))
-        return "\n".join([self.summary, "", *table])
+        return f"{self.summary}\n\n{text_table([('Status', 'Line', 'Reason'), *rows])}".rstrip()
 
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        rows = [
-            f"<tr><td><b>{status}</b></td><td>{html.escape(entry.location)}</td>"
-            f"<td><code>{highlighted(entry.code, as_html=True)}</code></td>"
-            f"<td>{html.escape(entry.reason)}</td></tr>"
-            for status, entry in self.rows()
-        ]
-        heading = "<tr><th>Status</th><th>Line</th><th>Code</th><th>Reason</th></tr>"
-        table = f"<table>{heading}{''.join(rows)}</table>" if rows else ""
+        rows = [(status, x.location, x.code, x.reason) for status, x in self.rows()]
+        table = html_table([("Status", "Line", "Code", "Reason"), *rows])
         return f"<p>{html.escape(self.summary)}</p>{table}"

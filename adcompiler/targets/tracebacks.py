@@ -40,6 +40,12 @@ def is_generated(code: CodeType) -> bool:
     return code.co_filename in _listings
 
 
+def origins_in(code: CodeType) -> Mapping[int, Origin] | None:
+    """The user code that each line came from, or None if ``code`` is not generated."""
+    listing = _listings.get(code.co_filename)
+    return listing.origins if listing else None
+
+
 def origin_of(error: BaseException) -> Origin | None:
     """The user's lines for the generated code that ``error`` has passed through."""
     origin = None
