@@ -149,6 +149,9 @@ class Aliases:
                 self._stored.add(self.storage.find(op.args[0]))
             elif isinstance(op, ops.Fetch):  # It is part of an argument.
                 entering += op.results
+            elif isinstance(op, ops.Residual):
+                entering += op.results
+                leaving += variables(op.args)
             elif op.has_effect or isinstance(op, ops.Pack):
                 leaving += variables(op.args)
                 leaving += variables(x for block in op.blocks for x in block.results)

@@ -71,6 +71,13 @@ class ConstantCall(Call):
     """A call whose results are constants, whatever it is given."""
 
 
+class Residual(ConstantCall):
+    """An operation that is left as Python. It changes nothing, and no active value reaches it.
+
+    It may keep its operands, and a result may be memory from outside the call.
+    """
+
+
 class Draw(Call):
     """A call that makes a random generator, or that advances the one that it is given first."""
 
