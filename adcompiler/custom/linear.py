@@ -22,6 +22,7 @@ from adcompiler.dynamic.modes.forward import ForwardLedger
 from adcompiler.dynamic.modes.reverse import ReverseLedger
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
+from adcompiler.ir.foreign import TypedRule
 from adcompiler.ir.nodes import Operand
 from adcompiler.ir.templates import Template, leaves
 from adcompiler.objects.copying import is_data, map_data, renewed
@@ -251,6 +252,7 @@ class FlatRule(FlatCall):
     """The call in typed code. It is the ``ForeignFunction`` that the transforms ask for more."""
 
     owner: Linearized
+    typed: TypedRule | None = None
 
     def operation(
         self, args: list[Operand], positional: tuple[Template, ...], returns: Template, visible: int

@@ -68,7 +68,7 @@ def _build(function: Function, seeds: Sequence[Var], reverse: bool, target: str)
                 block.ops.append(op)
                 for result in _tangents_of(op) if places else ():
                     _follow(builder, op, result, Check(op.origin, reverse).value, caller)
-            elif places and op.derivative and _computes(op):
+            elif places and _computes(op):
                 _watch(builder, op, places, Check(op.origin, reverse), caller)
             else:
                 block.ops.append(op)

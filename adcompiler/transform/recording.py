@@ -92,11 +92,11 @@ class Recorder(Mirror):
         record = self.records[op] = Record([self._kept(arg, op) for arg in op.args])
         if isinstance(op, (ops.Append, ops.CopyList)):
             record.position = builder.length(op.args[0])
-        if isinstance(op, ops.Foreign) and (places := foreign.active_places(op, self.activity)):
-            record.pullback = foreign.with_pullback(op, places)
         builder.block.ops.append(op)
         self.enter(op.results)
         record.results = [self._kept(result, op) for result in op.results]
+        if isinstance(op, ops.Foreign) and (places := foreign.active_places(op, self.activity)):
+            record.pullback = foreign.with_pullback(op, places, record.args)
         if row_of(op) or isinstance(op, ops.CopyList):
             self._list(op, record)
             return
