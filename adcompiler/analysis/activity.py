@@ -106,7 +106,7 @@ class Activity:
                 yield from product(old, new)
                 if is_reference(type_):  # Both lists hold the same storage.
                     yield from product(new, old)
-        elif op.blocks:
+        elif ops.is_control(op):
             pairs = [pair for pair in ops.flows(op) if not self.is_storage(pair[1])]
             for source, destination in pairs:
                 yield from product(nodes(source), nodes(destination))
@@ -137,6 +137,8 @@ class Activity:
         aliases = self._aliases
         if aliases.storage.find(witness) is aliases.storage.find(write.args[0]):
             return False
+        if aliases.is_written_by_call(witness):  # The position of the write is not when it runs.
+            return True
         if aliases.is_joined(witness) and set(aliases.loops[view]) & set(aliases.loops[write]):
             return True
         outside = aliases.is_incoming(witness) and witness.op is None

@@ -6,7 +6,8 @@ that of the list's column. After ``b = a[1:]`` and ``c = b if p else d``, all fo
 
 Operations are also numbered in program order (``start``, ``end``), so that a pass can ask whether a
 set is written between two positions, or how long a variable is live. The results are valid only
-until the function changes.
+until the function changes. The body of a local function counts as a loop, and each call of it as a
+use of the outer variables that it uses, and as a write of the outer memory that it writes.
 """
 
 from __future__ import annotations
@@ -17,8 +18,11 @@ from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property
 
 from adcompiler.ir import ops
+from adcompiler.ir.functions import calls_in, captured_by, reached_from
 from adcompiler.ir.nodes import Block, Function, Op, Operand, Var, variables
 from adcompiler.ir.types import Array, List, is_reference
+
+Repeated = ops.Loop | ops.Define
 
 
 def is_loose(op: Op | None) -> bool:
@@ -122,7 +126,7 @@ class Aliases:
         self.memory, self.storage = Partition(), Partition()
         self.start: dict[Op, int] = {}
         self.end: dict[Op, int] = {}
-        self.loops: dict[Op, tuple[ops.Loop, ...]] = {}
+        self.loops: dict[Op, tuple[Repeated, ...]] = {}
         self._volatile = volatile
         self._merged: list[Var] = []
         self._listed: list[Var] = []
@@ -130,6 +134,7 @@ class Aliases:
         self._last_use: dict[Var, int] = {}
         self._clock = 0
         self._visit(function.body, ())
+        self.calls = calls_in(self.start)
 
         params = [var for var in function.body.params if is_reference(var.type)]
         for group in function.overlaps:
@@ -138,6 +143,9 @@ class Aliases:
         arrays = [var for var in params if isinstance(var.type, Array)]
         self._separate_params = set() if function.overlaps else set(arrays)
         self._summarize(function, params)
+        self._written_by_calls: dict[Hashable, list[int]] = defaultdict(list)
+        for callee, sites in self.calls.items():
+            self._summarize_calls(callee, [self.start[site] for site in sites])
 
     def _summarize(self, function: Function, params: list[Var]) -> None:
         entering, leaving = list(params), list(variables(function.body.results))
@@ -160,9 +168,21 @@ class Aliases:
         self._in_lists = {self.storage.find(var) for var in self._listed}
         self._joined = self._in_lists | {self.storage.find(var) for var in self._merged}
 
+    def _summarize_calls(self, callee: ops.Define, positions: list[int]) -> None:
+        captured = captured_by(callee)
+        for var in captured:
+            self._last_use[var] = max(self._last_use.get(var, 0), *positions)
+        given = [var for var in (*callee.body.params, *captured) if is_reference(var.type)]
+        bodies = [x.body for x in (callee, *reached_from(callee))] if given else []
+        written = {
+            self.memory.find(op.args[0]) for body in bodies for op in body.walk() if op.writes
+        }
+        for memory in written.intersection(x for var in given for x in self.memory.reachable(var)):
+            self._written_by_calls[memory] += positions
+
     @cached_property
     def _spans(self) -> list[tuple[int, int]]:
-        return [(at, self.end[op]) for op, at in self.start.items() if isinstance(op, ops.Loop)]
+        return [(at, self.end[op]) for op, at in self.start.items() if isinstance(op, Repeated)]
 
     @cached_property
     def _members(self) -> dict[Hashable, list[Var]]:
@@ -172,7 +192,7 @@ class Aliases:
             members[self.memory.find(var)].append(var)
         return members
 
-    def _visit(self, block: Block, loops: tuple[ops.Loop, ...]) -> None:
+    def _visit(self, block: Block, loops: tuple[Repeated, ...]) -> None:
         """Number the operations and unite their references. This is hot: most passes begin so."""
         defined, last_use = self._defined, self._last_use
         defined.update(dict.fromkeys(block.params, self._clock))
@@ -183,12 +203,12 @@ class Aliases:
                 if isinstance(arg, Var):
                     last_use[arg] = self._clock
             for nested in op.blocks:
-                self._visit(nested, (*loops, op) if isinstance(op, ops.Loop) else loops)
+                self._visit(nested, (*loops, op) if isinstance(op, Repeated) else loops)
             self.end[op] = self._clock
             for result in op.results:
                 defined[result] = self._clock
                 has_references |= is_reference(result.type)
-            if has_references or op.blocks or isinstance(op, (ops.Append, ops.SetRow)):
+            if has_references or op.blocks or isinstance(op, (ops.Append, ops.SetRow, ops.Invoke)):
                 self._connect(op)
         self._clock += 1
         last_use.update(dict.fromkeys(variables(block.results), self._clock))
@@ -198,7 +218,7 @@ class Aliases:
             self.memory.unite(first, second)
             self.storage.unite(first, second)
 
-        flows = list(ops.flows(op)) if op.blocks else []
+        flows = list(ops.flows(op)) if ops.is_control(op) else []
         if isinstance(op, ops.Differentiate):
             flows += zip(op.args, op.blocks[0].params, strict=False)
             flows += zip(op.blocks[0].results, op.results, strict=False)
@@ -246,7 +266,7 @@ class Aliases:
     def _is_allocation(self, var: Var) -> bool:
         if var.op is None:
             return var in self._separate_params
-        return isinstance(var.type, Array) and not (var.op.blocks or row_of(var.op))
+        return isinstance(var.type, Array) and not (ops.is_control(var.op) or row_of(var.op))
 
     def writes(self, reference: Hashable) -> list[Op]:
         """The operations that may write this memory, in program order."""
@@ -254,6 +274,10 @@ class Aliases:
 
     def is_written(self, reference: Operand) -> bool:
         return bool(self.writes(reference))
+
+    def is_written_by_call(self, reference: Operand) -> bool:
+        """Whether a local function may write this memory of its caller's."""
+        return self.memory.find(reference) in self._written_by_calls
 
     def holds_written(self, reference: Var) -> bool:
         """Whether it, or any array in it if it is a list, may be written."""
@@ -270,6 +294,9 @@ class Aliases:
 
     def is_written_between(self, reference: Hashable, first: int, last: int) -> bool:
         """Whether a write lies at a position from ``first`` to ``last`` inclusive."""
+        by_calls = self._written_by_calls.get(self.memory.find(reference), ())
+        if any(first <= position <= last for position in by_calls):
+            return True
         writes = self.writes(reference)
         place = bisect_left(writes, first, key=self.start.__getitem__)
         return place < len(writes) and self.start[writes[place]] <= last
@@ -279,8 +306,12 @@ class Aliases:
         if not (isinstance(reference, Var) and is_reference(reference.type)):
             return False
         # Memory made inside an iteration and not carried is out of reach of the next one.
-        born = self._defined[self.sharers(reference)[0]]
+        sharers = self.sharers(reference)
+        born = self._defined[sharers[0]]
         repeats = [self.start[loop] for loop in self.loops[op] if born <= self.start[loop]]
+        functions = [self.start[x] for x in self.loops[op] if isinstance(x, ops.Define)]
+        if functions and any(map(self.is_joined, sharers)):  # It may be returned to a caller.
+            repeats += functions
         first = min(repeats, default=self.start[op])
         return self.is_volatile(reference) or self.is_written_between(reference, first, self._clock)
 

@@ -211,7 +211,7 @@ def clone_op(op: Op, mapping: dict[Var, Operand], blocks: list[Block] | None = N
     """A copy with new results, which ``mapping`` gains. Its blocks are ``blocks``, or clones."""
     twin = copy.copy(op)
     twin.args = substituted(op.args, mapping)
-    twin.blocks = blocks or [block.clone(mapping) for block in op.blocks]
     twin.results = [Var(result.type, result.name, twin) for result in op.results]
-    mapping.update(zip(op.results, twin.results, strict=True))
+    mapping.update(zip(op.results, twin.results, strict=True))  # A function's block may use them.
+    twin.blocks = blocks or [block.clone(mapping) for block in op.blocks]
     return twin

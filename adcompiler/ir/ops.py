@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from adcompiler.ir.foreign import ForeignFunction
-from adcompiler.ir.nodes import NONE, TRUE, Block, Const, Op, Operand, Var
+from adcompiler.ir.nodes import NONE, TRUE, Block, Const, Op, Operand, Var, producer
 from adcompiler.ir.templates import HOLE, Template, fill
 from adcompiler.ir.types import Array, Scalar, has_kind
 
@@ -463,6 +463,36 @@ class Loop(Op):
         return not (self.derivative or isinstance(self.args[2], Const))
 
 
+@dataclass(eq=False)
+class Define(Op):
+    """``-> function``: a local function, whose block runs at each ``Invoke`` of the result.
+
+    The block may use outer variables, and the result too, which makes it recursive. Analyses treat
+    it much as a loop: each parameter joins the arguments of all the calls.
+    """
+
+    name: str
+    total = True
+
+    @property
+    def body(self) -> Block:
+        return self.blocks[0]
+
+
+class Invoke(Op):
+    """``function, arguments... -> results`` of the function's block."""
+
+    @property
+    def callee(self) -> Define:
+        callee = producer(self.args[0])
+        assert isinstance(callee, Define)
+        return callee
+
+    @property
+    def arguments(self) -> list[Operand]:
+        return self.args[1:]
+
+
 class Raise(Op):
     """``exception ->``. What follows it in the block is never reached."""
 
@@ -533,3 +563,11 @@ def flows(op: Op) -> Iterator[tuple[Operand, Var]]:
         for sources in op.initial, op.updated:
             yield from zip(sources, op.carried, strict=True)
             yield from zip(sources, op.results, strict=True)
+    elif isinstance(op, Invoke):  # While a function is being typed, its block has neither end.
+        yield from zip(op.arguments, op.callee.body.params, strict=False)
+        yield from zip(op.callee.body.results, op.results, strict=False)
+
+
+def is_control(op: Op) -> bool:
+    """Whether its results come out of a block, and so may be old values under new names."""
+    return bool(op.blocks) or isinstance(op, Invoke)

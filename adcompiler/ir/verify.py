@@ -44,10 +44,12 @@ def _check_block(block: Block, visible: set[Var], defined: set[Var]) -> None:
     define(block.params, None)
     for op in block.ops:
         use(op.args, op)
+        is_function = isinstance(op, ops.Define)  # Its block may call it.
+        define(op.results if is_function else (), op)
         for nested in op.blocks:
             _check_block(nested, visible, defined)
         _check_types(op)
-        define(op.results, op)
+        define(() if is_function else op.results, op)
     use(block.results, None)
     visible.difference_update(block.definitions())
 
@@ -74,6 +76,9 @@ def _check_types(op: Op) -> None:
         _require(not (op.backwards and op.stops_early), op, "a backwards loop stops early")
         for row in op.initial, op.updated, op.results:
             _check_row(op, [param.type for param in op.carried], row)
+    elif isinstance(op, ops.Invoke):
+        _check_row(op, [param.type for param in op.callee.body.params], op.arguments)
+        _check_row(op, [result.type for result in op.results], op.callee.body.results)
     elif isinstance(op, ops.Map):
         _require(all(isinstance(arg.type, Numeric) for arg in op.args), op, "not numeric")
     elif isinstance(op, (ops.Append, ops.SetRow, ops.GetRow, ops.Pop, ops.Length, ops.CopyList)):

@@ -2,6 +2,9 @@
 
 Liveness spreads backwards from those roots. A write is live if its memory is the caller's, or if
 some live variable refers to that memory. Unused results of branches and loops are removed too.
+
+A local function keeps all of its calls or none, since its tapes must stay in step with the calls
+that read them. Its unused parameters go, and so do the results that no call uses.
 """
 
 from __future__ import annotations
@@ -12,11 +15,13 @@ from itertools import compress
 
 from adcompiler.analysis.aliases import Aliases
 from adcompiler.ir import ops
+from adcompiler.ir.functions import Calls
 from adcompiler.ir.nodes import Block, Function, Op, Operand, Var, variables
 
 
 def remove_dead_code(function: Function, aliases: Aliases) -> bool:
-    return keep_only(function.body, _Liveness(function, aliases).live)
+    live = _Liveness(function, aliases).live
+    return _trim_signatures(aliases.calls, live) | keep_only(function.body, live)
 
 
 class _Liveness:
@@ -30,6 +35,12 @@ class _Liveness:
             is_shown = isinstance(op, ops.Bind) and op.even_if_unused
             if op.has_effect or op.can_raise or seen_outside or is_shown:
                 roots.append(op)
+        for callee, sites in aliases.calls.items():
+            self._needs[callee] += sites
+            for first, *others in zip(*(site.results for site in sites), strict=True):
+                self._needs[first] += others
+                for other in others:
+                    self._needs[other].append(first)
 
         written: set[Hashable] = set()
         while roots:
@@ -57,10 +68,26 @@ class _Liveness:
             self._need(destination, [source])
         if isinstance(op, ops.Loop):
             self._need(op, [*op.bounds, op.proceed])
+        elif isinstance(op, (ops.Define, ops.Invoke)):
+            self._need(op, op.args[:1])
         else:
             self._need(op, op.args)
             if not isinstance(op, ops.If):
                 self._need(op, (x for block in op.blocks for x in block.results))
+
+
+def _trim_signatures(calls: Calls, live: Container[Hashable]) -> bool:
+    changed = False
+    for callee, sites in calls.items():
+        body = callee.body
+        inputs, outputs = ([x in live for x in row] for row in (body.params, sites[0].results))
+        body.params = list(compress(body.params, inputs))
+        body.results = list(compress(body.results, outputs))
+        for site in sites:
+            site.args = list(compress(site.args, [True, *inputs]))
+            site.results = list(compress(site.results, outputs))
+        changed |= not all(inputs + outputs)
+    return changed
 
 
 def keep_only(block: Block, live: Container[Hashable]) -> bool:

@@ -36,7 +36,7 @@ from adcompiler.optimize.algebra import Algebra
 from adcompiler.optimize.rewrites import Rewriter
 
 _IGNORES_CONTENTS = ops.ShapeOf, ops.Index, ops.Transpose, ops.Broadcast
-_NEVER_SHARED = ops.Allocate, ops.NewList, ops.CopyList, ops.Bind, ops.Pack, ops.Fetch
+_NEVER_SHARED = ops.Allocate, ops.NewList, ops.CopyList, ops.Bind, ops.Pack, ops.Fetch, ops.Invoke
 
 
 def simplify(function: Function, aliases: Aliases) -> bool:
@@ -124,8 +124,8 @@ class _Simplifier:
         if isinstance(op, ops.Loop):
             self._drop_invariants(op)
         for nested in op.blocks:
-            is_rare = isinstance(op, ops.If) and op.rare
-            self.visit(nested, ChainMap() if is_rare else available.new_child())
+            is_apart = isinstance(op, ops.Define) or (isinstance(op, ops.If) and op.rare)
+            self.visit(nested, ChainMap() if is_apart else available.new_child())
         if isinstance(op, ops.If):
             self._simplify_branch(op, Builder(block, op.origin, op.derivative))
         block.ops.append(op)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from types import ModuleType
 
 from adcompiler.ir.nodes import Function
+from adcompiler.targets import lifting
 from adcompiler.targets.python.namespace import Namespace
 from adcompiler.targets.python.writer import Style, Writer
 
@@ -17,5 +18,5 @@ def writer(helper_modules: Iterable[ModuleType] = ()) -> Writer:
 def define(writer: Writer, functions: Sequence[Function], style: Style) -> list[str]:
     names = [writer.namespace.fresh(function.name) for function in functions]
     for function, name in zip(functions, names, strict=True):
-        writer.define(function, name, style)
+        lifting.define(writer, function, name, style)
     return names

@@ -3,7 +3,8 @@
 The adjoint of ``y = f(x)`` takes the finished cotangent of ``y``, and adds its product with the
 slope to that of ``x``. The adjoint of ``a[k] = v`` moves ``d_a[k]`` to ``d_v`` and leaves zero in
 its place. A branch becomes a branch on the same condition, and a loop runs backwards, carrying the
-cotangents of its carried variables and of the outer scalars that it reads.
+cotangents of its carried variables and of the outer scalars that it reads. A function gets one
+reverse function, from the cotangents of its results to those of its parameters and outer scalars.
 
 The code refers to forward variables as if they were in scope. ``saving.py`` then makes that true.
 """
@@ -12,7 +13,8 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator, Sequence
-from typing import Any
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,11 +22,13 @@ from adcompiler.analysis.aliases import row_of
 from adcompiler.analysis.shapes import Extents, Shapes
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder, columns_of
+from adcompiler.ir.functions import captured_by, reached_from
 from adcompiler.ir.nodes import NONE, TRUE, ZERO, Block, Const, Op, Operand, Var
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import (
     INT,
     Array,
+    Opaque,
     Scalar,
     Type,
     has_axes,
@@ -48,6 +52,15 @@ def cotangent_type(var: Operand) -> Type:
     )
 
 
+class _Reversed(NamedTuple):
+    """A reverse function, with the results and parameters that it has cotangents for."""
+
+    function: Var
+    outputs: list[bool]
+    inputs: list[bool]
+    outer: list[Var]
+
+
 class Adjoints:
     def __init__(
         self,
@@ -59,6 +72,7 @@ class Adjoints:
         self.d, self.records, self.shapes = cotangents, records, shapes
         self.builder, self.activity = cotangents.builder, cotangents.activity
         self.replays: dict[Op, Replay] = {replay.span.end: replay for replay in replays}
+        self._reversed: dict[ops.Define, _Reversed | None] = {}
         for replay in replays:
             replay.prepare(cotangents)
 
@@ -74,6 +88,8 @@ class Adjoints:
                 self._branch(op)
             elif isinstance(op, ops.Loop):
                 self._loop(op)
+            elif isinstance(op, ops.Invoke):
+                self._invoke(op)
             elif op in self.records:
                 self._operation(op, self.records[op])
 
@@ -83,12 +99,15 @@ class Adjoints:
         return var in self.activity and not self.activity.is_storage(var)
 
     def _outer_scalars(self, op: Op) -> list[Var]:
-        used = dict.fromkeys(var for block in op.blocks for var in block.free_variables())
-        return [var for var in used if isinstance(var.type, Scalar) and var in self.activity]
+        return [x for x in captured_by(op) if isinstance(x.type, Scalar) and x in self.activity]
 
     def _is_involved(self, op: Op) -> bool:
-        nested = (inner for block in op.blocks for inner in block.walk())
-        return any(map(self._by_value, op.results)) or any(x in self.records for x in nested)
+        """Every call of a function is reversed or none is, since each adds a row to its tapes."""
+        callees = reached_from(op) if self.d.aliases.calls else []
+        sites = [site for callee in callees for site in self.d.aliases.calls[callee]]
+        if any(self._by_value(result) for x in (op, *sites) for result in x.results):
+            return True
+        return any(x in self.records for x in Block(ops=[op, *callees]).walk())
 
     def _branch(self, op: ops.If) -> None:
         if not self._is_involved(op):
@@ -145,6 +164,51 @@ class Adjoints:
         d.pending.update(zip(outer, results[len(carried) :], strict=True))
         for (_, _, first, _), result in zip(carried, results, strict=False):
             d.add(first, result)
+
+    def _invoke(self, op: ops.Invoke) -> None:
+        if op.callee not in self._reversed:
+            self._reversed[op.callee] = None
+            if self._is_involved(op):
+                self._function(op.callee)
+        if (reverse := self._reversed[op.callee]) is None:
+            return
+        self.builder.origin = op.origin
+        seeds = [self.d.take_or_zero(x) for x in compress(op.results, reverse.outputs)]
+        params = [*compress(op.callee.body.params, reverse.inputs), *reverse.outer]
+        found = self.builder.emit(
+            ops.Invoke([reverse.function, *seeds]), *map(cotangent_type, params)
+        )
+        for arg, d in zip(
+            [*compress(op.arguments, reverse.inputs), *reverse.outer], found, strict=True
+        ):
+            self.d.add(arg, d)
+
+    def _function(self, op: ops.Define) -> None:
+        """Write the reverse function. It is known by name first, since it may call itself."""
+        builder, d, sites = self.builder, self.d, self.d.aliases.calls[op]
+        body = d.reversal[op.body] = Block()
+        twin = ops.Define([], op.name.removesuffix("_forward") + "_reverse", blocks=[body])
+        twin.results, twin.origin, twin.derivative = [Var(Opaque(), None, twin)], op.origin, True
+        columns = zip(*(site.results for site in sites), strict=True)
+        outputs = [any(map(self._by_value, column)) for column in columns]
+        inputs, outer = list(map(self._by_value, op.body.params)), self._outer_scalars(op)
+        self._reversed[op] = _Reversed(twin.result, outputs, inputs, outer)
+
+        before = {var: d.pending.pop(var) for var in outer if var in d.pending}
+        with builder.inside(body):
+            for value, model in compress(
+                zip(op.body.results, sites[0].results, strict=True), outputs
+            ):
+                body.params.append(
+                    Var(cotangent_type(model), calculus.derivative_name(value) or "d_result")
+                )
+                d.add(value, body.params[-1])
+            self.reverse(op.body)
+            builder.origin = None
+            body.results = [d.take_or_zero(param) for param in compress(op.body.params, inputs)]
+            body.results += [d.pending.pop(var, Const(0.0)) for var in outer]
+        d.pending.update(before)
+        next(reverse for home, reverse in d.reversal.items() if op in home.ops).ops.append(twin)
 
     def _bounds_run(self, op: ops.Loop) -> list[Operand]:
         """The range that the loop covered. One that stops early is made to report its end."""

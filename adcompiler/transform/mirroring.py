@@ -1,4 +1,4 @@
-"""Keep a *twin* beside each of some variables, through views, branches and loops.
+"""Keep a *twin* beside each of some variables, through views, branches, loops and calls.
 
 Where a branch gives ``a`` or ``b``, it is made to give ``d_a`` or ``d_b`` too, and a loop carries
 the twins of what it carries. In forward mode the twins are all the tangents. In reverse mode they
@@ -31,10 +31,14 @@ def same_view(builder: Builder, op: Op, base: Operand) -> Operand:
 
 
 class Mirror(ABC):
+    suffix = "_forward"  # It is added to the name of a function that the rewriting changes.
+
     def __init__(self, aliases: Aliases, activity: Activity) -> None:
         self.aliases, self.activity = aliases, activity
         self.builder = Builder(derivative=True)
         self.twins: dict[Var, list[Operand]] = {}
+        # For each function, the types of the twins of each parameter and of each result.
+        self._signatures: dict[ops.Define, tuple[list[list[Type]], list[list[Type]]]] = {}
 
     @abstractmethod
     def twin_types(self, var: Var) -> list[Type]:
@@ -73,6 +77,10 @@ class Mirror(ABC):
                     self._branch(op)
                 elif isinstance(op, ops.Loop):
                     self._loop(op)
+                elif isinstance(op, ops.Define):
+                    self._function(op)
+                elif isinstance(op, ops.Invoke):
+                    self._invoke(op)
                 else:
                     self.extend(op)
                 self.enter(op.results)
@@ -104,4 +112,24 @@ class Mirror(ABC):
         self.rewrite(op.body)
         with self.builder.inside(op.body):
             op.body.results += self._beside(op.updated, types)
+        self.builder.block.ops.append(op)
+
+    def _function(self, op: ops.Define) -> None:
+        body, columns = op.body, zip(*(x.results for x in self.aliases.calls[op]), strict=True)
+        outputs = [max(map(self.twin_types, column), key=len) for column in columns]
+        self._signatures[op] = list(map(self.twin_types, body.params)), outputs
+        body.params += [x for param in body.params for x in self.new_twins(param)]
+        self.rewrite(body)
+        with self.builder.inside(body):
+            body.results += self._beside(body.results, outputs)
+        if any(var in self.activity for block in body.all_blocks() for var in block.definitions()):
+            op.name += self.suffix
+        self.builder.block.ops.append(op)
+
+    def _invoke(self, op: ops.Invoke) -> None:
+        inputs, outputs = self._signatures[op.callee]
+        op.args += self._beside(op.arguments, inputs)
+        for result, wanted in zip(list(op.results), outputs, strict=True):
+            # Another call may need a twin that this one does not.
+            op.results += self.new_twins(result, op) or [Var(x, None, op) for x in wanted]
         self.builder.block.ops.append(op)

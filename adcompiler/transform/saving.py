@@ -1,6 +1,6 @@
 """Bring forward values into the reverse sweep's scope: recompute the cheap ones, tape the rest.
 
-A variable of a loop body or a branch is out of scope when that block is reversed. Each such block
+A variable of a loop, a branch or a function is out of scope when that block is reversed. Each one
 gets one *tape*, a list to which it appends a row of the values needed. The reverse block pops the
 row, or in a plain outermost loop indexes it. Views, shapes, index arithmetic and loads from
 unchanging arrays are recomputed instead. So a loop that reads ``x[i + 1]`` tapes nothing for it.
@@ -47,11 +47,11 @@ class Saver:
         """``reversal`` maps each forward block to the one that reverses it."""
         alive = set(self.backward.all_blocks())
         outermost = {op.body: op for op in self.forward.ops if isinstance(op, ops.Loop)}
-        nested = [block for op in self.forward.walk() for block in op.blocks]
+        nested = [(op, block) for op in self.forward.walk() for block in op.blocks]
         # Inner blocks come first, since what they recompute from is needed by those around them.
-        for block in reversed(nested):
+        for op, block in reversed(nested):
             if reversal.get(block) in alive:
-                self._connect(block, reversal[block], outermost.get(block))
+                self._connect(op, block, reversal[block], outermost.get(block))
         self._measure_early(self.forward, self.backward)
 
     def _measure_early(self, block: Block, reverse: Block) -> None:
@@ -72,10 +72,14 @@ class Saver:
             inner.ops = [op for op in inner.ops if op not in moved]
         reverse.substitute({op.result: first[op.args[0]] for op in early})
 
-    def _connect(self, block: Block, reverse: Block, outermost: ops.Loop | None) -> None:
+    def _connect(
+        self, holder: Op, block: Block, reverse: Block, outermost: ops.Loop | None
+    ) -> None:
         self._measure_early(block, reverse)
         own = set(block.definitions())
-        restored: dict[Var, Operand] = dict(zip(block.params[:1], reverse.params[:1], strict=True))
+        restored: dict[Var, Operand] = {}
+        if isinstance(holder, ops.Loop):
+            restored[holder.index] = reverse.params[0]
         wanted = {var for var in reverse.uses() if var in own} - restored.keys()
         for op in reversed(block.ops):
             if isinstance(op, ops.View) and op.result in wanted and self._can_repeat(op):

@@ -36,6 +36,7 @@ from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder, columns_of
 from adcompiler.ir.checkpoints import has_marks, remove_marks
+from adcompiler.ir.functions import require_no_functions
 from adcompiler.ir.nodes import Block, Function, Op, Operand, Var, substituted, variables
 from adcompiler.ir.types import Array, List, Type, has_axes, is_differentiable, is_reference
 from adcompiler.optimize import optimize
@@ -97,6 +98,8 @@ def _prepared(
     if setting.replayed:  # It is part of a function that has been prepared.
         return function
     decompositions = [op for _, op in calls_in(function.body, is_unexamined)]
+    if decompositions:
+        require_no_functions(function, "ties among eigenvalues are not followed through it")
     if decompositions and remove_writes(function, decompositions):
         optimize(function)
     if (decompositions or setting.shared or setting.nested) and cancel_squares(function, active):

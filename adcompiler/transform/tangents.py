@@ -32,6 +32,8 @@ from adcompiler_rules.kinds import Elementwise, Explicit, Linear
 class Tangents(Mirror):
     """The tangent of storage is storage too, and is written wherever the value is."""
 
+    suffix = "_jvp"
+
     def __init__(self, function: Function, aliases: Aliases, activity: Activity) -> None:
         super().__init__(aliases, activity)
         self.shapes = Shapes(function)

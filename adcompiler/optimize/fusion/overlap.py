@@ -93,6 +93,8 @@ class Overlap:
         if late not in self._merges:
             return early in self._entangled and late in self._entangled
         op, sources = self._merges[late]
+        if isinstance(op, ops.Invoke):  # Its sources belong to another call.
+            return True
         others: list[Operand] = [early] * len(sources)
         if early in self._merges and self._merges[early][0] is op:
             others = self._merges[early][1]

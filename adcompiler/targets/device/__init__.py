@@ -11,6 +11,7 @@ from dataclasses import replace
 from types import ModuleType
 
 from adcompiler.analysis.shapes import Shapes
+from adcompiler.ir.functions import require_no_functions
 from adcompiler.ir.nodes import Function
 from adcompiler.targets.device.branches import merge_branches
 from adcompiler.targets.device.definitions import inline_definitions
@@ -33,6 +34,7 @@ def define(writer: Writer, functions: Sequence[Function], style: Style) -> list[
     assert isinstance(writer, DeviceWriter)
     names = [writer.namespace.fresh(function.name) for function in functions]
     for function, name in zip(functions, names, strict=True):
+        require_no_functions(function, "the device target has no calls")
         lowered, is_entry = function.clone(), function is functions[0]
         inline_definitions(lowered)
         view_diagonals(lowered)

@@ -16,6 +16,7 @@ import numpy as np
 from adcompiler.analysis.aliases import row_of
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder, array_type, columns_of
+from adcompiler.ir.functions import calls_in
 from adcompiler.ir.nodes import (
     NONE,
     ONE,
@@ -62,6 +63,7 @@ class Batcher:
         self.count = Var(INT, "directions")
         self.added = [self.count]  # to the parameters
         self.new: dict[Operand, Operand] = {}
+        self._calls = calls_in(function.body.walk())
 
     def run(self, outputs: int) -> Function:
         body = self.function.body
@@ -89,10 +91,12 @@ class Batcher:
             block.results = list(map(self._fitted, block.results, results))
 
     def visit(self, op: Op) -> None:
-        if not any(x in self.linear for x in (*op.args, *op.results)) and not op.blocks:
-            self.builder.block.ops.append(op)
-        elif op.blocks:
+        if isinstance(op, ops.Define):
+            self._function(op)
+        elif ops.is_control(op):
             self._control(op)
+        elif not any(x in self.linear for x in (*op.args, *op.results)):
+            self.builder.block.ops.append(op)
         elif row_of(op) or isinstance(op, (ops.CopyList, ops.Length)):
             self._list(op)
         elif isinstance(op, ops.Write):
@@ -185,8 +189,17 @@ class Batcher:
 
     # Operations
 
+    def _function(self, op: ops.Define) -> None:
+        for param in op.body.params:
+            self.retype(param)
+        self.rewrite(op.body, list(map(self._type_for, self._calls[op][0].results)))
+        self.builder.block.ops.append(op)
+
     def _control(self, op: Op) -> None:
         types = list(map(self._type_for, op.results))
+        if isinstance(op, ops.Invoke):
+            wanted = [x.type if x in self.linear else None for x in op.callee.body.params]
+            op.args[1:] = map(self._fitted, op.arguments, wanted)
         if isinstance(op, ops.Loop):
             types = [self._type_for(x) or type_ for x, type_ in zip(op.carried, types, strict=True)]
             op.args[3:] = map(self._fitted, op.initial, types)

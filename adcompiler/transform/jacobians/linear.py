@@ -40,6 +40,6 @@ class LinearPart:
         return operand in self._storage
 
     def _is_linear(self, op: Op) -> bool:
-        if op.blocks or op.writes or row_of(op) or isinstance(op, _SEES_NO_NUMBERS):
+        if ops.is_control(op) or op.writes or row_of(op) or isinstance(op, _SEES_NO_NUMBERS):
             return True
         return not op.has_effect and all(result in self for result in op.results)
