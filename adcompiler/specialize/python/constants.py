@@ -9,6 +9,7 @@ from dataclasses import replace
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
+from adcompiler.ir.functions import calls_in
 from adcompiler.ir.nodes import Block, Operand, Var
 from adcompiler.ir.types import is_differentiable
 from adcompiler.specialize.core.context import Context
@@ -47,6 +48,8 @@ def run_ignored(context: Context, body: Callable[[], None]) -> None:
     start = len(builder.block.ops)
     body()
     inside = Block(ops=builder.block.ops[start:])
+    if not calls_in(inside.walk()).keys() <= set(inside.walk()):
+        raise UntypableError("a function calls itself in an ignored block")
     for block in list(inside.all_blocks()):
         _store_constants(block)
     builder.block.ops[start:] = inside.ops

@@ -100,4 +100,6 @@ def _is_new(value: Value) -> bool:
     if isinstance(value, Record):
         return not value.frozen
     op = producer(value) if is_operand(value) else None
-    return op is not None and not (op.blocks or isinstance(op, (ops.GetRow, ops.Pop, ops.Bind)))
+    return op is not None and not (
+        ops.is_control(op) or isinstance(op, (ops.GetRow, ops.Pop, ops.Bind))
+    )
