@@ -41,6 +41,7 @@ from adcompiler.dynamic.escapes.text import call_plainly
 from adcompiler.dynamic.escapes.unruled import is_unsupported, pass_through, refuse_unruled
 from adcompiler.dynamic.ignoring import ignored_block
 from adcompiler.dynamic.jit import regions
+from adcompiler.dynamic.modes import rows
 from adcompiler.errors import CompileError, NoRuleError, UntypableError
 from adcompiler.ir.templates import map_leaves
 from adcompiler.objects.libraries import DISPATCHER, is_library_class, is_library_file
@@ -69,7 +70,7 @@ Args = tuple[Any, ...]
 Keywords = dict[str, Any]
 
 _LEVELS_AT_A_TIME = 128  # Each takes several frames, so room is made for them as they come.
-_SIMPLE = {BuiltinMethodType, np.ufunc}
+_SIMPLE = {BuiltinMethodType, np.ufunc, type}
 _DYNAMIC_POLYFILLS = POLYFILLS[Use.DYNAMIC]
 
 
@@ -78,14 +79,14 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         if (block := ignored_block()) is not None:
             args = block.constant(args)
         return function(*args, **kwargs)
+    kind = type(function)
+    if kind in _SIMPLE and not kwargs and (cache := rows.of_calls.get((function, len(args)))):
+        if (result := cache.run(*args)) is not DECLINED:
+            return result
     if (override := override_of(function)) is not None:
         return override.run(ledger, args, kwargs)
     for handler in ON_DEVICE.for_any if ledger.target == "cupy" else ():
         if (result := handler(ledger, function, args, kwargs)) is not DECLINED:
-            return result
-    kind = type(function)
-    if kind in _SIMPLE and not kwargs:
-        if (result := ledger.take_shortcut(function, args)) is not None:
             return result
     if kind is MethodType:
         return call(function.__func__, function.__self__, *args, **kwargs)
@@ -110,7 +111,10 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         return call_python(ledger, function, args, kwargs)
     if isinstance(function, type) and _is_built_in_steps(function) and not lookup(function):
         return construct(ledger, type.__call__, (function, *args), kwargs)
-    return call_library(ledger, function, args, kwargs)
+    result = call_library(ledger, function, args, kwargs)
+    if type(function) in _SIMPLE and not kwargs and (lookup(function) or find_intrinsic(function)):
+        rows.learn_call(ledger, function, args, _without_row)
+    return result
 
 
 def lookup_rule(function: Any) -> object:
@@ -312,12 +316,20 @@ def _binds(function: Any, args: Args, kwargs: Keywords) -> bool:
 
 def operate(ledger: Ledger, function: Any, args: Args) -> Any:
     """A fast path of ``call_library``, for an operator on numbers of which one is active."""
-    if (result := ledger.take_shortcut(function, args)) is not None:
-        return result
+    if (cache := rows.of_calls.get((function, len(args)))) is not None:
+        if (result := cache.run(*args)) is not DECLINED:
+            return result
     try:
-        return regions.run_operation(ledger, function, args, {})
+        result = regions.run_operation(ledger, function, args, {})
     except UntypableError:
         return call_library(ledger, function, args, {})
+    rows.learn_call(ledger, function, args, _without_row)
+    return result
+
+
+def _without_row(function: Any, *args: Any) -> Any:
+    ledger = current()
+    return function(*args) if ledger is None else call_library(ledger, function, args, {})
 
 
 def _as_array_method(function: Any) -> Any:

@@ -15,12 +15,12 @@ from adcompiler.dynamic.ignoring import IgnoredBlock, assigned
 from adcompiler.dynamic.python import lru_cache, ordering, threads  # noqa: F401  (handlers)
 from adcompiler.dynamic.python.attributes import Attributes, get_attribute
 from adcompiler.dynamic.python.classes import namespace_of
+from adcompiler.dynamic.python.formulas import FormulaSite
 from adcompiler.dynamic.python.iteration import iterate, unpack, unpack_each
 from adcompiler.dynamic.python.loops import Loop, closure, computed
 from adcompiler.dynamic.python.moving import is_for_people, key, mapping
 from adcompiler.dynamic.python.operators import (
     Items,
-    binary,
     compare,
     getitem,
     is_in,
@@ -35,13 +35,13 @@ from adcompiler_rules.movers import MOVERS
 __all__ = [
     "Attributes",
     "Catching",
+    "FormulaSite",
     "Items",
     "Loop",
     "Managed",
     "Message",
     "annotated",
     "assigned",
-    "binary",
     "call",
     "call_in_message",
     "closure",

@@ -265,6 +265,6 @@ def test_source_does_not_run_the_function():
         return untyped(x) * 2.0
 
     text = dynamic.source(f, (1.0,), {}, "grad", "numpy")
-    assert "ledger.binary(mul, ledger.call(untyped, x), 2.0)" in text
+    assert "formulas['_ * 2.0'](ledger.call(untyped, x))" in text
     assert "return untyped(x) * 2.0" in text and calls == []
     compile(text, "<source>", "exec")

@@ -8,10 +8,12 @@ import keyword
 import math
 import operator
 import re
+from collections.abc import Mapping
 from types import CodeType
 from typing import Any
 
 from adcompiler.dynamic.codegen import liveness
+from adcompiler.dynamic.codegen.formulas import Formula, extract, is_arithmetic
 from adcompiler.errors import Position
 from adcompiler.ir import surface as s
 
@@ -46,12 +48,16 @@ class Expressions:
         self._taken = {*liveness.mentioned(function), *function.local_names, *code.co_freevars}
         self.added_names: set[str] = set()
         self.ledger = self.new_name("ledger")
+        self.table = self.new_name("formulas")
+        self.formulas: dict[str, Formula] = {}  # By their text, which is their key in that table.
         self.constants: dict[str, Any] = {}
         self._constant_names: dict[int, str] = {}
         self.positions: dict[ast.AST, Position] = {}
         self._in_iterable = False
         self._holders: list[str] = []
         self.is_class = not code.co_flags & inspect.CO_OPTIMIZED
+        # The variables that only this frame can assign.
+        self.private = function.local_names.difference(code.co_cellvars)
         self.message: ast.expr | None = None  # Set within the arguments of what may be `print`.
 
     def new_name(self, hint: str) -> str:
@@ -124,10 +130,10 @@ class Expressions:
             case s.Closure():
                 return self._closure(node)
             case s.Comprehension():
-                outer = self._in_iterable
+                outer = self._in_iterable, self.private
                 self._in_iterable |= self.is_class  # No part of it may assign there.
                 comprehension = self._comprehension(node)
-                self._in_iterable = outer
+                self._in_iterable, self.private = outer
                 return comprehension
             case s.Text():
                 template = ast.Constant(node.template)
@@ -185,10 +191,25 @@ class Expressions:
     def _operation(self, node: s.Operation) -> ast.expr:
         if _is_negation(node):
             return ast.UnaryOp(ast.Not(), self.test(node.operands[0]))
+        if is_arithmetic(node):
+            return self.formula(node)
         function, operands = self.constant(node.function), self.each(node.operands)
         if node.function is slice:
             return ast.Call(function, operands, [])
-        return self.routed("binary" if len(operands) == 2 else "call", node, function, *operands)
+        return self.routed("call", node, function, *operands)
+
+    def formula(self, node: s.Operation, printed: Mapping[s.Expr, ast.expr] = {}) -> ast.expr:
+        """The call that evaluates a tree of operators. Some leaves may be ``printed`` already."""
+        formula, leaves, names = extract(node, () if self.is_class else self.private)
+        text = formula.text(names)
+        if not leaves:
+            return ast.parse(text, mode="eval").body
+        while self.formulas.setdefault(text, formula) != formula:  # A variable may be named `_`.
+            text += " "
+        site = ast.Subscript(load(self.table), ast.Constant(text), ast.Load())
+        call = ast.Call(site, [printed.get(leaf) or self.value(leaf) for leaf in leaves], [])
+        self.positions[call] = node.position
+        return call
 
     def _display(self, node: s.Display) -> ast.expr:
         items = self.each(node.items)
@@ -271,6 +292,7 @@ class Expressions:
             outer, self._in_iterable = self._in_iterable, True
             items = self.items_for(self.value(clause.iterable), clause.target, clause)
             self._in_iterable = outer
+            self.private = self.private.union(liveness.bound_by(clause.target))
             tests = [self.test(condition) for condition in clause.conditions]
             clauses.append(ast.comprehension(self.target(clause.target), items, tests, 0))
         if node.kind == "dict":

@@ -44,12 +44,13 @@ class Outlines:
 
 
 @dataclass
-class Formula:
+class ValueOutline:
     """The outline of the expression that a statement assigns or returns."""
 
     code: CodeType
     wait: int  # How many more times it is to run dynamically before it is tried.
     declined: int = 0  # How many of the latest attempts have failed.
+    is_open: bool = True  # Whether attempts are still made.
 
 
 def _may_loop(node: s.Node) -> bool:
@@ -59,7 +60,7 @@ def _may_loop(node: s.Node) -> bool:
     return isinstance(node, s.Comprehension)
 
 
-def outline_formula(function: s.Function, value: s.Expr) -> Formula | None:
+def outline_value(function: s.Function, value: s.Expr) -> ValueOutline | None:
     """None if a region could gain nothing. A loop of the user's own may be long."""
     nodes, at, file = list(s.walk(value)), value.position, function.code.co_filename
     has_loop = any(map(_may_loop, nodes))
@@ -72,7 +73,7 @@ def outline_formula(function: s.Function, value: s.Expr) -> Formula | None:
     name = f"{function.code.co_name.strip('<>')}_line_{at.line}_value"
     code = _outline(function, name, [s.Return(value, position=at)], set(), at)
     is_own = not (libraries.is_library_file(file) or libraries.installed_package(file))
-    return Formula(code, 0 if has_loop and is_own else HOT)
+    return ValueOutline(code, 0 if has_loop and is_own else HOT)
 
 
 def outline_loops(function: s.Function) -> dict[Loop, Outlines]:

@@ -10,7 +10,7 @@ from types import CodeType
 
 from adcompiler.dynamic.codegen import liveness
 from adcompiler.dynamic.codegen.expressions import Expressions, formats, load, no_arguments, store
-from adcompiler.dynamic.codegen.outlines import Formula, Loop, outline_formula, outline_loops
+from adcompiler.dynamic.codegen.outlines import Loop, ValueOutline, outline_loops, outline_value
 from adcompiler.frontend.bytecode import parameter_names
 from adcompiler.ir import surface as s
 from adcompiler.targets.printing import Comment
@@ -22,7 +22,7 @@ class Translation(Expressions):
     def __init__(self, function: s.Function) -> None:
         super().__init__(function)
         self.outlines = {} if self.is_class else outline_loops(function)
-        self.formulas: list[Formula] = []
+        self.value_outlines: list[ValueOutline] = []
         self._typed = self.new_name("found")
         code = function.code
         self.name = self.new_name(f"{code.co_name}_dynamic")
@@ -37,8 +37,8 @@ class Translation(Expressions):
         if self.is_class:
             body = self._in_class_scope(body)
         inner = _define(self.name, _parameters(code), body)
-        outer = no_arguments()
-        outer.args = [ast.arg(name) for name in (self.ledger, *self.constants, *code.co_freevars)]
+        outer, given = no_arguments(), (self.ledger, self.table, *self.constants, *code.co_freevars)
+        outer.args = [ast.arg(name) for name in given]
         self.module = ast.Module([_define("bind", outer, [inner, ast.Return(load(self.name))])], [])
 
     def _in_class_scope(self, body: list[ast.stmt]) -> list[ast.stmt]:
@@ -132,13 +132,21 @@ class Translation(Expressions):
 
     def _whole_value(self, node: s.Expr) -> ast.expr:
         """What a statement assigns or returns, which may be worth a region."""
-        if self.is_class or (formula := outline_formula(self.function, node)) is None:
-            return self.value(node)
-        self.formulas.append(formula)
-        described = self.constant(formula, formula.code.co_name)
-        attempt = self.routed("computed", node, described, self.capturing(formula.code.co_freevars))
-        taken = ast.Call(ast.Attribute(load(self._typed), "pop", ast.Load()), [], [])
-        return ast.IfExp(ast.NamedExpr(store(self._typed), attempt), taken, self.value(node))
+        attempt = self._attempt(node)
+        return ast.IfExp(attempt, self._found(), self.value(node)) if attempt else self.value(node)
+
+    def _attempt(self, node: s.Expr) -> ast.expr | None:
+        """A test that tries typed code for an expression. Then ``_found`` has the value."""
+        if self.is_class or (outline := outline_value(self.function, node)) is None:
+            return None
+        self.value_outlines.append(outline)
+        described = self.constant(outline, outline.code.co_name)
+        attempt = self.routed("computed", node, described, self.capturing(outline.code.co_freevars))
+        is_open = ast.Attribute(described, "is_open", ast.Load())
+        return ast.BoolOp(ast.And(), [is_open, ast.NamedExpr(store(self._typed), attempt)])
+
+    def _found(self) -> ast.expr:
+        return ast.Call(ast.Attribute(load(self._typed), "pop", ast.Load()), [], [])
 
     def _exception(self, node: s.Expr) -> ast.expr:
         value = self.value(node)
@@ -161,14 +169,25 @@ class Translation(Expressions):
         place = self.target(node.target)
         if isinstance(place, ast.Subscript):
             place.value = yield from self._hold("owner", place.value)
-            private = self.function.local_names.difference(self.function.code.co_cellvars)
-            steady = isinstance(place.slice, ast.Name) and place.slice.id in private
+            steady = isinstance(place.slice, ast.Name) and place.slice.id in self.private
             if not (steady or isinstance(place.slice, ast.Constant)) or liveness.assigned(
                 node.value
             ):
                 place.slice = yield from self._hold("key", place.slice)
-        operands = self.constant(node.function), place, self._whole_value(node.value)
-        yield ast.Assign([place], self.routed("binary", node, *operands))
+        at, printed = node.position, {node.target: place}
+        whole = s.Operation(node.function, [node.target, node.value], position=at)
+        if (attempt := self._attempt(node.value)) is None:
+            yield ast.Assign([place], self.formula(whole, printed))
+            return
+        operand = s.Name("_", position=at)
+        last = s.Operation(node.function, [node.target, operand], position=at)
+        if isinstance(node.target, s.Name) and node.target.name in self.private:
+            typed = self.formula(last, {operand: self._found()})
+            value: ast.expr = ast.IfExp(attempt, typed, self.formula(whole))
+        else:  # The target must be read first.
+            printed[operand] = ast.IfExp(attempt, self._found(), self.value(node.value))
+            value = self.formula(last, printed)
+        yield ast.Assign([place], value)
 
     def _loop(self, node: Loop) -> Iterator[ast.stmt]:
         outlines = self.outlines.get(node)

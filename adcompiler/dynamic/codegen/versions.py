@@ -6,6 +6,7 @@ import ast
 import importlib
 from collections.abc import Hashable, Iterator
 from types import CellType, CodeType, FunctionType
+from typing import Any
 
 from adcompiler import frontend
 from adcompiler.compiling import compiling
@@ -32,7 +33,7 @@ class Version:
         translation = Translation(function)
         self.source = unparse(translation.module)
         self.outlined = [code for loop in translation.outlines.values() for code in loop.codes]
-        self.outlined += [formula.code for formula in translation.formulas]
+        self.outlined += [outline.code for outline in translation.value_outlines]
 
         sites: Sites = {}
         origins: dict[int, Origin] = {}
@@ -53,7 +54,10 @@ class Version:
 
         # What generated code calls is what calls generated code, so it cannot be imported above.
         support = importlib.import_module("adcompiler.dynamic.support")
-        known = {translation.ledger: support, **translation.constants}
+        table: dict[str, Any] = {}
+        formulas = translation.formulas.items()
+        self.formulas = {text: support.FormulaSite(x, table, text) for text, x in formulas}
+        known = {translation.ledger: support, translation.table: table, **translation.constants}
         free = function.code.co_freevars
         self._cells = [
             CellType(known[name]) if name in known else free.index(name)

@@ -4,7 +4,8 @@ Values stay plain floats and arrays, so containers and C code move them with no 
 
 - A float is active if this very object has a slot. Each active result is a new object.
 - An array is active if the owner of its memory has a shadow.
-- Active values are computed on only by ``run``, which takes any typed function.
+- Active values are computed on only by ``run``, which takes any typed function, and by rows, which
+  inline such functions.
 - Each level of nested differentiation has a ledger, and does all its work through the outer one.
 """
 
@@ -23,17 +24,13 @@ import numpy as np
 
 from adcompiler.dynamic.core.programs import Derivative, Program
 from adcompiler.dynamic.core.shadows import shadow_for
-from adcompiler.dynamic.core.shortcuts import Shortcut, shortcuts_for
 from adcompiler.errors import CompileError, Position, UntypableError
 from adcompiler.ir import types
 from adcompiler.objects.memory import Array, Shadow, owner_of
-from adcompiler.specialize.core.guards import Match
 from adcompiler_rules.arrays import is_array, is_device, new_number
 
 _current: ContextVar[Ledger | None] = ContextVar("ledger", default=None)
 current = _current.get
-_NO_SHORTCUT: tuple[Any, None] = None, None
-_NO_KEYWORDS: dict[str, Any] = {}
 
 
 @contextmanager
@@ -92,13 +89,16 @@ class Ledger:
         self.shadows: dict[int, Shadow] = {}
         self._kept: list[object] = []
         self.is_followed = self.outer is not None  # Whether its own work will be differentiated.
-        self.takes_shortcuts = self.outer is None and target != "cupy"
-        self._shortcuts = shortcuts_for(type(self).__name__) if self.takes_shortcuts else {}
+        self.writes_rows = False  # Whether code from ``modes/rows.py`` may record work in it.
+
+    def _allow_rows(self, kind: type) -> None:
+        """Only for a ``kind`` itself: a subclass or an outer ledger must see each region."""
+        self.writes_rows = type(self) is kind and self.outer is None and self.target != "cupy"
 
     def enclose_in(self, outer: Ledger) -> None:
         """From now on, let a new ledger follow this outermost one. It adds no level."""
         outer.run_state, outer.levels = self.run_state, self.levels
-        self.outer, self.is_followed, self.takes_shortcuts, self._shortcuts = outer, True, False, {}
+        self.outer, self.is_followed, self.writes_rows = outer, True, False
 
     def is_active(self, value: object) -> bool:
         """Whether this very value carries a derivative, at this level or an outer one."""
@@ -139,7 +139,7 @@ class Ledger:
 
     def renewed(self, number: Any) -> Any:
         """An equal float that is a new object, and a constant at this level only."""
-        twin = -(-number) if self.takes_shortcuts else new_number(number)  # noqa: B002
+        twin = -(-number) if self.writes_rows else new_number(number)  # noqa: B002
         return twin if self.outer is None else self.outer.stand_in(number, twin)
 
     def new_slot(self, number: Any, derivative: Any = None) -> Slot:
@@ -173,34 +173,6 @@ class Ledger:
         has_several = len(program.references) > 1 or program.has_lists
         overlap = self._overlap(program, leaves) if has_several and program.writes else ()
         return self._record(program, program.derivative(self.reverse, active, overlap), leaves)
-
-    def take_shortcut(self, function: Any, args: tuple[Any, ...]) -> Any:
-        """The float that the call gives, or None if no shortcut leads to it."""
-        match, shortcut = self._shortcuts.get(self._shortcut_key(function, args), _NO_SHORTCUT)
-        if shortcut is None or match(function, args, _NO_KEYWORDS) is None:
-            return None
-        return shortcut(self, args)
-
-    def _shortcut_key(self, function: Any, args: tuple[Any, ...]) -> tuple[Any, ...]:
-        slots = self.slots
-        if len(args) == 2:
-            left, right = args
-            return function, type(left), type(right), id(left) in slots, id(right) in slots
-        if len(args) == 1:
-            return function, type(args[0]), id(args[0]) in slots
-        return function, *map(type, args), *map(slots.__contains__, map(id, args))
-
-    def learn_shortcut(
-        self, function: Any, args: tuple[Any, ...], program: Program, match: Match
-    ) -> None:
-        """``program`` has just given the one float that ``function`` gives for these numbers."""
-        if self.takes_shortcuts and any(active := self.activity(program, args)):
-            derivative = program.derivative(self.reverse, active, ())
-            if all(derivative.outputs) and (shortcut := self._shortcut(derivative)):
-                self._shortcuts[self._shortcut_key(function, args)] = match, shortcut
-
-    def _shortcut(self, derivative: Derivative) -> Shortcut | None:
-        return None
 
     @abstractmethod
     def _record(

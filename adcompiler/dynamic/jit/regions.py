@@ -7,7 +7,6 @@ So every active value that a region computes on is among its numbers, arrays and
 from __future__ import annotations
 
 import logging
-import operator
 from collections.abc import Hashable, Iterator
 from itertools import compress
 from types import CodeType, FunctionType
@@ -20,7 +19,6 @@ from adcompiler.dynamic.core import failures
 from adcompiler.dynamic.core.ledger import Ledger
 from adcompiler.dynamic.core.programs import Program
 from adcompiler.dynamic.core.refusals import call_chain, definition_of, located, refuse
-from adcompiler.dynamic.core.shortcuts import NUMBERS
 from adcompiler.dynamic.escapes import aliases, audience, rounding
 from adcompiler.dynamic.escapes.screening import Screen
 from adcompiler.dynamic.jit import withheld
@@ -45,6 +43,7 @@ _MOST_FUNCTIONS = 1024
 _SHORT_LIST = 16
 _REGION_COST = 12  # In operations on numbers, which take shortcuts. One on arrays costs a third.
 _ARITHMETIC = ops.Map, ops.Call, ops.Load, ops.Gather
+NUMBERS = frozenset({int, float, complex, np.int64, np.float32, np.float64, np.complex128})
 _LIBRARY_FUNCTIONS = np.ufunc, type(np.sum)
 
 
@@ -70,6 +69,7 @@ class Region:
         self._makes_text = specialization.makes_text or lists_text
         self.maps_numbers = self.program.is_scalar and specialization.layout is HOLE
         self.maps_numbers &= not (self.has_effects or specialization.skips_handlers)
+        self.maps_numbers &= not (self._screen.rounds or self.program.calls_rules)
 
     def is_worthwhile(self, leaves: tuple[Any, ...]) -> bool:
         """Passing a whole list for each call that reads one item would be quadratic."""
@@ -159,27 +159,30 @@ _operations: dict[Hashable, _Candidates] = {}
 _functions: CodeTable[dict[Hashable, _Candidates]] = CodeTable(most=_MOST_FUNCTIONS)
 
 
-def run_operation(
-    ledger: Ledger, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> Any:
-    """Run a library function or an operator as a region, or raise UntypableError."""
+def operation(
+    callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[Region, tuple[Any, ...]]:
+    """The region for a library function or an operator, and its leaves, or UntypableError."""
     key = callee, *map(_kind, args), *kwargs
     try:
         candidates = _operations.get(key) or _operations.setdefault(key, _Candidates())
     except TypeError:  # A ctypes function has a __hash__, which raises.
         raise NoRuleError("it has no rule") from None
     found = candidates.match(callee, args, kwargs)
-    region, leaves = found or _compile_operation(candidates, callee, args, kwargs)
+    return found or _compile_operation(candidates, callee, args, kwargs)
+
+
+def run_operation(
+    ledger: Ledger, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    """Run a library function or an operator as a region, or raise UntypableError."""
+    region, leaves = operation(callee, args, kwargs)
     try:
-        result = region.run(ledger, leaves, atomic=True)
+        return region.run(ledger, leaves, atomic=True)
     except Exception as error:
         if fault := failures.fault_in(region.specialization, error, callee, args, kwargs):
             raise UntypableError(fault) from None
         raise
-    if region.maps_numbers and not kwargs and NUMBERS.issuperset(map(type, (*args, result))):
-        if len(leaves) == len(args) and all(map(operator.is_, leaves, args)):
-            ledger.learn_shortcut(callee, args, region.program, region.specialization.match)
-    return result
 
 
 def _compile_operation(
@@ -220,7 +223,7 @@ def try_function(
     code: CodeType,
     args: tuple[Any, ...],
     kwargs: dict[str, Any],
-    is_formula: bool = False,
+    is_expression: bool = False,
 ) -> Any:
     """Run the whole of a Python function as a region, or do nothing and give DECLINED."""
     state = ledger.run_state
@@ -240,9 +243,9 @@ def try_function(
                 return DECLINED
             if is_oversized(code):
                 return DECLINED
-            found = candidates.compile(callee, args, kwargs, ledger.target, is_formula)
+            found = candidates.compile(callee, args, kwargs, ledger.target, is_expression)
         region, leaves = found
-        pays = region.beats_its_operations if is_formula else region.is_worthwhile
+        pays = region.beats_its_operations if is_expression else region.is_worthwhile
         if (state.handlers and region.has_effects) or not pays(leaves):
             return DECLINED
         return region.run(ledger, leaves, atomic=False)

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import compress, islice
+from itertools import islice
 from typing import Any
 
-from adcompiler.dynamic.core.ledger import Ledger, Slot, column_of, run_under
+from adcompiler.dynamic.core.ledger import Ledger, column_of, run_under
 from adcompiler.dynamic.core.programs import Derivative, Program
-from adcompiler.dynamic.core.shortcuts import Shortcut
 from adcompiler.dynamic.modes import arithmetic
 from adcompiler.dynamic.modes.crossing import (
     Crossing,
@@ -24,6 +23,10 @@ from adcompiler_rules.arrays import is_array, number_class
 
 class ForwardLedger(Ledger):
     reverse = False
+
+    def __init__(self, target: str) -> None:
+        super().__init__(target)
+        self._allow_rows(ForwardLedger)
 
     def tangent_of(self, number: Any, kind: type) -> Any:
         slot = self.slots.get(id(number))
@@ -43,20 +46,6 @@ class ForwardLedger(Ledger):
             return self.new_slot(value, tangent).value
         arithmetic.assign(self.outer, self.shadow_of(value), tangent)
         return value
-
-    def _shortcut(self, derivative: Derivative) -> Shortcut | None:
-        if type(self) is not ForwardLedger:  # A subclass must see each region.
-            return None
-        run, wanted = derivative.forward.run, derivative.inputs
-        kinds = derivative.forward.scalar_classes[len(wanted) :]
-
-        def shortcut(ledger: ForwardLedger, args: tuple[Any, ...]) -> Any:
-            result, tangent = run(*args, *map(ledger.tangent_of, compress(args, wanted), kinds))
-            result = -(-result)  # noqa: B002
-            ledger.slots[id(result)] = Slot(result, tangent)
-            return result
-
-        return shortcut
 
     def _record(self, program: Program, derivative: Derivative, leaves: Sequence[Any]) -> list[Any]:
         crossing, function = _Tangents(self, program, leaves), derivative.forward

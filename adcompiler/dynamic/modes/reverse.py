@@ -12,7 +12,6 @@ import numpy as np
 
 from adcompiler.dynamic.core.ledger import Ledger, Slot, column_of, references, run_under
 from adcompiler.dynamic.core.programs import Derivative, Program, scalar_class
-from adcompiler.dynamic.core.shortcuts import Shortcut
 from adcompiler.dynamic.modes import arithmetic, steps
 from adcompiler.dynamic.modes.crossing import (
     Crossing,
@@ -21,7 +20,7 @@ from adcompiler.dynamic.modes.crossing import (
     is_float,
     set_cell,
 )
-from adcompiler.dynamic.modes.steps import Action, FlatStep, ForeignStep, NumberStep, Step
+from adcompiler.dynamic.modes.steps import Action, Entry, FlatStep, ForeignStep, Step
 from adcompiler.errors import UntypableError
 from adcompiler.ir import types
 from adcompiler.objects.memory import Array, Shadow, overlaps_itself
@@ -33,8 +32,9 @@ class ReverseLedger(Ledger):
 
     def __init__(self, target: str) -> None:
         super().__init__(target)
-        self._tape: list[Step | FlatStep | NumberStep | ForeignStep] = []
+        self.tape: list[Entry] = []
         self._buffers: list[Array] = []
+        self._allow_rows(ReverseLedger)
 
     def _new_shadow(self, owner: object, array: Array) -> Shadow:
         shadow = super()._new_shadow(owner, array)
@@ -49,7 +49,7 @@ class ReverseLedger(Ledger):
             arithmetic.assign(outer, buffer, 0.0)
 
     def sweep(self, outer: Ledger | None) -> None:
-        for step in reversed(self._tape):
+        for step in reversed(self.tape):
             step.pull(outer)
 
     def probing(self) -> AbstractContextManager[None]:
@@ -62,26 +62,10 @@ class ReverseLedger(Ledger):
         """Record work done outside any region. Gives the outputs that the program is to see."""
         sources = [self.shadow_of(x) if is_array(x) else self.slots[id(x)] for x in inputs]
         results = [self.shadow_of(x) if is_array(x) else self.new_slot(x) for x in outputs]
-        self._tape.append(ForeignStep(sources, results, pullback))
+        self.tape.append(ForeignStep(sources, results, pullback))
         return [
             x.value if isinstance(x, Slot) else y for x, y in zip(results, outputs, strict=True)
         ]
-
-    def _shortcut(self, derivative: Derivative) -> Shortcut | None:
-        if type(self) is not ReverseLedger:  # A subclass must see each region.
-            return None
-        run, backward, wanted = derivative.forward.run, derivative.backward, derivative.inputs
-        assert backward is not None
-
-        def shortcut(ledger: ReverseLedger, args: tuple[Any, ...]) -> Any:
-            returned, slots = run(*args), ledger.slots
-            result = -(-returned[0])  # noqa: B002
-            inputs = (*map(slots.get, map(id, compress(args, wanted))),)
-            slots[id(result)] = step = NumberStep(result, backward, returned[1:], inputs)
-            ledger._tape.append(step)
-            return result
-
-        return shortcut
 
     def _record(self, program: Program, derivative: Derivative, leaves: Sequence[Any]) -> list[Any]:
         assert derivative.backward is not None
@@ -123,7 +107,7 @@ class ReverseLedger(Ledger):
                 results[place] = crossing.constant(results[place], type_)
         if outputs or program.writes:
             around = crossing.before, crossing.after
-            self._tape.append(Step(derivative.backward, saved, outputs, inputs, *around))
+            self.tape.append(Step(derivative.backward, saved, outputs, inputs, *around))
         return results
 
     def _record_flat(
@@ -159,7 +143,7 @@ class ReverseLedger(Ledger):
                     results[place] = crossing.constant(result, type_)
         if outputs or program.writes:
             saved = returned[len(results) :]
-            self._tape.append(FlatStep(derivative.backward, saved, outputs, inputs, program))
+            self.tape.append(FlatStep(derivative.backward, saved, outputs, inputs, program))
         return results
 
     def _is_new(self, array: Array, leaves: Sequence[Any]) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -17,25 +17,8 @@ Action = Callable[[Ledger | None], Any]
 Slots = Sequence[Slot | None]
 
 
-class NumberStep(Slot):
-    """An operation on numbers, which is also the slot of its one result."""
-
-    __slots__ = ("backward", "inputs", "saved")
-
-    def __init__(self, value: Any, backward: Program, saved: Sequence[Any], inputs: Slots) -> None:
-        self.value, self.derivative = value, None
-        self.backward, self.saved, self.inputs = backward, saved, inputs
-
-    def pull(self, outer: Ledger | None) -> None:
-        if (seed := self.derivative) is None:
-            return
-        backward = self.backward
-        if type(seed) is not (kind := backward.scalar_classes[-1]):
-            seed = arithmetic.cast(outer, seed, kind)
-        if outer is None:
-            credit(self.inputs, backward.run(*self.saved, seed), None)
-        else:
-            credit(self.inputs, outer.run(backward, (*self.saved, seed)), outer)
+class Entry(Protocol):
+    def pull(self, outer: Ledger | None) -> None: ...
 
 
 class FlatStep(NamedTuple):

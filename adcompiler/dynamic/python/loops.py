@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from types import CodeType, FunctionType
 from typing import Any
 
-from adcompiler.dynamic.codegen.outlines import HOT, Formula, Outlines
+from adcompiler.dynamic.codegen.outlines import HOT, Outlines, ValueOutline
 from adcompiler.dynamic.core.ledger import current
 from adcompiler.dynamic.jit import regions
 from adcompiler.dynamic.python import checkpoints
@@ -32,16 +32,17 @@ def closure(
     return function
 
 
-def computed(formula: Formula, scope: FunctionType) -> list[Any] | None:
+def computed(outline: ValueOutline, scope: FunctionType) -> list[Any] | None:
     """A list of the expression's value, if typed code has computed it."""
-    if formula.wait > 0:
-        formula.wait -= 1
-    elif formula.declined <= _SETTLING and (ledger := current()) is not None:
+    if outline.wait > 0:
+        outline.wait -= 1
+    elif (ledger := current()) is not None:
         if ledger.target == "cupy":  # Each operation must then choose between host and device.
             return None
-        function = closure(formula.code, scope)
-        value = regions.try_function(ledger, function, formula.code, (), {}, True)
-        formula.declined = formula.declined + 1 if value is DECLINED else 0
+        function = closure(outline.code, scope)
+        value = regions.try_function(ledger, function, outline.code, (), {}, True)
+        outline.declined = outline.declined + 1 if value is DECLINED else 0
+        outline.is_open = outline.declined <= _SETTLING
         return None if value is DECLINED else [value]
     return None
 
