@@ -20,6 +20,7 @@ from adcompiler.ir.verify import verify
 from adcompiler.optimize import optimize
 from adcompiler.optimize.ieee import follow_ieee
 from adcompiler.optimize.last_steps import skip_last_products
+from adcompiler.transform.foreign import inline_functions
 from adcompiler.transform.overlapping_stores import buffer_stores
 from adcompiler.transform.sweeps import Setting, expand, pull_back, push_forward
 from adcompiler_rules.primitives import has_nan, matmul_times, times
@@ -54,7 +55,8 @@ class Reverse:
 
 def finish(function: Function) -> Function:
     """Make it ready for a target: no inner derivatives, no marks, and IEEE arithmetic."""
-    function = optimize(buffer_stores(remove_marks(expand(function, Setting()))))
+    function = inline_functions(expand(function, Setting()))
+    function = optimize(buffer_stores(remove_marks(function)))
     return verify(follow_ieee(skip_last_products(function)))
 
 
