@@ -175,6 +175,8 @@ class Compiled(ABC):
     def gives_up(self, error: Exception, callee: Any, args: Args, kwargs: Keywords) -> bool:
         """Whether a call that raised ``error`` is to be made again, on the dynamic route."""
         typed = self.specialization
+        if isinstance(error, RecursionError):  # That route does not count the compiler's frames.
+            return not (typed.has_effects or typed.stores)
         return typed.gives_up(error) or bool(failures.fault_in(typed, error, callee, args, kwargs))
 
     def has_overlap(self, leaves: Args) -> bool:
