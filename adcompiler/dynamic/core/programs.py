@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 from adcompiler import targets, transform
 from adcompiler.analysis.aliases import Aliases
-from adcompiler.compiling import cached_property, compiling, with_large_stack
+from adcompiler.compiling import cached_property, compiling, deeper_recursion, with_large_stack
 from adcompiler.dynamic.core.failures import as_untypable
 from adcompiler.errors import UntypableError
 from adcompiler.ir.checkpoints import has_marks, remove_marks
 from adcompiler.ir.jitted import may_repay_a_kernel
 from adcompiler.ir.nodes import Function
-from adcompiler.ir.ops import Foreign
+from adcompiler.ir.ops import Define, Foreign
 from adcompiler.ir.types import List, Scalar, Type, is_reference
 from adcompiler.targets.python.writer import Style
 
@@ -110,6 +110,8 @@ class Program:
         for program, built in zip(programs, module.functions, strict=True):
             program.run = built
         backward = programs[1] if reverse else None
+        if backward and any(isinstance(op, Define) for op in backward.function.body.walk()):
+            backward.run = deeper_recursion()(backward.run)  # It recurses as deep as the call did.
         return Derivative(programs[0], backward, made.inputs, made.outputs, module.source)
 
 

@@ -33,6 +33,7 @@ from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import NONE, ONE, Block, Function, Operand, Var, clone_op
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import BOOL, INT, Opaque, Scalar, Shape, Type, has_kind
+from adcompiler.targets import lifting
 from adcompiler.targets.native import (
     arrays,
     bridge,
@@ -104,7 +105,7 @@ def define(
         handed |= Sharing(host, taker, handed).convert(shared)
         pairs = zip(function.body.params, host.body.params, strict=True)
         defaults = {new: style.defaults[old] for old, new in pairs if old in style.defaults}
-        writer.define(host, name, replace(style, defaults=defaults))
+        lifting.define(writer, host, name, replace(style, defaults=defaults))
     return names
 
 
