@@ -1,5 +1,6 @@
 """The quick part of the conformance suite. ``make conformance`` runs all of it."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,8 +10,8 @@ import pytest
 RUNNER = Path(__file__).parent / "conformance" / "run.py"
 
 
-def run(*arguments):
-    command = [sys.executable, RUNNER, *arguments]
+def run(*arguments, runner=RUNNER):
+    command = [sys.executable, runner, *arguments]
     return subprocess.run(command, capture_output=True, text=True)
 
 
@@ -52,6 +53,31 @@ def test_a_refusal_or_a_wrong_answer_fails_the_run(tmp_path, case, count):
     result = run(tmp_path / "cases.py", "-k", f"::{case}")
     assert result.returncode == 1, result.stdout + result.stderr
     assert count in result.stdout
+
+
+SWITCHED = """
+import os, queue
+
+def case_square():
+    def through_a_queue(x):
+        mailbox = queue.SimpleQueue()
+        mailbox.put(x)
+        return x * mailbox.get()
+
+    return dict(f=through_a_queue if os.environ["DYNAMIC"] else lambda x: x * x, args=(1.5,))
+"""
+
+
+def test_a_case_that_was_typed_must_stay_so(tmp_path, monkeypatch):
+    runner = shutil.copy(RUNNER, tmp_path)
+    for name, text in {"cases.py": SWITCHED, "refused.txt": "", "typed.txt": ""}.items():
+        (tmp_path / name).write_text(text)
+    monkeypatch.setenv("DYNAMIC", "")
+    assert run("cases.py", "--record", runner=runner).returncode == 0
+    assert (tmp_path / "typed.txt").read_text().endswith("/cases::square\n")
+    monkeypatch.setenv("DYNAMIC", "yes")
+    result = run("cases.py", runner=runner)
+    assert result.returncode == 1 and "1 untyped" in result.stdout
 
 
 @pytest.mark.slow
