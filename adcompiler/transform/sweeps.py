@@ -44,6 +44,7 @@ from adcompiler.transform import calculus
 from adcompiler.transform.adjoints import Adjoints, cotangent_type
 from adcompiler.transform.checkpoints import Note, Planner, Replay, split_loops
 from adcompiler.transform.cotangents import Cotangents
+from adcompiler.transform.foreign import inline_rules
 from adcompiler.transform.jacobians.batching import batch
 from adcompiler.transform.overlapping_stores import buffer_stores
 from adcompiler.transform.recording import Recorder
@@ -322,6 +323,7 @@ def _gradient(adjoints: Adjoints, param: Var, entry: Block) -> list[Operand]:
 
 def expand(function: Function, setting: Setting) -> Function:
     """Replace each ``Differentiate`` by the derivative of its block, innermost first."""
+    inline_rules(function)
     holders = [
         b
         for b in function.body.all_blocks()
