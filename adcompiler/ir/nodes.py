@@ -27,14 +27,22 @@ from adcompiler.ir.templates import HOLE, Template, leaves, map_leaves
 from adcompiler.ir.types import Type, type_of
 
 
+class Hint(str):
+    """A name for a temporary, which is shown only if it cannot be nested in an expression."""
+
+
 @dataclass(eq=False, slots=True)
 class Var:
-    """A variable. ``name`` is the one a reader should see; temporaries have none."""
+    """A variable. ``name`` is the one a reader should see; a temporary has none, or a ``Hint``."""
 
     type: Type
     name: str | None = None
     op: Op | None = field(default=None, repr=False)  # None for the parameters of a block
     serial: int = field(default_factory=itertools.count().__next__, repr=False)  # The order made.
+
+    @property
+    def is_temporary(self) -> bool:
+        return self.name is None or isinstance(self.name, Hint)
 
 
 class Const:

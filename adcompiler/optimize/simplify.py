@@ -72,8 +72,9 @@ class _Simplifier:
         self.changed = True
         for var, value in zip(old, new, strict=True):
             self.replaced[var] = value
-            if isinstance(value, Var) and value.name is None and value.op is not None:
-                value.name = var.name
+            if isinstance(value, Var) and value.op is not None:
+                if value.name is None or (value.is_temporary and not var.is_temporary):
+                    value.name = var.name
 
     def _rewritten(self, op: Op, block: Block) -> bool:
         builder = Builder(block, op.origin, op.derivative)

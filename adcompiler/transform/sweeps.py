@@ -50,6 +50,7 @@ from adcompiler.transform.overlapping_stores import buffer_stores
 from adcompiler.transform.recording import Recorder
 from adcompiler.transform.saving import Saver
 from adcompiler.transform.singular.editing import calls_in
+from adcompiler.transform.singular.guards import drop_guards
 from adcompiler.transform.singular.squares import cancel_squares
 from adcompiler.transform.singular.ties import is_unexamined, treat_ties
 from adcompiler.transform.singular.updates import remove_writes
@@ -66,6 +67,7 @@ class Setting:
     native: bool = False  # The target is native code.
     replayed: bool = False  # The caller knows that inactive parameters get no cotangent.
     nested: bool = False  # It is inside a program, of which another derivative may be taken.
+    gradient: bool = False  # The one output is the first result, a number that is usually finite.
     notes: list[Note] = field(default_factory=list)  # It gains what is found about checkpoints.
 
 
@@ -238,6 +240,8 @@ def pull_back(
     body.ops.append(holder := _Backward([], blocks=[backward]))
     expand(function, setting)
     optimize(function, setting.volatile, unsaved=True)
+    if setting.gradient:
+        drop_guards(function, body.results[0], backward, cotangents.reversal)
     aliases = Aliases(function, setting.volatile)
     body.ops.remove(holder)
     Saver(body, backward, aliases, setting.native, setting.repeatable).connect(cotangents.reversal)
