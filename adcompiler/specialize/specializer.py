@@ -1,9 +1,9 @@
 """Type each call, by the steps that ``core/resolution.py`` lists.
 
-Typed code has no calls of Python functions: each is inlined, by interpreting its body on abstract
-values. So ``norm(x)``, with ``def norm(v): return np.sqrt(v @ v)``, writes two operations into the
-caller's block, each typed by its rule. Recursion unfolds only while compile-time values decide
-whether it goes on. A generator is inlined later, into the loop that consumes it.
+A call of a Python function is inlined, by interpreting its body on abstract values. So ``norm(x)``,
+with ``def norm(v): return np.sqrt(v @ v)``, writes two operations into the caller's block, each
+typed by its rule. Recursion unfolds if constants soon end it, and otherwise stays a function
+(``python/recursion.py``). A generator is inlined later, into the loop that consumes it.
 """
 
 from __future__ import annotations
@@ -48,6 +48,7 @@ from adcompiler.specialize.datamodel.iteration import Consumer, Generated, lazy
 from adcompiler.specialize.derivatives import jacobians, nested
 from adcompiler.specialize.numpy import draws, keywords, library, plain, spectra
 from adcompiler.specialize.python import memos
+from adcompiler.specialize.python.recursion import Recursions
 from adcompiler.specialize.python.statements import Interpreter
 from adcompiler_rules.kinds import Composite, Elementwise
 from adcompiler_rules.polyfills import Use, polyfill_of
@@ -70,6 +71,7 @@ def _signature(handler: Handler) -> inspect.Signature:
 class Specializer(Context):
     def __init__(self, builder: Builder, hints: Hints | None = None) -> None:
         super().__init__(builder, hints or Hints())
+        self.recursions = Recursions(self, self.interpret)
 
     def call(self, callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
         self.spend(1)
@@ -116,12 +118,16 @@ class Specializer(Context):
             raise UntypableError(f"the coroutine {code.co_name} runs dynamically")
         if code.co_qualname == "contextmanager.<locals>.helper":
             raise UntypableError("a context manager made from a generator runs dynamically")
+        if (result := self.recursions.call(closure, args, kwargs)) is not None:
+            return result
         # The user's recursion unfolds only where compile-time values end it. A rule's always ends.
         callers = () if _is_rule(closure) else self.stack
         open_ended = any(_is_same(x, closure.tag) and depth < self.depth for x, depth in callers)
         if open_ended and self.is_just_in_time:
             self._pin_levels([*args, *kwargs.values()])
             self.hints.wished.add(FIXED_LENGTHS)
+        if any(_is_same(x, closure.tag) for x, _ in callers):
+            self.recursions.notice(code, open_ended or len(self.stack) >= MAX_CALL_DEPTH)
         if open_ended or len(self.stack) > MAX_CALL_DEPTH:
             raise UntypableError(f"{code.co_name} is recursive")
         if not code.co_flags & inspect.CO_GENERATOR:

@@ -64,11 +64,12 @@ def rows_as_tuples(x):
     return points[3][0] * points[-1][1]
 
 
-PROGRAMS = squeezed, by_name, rank_from_a_length, recursion_on_a_list, halved
+PROGRAMS = squeezed, by_name, rank_from_a_length
+FOR_ANY_LENGTH = recursion_on_a_list, halved
 
 
 @pytest.mark.parametrize(
-    "f", [*PROGRAMS, objects_that_change, sums_that_start_at_zero, rows_as_tuples]
+    "f", [*PROGRAMS, *FOR_ANY_LENGTH, objects_that_change, sums_that_start_at_zero, rows_as_tuples]
 )
 def test_typed_and_right(f):
     check_typed(f)
