@@ -14,7 +14,7 @@ def times(a: Any, b: Any) -> Any:
     product = a * b
     if not isinstance(product, np.ndarray):
         return product if product == product or (a and b) else type(product)(0)
-    if np.isnan(np.vdot(product, product)):
+    if (size := np.vdot(product, product)) != size:
         product[(a == 0) | (b == 0)] = 0
     return product
 
@@ -56,7 +56,7 @@ def convolve_times(a: Any, v: Any, mode: Any) -> Any:
 
 
 def has_nan(*gradients: Any) -> bool:
-    """A NaN may be zero times an infinite slope, which a second, careful sweep counts as zero."""
+    """Whether any of these numbers, arrays or lists of them holds a NaN."""
     parts = [x for d in gradients for x in (d if type(d) is list else [d])]
     return any(total != total for total in map(np.vdot, parts, parts))
 

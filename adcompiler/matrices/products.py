@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable
 from typing import Any
 from weakref import WeakKeyDictionary
-
-import numpy as np
 
 from adcompiler import nans
 from adcompiler.ir import ops
@@ -16,10 +12,10 @@ from adcompiler.objects.structures import float_leaves, is_float_leaf
 from adcompiler.runtime import dispatch
 from adcompiler.runtime.typed import Args, Compiled, Task, TypedJvp
 from adcompiler.targets.tracebacks import attribute
+from adcompiler.transform.singular.guards import UNGUARDED
 from adcompiler_rules import floating_errors
-from adcompiler_rules.primitives import has_nan, matmul_times, times
+from adcompiler_rules.primitives import has_nan
 
-_PLAIN: dict[object, Callable[..., Any]] = {times: operator.mul, matmul_times: np.matmul}
 # By gradient, the code that served the last call, if its guards alone can tell that it fits.
 _last: WeakKeyDictionary[Any, Compiled] = WeakKeyDictionary()
 
@@ -43,7 +39,7 @@ class TypedProduct(TypedJvp):
         derived = super().linearized(wanted)
         for op in derived.body.walk() if self.is_optimistic else ():
             if isinstance(op, (ops.Map, ops.Call)) and op.derivative:
-                op.function = _PLAIN.get(op.function, op.function)
+                op.function = UNGUARDED.get(op.function, op.function)
         if self.is_optimistic:
             self.summary += ", for calls that give no NaN,"
         return derived

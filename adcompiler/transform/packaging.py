@@ -2,30 +2,25 @@
 
 from __future__ import annotations
 
-import operator
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from adcompiler.analysis.aliases import Aliases
-from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.checkpoints import remove_marks
-from adcompiler.ir.nodes import Block, Const, Function, Operand, Var
-from adcompiler.ir.templates import HOLE
-from adcompiler.ir.types import BOOL, dtype_of, is_reference, join
+from adcompiler.ir.nodes import Const, Function, Var
+from adcompiler.ir.types import dtype_of, is_reference
 from adcompiler.ir.verify import verify
 from adcompiler.optimize import optimize
 from adcompiler.optimize.ieee import follow_ieee
 from adcompiler.optimize.last_steps import skip_last_products
 from adcompiler.transform.foreign import inline_functions
 from adcompiler.transform.overlapping_stores import buffer_stores
+from adcompiler.transform.singular.retry import with_retry
 from adcompiler.transform.sweeps import Setting, expand, pull_back, push_forward
-from adcompiler_rules.primitives import has_nan, matmul_times, times
-
-_UNGUARDED: dict[object, Callable[..., object]] = {times: operator.mul, matmul_times: np.matmul}
 
 
 @dataclass
@@ -118,10 +113,9 @@ def gradient(function: Function, active: Sequence[bool], target: str) -> Functio
     """``(*params) -> (*results, *gradients)`` of the first result, a scalar. Not yet finished."""
     wanted = [place == 0 for place in range(len(function.body.results))]
     # Guarded products cost little in a kernel, and a test for NaN would wait for a GPU.
-    retries = target == "numpy"
-    sweeps = pull_back(
-        function, active, wanted, Setting(repeatable=retries, native=target == "numba")
-    )
+    may_retry = target == "numpy"
+    setting = Setting(repeatable=may_retry, native=target == "numba", gradient=True)
+    sweeps = pull_back(function, active, wanted, setting)
     body, backward = sweeps.forward, sweeps.backward
     seed = backward.params.pop()
     start = Builder(derivative=True)
@@ -130,39 +124,7 @@ def gradient(function: Function, active: Sequence[bool], target: str) -> Functio
     one = Const(1.0 if dtype == np.float64 else dtype.type(1))  # Python's would widen np.where.
     backward.substitute({seed: start.bind(one, str(seed.name)) if is_named else one})
     backward.ops[:0] = start.block.ops
-    builder = Builder(body, derivative=True)
-    if not retries:
-        body.ops += backward.ops
-        body.results += backward.results
-    else:
-        body.results += _optimistically(builder, backward)
+    backward = with_retry(backward) if may_retry else backward
+    body.ops += backward.ops
+    body.results += backward.results
     return Function(function.name, body)
-
-
-def _optimistically(builder: Builder, backward: Block) -> list[Operand]:
-    """Run the reverse sweep with plain products, and again with guarded ones if that gave a NaN.
-
-    A guarded product makes zero times infinity zero, where a plain one gives NaN. A NaN that
-    matters reaches the gradient, since the sweep is linear. So the common case pays for one test
-    instead of one for each product.
-    """
-    careful, is_guarded = backward.clone({}), False
-    for op in backward.walk():
-        if isinstance(op, (ops.Map, ops.Call)) and op.function in _UNGUARDED:
-            op.function, is_guarded = _UNGUARDED[op.function], True
-    builder.block.ops += backward.ops
-    if not is_guarded:
-        return backward.results
-    for op in careful.walk():
-        op.origin = None
-    types = [
-        join(x.type, y.type) or x.type
-        for x, y in zip(backward.results, careful.results, strict=True)
-    ]
-    check = ops.Call(list(backward.results), has_nan, (HOLE,) * len(types))
-    plain = Block(results=backward.results)
-    retry = ops.If([builder.value(check, BOOL)], rare=True, blocks=[careful, plain])
-    results = builder.emit(retry, *types)
-    for result, model in zip(results, backward.results, strict=True):
-        result.name = model.name if isinstance(model, Var) else None
-    return list(results)

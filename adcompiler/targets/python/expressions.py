@@ -71,6 +71,7 @@ class Expressions:
         self.namespace, self.inlined = namespace, inlined
         self.variables: dict[str, Var] = {}
         self.folded: list[Op] = []  # the operations printed since the last statement
+        self.local_functions: dict[object, str] = {}  # those that a variable stands for just now
         self._placeholders: dict[Var, str] = {}
 
     def variable(self, var: Var) -> ast.Name:
@@ -175,6 +176,8 @@ class Expressions:
 
     def map(self, op: ops.Map) -> ast.expr:
         function, args = operator_of(op), self.all(op.args)
+        if function in self.local_functions:
+            return syntax.call(syntax.name(self.local_functions[function]), *args)
         if function is primitives.select:
             return ast.IfExp(*args)
         if op.derivative and (quiet := self._never_raising(op, args)):
@@ -216,6 +219,8 @@ class Expressions:
         return self.namespace.call(helpers.or_nan, self.namespace.value(function), *args)
 
     def call(self, op: ops.Call) -> ast.expr:
+        if isinstance(op, ops.Contract) and op.function in self.local_functions:
+            return syntax.call(syntax.name(self.local_functions[op.function]), *self.all(op.args))
         if isinstance(op, ops.Contract) and op.function is np.matmul:
             return ast.BinOp(self.of(op.args[0]), ast.MatMult(), self.of(op.args[1]))
         if isinstance(op, ops.Reduce):

@@ -36,6 +36,7 @@ class Namespace:
         self.definitions: list[ast.stmt] = []
         self._unassigned: dict[str, Callable[[], ast.expr]] = {}
         self._helper_modules = {m.__name__ for m in (primitives, helpers, *helper_modules)}
+        self._locals: dict[str, str] = {}
         self._imports: set[str] = {"numpy"}
         self._spelled: dict[int, tuple[Any, str]] = {}
 
@@ -45,6 +46,12 @@ class Namespace:
         found = next(x for x in syntax.variants(syntax.identifier(wish)) if x not in taken)
         self.names.add(found)
         return found
+
+    def local(self, wish: str) -> str:
+        """A name for a local variable of the printer's own, the same in every function."""
+        if wish not in self._locals:
+            self._locals[wish] = self.fresh(wish)
+        return self._locals[wish]
 
     def declare(self, value: Any, wish: str, made_by: Callable[[], ast.expr] | None = None) -> str:
         """Give ``value`` a global name, which the module assigns on first use if ``made_by``."""

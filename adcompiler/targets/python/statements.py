@@ -34,11 +34,15 @@ from adcompiler.ir.nodes import (
 )
 from adcompiler.ir.templates import HOLE, Template
 from adcompiler.ir.types import Array, Scalar, dtype_of, has_kind, is_unranked, rank_of
+from adcompiler.targets.printing import Comment
 from adcompiler.targets.python import helpers, syntax
 from adcompiler.targets.python.expressions import BINARY, Expressions, operator_of
 from adcompiler.targets.python.inlining import is_arithmetic
+from adcompiler.transform.singular.retry import Retry, is_guarded
+from adcompiler_rules.primitives import matmul_times, times
 
 _BOOKKEEPING = (ops.Append, ops.NewList, ops.CopyList, ops.Copy, ops.Bind, ops.ShapeOf, ops.Pack)
+_PLAIN_PRODUCTS: dict[Any, Any] = {times: operator.mul, matmul_times: operator.matmul}
 Ending = Callable[[Sequence[Operand]], list[ast.stmt]]
 
 
@@ -269,10 +273,27 @@ class Statements:
             test.body = ending([FALSE, *updated])
             return [test, *ending([TRUE, *updated])]
 
+        if isinstance(op, Retry):
+            return self._retry(op, ending)
         entry, loop = self._moves(op.carried, op.initial), self.header(op)
         self.noted(loop, op)
         loop.body = self.block(op.body, ending, op.stops_early)
         return [*entry, loop]
+
+    def _retry(self, op: Retry, ending: Ending) -> list[ast.stmt]:
+        """A loop in which a variable stands for the plain product, and then for the guarded one."""
+        used = {getattr(x, "function", None) for x in op.body.walk() if is_guarded(x)}
+        guarded = [x for x in _PLAIN_PRODUCTS if x in used]
+        plain = [_PLAIN_PRODUCTS[x] for x in guarded]
+        names = [self.namespace.local(x.__name__) for x in plain]
+        self.expressions.local_functions = dict(zip(guarded, names, strict=True))
+        body = self.block(op.body, ending)
+        self.expressions.local_functions = {}
+        if not guarded:  # They were optimized away.
+            return body[:-1]
+        steps = [syntax.row([self.namespace.value(x) for x in step]) for step in (plain, guarded)]
+        loop = ast.For(syntax.row(list(map(syntax.name, names))), syntax.tuple_of(steps), body, [])
+        return [Comment("After a NaN, go again with products in which zero beats infinity."), loop]
 
     def header(self, op: ops.Loop) -> ast.For | ast.While:
         if op.index in self.used:

@@ -6,4 +6,6 @@ at such a point, or is refused there at run time.
 - ``ties.py``: equal eigenvalues or singular values. Read it before the files that it names.
 - ``squares.py``: the square of a root or a norm, at zero.
 - ``determinants.py``: the determinant of a singular matrix.
+
+Zero times infinity is dealt with afterwards, by ``guards.py`` and ``retry.py``.
 """
