@@ -170,7 +170,7 @@ def call_python(ledger: Ledger, function: FunctionType, args: Args, kwargs: Keyw
     if not code.co_flags & inspect.CO_GENERATOR:
         reached = may_reach_active(ledger, code, [*args, *kwargs.values(), function])
         if not (reached or ledger.run_state.made_text or ledger.run_state.shown_in):
-            return function(*args, **kwargs)
+            return ledger.run_state.exposure.returned(function(*args, **kwargs))
         if not reached and is_library_file(code.co_filename):
             return call_plainly(ledger, function, args, kwargs)
         if (result := regions.try_function(ledger, function, code, args, kwargs)) is not DECLINED:
@@ -262,7 +262,7 @@ def construct(ledger: Ledger, _: Any, args: Args, kwargs: Keywords) -> Any:
     if kind.__new__ is object.__new__:
         if kind.__init__ is object.__init__:
             return kind(*rest, **kwargs)
-        instance = object.__new__(kind)
+        instance = ledger.run_state.exposure.returned(object.__new__(kind))
     else:
         instance = call(kind.__new__, kind, *rest, **kwargs)
     if isinstance(instance, kind) and type(instance).__init__ is not object.__init__:
@@ -277,7 +277,7 @@ def call_library(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) ->
     """Call an operator, a function with a rule, or one that is not written in Python."""
     rule = lookup_rule(function)
     if isinstance(rule, Marker) and rule.constant and not _has_out(function, args, kwargs):
-        with running(None):
+        with running(None, may_store=False):
             result = function(*args, **kwargs)
         return map_leaves(result, lambda leaf: detached(ledger, leaf))
     if not reaches_active(ledger, (*args, *kwargs.values(), None if rule else function)):

@@ -8,11 +8,12 @@ from collections.abc import Hashable
 from typing import Any, NoReturn
 
 from adcompiler.dynamic.calls import call, call_special
+from adcompiler.dynamic.core.barrier import rebound
 from adcompiler.dynamic.core.failures import refusal_if_internal
 from adcompiler.dynamic.core.ledger import Catching, Run, current
 from adcompiler.dynamic.core.refusals import refuse
 from adcompiler.dynamic.ignoring import IgnoredBlock, assigned
-from adcompiler.dynamic.python import lru_cache, ordering, threads  # noqa: F401  (handlers)
+from adcompiler.dynamic.python import lru_cache, ordering, storing, threads  # noqa: F401  (handlers)
 from adcompiler.dynamic.python.attributes import Attributes, get_attribute
 from adcompiler.dynamic.python.classes import namespace_of
 from adcompiler.dynamic.python.formulas import FormulaSite
@@ -57,6 +58,7 @@ __all__ = [
     "key",
     "mapping",
     "namespace_of",
+    "rebound",
     "repeat_refusal",
     "show",
     "text",

@@ -14,7 +14,7 @@ import sysconfig
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path, PurePath
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -93,6 +93,24 @@ def is_library_module(module: ModuleType) -> bool:
     if isinstance(file := namespace.get("__file__"), str):
         return is_library_file(file)
     return namespace.get("__name__") in sys.builtin_module_names
+
+
+def is_library_namespace(namespace: object) -> bool:
+    """Whether it is a library's module or class."""
+    if isinstance(namespace, ModuleType):
+        return is_library_module(namespace)
+    return isinstance(namespace, type) and is_library_class(namespace)
+
+
+def installed_package_of(value: Any) -> str | None:
+    """The installed package that a function, a class or a module comes from."""
+    kind = type(value)
+    if kind is FunctionType:
+        return installed_package(value.__code__.co_filename)
+    if not issubclass(kind, (type, ModuleType)):
+        return None
+    module = sys.modules.get(str(value.__module__)) if issubclass(kind, type) else value
+    return installed_package(str(getattr(module, "__dict__", {}).get("__file__")))
 
 
 def is_library_class(kind: type) -> bool:

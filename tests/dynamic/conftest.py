@@ -1,3 +1,7 @@
+import importlib.util
+import sys
+import textwrap
+
 import pytest
 
 from adcompiler.dynamic.jit import regions
@@ -22,3 +26,20 @@ def regions_run(monkeypatch):
 def ledger_alone(monkeypatch):
     """Every region is one operation."""
     monkeypatch.setattr(regions, "try_function", lambda *_: DECLINED)
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    """Gives a module with that source, which an installer seems to have put in place."""
+
+    def load(source):
+        file = tmp_path / "site-packages" / "published.py"
+        file.parent.mkdir()
+        file.write_text(textwrap.dedent(source))
+        spec = importlib.util.spec_from_file_location("published", file)
+        module = importlib.util.module_from_spec(spec)
+        monkeypatch.setitem(sys.modules, "published", module)
+        spec.loader.exec_module(module)
+        return module
+
+    return load

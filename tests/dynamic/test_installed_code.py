@@ -1,8 +1,5 @@
 """What installed packages do that a user's own code seldom does."""
 
-import importlib.util
-import textwrap
-
 import numpy as np
 import pytest
 from ledger_checks import X, check, gradient, untyped
@@ -11,21 +8,6 @@ import adcompiler as ad
 from adcompiler.dynamic.core import reach
 from adcompiler.dynamic.jit import regions
 from adcompiler.specialize.core.resolution import DECLINED
-
-
-@pytest.fixture
-def install(tmp_path, monkeypatch):
-    def load(source):
-        file = tmp_path / "site-packages" / "published.py"
-        file.parent.mkdir()
-        file.write_text(textwrap.dedent(source))
-        spec = importlib.util.spec_from_file_location("published", file)
-        module = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-        return module
-
-    return load
-
 
 GENERATED = '''
     import math

@@ -46,6 +46,7 @@ class Expressions:
         self.function = function
         code = function.code
         self._taken = {*liveness.mentioned(function), *function.local_names, *code.co_freevars}
+        self.shared = liveness.shared(function)
         self.added_names: set[str] = set()
         self.ledger = self.new_name("ledger")
         self.table = self.new_name("formulas")
@@ -126,7 +127,8 @@ class Expressions:
             case s.Compare():
                 return self._chain(node)
             case s.Named():
-                return ast.NamedExpr(store(node.name), self.value(node.value))
+                named = ast.NamedExpr(store(node.name), self.value(node.value))
+                return self.routed("rebound", node, named) if node.name in self.shared else named
             case s.Closure():
                 return self._closure(node)
             case s.Comprehension():

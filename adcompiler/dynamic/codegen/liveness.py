@@ -41,6 +41,15 @@ def captured(code: object) -> set[str]:
     return mentioned(lazy)
 
 
+def shared(function: s.Function) -> set[str]:
+    """The names that it assigns when another function may already be able to read them."""
+    names, readable = assigned(function) - function.local_names, set[str]()
+    for statement in function.body:
+        readable |= captured(statement)
+        names |= assigned(statement) & readable
+    return names
+
+
 def bound_by(target: s.Expr | None) -> Iterator[str]:
     if isinstance(target, s.Name):
         yield target.name

@@ -83,6 +83,7 @@ class Translation(Expressions):
                     yield from self._reassign(node, target) if type(target) is s.Display else ()
             case s.Update():
                 yield from self._update(node)
+                yield from self._report(node.target)
             case s.Evaluate(value=s.Call() as call) if _only_hands_on_text(call):
                 self.message = yield from self._hold("message", self.routed("Message", call))
                 shown, self.message = self.call("show", call, self.message), None
@@ -159,6 +160,12 @@ class Translation(Expressions):
             whole = not isinstance(target, s.Display)
             parts = value if whole else self.unpacked("unpack", value, target)  # type: ignore[arg-type]
             yield ast.Assign([self.target(target)], parts)
+            yield from self._report(target)
+
+    def _report(self, target: s.Expr) -> Iterator[ast.stmt]:
+        """Tell the write barrier of the variables just assigned that other functions can read."""
+        for name in sorted(self.shared.intersection(liveness.bound_by(target))):
+            yield ast.Expr(self.routed("rebound", target, load(name)))
 
     def _hold(self, hint: str, value: ast.expr) -> Generator[ast.stmt, None, ast.expr]:
         name = self.new_name(hint)
@@ -221,7 +228,7 @@ class Translation(Expressions):
             return ast.While(test, self.block(node.body), self._optional(node.otherwise))
         items = self.items_for(self.value(node.iterable), node.target, node.iterable)
         body, otherwise = self.block(node.body), self._optional(node.otherwise)
-        body[:0] = self._reassign(node, node.target)
+        body[:0] = *self._reassign(node, node.target), *self._report(node.target)
         return ast.For(self.target(node.target), items, body, otherwise)
 
     def _try(self, node: s.Try) -> ast.stmt:

@@ -22,6 +22,7 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler.dynamic.core.exposure import Exposure
 from adcompiler.dynamic.core.programs import Derivative, Program
 from adcompiler.dynamic.core.shadows import shadow_for
 from adcompiler.errors import CompileError, Position, UntypableError
@@ -34,12 +35,15 @@ current = _current.get
 
 
 @contextmanager
-def running(ledger: Ledger | None) -> Iterator[None]:
-    token = _current.set(ledger)
+def running(ledger: Ledger | None, may_store: bool = True) -> Iterator[None]:
+    """The ledger that is set aside is not told what the block stores."""
+    aside, token = current(), _current.set(ledger)
     try:
         yield
     finally:
         _current.reset(token)
+        if may_store and aside is not None:
+            aside.run_state.exposure.is_stale = True
 
 
 @dataclass
@@ -54,6 +58,7 @@ class Run:
     audits: list[Callable[[Any], None]] = field(default_factory=list)
     definition: Position = Position("<built-in>", 0)  # Of the function that is differentiated.
     cache_hits: Any = None  # Its CacheHits.
+    exposure: Exposure = field(default_factory=Exposure)
     handlers: int = 0  # How many enclosing blocks could catch an exception.
     depth: int = 0  # How many calls of dynamic code are under way.
     made_text: bool = False  # Whether an active number has become a string that the program has.

@@ -5,6 +5,10 @@ the objects that its function and arguments refer to, as the garbage collector s
 of the user's also refers to the globals that its bytecode names, and a class to its members. So
 ``lambda t: RATE * t`` reaches ``RATE``, but nothing else in its module. The search does not enter
 the modules and classes of libraries, which keep no differentiated values.
+
+Nor does it enter those of installed packages, or what they hold. One answer serves for all of that
+(``census.py``), and stays "no" until a store may have changed it (``barrier.py``). Only once a
+package really holds an active value does the search go through everything.
 """
 
 from __future__ import annotations
@@ -16,6 +20,7 @@ import sys
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextvars import ContextVar
+from functools import partial
 from itertools import chain, islice
 from types import (
     CellType,
@@ -29,6 +34,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler.dynamic.codegen.versions import original_of
+from adcompiler.dynamic.core.census import Census
 from adcompiler.dynamic.core.ledger import Ledger, Run
 from adcompiler.frontend.bytecode import nested_code
 from adcompiler.frontend.functions import CodeTable
@@ -76,10 +82,20 @@ def may_reach_active(ledger: Ledger, code: CodeType, roots: Sequence[object]) ->
     return found is not False
 
 
+def glance(ledger: Ledger, roots: Sequence[object], limit: int) -> bool | None:
+    """The same, but None if the limit ended the search. It does not ask what packages hold."""
+    return _search(ledger, roots, limit, asks_packages=False)
+
+
 def _search(
-    ledger: Ledger, roots: Sequence[object], limit: int | None, wary: bool = True
+    ledger: Ledger,
+    roots: Sequence[object],
+    limit: int | None,
+    wary: bool = True,
+    asks_packages: bool = True,
 ) -> bool | None:
     """None if the limit ended the search. A ``wary`` one counts code that could get anything."""
+    exposure = ledger.run_state.exposure
     is_shallow = True
     for root in roots:
         if (kind := type(root)) not in INERT:
@@ -87,23 +103,100 @@ def _search(
                 return True
             is_shallow &= kind in FLOATS or (kind is np.ndarray and not root.dtype.hasobject)  # type: ignore[attr-defined]
     if is_shallow:
+        if exposure.private:
+            exposure.publish({id(ledger.owner(x)) for x in roots if type(x) is np.ndarray})
         return False
+    if not exposure.has_leaked:
+        found, seen, meets_packages = _search_outside_packages(ledger, roots, limit, wary)
+        if found is not False:
+            return found
+        if not (asks_packages and meets_packages and packages_hold_active(ledger)):
+            if exposure.private:
+                exposure.publish(seen)
+            return False
     count = 0
     for count, value in enumerate(islice(reachable(roots), limit), 1):  # noqa: B007
-        kind = type(value)  # ``isinstance`` would ask a proxy for its class.
-        if kind in _HOLDERS:
-            continue
-        if (wary and value is _ANYTHING) or ledger.is_active(value):
-            return True
-        # An array can be made over any buffer, such as an `array.array` or a ctypes array.
-        for level in ledger.outwards() if kind not in FLOATS else ():
-            if id(level.owner(value) if kind in (memoryview, np.void) else value) in level.shadows:
-                return True
-        if issubclass(kind, Ledger) and value.outer is not None:  # A pullback's tape is active.
-            return True
-        if kind is GeneratorType and _reads_replaced(ledger, value):
+        if type(value) not in _HOLDERS and _counts_as_active(ledger, value, wary):
             return True
     return None if count == limit else False
+
+
+def _search_outside_packages(
+    ledger: Ledger, roots: Sequence[object], limit: int | None, wary: bool
+) -> tuple[bool | None, dict[int, object], bool]:
+    """The answer but for the census, the objects seen, and whether any leads into the census."""
+    census = census_for(ledger)
+    members, meets_packages = census.members, False
+    pending: list[Iterable[Any]] = [roots]
+    seen: dict[int, object] = {}
+    owners: list[object] = []
+    left = limit or -1
+    for values in pending:
+        for value in values:
+            if (kind := type(value)) in INERT or (key := id(value)) in seen:
+                continue
+            if not (left := left - 1):
+                return None, seen, meets_packages
+            if kind in FLOATS:
+                if ledger.is_active(value):
+                    return True, seen, meets_packages
+                continue
+            seen[key] = value
+            if issubclass(kind, np.ndarray):  # To hand on a view is to hand on its memory.
+                owners.append(ledger.owner(value))
+            if kind is tuple or (kind is list and key not in members):
+                pending.append(value)
+            elif issubclass(kind, (type, ModuleType)) and libraries.is_library_namespace(value):
+                continue
+            elif key in members:
+                meets_packages = True
+            elif kind not in _HOLDERS and _counts_as_active(ledger, value, wary):
+                return True, seen, meets_packages
+            elif (home := _home_of(value)) is not None:
+                meets_packages = True
+                if id(home) not in members:
+                    census.add(home)
+                pending.append(_parts(value, through_globals=False))
+            else:
+                pending.append(_parts(value, through_globals=True))
+    seen.update(zip(map(id, owners), owners, strict=True))
+    return False, seen, meets_packages
+
+
+def _home_of(value: Any) -> object:
+    """For the code of an installed package, the object that stands for it in the census."""
+    if type(value) is not FunctionType:
+        return value if libraries.installed_package_of(value) else None
+    file = value.__code__.co_filename
+    is_installed = libraries.installed_package(file) and not libraries.is_library_file(file)
+    return value.__globals__ if is_installed else None
+
+
+def census_for(ledger: Ledger) -> Census:
+    exposure = ledger.run_state.exposure
+    return exposure.census or exposure.take_census(partial(_parts, through_globals=True))
+
+
+def packages_hold_active(ledger: Ledger) -> bool:
+    """Whether the census may lead to an active value."""
+    exposure, census = ledger.run_state.exposure, census_for(ledger)
+    for value in exposure.unchecked(ledger.outwards()):
+        if type(value) not in _HOLDERS and _counts_as_active(ledger, value, wary=False):
+            exposure.has_leaked = True
+    return exposure.has_leaked or id(_ANYTHING) in census.members
+
+
+def _counts_as_active(ledger: Ledger, value: Any, wary: bool) -> bool:
+    kind = type(value)  # ``isinstance`` would ask a proxy for its class.
+    if (wary and value is _ANYTHING) or ledger.is_active(value):
+        return True
+    # An array can be made over any buffer, such as an `array.array` or a ctypes array.
+    for level in ledger.outwards() if kind not in FLOATS else ():
+        if id(level.owner(value) if kind in (memoryview, np.void) else value) in level.shadows:
+            return True
+    if issubclass(kind, Ledger):
+        return value.outer is not None  # A pullback's tape is active.
+    return kind is GeneratorType and _reads_replaced(ledger, value)
 
 
 def _reads_replaced(ledger: Ledger, generator: object) -> bool:
@@ -127,18 +220,9 @@ def reachable_up_to(roots: Iterable[object], is_end: Predicate) -> Iterator[Any]
 
 def within_program(function: Any, arguments: Iterable[object]) -> Iterator[Any]:
     """The same, but not through the globals of any installed package except the function's own."""
-    own = None, _package_of(getattr(function, "__func__", function))
-    return traverse([function, *arguments], lambda value: _parts(value, _package_of(value) in own))
-
-
-def _package_of(value: Any) -> str | None:
-    kind = type(value)
-    if kind is FunctionType:
-        return libraries.installed_package(value.__code__.co_filename)
-    if not issubclass(kind, (type, ModuleType)):
-        return None
-    module = sys.modules.get(str(value.__module__)) if issubclass(kind, type) else value
-    return libraries.installed_package(str(getattr(module, "__dict__", {}).get("__file__")))
+    package_of = libraries.installed_package_of
+    own = None, package_of(getattr(function, "__func__", function))
+    return traverse([function, *arguments], lambda value: _parts(value, package_of(value) in own))
 
 
 def _parts(value: Any, through_globals: bool, by_name_only: bool = False) -> Iterator[object]:

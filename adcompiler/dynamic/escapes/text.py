@@ -43,7 +43,7 @@ def call_plainly(
             os.path.isfile(x) and os.path.realpath(x) in state.shown_in for x in paths
         )
     if not state.made_text:
-        return run_uncompiled(function, args, kwargs)
+        return state.exposure.returned(run_uncompiled(function, args, kwargs))
     if is_among(args[0] if function is type.__call__ else function, movers.STARTS_PROCESS):
         _refuse("a process is started")
     values = [*args, *kwargs.values()]

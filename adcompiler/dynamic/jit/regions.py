@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler.compiling import cached_property, compiling, logger, with_large_stack
-from adcompiler.dynamic.core import failures
+from adcompiler.dynamic.core import barrier, failures
 from adcompiler.dynamic.core.ledger import Ledger
 from adcompiler.dynamic.core.programs import Program
 from adcompiler.dynamic.core.refusals import call_chain, definition_of, located, refuse
@@ -105,6 +105,8 @@ class Region:
         state = ledger.run_state
         if self._screen.has_suspects:
             self._inspect(ledger, leaves, atomic)
+        if self.has_effects or self.program.calls_rules:
+            barrier.before_region(ledger, self.specialization, self.program, leaves)
         try:
             if ledger.target == "cupy" or self._uses_device:
                 results = withheld.run(ledger, *self._placer.place(ledger, leaves), atomic)

@@ -108,7 +108,7 @@ def _through_views(
         return _unstripped(computed, found)
     if not _keeps_classes(native):
         return computed
-    with running(None), np.errstate(all="ignore"):
+    with running(None, may_store=False), np.errstate(all="ignore"):
         model = native(*args, **kwargs)
     return _like(ledger, model, computed, instances, function)
 
@@ -192,7 +192,7 @@ def _cast(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
         ledger.is_active(arrays[-1]) or any(_is_subclass(type(x)) for x in arrays)
     ):
         return DECLINED
-    with running(None):
+    with running(None, may_store=False):
         result = function(*args, **kwargs)
     is_view = isinstance(result, np.ndarray) and ledger.owner(result) is ledger.owner(arrays[-1])
     if not (is_view and np.asarray(result).real.dtype == np.asarray(arrays[-1]).real.dtype):

@@ -17,12 +17,14 @@ from typing import Any
 import numpy as np
 
 from adcompiler.dynamic.calls import Args, Keywords, bound, call, call_library, is_python
+from adcompiler.dynamic.core import barrier
 from adcompiler.dynamic.core.ledger import Catching, Ledger, current
 from adcompiler.dynamic.core.reach import reaches_active, referent_of
 from adcompiler.dynamic.core.refusals import refuse
 from adcompiler.dynamic.cupy import device
 from adcompiler.dynamic.escapes.implicit import relay_methods
 from adcompiler.objects import libraries
+from adcompiler.objects.libraries import is_library_namespace
 from adcompiler.objects.memory import Variable
 from adcompiler.specialize.core.guards import ABSENT, class_attribute
 from adcompiler.specialize.core.resolution import DECLINED, handles
@@ -141,7 +143,10 @@ def _change(owner: Any, name: str, *value: Any) -> None:
     if type(owner) in weakref.ProxyTypes and (referent := referent_of(owner)) is not None:
         owner = referent
     hook = class_attribute(type(owner), special)
-    if (ledger := current()) is None or is_generated(hook):
+    if (ledger := current()) is None:
+        hook(owner, name, *value)
+    elif is_generated(hook):
+        barrier.before_store(ledger, owner, value)
         hook(owner, name, *value)
     elif is_python(hook):
         call(hook, owner, name, *value)
@@ -171,13 +176,8 @@ def _store(ledger: Ledger, method: Any, args: Args, kwargs: Keywords) -> None:
     else:
         if type(owner).__flags__ & libraries.HEAP_TYPE and value and ledger.is_active(value[0]):
             relay_methods(ledger, type(owner), call)
+        barrier.before_store(ledger, owner, value)
         method(*args)
-
-
-def is_library_namespace(owner: object) -> bool:
-    if isinstance(owner, ModuleType):
-        return libraries.is_library_module(owner)
-    return isinstance(owner, type) and libraries.is_library_class(owner)
 
 
 def _keeps_objects(owner: object, name: str) -> bool:

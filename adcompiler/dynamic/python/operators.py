@@ -25,6 +25,7 @@ from adcompiler.dynamic.calls import (
     is_python,
     operate,
 )
+from adcompiler.dynamic.core import barrier
 from adcompiler.dynamic.core.ledger import Ledger, current
 from adcompiler.dynamic.cupy import device
 from adcompiler.dynamic.escapes import cache_hits, rounding
@@ -262,6 +263,8 @@ class Items:
     def __setitem__(self, key: Any, value: Any) -> None:
         owner, ledger = self._owner, current()
         if ledger is None or (type(owner) is list and type(key) is int):
+            if ledger is not None:
+                barrier.before_store(ledger, owner, (value,))
             owner[key] = value
             if ledger is None and (block := ignored_block()) is not None:
                 block.forget(owner, key)

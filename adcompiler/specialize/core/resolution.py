@@ -68,6 +68,7 @@ class Step(Enum):
     PLAIN_CALL = TYPED, "A pure function is called as it is. Anything else has no type."
 
     DEVICE = ON_DEVICE, "CuPy's function runs for NumPy's."
+    BARRIER = DYNAMIC, "The write barrier notes what a mover is about to store."
     CHECK = DYNAMIC, "A check looks for a derivative that would be lost, and passes the call on."
     LANGUAGE = DYNAMIC, "Python's or NumPy's dispatch is repeated, and what it finds is called."
     VIEW = DYNAMIC, "A view of an active array needs no record."

@@ -1,0 +1,88 @@
+"""What one outermost call knows about whether installed packages can see its active values.
+
+An object is *private* if dynamic code has held the only references to it ever since it was made. No
+package can have put it among its globals, so a store into it needs no refresh of the census. That
+holds until uncompiled code is handed it, or it is stored in an object that is not private.
+"""
+
+from __future__ import annotations
+
+import sys
+import weakref
+from collections.abc import Collection, Iterable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from adcompiler.dynamic.core.census import Census
+from adcompiler.objects.parts import FLOATS, INERT, Parts
+
+T = TypeVar("T")
+
+_MOST_PRIVATE = 32  # An object is nearly always filled soon after it is made.
+_DROPPED = 2  # The references from the table itself, and from the code that counts.
+_NEVER_FILLED = {tuple, *INERT, *FLOATS}
+
+_latest: list[Census] = []  # The one that new calls use, if there is one.
+
+
+class Exposure:
+    def __init__(self) -> None:
+        if _latest and _latest[0].has_doubled():
+            _latest.clear()
+        self.census = next(iter(_latest), None)
+        self.is_stale = False  # Whether a store since the last refresh may have exposed a value.
+        self.has_leaked = False  # Whether one has been found in the census.
+        self.private: dict[int, object] = {}  # Holding them keeps their ids unique.
+        self._is_consulted = False
+        self._checked = len(self.census.log) if self.census else 0  # The rest is from this call.
+
+    def take_census(self, parts: Parts) -> Census:
+        self.census = Census(parts)
+        _latest[:] = [self.census]
+        return self.census
+
+    def returned(self, value: T) -> T:
+        """Note the result of an uncompiled call, which is private if nothing else refers to it."""
+        if self._is_consulted and (kind := type(value)) not in _NEVER_FILLED:
+            is_view = issubclass(kind, np.ndarray) and value.base is not None  # type: ignore[attr-defined]
+            if sys.getrefcount(value) == _SOLE and not (is_view or weakref.getweakrefcount(value)):
+                self._hold(value)
+        return value
+
+    def _hold(self, value: object) -> None:
+        private = self.private
+        if not hasattr(type(value), "__del__"):
+            private[id(value)] = value
+        if len(private) > _MOST_PRIVATE:
+            del private[next(iter(private))]
+
+    def publish(self, ids: Collection[int]) -> None:
+        """These objects are no longer private. Nor are those kept that the program has dropped."""
+        private = self.private
+        counts = zip(private, map(sys.getrefcount, private.values()), strict=True)
+        for key in [key for key, count in counts if count == _DROPPED or key in ids]:
+            del private[key]
+
+    def unchecked(self, ledgers: Iterable[Any]) -> list[object]:
+        """What the census has gained, and may be active. It is refreshed first if it is stale."""
+        census = self.census
+        assert census is not None
+        self._is_consulted = True
+        found: list[object] = []
+        if self.is_stale:
+            self.is_stale = False
+            census.refresh()
+            found += census.weakly_held()
+            self.publish(self.private.keys() & census.members.keys() | {*map(id, found)})
+            self.has_leaked |= any(not x.shadows.keys().isdisjoint(census.owners) for x in ledgers)
+        found += census.log[self._checked :]
+        self._checked = len(census.log)
+        return found
+
+
+def _references_to(value: object) -> int:
+    return sys.getrefcount(value)
+
+
+_SOLE = _references_to(object())  # What a parameter counts if its caller keeps no reference.
