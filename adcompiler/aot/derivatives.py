@@ -150,8 +150,6 @@ def derive(
     """
     try:
         typed = _settle_types(call)
-        if not may_need_compiler:
-            _require_independent(typed.function)
         found = Derivatives(typed)
         if "grad" in modes or "value_and_grad" in modes:
             found.gradient = _gradient(call, "value_and_grad" in modes)
@@ -164,6 +162,8 @@ def derive(
         if "value" in modes:
             task = Task(FlatValue, (), call.subject.target)
             found.value = FlatValue(task, call.callee, call.args, call.kwargs, **call.options)
+        for compiled in () if may_need_compiler else found:
+            _require_independent(compiled)
         if call.options:
             found.remarks.append(
                 f"{call.subject.name} is compiled only for calls that go as the example does, "
@@ -230,11 +230,11 @@ def _require_covered(call: Call, typed: Specialization) -> None:
             raise UntypableError("the example takes a path that has no typed form") from None
 
 
-def _require_independent(function: Function) -> None:
-    for op in function.body.walk():
-        if isinstance(op, ops.Call) and isinstance(op.function, FlatCall):
-            name = name_of(op.function.owner.function)
-            raise UntypableError(f"the call of {name} goes through its rule or marker", op.origin)
+def _require_independent(compiled: Compiled) -> None:
+    for op in _calls(compiled):
+        if isinstance(op, ops.Foreign) or isinstance(op.function, FlatCall):
+            cause = f"{name_of(op.function)} comes from a rule or marker that cannot be compiled in"
+            raise UntypableError(cause, op.origin)
 
 
 def gradient_task(call: Call, with_value: bool) -> Task:
@@ -284,9 +284,13 @@ def _widest(mode: type[C], call: Call, wants_all: bool, remarks: list[str]) -> C
     return chosen
 
 
+def _calls(compiled: Compiled) -> list[ops.Call]:
+    steps = (op for function in compiled.draft.functions for op in function.body.walk())
+    return [op for op in steps if isinstance(op, ops.Call)]
+
+
 def _raises(compiled: Compiled) -> list[ops.Call]:
-    calls = (op for function in compiled.draft.functions for op in function.body.walk())
-    return [op for op in calls if isinstance(op, ops.Call) and op.function in _REFUSALS]
+    return [op for op in _calls(compiled) if op.function in _REFUSALS]
 
 
 def refusals(compiled: Compiled) -> list[CompileError]:

@@ -40,8 +40,8 @@ def non_differentiable(function: T) -> T:
     """Mark a function whose result is a constant, and return it.
 
     Use it as a decorator, or on a library's function: ``non_differentiable(library.function)``.
-    Calls of the function just run, and its source is never read. It is refused if it writes to a
-    differentiated array.
+    Calls of the function just run, so it needs no source, and may hold any code. It is refused if
+    it writes to a differentiated array.
     """
     marked = underlying(function)
     if not isinstance(overrides.override_of(marked), NonDifferentiable):
@@ -69,8 +69,8 @@ def ignore() -> AbstractContextManager[None]:
 def forward_mode(f: F) -> F:
     """Return ``f``, to be differentiated in forward mode even inside a reverse pass.
 
-    This saves a Jacobian in place of a tape, so it suits a long computation with few inputs. It
-    runs ``f`` once for each differentiated number. The derivative is the same either way.
+    This needs no tape, so it suits a long computation with few inputs. It runs ``f`` once for each
+    differentiated number. The derivative is the same either way.
 
     The marker has no effect if a second run could be noticed, because ``f`` prints or is dynamic,
     or if ``f`` writes outside itself or captures a differentiated value. The exception is a dynamic

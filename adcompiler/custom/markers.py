@@ -16,13 +16,16 @@ from adcompiler.custom.effects import effects_of, has_effects
 from adcompiler.custom.linear import Leaf, Linearized, Pullback, leaves_in
 from adcompiler.custom.opaque import Call, FlatCall, OpaqueFunction, key_of
 from adcompiler.custom.tables import is_large, lists_scalars, watch_arguments
+from adcompiler.custom.typed_markers import compile_forward_mode, constant_call
 from adcompiler.dynamic.calls import allow_nesting, at_run_time
 from adcompiler.dynamic.calls import call as call_dynamically
 from adcompiler.dynamic.core.ledger import Ledger, current, running
 from adcompiler.dynamic.core.reach import reachable_up_to, reaches_active
 from adcompiler.dynamic.core.refusals import definition_of, name_of, refuse
 from adcompiler.errors import Origin, UntypableError
+from adcompiler.ir import ops
 from adcompiler.ir.nodes import Block
+from adcompiler.ir.templates import Template
 from adcompiler.objects.copying import map_data, renewed
 from adcompiler.objects.snapshots import Snapshot, Watch
 from adcompiler.objects.structures import float_leaves, is_float_leaf, leaf_at
@@ -39,7 +42,8 @@ class NonDifferentiable(OpaqueFunction):
     def specialize(
         self, context: Context, args: Sequence[Value], kwargs: Mapping[str, Value]
     ) -> Value:
-        return self.emit(context, Call([*args, *kwargs.values()], tuple(kwargs)), FlatCall)
+        call = Call([*args, *kwargs.values()], tuple(kwargs))
+        return constant_call(context, self.function, call) or self.emit(context, call, FlatCall)
 
     def run(self, ledger: Ledger, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         values = [*args, *kwargs.values()]
@@ -111,6 +115,11 @@ class ForwardMode(Linearized):
     def check_body(self, body: Block | None) -> None:
         if body is None or has_effects(body):
             raise UntypableError(f"{name_of(self.function)} may not be safe to run again")
+
+    def compile_in(
+        self, context: Context, call: Call, op: ops.Foreign, result: Template, body: Block
+    ) -> None:
+        compile_forward_mode(context, call, op, self.function)
 
     def run(self, ledger: Ledger, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if ledger.reverse and not ledger.is_followed and not kwargs:

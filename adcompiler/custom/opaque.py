@@ -23,7 +23,7 @@ from adcompiler.dynamic.core.ledger import running
 from adcompiler.dynamic.core.refusals import name_of, refuse
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops, types
-from adcompiler.ir.nodes import Block, Op, Operand, Var
+from adcompiler.ir.nodes import Block, Const, Op, Operand, Var
 from adcompiler.ir.templates import HOLE, Template
 from adcompiler.objects import structures
 from adcompiler.runtime.boundary import leaves_of, map_layout
@@ -104,6 +104,14 @@ def key_of(arguments: list[Any]) -> Skeleton:
     return skeleton_of(layout_of(arguments, MAX_FLATTENED))
 
 
+def operands_at(layout: Template, operands: Iterable[Operand]) -> Template:
+    """The layout with an operand for each leaf but None."""
+    remaining = iter(operands)
+    return map_layout(
+        layout, lambda x: next(remaining) if x is HOLE else None if x is None else Const(x)
+    )
+
+
 def _with_types(layout: Template, operands: Iterable[Operand]) -> Template:
     remaining = iter(operands)
     return map_layout(
@@ -173,6 +181,7 @@ class OpaqueFunction(overrides.Override):
         op = flat.operation(args, (HOLE,) * len(args), returns, visible=len(operands))
         if isinstance(op, ops.Foreign) and body is not None:
             _note_reads(op, body)
+            self.compile_in(context, call, op, result, body)
         if isinstance(op, ops.ConstantCall):
             context.final_checks.append(partial(flat.tables.find, call=op, is_marked=_is_marked))
         found = iter(context.builder.emit(op, *results))
@@ -201,7 +210,14 @@ class OpaqueFunction(overrides.Override):
         self.check_body(block)
         free = block.free_variables()
         read = [var for var in free if var not in operands and types.is_differentiable(var.type)]
-        return _with_types(layout, block.results), read, block
+        result, filled = _with_types(layout, block.results), operands_at(layout, block.results)
+        block.results = [x for _, x in leaves_of(filled) if x is not None]
+        return result, read, block
+
+    def compile_in(
+        self, context: Context, call: Call, op: ops.Foreign, result: Template, body: Block
+    ) -> None:
+        """Give ``op`` a typed rule, if it can have one. ``body`` is the function's own."""
 
     def check_body(self, body: Block | None) -> None:
         """Raise UntypableError if this body, or having no typed one, rules out a typed call."""
@@ -235,7 +251,7 @@ class FlatCall:
         may_reach: bool,
     ) -> None:
         self.owner, self.may_reach = owner, may_reach
-        self._arguments, self._key = arguments, key
+        self.arguments, self._key = arguments, key
         self.__name__ = self.__qualname__ = getattr(owner.function, "__name__", "function")
         found = [(k, *x) for k, value in enumerate(arguments.values) for x in leaves_of(value)]
         self.places = [(k, path) for k, path, leaf in found if leaf is HOLE]
@@ -255,9 +271,9 @@ class FlatCall:
 
     def call(self, operands: Sequence[Any]) -> Call:
         if self._is_flat:
-            return Call(list(operands[: len(self.places)]), self._arguments.keywords)
-        values = assemble(self._arguments.values, iter(operands).__next__)
-        return Call(values, self._arguments.keywords)
+            return Call(list(operands[: len(self.places)]), self.arguments.keywords)
+        values = assemble(self.arguments.values, iter(operands).__next__)
+        return Call(values, self.arguments.keywords)
 
     def __call__(self, *operands: Any) -> tuple[Any, ...]:
         call = self.call(operands)

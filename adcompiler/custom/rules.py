@@ -13,11 +13,16 @@ from adcompiler.custom.derivatives import checked, derivatives_of
 from adcompiler.custom.linear import Leaf, Linearized, Pullback
 from adcompiler.custom.opaque import Call
 from adcompiler.custom.probing import away_from_zero, point_for
+from adcompiler.custom.typed_rules import compile_rules
 from adcompiler.dynamic.calls import call as follow
 from adcompiler.dynamic.core.ledger import current
 from adcompiler.dynamic.core.refusals import name_of, refuse
+from adcompiler.ir import ops
+from adcompiler.ir.nodes import Block
+from adcompiler.ir.templates import Template
 from adcompiler.objects.structures import float_leaves, leaf_at
 from adcompiler.runtime import dispatch
+from adcompiler.specialize.core.context import Context
 
 Definition = Callable[..., Any]
 
@@ -59,6 +64,11 @@ class CustomRule(Linearized):
         twin = FunctionType(code, function.__globals__, None, function.__defaults__, cells)
         twin.__kwdefaults__ = function.__kwdefaults__
         return twin
+
+    def compile_in(
+        self, context: Context, call: Call, op: ops.Foreign, result: Template, body: Block
+    ) -> None:
+        compile_rules(context, call, op, result, body, self.vjp, self.jvp)
 
     def _invoke(self, rule: Definition, call: Call) -> tuple[Any, Definition]:
         result = call.apply(rule if current() is None else partial(follow, rule))
