@@ -16,6 +16,7 @@ from adcompiler.aot.checks import Checks
 from adcompiler.aot.data import Data
 from adcompiler.aot.derivatives import FIRST_ORDER, Derivatives, Mode, detach_refusals, located
 from adcompiler.aot.entries import TypedEntries, dynamic_entries
+from adcompiler.aot.ordering import in_reading_order
 from adcompiler.aot.places import Places
 from adcompiler.aot.snapshot import COMPILER, Snapshot
 from adcompiler.aot.spelling import parsed
@@ -73,12 +74,13 @@ class Assembly:
         self.namespace.avoided.update(x.name for call in calls for x in call.arguments)
         self.lines: list[str] = []
         self.remarks: list[str] = []
+        self.checking: set[str] = set()  # The functions that check a call.
 
     def add_dynamic(self, call: Call, modes: Sequence[Mode], reason: UntypableError) -> None:
         name = call.subject.name
         why = f"{name} is dynamic: {located(reason.reason, reason.origin)}"
         package = self.snapshot.module(COMPILER, why)
-        check = self.namespace.fresh(f"_{name}_check")
+        check = self._checker(f"_{name}_check")
         checking = Checks(self.namespace, call).declared_only(check)
         self.lines += checking
         self.lines += dynamic_entries(
@@ -90,7 +92,7 @@ class Assembly:
         name, data = call.subject.name, Data(self.snapshot, call, found)
         stem = name if modes[0] in FIRST_ORDER else f"{name}_{modes[0]}"
         checks = Checks(self.namespace, call, found, data.read)
-        inputs = self.namespace.fresh(f"_{stem}_inputs")
+        inputs = self._checker(f"_{stem}_inputs")
         entries = TypedEntries(self.namespace, checks, inputs)
         if any(found):
             first = [*self._current(stem, data), *data.argument_checks()]
@@ -125,11 +127,15 @@ class Assembly:
             elif found.gradient:
                 self.lines += entries.gradient(mode, found.gradient, *define(found.gradient, mode))
 
+    def _checker(self, wish: str) -> str:
+        self.checking.add(name := self.namespace.fresh(wish))
+        return name
+
     def _current(self, name: str, data: Data) -> list[str]:
         """Define the check that the user's module has not moved on, and give its call."""
         if self.snapshot.places.origin is None or not (lines := data.module_checks()):
             return []
-        check = self.namespace.fresh(f"_{name}_require_current")
+        check = self._checker(f"_{name}_require_current")
         self.lines.extend(spelling.function(f"{check}()", lines))
         return [f"{check}()"]
 
@@ -142,7 +148,10 @@ class Assembly:
         imports = [x for x in tree.body if isinstance(x, ast.Import)]
         used = [x for x in imports if _variable(x.names[0]) in names]
         facts = parsed([f"__format_version__ = {FORMAT_VERSION}", f"__all__ = {self.exports!r}"])
-        tree.body[1 : 1 + len(imports)] = [*used, *snapshot.imports, *facts]
+        copied = (x.name for x in self.namespace.definitions if isinstance(x, ast.FunctionDef))
+        code = tree.body[1 + len(imports) :]
+        code = in_reading_order(code, self.exports, {*copied, *self.checking})
+        tree.body[1:] = [*used, *snapshot.imports, *facts, *code]
         for definition in tree.body:
             _discard_unread(definition)
         needs = {

@@ -30,6 +30,7 @@ from adcompiler.runtime.typed import Compiled
 from adcompiler.specialize.core.guards import Source
 from adcompiler.specialize.core.placeholders import OpenDict, Placeholder
 from adcompiler.targets.python.namespace import Namespace
+from adcompiler.transform.foreign import inline_functions
 
 _LITERALS = type(None), int, str
 _NUMBERS = {
@@ -100,7 +101,7 @@ class Checks:
     def _conversions(self, examples: Mapping[Source, object]) -> Iterator[str]:
         """Checks of the leaves as they are given, where converting them could change a number."""
         assert self.typed is not None
-        function, call = self.typed.function, self.spell.call
+        function, call = inline_functions(self.typed.function.clone()), self.spell.call
         sources = dict(zip(function.body.params, self.typed.sources, strict=False))
         paths = {x: self.path(source) for x, source in sources.items() if source in self.leaves}
         converted = [
@@ -118,7 +119,8 @@ class Checks:
         limits = _fewest(found.limits, [var for var in converted if sources[var] in varied])
         for key, limit in limits.items():
             given = ", ".join(f"{paths[x]!r}: {paths[x]}" for x in converted if x in key)
-            yield call(support.require_convertible, f"{{{given}}}", *map(repr, limit))
+            options = (f"{name}={x!r}" for name, x in limit._asdict().items())
+            yield call(support.require_convertible, f"{{{given}}}", *options)
         for var, other in dict.fromkeys(found.comparisons):
             if isinstance(var.type, Array) and not isinstance(other.type, List):
                 number = paths[other] if isinstance(other, Var) else self.spell.value(other.value)  # type: ignore[union-attr]

@@ -48,9 +48,9 @@ class Bound(NamedTuple):
 class Limit(NamedTuple):
     """The bits that NumPy's integers may have, those that Python's may, and whether flags pass."""
 
-    numpy: int
-    python: int
-    flags: bool
+    numpy_bits: int
+    python_bits: int
+    booleans: bool
 
 
 Ways = dict[frozenset[Var], Bound]

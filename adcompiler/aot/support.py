@@ -185,8 +185,13 @@ def integers_in(value: Any) -> list[Any]:
     return [value] if isinstance(value, int) or (is_numpy and value.dtype.kind in "biu") else []
 
 
-def require_convertible(given: dict[str, Any], bits: int, python_bits: int, flags: bool) -> None:
-    """If all are integers or flags, the code's arithmetic on them must be that of floats too."""
+def require_convertible(
+    given: dict[str, Any], *, numpy_bits: int, python_bits: int, booleans: bool
+) -> None:
+    """Integers are converted to floats, so raise if their arithmetic could give another result.
+
+    It cannot while they need no more than these bits, or for ``booleans`` if that is true.
+    """
     values = []
     for value in given.values():
         if isinstance(value, float) or not (found := integers_in(value)):
@@ -196,11 +201,11 @@ def require_convertible(given: dict[str, Any], bits: int, python_bits: int, flag
     dtypes = [x.dtype for x in values if not isinstance(x, int)]
     dtype = np.result_type(*dtypes, *(type(x) is bool or 1 for x in values if isinstance(x, int)))
     if dtype.kind == "b":
-        fits = flags and size <= 2.0 ** (bits if dtypes else python_bits)
+        fits = booleans and size <= 2.0 ** (numpy_bits if dtypes else python_bits)
     elif not dtypes:
         fits = python_bits == 53 or size <= 2.0**python_bits
     else:
-        room = bits - 22 * (dtype.itemsize == 4)
+        room = numpy_bits - 22 * (dtype.itemsize == 4)
         fits = dtype.kind == "i" and dtype.itemsize >= 4 and size <= 2.0**room
     if not fits:
         kind = dtype if dtypes else type(values[0]).__name__

@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import re
 import subprocess
 import sys
 from functools import partial
@@ -97,6 +98,15 @@ def test_typed_code_runs_with_neither_the_compiler_nor_the_module(project, optio
     assert_same(found, (d_x.tolist(), d_shift))
 
 
+def test_the_derivative_comes_before_the_support_code(project):
+    project.compile(MODEL, "--emit", "grad,jvp")
+    for text in (project.folder / "out.py").read_text(), project.run("show", "model.py:loss").out:
+        first, support = text.split("# Support code")
+        names = re.findall(r"^def (\w+)", first, re.MULTILINE)
+        assert re.fullmatch(r"loss_\w*grad", names[0]) and names[1] == f"_{names[0]}"
+        assert "def as_real" in support and "def _loss_inputs" in support
+
+
 def test_the_same_input_gives_the_same_bytes(project):
     project.write(MODEL + DYNAMIC.replace("loss", "other"))
     project.write(MODEL + DYNAMIC.replace("loss", "other"), "elsewhere/model.py")
@@ -166,6 +176,15 @@ def test_rules_and_markers_go_with_the_functions(project):
     assert "imports model" not in project.result.err
     assert_agrees(compiled, model.loss, (X,))
     assert_same(compiled.loss_grad(X), 0.3 * X + [3 * 0.3**2, 0, 0])
+
+
+def test_rules_and_markers_are_compiled_in(project):
+    compiled, model = project.compile(MARKED, "--signature", "loss(f64[:])", "--function", "loss")
+    assert project.result.err == ""
+    assert_agrees(compiled, model.loss, (X,))
+    program = f"print(out.loss_grad(np.array({X.tolist()})).tolist())"
+    found = run_apart(project, program, "adcompiler")
+    assert_same(np.array(found), 0.3 * X + [3 * 0.3**2, 0, 0])
 
 
 @pytest.mark.parametrize(
