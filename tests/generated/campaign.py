@@ -23,7 +23,7 @@ import hypothesis
 from checking import check
 from grammar import THEMES
 from oracle import UnfitError, fingerprint
-from routes import NESTED_ROUTES, ROUTES
+from routes import ALL_ROUTES, NESTED_ROUTES, ROUTES
 from strategies import program_for, search
 
 import adcompiler as ad
@@ -117,7 +117,7 @@ def main():
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)  # Compiling makes many cycles, and few of them last.
     options = {"jit": given.jit, "order": given.order, "themes": tuple(given.theme)}
-    options["routes"] = NESTED_ROUTES if given.order == 2 else ROUTES
+    options["routes"] = NESTED_ROUTES if given.order == 2 else ALL_ROUTES
     if given.shrink is not None:
         return shrink(given.shrink, **options)
     tally = run(given.seed, given.count, given.journal, alternate=given.alternate, **options)

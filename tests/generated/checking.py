@@ -67,7 +67,8 @@ def check_function(
     for route in routes:
         modes = native if route == "native" else MODES
         with taking(route, jit) as counts:
-            for trial in trials:
+            # The first point comes again, for the code that has learnt from the others.
+            for trial in trials + trials[: route == "default"]:
                 try:
                     if "forward" in modes:
                         check_forward(f, trial, TARGETS[route])

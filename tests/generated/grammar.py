@@ -288,6 +288,107 @@ THEMES = {
         "s": ["CACHE.energy(x)", "CACHE.energy($V)", "CACHE.response(s)", "CACHE.response($s)"],
         "do": ["total += CACHE.energy(x)", "total += CACHE.response(s)"],
     },
+    # No differentiated value reaches these lines, and they have no static types.
+    "untyped lines": {
+        "s0": ["float(SETTINGS['gain'])", "imported_half()", "float(Fraction($i, 4))"],
+        "s": [
+            *("(len(re.findall('s', WORDS[$i])) / 4)", "($s * float(Decimal('0.25') * 3))"),
+            *("((START + timedelta(int($i))).weekday() / 7 * $s)", "VIEW['size']"),
+            "(float(SETTINGS['missing']) if n > 3 else $s)",
+        ],
+        "v": ["np.array(json.loads('[0.5, 1, -0.25, 0]'))", "(VIEW['data'] * $s)"],
+        "i": ["(len(re.findall('s', WORDS[n])) % 4)", "((START + timedelta(n)).day % 4)"],
+        "c": [
+            *("sys.version_info >= (3, 8)", "os.environ.get('NO_SUCH_SWITCH')"),
+            *("re.match('s', WORDS[$i])", "(START + timedelta(int($i))).weekday() < 5"),
+        ],
+        "do": [
+            *("total += float(SETTINGS['gain']) * $s", "OPTIONS['gain'] = str($i / 4)"),
+            "$V = VIEW['data']",
+        ],
+    },
+    # A guess from one point or one step fails at a later one, perhaps after an effect.
+    "late guesses": {
+        "s0": ["json.loads(TEXTS[$i])", "MIXED[$i % 4]"],
+        "s": [
+            *("FUNCTIONS[$i % 4]($s)", "np.sum(np.sin(SHAPES[$i % 4] * $s))"),
+            *("($s * json.loads(TEXTS[$i]))", "(0.5 if type(MIXED[$i % 4]) is int else $s)"),
+        ],
+        "v": ["(SHAPES[$i % 4] * $v)", "FUNCTIONS[$i % 4]($v)", "(COUNTS * MIXED[$i % 4])"],
+        "do": [
+            *("total += MIXED[$i % 4] * $s", "$V = filled(COUNTS * MIXED[$i % 4], $s) * 0.5"),
+            "$S *= MIXED[n]",
+        ],
+        "flow": [
+            "if $i == 1:\n    $S = relayed($s)",
+            "if n == 2:\n    $do\n    $S += float(WORDS[$i])",
+            "for $k in range(4):\n    $do\n    total += np.sin($S * MIXED[$k])\n$body",
+        ],
+    },
+    "effects": {
+        "s0": ["RNG.random()", "DICE.random()"],
+        "i": ["(next(OFFICE.tickets) % 4)"],
+        "do": [
+            *("LOG.append(WORDS[$i])", "STREAM.write(WORDS[$i])", "OFFICE.calls += 1"),
+            *("print('at', $i)", "print($i, file=STREAM)", "SCRATCH[$i] += $s"),
+            "$S += RNG.normal() * json.loads(TEXTS[$i]) / 4",
+        ],
+    },
+    # A differentiated value is stored under one name, and an untyped line reads it under another.
+    "hidden stores": {
+        "s0": ["VIEW['size']", "CHAIN['size']", "VIEW['data'][$i]", "get_level()"],
+        "s": [
+            *("WRAPPED['size']", "statistics.fmean(VIEW['data'])", "vars(SPACE)['size']"),
+            *("operator.attrgetter('size')(SPACE)", "Gauge().read()", "RECENT[0]"),
+            *("sys.modules['surroundings'].LEVEL", "MappingProxyType({0: $s})[0]"),
+            *("heapq.nsmallest(1, RECENT)[0]", "relayed($s)"),
+        ],
+        "p": ["STORE['data']", "VIEW['data']", "CHAIN['data']", "window['data']"],
+        "do": [
+            *("STORE['size'] = $s", "STORE['data'] = $v", "STORE['data'][$i] = $s"),
+            *("SPACE.size = $s", "Gauge.level = $s", "set_level($s)", "RECENT.append($s)"),
+            "window = MappingProxyType({'data': $p})",
+        ],
+        "flow": [
+            "STORE['size'] = $s\n$do\ntotal += np.sin(VIEW['size'] + CHAIN['size'])",
+            "STORE['data'][:] = $v\n$do\ntotal += np.sin(score(VIEW['data']))",
+            "total += VIEW['size'] * $s\nSTORE['size'] = $s\ntotal += np.sin(WRAPPED['size'])",
+        ],
+    },
+    # The function ``descend`` is generated too, and calls itself.
+    "recursion": {
+        "s": [
+            *("descend($s, $p, $p, $i % 3)", "descend($s, $p, $v, n)", "by_halves($p, 0, 4)"),
+            *("up($s, $i)", "shrunk($s)", "TREE.route($s)"),
+        ],
+        "v": ["smoothed($p, $i)"],
+        "do": ["$S = descend($s, $p, $p, n)", "total += descend($s, $V, $v, n)", "smoothed($p, n)"],
+    },
+    "many calls": {
+        "flow": [
+            "\n".join(["total += np.sin(helper($S, $V, $p, $i))"] * 8),
+            "\n".join(["$S = np.sin(helper($S, $p, $V, n))", "$do"] * 4),
+            "\n".join(["damp($p, $V)", "total += first_past($V, $i)"] * 4),
+        ],
+        "do": ["$S = helper($s, $p, $v, n)"],
+    },
+    # These wrap if they are negated, multiplied together, or lessened below zero.
+    "small integers": {
+        "i": ["np.uint8(1)", "np.uint8(3)", "np.int8(-1)", "POWERS[n]"],
+        "s": [
+            *("(BYTES[$i] * $s / 200)", "(-(np.uint8(200) * $s) / 200)", "($s / np.int8(-128))"),
+            *("((BYTES[0] * s + BYTES[2] * s) / 400)", "(BYTES[0] * ($S * BYTES[2]) / 4e4)"),
+            *("((s - np.uint16(3) * s) / np.uint64(2))", "(np.sin($s) ** POWERS[$i])"),
+            *("((np.int8(100) * $S + np.int8(100) * $S) / 200)", "np.sin(np.uint8(2) - $s)"),
+            *("((2.0 + np.sin($s)) ** np.int8(-2))", "(np.uint8(2) ** np.sin($s))"),
+        ],
+        "v": [
+            *("(BYTES * $v / 200)", "(np.sin($v) ** POWERS)", "($v - BYTES * $s / 200)"),
+            *("np.roll($v, np.uint8(1))", "$v[POWERS]", "($v / BYTES + $s)"),
+            *("(np.outer(BYTES, BYTES * 1.0) @ $v / 1e5)", "np.where(MASK, POWERS, $v)"),
+        ],
+        "do": ["$V -= POWERS * $s", "$S -= np.uint8(200) * $S / 400", "total -= POWERS @ $v"],
+    },
     # The offset keeps a zero from being printed with the sign of its rounding error.
     "output": {"do": ["print('at', $i)", "print(f'{$S + 0.123:.4f}', n, sep=' | ')"]},
 }
@@ -311,5 +412,6 @@ VARIABLES = {
     "gathered": (["0", "0.0"], "np.sum(gathered * WEIGHTS)"),
     "gain": (["2", None, None], "0.1 * score(gain * x)"),
     "factors": (["[1, 0.5, 2, 0]", None, None], "0.1 * factors[1]"),
+    "window": (["MappingProxyType({'data': x})"], "0.4 * score(window['data'])"),
     "total": (["0.0", "0"], "0.2 * total"),
 }

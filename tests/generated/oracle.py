@@ -11,11 +11,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import surroundings
 import vocabulary
 from vocabulary import Box
 
 CONSTANTS = "n", "buffer", "gain", "factors"
-USER_CODE = "<generated", vocabulary.__file__, str(Path(__file__).parents[1] / "regressions")
+USER_CODE = "<generated", vocabulary.__file__, surroundings.__file__
+USER_CODE += (str(Path(__file__).parents[1] / "regressions"),)
 GAINS = True, np.float32(0.5), 2, 0.5  # For each n, as are these:
 FACTORS = [1.0, 0.5, 2.0, 0.0], [1, 2.0, 0, 1], [1, 2, 0, 1], [1, 0.5, 2, 0]
 STEP = 2.0**-12
@@ -68,7 +70,7 @@ def outline(tree):
 class Outcome:
     result: Any
     error: Exception | None
-    printed: str
+    printed: str  # And the other effects that leave no float.
     args: tuple
     scratch: np.ndarray  # All that is global.
 
@@ -95,14 +97,15 @@ def observe(function, args, earlier=None):
 
 def _outcome(function, args):
     vocabulary.SCRATCH[:] = 0.1, 0.2, -0.3, 0.4
+    surroundings.reset()
     result = error = None
     with contextlib.redirect_stdout(io.StringIO()) as output:
         try:
             result = function(*args)
         except Exception as caught:
             error = caught
-    scratch = numbers([vocabulary.SCRATCH, vars(vocabulary.PLANT)])
-    return Outcome(result, error, output.getvalue(), args, scratch)
+    scratch = numbers([vocabulary.SCRATCH, vars(vocabulary.PLANT), surroundings.state()])
+    return Outcome(result, error, output.getvalue() + surroundings.events(), args, scratch)
 
 
 class Point:

@@ -17,9 +17,11 @@ from adcompiler.targets.native import elementary, routines
 
 # "default" is the typed route where the program has types, and the ledger with regions elsewhere.
 ROUTES = "default", "ledger", "native"
+# On "regions" just the outermost function is dynamic. Most tests in CI have no time for it.
+ALL_ROUTES = (*ROUTES, "regions")
 # Second derivatives have two more. The gradient is one region; or its two sweeps are one each.
 NESTED_ROUTES = (*ROUTES, "one region", "two regions")
-TARGETS = dict.fromkeys(NESTED_ROUTES, "numpy") | {"native": "numba"}
+TARGETS = dict.fromkeys(ALL_ROUTES + NESTED_ROUTES, "numpy") | {"native": "numba"}
 _compiled_routines = {}  # Each module has its own copies, which need compiling only once.
 
 
@@ -36,6 +38,10 @@ def taking(route, jit=False):
     def no_gradient(ledger, callee, *call):
         is_gradient = isinstance(callee, Gradient)
         return DECLINED if is_gradient else try_function(ledger, callee, *call)
+
+    def not_outermost(ledger, callee, *call):
+        is_outermost = getattr(callee, "__name__", None) == "f"
+        return DECLINED if is_outermost else try_function(ledger, callee, *call)
 
     def watched_build(*args, **options):
         module = build(*args, **options)
@@ -58,6 +64,8 @@ def taking(route, jit=False):
         if route == "ledger":
             declined = mock.patch.object(regions, "try_function", lambda *_: DECLINED)
             stack.enter_context(declined)
+        if route == "regions":
+            stack.enter_context(mock.patch.object(regions, "try_function", not_outermost))
         if route == "two regions":
             stack.enter_context(mock.patch.object(regions, "try_function", no_gradient))
         if route == "native":

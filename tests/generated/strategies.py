@@ -10,7 +10,9 @@ from grammar import THEMES, VARIABLES
 from hypothesis import strategies as st
 
 HOLE = re.compile(r"\$(block|body|do|[SVMsvmpick])")
-IMPORTS = "from contextlib import suppress\nfrom vocabulary import *\n\n\n"
+IMPORTS = (
+    "from contextlib import suppress\nfrom surroundings import *\nfrom vocabulary import *\n\n\n"
+)
 MAX_NESTING = 3
 MAX_DEPTH = 2  # of an expression
 
@@ -112,9 +114,17 @@ def closure(draw, scope):
     return "def inner(by):\n" + indented(f"nonlocal {shared}\n{body}")
 
 
+def recursive_step(draw, scope):
+    """One or two calls of ``descend`` that are one level less deep, and what follows them."""
+    call = "descend($s, $p, $p, n - 1)"
+    steps = f"$S = {call}", f"total += {call} * {call}", f"if $c:\n    return {call}", call
+    step = expand(draw, draw(st.sampled_from(steps)), scope, depth=1)
+    return f"\nif n > 0:\n{indented(step)}\n{block(draw, scope, 1, 1)}"
+
+
 def function(draw, name, parameters, scope, size):
     """A function that sets up the variables that it uses, and whose value depends on them all."""
-    body = block(draw, scope, *size)
+    body = block(draw, scope, *size) + (recursive_step(draw, scope) if name == "descend" else "")
     last = expand(draw, scope.returns.removeprefix("$s"), scope, depth=1)
     if mentions(body + last, "inner"):
         body = closure(draw, scope) + "\n" + body
@@ -144,9 +154,10 @@ def programs(draw, themes=()):
         ("core", *themes, *draw(others)), "$s" if reverse == "grad" else "$s, np.asarray($v)"
     )
     source = function(draw, "f", ["s", "x", "n"], scope, size=(2, 4))
-    if mentions(source, "helper"):
-        scope = Scope(scope.without("helper", "closure").themes, nesting=1)
-        source = function(draw, "helper", ["s", "x", "y", "n"], scope, (1, 2)) + "\n\n" + source
+    scope = Scope(scope.without("helper", "closure", "recursion", "many calls").themes, nesting=1)
+    for name in "helper", "descend":
+        if mentions(source, name):
+            source = function(draw, name, ["s", "x", "y", "n"], scope, (1, 2)) + "\n\n" + source
     source = IMPORTS + source
     return Program(source, reverse, draw(st.integers(0, 99)), draw(st.integers(0, 3)) == 3)
 

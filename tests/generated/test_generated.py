@@ -7,6 +7,7 @@ import campaign
 import pytest
 from checking import check
 from oracle import UnfitError
+from routes import ALL_ROUTES
 from strategies import IMPORTS, Program, program_for
 
 import adcompiler as ad
@@ -49,6 +50,19 @@ def test_generated_programs(seeds):
 @pytest.mark.parametrize("seeds", batches(2, quick=1, slow=2))
 def test_generated_programs_on_a_theme(seeds, theme):
     assert "passed" in labels_of(seeds, (theme,), native=["reverse"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "themes",
+    [
+        *("untyped lines", "late guesses,effects", "hidden stores"),
+        *("recursion", "many calls", "small integers"),
+    ],
+)
+def test_generated_programs_with_guesses_and_calls(themes):
+    options = {"routes": ALL_ROUTES, "native": ["reverse"]}
+    assert "passed" in labels_of(range(2), tuple(themes.split(",")), **options)
 
 
 @pytest.mark.parametrize("seeds", batches(3, quick=1, slow=2))
@@ -96,6 +110,8 @@ def with_rules(value="math.sin(a)", forward=1.0, backward=1.0):
         ({"value": "math.sin(a) + 1e-8"}, "the value after jvp"),
         ({"value": "print(a) or math.sin(a)"}, "the output of jvp"),
         ({"value": "SCRATCH.fill(0.0) or math.sin(a)"}, "the global after jvp"),
+        ({"value": "set_level(a) or math.sin(a)"}, "the global after jvp"),
+        ({"value": "math.sin(a + 0.0 * RNG.random())"}, "the output of jvp"),
         ({"value": "math.sqrt(-1.0)"}, "jvp raised"),
     ],
 )

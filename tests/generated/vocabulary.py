@@ -12,6 +12,8 @@ MASK = np.array([True, False, True, True])
 ORDER = np.array([2, 0, 2, 3])
 COUNTS = np.array([1, 0, 2, -1])
 SINGLES = np.float32([0.3, -0.6, 0.1, -0.2])
+BYTES = np.uint8([200, 100, 250, 3])
+POWERS = np.uint8([0, 2, 1, 3])
 SCRATCH = np.zeros(4)
 
 Pair = namedtuple("Pair", "size data")
@@ -140,6 +142,45 @@ def first_past(values, start):
         if k >= start:
             return np.sin(total)
     return total
+
+
+def by_halves(vector, start, stop):
+    if stop - start == 1:
+        return vector[start]
+    middle = (start + stop) // 2
+    return math.sin(by_halves(vector, start, middle) - 0.5 * by_halves(vector, middle, stop))
+
+
+def up(number, steps):
+    return number if steps <= 0 else down(np.sin(number + 0.5), steps - 1)
+
+
+def down(number, steps):
+    return 1 if steps <= 0 else number * up(np.cos(number), steps - 1)
+
+
+def shrunk(number):
+    """The depth depends on the value."""
+    return number if abs(number) < 0.123 else math.sin(1.5 * shrunk(0.4 * number))
+
+
+def smoothed(vector, passes):
+    if passes > 0:
+        vector[1:] += 0.3 * np.sin(vector[:-1])
+        smoothed(vector[::-1], passes - 1)[0] *= 0.9
+    return vector
+
+
+@dataclass
+class Reach:
+    length: float
+    children: list
+
+    def route(self, rain):
+        return np.sin(self.length * rain + sum(child.route(0.5 * rain) for child in self.children))
+
+
+TREE = Reach(1.0, [Reach(0.5, [Reach(2.0, [])]), Reach(1.5, [])])
 
 
 def score(vector):
