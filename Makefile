@@ -39,10 +39,10 @@ docs: $(VENV)/.has-docs
 	$(BIN)/python -m mkdocs build --strict
 
 # Each target and group runs on its own, the longest first, so that `make --jobs` can share them out.
-conformance: $(foreach group,programs packages semantics faults,$(TARGETS:%=conformance-%-$(group)))
+conformance: $(foreach group,programs packages semantics everyday faults,$(TARGETS:%=conformance-%-$(group)))
 
 # The part for which CI has time. Most of the rest is spent in Numba's compiler.
-conformance-quick: $(addprefix conformance-,numpy-programs numpy-packages numpy-semantics numba-faults numpy-faults)
+conformance-quick: $(addprefix conformance-,numpy-programs numpy-packages numpy-semantics numpy-everyday numba-faults numpy-faults)
 
 conformance-%: $(VENV)/.has-packages
 	$(BIN)/python tests/conformance/run.py $(word 2,$(subst -, ,$*)) --target $(word 1,$(subst -, ,$*))

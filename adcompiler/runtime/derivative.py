@@ -53,6 +53,9 @@ class Derivative(Operator):
             except Exception as error:
                 if not compiled.gives_up(error, self.primal, args, kwargs):
                     raise
+            if compiled.specialization.is_stale:  # A better guess is at hand.
+                self._last = None
+                return self(*args, **kwargs)
             return self.call_dynamically(*args, **kwargs)
         except BaseException as error:
             attribute(error)

@@ -18,6 +18,7 @@ from adcompiler.dynamic.core.refusals import definition_of, unwrapped
 from adcompiler.dynamic.escapes.cache_hits import require_empty_caches
 from adcompiler.dynamic.escapes.screening import Screen
 from adcompiler.errors import CompileError, UntypableError
+from adcompiler.objects.parts import parts_of
 from adcompiler.objects.structures import require_differentiable
 from adcompiler.runtime.display import Source
 from adcompiler.runtime.typed import Args, Compiled, Keywords, Task, TypedJvp, TypedVjp
@@ -60,13 +61,16 @@ def _identity(callee: Any) -> object:
     return None if defines(inner, "__call__") else getattr(inner, "__name__", None), type(inner)
 
 
-def _fingerprint(value: Any, depth: int = 3) -> Any:
+def _fingerprint(value: Any, depth: int) -> Any:
     """A coarse one. To take a call for one that failed costs only speed."""
     if is_plain_array(value):
         return type(value), value.dtype, value.ndim, value.flags.c_contiguous
     if depth and type(value) in (tuple, list, dict):
         parts = list(value.values()) if type(value) is dict else value
         return type(value), tuple(_fingerprint(part, depth - 1) for part in parts[:8])
+    if type(value) is FunctionType:  # Closures over one piece of code may call different helpers.
+        held = [x for cell in value.__closure__ or () for x in parts_of(cell)] if depth else []
+        return value.__code__, tuple(_fingerprint(x, depth - 1) for x in held if callable(x))
     return value if type(value) in (bool, str) else type(value)
 
 
@@ -88,7 +92,7 @@ def find(
         for variable in task.variables:
             value = args[variable] if isinstance(variable, int) else kwargs[variable]
             require_differentiable(value, f"argument {variable!r}")
-        fingerprint = _fingerprint((args, kwargs)), overrides.epoch[0]
+        fingerprint = _fingerprint((args, kwargs), 3), _fingerprint(callee, 4), overrides.epoch[0]
         if (failure := versions.failure(fingerprint)) is not None:
             return failure
         with compiling(definition_of(callee).function):
@@ -110,6 +114,8 @@ def _compile(
     name = definition_of(callee).function
     if not versions.entries:
         logger.info("compiling %s for %s", name, task.target)
+    elif versions.entries[0].specialization.is_stale:
+        logger.info("compiling %s again: a run has shown what it meets", name)
     else:
         miss = versions.entries[0].specialization.misses(callee, args, kwargs)
         if miss.is_of_data and versions.backs_off():
@@ -122,7 +128,8 @@ def _compile(
     began = time.perf_counter()
     try:
         # New shapes must not compile again and again, so only one version is for fixed lengths.
-        may_fix = not any(x.specialization.fixes_lengths for x in versions.entries)
+        known_versions = (entry.specialization for entry in versions.entries)
+        may_fix = not any(x.fixes_lengths and not x.is_stale for x in known_versions)
         with failures.as_untypable():
             compiled = _screened(task, callee, args, kwargs, may_fix)
             lines = 0
@@ -176,6 +183,8 @@ def jvp(
         except Exception as error:
             if not compiled.gives_up(error, callee, args, {}):
                 raise
+        if compiled.specialization.is_stale:
+            return jvp(callee, args, tangents, target, has_aux)
     targets.require_runnable(target)
     result, tangent = dynamic.jvp(callee, args, {}, dict(tangents), target, has_aux)
     return (result[0], tangent, result[1]) if has_aux else (result, tangent)
@@ -198,6 +207,8 @@ def vjp(
         except Exception as error:
             if not compiled.gives_up(error, callee, args, kwargs):
                 raise
+        if compiled.specialization.is_stale:
+            return vjp(callee, args, variables, target, has_aux, kwargs)
     targets.require_runnable(target)
     result, pullback = dynamic.vjp(callee, args, kwargs, variables, target, has_aux)
     return (result[0], result[1], pullback) if has_aux else (result, None, pullback)

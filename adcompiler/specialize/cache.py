@@ -34,11 +34,13 @@ class SpecializationCache(Generic[T]):
         """An entry for the call, with the numbers and arrays that it reads."""
         for entry in self.entries:
             if (leaves := entry.specialization.match(callee, args, kwargs)) is not None:
-                return entry, leaves
+                if not entry.specialization.is_stale:
+                    return entry, leaves
         return None
 
     def add(self, entry: T) -> None:
-        self.entries = [entry, *self.entries[: MAX_ENTRIES - 1]]
+        current = [x for x in self.entries if not x.specialization.is_stale]
+        self.entries = [entry, *current[: MAX_ENTRIES - 1]]
 
     def failure(self, fingerprint: Hashable) -> UntypableError | None:
         known = self._failures.get(fingerprint)

@@ -26,12 +26,13 @@ from adcompiler.ir.templates import HOLE, Template, leaves
 from adcompiler.ir.types import FLOAT, List, Opaque, has_kind, members_of
 from adcompiler.ir.verify import verify
 from adcompiler.specialize import any_rank
-from adcompiler.specialize.core import overrides, speculation
+from adcompiler.specialize.core import overrides, residual_checks, speculation
 from adcompiler.specialize.core.context import Context, PathEnds
 from adcompiler.specialize.core.device import Placement
 from adcompiler.specialize.core.guards import Match, Source, rows_fit
-from adcompiler.specialize.core.hints import FIXED_LENGTHS, Hints, Restart
+from adcompiler.specialize.core.hints import AS_PYTHON, FIXED_LENGTHS, Hints, Restart
 from adcompiler.specialize.core.misses import Misses
+from adcompiler.specialize.core.observations import Feedback
 from adcompiler.specialize.core.requests import Variable
 from adcompiler.specialize.core.values import Value, is_operand, is_rows
 from adcompiler.specialize.datamodel.layouts import Layouts, assemble
@@ -63,6 +64,7 @@ class Specialization:
     skips_handlers: bool
     fixes_lengths: bool
     placement: Placement
+    feedback: Feedback | None  # If it has guesses, or lines that are left as Python.
 
     @property
     def has_effects(self) -> bool:
@@ -72,7 +74,17 @@ class Specialization:
         """Whether a call that raised ``error`` must be made again, on the dynamic route."""
         if isinstance(error, DeclinedError):
             return not (self.has_effects or self.stores)
-        return self.skips_handlers or speculation.is_misprediction(error)
+        if is_misprediction := speculation.is_misprediction(error):
+            if self.feedback is not None and len(error.args) == 3:
+                self.feedback.report(*error.args[1:])
+        # What is read ahead may raise where the call itself would not.
+        may_be_early = self.feedback is not None and not (self.has_effects or self.stores)
+        return self.skips_handlers or is_misprediction or may_be_early
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether a run has shown how to type the call better."""
+        return self.feedback is not None and self.feedback.has_learned
 
     @property
     def always_raises(self) -> bool:
@@ -121,29 +133,37 @@ def specialize(
     code that has no type for arrays of any length is typed for those of this call.
     """
     originals.insulate()
-    hints = Hints()
+    attempt = partial(_attempt, callee=callee, args=args, kwargs=kwargs, variables=variables)
+    # Around a region, dynamic code may have put active values into any object.
+    may_leave_python = just_in_time and bool(variables)
     failure: Callable[[], UntypableError] | None = None
-    for _ in range(MAX_RESTARTS):
-        context = Specializer(Builder(), hints)
-        context.is_just_in_time = context.inputs.is_just_in_time = just_in_time
-        context.is_whole_call = bool(variables)
-        try:
-            return _attempt(context, callee, args, kwargs, variables)
-        except Restart:
-            continue
-        except UntypableError as error:
-            # The first reason is the plainer: it is about the code, and not about a way round.
-            failure = failure or partial(type(error), error.reason, error.origin)
-            if hints.escalate():
+    for start in [set(), {AS_PYTHON}] if may_leave_python else [set()]:
+        hints, reason, steps = Hints(last_resorts=set(start)), None, 0
+        for _ in range(MAX_RESTARTS):
+            context = Specializer(Builder(), hints)
+            if start:  # These attempts share one budget, so that giving up is quick.
+                context.budget.steps = steps
+            context.is_just_in_time = context.inputs.is_just_in_time = just_in_time
+            context.is_whole_call = bool(variables)
+            try:
+                return attempt(context)
+            except Restart:
                 continue
-            if not (may_fix_lengths and hints.might_fix_lengths()):
-                raise failure() from None
-            hints = Hints(last_resorts={FIXED_LENGTHS})
-        except RecursionError:
-            raise UntypableError("the code is nested too deeply") from None
-        finally:
-            context.heap.clear()  # An iterator there refers to the context, which holds the data.
-    raise UntypableError("the types of its lists do not settle")
+            except UntypableError as error:
+                # The first reason is the plainer: it is about the code, and not about a way round.
+                failure = reason = reason or partial(type(error), error.reason, error.origin)
+                if hints.escalate():
+                    continue
+                if not (may_fix_lengths and hints.might_fix_lengths()):
+                    break
+                hints = Hints(last_resorts={FIXED_LENGTHS, *start})
+            except RecursionError:
+                raise UntypableError("the code is nested too deeply") from None
+            finally:
+                context.heap.clear()  # An iterator there refers to the context, and so to the data.
+                context.guesses.close()
+                steps = context.budget.steps
+    raise failure() if failure else UntypableError("the types of its lists do not settle")
 
 
 def _attempt(
@@ -162,6 +182,7 @@ def _attempt(
     inputs.guards.require("{}[0] == {}", revision, revision[0], about="a rule or marker")
     inputs.guards.require("len({}) == {}", positional, len(args))
     inputs.guards.require("tuple({}) == {}" if kwargs else "not {}", keywords, tuple(kwargs))
+    inputs.variables = [(keywords if type(x) is str else positional).item(x) for x in variables]
     function = inputs.admit(Source("call", "callee", None, callee))
     inputs.argument_names = parameter_names(function)
     given: dict[Variable, Value] = {k: inputs.admit(positional.item(k)) for k in range(len(args))}
@@ -211,6 +232,11 @@ def _attempt(
     typed = verify(Function(name, body))
     if inputs.has_assumptions:
         any_rank.check_mutation(context, typed)
+    feedback = None
+    if context.leaves_python:
+        feedback = Feedback(context.guesses.observations, list(context.guesses.sites))
+        active = [x for layout in structures.values() for x in leaves(layout) if x is not None]
+        residual_checks.check(context, typed, active)
     sources = list(inputs.leaves.values())
     aliases = Aliases(typed)
     _require_plain_lists_outside(typed)
@@ -238,6 +264,7 @@ def _attempt(
         bool(context.handled),
         FIXED_LENGTHS in context.hints.last_resorts,
         placement,
+        feedback,
     )
 
 

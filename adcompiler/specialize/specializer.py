@@ -24,7 +24,7 @@ from adcompiler.ir import surface
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import Const, Var
 from adcompiler.specialize import any_rank
-from adcompiler.specialize.core import speculation
+from adcompiler.specialize.core import residual, speculation
 from adcompiler.specialize.core.binding import bind
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.guards import Source, class_attribute
@@ -42,6 +42,7 @@ from adcompiler.specialize.core.values import (
     Value,
     describe,
     is_scalar,
+    opaque_class,
 )
 from adcompiler.specialize.datamodel import attributes, construction
 from adcompiler.specialize.datamodel.iteration import Consumer, Generated, lazy
@@ -75,6 +76,10 @@ class Specializer(Context):
 
     def call(self, callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
         self.spend(1)
+        if self.leaves_python:
+            again = lambda parts: self.call(parts[0], parts[1:], kwargs)  # noqa: E731
+            if (result := residual.by_class(self, [callee, *args], again)) is not None:
+                return result
         if isinstance(callee, Const):
             follows = self.follows_overrides or isinstance(
                 callee.value, Override | types.FunctionType
@@ -86,6 +91,9 @@ class Specializer(Context):
                 return override.specialize(self, args, kwargs)
             return self.call_unmarked(callee.value, *args, **kwargs)
         if isinstance(callee, Closure):
+            if self.leaves_python and (function := residual.library_function(self, callee)):
+                inline = partial(self.inline, callee, args, kwargs)
+                return residual.call(self, function, args, kwargs, inline)
             return self.inline(callee, args, kwargs)
         if isinstance(callee, Bound):
             return self.call(callee.parts[0], [callee.parts[1], *args], kwargs)
@@ -98,8 +106,12 @@ class Specializer(Context):
         if isinstance(callee, GradientOf):
             take = nested.gradient if callee.tag.form == "gradient" else jacobians.jacobian
             return take(self, callee, args, kwargs)
-        if isinstance(callee, Record) and (method := attributes.special(self, callee, "__call__")):
+        if isinstance(callee, Record | Var) and (
+            method := attributes.special(self, callee, "__call__")
+        ):
             return self.call(method, args, kwargs)
+        if self.leaves_python and (kind := opaque_class(callee)):
+            return self.apply(class_attribute(kind, "__call__"), callee, *args, **kwargs)
         raise UntypableError(f"a call of {describe(callee)} is resolved at run time")
 
     def call_unmarked(self, function: Any, /, *args: Value, **kwargs: Value) -> Value:
@@ -107,6 +119,12 @@ class Specializer(Context):
             args = tuple(speculation.present(self, arg) for arg in args)
             kwargs = {name: speculation.present(self, arg) for name, arg in kwargs.items()}
         args = spectra.unwrapped(function, args)
+        if self.leaves_python:
+            typed = partial(self._resolve, function, args, kwargs)
+            return residual.call(self, function, args, kwargs, typed)
+        return self._resolve(function, args, kwargs)
+
+    def _resolve(self, function: Any, args: Args, kwargs: Keywords) -> Value:
         for handler in TYPED.for_any:
             if (result := handler(self, function, args, kwargs)) is not DECLINED:
                 return result  # type: ignore[no-any-return]

@@ -6,18 +6,19 @@ There the values are at hand, and ``rounding.py``, ``cache_hits.py`` and ``audie
 from __future__ import annotations
 
 import logging
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress
 from typing import Any
 
 from adcompiler.analysis.aliases import Aliases
+from adcompiler.analysis.influence import Influence
 from adcompiler.dynamic.escapes import audience, rounding
 from adcompiler.dynamic.escapes.cache_hits import EQUALITIES, GREATER, INEQUALITIES, LESS
 from adcompiler.errors import Position, UntypableError
 from adcompiler.frontend import memoization
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Const, Function, Op, variables
-from adcompiler.ir.types import Opaque, has_kind, is_reference
+from adcompiler.ir.types import Opaque, has_kind
 from adcompiler.objects.libraries import is_own_file
 
 _COMPARISONS = EQUALITIES | INEQUALITIES
@@ -52,24 +53,9 @@ class Screen:
 
     def _tests_of(self, active: Sequence[bool]) -> Iterator[Op]:
         """Those that an active input has a bearing on, even if through rounding or text."""
-        body, storage = self._function.body, Aliases(self._function).storage
-
-        def nodes(operands: Iterable[Any]) -> set[Hashable]:
-            return {storage.find(x) if is_reference(x.type) else x for x in variables(operands)}
-
-        varied, size = nodes(compress(body.params, active)), -1
-        while size != len(varied):
-            size = len(varied)
-            for op in body.walk():
-                pairs: list[tuple[list[Any], list[Any]]]
-                pairs = [([source], [target]) for source, target in ops.flows(op)]
-                if isinstance(op, ops.Differentiate):
-                    varied |= nodes([*op.blocks[0].params, *op.results])
-                elif not (op.blocks or isinstance(op, (ops.ShapeOf, ops.Length, ops.Allocate))):
-                    pairs.append((op.args, [*op.results, *op.args[: op.writes]]))
-                for sources, targets in pairs:
-                    varied |= nodes(targets) if nodes(sources) & varied else set()
-        return (op for op in self._tests if nodes(op.args) & varied)
+        function = self._function
+        varied = Influence(function, Aliases(function), compress(function.body.params, active))
+        return (op for op in self._tests if any(x in varied for x in op.args))
 
 
 def _logger_of(op: ops.Call) -> logging.Logger | None:

@@ -12,7 +12,7 @@ import inspect
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, NoReturn, ParamSpec, TypeVar
 
 from adcompiler.errors import Origin, UntypableError
 from adcompiler.ir import ops
@@ -22,7 +22,8 @@ from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import List, Opaque, has_kind
 from adcompiler.specialize.core.budget import UNROLLED_SHARE, Budget
 from adcompiler.specialize.core.guards import Source, class_attribute
-from adcompiler.specialize.core.hints import FIXED_LENGTHS, Hints
+from adcompiler.specialize.core.guessing import Guesses
+from adcompiler.specialize.core.hints import AS_PYTHON, FIXED_LENGTHS, Hints
 from adcompiler.specialize.core.inputs import Inputs
 from adcompiler.specialize.core.list_types import common_list
 from adcompiler.specialize.core.rows import Row
@@ -46,7 +47,12 @@ from adcompiler.specialize.core.values import (
     is_record,
     is_rows,
     is_scalar,
+    opaque_class,
 )
+from adcompiler_rules.polyfills import GuardError
+
+ASSUMED = "compiled for calls in which "
+MAX_UNROLLED = 64
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -83,6 +89,12 @@ class Context(ABC):
         self.pinned_extents: dict[tuple[Operand, int], int | None] = {}
         self.cached_arrays: list[Var] = []  # Each is a copy, standing for an array that is shared.
         self.handled: list[Origin | None] = []  # Statements whose exception handlers are left out.
+        self.guesses = Guesses(self)
+
+    @property
+    def leaves_python(self) -> bool:
+        """Whether an operation with no typed form may be left as it is (``residual.py``)."""
+        return self.is_just_in_time and AS_PYTHON in self.hints.last_resorts
 
     @abstractmethod
     def call(self, callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value: ...
@@ -257,6 +269,9 @@ class Context(ABC):
             value = self.read(value, Contents)
         if is_rows(value) and (source := self.inputs.source_of(value)) is not None:
             self.hints.pin([source])
+        if self.leaves_python and issubclass(opaque_class(value) or object, (list, tuple)):
+            if (count := self.static(self.apply(len, value))) <= MAX_UNROLLED:
+                return tuple(self.apply(operator.getitem, value, Const(k)) for k in range(count))
         if not isinstance(value, Tuple):
             raise self.not_known(f"the length of {describe(value)}", is_count=is_rows(value))
         return value.parts
@@ -269,10 +284,18 @@ class Context(ABC):
             return (range if isinstance(value, Range) else slice)(*map(self.static, value.parts))
         if isinstance(value, Tuple):
             return tuple(map(self.static, value.parts))
-        if is_record(value, list) or is_rows(value):
+        if self.leaves_python and opaque_class(value) is tuple:
+            return tuple(map(self.static, self.items(value)))
+        if is_record(value, list) or is_rows(value) or opaque_class(value) is list:
             return list(map(self.static, self.items(value)))
         if isinstance(value, Var) and (sources := self.integer_inputs(value)):
             self.hints.pin(sources)
+        if (
+            self.leaves_python
+            and isinstance(value, Var)
+            and (guess := self.guesses.value_of(value))
+        ):
+            return guess.value
         raise self.not_known(f"the value of {describe(value)}", is_count=is_scalar(value, "iu"))
 
     def not_known(self, what: str, is_count: bool = True) -> UntypableError:
@@ -311,6 +334,12 @@ class Context(ABC):
 
     def emit_raise(self, kind: type[Exception], *args: str) -> None:
         self.builder.emit(ops.Raise([self.builder.value(ops.Call([], kind, args), Opaque(kind))]))
+
+    def give_up(self, claim: str, *details: Operand) -> NoReturn:
+        """End this path with a guard that fails, and so leaves the call to other code."""
+        error = ops.Call([*details], GuardError, (ASSUMED + claim, *[HOLE] * len(details)))
+        self.builder.emit(ops.Raise([self.builder.value(error, Opaque(GuardError))]))
+        raise PathEnds from None
 
 
 class Scope:

@@ -31,6 +31,12 @@ CHOICES = "choices"
 WHOLE_POWERS = "whole powers"
 # That of compiling in the lengths of short arrays and lists from outside. It starts afresh.
 FIXED_LENGTHS = "fixed lengths"
+# That of leaving as Python what has no type, and guessing its results. It too starts afresh.
+AS_PYTHON = "as Python"
+# Once that is allowed, a list of objects is looped over. This is that of unrolling it after all.
+UNROLLED_OBJECTS = "unrolled objects"
+# That of leaving out the arms that have no type, until a run takes one.
+UNUSUAL_ARMS = "unusual arms"
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,8 @@ def _price(resort: Hashable) -> int:
     """An optional value needs no assumption about the loop that sets it, and so comes first."""
     if resort == OPTIONAL_VALUES:
         return 0
+    if resort in (UNUSUAL_ARMS, UNROLLED_OBJECTS):
+        return 3 if resort == UNUSUAL_ARMS else 4
     return 2 if resort == CHOICES or isinstance(resort, RunTimeAt) else 1
 
 
@@ -62,6 +70,8 @@ class Hints:
 
     # Sites of ``a += b`` where ``a``, a number or an array, may have another name.
     shared_updates: set[Hashable] = field(default_factory=set)
+    # Operations that cannot be left as Python, since an active value reaches them.
+    differentiated: set[Hashable] = field(default_factory=set)
 
     # Ways of typing that have a price, and so are taken only once a whole attempt has failed.
     last_resorts: set[Hashable] = field(default_factory=set)

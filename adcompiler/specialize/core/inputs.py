@@ -27,7 +27,7 @@ from adcompiler.originals import is_copy, original_namespace
 from adcompiler.specialize.core import overrides
 from adcompiler.specialize.core.device import Twins
 from adcompiler.specialize.core.guards import ABSENT, HEAP_TYPE, Guards, Source
-from adcompiler.specialize.core.hints import FIXED_LENGTHS, Hints
+from adcompiler.specialize.core.hints import AS_PYTHON, FIXED_LENGTHS, UNROLLED_OBJECTS, Hints
 from adcompiler.specialize.core.intrinsics import find_intrinsic
 from adcompiler.specialize.core.list_types import common_list
 from adcompiler.specialize.core.placeholders import OpenDict, Placeholder
@@ -53,6 +53,7 @@ from adcompiler_rules.registry import lookup
 MAX_FLATTENED = 64  # Longer tuples, dicts and lists of unlike items stay opaque.
 MAX_PATH = 100  # Each step on the way to a value costs a guard, and time for all later steps.
 MAX_FIXED = 16  # Up to this length, a list of like items is flattened as a last resort.
+MAX_OBJECTS = 4  # A longer list of objects is looped over, if lines may be left as Python.
 # The globals of an unpickled function hold this key. The next copy will have others like them.
 COPIED_NAMESPACE = "__adcompiler_copy__"
 
@@ -103,9 +104,8 @@ def slot_names(kind: type) -> list[str]:
 
 
 def _list_holding(row: object) -> List | None:
-    if type(row) is tuple:
-        return List(tuple(map(type_of, row))) if len(row) > 1 else None
-    return List((type_of(row),))
+    columns = tuple(map(type_of, row if type(row) is tuple and len(row) > 1 else [row]))
+    return List(columns) if all(isinstance(x, Numeric) for x in columns) else None
 
 
 def _is_literal(key: object) -> bool:
@@ -126,6 +126,7 @@ class Inputs:
         self.guards = Guards()
         self.leaves: dict[Var, Source] = {}
         self.argument_names: tuple[str, ...] = ()
+        self.variables: list[Source] = []  # The arguments that are differentiated.
         self.records: list[Record] = []
         self.has_assumptions = False  # Whether typing may still narrow a placeholder.
         self.twins = Twins(self.guards, self.leaves)
@@ -228,6 +229,8 @@ class Inputs:
             kinds += [self.hints.lists[source]] if source in self.hints.lists else []
             if not pinned and (common := common_list(kinds)):
                 return self._leaf(source, common)
+        if kind in (list, tuple) and self._is_looped_over(source):
+            return self.handle(source)
         if kind in (list, dict, set, frozenset) and len(value) <= MAX_FLATTENED:
             if kind is list or self._has_known_keys(value):
                 return self._record(source)
@@ -239,6 +242,16 @@ class Inputs:
         elif is_plain_class(kind):
             return self._record(source)
         return self.handle(source)
+
+    def _is_looped_over(self, source: Source) -> bool:
+        """Whether to keep a sequence opaque, so that the code for its items is written once."""
+        items = source.example
+        if AS_PYTHON not in self.hints.last_resorts or len(items) <= MAX_OBJECTS:
+            return False
+        if any(isinstance(x, (*_TEXTS, int, float, np.ndarray)) or callable(x) for x in items):
+            return False
+        is_variable = any(step in self.variables for step in source.ancestry())
+        return not (is_variable or self.hints.allows(UNROLLED_OBJECTS))
 
     def _has_known_keys(self, value: Any) -> bool:
         """A set's order, and a member of an enumeration, mean nothing to another process."""

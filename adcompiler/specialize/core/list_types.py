@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from adcompiler.ir.types import List, Numeric, Type, join
+from adcompiler.ir.types import List, Numeric, Opaque, Type, join
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ def common_list(types: Iterable[List | None]) -> List | None:
         if type_.form != old.form or len(type_.columns) != len(old.columns):
             return None
         joined = map(join, old.columns, type_.columns)
-        columns = tuple(x for x in joined if isinstance(x, Numeric | List))
+        columns = tuple(x for x in joined if isinstance(x, Numeric | List | Opaque))
         if len(columns) != len(type_.columns):
             return None
         common = List(columns, type_.form)

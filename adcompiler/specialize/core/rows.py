@@ -10,11 +10,11 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, Protocol
 
-from adcompiler.ir.nodes import FALSE, Const, Operand
+from adcompiler.ir.nodes import FALSE, Const, Operand, Var
 from adcompiler.ir.templates import HOLE
-from adcompiler.ir.types import List
+from adcompiler.ir.types import List, Opaque
 from adcompiler.specialize.core.guards import Source
-from adcompiler.specialize.core.hints import Hints
+from adcompiler.specialize.core.hints import AS_PYTHON, Hints
 from adcompiler.specialize.core.inputs import Inputs
 from adcompiler.specialize.core.list_types import Form
 from adcompiler.specialize.core.values import (
@@ -29,6 +29,7 @@ from adcompiler.specialize.core.values import (
     Value,
     constant,
     is_numeric,
+    is_operand,
     is_rows,
     outside_source,
 )
@@ -72,7 +73,11 @@ class Row:
     def _take(self, value: Value) -> Hashable:
         if len(self.operands) + len(self.records) > MAX_COLUMNS:
             raise _NoRowError
-        if is_numeric(value) or is_rows(value):
+        is_object = isinstance(value, Var) and isinstance(value.type, Opaque)
+        may_hold_objects = AS_PYTHON in self._context.hints.last_resorts
+        if is_operand(value) and (
+            is_numeric(value) or is_rows(value) or (is_object and may_hold_objects)
+        ):
             self.operands.append(value)
             return HOLE
         source = outside_source(value)

@@ -15,12 +15,12 @@ from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import NONE, Function, Op, producer
 from adcompiler.ir.types import Opaque
-from adcompiler.specialize.core.context import Context, PathEnds
+from adcompiler.objects.libraries import is_among
+from adcompiler.specialize.core.context import ASSUMED, Context
 from adcompiler.specialize.core.intrinsics import intrinsic
 from adcompiler.specialize.core.values import MaybeNone, Value
+from adcompiler_rules import guesses
 from adcompiler_rules.polyfills import GuardError, assume
-
-_ASSUMED = "compiled for calls in which "
 
 
 @intrinsic(assume)
@@ -33,7 +33,7 @@ def require(context: Context, condition: Value, claim: str) -> None:
     """Go on as if the boolean ``condition`` held, and give the call up where it does not."""
     if not context.is_just_in_time:
         raise UntypableError(f"it is known only at run time whether {claim}")
-    context.check(condition, GuardError, _ASSUMED + claim)
+    context.check(condition, GuardError, ASSUMED + claim)
 
 
 def run_unless_untypable(context: Context, arm: Callable[[], None]) -> None:
@@ -46,8 +46,7 @@ def run_unless_untypable(context: Context, arm: Callable[[], None]) -> None:
         if not (context.is_just_in_time and context.depth):
             raise
         del block.ops[start:]
-        context.emit_raise(GuardError, _ASSUMED + "this branch is not taken")
-        raise PathEnds from None
+        context.give_up("this branch is not taken")
 
 
 def present(context: Context, value: Value) -> Value:
@@ -70,7 +69,11 @@ def is_misprediction(error: BaseException) -> bool:
 
 
 def _assumes(op: Op) -> bool:
-    return isinstance(op, ops.Call) and op.function is GuardError
+    return isinstance(op, ops.Call) and (op.function is GuardError or is_guess(op))
+
+
+def is_guess(op: Op) -> bool:
+    return isinstance(op, ops.Residual) and is_among(op.function, guesses.GUARDS)
 
 
 def is_output(op: Op) -> bool:

@@ -196,6 +196,12 @@ def is_record(value: Value | None, kind: type) -> TypeGuard[Record]:
     return isinstance(value, Record) and value.kind is kind
 
 
+def opaque_class(value: Value | None) -> type | None:
+    """The class of an object that exists only at run time, other than a text."""
+    is_opaque = isinstance(value, Var) and isinstance(value.type, Opaque)
+    return value.type.kind if is_opaque and value.type.kind is not str else None  # type: ignore[union-attr]
+
+
 def is_outside_set(value: Value | None) -> TypeGuard[Record]:
     """Its members are its keys, in its own order. Typed code cannot change it."""
     return is_record(value, set) or is_record(value, frozenset)

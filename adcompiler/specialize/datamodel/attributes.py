@@ -12,6 +12,7 @@ import dataclasses
 import enum
 import inspect
 import types
+from collections import namedtuple
 from functools import cached_property
 from typing import Any
 
@@ -20,6 +21,9 @@ import numpy as np
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import NONE, Block, Const, Operand, Var
+from adcompiler.ir.templates import HOLE
+from adcompiler.objects.libraries import is_library_class
+from adcompiler.specialize.core import residual
 from adcompiler.specialize.core.context import Context, PathEnds
 from adcompiler.specialize.core.guards import ABSENT, HEAP_TYPE, Source, class_attribute
 from adcompiler.specialize.core.inputs import is_library, is_plain_class, slot_names
@@ -39,11 +43,15 @@ from adcompiler.specialize.core.values import (
     constant,
     describe,
     is_numeric,
+    opaque_class,
 )
+from adcompiler_rules.guesses import expect_own
 from adcompiler_rules.polyfills import PolyfillClass
 from adcompiler_rules.registry import lookup
 
 _C_METHODS = types.MethodDescriptorType, types.WrapperDescriptorType
+_STANDARD_LOOKUPS = object.__getattribute__, tuple.__getattribute__
+_FIELDS = types.MemberDescriptorType, type(namedtuple("Pair", "a b").a)
 _IMMUTABLE = str, bytes, np.dtype, np.finfo, np.iinfo, np.ufunc
 
 
@@ -51,6 +59,8 @@ def is_instance(value: Value) -> bool:
     """Whether it is an object of a class written in Python."""
     if isinstance(value, Tuple):
         return value.tag is not tuple
+    if (kind := opaque_class(value)) is not None:
+        return not is_library_class(kind) and kind.__getattribute__ in _STANDARD_LOOKUPS
     return isinstance(value, Record) and is_plain_class(value.kind)
 
 
@@ -132,6 +142,28 @@ def _instance_attribute(context: Context, owner: Record, name: str) -> Value | N
     return None if member is None else _applied(context, member, owner, owner.kind)
 
 
+def _opaque_attribute(context: Context, owner: Var, kind: type, name: str) -> Value | None:
+    """Of an instance that exists only at run time, such as an item of a long list."""
+    guesses, member = context.guesses, _member(context, kind, name)
+    found = None if member is None else member.example
+    is_hook = hasattr(type(found), "__get__") and not isinstance(found, _FIELDS)
+    hook = special(context, owner, "__getattr__") if member is None else None
+    if (is_hook or hook) and kind.__dictoffset__ and not hasattr(type(found), "__set__"):
+        site = guesses.site(expect_own.__name__)
+        samples = guesses.samples.of(owner) + guesses.seen_at(site)
+        owns, *others = {name in vars(x) for x in samples} or {False}
+        if others:
+            raise UntypableError(f"only some instances have their own {name}")
+        guard = (HOLE, name, owns, guesses.number(site))
+        context.builder.emit(ops.Residual([owner], expect_own, guard, returns=None))
+        is_hook, hook = is_hook and not owns, None if owns else hook
+    if hook is not None:
+        return context.call(hook, [Const(name)], {})
+    if is_hook and member is not None:
+        return _applied(context, member, owner, kind)
+    return residual.emit(context, ops.Residual([owner], getattr, (HOLE, name)), name)
+
+
 def _known_attribute(context: Context, owner: Any, name: str) -> Value | None:
     if isinstance(owner, types.ModuleType):
         if name in vars(owner) or not is_library(vars(owner)):
@@ -185,6 +217,12 @@ def _attribute(context: Context, owner: Value, name: str) -> Value | None:
         # A ctypes library keeps the functions that it has looked up among its attributes.
         if override_of(getattr(source.example, "__dict__", {}).get(name)) is not None:
             return context.inputs.admit(source.attribute("__dict__").item(name))
+    if context.leaves_python and isinstance(owner, Var) and (kind := opaque_class(owner)):
+        if is_instance(owner):
+            return _opaque_attribute(context, owner, kind, name)
+        if isinstance(method := class_attribute(kind, name), (types.FunctionType, *_C_METHODS)):
+            if is_library_class(kind):
+                return Bound((Const(method), owner))
     if isinstance(owner, Const):
         return _known_attribute(context, owner.value, name)
     if isinstance(owner, Record) and is_instance(owner):
@@ -210,6 +248,8 @@ def _attribute_if_any(context: Context, owner: Value, name: str) -> Value | None
     if is_numeric(owner) and context.follows_overrides:
         if len({hasattr(kind, name) for kind in classes_of(owner)}) > 1:
             raise UntypableError("the class of a number depends on the path taken")
+    if opaque_class(owner) and context.leaves_python:
+        raise UntypableError(f"whether there is an attribute {name} is found at run time")
     block = context.builder.block
     start = len(block.ops)
 

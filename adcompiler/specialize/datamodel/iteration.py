@@ -19,9 +19,10 @@ from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.checkpoints import InSegments, mark, recomputed_if
 from adcompiler.ir.nodes import FALSE, ONE, TRUE, ZERO, Block, Const, Operand, Var, producer
-from adcompiler.ir.types import AnyShape, has_axes
-from adcompiler.specialize.core import control, lengths, narrowing, speculation
-from adcompiler.specialize.core.context import Context
+from adcompiler.ir.types import AnyShape, Opaque, has_axes
+from adcompiler.specialize.core import control, lengths, narrowing, residual, speculation
+from adcompiler.specialize.core.context import MAX_UNROLLED, Context
+from adcompiler.specialize.core.guards import class_attribute
 from adcompiler.specialize.core.hints import FIXED_LENGTHS
 from adcompiler.specialize.core.intrinsics import intrinsic
 from adcompiler.specialize.core.values import (
@@ -46,7 +47,6 @@ from adcompiler.specialize.core.values import (
 )
 from adcompiler.specialize.datamodel.attributes import special
 
-MAX_UNROLLED = 64
 SHORT = 8  # Up to this many steps, a comprehension over a fixed range is unrolled by choice.
 
 _FEW = 4  # The same for a for statement, once lengths are fixed as a last resort.
@@ -197,6 +197,12 @@ def walk(context: Context, value: Value) -> Walk:
         return replace(walk(context, value.parts[0]), in_segments=True)
     if isinstance(value, (Enumerated, Reversed, Whole, Zipped)):
         return _adapted(context, value)
+    if context.leaves_python and isinstance(value, Var) and isinstance(value.type, Opaque):
+        if class_attribute(value.type.kind, "__iter__") is tuple.__iter__:  # A named tuple too.
+            value = residual.as_tuple(context, value)
+        elif value.type.kind not in (list, str):
+            value = residual.leave(context, list, [value], {})
+        return Walk(compute(len, value), partial(context.apply, operator.getitem, value))
     raise UntypableError(f"iteration over {describe(value)} is resolved at run time")
 
 
@@ -261,6 +267,9 @@ def for_each(
             )
             return
         except UntypableError:
+            if count is None and context.leaves_python and isinstance(items.length, Var):
+                if guess := context.guesses.value_of(items.length):
+                    count, items = int(guess.value), replace(items, length=guess)
             if count is None or count > MAX_UNROLLED:
                 raise
     assert count is not None

@@ -27,7 +27,7 @@ from adcompiler.ir.types import (
     is_unranked,
     rank_of,
 )
-from adcompiler.specialize.core import lengths, promotion, speculation
+from adcompiler.specialize.core import lengths, promotion, residual, speculation
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.hints import FIXED_LENGTHS
 from adcompiler.specialize.core.intrinsics import intrinsic
@@ -44,6 +44,7 @@ from adcompiler.specialize.core.values import (
     is_record,
     is_rows,
     is_scalar,
+    opaque_class,
 )
 from adcompiler.specialize.datamodel.iteration import unpack
 from adcompiler_rules import primitives
@@ -70,6 +71,8 @@ def as_array(context: Context, value: Value, dtype: np.dtype[Any] | None = None)
         value = context.apply(list, value)
     if is_rows(value):
         return _array_of_rows(context, value, dtype)
+    if context.leaves_python and opaque_class(value) in (list, tuple):
+        return as_array(context, _array_of_opaque(context, value), dtype)
     nested, rank = _nested(context, value)
     items: list[Operand] = leaves(nested)
     if dtype is None:
@@ -77,6 +80,12 @@ def as_array(context: Context, value: Value, dtype: np.dtype[Any] | None = None)
     op = ops.Assemble(items, np.array, (map_leaves(nested, lambda _: HOLE),), {"dtype": dtype})
     in_order = all(item.type.contiguous for item in items if isinstance(item.type, Array))
     return context.builder.value(op, Array(dtype, rank, in_order))
+
+
+def _array_of_opaque(context: Context, sequence: Value) -> Operand:
+    if not is_array(array := residual.leave(context, np.array, [sequence], {})):
+        raise UntypableError("a list holds something other than numbers")
+    return array
 
 
 def _nested(context: Context, value: Value) -> tuple[Any, int]:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import importlib.util
 import inspect
 import logging
 import operator
+import sys
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -17,11 +19,15 @@ from adcompiler.ir.nodes import NONE, Const, Var
 from adcompiler.ir.templates import leaves
 from adcompiler.ir.types import Opaque
 from adcompiler.specialize.core.context import Context
+from adcompiler.specialize.core.guards import Source
 from adcompiler.specialize.core.intrinsics import intrinsic
-from adcompiler.specialize.core.values import Value, constant
+from adcompiler.specialize.core.values import Value, constant, is_record
 from adcompiler.specialize.numpy.library import call_op, name_of
 
-_LOGGING = [getattr(logging.Logger, level) for level in ("debug", "info", "warning", "error")]
+_LOGGING = {
+    getattr(logging.Logger, name): getattr(logging, name.upper())
+    for name in ("debug", "info", "warning", "error")
+}
 
 
 def _emit_plain(context: Context, op: ops.Call, kind: type) -> Var:
@@ -47,9 +53,19 @@ def _folded(context: Context, function: Any, op: ops.Call) -> Value:
     return constant(result)
 
 
+def _is_off(context: Context, method: Any, logger: Value) -> bool:
+    """A message that is dropped is no effect, and so does not stand in the way of a guess."""
+    known, level = context.static(logger), _LOGGING[method]
+    if is_off := not known.isEnabledFor(level):
+        context.inputs.guards.require("not {}.isEnabledFor({})", Source.of(known), level)
+    return is_off
+
+
 def _output(function: Any) -> None:
     @intrinsic(function)
     def handler(context: Context, /, *args: Value, **kwargs: Value) -> Value:
+        if context.leaves_python and function in _LOGGING and _is_off(context, function, args[0]):
+            return NONE
         op = call_op(context, function, args, kwargs)
         op.effect, op.returns = True, None
         context.builder.emit(op)
@@ -67,6 +83,23 @@ _PURE_ON_CONSTANTS |= {ord, chr, issubclass, operator.index}
 def _issubdtype(context: Context, *kinds: Value) -> Value:
     """Unlike the others, it is Python, which would be inlined."""
     return plain_call(context, np.issubdtype, kinds, {})
+
+
+@intrinsic(__import__)
+def _import(
+    context: Context, name: Value, scope: Value, _: Value, wanted: Value, level: Value
+) -> Value:
+    """A module that every call imports is imported now. Any other must have been already."""
+    entries = context.entries(scope) if is_record(scope, dict) else {}
+    where = {key: context.static(value) for key, value in entries.items()}
+    known = context.static(name), where, None, context.static(wanted), context.static(level)
+    whole = importlib.util.resolve_name("." * known[4] + known[0], where.get("__package__"))
+    if not context.leaves_python or not (whole in sys.modules or not context.depth):
+        raise UntypableError(f"{whole} is imported at run time")
+    try:
+        return Const(__import__(*known))
+    except ImportError as error:
+        raise UntypableError(str(error)) from None
 
 
 def plain_call(

@@ -13,7 +13,7 @@ from typing import Any, Generic, Self, TypeVar
 from adcompiler.errors import Origin, UntypableError
 from adcompiler.ir import surface as s
 from adcompiler.ir.nodes import FALSE, TRUE, Const, Operand, Var
-from adcompiler.specialize.core import control
+from adcompiler.specialize.core import arms, control, residual
 from adcompiler.specialize.core.binding import arity
 from adcompiler.specialize.core.context import Context, Scope
 from adcompiler.specialize.core.hints import RunTimeAt
@@ -116,8 +116,13 @@ class Evaluator:
             with self.at(node):
                 return context.compute(operator.truth, value)
         right = partial(self.test, node.right)
-        arms = (right, lambda: FALSE) if node.kind == "and" else (lambda: TRUE, right)
-        return context.compute(bool, control.branch(context, self.test(node.left), *arms))
+        paths = (right, lambda: FALSE) if node.kind == "and" else (lambda: TRUE, right)
+        return context.compute(bool, control.branch(context, self.test(node.left), *paths))
+
+    def branch(self, condition: Operand, then: control.Arm, otherwise: control.Arm) -> Value:
+        """A rule's arms are never left out: the user's data decides which of them run."""
+        split = control.branch if self.in_library else arms.branch
+        return split(self.context, condition, then, otherwise)
 
     def _spread(self, nodes: Sequence[s.Expr], total: int | None = None) -> list[Value]:
         """``total`` is how many values there should be."""
@@ -226,7 +231,20 @@ class Evaluator:
 
     @_evaluate_node.register
     def _call(self, node: s.Call) -> Value:
-        callee = self.evaluate(node.callee)
+        if not (self.context.leaves_python and isinstance(method := node.callee, s.Attribute)):
+            return self._called(self.evaluate(node.callee), node)
+
+        def call_method(owners: Sequence[Value]) -> Value:
+            """The methods of several classes have no join, but their results may."""
+            if (result := residual.by_class(self.context, owners, call_method)) is not None:
+                return result
+            with self.at(method):
+                callee = self.context.apply(getattr, *owners, Const(method.name))
+            return self._called(callee, node)
+
+        return call_method([self.evaluate(method.owner)])
+
+    def _called(self, callee: Value, node: s.Call) -> Value:
         if callee == Const(zip) and (rows := _only_starred(node)) is not None:
             return self._transposed(self.evaluate(rows))
         args = self._spread(node.args, None if node.keywords else arity(callee))
@@ -273,8 +291,8 @@ class Evaluator:
 
     @_evaluate_node.register
     def _conditional(self, node: s.Conditional) -> Value:
-        arms = (partial(self.evaluate, arm) for arm in (node.then, node.otherwise))
-        return control.branch(self.context, self.test(node.test), *arms)
+        then, otherwise = (partial(self.evaluate, arm) for arm in (node.then, node.otherwise))
+        return self.branch(self.test(node.test), then, otherwise)
 
     @_evaluate_node.register
     def _logical(self, node: s.Logical) -> Value:
@@ -283,8 +301,8 @@ class Evaluator:
         )
 
     def _short_circuit(self, kind: str, left: Value, right: Callable[[], Value]) -> Value:
-        arms = (right, lambda: left) if kind == "and" else (lambda: left, right)
-        return control.branch(self.context, self.context.compute(operator.truth, left), *arms)
+        paths = (right, lambda: left) if kind == "and" else (lambda: left, right)
+        return control.branch(self.context, self.context.compute(operator.truth, left), *paths)
 
     @_evaluate_node.register
     def _compare(self, node: s.Compare) -> Value:

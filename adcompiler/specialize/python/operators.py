@@ -230,7 +230,9 @@ def _truth(context: Context, value: Value) -> Value:
     sized = isinstance(value, (Tuple, Range, DictView)) or _is_list(value) or is_record(value, dict)
     if sized or is_outside_set(value) or special(context, value, "__len__") is not None:
         return context.apply(operator.gt, context.apply(len, value), ZERO)
-    if isinstance(value, (Record, Closure, Bound)):
+    if isinstance(value, (Record, Closure, Bound)) or (
+        is_instance(value) and not hasattr(classes_of(value)[0], "__len__")
+    ):
         return TRUE
     raise UntypableError(f"the truth of {describe(value)} is known only at run time")
 

@@ -148,8 +148,8 @@ class Interpreter(Evaluator):
 
     @execute.register
     def _if(self, statement: s.If) -> None:
-        arms = (partial(self._run_arm, arm) for arm in (statement.then, statement.otherwise))
-        control.branch(self.context, self.test(statement.test), *arms)
+        then, otherwise = (partial(self._run_arm, x) for x in (statement.then, statement.otherwise))
+        self.branch(self.test(statement.test), then, otherwise)
 
     @execute.register
     def _while(self, statement: s.While) -> None:

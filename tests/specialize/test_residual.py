@@ -1,0 +1,327 @@
+"""Lines with no typed form, which typed code leaves as Python."""
+
+import collections
+import datetime
+import decimal
+import itertools
+import logging
+import os
+import re
+import sys
+import types
+import warnings
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+import pytest
+from typed_checks import V, X, check_typed, slope_of
+
+import adcompiler as ad
+
+SETTINGS = types.MappingProxyType({"gain": "0.75", "order": "bca"})
+TABLE = pd.DataFrame({"a": [0.5, 0.7, 0.9], "b": [1, 2, 3], "c": [2.0, 1.0, 4.0]}, index=[*"lmh"])
+START = datetime.date(2024, 1, 1)
+LONG = {f"k{k}": 1.0 + k for k in range(100)}
+Quote = collections.namedtuple("Quote", "day price")
+QUOTES = [Quote(START + datetime.timedelta(k), 1.0 + k) for k in range(70)]
+
+
+@dataclass
+class Loan:
+    days: list
+    rate: float = 0.1
+
+    def value(self, x):
+        return sum(self.rate * np.exp(-x[0] * (day - START).days / 365) for day in self.days)
+
+
+class Share:
+    __slots__ = ("count",)
+
+    def __init__(self, count):
+        self.count = count
+
+    @property
+    def weight(self):
+        return self.count / 10
+
+    def value(self, x):
+        return self.weight * x[1] ** 2
+
+
+BOOK = [Share(k) if k % 3 else Loan([q.day for q in QUOTES[: k + 1]]) for k in range(9)]
+
+
+def version(x):
+    return np.sum(x**2) if sys.version_info >= (3, 8) else "old"
+
+
+def environment(x):
+    return np.sum(x**2) * (0.5 if os.environ.get("NO_SUCH_SWITCH") else float(SETTINGS["gain"]))
+
+
+def exact_numbers(x):
+    return x[0] * x[1] * float(Fraction(3, 4) + 1) * float(decimal.Decimal("0.25") * 3)
+
+
+def pattern(x):
+    return sum(len(word) * x[0] ** 2 for word in re.findall(r"\w+", "one or more"))
+
+
+def matches(x):
+    return sum(found.start() * x[0] ** 2 for found in re.finditer("o", "one or more"))
+
+
+def calendar(x):
+    total = 0.0
+    for t in range(30):
+        if (START + datetime.timedelta(t)).weekday() < 5:
+            total += np.sin(t * x[0])
+    return total
+
+
+def cell(x):
+    return x[0] * x[1] * TABLE.at["m", "a"]
+
+
+def columns(x):
+    return np.sum((x[0] * TABLE["a"].to_numpy() + x[1] * TABLE.b.values - np.asarray(TABLE.c)) ** 2)
+
+
+def grouped(x):
+    return np.sum(x[0] ** 2 * TABLE.groupby("b").sum().sort_values("c")["a"].to_numpy())
+
+
+def rows_of_a_table(x):
+    return sum(row["a"] * x[0] ** row["c"] for _, row in TABLE.iterrows())
+
+
+def named_by_columns(x):
+    named = dict(zip(TABLE.columns, x[:3], strict=True))
+    return named["a"] * named["c"] ** 2
+
+
+def long_dict(x):
+    return sum(len(key) * value * x[0] ** 2 for key, value in LONG.items()) + LONG["k7"] * x[1]
+
+
+def named_tuples(x):
+    return sum((price - x[0] * day.month) ** 2 for day, price in QUOTES) + QUOTES[3].price * x[1]
+
+
+def several_classes(x):
+    return sum(trade.value(x) for trade in BOOK)
+
+
+def class_asked_for(x):
+    return sum(trade.rate * x[0] ** 2 for trade in BOOK if isinstance(trade, Loan))
+
+
+def uninitialized(x):
+    total = 0.0
+    for k in range(3):
+        y = np.ndarray(2)
+        y[0], y[1] = x[k], x[k] ** 2
+        total += y[0] * y[1]
+    return total
+
+
+def arm_with_no_type(x):
+    if x[0] > 100:
+        warnings.warn("large", stacklevel=1)
+        return {"left": object()}
+    return x[0] * x[1]
+
+
+def pairs_of_days(x):
+    days = [quote.day for quote in QUOTES if quote.price < 9]
+    return sum((b - a).days * np.sin(b.day * x[0]) for a, b in list(itertools.pairwise(days)))
+
+
+def import_of_a_new_module(x):
+    import colorsys
+
+    return colorsys.ONE_THIRD * x[0] ** 2
+
+
+def silent_log(x):
+    total = 0.0
+    for t in range(9):
+        logging.getLogger("quiet").debug("at %d: %f", t, total)
+        total += (START + datetime.timedelta(t)).day * x[0] ** 2
+    return total
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        *(version, environment, exact_numbers, pattern, matches, calendar, cell, columns, grouped),
+        *(rows_of_a_table, named_by_columns, long_dict, named_tuples, several_classes),
+        *(class_asked_for, uninitialized, arm_with_no_type, pairs_of_days, import_of_a_new_module),
+        silent_log,
+    ],
+)
+def test_typed_and_right(f):
+    check_typed(f)
+
+
+def test_a_fixed_line_runs_once_and_is_never_stale():
+    table = TABLE.copy()
+
+    def f(x):
+        return sum(table.at["m", "a"] * x[k] for k in range(len(x)))
+
+    gradient = ad.grad(f)
+    source = gradient.source(X)
+    assert source.index(".at", source.index("def f_grad")) < source.index("    for ")
+    assert gradient(X)[0] == 0.7
+    table.loc["m", "a"] = 2.0
+    assert gradient(X)[0] == 2.0
+
+
+def test_a_guess_that_fails_late_is_corrected(caplog):
+    amounts = dict.fromkeys(range(200), 1.5)
+
+    def f(x):
+        return sum(x * amounts[k] for k in range(200))
+
+    gradient = ad.grad(f)
+    assert gradient(2.0) == 300.0
+    amounts[150] = 3
+    with caplog.at_level(logging.INFO, "adcompiler"):
+        assert [gradient(2.0), gradient(2.0)] == [301.5, 301.5]
+    assert len(caplog.messages) == 1
+    assert gradient.explain(2.0).dynamic == []
+
+
+def test_an_arm_that_was_left_out_has_its_effect_once(capsys):
+    def f(x):
+        if x > 1:
+            print("large")
+        return x * x * (START + datetime.timedelta(int(len(str(START))))).day
+
+    gradient = ad.grad(f)
+    assert [gradient(0.5), gradient(2.0), gradient(2.0)] == [11.0, 44.0, 44.0]
+    assert capsys.readouterr().out == "large\n" * 2
+
+
+def test_an_effect_is_not_repeated_for_a_guess(capsys):
+    amounts = dict.fromkeys(range(100), 1.0)
+
+    def f(x):
+        total = 0.0
+        for k in range(100):
+            print(k)
+            total += x * amounts[k]
+        return total
+
+    gradient = ad.grad(f)
+    gradient(1.0)
+    amounts[90] = np.float32(2)
+    capsys.readouterr()
+    assert gradient(1.0) == 101.0
+    assert capsys.readouterr().out.split() == [str(k) for k in range(100)]
+
+
+@pytest.mark.parametrize("prints", [False, True])
+def test_reading_ahead_raises_nothing_new(prints, capsys):
+    limits = {**LONG, "cap": 2.0}
+
+    def f(x):
+        if prints:
+            print("once")
+        return x * limits["cap"] if x > 1 else x * x
+
+    gradient = ad.grad(f)
+    assert gradient(3.0) == 2.0
+    del limits["cap"]
+    assert gradient(0.5) == 1.0
+    with pytest.raises(KeyError):
+        gradient(3.0)
+    assert capsys.readouterr().out == "once\n" * 3 * prints
+
+
+def through_an_operand(x):
+    return pd.Series(x).to_numpy() @ x
+
+
+def through_a_later_write(x):
+    y = np.zeros(3)
+    held = pd.Series(y, copy=False)
+    y[0] = x[0] ** 2
+    return held.to_numpy()[0] + x[1]
+
+
+def through_a_written_column(x):
+    holder = types.MappingProxyType({"y": SHARED})
+    holder["y"][0] = x[0] ** 2
+    return SHARED[0] * x[1]
+
+
+def through_an_array_from_outside(x):
+    SHARED[0] = x[0] ** 2
+    return VIEWS["y"][0] * x[1]
+
+
+def through_an_attribute(x):
+    LOANS[5].rate = x[0] ** 2
+    return sum(loan.rate for loan in LOANS) * x[1]
+
+
+def through_another_name(x):
+    FIFTH.rate = x[0] ** 2
+    return sum(loan.rate for loan in LOANS) * x[1]
+
+
+SHARED = np.zeros(2)
+VIEWS = types.MappingProxyType({"y": SHARED[:1]})
+LOANS = [Loan([]) for _ in range(70)]
+FIFTH = LOANS[5]
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        *(through_an_operand, through_a_later_write, through_a_written_column),
+        *(through_an_array_from_outside, through_an_attribute, through_another_name),
+    ],
+)
+def test_no_derivative_is_lost(f):
+    assert ad.grad(f)(X) @ V == pytest.approx(slope_of(f), rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x: float(Fraction(x)) * x,
+        lambda x: float(decimal.Decimal(str(x))) * x,
+        lambda x: float(re.sub(" ", "", f" {x}")) * x,
+        lambda x: float(Fraction(int(x * 2**52), 2**52)) * x,
+    ],
+)
+def test_a_passage_through_objects_is_refused(f):
+    with pytest.raises(ad.CompileError):
+        ad.grad(f)(1.5)
+
+
+def test_an_inner_derivative_is_not_lost():
+    def f(x):
+        return x * ad.grad(lambda y: pd.Series([y * y]).to_numpy()[0])(2.0)
+
+    assert ad.grad(f)(1.0) == 4.0
+
+
+def test_a_pullback_keeps_what_it_read():
+    data = np.array([1.0, 2.0, 3.0])
+    holder = types.MappingProxyType({"data": data})
+    _, pullback = ad.vjp(lambda x: x * holder["data"], np.ones(3))
+    data[:] = 0
+    np.testing.assert_array_equal(pullback(np.ones(3))[0], [1.0, 2.0, 3.0])
+
+
+def test_an_object_that_changes_is_advanced_once():
+    queue, numbers = collections.deque(range(100)), iter(range(100))
+    gradient = ad.grad(lambda x: x * (queue.popleft() + next(numbers) + START.day))
+    assert [gradient(1.0) for _ in range(3)] == [1.0, 3.0, 5.0]
