@@ -12,7 +12,7 @@ Otherwise the census is stale, and is refreshed before escape analysis next reli
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import compress
 from typing import Any, TypeVar
 
@@ -29,19 +29,23 @@ _NEARBY = 40  # How many objects are searched for an active value that a holder 
 
 def before_store(ledger: Ledger, holder: Any, values: Sequence[object]) -> None:
     exposure = ledger.run_state.exposure
-    if exposure.has_leaked or id(holder) in exposure.private:
+    if (key := id(holder)) in exposure.private or exposure.has_leaked:
         return
-    members = census_for(ledger).members
-    if id(holder) in members:
+    members = (exposure.census or census_for(ledger)).members
+    if key in members:
         found = glance(ledger, values, GLANCE)
         exposure.has_leaked = found is True
         exposure.is_stale |= found is None
+    elif not exposure.is_consulted:  # A program that uses no package must pay nothing more.
+        exposure.is_stale = True
     elif not exposure.is_stale and glance(ledger, values, GLANCE) is not False:
         latest = holder[-1:] if type(holder) is list else [holder]
         exposure.is_stale = glance(ledger, latest, _NEARBY) is not True
-    if exposure.is_stale and members and any(issubclass(type(x), Iterator) for x in values):
+        if not exposure.is_stale:
+            exposure.hold(holder)
+    if members and exposure.is_stale and hasattr(type(values[0]), "__next__"):
         # Code that makes the items may end the staleness before the first of them is stored.
-        exposure.has_leaked = packages_hold_active(ledger) or id(holder) in members
+        exposure.has_leaked = packages_hold_active(ledger) or key in members
         exposure.is_stale = True
 
 

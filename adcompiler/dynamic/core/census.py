@@ -99,6 +99,7 @@ class Census:
         def is_member(value: object) -> bool:
             if issubclass(type(value), _CODE):
                 self.add(value)
+                return True
             return id(value) in self.members
 
         return traverse(self._parts_of(self._weak), self._parts, is_member)
@@ -118,7 +119,7 @@ class Census:
             value = pending.pop()
             if (kind := type(value)) in FLOATS:
                 self.log.append(value)
-            elif not (kind in INERT or id(value) in members or _is_registry(value)):
+            elif not (kind in INERT or id(value) in members or _is_left_out(value)):
                 members[id(value)] = value
                 self.log.append(value)
                 pending += self._enter(value, kind)
@@ -128,8 +129,6 @@ class Census:
         if kind is FunctionType:
             return self._enter_function(value)
         if issubclass(kind, (ModuleType, type)):
-            if libraries.is_library_namespace(value):
-                return ()
             if issubclass(kind, ModuleType):
                 return [vars(value)]
             return [*gc.get_referents(vars(value)), *value.__bases__, kind]  # Its dict comes first.
@@ -167,6 +166,8 @@ class Census:
         return *own, vars(function), function.__globals__
 
 
-def _is_registry(value: object) -> bool:
-    """Whether it is a part of the import system, which leads to every module there is."""
+def _is_left_out(value: object) -> bool:
+    """A library's namespaces, and the import system, which leads to every module there is."""
+    if issubclass(type(value), _CODE):
+        return libraries.is_library_namespace(value)
     return value is sys.modules or value is vars(builtins) or type(value) is ModuleSpec

@@ -34,7 +34,7 @@ class Exposure:
         self.is_stale = False  # Whether a store since the last refresh may have exposed a value.
         self.has_leaked = False  # Whether one has been found in the census.
         self.private: dict[int, object] = {}  # Holding them keeps their ids unique.
-        self._is_consulted = False
+        self.is_consulted = False  # Whether a search has come to the code of a package.
         self._checked = len(self.census.log) if self.census else 0  # The rest is from this call.
 
     def take_census(self, parts: Parts) -> Census:
@@ -44,13 +44,13 @@ class Exposure:
 
     def returned(self, value: T) -> T:
         """Note the result of an uncompiled call, which is private if nothing else refers to it."""
-        if self._is_consulted and (kind := type(value)) not in _NEVER_FILLED:
+        if self.is_consulted and (kind := type(value)) not in _NEVER_FILLED:
             is_view = issubclass(kind, np.ndarray) and value.base is not None  # type: ignore[attr-defined]
             if sys.getrefcount(value) == _SOLE and not (is_view or weakref.getweakrefcount(value)):
-                self._hold(value)
+                self.hold(value)
         return value
 
-    def _hold(self, value: object) -> None:
+    def hold(self, value: object) -> None:
         private = self.private
         if not hasattr(type(value), "__del__"):
             private[id(value)] = value
@@ -68,7 +68,7 @@ class Exposure:
         """What the census has gained, and may be active. It is refreshed first if it is stale."""
         census = self.census
         assert census is not None
-        self._is_consulted = True
+        self.is_consulted = True
         found: list[object] = []
         if self.is_stale:
             self.is_stale = False

@@ -40,11 +40,13 @@ from adcompiler.frontend.bytecode import nested_code
 from adcompiler.frontend.functions import CodeTable
 from adcompiler.objects import libraries
 from adcompiler.objects.parts import FLOATS, INERT, Predicate, traverse
+from adcompiler.objects.structures import is_record, per_class
 from adcompiler.specialize.core.requests import Gradient
 from adcompiler_rules.arrays import is_device
 from adcompiler_rules.callbacks import WRAPPERS
 
 GLANCE = 500  # The limit of a search whose needless "yes" costs only compile time.
+_LONG = 4 * GLANCE  # Such a search ends at a longer container, even one of integers or text.
 
 _HOLDERS = {list, tuple, dict, FunctionType, CellType, type, ModuleType}
 _REFLECTIVE = {"globals", "eval", "exec"}
@@ -53,7 +55,7 @@ _UNBOUNDED = {"__subclasses__", "import_module", "__import__", "exc_info", "f_lo
 _ANYTHING = object()
 _GLOBAL_READS = {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"}
 _names: CodeTable[tuple[set[str], set[str], set[str]]] = CodeTable()
-_far_reaching: CodeTable[bool] = CodeTable()
+_is_library_class = per_class(libraries.is_library_class)
 
 
 def reaches_active(ledger: Ledger, roots: Sequence[object], limit: int | None = None) -> bool:
@@ -74,12 +76,8 @@ def shows_active(ledger: Ledger, roots: Sequence[object]) -> bool:
 
 
 def may_reach_active(ledger: Ledger, code: CodeType, roots: Sequence[object]) -> bool:
-    """A search of at most GLANCE objects. If that is too few, later calls of ``code`` skip it."""
-    if _far_reaching.get(code):
-        return True
-    if (found := _search(ledger, roots, GLANCE)) is None:
-        _far_reaching[code] = True
-    return found is not False
+    """A search of at most GLANCE objects."""
+    return _search(ledger, roots, GLANCE) is not False
 
 
 def glance(ledger: Ledger, roots: Sequence[object], limit: int) -> bool | None:
@@ -142,16 +140,21 @@ def _search_outside_packages(
                     return True, seen, meets_packages
                 continue
             seen[key] = value
-            if issubclass(kind, np.ndarray):  # To hand on a view is to hand on its memory.
-                owners.append(ledger.owner(value))
-            if kind is tuple or (kind is list and key not in members):
-                pending.append(value)
-            elif issubclass(kind, (type, ModuleType)) and libraries.is_library_namespace(value):
-                continue
-            elif key in members:
+            if key in members:
                 meets_packages = True
+            elif kind is tuple or kind is list or kind is dict:
+                if limit and len(value) > _LONG:
+                    return None, seen, meets_packages
+                pending.append([*value, *value.values()] if kind is dict else value)
+            elif _is_plain_instance(kind) and ledger.outer is None and key not in ledger.shadows:
+                pending.append(gc.get_referents(value))
+            elif issubclass(kind, (type, ModuleType)) and _is_library(value):
+                continue
             elif kind not in _HOLDERS and _counts_as_active(ledger, value, wary):
                 return True, seen, meets_packages
+            elif issubclass(kind, np.ndarray):  # To hand on a view is to hand on its memory.
+                owners.append(ledger.owner(value))
+                pending.append(_parts(value, through_globals=True))
             elif (home := _home_of(value)) is not None:
                 meets_packages = True
                 if id(home) not in members:
@@ -161,6 +164,18 @@ def _search_outside_packages(
                 pending.append(_parts(value, through_globals=True))
     seen.update(zip(map(id, owners), owners, strict=True))
     return False, seen, meets_packages
+
+
+@per_class
+def _is_plain_instance(kind: type) -> bool:
+    """Whether all that there is to its instances is what the garbage collector is shown."""
+    static = (base for base in kind.__mro__ if not base.__flags__ & libraries.HEAP_TYPE)
+    return is_record(kind) and {object, tuple, list, dict}.issuperset(static)
+
+
+def _is_library(namespace: Any) -> bool:
+    is_class = type(namespace) is type
+    return _is_library_class(namespace) if is_class else libraries.is_library_namespace(namespace)
 
 
 def _home_of(value: Any) -> object:

@@ -1,9 +1,15 @@
-"""Attribute access, with properties and other descriptors routed through the ledger."""
+"""Attribute access, with properties and other descriptors routed through the ledger.
+
+Nearly every access runs no Python code, and so is left to Python. To see that quickly, the
+namespaces along each class's method resolution order are cached. Their contents are not, so a class
+may be changed at any time, by any code.
+"""
 
 from __future__ import annotations
 
 import operator
 import weakref
+from collections.abc import Mapping
 from types import (
     CellType,
     FrameType,
@@ -11,8 +17,9 @@ from types import (
     GetSetDescriptorType,
     MemberDescriptorType,
     ModuleType,
+    WrapperDescriptorType,
 )
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,6 +33,8 @@ from adcompiler.dynamic.escapes.implicit import relay_methods
 from adcompiler.objects import libraries
 from adcompiler.objects.libraries import is_library_namespace
 from adcompiler.objects.memory import Variable
+from adcompiler.objects.parts import FLOATS, INERT
+from adcompiler.objects.structures import is_record
 from adcompiler.specialize.core.guards import ABSENT, class_attribute
 from adcompiler.specialize.core.resolution import DECLINED, handles
 from adcompiler_rules import movers
@@ -35,11 +44,88 @@ from adcompiler_rules.hooks import is_generated
 _NUMERIC = float, complex, np.generic, np.ndarray
 _NATIVE_FIELDS = GetSetDescriptorType, MemberDescriptorType
 _VIEWS = {"T", "mT", "real", "imag"}
+_HARMLESS = {*movers.HARMLESS_ATTRIBUTES, "__dict__"}
+_MOST_LAYOUTS = 2048
+_SET = object.__setattr__
+# What a class may hold under a name, if reading or setting that attribute is to run no Python code.
+_PASSIVE = {FunctionType, staticmethod, classmethod, type, tuple, list, dict, set, frozenset}
+_PASSIVE |= INERT | FLOATS
+
+
+class _Layout(NamedTuple):
+    order: tuple[type, ...]
+    namespaces: list[Mapping[str, Any]]
+    getter: Any  # Its ``__getattribute__``, or None if that does not settle how to read.
+    setter: Any
+
+
+_layouts: dict[int, _Layout] = {}  # By the id of the class, which ``order`` keeps alive.
+
+
+def _layout_of(owner: object) -> _Layout:
+    if len(_layouts) > _MOST_LAYOUTS:
+        _layouts.clear()
+    kind = type(owner)
+    getter = _native(kind, "__getattribute__")
+    if issubclass(kind, (type, super, *weakref.ProxyTypes)) or is_device(owner):
+        getter = None
+    is_plain = is_record(kind) and _native(kind, "__setattr__") is object.__setattr__
+    layout = _Layout(kind.__mro__, [*map(vars, kind.__mro__)], getter, is_plain and _SET)
+    return _layouts.setdefault(id(kind), layout)
 
 
 def get_attribute(owner: Any, name: str) -> Any:
     kind = type(owner)
-    if kind is ModuleType or (ledger := current()) is None:
+    if kind is ModuleType:
+        return getattr(owner, name)
+    order, namespaces, getter, _ = _layouts.get(id(kind)) or _layout_of(owner)
+    if kind.__getattribute__ is not getter or kind.__mro__ is not order:
+        return _get(owner, name)
+    for namespace in namespaces:
+        if name in namespace:
+            found = type(namespace[name])
+            if found in _PASSIVE or (found is GetSetDescriptorType and name in _HARMLESS):
+                break
+            if found is MemberDescriptorType and "__slots__" in namespace:
+                break
+            if found is property and class_attribute(kind, "__getattr__") is ABSENT:
+                if (read := namespace[name].fget) is not None:
+                    return call(read, owner)
+            return _get(owner, name)
+    try:
+        return getter(owner, name)
+    except AttributeError:
+        pass  # No code has run, so the lookup may be repeated with the hooks.
+    return _get(owner, name)
+
+
+def set_attribute(value: Any, owner: Any, name: str) -> None:
+    """``owner.name = value``, with the operands in the order in which Python evaluates them."""
+    kind = type(owner)
+    order, namespaces, _, setter = _layouts.get(id(kind)) or _layout_of(owner)
+    if kind.__setattr__ is not setter or kind.__mro__ is not order or (ledger := current()) is None:
+        return _change(owner, name, value)
+    for namespace in namespaces:
+        if name in namespace:
+            found = type(namespace[name])
+            if found in _PASSIVE or (found is MemberDescriptorType and "__slots__" in namespace):
+                break
+            return _change(owner, name, value)
+    if type(value) not in INERT:
+        _before_store(ledger, owner, value)
+    setter(owner, name, value)
+
+
+def _before_store(ledger: Ledger, owner: Any, value: Any) -> None:
+    if (examined := (type(owner), "")) not in (relayed := ledger.run_state.relayed):
+        relayed.add(examined)
+        relay_methods(ledger, type(owner), call)
+    barrier.before_store(ledger, owner, (value,))
+
+
+def _get(owner: Any, name: str) -> Any:
+    kind = type(owner)
+    if (ledger := current()) is None:
         return getattr(owner, name)
     if kind is FrameType and name == "f_locals":
         refuse("the variables of a frame are read", "pass the values as arguments")
@@ -47,7 +133,7 @@ def get_attribute(owner: Any, name: str) -> Any:
         return device.attribute(ledger, owner, name)
     if kind in weakref.ProxyTypes and (referent := referent_of(owner)) is not None:
         return get_attribute(referent, name)
-    hook, fallback = (class_attribute(kind, x) for x in ("__getattribute__", "__getattr__"))
+    hook, fallback = class_attribute(kind, "__getattribute__"), class_attribute(kind, "__getattr__")
     if _may_hide_hooks(kind, name):
         return getattr(owner, name)
     if fallback is ABSENT:
@@ -112,8 +198,10 @@ def exposure(name: str) -> str:
 
 def _native(kind: type, name: str) -> Any:
     """The nearest version of a special method that is written in C."""
-    methods = (vars(base)[name] for base in kind.__mro__ if name in vars(base))
-    return next(method for method in methods if not is_python(method))
+    for base in kind.__mro__:
+        if type(method := base.__dict__.get(name)) is WrapperDescriptorType:
+            return method
+    raise AssertionError("every class extends object")
 
 
 def _runs_python(descriptor: object, name: str = "__get__") -> bool:
@@ -146,7 +234,7 @@ def _change(owner: Any, name: str, *value: Any) -> None:
     if (ledger := current()) is None:
         hook(owner, name, *value)
     elif is_generated(hook):
-        barrier.before_store(ledger, owner, value)
+        barrier.before_store(ledger, owner, value or (None,))
         hook(owner, name, *value)
     elif is_python(hook):
         call(hook, owner, name, *value)
@@ -174,9 +262,8 @@ def _store(ledger: Ledger, method: Any, args: Args, kwargs: Keywords) -> None:
     elif type(found) is GetSetDescriptorType and not _keeps_objects(owner, name):
         call_library(ledger, method, args, kwargs)  # C code may convert the value.
     else:
-        if type(owner).__flags__ & libraries.HEAP_TYPE and value and ledger.is_active(value[0]):
-            relay_methods(ledger, type(owner), call)
-        barrier.before_store(ledger, owner, value)
+        if value:
+            _before_store(ledger, owner, *value)
         method(*args)
 
 
@@ -195,7 +282,7 @@ class Attributes:
         return get_attribute(self._owner, name)
 
     def __setitem__(self, name: str, value: Any) -> None:
-        _change(self._owner, name, value)
+        set_attribute(value, self._owner, name)
 
     def __delitem__(self, name: str) -> None:
         _change(self._owner, name)

@@ -16,6 +16,7 @@ import operator
 import random
 import sys
 import threading
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 from contextlib import suppress
@@ -159,14 +160,14 @@ def _is_one_way(value: Any) -> bool:
     """A stream or an iterator of the user's own class keeps its place in attributes."""
     kind = type(value)
     is_stream = issubclass(kind, io.IOBase) or "__next__" in vars(kind)
-    return is_stream and libraries.is_library_class(kind)
+    return is_stream and kind not in weakref.ProxyTypes and libraries.is_library_class(kind)
 
 
 def _position(stream: Any) -> tuple[Any, Contents]:
     """A mark that compares by value, and the objects that an iterator holds."""
     mark: Any = None
     held: list[Any] = []
-    if isinstance(stream, io.IOBase):
+    if issubclass(type(stream), io.IOBase):
         with suppress(OSError, ValueError):
             mark = stream.tell()
     elif type(stream) is itertools.count:
