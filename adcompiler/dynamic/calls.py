@@ -25,6 +25,7 @@ from types import (
     MethodType,
     MethodWrapperType,
     ModuleType,
+    WrapperDescriptorType,
 )
 from typing import Any
 
@@ -71,6 +72,8 @@ Keywords = dict[str, Any]
 
 _LEVELS_AT_A_TIME = 128  # Each takes several frames, so room is made for them as they come.
 _SIMPLE = {BuiltinMethodType, np.ufunc, type}
+_C_METHODS = {MethodDescriptorType, WrapperDescriptorType}
+_HAS_NO_CALL_HOOK = {type, np.ufunc, DISPATCHER, *_C_METHODS}
 _DYNAMIC_POLYFILLS = POLYFILLS[Use.DYNAMIC]
 
 
@@ -80,19 +83,36 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
             args = block.constant(args)
         return function(*args, **kwargs)
     kind = type(function)
-    if kind in _SIMPLE and not kwargs and (cache := rows.of_calls.get((function, len(args)))):
+    if kind is MethodType and type(function.__func__) is FunctionType and not override_of(function):
+        function, args, kind = function.__func__, (function.__self__, *args), FunctionType
+    if kind is FunctionType:
+        callee = ledger.callees.by_id.get(id(function))
+        if callee and callee.is_direct and callee.backoff.wait and callee.fits(function):
+            if override_of(function) is None:
+                callee.backoff.wait -= 1
+                return _enter(ledger, function, callee.version, args, kwargs)
+    elif kind in _SIMPLE and not kwargs and (cache := rows.of_calls.get((function, len(args)))):
         if (result := cache.run(*args)) is not DECLINED:
             return result
+    return _resolve(ledger, function, args, kwargs)
+
+
+def _resolve(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
+    """A call that no inline cache has taken."""
     if (override := override_of(function)) is not None:
         return override.run(ledger, args, kwargs)
     for handler in ON_DEVICE.for_any if ledger.target == "cupy" else ():
         if (result := handler(ledger, function, args, kwargs)) is not DECLINED:
             return result
-    if kind is MethodType:
+    kind = type(function)
+    if kind is FunctionType:
+        if _is_ordinary(function):
+            return call_python(ledger, function, args, kwargs, is_direct=True)
+    elif kind is MethodType:
         return call(function.__func__, function.__self__, *args, **kwargs)
-    if issubclass(kind, BuiltinMethodType) or kind is MethodWrapperType:
+    elif issubclass(kind, BuiltinMethodType) or kind is MethodWrapperType:
         function, args = _unbound(function, args)
-    elif kind is not FunctionType and lookup_rule(function) is None:
+    elif kind not in _HAS_NO_CALL_HOOK and lookup_rule(function) is None:
         method = class_attribute(kind, "__call__")
         if isinstance(function, Gradient):
             return _call_gradient(ledger, function, args, kwargs)
@@ -112,9 +132,17 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if isinstance(function, type) and _is_built_in_steps(function) and not lookup(function):
         return construct(ledger, type.__call__, (function, *args), kwargs)
     result = call_library(ledger, function, args, kwargs)
-    if type(function) in _SIMPLE and not kwargs and (lookup(function) or find_intrinsic(function)):
-        rows.learn_call(ledger, function, args, _without_row)
+    if type(function) in _SIMPLE and not kwargs and rows.takes(ledger, args):
+        if lookup(function) or find_intrinsic(function):
+            rows.learn_call(ledger, function, args, _without_row)
     return result
+
+
+def _is_ordinary(function: FunctionType) -> bool:
+    """Whether its own code is all that there is to know. Handlers and rules describe libraries."""
+    if is_library_file(function.__code__.co_filename) or function in DYNAMIC.by_function:
+        return False
+    return lookup(function) is None and find_intrinsic(function) is None
 
 
 def lookup_rule(function: Any) -> object:
@@ -153,9 +181,7 @@ def _unbound(function: Any, args: Args) -> tuple[Any, Args]:
     if not isinstance(receiver, (ModuleType, np.ufunc)):
         for kind in type(receiver).__mro__:
             method: Any = vars(kind).get(function.__name__)
-            is_descriptor = type(method) is MethodDescriptorType or inspect.ismethoddescriptor(
-                method
-            )
+            is_descriptor = type(method) in _C_METHODS or inspect.ismethoddescriptor(method)
             if is_descriptor and method.__get__(receiver, kind) == function:
                 return method, (receiver, *args)
     return function, args
@@ -164,42 +190,70 @@ def _unbound(function: Any, args: Args) -> tuple[Any, Args]:
 # Python code
 
 
-def call_python(ledger: Ledger, function: FunctionType, args: Args, kwargs: Keywords) -> Any:
+def call_python(
+    ledger: Ledger, function: FunctionType, args: Args, kwargs: Keywords, is_direct: bool = False
+) -> Any:
+    """If the call ``is_direct``, later ones need not ask the handlers."""
     code = function.__code__
-    # What a generator can reach by the time it runs is not known yet.
-    if not code.co_flags & inspect.CO_GENERATOR:
-        reached = may_reach_active(ledger, code, [*args, *kwargs.values(), function])
-        if not (reached or ledger.run_state.made_text or ledger.run_state.shown_in):
-            return ledger.run_state.exposure.returned(function(*args, **kwargs))
-        if not reached and is_library_file(code.co_filename):
-            return call_plainly(ledger, function, args, kwargs)
-        if (result := regions.try_function(ledger, function, code, args, kwargs)) is not DECLINED:
-            return result
-    return call_dynamically(ledger, function, args, kwargs)
+    backoff = ledger.callees.backoff(code)
+    if backoff.is_due():
+        # What a generator can reach by the time it runs is not known yet.
+        if not code.co_flags & inspect.CO_GENERATOR:
+            if (result := _call_quickly(ledger, function, args, kwargs)) is not DECLINED:
+                backoff.succeeded()
+                return result
+        backoff.failed()
+    return call_dynamically(ledger, function, args, kwargs, is_direct)
 
 
-def call_dynamically(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
-    version = version_of(function)
-    if not isinstance(version, CompileError):
-        state = ledger.run_state
-        state.depth += 1
-        try:
-            if state.depth % _LEVELS_AT_A_TIME:
-                return version.bind(function)(*args, **kwargs)
-            if is_stack_nearly_full():
-                cause = "the recursion is deeper than Python 3.11's stack allows"
-                refuse(cause, "write it as a loop, or use Python 3.12 or later")
-            with deeper_recursion():
-                return version.bind(function)(*args, **kwargs)
-        except CompileError as error:
-            pass_through(ledger, error, (function, args, kwargs))
-            raise
-        finally:
-            state.depth -= 1
+def _call_quickly(ledger: Ledger, function: FunctionType, args: Args, kwargs: Keywords) -> Any:
+    """Uncompiled or as a region, or else give DECLINED."""
+    code = function.__code__
+    reached = may_reach_active(ledger, code, [*args, *kwargs.values(), function])
+    if not (reached or ledger.run_state.made_text or ledger.run_state.shown_in):
+        return ledger.run_state.exposure.returned(function(*args, **kwargs))
+    if not reached and is_library_file(code.co_filename):
+        return call_plainly(ledger, function, args, kwargs)
+    return regions.try_function(ledger, function, code, args, kwargs)
+
+
+def call_dynamically(
+    ledger: Ledger, function: Any, args: Args, kwargs: Keywords, is_direct: bool = False
+) -> Any:
+    callee = ledger.callees.by_id.get(id(function))
+    if callee is None or not callee.fits(function):
+        if isinstance(version := version_of(function), CompileError):
+            return _call_without_version(ledger, function, version, args, kwargs)
+        callee = ledger.callees.add(function, version.bind(function))
+    callee.is_direct |= is_direct and ledger.target != "cupy"
+    return _enter(ledger, function, callee.version, args, kwargs)
+
+
+def _enter(ledger: Ledger, function: Any, version: Any, args: Args, kwargs: Keywords) -> Any:
+    state = ledger.run_state
+    state.depth += 1
+    try:
+        if state.depth % _LEVELS_AT_A_TIME:
+            return version(*args, **kwargs)
+        if is_stack_nearly_full():
+            cause = "the recursion is deeper than Python 3.11's stack allows"
+            refuse(cause, "write it as a loop, or use Python 3.12 or later")
+        with deeper_recursion():
+            return version(*args, **kwargs)
+    except CompileError as error:
+        pass_through(ledger, error, (function, args, kwargs))
+        raise
+    finally:
+        state.depth -= 1
+
+
+def _call_without_version(
+    ledger: Ledger, function: Any, obstacle: CompileError, args: Args, kwargs: Keywords
+) -> Any:
     if (equal := with_source(function)) is not None:
         return call_python(ledger, equal, args, kwargs)
     if reaches_active(ledger, [*args, *kwargs.values(), function]):
-        refuse(version.cause, version.remedy, version.origin)
+        refuse(obstacle.cause, obstacle.remedy, obstacle.origin)
     return call_plainly(ledger, function, args, kwargs)
 
 
@@ -323,7 +377,8 @@ def operate(ledger: Ledger, function: Any, args: Args) -> Any:
         result = regions.run_operation(ledger, function, args, {})
     except UntypableError:
         return call_library(ledger, function, args, {})
-    rows.learn_call(ledger, function, args, _without_row)
+    if rows.takes(ledger, args):
+        rows.learn_call(ledger, function, args, _without_row)
     return result
 
 

@@ -22,7 +22,11 @@ from typing import Any
 
 import numpy as np
 
+<<<<<<< HEAD
 from adcompiler.dynamic.core.exposure import Exposure
+=======
+from adcompiler.dynamic.core.callees import Callees
+>>>>>>> 238d6c2 (Call the dynamic version of a known function directly)
 from adcompiler.dynamic.core.programs import Derivative, Program
 from adcompiler.dynamic.core.shadows import shadow_for
 from adcompiler.errors import CompileError, Position, UntypableError
@@ -93,6 +97,7 @@ class Ledger:
         self.slots: dict[int, Slot] = {}
         self.shadows: dict[int, Shadow] = {}
         self._kept: list[object] = []
+        self.callees = Callees()
         self.is_followed = self.outer is not None  # Whether its own work will be differentiated.
         self.writes_rows = False  # Whether code from ``modes/rows.py`` may record work in it.
 

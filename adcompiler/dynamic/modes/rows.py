@@ -8,7 +8,7 @@ is compiled again only when one more becomes so.
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -57,8 +57,6 @@ class RowCache:
 
     def learn(self, ledger: Ledger, leaves: tuple[Any, ...]) -> None:
         """Compile the formula, which has just been evaluated on these leaves with no error."""
-        if not (ledger.writes_rows and NUMBERS.issuperset(map(type, leaves))):
-            return
         if self._revision != revision[0]:
             self._known, self._revision = {}, revision[0]
         key = ledger.reverse, *map(type, leaves)
@@ -101,12 +99,16 @@ def _compiled(
 of_calls: dict[tuple[Any, int], RowCache] = {}
 
 
+def takes(ledger: Ledger, leaves: tuple[Any, ...]) -> bool:
+    """Whether a formula of these leaves may become a row."""
+    return ledger.writes_rows and bool(leaves) and NUMBERS.issuperset(map(type, leaves))
+
+
 def learn_call(
     ledger: Ledger, function: Any, args: tuple[Any, ...], general: Callable[..., Any]
 ) -> None:
     """Note a call that has just succeeded. ``general(function, *args)`` makes it with no row."""
-    if ledger.writes_rows and args and NUMBERS.issuperset(map(type, args)):
-        if (cache := of_calls.get(key := (function, len(args)))) is None:
-            formula = Formula(function, tuple(range(len(args))))
-            cache = of_calls[key] = RowCache(formula, lambda *args: general(function, *args))
-        cache.learn(ledger, args)
+    if (cache := of_calls.get(key := (function, len(args)))) is None:
+        formula = Formula(function, tuple(range(len(args))))
+        cache = of_calls[key] = RowCache(formula, partial(general, function))
+    cache.learn(ledger, args)

@@ -9,7 +9,7 @@ from adcompiler.dynamic.calls import call
 from adcompiler.dynamic.codegen.formulas import Formula
 from adcompiler.dynamic.core.ledger import current
 from adcompiler.dynamic.modes.row_code import Run
-from adcompiler.dynamic.modes.rows import RowCache
+from adcompiler.dynamic.modes.rows import RowCache, takes
 from adcompiler.dynamic.python.operators import binary
 from adcompiler.ir.nodes import Const
 
@@ -27,7 +27,7 @@ class FormulaSite(RowCache):
 
     def _decline(self, leaves: tuple[Any, ...]) -> Any:
         result = _evaluate(self.formula, *leaves)
-        if self._is_warm and (ledger := current()) is not None:
+        if self._is_warm and (ledger := current()) is not None and takes(ledger, leaves):
             self.learn(ledger, leaves)
         self._is_warm = True  # Code that runs only once is not worth compiling.
         return result
