@@ -39,7 +39,7 @@ def key_of(function: Any) -> Hashable:
 
 def lookup(function: Any) -> Rule | None:
     key = key_of(function)
-    if key not in _rules:
+    if key not in _rules and not _unloaded.keys().isdisjoint(sys.modules.keys()):
         _load_for_imported_libraries()
     return _rules.get(key)
 

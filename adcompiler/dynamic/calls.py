@@ -21,6 +21,7 @@ from functools import lru_cache
 from types import (
     BuiltinMethodType,
     FunctionType,
+    GeneratorType,
     MethodDescriptorType,
     MethodType,
     MethodWrapperType,
@@ -33,7 +34,7 @@ import numpy as np
 
 from adcompiler.compiling import deeper_recursion, is_stack_nearly_full
 from adcompiler.dynamic.codegen.reconstruction import with_source
-from adcompiler.dynamic.codegen.versions import version_of
+from adcompiler.dynamic.codegen.versions import call_sites, version_of
 from adcompiler.dynamic.core.ledger import Ledger, current, running
 from adcompiler.dynamic.core.reach import GLANCE, may_reach_active, reaches_active
 from adcompiler.dynamic.core.refusals import refuse
@@ -401,10 +402,16 @@ def _polyfill(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> An
     definition, when = _DYNAMIC_POLYFILLS[function], CONDITIONS.get(function)
     if when is not None and not when(*args, **kwargs):
         return DECLINED
-    is_lazy = inspect.isgeneratorfunction(definition)  # What it will reach is not known yet.
+    # What a generator will reach is not known yet.
+    is_lazy = definition.__code__.co_flags & inspect.CO_GENERATOR or any(map(_is_dynamic, args))
     if is_lazy or reaches_active(ledger, [*args, *kwargs.values()], GLANCE):
         return call_dynamically(ledger, definition, args, kwargs)
     return call_plainly(ledger, function, args, kwargs) if when is None else DECLINED
+
+
+def _is_dynamic(value: Any) -> bool:
+    """Whether it is a generator whose code runs through the ledger, whoever asks for its items."""
+    return type(value) is GeneratorType and call_sites(value.gi_code) is not None
 
 
 def _has_out(function: Any, args: Args, kwargs: Keywords) -> bool:

@@ -182,6 +182,9 @@ class Expressions:
         return ast.Tuple([self.target(item) for item in node.items], ast.Store())
 
     def unpacked(self, route: str, value: ast.expr, target: s.Display) -> ast.expr:
+        is_flat = all(not isinstance(item, (s.Display, s.Starred)) for item in target.items)
+        if route == "unpack" and is_flat:
+            return value if isinstance(value, ast.Tuple) else self.routed("iterate", target, value)
         return self.routed(route, target, value, _pattern(target))
 
     def items_for(self, iterable: ast.expr, target: s.Expr, at: s.Node) -> ast.expr:

@@ -6,13 +6,17 @@ with the rest of its function, which typed code reads and writes as it does any 
 
 A loop has up to three outlines, in case the larger ones cannot be typed: the whole loop, the rest
 of it after some dynamic iterations, and one iteration.
+
+A ``return`` in a loop is a *side exit*. The outline gives its number, and leaves the variables as
+they are at that point. Dynamic code then evaluates the statement, whose value so needs no type.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import CodeType
+from typing import Any
 
 from adcompiler import frontend
 from adcompiler.dynamic.codegen import liveness
@@ -21,36 +25,37 @@ from adcompiler.ir import surface as s
 from adcompiler.objects import libraries
 
 Loop = s.For | s.While
-_NEVER_TYPED = s.Return, s.Yield, s.Try
-HOT = 32  # Fewer dynamic runs of a piece of code cost less than compiling it would.
 _LEAST_OPERATIONS = 3  # In an expression. Fewer would not repay the call of a region.
 _CONSUMERS = {"list", "sum", "fromiter"}
+
+
+@dataclass
+class SmallOutline:
+    """An expression or one iteration, which is worth compiling only if it runs often."""
+
+    code: CodeType
+    is_hot: bool = False
+    is_open: bool = True  # Whether attempts are still made.
+    derivative: int | None = None  # The serial number of the last one in which it ran.
+    wait: int = 0  # How many more runs in that derivative would make it hot.
+    declined: int = 0  # How many of the latest attempts have failed.
 
 
 @dataclass
 class Outlines:
     whole: CodeType
     rest: CodeType | None  # What is left after some iterations. For a `for`, it takes the items.
-    iteration: CodeType | None
-    iterations: int = 0  # How many have run dynamically, over all calls.
+    iteration: SmallOutline | None
+    exits: list[s.Return]  # They are numbered from 1. An outline that takes none gives 0.
 
     @property
     def codes(self) -> list[CodeType]:
-        return [code for code in dict.fromkeys((self.whole, self.rest, self.iteration)) if code]
+        found = self.whole, self.rest, self.iteration and self.iteration.code
+        return [code for code in dict.fromkeys(found) if code]
 
     @property
     def shared(self) -> list[str]:
         return sorted({name for code in self.codes for name in code.co_freevars})
-
-
-@dataclass
-class ValueOutline:
-    """The outline of the expression that a statement assigns or returns."""
-
-    code: CodeType
-    wait: int  # How many more times it is to run dynamically before it is tried.
-    declined: int = 0  # How many of the latest attempts have failed.
-    is_open: bool = True  # Whether attempts are still made.
 
 
 def _may_loop(node: s.Node) -> bool:
@@ -60,7 +65,7 @@ def _may_loop(node: s.Node) -> bool:
     return isinstance(node, s.Comprehension)
 
 
-def outline_value(function: s.Function, value: s.Expr) -> ValueOutline | None:
+def outline_value(function: s.Function, value: s.Expr) -> SmallOutline | None:
     """None if a region could gain nothing. A loop of the user's own may be long."""
     nodes, at, file = list(s.walk(value)), value.position, function.code.co_filename
     has_loop = any(map(_may_loop, nodes))
@@ -73,7 +78,7 @@ def outline_value(function: s.Function, value: s.Expr) -> ValueOutline | None:
     name = f"{function.code.co_name.strip('<>')}_line_{at.line}_value"
     code = _outline(function, name, [s.Return(value, position=at)], set(), at)
     is_own = not (libraries.is_library_file(file) or libraries.installed_package(file))
-    return ValueOutline(code, 0 if has_loop and is_own else HOT)
+    return SmallOutline(code, is_hot=has_loop and is_own)
 
 
 def outline_loops(function: s.Function) -> dict[Loop, Outlines]:
@@ -81,9 +86,35 @@ def outline_loops(function: s.Function) -> dict[Loop, Outlines]:
     return {
         loop: _outlines(function, loop, live | always_shared)
         for loop, live in _loops(function.body, set())
-        if not any(isinstance(node, _NEVER_TYPED) for node in s.walk(loop))
-        and not _jumps_out(loop.otherwise)
+        if _can_be_left(loop) and not _jumps_out(loop.otherwise)
     }
+
+
+def _can_be_left(loop: Loop) -> bool:
+    """A side exit would take a ``return`` out of the ``try`` or ``with`` around it."""
+    nodes = list(s.walk(loop))
+    protected = s.walk([node for node in nodes if isinstance(node, (s.Try, s.With))])
+    return not any(isinstance(x, s.Yield) for x in nodes) and s.Return not in map(type, protected)
+
+
+def _with_exits(block: list[s.Stmt], exits: list[s.Return]) -> list[s.Stmt]:
+    """A copy in which each ``return`` gives its place in ``exits``, to which it is added."""
+    copied: list[s.Stmt] = []
+    for statement in block:
+        if isinstance(statement, s.Return):
+            exits.append(statement)
+            copied.append(_exit(len(exits), statement.position))
+        elif isinstance(statement, (s.If, s.For, s.While)):
+            names = "then" if isinstance(statement, s.If) else "body", "otherwise"
+            parts: Any = {name: _with_exits(getattr(statement, name), exits) for name in names}
+            copied.append(replace(statement, **parts))
+        else:
+            copied.append(statement)
+    return copied
+
+
+def _exit(number: int, at: Position) -> s.Return:
+    return s.Return(s.Constant(number, position=at), position=at)
 
 
 def _loops(block: list[s.Stmt], live_after: set[str]) -> Iterator[tuple[Loop, set[str]]]:
@@ -123,7 +154,10 @@ def _jumps_out(block: list[s.Stmt]) -> bool:
 def _outlines(function: s.Function, loop: Loop, live: set[str]) -> Outlines:
     at = loop.position
     name = f"{function.code.co_name.strip('<>')}_line_{at.line}"
-    whole = _outline(function, name, [loop], live, at)
+    exits: list[s.Return] = []
+    (loop,), end = _with_exits([loop], exits), _exit(0, at)  # type: ignore[assignment]
+    live = live | liveness.mentioned(exits)
+    whole = _outline(function, name, [loop, end], live, at)
     rest = iteration = None
     if isinstance(loop, s.While) and not loop.otherwise:
         rest = whole
@@ -132,11 +166,12 @@ def _outlines(function: s.Function, loop: Loop, live: set[str]) -> Outlines:
         while items in taken:
             items += "_"
         resumed = s.For(loop.target, s.Name(items, position=at), loop.body, [], position=at)
-        rest = _outline(function, f"{name}_rest", [resumed], live, at, items)
-    if not _jumps_out(loop.body):
+        rest = _outline(function, f"{name}_rest", [resumed, end], live, at, items)
+    if not (exits or _jumps_out(loop.body)):
         live = live | liveness.exposed([loop])
-        iteration = _outline(function, f"{name}_iteration", loop.body, live, at)
-    return Outlines(whole, rest, iteration)
+        code = _outline(function, f"{name}_iteration", [*loop.body, end], live, at)
+        iteration = SmallOutline(code)
+    return Outlines(whole, rest, iteration, exits)
 
 
 def _outline(

@@ -10,7 +10,7 @@ from types import CodeType
 
 from adcompiler.dynamic.codegen import liveness
 from adcompiler.dynamic.codegen.expressions import Expressions, formats, load, no_arguments, store
-from adcompiler.dynamic.codegen.outlines import Loop, ValueOutline, outline_loops, outline_value
+from adcompiler.dynamic.codegen.outlines import Loop, SmallOutline, outline_loops, outline_value
 from adcompiler.frontend.bytecode import parameter_names
 from adcompiler.ir import surface as s
 from adcompiler.targets.printing import Comment
@@ -22,7 +22,7 @@ class Translation(Expressions):
     def __init__(self, function: s.Function) -> None:
         super().__init__(function)
         self.outlines = {} if self.is_class else outline_loops(function)
-        self.value_outlines: list[ValueOutline] = []
+        self.value_outlines: list[SmallOutline] = []
         self._typed = self.new_name("found")
         code = function.code
         self.name = self.new_name(f"{code.co_name}_dynamic")
@@ -210,17 +210,24 @@ class Translation(Expressions):
             self.positions[call] = node.position
             return call
 
+        def fails(part: str) -> ast.expr:
+            is_open = ast.Attribute(attempts, "is_open", ast.Load())
+            return ast.UnaryOp(ast.Not(), ast.BoolOp(ast.And(), [is_open, attempt(part)]))
+
         loop = self._plain_loop(node)
         self.positions[loop] = node.position
         if outlines.iteration:
-            loop.body = [ast.If(ast.UnaryOp(ast.Not(), attempt("iteration")), loop.body, [])]
+            loop.body = [ast.If(fails("iteration"), loop.body, [])]
         if outlines.rest and isinstance(loop, ast.While):
-            unfinished = ast.UnaryOp(ast.Not(), attempt("finish"))
-            loop.test = ast.BoolOp(ast.And(), [unfinished, loop.test])
+            loop.test = ast.BoolOp(ast.And(), [fails("finish"), loop.test])
         elif outlines.rest and isinstance(loop, ast.For):
             assert isinstance(loop.iter, ast.Call)
             loop.iter.args[0] = attempt("first_of", loop.iter.args[0])
-        yield ast.If(ast.UnaryOp(ast.Not(), attempt("whole")), [loop], [])
+        yield ast.If(fails("whole"), [loop], [])
+        for number, statement in enumerate(outlines.exits, 1):
+            taken = ast.Attribute(attempts, "exit", ast.Load())
+            self.positions[leave := ast.Return(self.value(statement.value))] = statement.position
+            yield ast.If(ast.Compare(taken, [ast.Eq()], [ast.Constant(number)]), [leave], [])
 
     def _plain_loop(self, node: Loop) -> ast.For | ast.While:
         if isinstance(node, s.While):

@@ -1,4 +1,4 @@
-"""What a ledger remembers of the Python functions that it calls, so that later calls go straight in.
+"""What a ledger remembers of the Python functions that it calls, so that later calls are direct.
 
 A function's dynamic version is always right. Running it uncompiled or as a region may be quicker,
 but finding out costs more than a short call does. So each attempt that fails doubles the number of
@@ -28,7 +28,7 @@ class Backoff:
         return True
 
     def succeeded(self) -> None:
-        self._gap = 0
+        self.wait = self._gap = 0
 
     def failed(self) -> None:
         self.wait, self._gap = self._gap, 2 * self._gap + 1

@@ -11,6 +11,7 @@ Values stay plain floats and arrays, so containers and C code move them with no 
 
 from __future__ import annotations
 
+import itertools
 import weakref
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -22,11 +23,8 @@ from typing import Any
 
 import numpy as np
 
-<<<<<<< HEAD
-from adcompiler.dynamic.core.exposure import Exposure
-=======
 from adcompiler.dynamic.core.callees import Callees
->>>>>>> 238d6c2 (Call the dynamic version of a known function directly)
+from adcompiler.dynamic.core.exposure import Exposure
 from adcompiler.dynamic.core.programs import Derivative, Program
 from adcompiler.dynamic.core.shadows import shadow_for
 from adcompiler.errors import CompileError, Position, UntypableError
@@ -54,6 +52,7 @@ def running(ledger: Ledger | None, may_store: bool = True) -> Iterator[None]:
 class Run:
     """What all the levels of one outermost call share."""
 
+    serial: int = field(default_factory=itertools.count().__next__)
     refusal: CompileError | None = None  # Raised again on the way out, in case it was swallowed.
     unrecorded: CompileError | None = None  # The same, if the exception that caused it was.
     unruled: CompileError | None = None  # For want of a rule, until it leaves library code.
@@ -96,6 +95,7 @@ class Ledger:
         self.levels: tuple[object, ...] = (*(self.outer.levels if self.outer else ()), self.level)
         self.slots: dict[int, Slot] = {}
         self.shadows: dict[int, Shadow] = {}
+        self._views: dict[int, Array] = {}  # Of those shadows, by the id of the array they match.
         self._kept: list[object] = []
         self.callees = Callees()
         self.is_followed = self.outer is not None  # Whether its own work will be differentiated.
@@ -112,7 +112,7 @@ class Ledger:
 
     def is_active(self, value: object) -> bool:
         """Whether this very value carries a derivative, at this level or an outer one."""
-        if id(value) in self.slots:
+        if id(value) in self.slots or id(value) in self._views:
             return True
         has_memory = issubclass(type(value), np.ndarray) or is_device(value)
         if has_memory and id(self.owner(value)) in self.shadows:
@@ -129,7 +129,7 @@ class Ledger:
             return linear(seeds)
 
     def owner(self, array: object) -> object:
-        if type(array) is np.ndarray and array.base is None:
+        if type(array) is list or (type(array) is np.ndarray and array.base is None):
             return array
         return owner_of(array, self.levels)
 
@@ -159,16 +159,28 @@ class Ledger:
 
     def shadow_of(self, array: Array) -> Array:
         """The shadow's view that matches ``array``, whose memory is active from now on."""
+        if (view := self._views.get(id(array))) is not None and view.shape == array.shape:
+            return view
         owner = self.owner(array)
-        key, shadows = id(owner), self.shadows
-        if key not in shadows:
-            shadows[key] = self._new_shadow(owner, array)
-            try:
-                self._kept.append(weakref.ref(owner, partial(shadows.pop, key)))
-            except TypeError:
-                self._kept.append(owner)
-        view: Array = shadows[key].view(array)
-        return view
+        if (shadow := self.shadows.get(id(owner))) is None:
+            shadow = self.shadows[id(owner)] = self._new_shadow(owner, array)
+            self._while_alive(owner, self.shadows)
+        view = shadow.view(array)
+        if type(array) is np.ndarray:
+            self._views[id(array)] = view
+            self._while_alive(array, self._views)
+        return view  # type: ignore[no-any-return]
+
+    def shadow_if_active(self, array: Array) -> Array | None:
+        is_active = id(array) in self._views or id(self.owner(array)) in self.shadows
+        return self.shadow_of(array) if is_active else None
+
+    def _while_alive(self, key: object, table: dict[int, Any]) -> None:
+        """Let the entry for the id of ``key`` last just as long as that id is its own."""
+        try:
+            self._kept.append(weakref.ref(key, partial(table.pop, id(key))))
+        except TypeError:
+            self._kept.append(key)
 
     def _new_shadow(self, owner: object, array: Array) -> Shadow:
         return shadow_for(owner, array)
@@ -199,11 +211,14 @@ class Ledger:
         if isinstance(type_, types.Scalar):
             return id(value) in self.slots
         if isinstance(type_, types.Array):
-            active = id(self.owner(value)) in self.shadows
+            active = id(value) in self._views or id(self.owner(value)) in self.shadows
             if active and not types.is_differentiable(type_):
                 raise UntypableError("it reads the bits of differentiated floats as integers")
             return active
         if isinstance(type_, types.List):
+            if all(isinstance(column, types.Scalar) for column in type_.columns):
+                numbers = value if len(type_.columns) == 1 else itertools.chain(*value)
+                return not self.slots.keys().isdisjoint(map(id, numbers))
             return any(self._holds(item, column) for column, item in cells(value, type_))
         return False
 

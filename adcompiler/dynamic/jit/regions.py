@@ -22,10 +22,11 @@ from adcompiler.dynamic.core.refusals import call_chain, definition_of, located,
 from adcompiler.dynamic.escapes import aliases, audience, rounding
 from adcompiler.dynamic.escapes.screening import Screen
 from adcompiler.dynamic.jit import withheld
+from adcompiler.dynamic.jit.merits import Merits
 from adcompiler.dynamic.jit.placement import Placer
 from adcompiler.errors import CompileError, NoRuleError, UntypableError
 from adcompiler.frontend.functions import CodeTable
-from adcompiler.ir import ops, types
+from adcompiler.ir import types
 from adcompiler.ir.checkpoints import Mark
 from adcompiler.ir.templates import HOLE
 from adcompiler.specialize import Specialization, specialize
@@ -41,9 +42,7 @@ _MOST_NATIVE = 2  # Further ones are minor.
 _MOST_FAILURES = 2  # A first failure may be due to a list that is still empty.
 _MOST_FUNCTIONS = 1024
 _SHORT_LIST = 16
-_REGION_COST = 12  # In operations on numbers, which take shortcuts. One on arrays costs a third.
-_ARITHMETIC = ops.Map, ops.Call, ops.Load, ops.Gather
-NUMBERS = frozenset({int, float, complex, np.int64, np.float32, np.float64, np.complex128})
+_NUMBERS = frozenset({int, float, complex, np.int64, np.float32, np.float64, np.complex128})
 _LIBRARY_FUNCTIONS = np.ufunc, type(np.sum)
 
 
@@ -59,11 +58,10 @@ class Region:
         body = specialization.function.body
         raises = any(op.has_effect and not isinstance(op, Mark) for op in body.walk())
         self.has_effects = raises or specialization.has_effects or bool(specialization.stores)
-        self._has_loop = specialization.has_loop
         self._screen = Screen(specialization.function)
         places = enumerate(self.program.parameter_types)
-        self._lists = {place: type_ for place, type_ in places if isinstance(type_, types.List)}
-        leaving = [x for place, x in self._lists.items() if specialization.written[place]]
+        lists = {place: type_ for place, type_ in places if isinstance(type_, types.List)}
+        leaving = [x for place, x in lists.items() if specialization.written[place]]
         leaving += [x for x in self.program.result_types if isinstance(x, types.List)]
         lists_text = any(types.Opaque(str) in rows.columns for rows in leaving)
         self._makes_text = specialization.makes_text or lists_text
@@ -71,25 +69,9 @@ class Region:
         self.maps_numbers &= not (self.has_effects or specialization.skips_handlers)
         self.maps_numbers &= not (self._screen.rounds or self.program.calls_rules)
 
-    def is_worthwhile(self, leaves: tuple[Any, ...]) -> bool:
-        """Passing a whole list for each call that reads one item would be quadratic."""
-        if self._has_loop or not self._lists:
-            return True
-        return all(len(leaves[at]) <= _SHORT_LIST for at in self._lists)
-
-    def beats_its_operations(self, leaves: tuple[Any, ...]) -> bool:
-        """For an expression. A long list counts against it, unless it is walked."""
-        saving, unwalked = self._merits
-        return saving >= _REGION_COST and all(len(leaves[at]) <= _SHORT_LIST for at in unwalked)
-
     @cached_property
-    def _merits(self) -> tuple[int, list[int]]:
-        body = self.specialization.function.body
-        work = [op for op in body.walk() if isinstance(op, _ARITHMETIC)]
-        on_arrays = sum(any(types.rank_of(x.type) for x in op.args) for op in work)
-        saving = len(work) + on_arrays * (_REGION_COST // 3 - 1) + self._has_loop * _REGION_COST
-        walked = {op.args[0] for op in body.walk() if isinstance(op, ops.Length)}
-        return saving, [at for at in self._lists if body.params[at] not in walked]
+    def merits(self) -> Merits:
+        return Merits(self.specialization.function)
 
     def _inspect(self, ledger: Ledger, leaves: tuple[Any, ...], atomic: bool) -> None:
         at_each_level = (level.activity(self.program, leaves) for level in ledger.outwards())
@@ -215,7 +197,7 @@ def _fingerprint(value: Any, depth: int) -> Any:
         return value
     if value is None or issubclass(kind, (int, np.integer, str, type, np.dtype)):
         return kind, value
-    is_opaque = kind in NUMBERS or not (callable(value) or is_plain_class(kind) or kind is dict)
+    is_opaque = kind in _NUMBERS or not (callable(value) or is_plain_class(kind) or kind is dict)
     return kind if is_opaque and kind is not range and not is_device(value) else object()
 
 
@@ -225,7 +207,7 @@ def try_function(
     code: CodeType,
     args: tuple[Any, ...],
     kwargs: dict[str, Any],
-    is_expression: bool = False,
+    is_minor: bool = False,
 ) -> Any:
     """Run the whole of a Python function as a region, or do nothing and give DECLINED."""
     state = ledger.run_state
@@ -245,10 +227,9 @@ def try_function(
                 return DECLINED
             if is_oversized(code):
                 return DECLINED
-            found = candidates.compile(callee, args, kwargs, ledger.target, is_expression)
+            found = candidates.compile(callee, args, kwargs, ledger.target, is_minor)
         region, leaves = found
-        pays = region.beats_its_operations if is_expression else region.is_worthwhile
-        if (state.handlers and region.has_effects) or not pays(leaves):
+        if (state.handlers and region.has_effects) or not region.merits.pays(ledger, leaves):
             return DECLINED
         return region.run(ledger, leaves, atomic=False)
     except UntypableError:

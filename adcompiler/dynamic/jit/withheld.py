@@ -38,12 +38,12 @@ class _Shortfall:
     owner: object  # A weak reference that removes the entry, or else the owner itself.
 
 
-_shortfalls: dict[int, _Shortfall] = {}  # By the id of the owner of the memory.
+shortfalls: dict[int, _Shortfall] = {}  # By the id of the owner of the memory.
 
 
 def run(ledger: Ledger, program: Program, leaves: Sequence[Any], atomic: bool) -> Sequence[Any]:
     """``ledger.run``. A program that is not ``atomic`` is turned down, to be run step by step."""
-    moved = _moved_shortfalls(ledger, program, leaves, atomic) if _shortfalls else None
+    moved = _moved_shortfalls(ledger, program, leaves, atomic) if shortfalls else None
     results = (
         radicands.run(ledger, program, leaves) if ledger.outer else ledger.run(program, leaves)
     )
@@ -66,14 +66,14 @@ def run(ledger: Ledger, program: Program, leaves: Sequence[Any], atomic: bool) -
 
 def _record(ledger: Ledger, array: Any, amounts: Any, trouble: str) -> None:
     owner = ledger.owner(array)
-    if id(owner) not in _shortfalls and amounts.any():
+    if id(owner) not in shortfalls and amounts.any():
         kept: object
         try:
-            kept = weakref.ref(owner, partial(_shortfalls.pop, id(owner)))
+            kept = weakref.ref(owner, partial(shortfalls.pop, id(owner)))
         except TypeError:
             kept = owner
-        _shortfalls[id(owner)] = _Shortfall(Shadow(owner, array), trouble, kept)
-    if found := _shortfalls.get(id(owner)):
+        shortfalls[id(owner)] = _Shortfall(Shadow(owner, array), trouble, kept)
+    if found := shortfalls.get(id(owner)):
         found.shadow.view(array)[...] = amounts
 
 
@@ -84,7 +84,7 @@ def _moved_shortfalls(
     moved = None
     for place, type_ in program.references:
         for array in filter(is_array, references(leaves[place], type_)):
-            found = _shortfalls.get(id(ledger.owner(array)))
+            found = shortfalls.get(id(ledger.owner(array)))
             if not (found and is_differentiable(type_) and found.shadow.view(array).any()):
                 continue
             reached = [found.shadow.view(array)]

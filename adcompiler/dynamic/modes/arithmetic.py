@@ -17,7 +17,7 @@ from adcompiler.objects.memory import Array, flattened, overlaps_itself
 from adcompiler_rules.arrays import is_device, module_of, number_class, placed_like
 
 
-def _compute(outer: Ledger | None, function: Callable[..., Any], *args: Any) -> Any:
+def compute(outer: Ledger | None, function: Callable[..., Any], *args: Any) -> Any:
     if outer is None or not any(map(outer.is_active, args)):
         return function(*args)
     return regions.run_operation(outer, function, args, {})
@@ -27,7 +27,7 @@ def add(outer: Ledger | None, total: Any, term: Any) -> Any:
     """``total + term`` for scalars, where a total of None is zero."""
     if total is None:
         return term
-    return total + term if outer is None else _compute(outer, operator.add, total, term)
+    return total + term if outer is None else compute(outer, operator.add, total, term)
 
 
 def cast(outer: Ledger | None, number: Any, kind: type) -> Any:
@@ -38,9 +38,7 @@ def cast(outer: Ledger | None, number: Any, kind: type) -> Any:
         return number
     if outer is None:
         return kind(number)
-    return _compute(
-        outer, _unwrap, convert(outer, number, np.dtype(kind)), kind in (float, complex)
-    )
+    return compute(outer, _unwrap, convert(outer, number, np.dtype(kind)), kind in (float, complex))
 
 
 def delivered(outer: Ledger | None, derivative: Any, number: Any) -> Any:
@@ -48,7 +46,7 @@ def delivered(outer: Ledger | None, derivative: Any, number: Any) -> Any:
     if is_device(number):
         return placed_like(cast(outer, derivative, number_class(number)), number)
     if is_device(derivative):
-        derivative = _compute(outer, complex if np.iscomplexobj(derivative) else float, derivative)
+        derivative = compute(outer, complex if np.iscomplexobj(derivative) else float, derivative)
     return cast(outer, derivative, type(number))
 
 
@@ -60,14 +58,14 @@ def convert(outer: Ledger | None, values: Any, dtype: np.dtype[Any]) -> Array:
 
 
 def assign(outer: Ledger | None, array: Array, values: Any) -> None:
-    _compute(outer, operator.setitem, array, ..., values)
+    compute(outer, operator.setitem, array, ..., values)
 
 
 def accumulate(outer: Ledger | None, shadow: Array, values: Any) -> None:
     if overlaps_itself(shadow):
-        _compute(outer, module_of(shadow).add.at, *flattened(shadow), values)
+        compute(outer, module_of(shadow).add.at, *flattened(shadow), values)
     else:
-        _compute(outer, operator.iadd, shadow, values)
+        compute(outer, operator.iadd, shadow, values)
 
 
 def take(outer: Ledger | None, shadow: Array) -> Array:
@@ -79,7 +77,7 @@ def take(outer: Ledger | None, shadow: Array) -> Array:
     memory, positions = flattened(shadow)
     distinct, first = np.unique(positions, return_index=True)
     moved: Array = module_of(shadow).zeros(shadow.shape, shadow.dtype)
-    _compute(outer, _move, memory, distinct, moved.reshape(-1), first)
+    compute(outer, _move, memory, distinct, moved.reshape(-1), first)
     return moved
 
 

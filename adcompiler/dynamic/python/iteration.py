@@ -15,6 +15,7 @@ import numpy as np
 from adcompiler.dynamic.calls import Args, Keywords, call, call_special
 from adcompiler.dynamic.codegen.versions import call_sites
 from adcompiler.dynamic.core.ledger import Catching, Ledger, current
+from adcompiler.dynamic.modes import elements
 from adcompiler.specialize.core.guards import ABSENT, class_attribute
 from adcompiler.specialize.core.resolution import DECLINED, handles
 from adcompiler_rules import movers
@@ -69,9 +70,15 @@ class _Indexed:
         return self
 
     def __next__(self) -> Any:
+        sequence, index = self._sequence, next(self._indices)
+        if type(sequence) is np.ndarray and index < len(sequence) and (ledger := current()):
+            if sequence.ndim > 1 or not ledger.is_active(sequence):
+                return sequence[index]
+            if (number := elements.load(ledger, sequence, index)) is not DECLINED:
+                return number
         try:
             with Catching():
-                return call(operator.getitem, self._sequence, next(self._indices))
+                return call(operator.getitem, sequence, index)
         except IndexError:
             self._indices = iter(())
             raise StopIteration from None
@@ -80,8 +87,7 @@ class _Indexed:
 def iterate(iterable: Any) -> Iterable[Any]:
     if type(iterable) is Routed:
         return iterable.items
-    ledger = current()
-    if ledger is None or type(iterable) in _STORES or _is_followed(ledger, iterable):
+    if type(iterable) in _STORES or (ledger := current()) is None or _is_followed(ledger, iterable):
         return iterable  # type: ignore[no-any-return]
     iterator = _iterator_of(ledger, iterable)
     return iterator if _is_followed(ledger, iterator) else _Steps(iterator)
@@ -152,7 +158,7 @@ def _resume(ledger: Ledger, method: Any, args: Args, kwargs: Keywords) -> Any:
 def unpack(value: Any, pattern: tuple[Pattern, ...]) -> Iterable[Any]:
     """What Python's own unpacking can take apart, as deeply as ``pattern``, with no help."""
     items = iterate(value)
-    if all(part is None or part == [None] for part in pattern):
+    if not any(pattern) or all(part is None or part == [None] for part in pattern):
         return items
     stars = [place for place, part in enumerate(pattern) if isinstance(part, list)]
     taken = list(items if stars else itertools.islice(items, len(pattern) + 1))
@@ -168,4 +174,6 @@ def unpack(value: Any, pattern: tuple[Pattern, ...]) -> Iterable[Any]:
 
 
 def unpack_each(iterable: Any, pattern: tuple[Pattern, ...]) -> Iterator[Iterable[Any]]:
+    if not any(pattern):
+        return map(iterate, iterate(iterable))
     return map(unpack, iterate(iterable), itertools.repeat(pattern))

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from types import CodeType, FunctionType
 from typing import Any
 
-from adcompiler.dynamic.codegen.outlines import HOT, Outlines, ValueOutline
-from adcompiler.dynamic.core.ledger import current
+from adcompiler.dynamic.codegen.outlines import Outlines, SmallOutline
+from adcompiler.dynamic.core.ledger import Ledger, current
 from adcompiler.dynamic.jit import regions
 from adcompiler.dynamic.python import checkpoints
 from adcompiler.dynamic.python.iteration import Routed, iterate
@@ -16,6 +17,9 @@ from adcompiler.specialize.derivatives.checkpoints import Checkpointed
 from adcompiler_rules.arrays import is_plain_array
 
 _SETTLING = 2  # A variable may need this many iterations to get its lasting type.
+# How often a small outline must run in one derivative to be compiled: in the first that reaches it,
+# and in a later one, which shows that there will be many. So the second call compiles the last.
+_HOT, _WARM = 32, 8
 
 
 def closure(
@@ -25,72 +29,102 @@ def closure(
     keyword_defaults: dict[str, Any] | None = None,
 ) -> FunctionType:
     """A function of ``code``, with the globals of ``scope`` and its cells of the same names."""
-    cells = dict(zip(scope.__code__.co_freevars, scope.__closure__ or (), strict=True))
-    captured = tuple([cells[name] for name in code.co_freevars])
-    function = FunctionType(code, scope.__globals__, None, defaults or None, captured)
+    cells, names = scope.__closure__, scope.__code__.co_freevars
+    if cells is not None and names != code.co_freevars:
+        cells = tuple([cells[names.index(name)] for name in code.co_freevars])
+    function = FunctionType(code, scope.__globals__, None, defaults or None, cells)
     function.__kwdefaults__ = keyword_defaults or None
     return function
 
 
-def computed(outline: ValueOutline, scope: FunctionType) -> list[Any] | None:
+def _is_hot(outline: SmallOutline, ledger: Ledger) -> bool:
+    """Count one more dynamic run."""
+    if outline.is_hot:
+        return True
+    if outline.derivative != (serial := ledger.run_state.serial):
+        outline.wait = _HOT if outline.derivative is None else _WARM
+        outline.derivative = serial
+    outline.wait -= 1
+    outline.is_hot = outline.wait < 0
+    return outline.is_hot
+
+
+def computed(outline: SmallOutline, scope: FunctionType) -> list[Any] | None:
     """A list of the expression's value, if typed code has computed it."""
-    if outline.wait > 0:
-        outline.wait -= 1
-    elif (ledger := current()) is not None:
-        if ledger.target == "cupy":  # Each operation must then choose between host and device.
-            return None
-        function = closure(outline.code, scope)
-        value = regions.try_function(ledger, function, outline.code, (), {}, True)
-        outline.declined = outline.declined + 1 if value is DECLINED else 0
-        outline.is_open = outline.declined <= _SETTLING
-        return None if value is DECLINED else [value]
-    return None
+    # On the device, each operation must choose between that and the host.
+    if (ledger := current()) is None or ledger.target == "cupy" or not _is_hot(outline, ledger):
+        return None
+    function = closure(outline.code, scope)
+    value = regions.try_function(ledger, function, outline.code, (), {}, True)
+    outline.declined = outline.declined + 1 if value is DECLINED else 0
+    outline.is_open = outline.declined <= _SETTLING
+    return None if value is DECLINED else [value]
 
 
 class Loop:
-    """One execution of a loop. Each attempt says whether typed code has done that part."""
+    """One execution of a loop. Each attempt says whether typed code has done that part.
+
+    If typed code came to one of the loop's ``return`` statements, ``exit`` is its number.
+    """
+
+    __slots__ = ("_backoff", "_declined", "_outlines", "_scope", "_tests", "exit", "is_open")
 
     def __init__(self, outlines: Outlines, scope: FunctionType) -> None:
         self._outlines, self._scope = outlines, scope
-        self._tests = self._declined = 0
+        self._tests = self._declined = self.exit = 0
+        ledger = current()
+        backoff = ledger and ledger.callees.backoff(outlines.whole)
+        # Whether attempts are still made at this execution.
+        self.is_open = backoff is not None and backoff.is_due()
+        self._backoff = backoff
+        if backoff and self.is_open:
+            backoff.failed()  # Until one succeeds.
 
     def whole(self) -> bool:
-        return self._attempt(self._outlines.whole)
+        return self._run(self._outlines.whole)
 
     def finish(self) -> bool:
         """For a ``while`` loop, before each test."""
         self._tests += 1
-        return 1 < self._tests <= 1 + _SETTLING and self._attempt(self._outlines.rest)
+        return 1 < self._tests <= 1 + _SETTLING and self._run(self._outlines.rest)
 
     def first_of(self, items: Any) -> Any:
         """For a ``for`` loop: the items that dynamic code must take before typed code can go on."""
         if type(items) is Checkpointed:
             return Routed(checkpoints.steps(iterate(self._first_of(items.items, True))))
-        return self._first_of(items, False)
+        return self._first_of(items, False) if self.is_open else items
 
     def _first_of(self, items: Any, is_checkpointed: bool) -> Any:
-        resumable = type(items) in (range, tuple) or (is_plain_array(items) and items.ndim)
-        return Routed(self._resume(items, is_checkpointed)) if resumable else items
+        if type(items) in (range, tuple) or (is_plain_array(items) and items.ndim):
+            return Routed(chain.from_iterable(self._stretches(items, is_checkpointed)))
+        return items
 
-    def _resume(self, items: Any, is_checkpointed: bool) -> Iterator[Any]:
-        for done, item in enumerate(iterate(items)):
-            if 0 < done <= _SETTLING:
-                rest = Checkpointed(items[done:]) if is_checkpointed else items[done:]
-                if self._attempt(self._outlines.rest, rest):
-                    return
-            yield item
+    def _stretches(self, items: Any, is_checkpointed: bool) -> Iterator[Iterable[Any]]:
+        remaining = iter(iterate(items))
+        for done in range(1, min(_SETTLING, len(items) - 1) + 1):
+            yield islice(remaining, 1)
+            rest = Checkpointed(items[done:]) if is_checkpointed else items[done:]
+            if self._run(self._outlines.rest, rest):
+                return
+        yield remaining
 
     def iteration(self) -> bool:
-        outlines = self._outlines
-        if outlines.iterations < HOT:
-            outlines.iterations += 1
+        outline, ledger = self._outlines.iteration, current()
+        if outline is None or ledger is None or not _is_hot(outline, ledger):
             return False
-        done = self._declined <= _SETTLING and self._attempt(outlines.iteration)
-        self._declined += not done
-        return done
+        if self._run(outline.code):
+            return True
+        self._declined += 1
+        self.is_open = self._declined <= _SETTLING
+        return False
 
-    def _attempt(self, code: CodeType | None, *args: Any) -> bool:
+    def _run(self, code: CodeType | None, *args: Any) -> bool:
         if code is None or (ledger := current()) is None:
             return False
-        function = closure(code, self._scope)
-        return regions.try_function(ledger, function, code, args, {}) is not DECLINED
+        result = regions.try_function(ledger, closure(code, self._scope), code, args, {})
+        if result is DECLINED:
+            return False
+        self.exit = result
+        if self._backoff is not None:
+            self._backoff.succeeded()
+        return True

@@ -30,9 +30,11 @@ from adcompiler.dynamic.core.ledger import Ledger, current
 from adcompiler.dynamic.cupy import device
 from adcompiler.dynamic.escapes import cache_hits, rounding
 from adcompiler.dynamic.ignoring import ignored_block
+from adcompiler.dynamic.modes import elements
 from adcompiler.dynamic.python import moving
 from adcompiler.dynamic.python.foreign import with_containers
 from adcompiler.dynamic.python.iteration import iterate
+from adcompiler.objects.libraries import HEAP_TYPE
 from adcompiler.specialize.core.guards import ABSENT, class_attribute
 from adcompiler.specialize.core.resolution import DECLINED, Step, handles
 from adcompiler_rules import movers
@@ -42,6 +44,11 @@ from adcompiler_rules.movers import Mover
 _NUMERIC = int, float, complex, np.generic, np.ndarray
 _SCALARS = {int, bool, float, complex, *np.sctypeDict.values()} - {np.object_, np.void}
 _SEQUENCES = (*movers.SEQUENCES, str, bytes)
+_LABELS = {int, bool, type(None), type, np.int64}
+_LABELS_AND_TEXT = {str, *_LABELS}
+_FEW = 16
+_PLAIN_LOOKUPS = {dict, str, range}
+_PLAIN_SEARCHES = {dict, set, frozenset}
 _COMPARING = Mover(inspects=True)
 
 # The special methods of each operator, in the order in which they are tried.
@@ -132,6 +139,8 @@ def compare(function: Any, left: Any, right: Any) -> Any:
             return result
     elif (ledger := current()) is None:
         return function(left, right)
+    elif _is_label(ledger, left) and _is_label(ledger, right):
+        return function(left, right)
     else:
         result = _compare(ledger, function, left, right)
     return cache_hits.compared(function, (left, right), result)
@@ -182,6 +191,12 @@ def is_same(left: Any, right: Any) -> bool:
 
 
 def is_in(item: Any, container: Any) -> bool:
+    if (ledger := current()) is None:
+        return item in container
+    if _is_label(ledger, item):
+        kind = type(container)
+        if kind in _PLAIN_SEARCHES or (kind in (tuple, list) and _are_labels(container)):
+            return item in container
     if class_attribute(type(container), "__contains__") is ABSENT:
         return any(x is item or truth(compare(operator.eq, x, item)) for x in iterate(container))
     if isinstance(container, (np.ndarray, range, str)):
@@ -190,8 +205,14 @@ def is_in(item: Any, container: Any) -> bool:
     return found and not cache_hits.is_to_miss(item)
 
 
+def _are_labels(items: Any) -> bool:
+    return len(items) <= _FEW and _LABELS_AND_TEXT.issuperset(map(type, items))
+
+
 def truth(value: Any) -> bool:
-    if type(value) not in _SCALARS:
+    if value is True or value is False:
+        return value  # type: ignore[no-any-return]
+    if type(value).__flags__ & HEAP_TYPE:
         for name in "__bool__", "__len__":
             if (method := class_attribute(type(value), name)) is not ABSENT:
                 if is_python(method):
@@ -204,7 +225,9 @@ def getitem(owner: Any, key: Any) -> Any:
     kind = type(owner)
     if kind is list or kind is tuple or (ledger := current()) is None:
         return owner[key]
-    if kind is dict and type(key) is str and not ledger.run_state.made_text:
+    if kind is np.ndarray and (number := elements.load(ledger, owner, key)) is not DECLINED:
+        return number
+    if kind in _PLAIN_LOOKUPS and _is_label(ledger, key):
         return owner[key]
     if isinstance(owner, type) and not defines(owner, "__getitem__"):
         hook = getattr(owner, "__class_getitem__", None)
@@ -222,6 +245,15 @@ def getitem(owner: Any, key: Any) -> Any:
     return call_special(owner, "__getitem__", key)
 
 
+def _is_label(ledger: Ledger, value: Any) -> bool:
+    """Whether it hashes and compares with no Python code, and stands for no active value."""
+    if (kind := type(value)) is str:
+        return not ledger.run_state.made_text
+    if kind is tuple:
+        return all([_is_label(ledger, part) for part in value])  # noqa: C419
+    return kind in _LABELS and not (kind is int and cache_hits.is_key(ledger, value))
+
+
 def _is_view(array: Any, key: Any) -> bool:
     """Whether the key is basic and leaves an array, which is then a view."""
     if type(key) is str:  # A field of a structured array.
@@ -236,6 +268,8 @@ def _is_view(array: Any, key: Any) -> bool:
 @handles(dict.__getitem__, dict.get)
 def _lookup(ledger: Ledger, method: Any, args: Args, kwargs: Keywords) -> Any:
     owner, key, *default = args
+    if type(owner) is dict and _is_label(ledger, key):
+        return method(*args, **kwargs)
     is_missed = (
         cache_hits.is_key(ledger, key)
         and call(dict.__contains__, owner, moving.key(key))
@@ -254,6 +288,8 @@ def _lookup(ledger: Ledger, method: Any, args: Args, kwargs: Keywords) -> Any:
 class Items:
     """Stands for an owner in the targets ``owner[key] = ...`` and ``del owner[key]``."""
 
+    __slots__ = ("_owner",)
+
     def __init__(self, owner: Any) -> None:
         self._owner = owner
 
@@ -262,12 +298,16 @@ class Items:
 
     def __setitem__(self, key: Any, value: Any) -> None:
         owner, ledger = self._owner, current()
-        if ledger is None or (type(owner) is list and type(key) is int):
-            if ledger is not None:
-                barrier.before_store(ledger, owner, (value,))
+        kind = type(owner)
+        if ledger is None:
             owner[key] = value
-            if ledger is None and (block := ignored_block()) is not None:
+            if (block := ignored_block()) is not None:
                 block.forget(owner, key)
+        elif (kind is list and type(key) is int) or (kind is dict and _is_label(ledger, key)):
+            barrier.before_store(ledger, owner, (value,))
+            owner[key] = value
+        elif kind is np.ndarray and elements.store(ledger, owner, key, value):
+            pass
         elif _is_numeric(owner) or not hasattr(type(owner), "__setitem__"):
             _on_number(ledger, operator.setitem, owner, key, value)
         else:
@@ -298,7 +338,7 @@ def _operator(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> An
 
 @handles(*_UNARY)
 def _special(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
-    if not args:
+    if not args or not (type(args[0]).__flags__ & HEAP_TYPE or function is hash):
         return DECLINED
     (name,) = _UNARY[function]
     method = class_attribute(type(args[0]), name)

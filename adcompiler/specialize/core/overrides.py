@@ -50,7 +50,7 @@ def override_of(function: Any) -> Override | None:
         # It is kept on the function so as to die with it. functools.wraps copies it elsewhere.
         found: Override | None = function.__dict__.get(_ATTRIBUTE)
         return found if found is not None and found.function is function else None
-    if issubclass(type(function), Override):
+    if Override in type(function).__mro__:  # An abstract class makes ``issubclass`` slow.
         return function  # type: ignore[no-any-return]
     return _by_identity.get(_key(function)) if _by_identity else None
 
