@@ -36,7 +36,7 @@ from adcompiler.compiling import deeper_recursion, is_stack_nearly_full
 from adcompiler.dynamic.codegen.reconstruction import with_source
 from adcompiler.dynamic.codegen.versions import call_sites, version_of
 from adcompiler.dynamic.core.ledger import Ledger, current, running
-from adcompiler.dynamic.core.reach import GLANCE, may_reach_active, reaches_active
+from adcompiler.dynamic.core.reach import GLANCE, reaches_active
 from adcompiler.dynamic.core.refusals import refuse
 from adcompiler.dynamic.escapes.implicit import relay_methods
 from adcompiler.dynamic.escapes.text import call_plainly
@@ -210,7 +210,7 @@ def call_python(
 def _call_quickly(ledger: Ledger, function: FunctionType, args: Args, kwargs: Keywords) -> Any:
     """Uncompiled or as a region, or else give DECLINED."""
     code = function.__code__
-    reached = may_reach_active(ledger, code, [*args, *kwargs.values(), function])
+    reached = reaches_active(ledger, [*args, *kwargs.values(), function], GLANCE)
     if not (reached or ledger.run_state.made_text or ledger.run_state.shown_in):
         return ledger.run_state.exposure.returned(function(*args, **kwargs))
     if not reached and is_library_file(code.co_filename):

@@ -14,7 +14,7 @@ from adcompiler.dynamic.core.ledger import Catching, Run, current
 from adcompiler.dynamic.core.refusals import refuse
 from adcompiler.dynamic.ignoring import IgnoredBlock, assigned
 from adcompiler.dynamic.python import lru_cache, ordering, storing, threads  # noqa: F401  (handlers)
-from adcompiler.dynamic.python.attributes import Attributes, get_attribute
+from adcompiler.dynamic.python.attributes import Attributes, get_attribute, set_attribute
 from adcompiler.dynamic.python.classes import namespace_of
 from adcompiler.dynamic.python.formulas import FormulaSite
 from adcompiler.dynamic.python.iteration import iterate, unpack, unpack_each
@@ -26,6 +26,7 @@ from adcompiler.dynamic.python.operators import (
     getitem,
     is_in,
     is_same,
+    set_item,
     truth,
 )
 from adcompiler.ir.surface import ANNOTATE
@@ -60,6 +61,8 @@ __all__ = [
     "namespace_of",
     "rebound",
     "repeat_refusal",
+    "set_attribute",
+    "set_item",
     "show",
     "text",
     "truth",

@@ -18,7 +18,7 @@ class Filter:
 
     def step(self, sample):
         self.state = math.tanh(self.gain * self.state + sample)
-        self.history[1:] = self.history[:-1]
+        self.history[1:] = 0.9 * self.history[:-1]
         self.history[0] = self.state * sample
         return self.history[2]
 

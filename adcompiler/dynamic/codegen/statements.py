@@ -159,7 +159,7 @@ class Translation(Expressions):
         for target in targets:
             whole = not isinstance(target, s.Display)
             parts = value if whole else self.unpacked("unpack", value, target)  # type: ignore[arg-type]
-            yield ast.Assign([self.target(target)], parts)
+            yield self._store(target, parts, self._operands(target))
             yield from self._report(target)
 
     def _report(self, target: s.Expr) -> Iterator[ast.stmt]:
@@ -172,29 +172,39 @@ class Translation(Expressions):
         yield ast.Assign([store(name)], value)
         return load(name)
 
+    def _operands(self, target: s.Expr) -> list[ast.expr]:
+        """The owner of an attribute or an item, and its name or key."""
+        if isinstance(target, s.Attribute):
+            return [self.value(target.owner), ast.Constant(target.name)]
+        return self.each([target.owner, target.key]) if isinstance(target, s.Item) else []
+
+    def _store(self, target: s.Expr, value: ast.expr, operands: list[ast.expr]) -> ast.stmt:
+        if not operands:
+            return ast.Assign([self.target(target)], value)
+        route = "set_attribute" if isinstance(target, s.Attribute) else "set_item"
+        return ast.Expr(self.routed(route, target, value, *operands))
+
     def _update(self, node: s.Update) -> Iterator[ast.stmt]:
-        place = self.target(node.target)
-        if isinstance(place, ast.Subscript):
-            place.value = yield from self._hold("owner", place.value)
-            steady = isinstance(place.slice, ast.Name) and place.slice.id in self.private
-            if not (steady or isinstance(place.slice, ast.Constant)) or liveness.assigned(
-                node.value
-            ):
-                place.slice = yield from self._hold("key", place.slice)
-        at, printed = node.position, {node.target: place}
-        whole = s.Operation(node.function, [node.target, node.value], position=at)
+        target, at = node.target, node.position
+        operands, steady = self._operands(target), self.private - liveness.assigned(node)
+        for place, operand in enumerate(operands):  # Each is used twice, and evaluated once.
+            if not isinstance(operand, ast.Constant) and getattr(operand, "id", "") not in steady:
+                operands[place] = yield from self._hold("key" if place else "owner", operand)
+        route = "get_attribute" if isinstance(target, s.Attribute) else "getitem"
+        printed = {target: self.routed(route, target, *operands)} if operands else {}
+
+        whole = s.Operation(node.function, [target, node.value], position=at)
+        rest = s.Name("_", position=at)
+        last = s.Operation(node.function, [target, rest], position=at)
         if (attempt := self._attempt(node.value)) is None:
-            yield ast.Assign([place], self.formula(whole, printed))
-            return
-        operand = s.Name("_", position=at)
-        last = s.Operation(node.function, [node.target, operand], position=at)
-        if isinstance(node.target, s.Name) and node.target.name in self.private:
-            typed = self.formula(last, {operand: self._found()})
-            value: ast.expr = ast.IfExp(attempt, typed, self.formula(whole))
+            value = self.formula(whole, printed)
+        elif isinstance(target, s.Name) and target.name in self.private:
+            typed = self.formula(last, {rest: self._found()})
+            value = ast.IfExp(attempt, typed, self.formula(whole))
         else:  # The target must be read first.
-            printed[operand] = ast.IfExp(attempt, self._found(), self.value(node.value))
+            printed[rest] = ast.IfExp(attempt, self._found(), self.value(node.value))
             value = self.formula(last, printed)
-        yield ast.Assign([place], value)
+        yield self._store(target, value, operands)
 
     def _loop(self, node: Loop) -> Iterator[ast.stmt]:
         outlines = self.outlines.get(node)

@@ -285,33 +285,34 @@ def _lookup(ledger: Ledger, method: Any, args: Args, kwargs: Keywords) -> Any:
     return DECLINED
 
 
+def set_item(value: Any, owner: Any, key: Any) -> None:
+    """``owner[key] = value``, with the operands in the order in which Python evaluates them."""
+    kind = type(owner)
+    if (ledger := current()) is None:
+        owner[key] = value
+        if (block := ignored_block()) is not None:
+            block.forget(owner, key)
+    elif (kind is list and type(key) is int) or (kind is dict and _is_label(ledger, key)):
+        barrier.before_store(ledger, owner, (value,))
+        owner[key] = value
+    elif kind is np.ndarray and elements.store(ledger, owner, key, value):
+        pass
+    elif _is_numeric(owner) or not hasattr(kind, "__setitem__"):
+        _on_number(ledger, operator.setitem, owner, key, value)
+    else:
+        call_special(owner, "__setitem__", key, value)
+
+
 class Items:
-    """Stands for an owner in the targets ``owner[key] = ...`` and ``del owner[key]``."""
+    """Stands for an owner in a target that Python itself assigns or deletes."""
 
     __slots__ = ("_owner",)
 
     def __init__(self, owner: Any) -> None:
         self._owner = owner
 
-    def __getitem__(self, key: Any) -> Any:
-        return getitem(self._owner, key)
-
     def __setitem__(self, key: Any, value: Any) -> None:
-        owner, ledger = self._owner, current()
-        kind = type(owner)
-        if ledger is None:
-            owner[key] = value
-            if (block := ignored_block()) is not None:
-                block.forget(owner, key)
-        elif (kind is list and type(key) is int) or (kind is dict and _is_label(ledger, key)):
-            barrier.before_store(ledger, owner, (value,))
-            owner[key] = value
-        elif kind is np.ndarray and elements.store(ledger, owner, key, value):
-            pass
-        elif _is_numeric(owner) or not hasattr(type(owner), "__setitem__"):
-            _on_number(ledger, operator.setitem, owner, key, value)
-        else:
-            call_special(owner, "__setitem__", key, value)
+        set_item(value, self._owner, key)
 
     def __delitem__(self, key: Any) -> None:
         call_special(self._owner, "__delitem__", key)
@@ -319,7 +320,7 @@ class Items:
 
 _FUNCTIONAL: dict[Any, Any] = {
     operator.getitem: getitem,
-    operator.setitem: lambda owner, key, value: Items(owner).__setitem__(key, value),
+    operator.setitem: lambda owner, key, value: set_item(value, owner, key),
     operator.delitem: lambda owner, key: Items(owner).__delitem__(key),
     operator.contains: lambda container, item: is_in(item, container),
     operator.is_: is_same,
