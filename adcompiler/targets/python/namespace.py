@@ -19,6 +19,7 @@ from adcompiler.ir.templates import HOLE, Template
 from adcompiler.objects.libraries import IMPORTABLE
 from adcompiler.targets.python import helpers, syntax
 from adcompiler_rules import primitives
+from adcompiler_rules.guesses import ReadingAhead
 from adcompiler_rules.hooks import defines
 from adcompiler_rules.polyfills import GuardError
 
@@ -132,7 +133,7 @@ class Namespace:
         if not isinstance(value, (FunctionType, type)):
             return False
         in_rules = value.__module__.startswith("adcompiler_rules.") and inspect.isfunction(value)
-        is_listed = value is GuardError or value.__module__ in self._helper_modules
+        is_listed = value in (GuardError, ReadingAhead) or value.__module__ in self._helper_modules
         return is_listed or (in_rules and value.__qualname__.isidentifier())
 
     def _introduce(self, value: Any, wish: str | None) -> str:
