@@ -8,6 +8,7 @@ few things in them that write, draw random numbers or read a clock.
 import inspect
 import io
 import re
+import sys
 import types
 from collections.abc import Collection, Iterator
 from typing import Any
@@ -71,7 +72,7 @@ def _module_of(thing: Any) -> str:
     owner = getattr(thing, "__objclass__", None) or getattr(thing, "__self__", None)
     if isinstance(owner, np.ufunc) or isinstance(thing, np.ufunc):
         return "numpy"
-    return str((owner if isinstance(owner, type) else thing).__module__).lstrip("_")
+    return str(getattr(owner if isinstance(owner, type) else thing, "__module__", "")).lstrip("_")
 
 
 def _is_within(module: str, packages: Collection[str]) -> bool:
@@ -92,12 +93,22 @@ def is_reader(function: Any, count: int, keywords: Collection[str]) -> bool:
     package = module.partition(".")[0]
     if _EFFECT.fullmatch(name) and package not in _HARMLESS.get(name, ()):
         return False
+    if (name.startswith("_") and not name.endswith("__")) or _is_low_level(function, package):
+        return False
     if package == "pathlib" and name in _ON_DISK:
         return False
     owner = getattr(function, "__objclass__", None) or getattr(function, "__self__", None)
     if isinstance(owner, type):
         return is_passive(owner)
     return ((module, name) in _FUNCTIONS or _is_listed(module)) and _takes_no_state(function, count)
+
+
+def _is_low_level(function: Any, package: str) -> bool:
+    """A package's compiled functions often write into their arguments, and check none of them."""
+    if not inspect.isbuiltin(function) or package in sys.stdlib_module_names:
+        return False
+    is_public = getattr(np, function.__name__, None) is function
+    return not (is_public or isinstance(function.__self__, (type, np.ufunc)))
 
 
 def _takes_no_state(function: Any, count: int) -> bool:

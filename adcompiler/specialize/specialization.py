@@ -39,6 +39,7 @@ from adcompiler.specialize.datamodel.layouts import Layouts, assemble
 from adcompiler.specialize.derivatives.nested import parameter_names
 from adcompiler.specialize.numpy.library import DeclinedError
 from adcompiler.specialize.specializer import Specializer
+from adcompiler_rules.hooks import defines
 
 MAX_RESTARTS = 200
 
@@ -160,9 +161,8 @@ def specialize(
             except RecursionError:
                 raise UntypableError("the code is nested too deeply") from None
             finally:
-                context.heap.clear()  # An iterator there refers to the context, and so to the data.
-                context.guesses.close()
                 steps = context.budget.steps
+                vars(context).clear()  # Its parts refer back to it, and it holds the user's data.
     raise failure() if failure else UntypableError("the types of its lists do not settle")
 
 
@@ -228,7 +228,7 @@ def _attempt(
     body = context.builder.block
     context.budget.spend(0, 0, 0, operations=sum(1 for _ in body.walk()))
     body.params, body.results = list(inputs.leaves), layouts.results
-    name = getattr(callee, "__name__", type(callee).__name__).strip("<>")
+    name = _name_of(callee)
     typed = verify(Function(name, body))
     if inputs.has_assumptions:
         any_rank.check_mutation(context, typed)
@@ -265,6 +265,14 @@ def _attempt(
         FIXED_LENGTHS in context.hints.last_resorts,
         placement,
         feedback,
+    )
+
+
+def _name_of(callee: Any) -> str:
+    kind = type(callee)
+    is_hooked = defines(callee, "__getattr__") or defines(callee, "__getattribute__")
+    return str(kind.__name__ if is_hooked else getattr(callee, "__name__", kind.__name__)).strip(
+        "<>"
     )
 
 

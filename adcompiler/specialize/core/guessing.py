@@ -73,10 +73,6 @@ class Guesses:
             positions.append((type(node), node.position))
         return what, *positions
 
-    def close(self) -> None:
-        """Break the cycle with the context, which would keep the user's data alive."""
-        del self._context
-
     def seen_at(self, site: Hashable) -> list[Any]:
         return self.observations.values.get(site, [])
 

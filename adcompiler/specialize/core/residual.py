@@ -117,6 +117,9 @@ def _has_typed_form(function: Any) -> bool:
 def _may_leave(context: Context, function: Any, args: Args, kwargs: Keywords) -> bool:
     if not (callable(function) and _is_from_library(function)):
         return False
+    file = context.stack[-1][0].code.co_filename if context.stack else ""
+    if libraries.is_library_file(file) and not libraries.is_own_file(file):
+        return False  # A library's own code calls what its users do not.
     if context.guesses.site(_name(function)) in context.hints.differentiated:
         return False
     if not all(map(_is_passive, filter(None, map(opaque_class, args)))):
