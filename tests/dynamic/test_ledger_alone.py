@@ -22,4 +22,5 @@ def test_cases_pass(file, monkeypatch):
     cases = runner.collect([file])
     verdicts = {label: runner.verdict(build, check) for label, build in cases}
     refused = runner.REFUSED.read_text().splitlines()
-    assert verdicts == {label: ("pass", label in refused) for label in verdicts} != {}
+    routes = {label: runner.Route(label in refused, is_typed=False) for label in verdicts}
+    assert verdicts == {label: ("pass", route) for label, route in routes.items()} != {}
