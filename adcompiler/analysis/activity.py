@@ -59,7 +59,8 @@ class Activity:
                 onward[source].append(destination)
                 backward[destination].append(source)
         varied = _reach(onward, (node for var in inputs for node in self._nodes(var)))
-        self._active = varied & _reach(backward, (x for var in outputs for x in self._nodes(var)))
+        useful = _reach(backward, (node for var in outputs for node in self._nodes(var)))
+        self._varied, self._useful, self._active = varied, useful, varied & useful
         if checked:
             self._check_loose_views(function, varied)
 
@@ -72,6 +73,14 @@ class Activity:
 
     def __contains__(self, operand: Operand) -> bool:
         return not self._active.isdisjoint(self._nodes(operand))
+
+    def is_varied(self, operand: Operand) -> bool:
+        """Whether it depends on an active input."""
+        return not self._varied.isdisjoint(self._nodes(operand))
+
+    def is_useful(self, operand: Operand) -> bool:
+        """Whether it reaches a wanted output."""
+        return not self._useful.isdisjoint(self._nodes(operand))
 
     def has_column(self, rows: Operand, column: int) -> bool:
         return not self._active.isdisjoint(self._nodes(rows, column))

@@ -253,6 +253,9 @@ class Aliases:
         """Whether the variable existed when the analysis ran."""
         return var in self._defined
 
+    def is_defined_before(self, var: Var, op: Op) -> bool:
+        return self._defined[var] < self.start[op]
+
     def may_overlap(self, first: Operand, second: Operand) -> bool:
         return self.memory.find(first) is self.memory.find(second)
 

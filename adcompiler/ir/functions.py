@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
-from adcompiler.ir.nodes import Block, Function, Op, Var
+from adcompiler.ir.nodes import Block, Function, Op, Operand, Var, clone_op, substituted
 
 Calls = dict[ops.Define, list[ops.Invoke]]
 
@@ -43,6 +43,27 @@ def captured_by(op: Op) -> list[Var]:
             found.update(dict.fromkeys(new))
             used += new
     return [var for var in found if not isinstance(var.op, ops.Define)]
+
+
+def inline_calls(function: Function) -> None:
+    """Replace each call by a copy of the function's body, except where that is recursive."""
+    body = function.body
+    for callee in [op for op in body.walk() if isinstance(op, ops.Define)]:
+        if callee in reached_from(callee):
+            continue
+        replaced: dict[Var, Operand] = {}
+        for block in list(body.all_blocks()):
+            statements, block.ops = block.ops, []
+            for op in statements:
+                if isinstance(op, ops.Invoke) and op.callee is callee:
+                    given = substituted(op.arguments, replaced)
+                    mapping = dict(zip(callee.body.params, given, strict=True))
+                    block.ops += [clone_op(inner, mapping) for inner in callee.body.ops]
+                    results = substituted(callee.body.results, mapping)
+                    replaced.update(zip(op.results, results, strict=True))
+                elif op is not callee:
+                    block.ops.append(op)
+        body.substitute(replaced)
 
 
 def require_no_functions(function: Function, reason: str) -> None:

@@ -36,7 +36,7 @@ from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder, columns_of
 from adcompiler.ir.checkpoints import has_marks, remove_marks
-from adcompiler.ir.functions import require_no_functions
+from adcompiler.ir.functions import inline_calls, require_no_functions
 from adcompiler.ir.nodes import Block, Function, Op, Operand, Var, substituted, variables
 from adcompiler.ir.types import Array, List, Type, has_axes, is_differentiable, is_reference
 from adcompiler.optimize import optimize
@@ -46,6 +46,7 @@ from adcompiler.transform.checkpoints import Note, Planner, Replay, split_loops
 from adcompiler.transform.cotangents import Cotangents
 from adcompiler.transform.foreign import inline_rules
 from adcompiler.transform.jacobians.batching import batch
+from adcompiler.transform.outlining import outline
 from adcompiler.transform.overlapping_stores import buffer_stores
 from adcompiler.transform.recording import Recorder
 from adcompiler.transform.saving import Saver
@@ -65,6 +66,7 @@ class Setting:
     volatile: bool = False  # Parameters and results may be written between the two sweeps.
     repeatable: bool = False  # The reverse sweep may run more than once.
     native: bool = False  # The target is native code.
+    outlines: bool = False  # Helpers that are called from many places become functions.
     replayed: bool = False  # The caller knows that inactive parameters get no cotangent.
     nested: bool = False  # It is inside a program, of which another derivative may be taken.
     gradient: bool = False  # The one output is the first result, a number that is usually finite.
@@ -97,18 +99,25 @@ class _Backward(Op):
 def _prepared(
     function: Function, active: Sequence[bool], wanted: Sequence[bool] | None, setting: Setting
 ) -> Function:
-    function = optimize(buffer_stores(expand(function.clone(), setting)))
+    function = buffer_stores(expand(function.clone(), setting))
     if setting.replayed:  # It is part of a function that has been prepared.
-        return function
-    decompositions = [op for _, op in calls_in(function.body, is_unexamined)]
-    if decompositions:
+        return optimize(function)
+    # The passes for singular points follow values from where they are made, but through no call.
+    has_ties = bool(calls_in(function.body, is_unexamined))
+    if has_ties:
+        inline_calls(function)
         require_no_functions(function, "ties among eigenvalues are not followed through it")
+    elif setting.outlines and not setting.nested:
+        outline(function, active, wanted, setting.native)
+    decompositions = [op for _, op in calls_in(optimize(function).body, is_unexamined)]
     if decompositions and remove_writes(function, decompositions):
         optimize(function)
     if (decompositions or setting.shared or setting.nested) and cancel_squares(function, active):
         optimize(function)
     if treat_ties(function, active, wanted, setting.shared, setting.nested):
         optimize(expand(function, setting))
+    if setting.outlines and setting.nested and not has_ties:
+        outline(function, active, wanted, setting.native)
     return function
 
 
@@ -375,7 +384,7 @@ def _inline_derivative(
     lifted = Function("inner", Block([*block.params, *free], block.ops, block.results))
     active = [place < count for place in range(len(values))]
     wanted = [place < op.outputs for place in range(len(block.results))]
-    setting = Setting(native=outer.native, nested=True, notes=outer.notes)
+    setting = Setting(native=outer.native, outlines=outer.outlines, nested=True, notes=outer.notes)
 
     def splice(code: Block, given: Sequence[Operand]) -> list[Operand]:
         mapping.update(zip(code.params, given, strict=True))
