@@ -1,11 +1,11 @@
-"""The one operation that derivatives through solvers add: solving with a constant operator."""
+"""The operations that derivatives through solvers add. Each applies a constant linear operator."""
 
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from adcompiler_rules.registry import vjp_rule
+from adcompiler_rules.registry import pure, vjp_rule
 
 
 class Inverse(partial[Any]):
@@ -26,3 +26,17 @@ def solved_rule(inverse: Inverse, b: Any, adjoint: bool) -> Any:
         return None, solved(inverse, d, not adjoint), None
 
     return solved(inverse, b, adjoint), pullback
+
+
+def pushed(linear: Any, token: float, tangents: Any) -> Any:
+    """The tangent of a solution, as a vector. A solve that failed has no ``linear`` map."""
+    columns = tangents.reshape(len(tangents), -1)
+    found = np.zeros((1, columns.shape[1])) if linear is None else linear.push(columns)
+    return found if tangents.ndim > 1 else found[:, 0]
+
+
+pure(pushed, columns=2)
+
+
+def pulled(linear: Any, token: float, cotangent: Any) -> tuple[Any, ...]:
+    return tuple(linear.pull(cotangent))

@@ -33,7 +33,7 @@ from adcompiler.frontend.bytecode import nested_code
 from adcompiler.objects.libraries import is_library_file
 from adcompiler.objects.memory import Array
 from adcompiler.objects.structures import float_leaves, map_floats
-from adcompiler.solvers.inverses import signs
+from adcompiler.solvers.directions import signs
 from adcompiler.solvers.trajectories import Trajectory
 from adcompiler.solvers.values import with_tangents, withheld
 

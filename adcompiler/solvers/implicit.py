@@ -16,7 +16,8 @@ import numpy as np
 from adcompiler.dynamic.calls import call
 from adcompiler.dynamic.jit import regions
 from adcompiler.objects.memory import Array
-from adcompiler.solvers.inverses import SINGULAR, Jacobian, Residual, inverse_of, signs
+from adcompiler.solvers.directions import signs
+from adcompiler.solvers.inverses import SINGULAR, Jacobian, Residual, inverse_of
 from adcompiler.solvers.solving import STOP, NoDerivativeError, Solve
 from adcompiler.solvers.values import pinned
 from adcompiler_rules.solvers import Inverse, solved
@@ -29,7 +30,7 @@ NOT_SMOOTH = (
     "it stopped at a jump or a kink of its callback, or too far from a solution",
     f"make the callback smooth there, or tighten the tolerance, {STOP}",
 )
-_NEAR = 1e-6  # A Newton step this short, beside the solution, shows convergence.
+NEAR = 1e-6  # A Newton step this short, beside the solution, shows convergence.
 _NOISY = (
     1e-3  # Once steps are this short, a solver inside the callback may keep them from shrinking.
 )
@@ -46,9 +47,9 @@ class Closeness:
 
     def __init__(self, x: Array, start: Any, tolerance: float) -> None:
         size, start = np.abs(x).max(initial=0.0), np.abs(start).max(initial=0.0) or 1.0
-        self.scale, self.near = max(size, start), _NEAR * max(size, min(start, 1.0))
+        self.scale, self.near = max(size, start), NEAR * max(size, min(start, 1.0))
         self.is_trusted = tolerance >= trust(True)
-        self.allowed = max(_NEAR * self.scale, 10 * tolerance * max(self.scale, 1.0))
+        self.allowed = max(NEAR * self.scale, 10 * tolerance * max(self.scale, 1.0))
 
 
 class Root(NamedTuple):
@@ -117,7 +118,7 @@ def nearest_root(
         try:
             inverse = inverse_of(jacobian, is_dense)
         except NoDerivativeError:
-            if closeness.is_trusted or not np.abs(jacobian.value).max() > _NEAR:
+            if closeness.is_trusted or not np.abs(jacobian.value).max() > NEAR:
                 raise
             raise NoDerivativeError(*NOT_CONVERGED) from None
         step = solved(inverse, jacobian.value, False)
@@ -133,7 +134,7 @@ def nearest_root(
         if length(step) <= closeness.near:
             return root
         if not length(solved(inverse, jacobian.value, False)) <= 0.5 * length(step):
-            if length(step) <= (_NOISY if count else _NEAR) * closeness.scale:
+            if length(step) <= (_NOISY if count else NEAR) * closeness.scale:
                 return root
             break
     raise NoDerivativeError(*NOT_SMOOTH)

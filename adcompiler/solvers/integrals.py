@@ -14,13 +14,13 @@ from scipy import LowLevelCallable, integrate
 
 from adcompiler.dynamic.calls import call
 from adcompiler.objects.memory import Array
-from adcompiler.solvers.jumps import find_jumps, require_no_moving_jump
+from adcompiler.solvers import typed_integrals
+from adcompiler.solvers.jumps import find_jumps, moving_jumps, refusal_of
 from adcompiler.solvers.probes import Probe, finite
-from adcompiler.solvers.quadrature import Path, Rule, adapted
+from adcompiler.solvers.quadrature import LOOSEST, Path, Rule, adapted
 from adcompiler.solvers.solving import STOP, NoDerivativeError, Solve, as_tuple, solver
 
 _AT_AN_END = 1e-6  # What is this near to a limit belongs to a singularity there.
-_LOOSEST = 1e-5
 _gauss = cache(legendre.leggauss)
 SPLIT_IT = f"split the range, pass points, or change the variable to remove a singularity, {STOP}"
 
@@ -64,7 +64,7 @@ class _Integral:
         self._solve, self._integrand = solve, integrand
         self._like = np.zeros(np.size(value), np.result_type(value, float))
         self._loop = _vectors if np.ndim(value) else _numbers
-        self._tolerance = min(max(tolerance, 1e-12), _LOOSEST)
+        self._tolerance = min(max(tolerance, 1e-12), LOOSEST)
         self._probe = Probe(solve, solve.order if solve.varies(integrand) else 0)
 
     def over(self, lower: Any, upper: Any, points: Any) -> tuple[Any, Any]:
@@ -102,7 +102,7 @@ class _Integral:
             moves = self._solve.varies(*[x for x, y in zip(ends, rule.hard_ends, strict=True) if y])
             path = path._replace(is_graded=True)
             rule = self._adapted(Probe(self._solve, 0) if moves else self._probe, path)
-        if not rule.errors.max() <= 10 * _LOOSEST:
+        if not rule.errors.max() <= 10 * LOOSEST:
             raise NoDerivativeError("the integral of its derivative does not converge", SPLIT_IT)
         self._require_smooth(rule, path, moves)
         weights = rule.weights * (sign * path.span if path.is_infinite else 1.0)
@@ -139,8 +139,10 @@ class _Integral:
         left, right = path.points(rule.edges[places]), path.points(rule.edges[places + 1])
         if moves and len(find_jumps(sample, left, right, self._tolerance)[0]):
             raise NoDerivativeError("its callback has a jump, and a singular limit", SPLIT_IT)
-        if probe.order:
-            require_no_moving_jump(probe, sample, left, right, self._tolerance)
+        if probe.order and (
+            jumps := moving_jumps(probe.nudged, sample, left, right, self._tolerance)
+        ):
+            raise refusal_of(jumps, probe.order)
 
 
 def integral(
@@ -192,7 +194,7 @@ def _weighted(given: SimpleNamespace, args: tuple[Any, ...]) -> Any:
     raise NoDerivativeError(cause, "put the weight in the integrand, over a finite range")
 
 
-@solver(integrate.quad)
+@solver(integrate.quad, typed=typed_integrals.quad)
 def _quad(solve: Solve, given: SimpleNamespace) -> Any:
     args = as_tuple(given.args)
     result = solve.run(given.func, lambda: given.func(_inside(given.a, given.b), *args))
@@ -200,7 +202,7 @@ def _quad(solve: Solve, given: SimpleNamespace) -> Any:
         raise NoDerivativeError("its callback is compiled code", "pass a Python function")
     value, error, *rest = result
     # It also warns of rounding errors, at a tolerance that is only a little out of its reach.
-    if abs(error) > max(given.epsabs, abs(value) * max(given.epsrel, _LOOSEST)):
+    if abs(error) > max(given.epsabs, abs(value) * max(given.epsrel, LOOSEST)):
         raise NoDerivativeError("it did not converge", SPLIT_IT)
     return _integral(solve, _weighted(given, args), given, value, error), error, *rest
 
@@ -209,6 +211,6 @@ def _quad(solve: Solve, given: SimpleNamespace) -> Any:
 def _quad_vec(solve: Solve, given: SimpleNamespace) -> Any:
     integrand = partial(_plain, given.f, as_tuple(given.args))
     value, error, *rest = solve.run(given.f, lambda: integrand(_inside(given.a, given.b)))
-    if error > max(given.epsabs, np.linalg.norm(value) * max(given.epsrel, _LOOSEST)):
+    if error > max(given.epsabs, np.linalg.norm(value) * max(given.epsrel, LOOSEST)):
         raise NoDerivativeError("it did not converge", SPLIT_IT)
     return _integral(solve, integrand, given, value, error), error, *rest

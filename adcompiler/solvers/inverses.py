@@ -18,6 +18,7 @@ from adcompiler.dynamic.modes import arithmetic
 from adcompiler.dynamic.modes.reverse import ReverseLedger
 from adcompiler.dynamic.rollback.muting import muted
 from adcompiler.objects.memory import Array
+from adcompiler.solvers.directions import signs
 from adcompiler.solvers.solving import NoDerivativeError, Solve
 from adcompiler_rules.solvers import Inverse
 
@@ -76,12 +77,6 @@ class Jacobian:
     def dense(self) -> Array:
         rows = np.eye(self.value.size, dtype=self.value.dtype)
         return np.array([self.times(row, True) for row in rows]).conj()
-
-
-def signs(shape: Any) -> Array:
-    """Numbers near one and minus one, in no order that a program could share. Always the same."""
-    draws = np.random.default_rng(0).uniform(-0.5, 0.5, shape)
-    return np.asarray(draws + np.copysign(0.5, draws))
 
 
 def inverse_of(jacobian: Jacobian, is_dense: bool) -> Inverse:

@@ -7,12 +7,12 @@ same to the second derivative.
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from adcompiler.objects.memory import Array
-from adcompiler.solvers.probes import Probe
 from adcompiler.solvers.solving import NoDerivativeError, Solve
 
 # Gives a row of values for each point. Its second argument moves the callback, if it is nudged.
@@ -24,23 +24,36 @@ _ROUNDING, _NOISE = 1e-9, 1e-5
 _QUARTERS = np.linspace(0, 1, 5)
 
 
-def require_no_moving_jump(
-    probe: Probe, sample: Sampler, left: Array, right: Array, tolerance: float
-) -> None:
-    """Search these intervals, and see whether a jump in one is gone after a nudge."""
+class Jumps(NamedTuple):
+    """Tight brackets."""
+
+    left: Array
+    right: Array
+
+
+def moving_jumps(
+    nudged: Callable[[], AbstractContextManager[Any]],
+    sample: Sampler,
+    left: Array,
+    right: Array,
+    tolerance: float,
+) -> Jumps | None:
+    """Search these intervals, and see which of their jumps are gone after a nudge."""
     left, right, heights = find_jumps(sample, left, right, tolerance)
     if not len(left):
-        return
-    with probe.nudged() as move:
+        return None
+    with nudged() as move:
         after = sample(right, move) - sample(left, move)
     is_gone = (np.abs(after) < 0.5 * np.abs(heights)).any(axis=1)
-    if is_gone.any():
-        kind = "jump" if probe.order == 1 else "jump or kink"
-        raise NoDerivativeError(
-            f"its callback has a {kind} at {left[is_gone][0]:.6g}, which moves with a "
-            "differentiated value",
-            "make one call for each side of it, with that place as the limit of both, or smooth it",
-        )
+    return Jumps(left[is_gone], right[is_gone]) if is_gone.any() else None
+
+
+def refusal_of(jumps: Jumps, order: int) -> NoDerivativeError:
+    kind, place = "jump" if order == 1 else "jump or kink", jumps.left[0]
+    return NoDerivativeError(
+        f"its callback has a {kind} at {place:.6g}, which moves with a differentiated value",
+        "make one call for each side of it, with that place as the limit of both, or smooth it",
+    )
 
 
 def find_jumps(

@@ -15,15 +15,14 @@ from adcompiler.dynamic.calls import at_run_time, call
 from adcompiler.dynamic.core.ledger import current
 from adcompiler.dynamic.core.refusals import refuse
 from adcompiler.objects.memory import Array
+from adcompiler.solvers import problems, typed_odes
 from adcompiler.solvers.chosen_times import at_chosen_times
 from adcompiler.solvers.implicit import flat, implicit, trust
 from adcompiler.solvers.inverses import Residual
-from adcompiler.solvers.solving import FROM_SOLUTION, STOP, NoDerivativeError, Solve, solver
-from adcompiler.solvers.trajectories import Problem, Trajectory, trajectory
+from adcompiler.solvers.problems import Trail
+from adcompiler.solvers.solving import FROM_SOLUTION, NoDerivativeError, Solve, solver
+from adcompiler.solvers.trajectories import Trajectory, trajectory
 from adcompiler.solvers.values import pinned
-
-_ODEINT_TOLERANCE = 1.49012e-8
-_SUCCESS = "Integration successful.", "Nothing was done; the integration time was 0."
 
 
 def _time_first(function: Any, args: Any, t: float, y: Array) -> Any:
@@ -38,20 +37,14 @@ def _one_column(function: Any, args: Any, t: float, y: Array) -> Any:
     return np.asarray(function(t, y[:, None], *args)).ravel()
 
 
-def _failed(message: str) -> NoDerivativeError:
-    remedy = f"use a stiff method, more steps or a shorter time, {STOP}"
-    return NoDerivativeError(f"it did not converge ({message.rstrip('.')})", remedy)
-
-
 def _start(y0: Any) -> Any:
     return call(np.array, y0, np.complex128) if np.iscomplexobj(y0) else flat(y0)
 
 
 def _states_at(path: Trajectory, times: Array) -> Any:
-    """Derivatives in the times are those of a polynomial, whose last is only roughly right."""
-    ledger, degree = current(), path.pieces.shape[1] - 1
-    if ledger is not None and sum(x.is_active_here(times) for x in ledger.outwards()) >= degree:
-        cause = f"this solution has only {degree - 1} derivatives in its output times"
+    ledger, most = current(), path.most_derivatives
+    if ledger is not None and sum(x.is_active_here(times) for x in ledger.outwards()) > most:
+        cause = f"this solution has only {most} derivatives in its output times"
         refuse(cause, "get the higher ones from the right-hand side")
     return path.at(times)
 
@@ -100,29 +93,27 @@ def _follow_event(solve: Solve, result: Any, k: int, values: Residual, path: Tra
     result.t_events[k], result.y_events[k] = times, solve.pinned(result.y_events[k], path.at(times))
 
 
-@solver(integrate.solve_ivp, spreads_args=True)
+@solver(integrate.solve_ivp, spreads_args=True, typed=typed_odes.solve_ivp)
 def _solve_ivp(solve: Solve, given: SimpleNamespace) -> Any:
     args, options = given.args or (), given.options
     rate = partial(_one_column if given.vectorized else _time_first, given.fun, args)
-    result = solve.run(given.fun, lambda: rate(float(given.t_span[0]), np.array(given.y0) * 1.0))
-    if not result.success or not np.isfinite(result.y).all():
-        raise _failed(result.message)
-    first, last = (call(float, call(operator.getitem, given.t_span, k)) for k in range(2))
-    times, stop = np.array(result.t, float), _terminal_event(result, first)
-    problem = Problem(
-        rate,
-        _start(given.y0),
-        first,
-        last if stop is None else result.t_events[stop][-1],
-        is_stiff=bool(result.njev or result.nlu),
-        rtol=options.get("rtol", 1e-3),
-        atol=options.get("atol", 1e-6),
-        longest_step=options.get("max_step", np.inf),
-        evaluations=result.nfev,
-        times=times,
-        states=np.transpose(result.y),
-    )
-    path, sensitivities_at = trajectory(solve, problem)
+    span = [call(float, call(operator.getitem, given.t_span, k)) for k in range(2)]
+    (first, last), trail = span, Trail(span[0], span[1], given.method)
+
+    def sample() -> Any:
+        return rate(float(given.t_span[0]), np.array(given.y0) * 1.0)
+
+    result = solve.run(given.fun, sample, fun=trail.recording(given.fun))
+    if (stop := _terminal_event(result, first)) is not None:
+        span[1] = result.t_events[stop][-1]
+    problem, start = problems.of_solve_ivp(result, given.y0, span, options, trail), _start(given.y0)
+    if (
+        given.dense_output
+        or any(map(len, result.t_events or ()))
+        or solve.varies(given.t_eval, last)
+    ):
+        problem.resolve_slopes()
+    path, times = trajectory(solve, problem, rate, start, first), problem.times.copy()
     for k, event in enumerate([given.events] if callable(given.events) else given.events or ()):
         if len(result.t_events[k]):
             _follow_event(solve, result, k, partial(_event_values, event, args, path), path)
@@ -134,8 +125,8 @@ def _solve_ivp(solve: Solve, given: SimpleNamespace) -> Any:
         if solve.varies(first, last):
             call(operator.setitem, times, 0, first)
             call(operator.setitem, times, -1, last)
-        if len(times) > 2 and solve.varies(problem.start, first, rate):
-            chosen = sensitivities_at(result.t), problem.longest_step
+        if len(times) > 2 and solve.varies(start, first, rate):
+            chosen = path.steps.jets_at(result.t)[1], problem.longest_step
             times, states = at_chosen_times(solve.ledger, path, times, *chosen)
         else:
             states = path.at(times)
@@ -148,32 +139,22 @@ def _solve_ivp(solve: Solve, given: SimpleNamespace) -> Any:
     return result
 
 
-@solver(integrate.odeint)
+@solver(integrate.odeint, typed=typed_odes.odeint)
 def _odeint(solve: Solve, given: SimpleNamespace) -> Any:
     rate = partial(_time_first if given.tfirst else _state_first, given.func, given.args)
 
     def sample() -> Any:
         return rate(float(given.t[0]), np.array(given.y0, float, ndmin=1))
 
-    states, report = solve.run(given.func, sample, full_output=True)
-    solve.result = (states, report) if given.full_output else states
-    if report["message"] not in _SUCCESS or not np.isfinite(states).all():
-        raise _failed(report["message"])
     times = flat(given.t)
+    trail = Trail(times[0], times[-1])
+    recording = trail.recording(given.func, given.tfirst)
+    states, report = solve.run(given.func, sample, func=recording, full_output=True)
+    solve.result = (states, report) if given.full_output else states
+    problem = problems.of_odeint(states, report, times, vars(given), trail)
     first = call(float, call(operator.getitem, times, 0))
-    moved = np.flatnonzero(np.diff(times))[-1:]  # Where a time is repeated, the report is unset.
-    problem = Problem(
-        rate,
-        flat(given.y0),
-        first,
-        times[-1],
-        is_stiff=bool(report["nje"][moved].sum()),
-        rtol=_ODEINT_TOLERANCE if given.rtol is None else given.rtol,
-        atol=_ODEINT_TOLERANCE if given.atol is None else given.atol,
-        longest_step=given.hmax or np.inf,
-        evaluations=int(report["nfe"][moved].sum()),
-        times=times,
-        states=states,
-    )
-    states = solve.pinned(states, _states_at(trajectory(solve, problem)[0], times))
+    if solve.varies(times):
+        problem.resolve_slopes()
+    path = trajectory(solve, problem, rate, flat(given.y0), first)
+    states = solve.pinned(states, _states_at(path, times))
     return (states, report) if given.full_output else states

@@ -19,21 +19,13 @@ from adcompiler.dynamic.core.programs import Program
 from adcompiler.dynamic.modes.forward import ForwardLedger
 from adcompiler.errors import UntypableError
 from adcompiler.objects.memory import Array
-from adcompiler.solvers.inverses import signs
+from adcompiler.solvers.directions import NUDGE, directions_for
 from adcompiler.solvers.solving import Solve
 from adcompiler.solvers.values import with_tangents
 
 Repeated = Callable[[float, Array], Array]
 
 _HIGHEST_ORDER = 2
-NUDGE = 1e-5
-
-
-def direction_for(values: Any) -> Array:
-    """In proportion to the values, unless they are too small to give a scale."""
-    sizes = np.abs(values).astype(float)
-    sizes = np.where((sizes == 0) | ~np.isfinite(sizes), 1.0, np.maximum(sizes, 1e-2))
-    return np.asarray(sizes * signs(sizes.shape))
 
 
 class Probe:
@@ -43,11 +35,7 @@ class Probe:
         self._solve, self.order = solve, min(order, _HIGHEST_ORDER)
         self.rows = 2**self.order
         active = solve.active if active is None else active
-        flat = direction_for(np.concatenate([np.zeros(0), *[np.ravel(x) for x in active]]))
-        parts = np.split(flat, np.cumsum([np.size(x) for x in active], dtype=int))
-        self._directions = {
-            id(x): d.reshape(np.shape(x)) for x, d in zip(active, parts, strict=False)
-        }
+        self._directions = dict(zip(map(id, active), directions_for(active), strict=True))
         self._ledgers: list[ForwardLedger] = []
         for _ in range(self.order):
             with running(self._innermost()):

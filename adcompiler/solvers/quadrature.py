@@ -14,6 +14,9 @@ _NODES, _WEIGHTS = legendre.leggauss(21)
 _TO_SERIES = np.linalg.inv(legendre.legvander(_NODES, 20))
 _TO_ENDS = legendre.legvander(np.array([-1.0, 1.0]), 20) @ _TO_SERIES
 _NODES, _WEIGHTS = (_NODES + 1) / 2, _WEIGHTS / 2
+# The mean over an interval, and the last two terms of the Legendre series, which show its error.
+SUM_AND_TAIL = np.vstack([_WEIGHTS, _TO_SERIES[-2:]])
+LOOSEST = 1e-5  # The relative tolerance of a derivative is at most this.
 _SPLIT = 0.4871  # Not a half, which would often fall on a jump and hide it.
 _MOST_INTERVALS = 4000
 _SHORT_END = 1e-2
@@ -46,6 +49,11 @@ class Rule(NamedTuple):
     hard_ends: tuple[bool, bool]
 
 
+def gauss_nodes(lefts: Array, widths: Array) -> Array:
+    """A row for each interval. ``SUM_AND_TAIL`` takes the values there."""
+    return lefts[:, None] + widths[:, None] * _NODES
+
+
 def adapted(jets: Callable[[Array], Array], path: Path, tolerance: float) -> Rule:
     """Split intervals until the Legendre series of every row of the jet has died away on each.
 
@@ -53,7 +61,7 @@ def adapted(jets: Callable[[Array], Array], path: Path, tolerance: float) -> Rul
     """
 
     def measured(lefts: Array, widths: Array) -> Array:
-        offsets, rates = path.offsets(lefts[:, None] + widths[:, None] * _NODES)
+        offsets, rates = path.offsets(gauss_nodes(lefts, widths))
         values = jets((path.anchor + path.span * offsets).ravel())
         values = values.reshape(len(values), *offsets.shape, -1) * rates[..., None]
         return np.moveaxis(values, 0, 2)  # By interval, node, row and element.
@@ -76,7 +84,7 @@ def adapted(jets: Callable[[Array], Array], path: Path, tolerance: float) -> Rul
         edges = np.insert(edges, places + 1, edges[places] + _SPLIT * widths[places])
         values, is_new = np.repeat(values, 1 + is_bad, axis=0), np.repeat(is_bad, 1 + is_bad)
         values[is_new] = measured(edges[:-1][is_new], np.diff(edges)[is_new])
-    offsets, rates = path.offsets(edges[:-1, None] + widths[:, None] * _NODES)
+    offsets, rates = path.offsets(gauss_nodes(edges[:-1], widths))
     weights = widths[:, None] * _WEIGHTS * rates
     return Rule(edges, offsets.ravel(), weights.ravel(), errors.sum(axis=0), (hard[0], hard[1]))
 

@@ -14,6 +14,7 @@ from adcompiler.objects.memory import Array
 from adcompiler.solvers.implicit import NOT_CONVERGED, evaluated, flat, implicit, trust
 from adcompiler.solvers.inverses import Residual
 from adcompiler.solvers.solving import NoDerivativeError, Solve, as_tuple, solver
+from adcompiler.solvers.typed_roots import bracketing, fsolve, newton
 
 
 def value_of(function: Any, has_slopes: Any) -> Any:
@@ -32,7 +33,8 @@ def _with_root(results: Any, root: Any) -> Any:
     return results
 
 
-@solver(optimize.brentq, optimize.brenth, optimize.bisect, optimize.ridder, optimize.toms748)
+@solver(optimize.brentq, optimize.brenth, optimize.bisect, optimize.ridder, typed=bracketing)
+@solver(optimize.toms748)
 def _bracketing(solve: Solve, given: SimpleNamespace) -> Any:
     args = as_tuple(given.args)
     result = solve.run(given.f, lambda: given.f(given.a, *args))
@@ -42,7 +44,7 @@ def _bracketing(solve: Solve, given: SimpleNamespace) -> Any:
     return (root, _with_root(result[1], root)) if given.full_output else root
 
 
-@solver(optimize.newton, spreads_args=True)
+@solver(optimize.newton, spreads_args=True, typed=newton)
 def _newton(solve: Solve, given: SimpleNamespace) -> Any:
     start, args = np.array(given.x0)[()] * 1.0, given.args
     result = solve.run(given.func, lambda: given.func(start.copy(), *args))
@@ -70,7 +72,7 @@ def _root_scalar(solve: Solve, given: SimpleNamespace) -> Any:
     return _with_root(result, implicit(solve, residual, result.root, start, tolerance))
 
 
-@solver(optimize.fsolve)
+@solver(optimize.fsolve, typed=fsolve)
 def _fsolve(solve: Solve, given: SimpleNamespace) -> Any:
     start, args = np.array(given.x0, float).ravel(), as_tuple(given.args)
     result = solve.run(given.func, lambda: given.func(start.copy(), *args))

@@ -19,7 +19,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from adcompiler.dynamic.calls import Args, Keywords, at_run_time, call, call_dynamically
+from adcompiler.dynamic.calls import Args, Keywords, call, call_dynamically
 from adcompiler.dynamic.core.ledger import Ledger, current, running
 from adcompiler.dynamic.core.reach import reaches_active
 from adcompiler.dynamic.core.refusals import located
@@ -28,16 +28,22 @@ from adcompiler.dynamic.rollback import holders
 from adcompiler.dynamic.rollback.footprint import Footprint
 from adcompiler.dynamic.rollback.muting import muted
 from adcompiler.dynamic.rollback.state import State, footprint_among_threads, is_floats, plain
-from adcompiler.errors import CompileError
+from adcompiler.errors import CompileError, UntypableError
 from adcompiler.objects.memory import Array
 from adcompiler.objects.structures import float_leaves
+from adcompiler.solvers.bindings import Bound, bound_in
 from adcompiler.solvers.values import pinned, withheld
+from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.guards import class_attribute
+from adcompiler.specialize.core.intrinsics import Handler, intrinsic
 from adcompiler.specialize.core.resolution import DECLINED, Step, handles_any
+from adcompiler.specialize.core.values import Value
 from adcompiler_rules.registry import lookup
 
 # It takes the solve and the solver's arguments by name, and gives the result with derivatives.
 Rule = Callable[["Solve", SimpleNamespace], Any]
+# It takes the solver and those of its arguments that are passed, and gives the result.
+Typing = Callable[[Context, Any, dict[str, Any]], Value]
 Call = tuple[FunctionType, Args, Keywords]
 R = TypeVar("R", bound=Rule)
 
@@ -56,16 +62,32 @@ class NoDerivativeError(Exception):
     """The solve has a result, but no derivative. It holds a cause and a remedy."""
 
 
-def solver(*functions: Any, spreads_args: bool = False) -> Callable[[R], R]:
+def solver(
+    *functions: Any, spreads_args: bool = False, typed: Typing | None = None
+) -> Callable[[R], R]:
     """If they are of the kind that ``spreads_args``, any iterable there stands for its items."""
 
     def decorate(rule: R) -> R:
         SOLVERS.update(dict.fromkeys(functions, rule))
         _SPREADING.update(functions if spreads_args else ())
-        at_run_time(*functions, reason=FROM_SOLUTION)
+        for function in functions:
+            intrinsic(function)(_in_typed_code(function, typed))
         return rule
 
     return decorate
+
+
+def _in_typed_code(function: Any, typed: Typing | None) -> Handler:
+    def handler(context: Context, /, *args: Value, **kwargs: Value) -> Value:
+        if typed is None or not context.is_just_in_time:  # It needs the dynamic route to turn to.
+            raise UntypableError(FROM_SOLUTION)
+        try:
+            given = _signature(function).bind(*args, **kwargs)
+        except TypeError as error:
+            raise UntypableError(str(error)) from None
+        return typed(context, function, dict(given.arguments))
+
+    return handler
 
 
 @handles_any(Step.SOLVER)
@@ -225,6 +247,10 @@ class Solve:
         code = self._code or function.__code__
         result = regions.try_function(ledger, _apply, code, (function, *args), {})
         return call_dynamically(ledger, function, args, {}) if result is DECLINED else result
+
+    def bound(self, function: Any, point: tuple[Any, ...], callback: Any) -> Bound | None:
+        """``function(*point, callback)`` as compiled code, if the callback has no effects."""
+        return bound_in(self.ledger, self._code or function.__code__, function, point, callback)
 
     def region_of(self, function: Any, *args: Any) -> tuple[regions.Region, Args] | None:
         """The region that ``follow`` has compiled for such a call, and its leaves."""

@@ -371,10 +371,12 @@ def test_a_stiff_solution_has_no_third_derivative_in_time():
         ad.grad(ad.grad(ad.grad(f)))(0.7)
 
 
-def test_explain_calls_a_solver_dynamic():
-    report = ad.grad(lambda a: optimize.brentq(cubic, 0, 2, (a,))).explain(0.7)
+def test_explain_calls_a_solver_dynamic_unless_it_is_typed():
+    report = ad.grad(lambda a: optimize.toms748(cubic, 0, 2, (a,))).explain(0.7)
     assert not report.refused
     assert any("solver" in entry.reason for entry in report.dynamic)
+    report = ad.grad(lambda a: optimize.brentq(cubic, 0, 2, (a,))).explain(0.7)
+    assert not (report.refused or report.dynamic)
 
 
 def line(x, a, b, c):

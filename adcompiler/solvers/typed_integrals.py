@@ -1,0 +1,133 @@
+"""``quad`` in typed code, by Leibniz's rule, for an integrand that is not singular.
+
+The derivative of the integrand is summed by a Gauss rule on the intervals that ``quad`` itself
+chose. If that does not resolve it, a rule is adapted to it, as on the dynamic route.
+"""
+
+from __future__ import annotations
+
+import math
+from contextlib import nullcontext
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from scipy import integrate
+
+from adcompiler.errors import UntypableError
+from adcompiler.ir.types import FLOAT
+from adcompiler.objects.memory import Array
+from adcompiler.solvers.bindings import Bound
+from adcompiler.solvers.directions import joined, parted
+from adcompiler.solvers.jumps import moving_jumps, refusal_of
+from adcompiler.solvers.probes import finite
+from adcompiler.solvers.quadrature import LOOSEST, SUM_AND_TAIL, Path, adapted, gauss_nodes
+from adcompiler.solvers.solving import NoDerivativeError
+from adcompiler.solvers.typed_calls import Gradient, Solver, doubles, emit, extra_arguments
+from adcompiler.specialize.core.context import Context
+from adcompiler.specialize.core.values import Tuple, Value
+
+_FEW_PARAMETERS = 16  # Up to this many, forward mode gives each slope along with its error.
+_RESOLVED = 1e-7  # A Gauss rule's error is about the square of the last terms of the series.
+_UNIT = np.zeros(1), np.ones(1)
+_UNIT_NODES = gauss_nodes(*_UNIT)[0]
+
+
+def _run_quad(bound: Bound, limits: Any, options: Any, varied: Any) -> Any:
+    integrand = bound.plain
+    # If it would have warned, it gives a message too.
+    value, error, report = integrate.quad(integrand, *limits, full_output=1, **options)
+    if varied is None:
+        return (value, error), None
+    tolerance = min(max(options.get("epsrel", 1.49e-8), 1e-12), LOOSEST)
+    with np.errstate(all="ignore"):
+        found = _on_its_intervals(bound, *limits, report)
+        total, size, slopes = found or _on_adapted_intervals(bound, *limits, tolerance)
+    if not abs(total - value) <= 10 * error + 1e-3 * size + options.get("epsabs", 1.49e-8):
+        raise NoDerivativeError("it missed a narrow peak", "")
+    sources = [bound.leaves[k] for k in bound.active]
+    for side in (1, 0) if any(varied) else ():
+        if varied[side]:  # The integrand may jump at a limit.
+            inside = math.nextafter(limits[side], limits[1 - side])
+            slope = (2 * side - 1) * integrand(inside) if math.isfinite(limits[side]) else 0.0
+            slopes, sources = np.append(slope, slopes), [limits[side], *sources]
+    return (value, error), Gradient(slopes, sources)
+
+
+@lru_cache(maxsize=64)
+def _basis(shapes: tuple[tuple[int, ...], ...]) -> tuple[list[Array], int]:
+    count = sum(map(math.prod, shapes))
+    return parted(np.eye(count), [np.empty(shape) for shape in shapes]), count
+
+
+def _on_its_intervals(bound: Bound, lower: float, upper: float, report: Any) -> Any:
+    """The integral, that of its magnitude, and its slopes. None unless all are resolved."""
+    seeds, count = _basis(tuple([getattr(bound.leaves[k], "shape", ()) for k in bound.active]))
+    intervals, span = report["last"], upper - lower
+    if count > _FEW_PARAMETERS or math.isinf(lower) and math.isinf(upper) or not span:
+        return None
+    if intervals > 1 and bound.callback.may_jump(bound.places):  # It may be between two of them.
+        return None
+    if intervals == 1 and math.isfinite(span):
+        points, weights = lower + span * _UNIT_NODES, span
+    else:
+        lefts = report["alist"][:intervals]
+        widths = report["blist"][:intervals] - lefts
+        points, weights = gauss_nodes(lefts, widths), widths[:, None] * np.ones(len(_UNIT_NODES))
+        if math.isinf(span):
+            (path,) = _paths(lower, upper)
+            points, weights = path.points(points), weights * path.offsets(points)[1]
+        points, weights = points.ravel(), math.copysign(1.0, span) * weights.reshape(-1, 1)
+    values, tangents = bound.pushed((points,), seeds, count)
+    terms = np.concatenate((values[:, None], tangents), axis=1) * weights
+    sums = SUM_AND_TAIL @ terms.reshape(intervals, -1, 1 + count)
+    sizes = np.add.reduce(np.abs(terms)) / len(_UNIT_NODES)
+    if not (np.add.reduce(np.abs(sums[:, 1:]), (0, 1)) <= _RESOLVED * sizes).all():
+        return None
+    totals = np.add.reduce(sums[:, 0])
+    return totals[0], sizes[0], totals[1:]
+
+
+def _paths(lower: float, upper: float) -> list[Path]:
+    if math.isfinite(upper - lower):
+        return [Path(lower, upper - lower, False)]
+    anchor = next((x for x in (lower, upper) if math.isfinite(x)), 0.0)
+    return [Path(anchor, math.copysign(1.0, x), True) for x in (lower, upper) if math.isinf(x)]
+
+
+def _on_adapted_intervals(bound: Bound, lower: float, upper: float, tolerance: float) -> Any:
+    def jets(points: Array, move: Any = None) -> Array:
+        return finite(np.array((move or bound).probed((points,))))[..., None]
+
+    def sample(points: Array, move: Any) -> Any:
+        return jets(points, move)[0]
+
+    points, weights = [], []
+    for path in _paths(lower, upper):
+        rule = adapted(jets, path, tolerance)
+        if any(rule.hard_ends) or not rule.errors.max() <= 10 * LOOSEST:
+            raise NoDerivativeError("its integrand is singular", "")
+        if bound.callback.may_jump(bound.places):
+            edges, nudged = path.points(np.maximum(rule.edges, 1e-9)), nullcontext(bound.nudged())
+            if jumps := moving_jumps(lambda: nudged, sample, edges[:-1], edges[1:], tolerance):  # noqa: B023
+                raise refusal_of(jumps, 1)
+        points.append(path.anchor + path.span * rule.offsets)
+        weights.append(rule.weights * math.copysign(path.span, upper - lower))
+    values, weighted = jets(np.concatenate(points))[0, :, 0], np.concatenate(weights)
+    slopes = joined(bound.pulled((np.concatenate(points),), weighted))
+    return weighted @ values, np.abs(weighted) @ np.abs(values), slopes
+
+
+_QUAD = Solver("quad", _run_quad, (FLOAT,), (FLOAT, FLOAT), differentiable=2)
+
+
+def quad(context: Context, function: Any, given: dict[str, Any]) -> Value:
+    callee, args = given.pop("func"), extra_arguments(context, given.pop("args", None))
+    limits = [doubles(context, given.pop(name), 0) for name in "ab"]
+    if given.keys() - {"epsabs", "epsrel", "limit"}:
+        raise UntypableError("these options of quad are differentiated at run time")
+
+    def integrand(x: Value) -> Value:
+        return doubles(context, context.call(callee, [x, *args], {}), 0)
+
+    return Tuple(tuple(emit(context, _QUAD, integrand, limits, given)))
