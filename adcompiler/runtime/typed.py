@@ -41,6 +41,7 @@ from adcompiler.runtime.boundary import Signature, as_one, leaves_of, map_layout
 from adcompiler.specialize import specialize
 from adcompiler.specialize.core.requests import Request, Variable
 from adcompiler.transform.calculus import derivative_type, like_value
+from adcompiler.transform.packaging import options_for
 from adcompiler.transform.sweeps import value_types
 from adcompiler_rules.arrays import is_array, is_device, is_plain_array
 
@@ -292,7 +293,10 @@ class TypedJvp(Compiled):
         return self.finish(derived, summary=self.summary)
 
     def linearized(self, wanted: list[bool]) -> Function:
-        return transform.forward(self.function, self.active, shared=False, wanted=wanted).function
+        options = options_for(self.task.target)
+        return transform.forward(
+            self.function, self.active, shared=False, wanted=wanted, **options
+        ).function
 
     def tangent_of(self, builder: Builder, type_: Type, flat: Iterator[Operand]) -> Operand | None:
         """The tangent of a result as the caller gets it, from the next of the ``flat`` ones."""
@@ -349,10 +353,8 @@ def _as_typed(value: Any, type_: Type) -> Any:
 
 class TypedVjp(Compiled):
     def build(self) -> Draft:
-        wanted, native = self.differentiated_results(), self.task.target == "numba"
-        pair = transform.reverse(
-            self.function, self.active, shared=False, wanted=wanted, native=native
-        )
+        wanted, options = self.differentiated_results(), options_for(self.task.target)
+        pair = transform.reverse(self.function, self.active, shared=False, wanted=wanted, **options)
         first, second = pair.forward.body, pair.backward.body
         results, saved = first.results[: len(wanted)], first.results[len(wanted) :]
         builder = Builder(first)

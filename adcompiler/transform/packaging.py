@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -48,6 +49,11 @@ class Reverse:
     outputs: tuple[bool, ...]
 
 
+def options_for(target: str) -> dict[str, Any]:
+    """What the transforms need to know of the target of a whole call. The device has no calls."""
+    return {"native": target == "numba", "outlines": target != "cupy"}
+
+
 def finish(function: Function) -> Function:
     """Make it ready for a target: no inner derivatives, no marks, and IEEE arithmetic."""
     function = inline_functions(expand(function, Setting()))
@@ -70,9 +76,12 @@ def forward(
     shared: bool = True,
     overlap: tuple[int, ...] = (),
     wanted: Sequence[bool] | None = None,
+    native: bool = False,
+    outlines: bool = False,
 ) -> Forward:
     function = _overlapping(function, overlap)
-    derived, inputs, outputs = push_forward(function, active, wanted, Setting(shared))
+    setting = Setting(shared, native=native, outlines=outlines)
+    derived, inputs, outputs = push_forward(function, active, wanted, setting)
     derived.name += "_jvp"
     return Forward(finish(_with_shadows(derived, overlap)), inputs, outputs)
 
@@ -84,10 +93,11 @@ def reverse(
     overlap: tuple[int, ...] = (),
     wanted: Sequence[bool] | None = None,
     native: bool = False,
+    outlines: bool = False,
 ) -> Reverse:
     """Two functions, of which the second may run any number of times and at any later time."""
     function = _overlapping(function, overlap)
-    setting = Setting(shared, volatile=True, repeatable=True, native=native)
+    setting = Setting(shared, volatile=True, repeatable=True, native=native, outlines=outlines)
     sweeps = pull_back(function, active, wanted, setting)
     first, second = sweeps.forward, sweeps.backward
     saved = second.free_variables()
@@ -114,7 +124,7 @@ def gradient(function: Function, active: Sequence[bool], target: str) -> Functio
     wanted = [place == 0 for place in range(len(function.body.results))]
     # Guarded products cost little in a kernel, and a test for NaN would wait for a GPU.
     may_retry = target == "numpy"
-    setting = Setting(repeatable=may_retry, native=target == "numba", gradient=True)
+    setting = Setting(repeatable=may_retry, gradient=True, **options_for(target))
     sweeps = pull_back(function, active, wanted, setting)
     body, backward = sweeps.forward, sweeps.backward
     seed = backward.params.pop()

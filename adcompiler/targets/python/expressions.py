@@ -88,7 +88,8 @@ class Expressions:
 
     def of(self, operand: Operand) -> ast.expr:
         if isinstance(operand, Const):
-            return self.namespace.value(operand.value)
+            local = [name for x, name in self.local_functions.items() if x is operand.value]
+            return syntax.name(local[0]) if local else self.namespace.value(operand.value)
         if isinstance(operand, Undef):
             return self._undefined(operand.type)
         op = self.folded_op(operand)

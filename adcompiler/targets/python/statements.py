@@ -283,7 +283,8 @@ class Statements:
     def _retry(self, op: Retry, ending: Ending) -> list[ast.stmt]:
         """A loop in which a variable stands for the plain product, and then for the guarded one."""
         used = {getattr(x, "function", None) for x in op.body.walk() if is_guarded(x)}
-        guarded = [x for x in _PLAIN_PRODUCTS if x in used]
+        passed = {arg for x in op.body.walk() for arg in x.args}  # to functions that multiply
+        guarded = [x for x in _PLAIN_PRODUCTS if x in used or Const(x) in passed]
         plain = [_PLAIN_PRODUCTS[x] for x in guarded]
         names = [self.namespace.local(x.__name__) for x in plain]
         self.expressions.local_functions = dict(zip(guarded, names, strict=True))

@@ -23,6 +23,7 @@ import numpy as np
 from adcompiler.analysis.aliases import Aliases
 from adcompiler.analysis.shapes import UNIT, Shapes
 from adcompiler.ir import ops
+from adcompiler.ir.functions import captured_by
 from adcompiler.ir.nodes import Block, Const, Function, Op, Operand, Var, variables
 from adcompiler.ir.types import Array, Numeric, has_kind, is_unranked
 
@@ -100,7 +101,7 @@ class Finiteness:
     def _forget_overwritten(self, op: Op, facts: Facts) -> None:
         """A store can hide what its array held before."""
         start = self.aliases.start[op]
-        for arg in variables(op.args):
+        for arg in *variables(op.args), *(captured_by(op) if isinstance(op, ops.Invoke) else ()):
             if self.aliases.is_written_between(arg, start, start):
                 facts.update(dict.fromkeys(self.aliases.sharers(arg), Known.NOTHING))
 

@@ -12,6 +12,7 @@ for them all. The sweep is written once, in a loop over the two ways to multiply
 
 from __future__ import annotations
 
+from adcompiler.analysis.aliases import Repeated
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import ONE, ZERO, Block, Const, Op, Undef, Var, producer
@@ -33,7 +34,7 @@ def is_guarded(op: Op) -> bool:
 
 def with_retry(sweep: Block) -> Block:
     """The repeatable ``sweep``, inside a ``Retry`` if its guards are costly."""
-    loops = [op for op in sweep.walk() if isinstance(op, ops.Loop)]
+    loops = [op for op in sweep.walk() if isinstance(op, Repeated)]
     is_repeated = any(is_guarded(op) for loop in loops for op in loop.body.walk())
     if not is_repeated and sum(map(is_guarded, sweep.walk())) <= MOST_GUARDS_IN_LINE:
         return _consuming_tapes(sweep)
