@@ -72,7 +72,7 @@ def _signature(handler: Handler) -> inspect.Signature:
 class Specializer(Context):
     def __init__(self, builder: Builder, hints: Hints | None = None) -> None:
         super().__init__(builder, hints or Hints())
-        self.recursions = Recursions(self, self.interpret)
+        self.recursions = Recursions()
 
     def call(self, callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
         self.spend(1)
@@ -136,7 +136,9 @@ class Specializer(Context):
             raise UntypableError(f"the coroutine {code.co_name} runs dynamically")
         if code.co_qualname == "contextmanager.<locals>.helper":
             raise UntypableError("a context manager made from a generator runs dynamically")
-        if (result := self.recursions.call(closure, args, kwargs)) is not None:
+        if (
+            result := self.recursions.call(self, self.interpret, closure, args, kwargs)
+        ) is not None:
             return result
         # The user's recursion unfolds only where compile-time values end it. A rule's always ends.
         callers = () if _is_rule(closure) else self.stack
@@ -145,7 +147,7 @@ class Specializer(Context):
             self._pin_levels([*args, *kwargs.values()])
             self.hints.wished.add(FIXED_LENGTHS)
         if any(_is_same(x, closure.tag) for x, _ in callers):
-            self.recursions.notice(code, open_ended or len(self.stack) >= MAX_CALL_DEPTH)
+            self.recursions.notice(self, code, open_ended or len(self.stack) >= MAX_CALL_DEPTH)
         if open_ended or len(self.stack) > MAX_CALL_DEPTH:
             raise UntypableError(f"{code.co_name} is recursive")
         if not code.co_flags & inspect.CO_GENERATOR:

@@ -56,16 +56,20 @@ class _Recursive:
 class Recursions:
     """The recursive functions that are being typed, outermost first."""
 
-    def __init__(self, context: Context, interpret: Interpret) -> None:
-        self._context, self._interpret = context, interpret
+    def __init__(self) -> None:
         self._open: list[_Function] = []
         self._unfolded: dict[CodeType, int] = {}
 
     def call(
-        self, closure: Closure, args: Sequence[Value], kwargs: Mapping[str, Value]
+        self,
+        context: Context,
+        interpret: Interpret,
+        closure: Closure,
+        args: Sequence[Value],
+        kwargs: Mapping[str, Value],
     ) -> Value | None:
         """The result of the call, or None if it is to be inlined."""
-        context, code = self._context, closure.tag.code
+        code = closure.tag.code
         if not context.is_just_in_time or _Recursive(code) not in context.hints.last_resorts:
             return None
         for function in self._open:
@@ -73,16 +77,13 @@ class Recursions:
                 return function.call_again(closure, args, kwargs)
         if any(caller.code is code for caller, _ in context.stack):
             return None
-        heap, block, start = (
-            dict(context.heap),
-            context.builder.block,
-            len(context.builder.block.ops),
-        )
+        heap, block = dict(context.heap), context.builder.block
+        start = len(block.ops)
         records = [*(record for record, _ in heap), *context.inputs.records]
         mutable = [record for record in records if not record.frozen]
         self._open.append(function := _Function(context, closure, args, kwargs))
         try:
-            return function.define_and_call(self._interpret)
+            return function.define_and_call(interpret)
         except UntypableError:  # Constants may yet end the recursion, if it is unfolded.
             context.heap = heap
             del block.ops[start:]
@@ -92,9 +93,8 @@ class Recursions:
         finally:
             self._open.pop()
 
-    def notice(self, code: CodeType, is_unbounded: bool) -> None:
+    def notice(self, context: Context, code: CodeType, is_unbounded: bool) -> None:
         """``code`` calls itself. Restart with it as a function, unless unfolding it will do."""
-        context = self._context
         self._unfolded[code] = self._unfolded.get(code, 0) + 1
         if code.co_flags & inspect.CO_GENERATOR or not context.is_just_in_time:
             return
