@@ -21,8 +21,14 @@ from adcompiler.transform.sweeps import Setting, expand
 
 
 def is_self_contained(body: Block) -> bool:
-    """Whether it only computes, and never refuses a call that would work as Python."""
-    return not any(is_output(op) or _makes_refusal(op) for op in body.walk())
+    """Whether it only computes, and never refuses a call that would work as Python.
+
+    Lines left as Python and local functions need analyses of the whole call, which would miss them.
+    """
+    return not any(
+        is_output(op) or _makes_refusal(op) or isinstance(op, (ops.Residual, ops.Invoke))
+        for op in body.walk()
+    )
 
 
 def _makes_refusal(op: Op) -> bool:
