@@ -28,6 +28,7 @@ if TYPE_CHECKING:
         value_and_grad,
         vjp,
         vjp_rule,
+        vmap,
     )
 
 __all__ = [
@@ -51,6 +52,7 @@ __all__ = [
     "value_and_grad",
     "vjp",
     "vjp_rule",
+    "vmap",
 ]
 
 with originals.reinstated():

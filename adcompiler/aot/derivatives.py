@@ -35,7 +35,7 @@ from adcompiler.ir.nodes import Function, Operand, Var
 from adcompiler.ir.templates import Template
 from adcompiler.ir.types import is_unranked
 from adcompiler.objects.libraries import is_library_file
-from adcompiler.runtime.boundary import leaves_of, pack
+from adcompiler.runtime.boundary import leaves_of
 from adcompiler.runtime.typed import (
     Args,
     Compiled,
@@ -45,8 +45,8 @@ from adcompiler.runtime.typed import (
     TypedGradient,
     TypedJvp,
     TypedVjp,
-    _filled,
 )
+from adcompiler.runtime.values import TypedValue
 from adcompiler.specialize import Specialization, specialize
 from adcompiler.specialize.core.placeholders import OpenDict
 from adcompiler.specialize.core.requests import Variable
@@ -108,14 +108,9 @@ class FlatJvp(_Flat, TypedJvp):
     pass
 
 
-class FlatValue(_Screened):
-    """The call itself, whose derivatives are inside it."""
-
-    def build(self) -> Draft:
-        body = self.function.body
-        layout = _filled(self.value, body.results)
-        body.results = [pack(Builder(body), layout)]
-        return Draft([transform.finish(self.function)], "Value", {})
+class FlatValue(_Screened, TypedValue):
+    def finish(self, entry: Function, *others: Function, summary: str) -> Draft:
+        return Draft([transform.finish(entry)], summary, {})
 
 
 C = TypeVar("C", FlatVjp, FlatJvp)

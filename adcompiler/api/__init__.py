@@ -6,6 +6,7 @@ from adcompiler.api import nesting  # noqa: F401  (it registers intrinsics)
 from adcompiler.api.checking import check_grads, debug_nans
 from adcompiler.api.checkpoints import checkpoint, checkpointed
 from adcompiler.api.flattening import flatten
+from adcompiler.api.mapping import vmap
 from adcompiler.api.markers import forward_mode, ignore, non_differentiable, stop_gradient
 from adcompiler.api.matrices import hessian, hvp, jacobian
 from adcompiler.api.operators import grad, jvp, source, value_and_grad, vjp
@@ -31,6 +32,7 @@ __all__ = [
     "value_and_grad",
     "vjp",
     "vjp_rule",
+    "vmap",
 ]
 
 # However this came to be imported, typed code must find these among the package's variables.
