@@ -74,7 +74,8 @@ Keywords = dict[str, Any]
 _LEVELS_AT_A_TIME = 128  # Each takes several frames, so room is made for them as they come.
 _SIMPLE = {BuiltinMethodType, np.ufunc, type}
 _C_METHODS = {MethodDescriptorType, WrapperDescriptorType}
-_HAS_NO_CALL_HOOK = {type, np.ufunc, DISPATCHER, *_C_METHODS}
+_OPERATIONS = {BuiltinMethodType, np.ufunc, DISPATCHER}
+_HAS_NO_CALL_HOOK = {type, *_OPERATIONS, *_C_METHODS}
 _DYNAMIC_POLYFILLS = POLYFILLS[Use.DYNAMIC]
 
 
@@ -125,6 +126,9 @@ def _resolve(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any
         handlers = DYNAMIC.by_function.get(function, DYNAMIC.for_any)
     except TypeError:  # A ctypes function has a __hash__, which raises.
         handlers = DYNAMIC.for_any
+    if handlers is DYNAMIC.for_any and not kwargs and kind in _OPERATIONS and _are_numeric(args):
+        if _is_computed(function):
+            return operate(ledger, function, args)
     for handler in handlers:
         if (result := handler(ledger, function, args, kwargs)) is not DECLINED:
             return result
@@ -137,6 +141,19 @@ def _resolve(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any
         if lookup(function) or find_intrinsic(function):
             rows.learn_call(ledger, function, args, _without_row)
     return result
+
+
+def _are_numeric(args: Args) -> bool:
+    for arg in args:
+        kind = type(arg)
+        if not (kind in rows.NUMBERS or (kind is np.ndarray and arg.dtype.kind in "biufc")):
+            return False
+    return True
+
+
+def _is_computed(function: Any) -> bool:
+    """Whether its rule says all about a call on numbers and plain arrays."""
+    return (rule := lookup(function)) is not None and not isinstance(rule, Marker)
 
 
 def _is_ordinary(function: FunctionType) -> bool:
@@ -370,15 +387,21 @@ def _binds(function: Any, args: Args, kwargs: Keywords) -> bool:
 
 
 def operate(ledger: Ledger, function: Any, args: Args) -> Any:
-    """A fast path of ``call_library``, for an operator on numbers of which one is active."""
-    if (cache := rows.of_calls.get((function, len(args)))) is not None:
+    """A fast path of ``call_library``, for an operation on numbers and plain arrays."""
+    may_be_row = type(args[-1] if args else None) is not np.ndarray and rows.takes(ledger, args)
+    if may_be_row and (cache := rows.of_calls.get((function, len(args)))) is not None:
         if (result := cache.run(*args)) is not DECLINED:
             return result
-    try:
-        result = regions.run_operation(ledger, function, args, {})
-    except UntypableError:
-        return call_library(ledger, function, args, {})
-    if rows.takes(ledger, args):
+    for arg in args:
+        if ledger.is_active(arg):
+            try:
+                result = regions.run_operation(ledger, function, args, {})
+            except UntypableError:
+                return call_library(ledger, function, args, {})
+            break
+    else:
+        result = call_plainly(ledger, function, args, {})
+    if may_be_row:
         rows.learn_call(ledger, function, args, _without_row)
     return result
 

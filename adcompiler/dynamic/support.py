@@ -18,7 +18,7 @@ from adcompiler.dynamic.python.attributes import Attributes, get_attribute, set_
 from adcompiler.dynamic.python.classes import namespace_of
 from adcompiler.dynamic.python.formulas import FormulaSite
 from adcompiler.dynamic.python.iteration import iterate, unpack, unpack_each
-from adcompiler.dynamic.python.loops import Loop, closure, computed
+from adcompiler.dynamic.python.loops import closure, computed, loop
 from adcompiler.dynamic.python.moving import is_for_people, key, mapping
 from adcompiler.dynamic.python.operators import (
     Items,
@@ -39,7 +39,6 @@ __all__ = [
     "Catching",
     "FormulaSite",
     "Items",
-    "Loop",
     "Managed",
     "Message",
     "annotated",
@@ -57,6 +56,7 @@ __all__ = [
     "iterate",
     "keep",
     "key",
+    "loop",
     "mapping",
     "namespace_of",
     "rebound",

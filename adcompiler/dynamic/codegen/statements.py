@@ -212,7 +212,7 @@ class Translation(Expressions):
             yield self._plain_loop(node)
             return
         described = self.constant(outlines, outlines.whole.co_name + "_outlines")
-        made = self.routed("Loop", node, described, self.capturing(outlines.shared))
+        made = self.routed("loop", node, described, self.capturing(outlines.shared))
         attempts = yield from self._hold("typed", made)
 
         def attempt(part: str, *args: ast.expr) -> ast.expr:

@@ -85,6 +85,18 @@ class Slot:
         self.value, self.derivative = value, derivative
 
 
+class _Watch(weakref.ref[Any]):
+    __slots__ = ("key",)
+    key: int
+
+
+def _forget(reference: weakref.ref[Ledger], watch: _Watch) -> None:
+    if (ledger := reference()) is not None:
+        ledger.shadows.pop(watch.key, None)
+        ledger._views.pop(watch.key, None)
+        ledger._watches.pop(watch.key, None)
+
+
 class Ledger:
     reverse: bool
 
@@ -96,6 +108,8 @@ class Ledger:
         self.slots: dict[int, Slot] = {}
         self.shadows: dict[int, Shadow] = {}
         self._views: dict[int, Array] = {}  # Of those shadows, by the id of the array they match.
+        self._watches: dict[int, _Watch] = {}
+        self._forget = partial(_forget, weakref.ref(self))
         self._kept: list[object] = []
         self.callees = Callees()
         self.is_followed = self.outer is not None  # Whether its own work will be differentiated.
@@ -164,23 +178,25 @@ class Ledger:
         owner = self.owner(array)
         if (shadow := self.shadows.get(id(owner))) is None:
             shadow = self.shadows[id(owner)] = self._new_shadow(owner, array)
-            self._while_alive(owner, self.shadows)
+            self._watch(owner)
         view = shadow.view(array)
         if type(array) is np.ndarray:
             self._views[id(array)] = view
-            self._while_alive(array, self._views)
+            if array is not owner:
+                self._watch(array)
         return view  # type: ignore[no-any-return]
 
     def shadow_if_active(self, array: Array) -> Array | None:
         is_active = id(array) in self._views or id(self.owner(array)) in self.shadows
         return self.shadow_of(array) if is_active else None
 
-    def _while_alive(self, key: object, table: dict[int, Any]) -> None:
-        """Let the entry for the id of ``key`` last just as long as that id is its own."""
+    def _watch(self, holder: object) -> None:
+        """Let the entries for the id of ``holder`` last just as long as that id is its own."""
         try:
-            self._kept.append(weakref.ref(key, partial(table.pop, id(key))))
+            watch = self._watches[id(holder)] = _Watch(holder, self._forget)
+            watch.key = id(holder)
         except TypeError:
-            self._kept.append(key)
+            self._kept.append(holder)
 
     def _new_shadow(self, owner: object, array: Array) -> Shadow:
         return shadow_for(owner, array)
@@ -188,12 +204,12 @@ class Ledger:
     def run(self, program: Program, leaves: Sequence[Any]) -> Sequence[Any]:
         """The results of ``program``. Nothing has happened if this raises UntypableError."""
         active = self.activity(program, leaves)
-        if not any(active):
+        if True not in active:
             return run_under(self.outer, program, leaves)
         if self.is_followed and program.calls_rules:
             raise UntypableError("a custom rule is differentiated at run time")
-        has_several = len(program.references) > 1 or program.has_lists
-        overlap = self._overlap(program, leaves) if has_several and program.writes else ()
+        may_overlap = program.writes and (len(program.references) > 1 or program.has_lists)
+        overlap = self._overlap(program, leaves) if may_overlap else ()
         return self._record(program, program.derivative(self.reverse, active, overlap), leaves)
 
     @abstractmethod
@@ -202,19 +218,21 @@ class Ledger:
     ) -> Sequence[Any]: ...
 
     def activity(self, program: Program, leaves: Sequence[Any]) -> tuple[bool, ...]:
-        active = [*map(self.slots.__contains__, map(id, leaves))]
+        active, slots = [], self.slots
+        for leaf in leaves:
+            active.append(id(leaf) in slots)
         for place, type_ in program.references:
             active[place] = self._holds(leaves[place], type_)
         return (*active,)
 
     def _holds(self, value: Any, type_: types.Type) -> bool:
-        if isinstance(type_, types.Scalar):
-            return id(value) in self.slots
-        if isinstance(type_, types.Array):
+        if type(type_) is types.Array:
             active = id(value) in self._views or id(self.owner(value)) in self.shadows
-            if active and not types.is_differentiable(type_):
+            if active and type_.dtype.kind not in "fc":
                 raise UntypableError("it reads the bits of differentiated floats as integers")
             return active
+        if isinstance(type_, types.Scalar):
+            return id(value) in self.slots
         if isinstance(type_, types.List):
             if all(isinstance(column, types.Scalar) for column in type_.columns):
                 numbers = value if len(type_.columns) == 1 else itertools.chain(*value)

@@ -14,7 +14,8 @@ from adcompiler.specialize.core.requests import Gradient
 
 _HEADER = '''"""Dynamic code. The ledger runs loops, expressions and operations as typed regions.
 
-Those compiled so far follow, except regions of one operation, which are shared.
+A formula's arguments are its variables in order, each `_` being one more. On numbers it runs as one
+row of the tape. The regions and rows compiled so far follow, except those of a single call.
 """
 '''
 
@@ -38,4 +39,6 @@ def source(
         raise CompileError(version.cause, version.remedy, version.origin)
     programs = [region.program for code in version.outlined for region in regions_of(code, target)]
     compiled = [text for program in programs for text in program.sources(reverse=mode != "jvp")]
+    for text, site in version.formulas.items():
+        compiled += [f"# formulas[{text!r}]\n{code}" for code in site.sources(mode != "jvp")]
     return "\n\n".join([_HEADER, version.source, *compiled])

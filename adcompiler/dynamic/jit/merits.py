@@ -19,8 +19,9 @@ from adcompiler.ir.nodes import Block, Const, Function, Op, Operand, producer
 from adcompiler.ir.types import Array, List, has_kind
 
 # Each is in operations on numbers, as dynamic code does them.
-_ENTRY_COST = 40
-_ARRAY_COST = 25
+_ENTRY_COST = 30
+_LEAF_COST, _RESULT_COST = 1, 3  # Beyond what dynamic code pays to fetch and to store them.
+_ARRAY_COST = 30
 _ELEMENT_COST = 3
 
 _SHORT_LIST = 16
@@ -35,7 +36,9 @@ _spare_entries: WeakKeyDictionary[Ledger, Counter[Function]] = WeakKeyDictionary
 class Merits:
     def __init__(self, function: Function) -> None:
         self._function, body = function, function.body
-        self._is_small = sum(map(_cost, body.walk())) < _ENTRY_COST
+        crossing = _LEAF_COST * len(body.params) + _RESULT_COST * len(body.results)
+        self._is_small = sum(map(_cost, body.walk())) < _ENTRY_COST + crossing
+        self._is_small &= not any(isinstance(op, _ALWAYS_WORTH_IT) for op in body.walk())
         self._lists = [at for at, param in enumerate(body.params) if isinstance(param.type, List)]
 
     def pays(self, ledger: Ledger, leaves: Sequence[Any]) -> bool:
@@ -52,8 +55,6 @@ class Merits:
 
 
 def _cost(op: Op) -> int:
-    if isinstance(op, _ALWAYS_WORTH_IT):
-        return _ENTRY_COST
     if isinstance(op, _FREE):
         return 0
     if isinstance(op, _ON_ELEMENTS) or (isinstance(op, ops.Write) and not _is_whole(op.value)):

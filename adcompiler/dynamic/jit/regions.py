@@ -76,7 +76,7 @@ class Region:
     def _inspect(self, ledger: Ledger, leaves: tuple[Any, ...], atomic: bool) -> None:
         at_each_level = (level.activity(self.program, leaves) for level in ledger.outwards())
         active = tuple(map(any, zip(*at_each_level, strict=True)))
-        for destination in self._screen.loggers.values():
+        for destination in set(self._screen.loggers.values()):
             audience.note_files(ledger, destination)
         if not atomic:
             self._screen.check(leaves, active, (at for _, at in call_chain()))
@@ -252,6 +252,8 @@ def _kind(value: Any) -> object:
     kind = type(value)
     if kind is np.ndarray:
         return value.ndim
+    if kind in _NUMBERS:
+        return kind
     if is_device(value):
         return types.type_of(value)
     if kind is FunctionType:

@@ -12,6 +12,7 @@ import numpy as np
 
 from adcompiler.dynamic.core.ledger import Ledger, Slot, column_of, references, run_under
 from adcompiler.dynamic.core.programs import Derivative, Program, scalar_class
+from adcompiler.dynamic.core.shadows import shadow_for
 from adcompiler.dynamic.modes import arithmetic, steps
 from adcompiler.dynamic.modes.crossing import (
     Crossing,
@@ -37,7 +38,7 @@ class ReverseLedger(Ledger):
         self._allow_rows(ReverseLedger)
 
     def _new_shadow(self, owner: object, array: Array) -> Shadow:
-        shadow = super()._new_shadow(owner, array)
+        shadow = shadow_for(owner, array)
         self._buffers.append(shadow.buffer)
         return shadow
 
@@ -70,8 +71,8 @@ class ReverseLedger(Ledger):
     def _record(self, program: Program, derivative: Derivative, leaves: Sequence[Any]) -> list[Any]:
         assert derivative.backward is not None
         if not program.has_lists:
-            for place, _ in program.references:
-                if overlaps_itself(leaves[place]):
+            for place, type_ in program.references:
+                if not getattr(type_, "contiguous", False) and overlaps_itself(leaves[place]):
                     break
             else:
                 return self._record_flat(program, derivative, leaves)
@@ -115,35 +116,34 @@ class ReverseLedger(Ledger):
     ) -> list[Any]:
         """Most regions take and give only numbers and arrays, and are worth a lighter step."""
         assert derivative.backward is not None
-        arguments, inputs = [*leaves], []
-        for leaf, type_ in compress(
-            zip(leaves, program.parameter_types, strict=True), derivative.inputs
-        ):
-            if type(type_) is types.Scalar:
-                inputs.append(self.slots.get(id(leaf)))
-            else:
-                arguments.append(self.shadow_of(leaf))
+        arguments, inputs, place = [*leaves], [], 0
+        for is_wanted in derivative.inputs:
+            if is_wanted and type(program.parameter_types[place]) is types.Scalar:
+                inputs.append(self.slots.get(id(leaves[place])))
+            elif is_wanted:
+                arguments.append(self.shadow_of(leaves[place]))
+            place += 1
         returned = run_under(self.outer, derivative.forward, arguments)
-        results = [*returned[: len(program.result_types)]]
+        results: list[Any] = []
         outputs: list[Slot | Array | Action] = []
         crossing = None
-        for place, type_ in enumerate(program.result_types):
-            result, active = results[place], derivative.outputs[place]
+        for type_ in program.result_types:
+            result, active = returned[len(results)], derivative.outputs[len(results)]
             if active and type(type_) is types.Scalar:
-                slot = self.new_slot(result) if is_float(result) else Slot(result)
-                results[place] = slot.value
-                outputs.append(slot)
-            elif active and len(results) == 1 and self._is_new(result, leaves):
+                outputs.append(slot := self.new_slot(result) if is_float(result) else Slot(result))
+                result = slot.value
+            elif active and len(program.result_types) == 1 and self._is_new(result, leaves):
                 outputs.append(self.shadow_of(result))
-            else:
+            elif active or not isinstance(type_, types.Opaque):
                 crossing = crossing or _Cotangents(self, program, leaves)
                 if active:
                     outputs += crossing.adopt(result, type_, type_)[1]
                 else:
-                    results[place] = crossing.constant(result, type_)
+                    result = crossing.constant(result, type_)
+            results.append(result)
         if outputs or program.writes:
             saved = returned[len(results) :]
-            self.tape.append(FlatStep(derivative.backward, saved, outputs, inputs, program))
+            self.tape.append(FlatStep(derivative.backward, saved, outputs, inputs, program.writes))
         return results
 
     def _is_new(self, array: Array, leaves: Sequence[Any]) -> bool:

@@ -1,8 +1,8 @@
 """Inline caches for work on numbers: each keeps the code that ``row_code.py`` wrote for a formula.
 
-The code that ran last is tried first, and checks its own guards. If one fails, the cache looks for
-code by the classes of the leaves. Code covers every leaf that has been active so far, so a formula
-is compiled again only when one more becomes so.
+A cache is a chain of such code, each link for one set of classes. A link checks its own guards, and
+passes the leaves on if one fails. Its code covers every leaf that has been active so far, so a
+formula is compiled again only when one more becomes so.
 """
 
 from __future__ import annotations
@@ -24,6 +24,7 @@ from adcompiler.specialize.core.resolution import DECLINED
 
 NUMBERS = INEXACT | {int, bool, np.int64, np.int32, np.bool_}
 _MOST_SHARED = 4096
+_LONGEST_CHAIN = 3  # Older code is looked up, and then moves to the front.
 
 
 class RowCache:
@@ -37,8 +38,7 @@ class RowCache:
         self.run: Run = self._miss
         self._revision = revision[0]
         # By the mode and the classes: the leaves that may be active, and the code if there is any.
-        self._known: dict[Hashable, tuple[list[bool], Run | None]] = {}
-        self.sources: dict[tuple[Any, ...], str] = {}
+        self._known: dict[tuple[Any, ...], tuple[list[bool], RowCode | None]] = {}
 
     def _install(self, run: Run) -> None:
         self.run = run
@@ -46,14 +46,28 @@ class RowCache:
     def _decline(self, leaves: tuple[Any, ...]) -> Any:
         return DECLINED
 
+    def sources(self, reverse: bool) -> list[str]:
+        """The text of the code so far, in one mode."""
+        return [code.source for key, (_, code) in self._known.items() if code and key[0] == reverse]
+
     def _miss(self, *leaves: Any) -> Any:
-        ledger = current()
+        ledger = current() if self._known else None
         if ledger is not None and ledger.writes_rows and self._revision == revision[0]:
-            varied, run = self._known.get((ledger.reverse, *map(type, leaves)), _NO_CODE)
-            if run is not None and varied == _widened(varied, ledger, leaves):
-                self._install(run)
-                return run(*leaves)
+            varied, code = self._known.get(key := (ledger.reverse, *map(type, leaves)), _NO_CODE)
+            if code is not None and varied == _widened(varied, ledger, leaves):
+                return self._put_first(key, varied, code)(*leaves)
         return self._decline(leaves)
+
+    def _put_first(self, key: tuple[Any, ...], varied: list[bool], code: RowCode | None) -> Run:
+        # Other threads may be reading the table, so it is replaced whole.
+        known = {k: x for k, x in self._known.items() if k != key}
+        self._known = known = known | {key: (varied, code)}
+        codes = [code for _, code in known.values() if code][-_LONGEST_CHAIN:]
+        run: Run = self._miss
+        for link in codes:
+            run = link.bind(run, self.general)
+        self._install(run)
+        return run
 
     def learn(self, ledger: Ledger, leaves: tuple[Any, ...]) -> None:
         """Compile the formula, which has just been evaluated on these leaves with no error."""
@@ -67,9 +81,7 @@ class RowCache:
         shared = _shared(self.formula, key, tuple(varied), self._revision)
         if not shared:
             shared.append(_compiled(self.formula, leaves, varied, ledger.reverse))
-        if (code := shared[0]) is not None:
-            self.sources[key] = code.source
-        self._known[key] = varied, code and code.bind(self._miss, self.general)
+        self._put_first(key, varied, shared[0])
 
 
 _NO_CODE: tuple[list[bool], None] = [], None

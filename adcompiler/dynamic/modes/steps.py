@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -21,30 +22,31 @@ class Entry(Protocol):
     def pull(self, outer: Ledger | None) -> None: ...
 
 
-class FlatStep(NamedTuple):
+@dataclass(slots=True)
+class FlatStep:
     """A region that takes no list. An output is a slot, a shadow of its own, or an action."""
 
     backward: Program
     saved: Sequence[Any]
     outputs: list[Slot | Array | Action]
     inputs: Slots
-    program: Program
+    writes: bool
 
     def pull(self, outer: Ledger | None) -> None:
-        backward, saved, outputs, inputs, program = self
-        arguments, is_zero = [*saved], not program.writes
-        for port in outputs:
+        backward, arguments, is_zero = self.backward, [*self.saved], not self.writes
+        for port in self.outputs:
             if type(port) is Slot:
                 is_zero = is_zero and port.derivative is None
                 arguments.append(read(port, backward.scalar_classes[len(arguments)], outer))
                 continue
             is_zero = False
-            if callable(port):
-                arguments.append(port(outer))
-            else:  # No earlier step reads this shadow, so the region may use it up.
-                arguments.append(port)
-        if not is_zero:
-            credit(inputs, _run(backward, arguments, outer), outer)
+            # No earlier step reads a shadow of its own, so the region may use that up.
+            arguments.append(port(outer) if callable(port) else port)
+        if is_zero:
+            return
+        terms = backward.run(*arguments) if outer is None else _run(backward, arguments, outer)
+        if self.inputs:
+            credit(self.inputs, terms, outer)
 
 
 class Step(NamedTuple):

@@ -15,7 +15,7 @@ from adcompiler.ir.nodes import Const
 
 
 class FormulaSite(RowCache):
-    """It keeps ``table[text]``, which dynamic code calls, at the code that ran last."""
+    """It keeps ``table[text]``, which dynamic code calls, at the head of its chain."""
 
     def __init__(self, formula: Formula, table: dict[str, Run], text: str) -> None:
         super().__init__(formula, partial(_evaluate, formula))

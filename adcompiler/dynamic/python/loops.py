@@ -8,6 +8,7 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from adcompiler.dynamic.codegen.outlines import Outlines, SmallOutline
+from adcompiler.dynamic.core.callees import Backoff
 from adcompiler.dynamic.core.ledger import Ledger, current
 from adcompiler.dynamic.jit import regions
 from adcompiler.dynamic.python import checkpoints
@@ -61,24 +62,44 @@ def computed(outline: SmallOutline, scope: FunctionType) -> list[Any] | None:
     return None if value is DECLINED else [value]
 
 
+def loop(outlines: Outlines, scope: FunctionType) -> Loop:
+    """The attempts at one execution of a loop. There are none for a while after they have failed."""
+    if (ledger := current()) is None:
+        return _CLOSED
+    if not (backoff := ledger.callees.backoff(outlines.whole)).is_due():
+        return _CLOSED
+    backoff.failed()  # Until one succeeds.
+    return _Attempts(outlines, scope, backoff)
+
+
 class Loop:
-    """One execution of a loop. Each attempt says whether typed code has done that part.
+    """It is left to dynamic code, unless it ``is_open``.
 
     If typed code came to one of the loop's ``return`` statements, ``exit`` is its number.
     """
 
-    __slots__ = ("_backoff", "_declined", "_outlines", "_scope", "_tests", "exit", "is_open")
+    is_open = False
+    exit = 0
 
-    def __init__(self, outlines: Outlines, scope: FunctionType) -> None:
-        self._outlines, self._scope = outlines, scope
-        self._tests = self._declined = self.exit = 0
-        ledger = current()
-        backoff = ledger and ledger.callees.backoff(outlines.whole)
-        # Whether attempts are still made at this execution.
-        self.is_open = backoff is not None and backoff.is_due()
-        self._backoff = backoff
-        if backoff and self.is_open:
-            backoff.failed()  # Until one succeeds.
+    def first_of(self, items: Any) -> Any:
+        """For a ``for`` loop: the items that dynamic code must take before typed code can go on."""
+        if type(items) is Checkpointed:
+            return Routed(checkpoints.steps(iterate(self._first_of(items.items, True))))
+        return self._first_of(items, False) if self.is_open else items
+
+    def _first_of(self, items: Any, is_checkpointed: bool) -> Any:
+        return items
+
+
+_CLOSED = Loop()
+
+
+class _Attempts(Loop):
+    """Each says whether typed code has done that part of the loop."""
+
+    def __init__(self, outlines: Outlines, scope: FunctionType, backoff: Backoff) -> None:
+        self._outlines, self._scope, self._backoff = outlines, scope, backoff
+        self.is_open, self._tests, self._declined = True, 0, 0
 
     def whole(self) -> bool:
         return self._run(self._outlines.whole)
@@ -87,12 +108,6 @@ class Loop:
         """For a ``while`` loop, before each test."""
         self._tests += 1
         return 1 < self._tests <= 1 + _SETTLING and self._run(self._outlines.rest)
-
-    def first_of(self, items: Any) -> Any:
-        """For a ``for`` loop: the items that dynamic code must take before typed code can go on."""
-        if type(items) is Checkpointed:
-            return Routed(checkpoints.steps(iterate(self._first_of(items.items, True))))
-        return self._first_of(items, False) if self.is_open else items
 
     def _first_of(self, items: Any, is_checkpointed: bool) -> Any:
         if type(items) in (range, tuple) or (is_plain_array(items) and items.ndim):
@@ -125,6 +140,5 @@ class Loop:
         if result is DECLINED:
             return False
         self.exit = result
-        if self._backoff is not None:
-            self._backoff.succeeded()
+        self._backoff.succeeded()
         return True
