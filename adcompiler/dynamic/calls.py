@@ -50,7 +50,7 @@ from adcompiler.objects.libraries import DISPATCHER, is_library_class, is_librar
 from adcompiler.objects.structures import is_record
 from adcompiler.specialize.core.guards import ABSENT, class_attribute
 from adcompiler.specialize.core.intrinsics import find_intrinsic, intrinsic
-from adcompiler.specialize.core.overrides import override_of
+from adcompiler.specialize.core.overrides import may_be_overridden, override_of, revision
 from adcompiler.specialize.core.requests import Gradient
 from adcompiler.specialize.core.resolution import (
     DECLINED,
@@ -89,12 +89,12 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         function, args, kind = function.__func__, (function.__self__, *args), FunctionType
     if kind is FunctionType:
         callee = ledger.callees.by_id.get(id(function))
-        if callee and callee.is_direct and callee.backoff.wait and callee.fits(function):
-            if override_of(function) is None:
-                callee.backoff.wait -= 1
+        if callee and callee.direct_at == revision[0] and callee.fits(function):
+            if (backoff := callee.backoff).wait:
+                backoff.wait -= 1
                 return _enter(ledger, function, callee.version, args, kwargs)
-    elif kind in _SIMPLE and not kwargs and (cache := rows.of_calls.get((function, len(args)))):
-        if (result := cache.run(*args)) is not DECLINED:
+    elif kind in _SIMPLE and not kwargs and (caches := rows.of_calls.get(function)):
+        if len(args) in caches and (result := caches[len(args)].run(*args)) is not DECLINED:
             return result
     return _resolve(ledger, function, args, kwargs)
 
@@ -243,7 +243,9 @@ def call_dynamically(
         if isinstance(version := version_of(function), CompileError):
             return _call_without_version(ledger, function, version, args, kwargs)
         callee = ledger.callees.add(function, version.bind(function))
-    callee.is_direct |= is_direct and ledger.target != "cupy"
+    # Marking a further closure of marked code makes no new revision.
+    if is_direct and ledger.target != "cupy" and not may_be_overridden(callee.code):
+        callee.direct_at = revision[0]
     return _enter(ledger, function, callee.version, args, kwargs)
 
 
@@ -389,7 +391,7 @@ def _binds(function: Any, args: Args, kwargs: Keywords) -> bool:
 def operate(ledger: Ledger, function: Any, args: Args) -> Any:
     """A fast path of ``call_library``, for an operation on numbers and plain arrays."""
     may_be_row = type(args[-1] if args else None) is not np.ndarray and rows.takes(ledger, args)
-    if may_be_row and (cache := rows.of_calls.get((function, len(args)))) is not None:
+    if may_be_row and (cache := rows.of_calls.get(function, {}).get(len(args))) is not None:
         if (result := cache.run(*args)) is not DECLINED:
             return result
     for arg in args:

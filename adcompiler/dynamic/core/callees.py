@@ -37,11 +37,11 @@ class Backoff:
 class Callee:
     """An inline cache for one function, which holds while that keeps its code and defaults."""
 
-    __slots__ = ("backoff", "code", "is_direct", "version", "watch")
+    __slots__ = ("backoff", "code", "direct_at", "version", "watch")
 
     def __init__(self, code: CodeType, version: FunctionType, backoff: Backoff) -> None:
         self.code, self.version, self.backoff = code, version, backoff
-        self.is_direct = False  # Whether no handler and no rule has a claim on its calls.
+        self.direct_at = -1  # The revision of the rules at which nothing had a claim on its calls.
         self.watch: object = None
 
     def fits(self, function: FunctionType) -> bool:

@@ -49,7 +49,10 @@ class Snippet:
             raise UntypableError("its code cannot be inlined")
         assert isinstance(last, ast.Return) and isinstance(last.value, ast.Tuple)
 
-        names = [node for node in nodes if isinstance(node, ast.Name)]
+        results = last.value.elts
+        while body and _is_moved_into(results, body[-1]):
+            body.pop()
+        names = [x for part in (*body, last) for x in ast.walk(part) if isinstance(x, ast.Name)]
         self._parameters = [arg.arg for arg in definition.args.args]
         self._assigned = {x.id for x in names if not isinstance(x.ctx, ast.Load)}
         scope = vars(builtins) | module.functions[0].__globals__
@@ -63,7 +66,7 @@ class Snippet:
         for node in names:
             node.id = f"${{{node.id}}}"
         self._lines = [Template(line) for x in body for line in ast.unparse(x).splitlines()]
-        self._results = [Template(ast.unparse(x)) for x in last.value.elts]
+        self._results = [Template(ast.unparse(x)) for x in results]
 
     def inlined(
         self, args: Sequence[str], fresh: Callable[[str], str], name_of: Callable[[Any], str]
@@ -79,6 +82,17 @@ class Snippet:
         lines = [f"{own[name]} = {arg}" for name, arg in given.items() if name in own]
         lines += [line.substitute(names) for line in self._lines]
         return lines, [result.substitute(names) for result in self._results]
+
+
+def _is_moved_into(results: list[ast.expr], statement: ast.stmt) -> bool:
+    """Put the value of a last assignment in place of its one use, if that is a whole result."""
+    match statement:
+        case ast.Assign([ast.Name(name)], value):
+            uses = [x for y in results for x in ast.walk(y) if getattr(x, "id", None) == name]
+            if len(uses) == 1 and uses[0] in results:
+                results[results.index(uses[0])] = value
+                return True
+    return False
 
 
 class Operation:

@@ -108,7 +108,7 @@ def _compiled(
 
 
 # By the function and the number of arguments.
-of_calls: dict[tuple[Any, int], RowCache] = {}
+of_calls: dict[Any, dict[int, RowCache]] = {}
 
 
 def takes(ledger: Ledger, leaves: tuple[Any, ...]) -> bool:
@@ -120,7 +120,7 @@ def learn_call(
     ledger: Ledger, function: Any, args: tuple[Any, ...], general: Callable[..., Any]
 ) -> None:
     """Note a call that has just succeeded. ``general(function, *args)`` makes it with no row."""
-    if (cache := of_calls.get(key := (function, len(args)))) is None:
+    if len(args) not in (caches := of_calls.setdefault(function, {})):
         formula = Formula(function, tuple(range(len(args))))
-        cache = of_calls[key] = RowCache(formula, partial(general, function))
-    cache.learn(ledger, args)
+        caches[len(args)] = RowCache(formula, partial(general, function))
+    caches[len(args)].learn(ledger, args)
