@@ -149,7 +149,7 @@ def _reversed(ledger: Ledger, _: Any, args: Args, kwargs: Keywords) -> Any:
 
 
 @handles(*(kind.__next__ for kind in (*_STORE_ITERATORS, *_ADAPTERS, _Indexed, _Steps)))
-@handles(_Indexed.__iter__, _Steps.__iter__)
+@handles(*(kind.__iter__ for kind in (*_STORE_ITERATORS, *_ADAPTERS, _Indexed, _Steps)))
 @handles(GeneratorType.__next__, GeneratorType.send, GeneratorType.throw, GeneratorType.close)
 def _resume(ledger: Ledger, method: Any, args: Args, kwargs: Keywords) -> Any:
     return method(*args, **kwargs) if _is_followed(ledger, args[0]) else DECLINED

@@ -63,7 +63,7 @@ def computed(outline: SmallOutline, scope: FunctionType) -> list[Any] | None:
 
 
 def loop(outlines: Outlines, scope: FunctionType) -> Loop:
-    """The attempts at one execution of a loop. There are none for a while after they have failed."""
+    """The attempts at one execution of a loop. After a failure there are none for a while."""
     if (ledger := current()) is None:
         return _CLOSED
     if not (backoff := ledger.callees.backoff(outlines.whole)).is_due():
