@@ -85,6 +85,10 @@ class Step(Enum):
     PROTOCOL = RESCUE, "An argument's __array_ufunc__, __array__ or __float__ is followed."
     SUBCLASS = RESCUE, "It computes on plain views of a subclass of ndarray."
     HOST_ARRAY = RESCUE, "A mix of arrays on the host and on the device is refused."
+    COMPILED = (
+        RESCUE,
+        "Compiled code gives way to its twin in Python, or runs if it gives no float.",
+    )
     SOURCE = None, "Its fallback polyfill or its own source runs as dynamic code, or it is refused."
 
 
