@@ -11,8 +11,9 @@ from adcompiler_rules.registry import key_of
 _REASONS = {
     "it gives away the bits of floats, which no derivative can follow": """
         ndarray.byteswap ndarray.ctypes ndarray.data ndarray.dump ndarray.dumps ndarray.getfield
-        ndarray.setfield ndarray.tobytes ndarray.tostring frombuffer from_dlpack
+        ndarray.setfield ndarray.tostring frombuffer from_dlpack
     """,
+    "it gives away the bits of floats, which may only be hashed or compared": "ndarray.tobytes",
     "it writes to a file, from which the values would come back as constants; call it inside "
     "`with adcompiler.ignore():`": "ndarray.tofile save savetxt savez savez_compressed",
     "it makes an array that lives in a file, or holds records": "memmap recarray",

@@ -77,7 +77,7 @@ def test_the_skeleton_for_a_c_function_names_the_global_that_holds_it(paste, mon
 
 @pytest.mark.parametrize(
     ("use", "reason"),
-    [(lambda x: x.tobytes(), "bits of floats"), (lambda x: np.save(io.BytesIO(), x), "to a file")],
+    [(lambda x: x.byteswap(), "bits of floats"), (lambda x: np.save(io.BytesIO(), x), "to a file")],
 )
 def test_a_function_that_is_known_to_be_unsupported_says_why(use, reason):
     with pytest.raises(ad.CompileError, match=f"no built-in rule, since .*{reason}"):

@@ -36,6 +36,7 @@ import numpy as np
 from adcompiler.dynamic.codegen.versions import original_of
 from adcompiler.dynamic.core.census import Census
 from adcompiler.dynamic.core.ledger import Ledger, Run
+from adcompiler.dynamic.core.sealed import Bits
 from adcompiler.frontend.bytecode import nested_code
 from adcompiler.frontend.functions import CodeTable
 from adcompiler.objects import libraries
@@ -129,6 +130,7 @@ def _search_outside_packages(
     seen: dict[int, object] = {}
     owners: list[object] = []
     left = limit or -1
+    is_simple = ledger.outer is None and not ledger.run_state.sealed
     for values in pending:
         for value in values:
             if (kind := type(value)) in INERT or (key := id(value)) in seen:
@@ -146,7 +148,7 @@ def _search_outside_packages(
                 if limit and len(value) > _LONG:
                     return None, seen, meets_packages
                 pending.append([*value, *value.values()] if kind is dict else value)
-            elif _is_plain_instance(kind) and ledger.outer is None and key not in ledger.shadows:
+            elif is_simple and _is_plain_instance(kind) and key not in ledger.shadows:
                 pending.append(gc.get_referents(value))
             elif issubclass(kind, (type, ModuleType)) and _is_library(value):
                 continue
@@ -204,6 +206,8 @@ def packages_hold_active(ledger: Ledger) -> bool:
 def _counts_as_active(ledger: Ledger, value: Any, wary: bool) -> bool:
     kind = type(value)  # ``isinstance`` would ask a proxy for its class.
     if (wary and value is _ANYTHING) or ledger.is_active(value):
+        return True
+    if kind is Bits or id(value) in ledger.run_state.sealed:
         return True
     # An array can be made over any buffer, such as an `array.array` or a ctypes array.
     for level in ledger.outwards() if kind not in FLOATS else ():

@@ -14,8 +14,7 @@ from adcompiler.dynamic.calls import Args, Keywords, lookup_rule
 from adcompiler.dynamic.core.ledger import Ledger
 from adcompiler.dynamic.core.refusals import located
 from adcompiler.dynamic.escapes.unruled import explanation
-from adcompiler.dynamic.modes.forward import ForwardLedger
-from adcompiler.dynamic.modes.reverse import ReverseLedger
+from adcompiler.dynamic.modes.unknown import withheld
 from adcompiler.objects.structures import is_float_leaf
 from adcompiler.specialize.core.resolution import DECLINED, Step, handles_any
 from adcompiler_rules.callbacks import is_from_python
@@ -33,15 +32,4 @@ def _defer(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
     result = function(*args)
     if not (is_float_leaf(result) and any(map(ledger.is_active, args))):
         return result
-    refusal = located(*explanation((function, args, kwargs)))
-    if isinstance(ledger, ForwardLedger):
-        ledger.run_state.deferred = ledger.run_state.deferred or refusal
-        return ledger.adopt(result, result * np.nan)
-
-    def pullback(seeds: list[Any]) -> list[Any]:
-        if seeds[0] is not None and np.any(seeds[0]):
-            raise refusal
-        return []
-
-    assert isinstance(ledger, ReverseLedger)
-    return ledger.adopt_call([], [result], pullback)[0]
+    return withheld(ledger, [result], located(*explanation((function, args, kwargs))))[0]

@@ -204,6 +204,11 @@ def _cast(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
     return result
 
 
+@handles(np.ndarray.__array_finalize__)
+def _finalize_nothing(ledger: Ledger, method: Any, args: Args, kwargs: Keywords) -> Any:
+    return method(*args, **kwargs)
+
+
 @handles(np.ndarray.__array__)
 def _as_array(ledger: Ledger, _: Any, args: Args, kwargs: Keywords) -> Any:
     return call(np.asarray, *args, **kwargs)

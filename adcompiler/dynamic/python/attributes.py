@@ -30,6 +30,7 @@ from adcompiler.dynamic.core.reach import reaches_active, referent_of
 from adcompiler.dynamic.core.refusals import refuse
 from adcompiler.dynamic.cupy import device
 from adcompiler.dynamic.escapes.implicit import relay_methods
+from adcompiler.dynamic.python.compiled import read_sealed
 from adcompiler.objects import libraries
 from adcompiler.objects.libraries import is_library_namespace
 from adcompiler.objects.memory import Variable
@@ -44,7 +45,8 @@ from adcompiler_rules.hooks import is_generated
 _NUMERIC = float, complex, np.generic, np.ndarray
 _NATIVE_FIELDS = GetSetDescriptorType, MemberDescriptorType
 _VIEWS = {"T", "mT", "real", "imag"}
-_HARMLESS = {*movers.HARMLESS_ATTRIBUTES, "__dict__"}
+_HARMLESS = movers.HARMLESS_ATTRIBUTES
+_STRUCTURE = "__class__", "__dict__"
 _MOST_LAYOUTS = 2048
 _SET = object.__setattr__
 # What a class may hold under a name, if reading or setting that attribute is to run no Python code.
@@ -84,9 +86,11 @@ def get_attribute(owner: Any, name: str) -> Any:
     for namespace in namespaces:
         if name in namespace:
             found = type(namespace[name])
-            if found in _PASSIVE or (found is GetSetDescriptorType and name in _HARMLESS):
+            if found in _PASSIVE or (name in _HARMLESS and _is_of_array(namespace[name])):
                 break
             if found is MemberDescriptorType and "__slots__" in namespace:
+                break
+            if found is GetSetDescriptorType and name in _STRUCTURE:
                 break
             if found is property and class_attribute(kind, "__getattr__") is ABSENT:
                 if (read := namespace[name].fget) is not None:
@@ -97,6 +101,10 @@ def get_attribute(owner: Any, name: str) -> Any:
     except AttributeError:
         pass  # No code has run, so the lookup may be repeated with the hooks.
     return _get(owner, name)
+
+
+def _is_of_array(field: object) -> bool:
+    return type(field) is GetSetDescriptorType and field.__objclass__ in (np.ndarray, np.generic)
 
 
 def set_attribute(value: Any, owner: Any, name: str) -> None:
@@ -159,6 +167,8 @@ def _look_up(ledger: Ledger, owner: Any, name: str) -> Any:
         found = class_attribute(order[order.index(owner.__thisclass__) + 1 :], name)
         if _runs_python(found) and owner.__self__ is not owner.__self_class__:
             return _read(found, owner.__self__, owner.__self_class__)
+        if type(found) in _NATIVE_FIELDS and id(owner.__self__) in ledger.run_state.sealed:
+            return read_sealed(ledger, owner.__self__, name, getattr(owner, name))
         return getattr(owner, name)
     found = class_attribute(kind, name)
     if _runs_python(found):
@@ -171,9 +181,11 @@ def _look_up(ledger: Ledger, owner: Any, name: str) -> Any:
             return _read(own, None, owner)
     elif isinstance(owner, _NUMERIC) and type(found) in _NATIVE_FIELDS:
         is_view = name in _VIEWS and kind is np.ndarray
-        if ledger.is_active(owner) and not is_view and name not in movers.HARMLESS_ATTRIBUTES:
+        if ledger.is_active(owner) and not (is_view or name in _HARMLESS or name in _STRUCTURE):
             return _numeric_attribute(ledger, owner, name)
-    return _native(kind, "__getattribute__")(owner, name)
+    value = _native(kind, "__getattribute__")(owner, name)
+    is_sealed = type(found) in _NATIVE_FIELDS and id(owner) in ledger.run_state.sealed
+    return read_sealed(ledger, owner, name, value) if is_sealed else value
 
 
 def _numeric_attribute(ledger: Ledger, owner: Any, name: str) -> Any:
@@ -188,7 +200,7 @@ def _numeric_attribute(ledger: Ledger, owner: Any, name: str) -> Any:
 
 def gives_numbers_away(name: str) -> bool:
     """Whether this attribute of an active array is always refused."""
-    is_followed = name in {*_VIEWS, *movers.HARMLESS_ATTRIBUTES, "base"}
+    is_followed = name in {*_VIEWS, *_HARMLESS, *_STRUCTURE, "base"}
     return not is_followed and not callable(getattr(np.ndarray, name, callable))
 
 

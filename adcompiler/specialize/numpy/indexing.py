@@ -41,9 +41,16 @@ def _item(context: Context, part: Value) -> Operand | ops.Slice | None:
             raise UntypableError("the bounds of a slice are not integers")
         return ops.Slice(*bounds)
     index = as_numeric(context, part)
+    if _is_boxed_integer(index):
+        return context.builder.index(index, ())
     if is_scalar(index, "iu") or (has_axes(index.type) and has_kind(index.type, "biu")):
         return index
     raise UntypableError(f"an array is indexed by {describe(part)}")
+
+
+def _is_boxed_integer(index: Value) -> bool:
+    """An array of rank 0 indexes as its integer does, but what it selects is a copy."""
+    return is_array(index) and not has_axes(index.type) and has_kind(index.type, "iu")
 
 
 def _axes_taken(item: Operand | ops.Slice | None) -> int:
@@ -81,9 +88,14 @@ def _with_mask_axis(context: Context, array: Operand, key: Value) -> tuple[Opera
 def load(context: Context, array: Operand, key: Value) -> Operand:
     array, key = _with_mask_axis(context, array, key)
     items, always_view = array_key(context, array, key)
-    if always_view and not ops.is_advanced(items):
-        return context.builder.view(array, items)
-    return context.builder.index(array, items)
+    if ops.is_advanced(items):
+        return context.builder.index(array, items)
+    part = (context.builder.view if always_view else context.builder.index)(array, items)
+    if is_array(part) and any(
+        map(_is_boxed_integer, key.parts if isinstance(key, Tuple) else [key])
+    ):
+        return as_numeric(context, context.apply(np.copy, part))
+    return part
 
 
 def store(context: Context, array: Operand, key: Value, value: Value) -> None:

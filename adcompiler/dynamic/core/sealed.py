@@ -1,0 +1,23 @@
+"""Sealed values: they depend on active numbers, but in a form that can have no derivative.
+
+A k-d tree of active points is one, and so are the bytes of an active array. Escape analysis counts
+them as active, so compiled code that is given one is checked again (``python/compiled.py``). Bytes
+have a class of their own for that, and other objects are listed in ``Run.sealed``.
+"""
+
+from __future__ import annotations
+
+from adcompiler.dynamic.core.ledger import current
+from adcompiler.dynamic.core.refusals import refuse
+
+
+class Bits(bytes):
+    """Bytes that were made from active numbers."""
+
+    __slots__ = ()
+
+    def __hash__(self) -> int:
+        if current() is not None:
+            cause = "the bytes of differentiated numbers are used as a dict key or set member"
+            refuse(cause, "key on an integer or a string")
+        return bytes.__hash__(self)
