@@ -82,8 +82,10 @@ class Census:
 
     def add(self, root: object) -> None:
         with _lock:
+            size = len(self.log)
             self._walk([root])
-            self._walk_imports()
+            if len(self.log) != size:
+                self._walk_imports()
 
     def refresh(self) -> None:
         with _lock:
@@ -109,8 +111,8 @@ class Census:
 
     def _walk_imports(self) -> None:
         """Add the modules that an ``import`` inside a function may give, once they are loaded."""
-        while loaded := [name for name in self._importable if name in sys.modules]:
-            self._importable.difference_update(loaded)
+        while loaded := self._importable.intersection(sys.modules):
+            self._importable -= loaded
             self._walk(map(sys.modules.get, loaded))
 
     def _walk(self, roots: Iterable[object]) -> None:
