@@ -81,6 +81,7 @@ def define(
     callbacks: dict[Hashable, Callback] = {}
     for function, taker, name in zip(functions, [*functions[1:], None], names, strict=True):
         host = function.clone()
+        _retarget_solvers(host)
         integers.restore(host)
         copy_joined_lists(host)
         delay_lists(host)
@@ -107,6 +108,13 @@ def define(
         defaults = {new: style.defaults[old] for old, new in pairs if old in style.defaults}
         lifting.define(writer, host, name, replace(style, defaults=defaults))
     return names
+
+
+def _retarget_solvers(function: Function) -> None:
+    """A solver compiles loops around its callback as it needs them, and those can be native too."""
+    for op in function.body.walk():
+        if isinstance(op, ops.Foreign) and hasattr(op.function, "for_target"):
+            op.function = op.function.for_target("numba")
 
 
 def _define_kernel(writer: Writer, kernel: Kernel, name: str) -> None:
