@@ -42,11 +42,14 @@ class Derivative(Profiled, PortableOperator, derivative.Derivative):
     def explain(self, /, *args: Any, **kwargs: Any) -> Report:
         """Report the lines that would be refused or slow, without running the function.
 
-        The report prints as a table. It has four lists, whose entries have a ``file``, a ``line``
+        The report prints as a table. It has five lists, whose entries have a ``file``, a ``line``
         and a ``reason``:
 
         - ``refused``: lines that raise ``CompileError`` if they are reached. Helpers, generators,
           callbacks and branches that are not taken all count.
+        - ``unchecked``: lines of which only a call can tell whether they are refused, such as a
+          call whose function is chosen at run time. If a function has dynamic lines and none is
+          refused, this list is never empty.
         - ``dynamic``: lines whose types are known only at run time. A line that merely uses the
           result of one is not listed.
         - ``interpreted``: lines that stay in Python on ``"numba"``. These are operations with no
@@ -54,11 +57,9 @@ class Derivative(Profiled, PortableOperator, derivative.Derivative):
           Work that is too small to repay a native call is not listed.
         - ``stored``: checkpoints whose code cannot be recomputed, and is stored like any other.
 
-        After a dynamic line the types are unknown, so ``refused`` is an estimate. It takes all that
-        is computed from a differentiated value as differentiated, except comparisons, sizes, text
-        and the results of marked functions. It does not follow calls of objects that are known only
-        at run time, or most calls inside a library. Nor does it foresee a refusal that depends on
-        what happened earlier in the call, such as reading a number back from text.
+        What is found inside a library or an installed package is listed at your line that calls it.
+        After a dynamic line, the result of a library's function counts as differentiated if an
+        argument is, except for comparisons, sizes, text and marked functions.
         """
         if args or kwargs:
             callee, args, kwargs, task, _ = self._prepare(args, kwargs)

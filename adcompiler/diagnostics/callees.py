@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import operator
-from types import FunctionType, GeneratorType
+from types import FunctionType, GeneratorType, WrapperDescriptorType
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ import numpy as np
 from adcompiler import frontend
 from adcompiler.custom.markers import NonDifferentiable
 from adcompiler.errors import CompileError
+from adcompiler.objects.libraries import is_library_class
 from adcompiler.specialize.core.guards import class_attribute
 from adcompiler.specialize.core.intrinsics import find_intrinsic
 from adcompiler.specialize.core.overrides import override_of
@@ -20,6 +21,7 @@ from adcompiler.specialize.core.resolution import DYNAMIC, Step
 from adcompiler_rules import movers
 from adcompiler_rules.kinds import Marker
 from adcompiler_rules.movers import MOVERS
+from adcompiler_rules.polyfills import Use, polyfill_of
 from adcompiler_rules.registry import key_of, lookup
 from adcompiler_rules.skeleton import no_rule
 
@@ -28,6 +30,8 @@ _CONSTANT |= {np.shape, np.ndim, np.size, np.zeros_like, np.ones_like, np.empty_
 _LANGUAGE = {"builtins", operator.add.__module__}
 _WRAPPERS = type(np.sum), type(functools.cache(len))  # Of functions that are written in Python.
 _LANGUAGE_CLASSES = object, type, property, GeneratorType
+_NUMERIC_CLASSES = float, complex, np.ndarray  # Their special methods are followed as operators.
+_FOLLOWING = {Step.LANGUAGE, Step.VIEW, Step.DYNAMIC_POLYFILL, Step.MOVER}
 
 
 def gives_a_constant(function: Any) -> bool:
@@ -52,6 +56,8 @@ def why_refused(function: Any) -> str | None:
         return "another thread or process is given a differentiated value"
     if gives_a_constant(function) or _is_described(function):
         return None
+    if isinstance(function, type) and not is_library_class(function):
+        return None
     source = inspect.unwrap(function) if type(function) in _WRAPPERS else function
     if type(source) is FunctionType:
         try:
@@ -62,6 +68,15 @@ def why_refused(function: Any) -> str | None:
     if not callable(function) or _runs_python(function):
         return None
     return no_rule(function)
+
+
+def is_followed(function: Any) -> bool:
+    """Whether dynamic code has a way of its own with this function, which refuses no call."""
+    return gives_a_constant(function) or bool(DYNAMIC.steps_for(key_of(function)) & _FOLLOWING)
+
+
+def makes_text(function: Any) -> bool:
+    return any(mover.text == "kept" for mover in MOVERS.get(key_of(function), ()))
 
 
 def _runs_elsewhere(function: Any) -> bool:
@@ -76,6 +91,8 @@ def _is_described(function: Any) -> bool:
         (rule is not None and not isinstance(rule, Marker))
         or find_intrinsic(function) is not None
         or override_of(function) is not None
+        or polyfill_of(function, Use.FALLBACK) is not None
+        or (type(function) is WrapperDescriptorType and function.__objclass__ in _NUMERIC_CLASSES)
         or not DYNAMIC.steps_for(key) <= {Step.CHECK}
         or Step.DYNAMIC_POLYFILL in DYNAMIC.steps_for(class_attribute(type(function), "__call__"))
         or (inspect.isroutine(function) and getattr(function, "__module__", None) in _LANGUAGE)

@@ -42,20 +42,25 @@ class Refusal(Op):
     given: frozenset[Carrier] | None
 
 
+class Doubt(Refusal):
+    """The survey cannot see what happens here to any of ``given`` that is differentiated."""
+
+
 @dataclass
 class Dependences:
     """The edges that typed IR lacks: into unknown values, and from those into typed storage."""
 
     sources: dict[Carrier, set[Carrier]] = field(default_factory=lambda: defaultdict(set))
     observed: set[Carrier] = field(default_factory=set)
+    unseen: set[Carrier] = field(default_factory=set)  # These may not depend on their sources.
 
     def add(self, destination: Carrier, sources: Iterable[Carrier]) -> None:
         self.sources[destination].update(sources)
 
     def varied(
-        self, function: Function, is_seed: Callable[[Carrier], bool]
+        self, function: Function, is_seed: Callable[[Carrier], bool], surely: bool
     ) -> Callable[[Carrier], bool]:
-        """A test for the carriers that depend on a seed, and on which something observed may."""
+        """A test for the carriers that may depend on a seed, or ``surely`` do, and are observed."""
         everything = [var for block in function.body.all_blocks() for var in block.definitions()]
         outputs = [x for x in self.observed.union(*self.sources.values()) if isinstance(x, Var)]
         aliases = Aliases(function)
@@ -70,7 +75,7 @@ class Dependences:
             found.update(var for var in everything if var in activity)
             before = len(found)
             for destination, sources in self.sources.items():
-                if any(map(is_varied, sources)):
+                if any(map(is_varied, sources)) and not (surely and destination in self.unseen):
                     found.add(destination)
             if len(found) == before:
                 return is_varied

@@ -8,15 +8,16 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from adcompiler.diagnostics import callees, hazards
 from adcompiler.diagnostics.findings import Unknown
 from adcompiler.diagnostics.surveyor import Surveyor
+from adcompiler.diagnostics.wording import is_users_file
 from adcompiler.errors import UntypableError
 from adcompiler.ir import surface as s
 from adcompiler.ir.nodes import Const, Operand, Var
-from adcompiler.objects.libraries import is_library_class, is_library_file
+from adcompiler.objects.libraries import is_library_class
 from adcompiler.specialize.core import control
 from adcompiler.specialize.core.context import PathEnds
 from adcompiler.specialize.core.guards import ABSENT, Source
@@ -33,6 +34,7 @@ from adcompiler.specialize.datamodel.iteration import Generated
 from adcompiler.specialize.python.constants import Ignoring
 from adcompiler.specialize.python.statements import Interpreter
 from adcompiler_rules import movers
+from adcompiler_rules.registry import lookup
 
 T = TypeVar("T")
 _JUMPS = s.Return, s.Raise, s.Break, s.Continue
@@ -40,13 +42,14 @@ _JUMPS = s.Return, s.Raise, s.Break, s.Continue
 
 class Survey(Surveyor):
     def interpreter(self, definition: Definition, function: s.Function) -> Interpreter:
-        """A failure inside a library is a failure of the user's call."""
-        kind = Interpreter if is_library_file(definition.code.co_filename) else Recovering
+        """A failure inside a library or a package is a failure of the user's call."""
+        kind = Recovering if is_users_file(definition.code.co_filename, self.home) else Interpreter
         return kind(self, definition, function)
 
 
 class Recovering(Interpreter):
     context: Surveyor
+    _keeps_value = True  # Whether the current statement does, as a call of ``print`` does not.
 
     @contextmanager
     def _gathering(self) -> Iterator[list[Value]]:
@@ -71,6 +74,16 @@ class Recovering(Interpreter):
                     raise
                 with self.at(node):
                     value = self._recover_expression(node, error, operands)
+        is_text = isinstance(node, s.Text) or (
+            isinstance(node, s.Call)
+            and operands
+            and callees.makes_text(_function_of(context, operands[0]))
+        )
+        if is_text and self._keeps_value:
+            with self.at(node):
+                context.doubt(
+                    "a number becomes text, so no float may be read from text later", operands
+                )
         # An iterator forgets what it was made of once it is consumed.
         context.operands.append(self._contents(value) if is_record(value, Lazy) else value)
         return value
@@ -96,18 +109,36 @@ class Recovering(Interpreter):
             self._visit_keys(node.items)
         elif isinstance(node, s.DictDisplay):
             self._visit_keys([key for key, _ in node.items if key])
-        elif isinstance(node, s.Call) and (name := _name_of(context, operands[0])):
-            if name not in error.reason:
-                error.reason = f"in the call of {name}, {error.reason}"
         unknown = context.give_up(error, operands)
-        if isinstance(node, s.Attribute) and (found := self._stored(operands[0], node.name)):
-            return found
+        if isinstance(node, s.Attribute):
+            context.dependences.unseen.add(unknown)
+            if found := self._stored(operands[0], node.name):
+                return found
         if isinstance(node, s.Call):
+            if reason := self._why_unseen(operands):
+                context.doubt(reason, operands)
+            if _function_of(context, operands[0]) is None:
+                context.dependences.unseen.add(unknown)
             if isinstance(callee := context.example_of(operands[0]), type):
                 context.classes[unknown] = callee
             if callee is not builtins.__build_class__:
                 self._visit_callbacks(operands[1:], unknown)
         return context.constant() if self._is_constant(node, operands) else unknown
+
+    def _why_unseen(self, operands: list[Value]) -> str | None:
+        """Why it is not known what a call that has no type does with its arguments, if so."""
+        context, (callee, *args) = self.context, operands
+        function = _function_of(context, callee)
+        if isinstance(callee, Closure) and context.is_inside(callee.tag.code):
+            return None
+        if function is None:
+            return "what it calls is known only at run time"
+        if callees.is_followed(function) or callees.why_refused(function):
+            return None
+        # Such a function fails merely for want of the types of its arguments.
+        if lookup(function) and any(isinstance(x, Unknown) for x in context.carriers(args)):
+            return None
+        return "the call is looked into only when it runs"
 
     def _visit_keys(self, nodes: list[s.Expr]) -> None:
         for node in nodes:
@@ -116,7 +147,7 @@ class Recovering(Interpreter):
 
     def _is_constant(self, node: s.Expr, operands: list[Value]) -> bool:
         if isinstance(node, s.Call):
-            return callees.gives_a_constant(self.context.example_of(operands[0]))
+            return callees.gives_a_constant(_function_of(self.context, operands[0]))
         if isinstance(node, s.Attribute):
             return node.name in movers.HARMLESS_ATTRIBUTES
         return isinstance(node, (s.Compare, s.Text))
@@ -194,6 +225,7 @@ class Recovering(Interpreter):
 
     def execute(self, statement: s.Stmt) -> None:
         context = self.context
+        self._keeps_value = not isinstance(statement, (s.Evaluate, s.Raise))
         if isinstance(statement, s.If):
             self._choose(statement.test, self.run, statement.then, statement.otherwise)
             return
@@ -265,9 +297,8 @@ class Recovering(Interpreter):
                 self._assign_unknown(target.items, unknown)
 
 
-def _name_of(context: Surveyor, callee: Value) -> str | None:
-    function = context.example_of(callee.parts[0] if isinstance(callee, Bound) else callee)
-    return getattr(function, "__name__", None) if callable(function) else None
+def _function_of(context: Surveyor, callee: Value) -> Any:
+    return context.example_of(callee.parts[0] if isinstance(callee, Bound) else callee)
 
 
 def _with_explicit_arms(statements: list[s.Stmt]) -> list[s.Stmt]:

@@ -39,6 +39,7 @@ class Report:
     """The lines that would be refused, are resolved at run time, and stay out of native code.
 
     ``stored`` are those that ask for a checkpoint, and are stored like any other code.
+    ``unchecked`` are those of which only a call can tell whether they are refused.
     """
 
     function: str
@@ -47,10 +48,11 @@ class Report:
     dynamic: list[Entry]
     interpreted: list[Entry]
     stored: list[Entry]
+    unchecked: list[Entry]
 
     def rows(self) -> Iterator[tuple[str, Entry]]:
         """Each entry with the name of its list, the gravest first."""
-        for status in "refused", "dynamic", "interpreted", "stored":
+        for status in "refused", "unchecked", "dynamic", "interpreted", "stored":
             yield from ((status, entry) for entry in getattr(self, status))
 
     @property
@@ -60,6 +62,8 @@ class Report:
             counts += f", {len(self.interpreted)} interpreted"
         if self.stored:
             counts += f", {len(self.stored)} stored"
+        if self.unchecked:
+            counts += f", {len(self.unchecked)} unchecked"
         return f"{self.function} on {self.target}: {counts}"
 
     def __str__(self) -> str:

@@ -12,15 +12,18 @@ import inspect
 import operator
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from itertools import takewhile
 from typing import Any
 
 from adcompiler.diagnostics import callees, hazards
-from adcompiler.diagnostics.findings import Carrier, Dependences, Dynamic, Refusal, Unknown
+from adcompiler.diagnostics.findings import Carrier, Dependences, Doubt, Dynamic, Refusal, Unknown
+from adcompiler.diagnostics.wording import in_users_words
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import NONE, Block, Const, Var
 from adcompiler.ir.types import BOOL, is_reference
+from adcompiler.objects.libraries import is_library_file
 from adcompiler.specialize.core import control
 from adcompiler.specialize.core.context import Scope
 from adcompiler.specialize.core.hints import Hints
@@ -36,8 +39,10 @@ _STORES = {operator.setitem, setattr, *(getattr(operator, f"i{name}") for name i
 class Surveyor(Specializer):
     """While ``tolerant``, its interpreters note each failure and go on with an ``Unknown``."""
 
-    def __init__(self, hints: Hints) -> None:
+    def __init__(self, hints: Hints, home: str) -> None:
+        """``home`` is the file of the function that is differentiated."""
         super().__init__(Builder(), hints)
+        self.home = home
         self.dependences = Dependences()
         self.tolerant = True
         self.operands: list[Value] = []  # The values that the current node has evaluated so far.
@@ -55,13 +60,26 @@ class Surveyor(Specializer):
 
     def note(self, error: UntypableError) -> None:
         if self._is_taken:
-            self.builder.emit(finding := Dynamic([], error.reason))
+            self.builder.emit(finding := Dynamic([], in_users_words(error)))
             finding.origin = error.origin or finding.origin
 
-    def refuse(self, reason: str, given: Iterable[Value] | None = None) -> None:
+    def refuse(
+        self, reason: str, given: Iterable[Value] | None = None, kind: type[Refusal] = Refusal
+    ) -> None:
+        if self._is_replaced():
+            return
         carriers = None if given is None else self.carriers(given)
         self.dependences.observed.update(carriers or ())
-        self.builder.emit(Refusal([], reason, carriers))
+        self.builder.emit(kind([], reason, carriers))
+
+    def doubt(self, reason: str, given: Iterable[Value]) -> None:
+        self.refuse(reason, given, Doubt)
+
+    def _is_replaced(self) -> bool:
+        """Whether this is the inside of a library's function that dynamic code never enters."""
+        definitions = (definition for definition, _ in reversed(self.stack))
+        inside = takewhile(lambda x: is_library_file(x.code.co_filename), definitions)
+        return any(x.function and callees.is_followed(x.function) for x in inside)
 
     def observe(self, values: Iterable[Value]) -> None:
         """Count these values as results, whose derivatives are needed."""

@@ -22,6 +22,7 @@ from types import CodeType, FrameType
 from typing import Any, Literal
 
 from adcompiler.compiling import is_compiling
+from adcompiler.diagnostics.wording import is_generated_file, is_users_file, users_position
 from adcompiler.dynamic.codegen.versions import call_sites
 from adcompiler.dynamic.entry import Pullback
 from adcompiler.dynamic.escapes.text import call_plainly
@@ -53,13 +54,13 @@ class Account:
 
 
 class Tracer:
-    """``home`` is the file of the function. If that is in a package, the package is the user's."""
+    """``home`` is the file of the function that is differentiated."""
 
     def __init__(self, home: str, clock: Callable[[], float]) -> None:
         self.accounts: dict[tuple[Place, How], Account] = {}
         self.overhead, self.compiling, self._sweep = Account(), Account(), Account()
         self._kernels: dict[tuple[Any, Place | None], Account] = {}
-        self._package, self._clock = installed_package(home), clock
+        self._home, self._clock = home, clock
         self._current, self._since = self.overhead, 0.0
         self._handlers: dict[int, tuple[CodeType, Handler | None]] = {}
 
@@ -80,11 +81,9 @@ class Tracer:
             return self._current
         return self.accounts.setdefault((place, how), Account(place, how))
 
-    def _is_users(self, file: str) -> bool:
-        return not _is_machinery(file) and installed_package(file) in (None, self._package)
-
     def _place_of(self, origin: Origin | None) -> Place | None:
-        return next(((at.file, at.line) for at in origin or () if self._is_users(at.file)), None)
+        at = users_position(origin, self._home)
+        return (at.file, at.line) if at else None
 
     # Events. The clock stands still while one is handled.
 
@@ -143,11 +142,11 @@ class Tracer:
             return lambda frame: self._switch(frame, self._sweep)
         if installed_package(file) == "numba" or file.startswith("<frozen importlib"):
             return lambda frame: self._switch(frame, self.compiling)
-        if self._is_users(file):
+        if is_users_file(file, self._home):
             return lambda frame: self._switch(
                 frame, self._current, lambda line: self._account((file, line), "plain")
             )
-        if code is call_plainly.__code__ or not _is_machinery(file):
+        if code is call_plainly.__code__ or not (is_library_file(file) or is_generated_file(file)):
             return lambda frame: self._switch(frame, self._account(self._current.place, "plain"))
         return None
 
@@ -190,11 +189,6 @@ class Tracer:
         total = sum(x.seconds for x in dynamic)
         for account in dynamic or [self.overhead]:
             account.take(self._sweep, account.seconds / total if dynamic else 1.0)
-
-
-def _is_machinery(file: str) -> bool:
-    """A library's code, or what has been generated for a guard or a dataclass."""
-    return is_library_file(file) or file.startswith(("<adcompiler ", "<string>"))
 
 
 def _work_in(kernel: Any) -> Iterator[tuple[Origin, int]]:

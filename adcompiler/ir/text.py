@@ -5,11 +5,26 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from adcompiler.ir.nodes import Block, Const, Function, Operand, Undef, Var, static_fields
+from adcompiler.ir.types import AnyRank, AnyShape, Array, List, Scalar, Shape, Type
 
 
 def to_text(function: Function) -> str:
     """One operation a line. A prime marks derivative arithmetic."""
     return "\n".join(_Writer().block(function.name, function.body, ""))
+
+
+def _notation(type_: Type) -> str:
+    """All that a type says. ``str`` gives less, in words for the user."""
+    if isinstance(type_, Scalar):
+        prefix = {"python": "py.", "numpy": "", "either": "~"}[type_.flavor]
+        return "|".join(map(_notation, type_.mixed)) or prefix + type_.dtype.name
+    if isinstance(type_, (AnyRank, AnyShape)):
+        return f"{type_} of any rank"
+    if isinstance(type_, Array):
+        return f"{type_.dtype.name}[{', '.join(':' * type_.rank)}]{'c' * type_.contiguous}"
+    if isinstance(type_, List):
+        return f"list[{', '.join(map(_notation, type_.columns))}]"
+    return f"shape{type_.rank}" if isinstance(type_, Shape) else str(type_)
 
 
 class _Writer:
@@ -24,7 +39,7 @@ class _Writer:
         return f"{operand.name or ''}%{self.numbers.setdefault(operand, len(self.numbers))}"
 
     def declarations(self, variables: Iterable[Var]) -> str:
-        return ", ".join(f"{self.operand(var)}: {var.type}" for var in variables)
+        return ", ".join(f"{self.operand(var)}: {_notation(var.type)}" for var in variables)
 
     def block(self, label: str, block: Block, indent: str) -> Iterator[str]:
         yield f"{indent}{label}({self.declarations(block.params)}):"

@@ -38,8 +38,8 @@ class Scalar:
 
     def __str__(self) -> str:
         if self.mixed:
-            return "|".join(map(str, self.mixed))
-        return {"python": "py.", "numpy": "", "either": "~"}[self.flavor] + self.dtype.name
+            return " or ".join(map(str, self.mixed))
+        return self.dtype.name if self.flavor == "numpy" else self.dtype.name.rstrip("0123456789")
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +51,7 @@ class Array:
     contiguous: bool = False
 
     def __str__(self) -> str:
-        return f"{self.dtype.name}[{', '.join(':' * self.rank)}]{'c' * self.contiguous}"
+        return f"{self.rank}-d {self.dtype.name} array"
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +61,7 @@ class Shape:
     rank: int
 
     def __str__(self) -> str:
-        return f"shape{self.rank}"
+        return f"tuple of length {self.rank}"
 
 
 class _Unranked:
@@ -82,7 +82,7 @@ class AnyRank(Array, _Unranked):
     rank: int = field(init=False, compare=False, repr=False)
 
     def __str__(self) -> str:
-        return f"{self.dtype.name}[...]"
+        return f"{self.dtype.name} array"
 
 
 @dataclass(frozen=True, slots=True)

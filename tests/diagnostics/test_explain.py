@@ -200,7 +200,7 @@ program(Model(X, 3), X)(Model.loss)
 
 
 def depth(x, n):
-    return x[0] if n <= 0 else depth(x * 2.0, n - 1)  # dynamic
+    return x[0] if n <= 0 else depth(x * 2.0, n - 1)
 
 
 program(X, 30)(depth)

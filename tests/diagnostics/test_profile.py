@@ -79,7 +79,7 @@ def test_a_line_with_no_derivative_is_plain():
 
 def posted(k, mailbox):
     x = 1.0
-    for _ in range(20):
+    for _ in range(400):
         mailbox.put(k * x)
         x = np.sin(mailbox.get()) + x * x / (1.0 + x) - np.cos(k * x)
     return x
@@ -94,7 +94,7 @@ def test_a_dynamic_line_is_told_its_cause_and_compiling_is_left_out():
         f"py:{x.line}: {x.reason}" in slowest.remedy for x in gradient.explain(0.3, mailbox).dynamic
     )
     assert first.compiling > 0 and first.seconds < 5 * second.seconds
-    assert second.overhead < second.seconds / 5  # The reverse sweep goes to the lines.
+    assert second.overhead < second.seconds / 20  # The reverse sweep goes to the lines.
 
 
 def noisy(k):

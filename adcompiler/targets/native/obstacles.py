@@ -56,5 +56,5 @@ def _why_operation_stays(op: Op) -> str:
     function = getattr(op, "function", None)
     name = getattr(function, "__name__", None) or f"this {type(op).__name__.lower()}"
     name += " in its derivative" if op.derivative else ""
-    types = ", ".join(str(x.type).removesuffix("c") for x in op.args if isinstance(x.type, Numeric))
+    types = ", ".join(str(x.type) for x in op.args if isinstance(x.type, Numeric))
     return f"{name} is left to Python and NumPy" + (f" for ({types})" if types else "")
