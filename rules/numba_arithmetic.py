@@ -253,6 +253,11 @@ def stored(value: Any, array: Any) -> Any:
     return value
 
 
+def index(value: Any) -> Any:
+    """What an array is indexed with along one axis."""
+    return value
+
+
 def carried(value: Any, earlier: Any) -> Any:
     """The next value of a variable that a loop carries."""
     return value
@@ -297,6 +302,11 @@ def _exact_as_float(value: Any, earlier: Any) -> Any:
     return value
 
 
+def _index(value: Kind) -> Function:
+    """To Numba an array of rank 0 is an integer, which gives a view where NumPy's gives a copy."""
+    return int if value.rank == 0 and value.dtype.kind in "iu" else index
+
+
 def _argument(value: Kind) -> Function:
     if value.rank is None and value.dtype == _U64:
         return np.uint64
@@ -325,6 +335,6 @@ def _result(value: Kind) -> Function:
 
 
 _OWN: dict[Any, Callable[..., Function]] = {stored: _stored, argument: _argument, result: _result}
-_OWN |= {signed_argument: _signed_argument, carried: _carried}
+_OWN |= {signed_argument: _signed_argument, carried: _carried, index: _index}
 _DIFFERING = {*_PLAIN, *_PLAIN.values(), *_COMPARISONS, *_INTEGER_CLASSES, *_UFUNCS, *_OWN}
 _DIFFERING |= {*_ON_TWO_NUMBERS, *_PROMOTING, operator.neg, operator.invert, int}

@@ -107,6 +107,18 @@ def stores(x):
     return total
 
 
+@njit
+def scaled_row(x, at):
+    table = np.ones((2, 3)) * x
+    row = table[at]
+    row[0] *= x[1]
+    return table[1, 0] * table[0, at]
+
+
+def index_of_rank_0(x):
+    return scaled_row(x, np.array(1))
+
+
 @register_jitable
 def hashed(k):
     return k * 6364136223846793005 % 17
@@ -147,7 +159,7 @@ def check(f, found):
 
 
 QUICK = wrapping, unsigned, unsigned_in_python, outside_domains, quiet_division, caught_division
-SLOW = small_integers, powers, stores, callees, vectorized
+SLOW = small_integers, powers, stores, callees, vectorized, index_of_rank_0
 
 
 @pytest.mark.parametrize("f", [*QUICK, *(pytest.param(f, marks=pytest.mark.slow) for f in SLOW)])

@@ -100,6 +100,17 @@ class _Translator(ast.NodeTransformer):
     def plain_call(self, node: ast.AST, function: ast.expr, *args: ast.expr) -> ast.Call:
         return self.performed(node, function, *map(self.visit, args))
 
+    def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+        self.generic_visit(node)
+        node.slice = self.index(node.slice)
+        return node
+
+    def index(self, node: ast.expr) -> ast.expr:
+        if isinstance(node, ast.Tuple):
+            node.elts = list(map(self.index, node.elts))
+        is_fixed = isinstance(node, (ast.Tuple, ast.Slice, ast.Constant, ast.Starred))
+        return node if is_fixed else self.performed(node, numba_arithmetic.index, node)
+
     def visit_For(self, node: ast.For | ast.While) -> ast.AST:
         """A loop carries a variable if its first assignment there reads it."""
         firsts: dict[str, ast.Assign | ast.AugAssign] = {}
