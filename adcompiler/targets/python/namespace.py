@@ -18,8 +18,7 @@ import numpy as np
 from adcompiler.ir.templates import HOLE, Template
 from adcompiler.objects.libraries import IMPORTABLE
 from adcompiler.targets.python import helpers, syntax
-from adcompiler_rules import primitives
-from adcompiler_rules.guesses import ReadingAhead
+from adcompiler_rules import guesses, primitives
 from adcompiler_rules.hooks import defines
 from adcompiler_rules.polyfills import GuardError
 
@@ -36,7 +35,7 @@ class Namespace:
         self.bound: dict[str, Any] = {}
         self.definitions: list[ast.stmt] = []
         self._unassigned: dict[str, Callable[[], ast.expr]] = {}
-        self._helper_modules = {m.__name__ for m in (primitives, helpers, *helper_modules)}
+        self._helper_modules = {m.__name__ for m in (primitives, guesses, helpers, *helper_modules)}
         self._locals: dict[str, str] = {}
         self._imports: set[str] = {"numpy"}
         self._spelled: dict[int, tuple[Any, str]] = {}
@@ -133,7 +132,7 @@ class Namespace:
         if not isinstance(value, (FunctionType, type)):
             return False
         in_rules = value.__module__.startswith("adcompiler_rules.") and inspect.isfunction(value)
-        is_listed = value in (GuardError, ReadingAhead) or value.__module__ in self._helper_modules
+        is_listed = value is GuardError or value.__module__ in self._helper_modules
         return is_listed or (in_rules and value.__qualname__.isidentifier())
 
     def _introduce(self, value: Any, wish: str | None) -> str:
