@@ -19,7 +19,7 @@ ORDER = {
     "specialize": """core datamodel numpy any_rank derivatives python specializer specialization
         cache""",
     "dynamic": """codegen core rollback escapes jit modes ignoring calls cupy python numpy support
-        entry""",
+        entry listing""",
 }
 
 

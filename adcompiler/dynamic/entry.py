@@ -16,7 +16,8 @@ from adcompiler.compiling import deeper_recursion
 from adcompiler.dynamic.calls import allow_nesting
 from adcompiler.dynamic.core import failures
 from adcompiler.dynamic.core.ledger import Ledger, Slot, current, running
-from adcompiler.dynamic.core.refusals import definition_of, refuse
+from adcompiler.dynamic.core.reached import reached_from
+from adcompiler.dynamic.core.refusals import definition_of, python_function, refuse
 from adcompiler.dynamic.cupy.choosing import target_for
 from adcompiler.dynamic.escapes.cache_hits import CacheHits, empty_caches
 from adcompiler.dynamic.modes import arithmetic
@@ -257,6 +258,8 @@ def _entered(
     state.cache_hits = hits
     if ledger.outer is None:
         state.definition = definition_of(f)
+        if function := python_function(f):
+            state.reached = reached_from(function.__code__, ledger.reverse, ledger.target)
     given: dict[Any, Any] = {**dict(enumerate(args)), **kwargs}
     for place in variables:
         original, given[place] = given[place], arguments.copy(given[place])

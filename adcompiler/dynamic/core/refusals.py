@@ -76,11 +76,16 @@ def unwrapped(callee: Any) -> Any:
     return callee
 
 
+def python_function(callee: Any) -> FunctionType | None:
+    """The one that a call runs first."""
+    callee = unwrapped(callee)
+    candidates = class_attribute(type(callee), "__call__"), callee
+    return next((x for x in candidates if type(x) is FunctionType), None)
+
+
 def definition_of(callee: Any) -> Position:
     """Where to report what belongs to the call as a whole."""
     callee = unwrapped(callee)
-    method = class_attribute(type(callee), "__call__")
-    function = method if type(method) is FunctionType else callee
-    if code := getattr(inspect.unwrap(function), "__code__", None):
+    if code := getattr(inspect.unwrap(python_function(callee) or callee), "__code__", None):
         return Position(code.co_filename, code.co_firstlineno, function=code.co_qualname)
     return Position("<built-in>", 0, function=getattr(callee, "__name__", type(callee).__name__))
