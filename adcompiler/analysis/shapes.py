@@ -164,7 +164,7 @@ class Shapes:
         """An extent of -1 stands for what is left, and so depends on the array that is reshaped."""
         is_open = [isinstance(x, Const) and x.value < 0 for x in numbers]
         if not (any(is_open) or op.derivative):
-            is_open = [not _is_natural(x) for x in numbers]
+            is_open = [not is_natural(x) for x in numbers]
         source, given = self[op.args[0]], tuple(map(self._extent, numbers))
         return tuple(
             frozenset([("reshaped", source, given, axis)]) if is_open[axis] else extent
@@ -202,13 +202,13 @@ class Shapes:
         return (*shape, *remaining)
 
 
-def _is_natural(number: Operand, depth: int = 6) -> bool:
+def is_natural(number: Operand, depth: int = 6) -> bool:
     """Whether it is certainly not negative. ``depth`` bounds the search, which can branch."""
     if isinstance(number, Const):
         return bool(number.value >= 0)
     op = producer(number)
     if isinstance(op, ops.Bind) or (isinstance(op, ops.Map) and op.function in _KEEP_SIGN):
-        return depth > 0 and all(_is_natural(arg, depth - 1) for arg in op.args)
+        return depth > 0 and all(is_natural(arg, depth - 1) for arg in op.args)
     return isinstance(op, (ops.Extent, ops.Length))
 
 

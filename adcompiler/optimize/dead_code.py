@@ -104,11 +104,18 @@ def keep_only(block: Block, live: Container[Hashable]) -> bool:
                 nested.results = list(compress(nested.results, kept))
         elif isinstance(op, ops.Loop):
             kept = [x in live or y in live for x, y in zip(op.carried, op.results, strict=True)]
-            op.args = list(compress(op.args, [True] * 3 + kept))
-            op.body.params = list(compress(op.body.params, [True, *kept]))
-            op.body.results = list(compress(op.body.results, [True, *kept]))
+            keep_carried(op, kept)
+            changed |= not all(kept)
+            continue
         else:
             continue
         op.results = list(compress(op.results, kept))
         changed |= not all(kept)
     return changed
+
+
+def keep_carried(loop: ops.Loop, kept: list[bool]) -> None:
+    loop.args = list(compress(loop.args, [True] * 3 + kept))
+    loop.body.params = list(compress(loop.body.params, [True, *kept]))
+    loop.body.results = list(compress(loop.body.results, [True, *kept]))
+    loop.results = list(compress(loop.results, kept))

@@ -33,6 +33,7 @@ from adcompiler.ir.nodes import (
 )
 from adcompiler.ir.types import BOOL, is_reference
 from adcompiler.optimize.algebra import Algebra
+from adcompiler.optimize.dead_code import keep_carried
 from adcompiler.optimize.rewrites import Rewriter
 
 _IGNORES_CONTENTS = ops.ShapeOf, ops.Index, ops.Transpose, ops.Broadcast
@@ -138,10 +139,7 @@ class _Simplifier:
         for (param, result, first, _), varies in zip(rows, kept, strict=True):
             if not varies:
                 self._replace([param, result], [first, first])
-        loop.args = list(compress(loop.args, [True] * 3 + kept))
-        loop.body.params = list(compress(loop.body.params, [True, *kept]))
-        loop.body.results = list(compress(loop.body.results, [True, *kept]))
-        loop.results = list(compress(loop.results, kept))
+        keep_carried(loop, kept)
 
     def _simplify_branch(self, op: ops.If, builder: Builder) -> None:
         negation = producer(op.args[0])
