@@ -242,6 +242,7 @@ def call_dynamically(
     if callee is None or not callee.fits(function):
         if isinstance(version := version_of(function), CompileError):
             return _call_without_version(ledger, function, version, args, kwargs)
+        ledger.run_state.reached.versions[version] = None
         callee = ledger.callees.add(function, version.bind(function))
     # Marking a further closure of marked code makes no new revision.
     if is_direct and ledger.target != "cupy" and not may_be_overridden(callee.code):

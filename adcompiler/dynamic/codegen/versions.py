@@ -44,6 +44,10 @@ class Version:
                 span = read.lineno, read.end_lineno, read.col_offset, read.end_col_offset
                 sites[span] = position
                 origins.setdefault(read.lineno, Origin(sites.setdefault(read.lineno, position)))
+        self.position = Position(
+            function.code.co_filename, function.position.line, function=function.code.co_qualname
+        )
+        self.last_line = max(at.line for at in (self.position, *sites.values()))
         self._listing = Listing(translation.name, self.source, origins)
         parts = nested_code(self._listing.compile())
         self._code = next(code for code in parts if code.co_name == translation.name)

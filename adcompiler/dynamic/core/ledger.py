@@ -26,6 +26,7 @@ import numpy as np
 from adcompiler.dynamic.core.callees import Callees
 from adcompiler.dynamic.core.exposure import Exposure
 from adcompiler.dynamic.core.programs import Derivative, Program
+from adcompiler.dynamic.core.reached import Reached
 from adcompiler.dynamic.core.shadows import shadow_for
 from adcompiler.errors import CompileError, Position, UntypableError
 from adcompiler.ir import types
@@ -60,6 +61,7 @@ class Run:
     # Each is given the value of an outermost call in forward mode, and may refuse it.
     audits: list[Callable[[Any], None]] = field(default_factory=list)
     definition: Position = Position("<built-in>", 0)  # Of the function that is differentiated.
+    reached: Reached = field(default_factory=Reached)
     cache_hits: Any = None  # Its CacheHits.
     exposure: Exposure = field(default_factory=Exposure)
     handlers: int = 0  # How many enclosing blocks could catch an exception.
@@ -211,7 +213,9 @@ class Ledger:
             raise UntypableError("a custom rule is differentiated at run time")
         may_overlap = program.writes and (len(program.references) > 1 or program.has_lists)
         overlap = self._overlap(program, leaves) if may_overlap else ()
-        return self._record(program, program.derivative(self.reverse, active, overlap), leaves)
+        derivative = program.derivative(self.reverse, active, overlap)
+        self.run_state.reached.derivatives[derivative.source] = None
+        return self._record(program, derivative, leaves)
 
     @abstractmethod
     def _record(
