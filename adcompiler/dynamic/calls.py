@@ -21,12 +21,8 @@ from functools import lru_cache
 from types import (
     BuiltinMethodType,
     FunctionType,
-    GeneratorType,
-    MethodDescriptorType,
     MethodType,
     MethodWrapperType,
-    ModuleType,
-    WrapperDescriptorType,
 )
 from typing import Any
 
@@ -34,7 +30,9 @@ import numpy as np
 
 from adcompiler.compiling import deeper_recursion, is_stack_nearly_full
 from adcompiler.dynamic.codegen.reconstruction import with_source
-from adcompiler.dynamic.codegen.versions import call_sites, version_of
+from adcompiler.dynamic.codegen.versions import version_of
+from adcompiler.dynamic.core import callables
+from adcompiler.dynamic.core.callees import Backoff
 from adcompiler.dynamic.core.ledger import Ledger, current, running
 from adcompiler.dynamic.core.reach import GLANCE, reaches_active
 from adcompiler.dynamic.core.refusals import refuse
@@ -57,7 +55,6 @@ from adcompiler.specialize.core.resolution import (
     DYNAMIC,
     ON_DEVICE,
     RESCUE,
-    Step,
     handles,
 )
 from adcompiler.specialize.numpy.keywords import mismatch
@@ -65,7 +62,7 @@ from adcompiler_rules import movers
 from adcompiler_rules.arrays import is_array, new_number
 from adcompiler_rules.callbacks import Wrapper, wrapper_of
 from adcompiler_rules.kinds import Composite, Marker
-from adcompiler_rules.polyfills import CONDITIONS, POLYFILLS, Use, polyfill_of
+from adcompiler_rules.polyfills import Use, polyfill_of
 from adcompiler_rules.registry import lookup
 
 Args = tuple[Any, ...]
@@ -73,10 +70,8 @@ Keywords = dict[str, Any]
 
 _LEVELS_AT_A_TIME = 128  # Each takes several frames, so room is made for them as they come.
 _SIMPLE = {BuiltinMethodType, np.ufunc, type}
-_C_METHODS = {MethodDescriptorType, WrapperDescriptorType}
 _OPERATIONS = {BuiltinMethodType, np.ufunc, DISPATCHER}
-_HAS_NO_CALL_HOOK = {type, *_OPERATIONS, *_C_METHODS}
-_DYNAMIC_POLYFILLS = POLYFILLS[Use.DYNAMIC]
+_HAS_NO_CALL_HOOK = {type, *_OPERATIONS, *callables.C_METHODS}
 
 
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -108,12 +103,12 @@ def _resolve(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any
             return result
     kind = type(function)
     if kind is FunctionType:
-        if _is_ordinary(function):
+        if callables.is_ordinary(function):
             return call_python(ledger, function, args, kwargs, is_direct=True)
     elif kind is MethodType:
         return call(function.__func__, function.__self__, *args, **kwargs)
     elif issubclass(kind, BuiltinMethodType) or kind is MethodWrapperType:
-        function, args = _unbound(function, args)
+        function, args = callables.unbound(function, args)
     elif kind not in _HAS_NO_CALL_HOOK and lookup_rule(function) is None:
         method = class_attribute(kind, "__call__")
         if isinstance(function, Gradient):
@@ -127,7 +122,7 @@ def _resolve(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any
     except TypeError:  # A ctypes function has a __hash__, which raises.
         handlers = DYNAMIC.for_any
     if handlers is DYNAMIC.for_any and not kwargs and kind in _OPERATIONS and _are_numeric(args):
-        if _is_computed(function):
+        if callables.is_computed(function):
             return operate(ledger, function, args)
     for handler in handlers:
         if (result := handler(ledger, function, args, kwargs)) is not DECLINED:
@@ -151,18 +146,6 @@ def _are_numeric(args: Args) -> bool:
     return True
 
 
-def _is_computed(function: Any) -> bool:
-    """Whether its rule says all about a call on numbers and plain arrays."""
-    return (rule := lookup(function)) is not None and not isinstance(rule, Marker)
-
-
-def _is_ordinary(function: FunctionType) -> bool:
-    """Whether its own code is all that there is to know. Handlers and rules describe libraries."""
-    if is_library_file(function.__code__.co_filename) or function in DYNAMIC.by_function:
-        return False
-    return lookup(function) is None and find_intrinsic(function) is None
-
-
 def lookup_rule(function: Any) -> object:
     """The function's rule, without hashing an instance whose ``__hash__`` is the user's code."""
     return None if type(type(function).__hash__) is FunctionType else lookup(function)
@@ -170,6 +153,8 @@ def lookup_rule(function: Any) -> object:
 
 def is_python(method: object) -> bool:
     """Whether an attribute of a class runs Python code when it is used as a method."""
+    if (kind := type(method)) is FunctionType or kind in callables.C_METHODS:
+        return kind is FunctionType
     wrapped = getattr(method, "__func__", method) if method is not ABSENT else None
     return type(wrapped) is FunctionType or inspect.isfunction(
         getattr(type(method), "__get__", None)
@@ -190,19 +175,9 @@ def call_special(instance: object, name: str, /, *args: Any, **kwargs: Any) -> A
     method = class_attribute(type(instance), name)
     if method is ABSENT:
         raise TypeError(f"{type(instance).__name__!r} object has no method {name}")
+    if type(method) is FunctionType:
+        return call(method, instance, *args, **kwargs)
     return call(bound(method, instance), *args, **kwargs)
-
-
-def _unbound(function: Any, args: Args) -> tuple[Any, Args]:
-    """A bound method that is written in C as its descriptor, with the receiver first."""
-    receiver = function.__self__
-    if not isinstance(receiver, (ModuleType, np.ufunc)):
-        for kind in type(receiver).__mro__:
-            method: Any = vars(kind).get(function.__name__)
-            is_descriptor = type(method) in _C_METHODS or inspect.ismethoddescriptor(method)
-            if is_descriptor and method.__get__(receiver, kind) == function:
-                return method, (receiver, *args)
-    return function, args
 
 
 # Python code
@@ -212,27 +187,33 @@ def call_python(
     ledger: Ledger, function: FunctionType, args: Args, kwargs: Keywords, is_direct: bool = False
 ) -> Any:
     """If the call ``is_direct``, later ones need not ask the handlers."""
-    code = function.__code__
-    backoff = ledger.callees.backoff(code)
+    backoff = ledger.callees.backoff(function.__code__)
     if backoff.is_due():
-        # What a generator can reach by the time it runs is not known yet.
-        if not code.co_flags & inspect.CO_GENERATOR:
-            if (result := _call_quickly(ledger, function, args, kwargs)) is not DECLINED:
-                backoff.succeeded()
-                return result
+        if (result := _call_quickly(ledger, function, args, kwargs, backoff)) is not DECLINED:
+            return result
         backoff.failed()
     return call_dynamically(ledger, function, args, kwargs, is_direct)
 
 
-def _call_quickly(ledger: Ledger, function: FunctionType, args: Args, kwargs: Keywords) -> Any:
+def _call_quickly(
+    ledger: Ledger, function: FunctionType, args: Args, kwargs: Keywords, backoff: Backoff
+) -> Any:
     """Uncompiled or as a region, or else give DECLINED."""
-    code = function.__code__
+    code, state = function.__code__, ledger.run_state
+    if code.co_flags & inspect.CO_GENERATOR:  # What it can reach when it runs is not known yet.
+        return DECLINED
     reached = reaches_active(ledger, [*args, *kwargs.values(), function], GLANCE)
-    if not (reached or ledger.run_state.made_text or ledger.run_state.shown_in):
-        return ledger.run_state.exposure.returned(function(*args, **kwargs))
+    if not (reached or state.made_text or state.shown_in):
+        if callables.is_slight(code):
+            backoff.failed()
+        else:
+            backoff.succeeded()
+        return state.exposure.returned(function(*args, **kwargs))
     if not reached and is_library_file(code.co_filename):
         return call_plainly(ledger, function, args, kwargs)
-    return regions.try_function(ledger, function, code, args, kwargs)
+    if (result := regions.try_function(ledger, function, code, args, kwargs)) is not DECLINED:
+        backoff.succeeded()
+    return result
 
 
 def call_dynamically(
@@ -317,14 +298,15 @@ def at_run_time(*functions: Any, reason: str) -> None:
 
 def _is_built_in_steps(kind: type) -> bool:
     """Whether to follow ``__new__`` and ``__init__``, rather than take the class as a function."""
-    methods = [class_attribute(kind, name) for name in ("__new__", "__init__")]
     if kind in movers.STARTS_PROCESS:
         return False
+    initializer = class_attribute(kind, "__init__")
     return (
-        any(map(is_python, methods))
+        is_python(initializer)
+        or is_python(class_attribute(kind, "__new__"))
         or issubclass(kind, BaseException)
         or not is_library_class(kind)
-        or (methods[1] is dict.__init__ and kind is not dict)  # such as SciPy's results
+        or (initializer is dict.__init__ and kind is not dict)  # such as SciPy's results
     )
 
 
@@ -360,7 +342,7 @@ def call_library(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) ->
     if isinstance(function, (DISPATCHER, np.ufunc)):  # To NumPy, a deque is a list.
         args = tuple(list(arg) if type(arg) is deque else arg for arg in args)
     try:
-        return regions.run_operation(ledger, _as_array_method(function), args, kwargs)
+        return regions.run_operation(ledger, callables.as_array_method(function), args, kwargs)
     except UntypableError as error:
         reason = None if isinstance(error, NoRuleError) else error.reason
     for rescue in RESCUE.for_any:
@@ -412,32 +394,6 @@ def operate(ledger: Ledger, function: Any, args: Args) -> Any:
 def _without_row(function: Any, *args: Any) -> Any:
     ledger = current()
     return function(*args) if ledger is None else call_library(ledger, function, args, {})
-
-
-def _as_array_method(function: Any) -> Any:
-    """The rules for the methods of arrays serve for those of scalars."""
-    kind = (
-        getattr(function, "__objclass__", None) if type(function) is MethodDescriptorType else None
-    )
-    is_scalar = kind is not None and issubclass(kind, (np.generic, float, complex))
-    return getattr(np.ndarray, function.__name__, function) if is_scalar else function
-
-
-@handles(*_DYNAMIC_POLYFILLS, step=Step.DYNAMIC_POLYFILL)
-def _polyfill(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
-    definition, when = _DYNAMIC_POLYFILLS[function], CONDITIONS.get(function)
-    if when is not None and not when(*args, **kwargs):
-        return DECLINED
-    # What a generator will reach is not known yet.
-    is_lazy = definition.__code__.co_flags & inspect.CO_GENERATOR or any(map(_is_dynamic, args))
-    if is_lazy or reaches_active(ledger, [*args, *kwargs.values()], GLANCE):
-        return call_dynamically(ledger, definition, args, kwargs)
-    return call_plainly(ledger, function, args, kwargs) if when is None else DECLINED
-
-
-def _is_dynamic(value: Any) -> bool:
-    """Whether it is a generator whose code runs through the ledger, whoever asks for its items."""
-    return type(value) is GeneratorType and call_sites(value.gi_code) is not None
 
 
 def _has_out(function: Any, args: Args, kwargs: Keywords) -> bool:

@@ -13,7 +13,7 @@ from adcompiler.dynamic.core.failures import refusal_if_internal
 from adcompiler.dynamic.core.ledger import Catching, Run, current
 from adcompiler.dynamic.core.refusals import refuse
 from adcompiler.dynamic.ignoring import IgnoredBlock, assigned
-from adcompiler.dynamic.python import lru_cache, ordering, storing, threads  # noqa: F401  (handlers)
+from adcompiler.dynamic.python import lru_cache, ordering, polyfills, storing, threads  # noqa: F401  (handlers)
 from adcompiler.dynamic.python.attributes import Attributes, get_attribute, set_attribute
 from adcompiler.dynamic.python.classes import namespace_of
 from adcompiler.dynamic.python.formulas import FormulaSite

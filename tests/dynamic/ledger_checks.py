@@ -36,3 +36,19 @@ def untyped(value):
         return value
     finally:
         pass
+
+
+def dynamically(items):
+    """An iterator that keeps the loop over it out of typed code."""
+    return _Items(iter(items))
+
+
+class _Items:
+    def __init__(self, iterator):
+        self._next = iterator.__next__
+
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        return self._next()

@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 import pytest
-from ledger_checks import X, check, gradient, untyped
+from ledger_checks import X, check, dynamically, gradient, untyped
 from numpy.lib.stride_tricks import sliding_window_view
 
 from adcompiler import dynamic
+from adcompiler.dynamic.jit import regions
 
 on_both_targets = pytest.mark.parametrize("target", ["numpy", "numba"])
 
@@ -268,3 +269,104 @@ def test_source_does_not_run_the_function():
     assert "formulas['_ * 2.0'](ledger.call(untyped, x))" in text
     assert "return untyped(x) * 2.0" in text and calls == []
     compile(text, "<source>", "exec")
+
+
+def smooth(history):
+    total = 0.0
+    for j in range(max(len(history) - 3, 0), len(history)):
+        total += history[j]
+    history.append(0.3 * total)
+
+
+def test_a_helper_that_appends_is_not_given_the_list_each_time(regions_run):
+    def f(x):
+        history = [x[0], x[1]]
+        for _ in dynamically(range(400)):
+            smooth(history)
+        return sum(history)
+
+    gradient(f, X)
+    assert 0 < sum(name.startswith("smooth") for name in regions_run) < 100
+    check(f)
+
+
+def test_a_helper_that_walks_a_long_list_stays_a_region(regions_run):
+    def weighted(values, count):
+        total = 0.0
+        for j in range(count):
+            total += math.sin(j * values[j])
+        return total
+
+    def f(x):
+        values, total = list(np.tile(x, 20)), 0.0
+        for k in dynamically(range(10)):
+            total += weighted(values, 90 + k)
+        return total
+
+    gradient(f, X)
+    assert regions_run.count("weighted") == 10
+
+
+def test_a_small_function_runs_as_rows(regions_run):
+    def bend(v):
+        return v * math.sin(v) + 1.0
+
+    def f(x):
+        total = 0.0
+        for k in dynamically(range(5)):
+            total += bend(x[k])
+        return total
+
+    check(f)
+    assert "bend" not in regions_run
+
+
+def first_passage(x, limit):
+    (level,) = dynamically([x[0]])
+    for i in range(400):
+        for j in range(2):
+            level += 0.01 * math.sin(level + x[j]) ** 2
+            if level > limit:
+                return {"level": level * (i + j), "step": str(i)}
+        if i > 300:
+            return {"level": level * level}
+    return None
+
+
+@pytest.mark.parametrize("limit", [1.2, 99.0])
+def test_a_loop_that_returns_is_a_region_with_side_exits(regions_run, limit):
+    def f(x):
+        return first_passage(x, limit)["level"]
+
+    check(f)
+    assert 0 < sum(name.startswith("first_passage_line") for name in regions_run) < 10
+
+
+@pytest.mark.parametrize("shift", [5.0, 0.5])
+def test_a_loop_with_a_handler_is_a_region_until_that_is_needed(regions_run, shift):
+    def f(x):
+        (total,) = dynamically([x[0]])
+        for i in range(20):
+            try:
+                total += math.log(x[i % 5] + shift)
+            except ValueError:
+                total *= x[1]
+        return total
+
+    check(f)
+    assert any("_line_" in name for name in regions_run) == (shift == 5.0)
+
+
+def test_the_second_call_compiles_the_last_region(monkeypatch):
+    def f(x):
+        u = x
+        for k in dynamically(range(12)):
+            u = np.sin(u) * x + u * u * 0.1
+            if k % 4 == 0:
+                u = np.cos(u) * x - u * u * 0.1
+        return np.sum(u)
+
+    gradient(f, X), gradient(f, X)
+    monkeypatch.setattr(regions._Candidates, "compile", lambda *_: pytest.fail("it compiles"))
+    for _ in range(15):
+        gradient(f, X)

@@ -68,7 +68,7 @@ class Run:
     depth: int = 0  # How many calls of dynamic code are under way.
     made_text: bool = False  # Whether an active number has become a string that the program has.
     shown_in: set[str] = field(default_factory=set)  # The files that one was printed or logged to.
-    relayed: set[tuple[type, str]] = field(default_factory=set)  # See ``implicit.py``.
+    relayed: set[tuple[type, Hashable]] = field(default_factory=set)  # See ``implicit.py``.
     cleanups: ExitStack = field(default_factory=ExitStack)  # For the end of the call.
     followed: dict[int, object] = field(default_factory=dict)  # Iterators whose sources are routed.
     sealed: dict[int, object] = field(default_factory=dict)  # See ``sealed.py``.

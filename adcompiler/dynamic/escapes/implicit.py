@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from types import FunctionType, MethodType
 from typing import Any
@@ -43,9 +43,12 @@ def is_users(method: object) -> bool:
 
 
 def relay_methods(
-    ledger: Ledger, kind: type, call: Call, names: Iterable[str] = _OF_INSTANCES
+    ledger: Ledger, kind: type, call: Call, names: tuple[str, ...] = _OF_INSTANCES
 ) -> None:
     state = ledger.run_state
+    if (examined := (kind, names)) in state.relayed:
+        return
+    state.relayed.add(examined)
     for base, name in ((base, name) for base in kind.__mro__[:-1] for name in names):
         if is_users(vars(base).get(name)) and (base, name) not in state.relayed:
             state.relayed.add((base, name))

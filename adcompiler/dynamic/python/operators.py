@@ -35,6 +35,7 @@ from adcompiler.dynamic.python import moving
 from adcompiler.dynamic.python.foreign import with_containers
 from adcompiler.dynamic.python.iteration import iterate
 from adcompiler.objects.libraries import HEAP_TYPE
+from adcompiler.objects.parts import INERT
 from adcompiler.specialize.core.guards import ABSENT, class_attribute
 from adcompiler.specialize.core.resolution import DECLINED, Step, handles
 from adcompiler_rules import movers
@@ -84,6 +85,8 @@ def binary(function: Any, left: Any, right: Any) -> Any:
         if not (ledger.is_active(left) or ledger.is_active(right)):
             return function(left, right)
         return operate(ledger, function, (left, right))
+    if type(left) in INERT and type(right) in INERT:
+        return function(left, right)
     if ledger.target == "cupy" and device.are_operands(left, right):
         return device.operate(ledger, function, (left, right))
     for method, receiver, other in _attempts(_BINARY[function], left, right):
@@ -114,11 +117,11 @@ def _attempts(names: tuple[str, ...], left: Any, right: Any) -> list[tuple[Any, 
         )
         attempts.insert(len(own) - overrides, (method, right, left))
 
-    def is_last_resort(attempt: tuple[Any, Any, Any]) -> bool:
-        joins = mirrored in ("__radd__", "__rmul__") and isinstance(attempt[1], _SEQUENCES)
-        return joins and not is_python(attempt[0])
-
-    return sorted((x for x in attempts if x[0] is not ABSENT), key=is_last_resort)
+    attempts = [x for x in attempts if x[0] is not ABSENT]
+    if mirrored in ("__radd__", "__rmul__") and len(attempts) > 1:
+        # To join or repeat a sequence is the last resort.
+        attempts.sort(key=lambda x: isinstance(x[1], _SEQUENCES) and not is_python(x[0]))
+    return attempts
 
 
 def _defers(number: Any, other: Any) -> bool:

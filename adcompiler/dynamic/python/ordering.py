@@ -9,6 +9,7 @@ from typing import Any
 
 from adcompiler.dynamic.calls import Args, Keywords, call
 from adcompiler.dynamic.core.ledger import Ledger
+from adcompiler.dynamic.modes.rows import NUMBERS
 from adcompiler.dynamic.python import moving
 from adcompiler.dynamic.python.operators import compare, truth
 from adcompiler.specialize.core.resolution import DECLINED, handles
@@ -42,6 +43,8 @@ def _ordered(key: Any, item: Any) -> Any:
 
 @handles(*(function for function, entries in MOVERS.items() if entries[-1].orders))
 def _order(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
+    if len(args) > 1 and not kwargs and NUMBERS.issuperset(map(type, args)):
+        return function(*args)  # It gives one of these very objects.
     for mover in MOVERS[function]:
         if mover.when is None or mover.when(*args):
             if not mover.orders:

@@ -1,0 +1,64 @@
+"""What kind of thing a callable is, as far as can be told without calling it."""
+
+from __future__ import annotations
+
+import dis
+import inspect
+from types import CodeType, FunctionType, MethodDescriptorType, ModuleType, WrapperDescriptorType
+from typing import Any
+
+import numpy as np
+
+from adcompiler.frontend.functions import CodeTable
+from adcompiler.objects.libraries import is_library_file
+from adcompiler.specialize.core.intrinsics import find_intrinsic
+from adcompiler.specialize.core.resolution import DYNAMIC
+from adcompiler_rules.kinds import Marker
+from adcompiler_rules.registry import lookup
+
+C_METHODS = {MethodDescriptorType, WrapperDescriptorType}
+
+_SLIGHT = 40  # In instructions.
+_slight: CodeTable[bool] = CodeTable()
+
+
+def unbound(function: Any, args: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
+    """A bound method that is written in C as its descriptor, with the receiver first."""
+    receiver = function.__self__
+    if not isinstance(receiver, (ModuleType, np.ufunc)):
+        for kind in type(receiver).__mro__:
+            method: Any = kind.__dict__.get(function.__name__)
+            is_descriptor = type(method) in C_METHODS or inspect.ismethoddescriptor(method)
+            if is_descriptor and method.__get__(receiver, kind) == function:
+                return method, (receiver, *args)
+    return function, args
+
+
+def as_array_method(function: Any) -> Any:
+    """The rules for the methods of arrays serve for those of scalars."""
+    kind = (
+        getattr(function, "__objclass__", None) if type(function) is MethodDescriptorType else None
+    )
+    is_scalar = kind is not None and issubclass(kind, (np.generic, float, complex))
+    return getattr(np.ndarray, function.__name__, function) if is_scalar else function
+
+
+def is_ordinary(function: FunctionType) -> bool:
+    """Whether its own code is all that there is to know. Handlers and rules describe libraries."""
+    if is_library_file(function.__code__.co_filename) or function in DYNAMIC.by_function:
+        return False
+    return lookup(function) is None and find_intrinsic(function) is None
+
+
+def is_computed(function: Any) -> bool:
+    """Whether its rule says all about a call on numbers and plain arrays."""
+    return (rule := lookup(function)) is not None and not isinstance(rule, Marker)
+
+
+def is_slight(code: CodeType) -> bool:
+    """Whether it is short, with no call and no loop, so that a search would cost more than it."""
+    if (known := _slight.get(code)) is None:
+        names = [step.opname for step in dis.get_instructions(code)]
+        goes_on = any("CALL" in name or "BACKWARD" in name or "IMPORT" in name for name in names)
+        known = _slight[code] = len(names) <= _SLIGHT and not goes_on
+    return known
