@@ -29,6 +29,7 @@ QUESTIONS = set(
     notna notnull count any all idxmax idxmin argmax argmin argsort lt le gt ge eq ne between
     __lt__ __le__ __gt__ __ge__ __eq__ __ne__""".split()
 )
+_TYPE_TESTS = "pandas.api.types", "pandas.core.dtypes"  # Such as ``is_list_like``.
 ITERATIONS = {"__iter__", "iterrows", "itertuples", "items"}
 INDEXERS = {"loc", "iloc", "at", "iat"}
 MOVES = """Series DataFrame concat __getitem__ __getattr__ __array__ values to_numpy copy __copy__
@@ -66,6 +67,8 @@ def own_call(tracker: Tracker, function: Any, args: Arguments, kwargs: Keywords)
         return function(*args, **kwargs)
     if name in ("query", "eval") and not {"local_dict", "global_dict"} & kwargs.keys():
         kwargs = kwargs | {"local_dict": _named_variables(tracker, function, args, kwargs)}
+    if name.startswith("is_") and function.__module__.startswith(_TYPE_TESTS):
+        return function(*args, **kwargs)
     if name in INDEXERS or not _varies(tracker, args, kwargs):
         result = function(*args, **kwargs)
         if name in ITERATIONS:
