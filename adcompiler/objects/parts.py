@@ -16,6 +16,7 @@ classes, and none recurses, since a linked list can be thousands of objects long
 
 from __future__ import annotations
 
+import datetime
 import types
 import weakref
 from collections import defaultdict, deque
@@ -36,6 +37,7 @@ INERT = {int, bool, str, bytes, range, type(None), np.int64, np.bool_, type(np.s
 INERT |= {types.CodeType, types.FrameType, types.TracebackType}
 INERT |= {types.MethodDescriptorType, types.WrapperDescriptorType}
 INERT |= {type(np.dtype(code)) for code in "?ilfdFD"}
+INERT |= {datetime.date, datetime.timedelta, np.int32, np.datetime64, np.timedelta64}
 FLOATS = {float, complex, np.float64, np.float32, np.complex128}
 
 

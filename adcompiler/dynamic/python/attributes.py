@@ -125,9 +125,7 @@ def set_attribute(value: Any, owner: Any, name: str) -> None:
 
 
 def _before_store(ledger: Ledger, owner: Any, value: Any) -> None:
-    if (examined := (type(owner), "")) not in (relayed := ledger.run_state.relayed):
-        relayed.add(examined)
-        relay_methods(ledger, type(owner), call)
+    relay_methods(ledger, type(owner), call)
     barrier.before_store(ledger, owner, (value,))
 
 
