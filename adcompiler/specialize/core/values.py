@@ -232,10 +232,15 @@ def classes_of(value: Value) -> tuple[type, ...]:
     raise UntypableError("the class of a value is not known")
 
 
+_NOUNS: dict[type, str] = {Lazy: "iterator", Closure: "function", Bound: "method", SliceOf: "slice"}
+_NOUNS |= {DictView: "view of a dict", MaybeNone: "value that may be None"}
+
+
 def describe(value: Value) -> str:
     """The value, for a message."""
     if isinstance(value, Const) and hasattr(value.value, "__name__"):
         return str(value.value.__name__)
     if is_operand(value):
         return str(value.type)
-    return value.kind.__name__ if isinstance(value, Record) else type(value).__name__.lower()
+    kind = value.kind if isinstance(value, Record) else type(value)
+    return _NOUNS.get(kind, kind.__name__ if isinstance(value, Record) else kind.__name__.lower())
