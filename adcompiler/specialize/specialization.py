@@ -126,12 +126,14 @@ def specialize(
     variables: Sequence[Variable] = (),
     just_in_time: bool = False,
     may_fix_lengths: bool = False,
+    private: Sequence[object] = (),
 ) -> Specialization:
     """Type ``callee(*args, **kwargs)`` without running it, or raise UntypableError.
 
     The arguments at ``variables`` are read in full, so that a gradient can mirror them. A caller
     that compiles ``just_in_time`` must heed ``Specialization.gives_up``. With ``may_fix_lengths``,
-    code that has no type for arrays of any length is typed for those of this call.
+    code that has no type for arrays of any length is typed for those of this call. Nothing reads
+    the ``private`` objects until the call has returned, so only ``finish`` stores into them.
     """
     originals.insulate()
     attempt = partial(_attempt, callee=callee, args=args, kwargs=kwargs, variables=variables)
@@ -146,6 +148,7 @@ def specialize(
                 context.budget.steps = steps
             context.is_just_in_time = context.inputs.is_just_in_time = just_in_time
             context.is_whole_call = bool(variables)
+            context.private = {*map(id, private)}
             try:
                 return attempt(context)
             except Restart:

@@ -85,6 +85,7 @@ class Context(ABC):
         self.stack: tuple[tuple[Definition, int], ...] = ()  # Open calls, each with its depth.
         # Whether the dynamic route is at hand, which it is not for code compiled ahead of time.
         self.is_just_in_time = False
+        self.private: set[int] = set()  # The ids of outside objects whose stores can wait.
         self.is_whole_call = False  # Whether it is all of a differentiated call, and no region.
         self.pinned_extents: dict[tuple[Operand, int], int | None] = {}
         self.cached_arrays: list[Var] = []  # Each is a copy, standing for an array that is shared.
@@ -178,6 +179,8 @@ class Context(ABC):
         """Store at once, so that an exception leaves the object as a plain call would."""
         if key is Contents or not is_operand(value) or is_rows(value):
             raise UntypableError(f"an outside {type(source.example).__name__} is restructured")
+        if id(source.example) in self.private:
+            return
         kind = type(source.example)
         plain = not inspect.isfunction(class_attribute(kind, "__setattr__"))
         function = operator.setitem if kind is dict else setattr if plain else object.__setattr__
