@@ -15,7 +15,7 @@ from adcompiler.custom.derivatives import derivatives_of
 from adcompiler.custom.effects import effects_of, has_effects
 from adcompiler.custom.linear import Leaf, Linearized, Pullback, leaves_in
 from adcompiler.custom.opaque import Call, FlatCall, OpaqueFunction, key_of
-from adcompiler.custom.tables import is_large, lists_scalars, watch_arguments
+from adcompiler.custom.tables import holds_no_array, is_large, watch_arguments
 from adcompiler.custom.typed_markers import compile_forward_mode, constant_call
 from adcompiler.dynamic.calls import allow_nesting, at_run_time
 from adcompiler.dynamic.calls import call as call_dynamically
@@ -47,7 +47,9 @@ class NonDifferentiable(OpaqueFunction):
 
     def run(self, ledger: Ledger, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         values = [*args, *kwargs.values()]
-        within_reach = reachable_up_to([self.function, *values], lists_scalars)
+        within_reach = reachable_up_to(
+            [self.function, *values], functools.partial(holds_no_array, ledger)
+        )
         active = Watch(x for x in within_reach if is_plain_array(x) and ledger.is_active(x))
         # Only typed code minds a write to a constant, and it looks out for one itself.
         key = key_of(values)

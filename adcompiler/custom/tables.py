@@ -8,23 +8,29 @@ whose contents it therefore assumes nothing.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from adcompiler.dynamic.core.ledger import current
+from adcompiler.dynamic.core.ledger import Ledger, current
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Op, Operand, Var, variables
 from adcompiler.ir.templates import HOLE
-from adcompiler.ir.types import is_reference
+from adcompiler.ir.types import Opaque, is_reference
 from adcompiler.objects.memory import may_overlap
 from adcompiler.objects.parts import traverse
 from adcompiler.objects.snapshots import Watch
+from adcompiler.objects.structures import is_record
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.inputs import MAX_FLATTENED
 from adcompiler_rules.arrays import is_array, is_plain_array
 
 _MOST_ELEMENTS = 1024
+_LONGEST_ROWS = 128  # The parts of two rows together.
+
+_searched: WeakKeyDictionary[Ledger, dict[int, tuple[Any, bool]]] = WeakKeyDictionary()
 
 
 def is_large(value: Any) -> bool:
@@ -35,12 +41,29 @@ def is_large(value: Any) -> bool:
 
 
 def lists_scalars(value: Any) -> bool:
-    """Whether it is a long container that starts and ends with a number or a text."""
+    """Whether it is a long container that starts and ends with numbers, texts or rows of them."""
     if is_plain_array(value) or not is_large(value):
         return False
     items = value.values() if type(value) is dict else value
-    ends = next(iter(items)), next(reversed(items))
-    return all(issubclass(type(x), (int, float, complex, str, np.generic)) for x in ends)
+    ends = [*islice(traverse([next(iter(items)), next(reversed(items))]), _LONGEST_ROWS + 1)]
+    return len(ends) <= _LONGEST_ROWS and all(map(_is_scalar_or_row, ends))
+
+
+def _is_scalar_or_row(value: Any) -> bool:
+    kind = type(value)
+    return issubclass(kind, (int, float, complex, str, np.generic, tuple, list, dict)) or is_record(
+        kind
+    )
+
+
+def holds_no_array(ledger: Ledger, value: Any) -> bool:
+    """The same, once the whole of it has been searched in this call of a derivative."""
+    if not lists_scalars(value):
+        return False
+    searched = _searched.setdefault(ledger, {})
+    if id(value) not in searched:
+        searched[id(value)] = value, not any(map(is_array, traverse([value])))
+    return searched[id(value)][1]
 
 
 def watch_arguments(values: list[Any], is_skipped: Callable[[Any], bool] | None) -> Watch:
@@ -54,6 +77,7 @@ class Tables:
 
     def __init__(self) -> None:
         self._places: list[int] = []
+        self._opaque: list[int] = []  # Typed code cannot look into these at all.
         self._count = 0
 
     def find(self, context: Context, call: ops.Call, is_marked: Callable[[Op], bool]) -> None:
@@ -67,6 +91,7 @@ class Tables:
             elif not (isinstance(op, ops.ShapeOf) or is_marked(op)):
                 operands = *op.args, *(x for block in op.blocks for x in block.results)
                 used.update(names[x] for x in variables(operands) if x in names)
+        self._opaque = [k for k, x in enumerate(call.args) if isinstance(x.type, Opaque)]
         self._places = [k for k, x in enumerate(call.args) if x in names and names[x] not in used]
         if self._places:
             self._count = len(call.args)
@@ -76,6 +101,7 @@ class Tables:
     def watch(self, values: list[Any], operands: Sequence[Any]) -> Watch:
         tables = filter(is_large, map(operands.__getitem__, self._places))
         apart = {id(x) for x in tables if _is_apart(x, operands[self._count :])}
+        apart.update(id(operands[k]) for k in self._opaque if lists_scalars(operands[k]))
         return watch_arguments(values, lambda part: id(part) in apart or _is_fixed(part))
 
 
@@ -86,7 +112,10 @@ def _is_fixed(value: Any) -> bool:
 
 def _is_apart(table: Any, others: Sequence[Any]) -> bool:
     if not is_plain_array(table):
-        return lists_scalars(table) and not any(table is other for other in others)
+        if not lists_scalars(table) or any(table is other for other in others):
+            return False
+        # A list that typed code uses might be one of the rows.
+        return type(table) is not list or not (type(table[0]) is list and list in map(type, others))
     if (ledger := current()) is not None and ledger.is_active(table):
         return False
     arrays = filter(is_plain_array, traverse(others, prune=lists_scalars))
