@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import copy
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations, compress
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,17 +32,17 @@ from adcompiler.ir.types import (
     rank_of,
     type_of,
 )
-from adcompiler.objects.memory import may_overlap, overlaps_itself
 from adcompiler.objects.structures import leaf_at
 from adcompiler.runtime import device, seeds
 from adcompiler.runtime.allocator import keep_freed_memory
 from adcompiler.runtime.boundary import Signature, as_one, leaves_of, map_layout, pack
+from adcompiler.runtime.overlap import is_written_under_two_names
 from adcompiler.specialize import specialize
 from adcompiler.specialize.core.requests import Request, Variable
 from adcompiler.transform.calculus import derivative_type, like_value
 from adcompiler.transform.packaging import options_for
 from adcompiler.transform.sweeps import value_types
-from adcompiler_rules.arrays import is_array, is_device, is_plain_array
+from adcompiler_rules.arrays import is_array, is_plain_array
 
 Args = tuple[Any, ...]
 Keywords = dict[str, Any]
@@ -187,13 +186,7 @@ class Compiled(ABC):
             for leaf, written in zip(leaves, self.specialization.written, strict=True)
             for array in _arrays_in(leaf)
         ]
-        if all(array.base is None and not is_device(array) for array, _ in arrays):
-            owners = Counter(id(array) for array, _ in arrays)
-            return any(written and owners[id(array)] > 1 for array, written in arrays)
-        return any(written and overlaps_itself(array) for array, written in arrays) or any(
-            (written or other_written) and may_overlap(array, other)
-            for (array, written), (other, other_written) in combinations(arrays, 2)
-        )
+        return is_written_under_two_names(arrays)
 
 
 @dataclass(frozen=True)
