@@ -97,11 +97,13 @@ class Algebra:
     def _made_by(self, operand: Operand, function: Any) -> list[Operand]:
         """The operands of the ``function`` that made a temporary, if they can be read again."""
         op = producer(operand)
-        if not (isinstance(op, ops.Map) and op.derivative and op.function is function):
+        if not (isinstance(op, ops.Map) and op.function is function):
+            return []
+        if not (op.derivative or (function is operator.neg and has_kind(operand.type, "fc"))):
             return []
         return (
             op.args
-            if op.result.name is None and all(map(self._is_steady, [operand, *op.args]))
+            if op.result.is_temporary and all(map(self._is_steady, [operand, *op.args]))
             else []
         )
 

@@ -34,7 +34,8 @@ def elide_copies(function: Function, aliases: Aliases) -> bool:
                 merged.add(new)
             elif old not in lent and _can_take(op, source, own, aliases):
                 merged |= {old, new}
-                source.name = op.result.name or source.name
+                if source.name is None or not op.result.is_temporary:
+                    source.name = op.result.name
             else:
                 continue
             replaced[op.result] = source

@@ -9,6 +9,7 @@ import operator
 
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Block, Function, Op, variables
+from adcompiler.ir.retry import Retry
 from adcompiler.ir.types import Scalar, is_unranked
 
 _ARITHMETIC = operator.add, operator.sub, operator.mul, operator.neg, operator.truediv
@@ -36,7 +37,7 @@ def _hoist(block: Block) -> bool:
     for op in block.ops:
         for nested in op.blocks:
             changed |= _hoist(nested)
-        if isinstance(op, ops.Loop):
+        if isinstance(op, ops.Loop) and not isinstance(op, Retry):
             varying, remaining = set(op.body.params), []
             for inner in op.body.ops:
                 if _is_free(inner) and varying.isdisjoint(variables(inner.args)):

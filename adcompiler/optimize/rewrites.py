@@ -6,11 +6,13 @@ import operator
 
 import numpy as np
 
-from adcompiler.analysis.shapes import Shapes
+from adcompiler.analysis.aliases import Aliases
+from adcompiler.analysis.shapes import Shapes, size_of
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Const, Op, Operand, Var, producer
-from adcompiler.ir.types import BOOL, Array, Scalar, accepts, has_axes, has_kind
+from adcompiler.ir.types import BOOL, Array, Scalar, accepts, has_axes, has_kind, is_unranked
 from adcompiler.optimize.algebra import Algebra
+from adcompiler.optimize.identities import fold
 
 
 class Rewriter:
@@ -24,6 +26,9 @@ class Rewriter:
             return self._shape_of(op)
         if isinstance(op, ops.Extent) and isinstance(first, ops.MakeShape):
             return first.args[op.axis]
+        if isinstance(op, ops.Extent) and not is_unranked(op.args[0].type):
+            size = size_of(self.shapes[op.args[0]][op.axis])
+            return None if size is None else Const(size)
         if isinstance(op, ops.MakeShape):
             return self._whole_shape(op)
         if isinstance(op, ops.Write):
@@ -31,7 +36,8 @@ class Rewriter:
         if isinstance(op, ops.View):
             return self._view(op)
         if isinstance(op, ops.Map):
-            return self._logic(op) or (self.algebra.rewrite(op) if op.derivative else None)
+            simpler = self._logic(op) or fold(op, self.algebra) or _uncast(op)
+            return simpler or (self.algebra.rewrite(op) if op.derivative else None)
         if isinstance(op, ops.SumTo) and self.shapes.agree(*op.args):
             return op.args[0]
         if op.derivative and isinstance(op, ops.Load) and isinstance(first, ops.Broadcast):
@@ -53,7 +59,26 @@ class Rewriter:
             if (earlier := self.shapes.models.get(array)) is None:
                 break
             op.args = [earlier]
-        return None
+        return self._shape_from_sources(op)
+
+    def _shape_from_sources(self, op: ops.ShapeOf) -> Operand | None:
+        """The shape of ``x @ w`` from that of ``w``, which is the same in each step of a loop."""
+        aliases, made = self.algebra.aliases, producer(op.args[0])
+        loops = aliases.loops.get(made, ()) if made else ()
+        if not (op.derivative and loops) or is_unranked(op.result.type):
+            return None
+        extents: list[Operand] = []
+        for extent in self.shapes[op.args[0]]:
+            match size_of(extent), *extent:
+                case int(size), *_:
+                    extents.append(Const(size))
+                case None, (Var(type=Array()) as array, int(axis)) if _precedes(
+                    array, loops[-1], aliases
+                ):
+                    extents.append(self.builder.extent(self.builder.shape_of(array), axis))
+                case _:
+                    return None
+        return self.builder.make_shape(extents)
 
     def _whole_shape(self, op: ops.MakeShape) -> Operand | None:
         extents = [x for x in map(producer, op.args) if isinstance(x, ops.Extent)]
@@ -104,3 +129,14 @@ class Rewriter:
                 elif inner.function is operator.not_:
                     return truth if truth.type == BOOL else self.builder.map(bool, truth)
         return None
+
+
+def _uncast(op: ops.Map) -> Operand | None:
+    """The operand of a conversion to the type that it has."""
+    type_ = op.result.type
+    is_cast = isinstance(op.function, type) and len(op.args) == 1 and isinstance(type_, Scalar)
+    return op.args[0] if is_cast and op.args[0].type == type_ else None
+
+
+def _precedes(array: Var, loop: Op, aliases: Aliases) -> bool:
+    return aliases.knows(array) and aliases.is_defined_before(array, loop)

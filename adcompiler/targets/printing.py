@@ -3,14 +3,22 @@
 from __future__ import annotations
 
 import ast
+import textwrap
 import warnings
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
+
+from adcompiler.targets.wrapping import WIDTH, pieces_of, wrap
 
 # On Python 3.12 and 3.13 it touches deprecated names, which would stop a program under -W error.
 with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
     import astor
     from astor.code_gen import Precedence, SourceGenerator, set_precedence
+
+_C_LINES = textwrap.TextWrapper(
+    WIDTH, " " * 4, " " * 12, break_long_words=False, break_on_hyphens=False
+)
 
 
 class Comment(ast.stmt):
@@ -26,15 +34,32 @@ class TallCall(ast.Call):
 
 
 def unparse(module: ast.Module) -> str:
-    """The text of ``module``. Its nodes need no positions, and lines are not wrapped."""
-    text: str = astor.to_source(module, pretty_source="".join, source_generator_class=_Generator)
+    """The text of ``module``. Its nodes need no positions."""
+    text: str = astor.to_source(module, pretty_source=_wrapped, source_generator_class=_Generator)
     return text.lstrip("\n")
 
 
-def statement_lines(module: ast.Module, text: str) -> dict[ast.stmt, int]:
-    """The line on which each statement of ``module`` starts in ``text = unparse(module)``."""
+def one_line(node: ast.AST) -> str:
+    text: str = astor.to_source(node, pretty_source="".join, source_generator_class=_Generator)
+    return text.strip()
+
+
+def _wrapped(fragments: list[str]) -> str:
+    """Each line break of astor's own is a fragment. Text that holds others is laid out already."""
+    runs = ("".join(run) for _, run in groupby(fragments, lambda x: set(x) == {"\n"}))
+    return "".join(text if "\n" in text else wrap(text) for text in runs)
+
+
+def statement_lines(module: ast.Module, text: str) -> dict[ast.stmt, range]:
+    """The lines of each statement in ``text = unparse(module)``, less those of its body."""
     pairs = zip(_statements(module), _statements(ast.parse(text)), strict=True)
-    return {statement: parsed.lineno for statement, parsed in pairs}
+    return {statement: _own_lines(parsed) for statement, parsed in pairs}
+
+
+def _own_lines(statement: ast.stmt) -> range:
+    body = getattr(statement, "body", None)
+    stop = body[0].lineno if body else (statement.end_lineno or 0) + 1
+    return range(statement.lineno, stop)
 
 
 def _statements(node: ast.AST) -> Iterator[ast.stmt]:
@@ -62,8 +87,11 @@ class _Generator(SourceGenerator):  # type: ignore[misc]
         named = [(f"{keyword.arg}=", keyword.value) for keyword in node.keywords]
         for prefix, value in [*(("", arg) for arg in node.args), *named]:
             text = ast.literal_eval(value)
-            lines = "".join(f"\n    {line}" for line in text.split("\n"))
-            quoted = f'"""{lines}\n    """' if "\n" in text else repr(text)
+            if "\n" in text:
+                lines = (x for line in text.split("\n") for x in _C_LINES.wrap(line))
+                quoted = "\n".join(['"""', *lines, '    """'])
+            else:
+                quoted = "\n    ".join(map(repr, pieces_of(text, WIDTH - 5 - len(prefix))))
             self.write(f"\n    {prefix}{quoted},")
         self.write("\n)")
 

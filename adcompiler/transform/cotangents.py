@@ -16,7 +16,7 @@ from adcompiler.analysis.activity import Activity
 from adcompiler.analysis.aliases import Aliases, is_exact_view
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
-from adcompiler.ir.nodes import Block, Const, Function, Operand, Var, producer
+from adcompiler.ir.nodes import Block, Const, Function, Hint, Operand, Var, producer
 from adcompiler.ir.types import Array, dtype_of, has_axes
 from adcompiler.transform import calculus
 from adcompiler.transform.mirroring import same_view
@@ -32,7 +32,7 @@ class Cotangents:
         repeatable: bool,
     ) -> None:
         self.aliases, self.activity, self.shadows = aliases, activity, shadows
-        self.repeatable = repeatable
+        self.function, self.repeatable = function, repeatable
         self.builder = Builder(derivative=True)
         self.reversal: dict[Block, Block] = {}  # The block that reverses each forward block.
         self.pending: dict[Var, Operand] = {}
@@ -48,6 +48,11 @@ class Cotangents:
 
     def _is_at_home(self, var: Var) -> bool:
         return self.reversal[self._home[var]] is self.builder.block
+
+    def stays_pending(self, var: Var) -> bool:
+        """Whether a contribution to a new array is, for now, kept as a value."""
+        has_buffer = var in self.shadows or var in self._buffers or self.activity.is_storage(var)
+        return not has_buffer and self._is_at_home(var)
 
     def buffer(self, var: Operand) -> Operand:
         assert isinstance(var, Var)
@@ -100,7 +105,10 @@ class Cotangents:
             ):
                 builder.accumulate(self.buffer(var), (), d)
                 return
-        self.pending[var] = self._sum(self.pending[var], d) if var in self.pending else d
+        total = self.pending[var] = self._sum(self.pending[var], d) if var in self.pending else d
+        if isinstance(total, Var) and total.is_temporary and var.name:
+            if total.op and total.op.derivative and not (total.name or "").startswith("d_"):
+                total.name = Hint(f"d_{var.name}")
 
     def _sum(self, first: Operand, second: Operand) -> Operand:
         total = self.builder.map(operator.add, *map(calculus.unspread, (first, second)))
@@ -130,9 +138,9 @@ class Cotangents:
 
     def _named(self, var: Var, d: Operand | None) -> Operand | None:
         name = calculus.derivative_name(var)
-        if d is None or name is None or calculus.unspread(d) is not d:
+        if d is None or name is None or var.is_temporary or calculus.unspread(d) is not d:
             return d
-        if isinstance(d, Var) and d.name in (None, name):
+        if isinstance(d, Var) and (d.is_temporary or d.name == name):
             d.name = name
             return d
         return d if isinstance(d.type, Array) else self.builder.bind(d, name)

@@ -12,6 +12,7 @@ import numpy as np
 from adcompiler.analysis.aliases import Aliases
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.checkpoints import remove_marks
+from adcompiler.ir.names import suggest_names
 from adcompiler.ir.nodes import Const, Function, Var
 from adcompiler.ir.types import dtype_of, is_reference
 from adcompiler.ir.verify import verify
@@ -66,6 +67,11 @@ def _overlapping(function: Function, overlap: tuple[int, ...]) -> Function:
     return replace(function, overlaps=(overlap,) if overlap else ())
 
 
+def _named(function: Function) -> Function:
+    """A copy whose temporaries have names, after which their derivatives are named."""
+    return suggest_names(function.clone())
+
+
 def _with_shadows(derived: Function, overlap: tuple[int, ...]) -> Function:
     return _overlapping(derived, overlap and tuple(range(len(derived.body.params))))
 
@@ -79,7 +85,7 @@ def forward(
     native: bool = False,
     outlines: bool = False,
 ) -> Forward:
-    function = _overlapping(function, overlap)
+    function = _overlapping(_named(function), overlap)
     setting = Setting(shared, native=native, outlines=outlines)
     derived, inputs, outputs = push_forward(function, active, wanted, setting)
     derived.name += "_jvp"
@@ -96,7 +102,7 @@ def reverse(
     outlines: bool = False,
 ) -> Reverse:
     """Two functions, of which the second may run any number of times and at any later time."""
-    function = _overlapping(function, overlap)
+    function = _overlapping(_named(function), overlap)
     setting = Setting(shared, volatile=True, repeatable=True, native=native, outlines=outlines)
     sweeps = pull_back(function, active, wanted, setting)
     first, second = sweeps.forward, sweeps.backward
@@ -125,11 +131,11 @@ def gradient(function: Function, active: Sequence[bool], target: str) -> Functio
     # Guarded products cost little in a kernel, and a test for NaN would wait for a GPU.
     may_retry = target == "numpy"
     setting = Setting(repeatable=may_retry, gradient=True, **options_for(target))
-    sweeps = pull_back(function, active, wanted, setting)
+    sweeps = pull_back(_named(function), active, wanted, setting)
     body, backward = sweeps.forward, sweeps.backward
     seed = backward.params.pop()
     start = Builder(derivative=True)
-    is_named = seed.name != "d_result"
+    is_named = seed.name != "d_result" and not seed.is_temporary
     dtype = dtype_of(seed.type)
     one = Const(1.0 if dtype == np.float64 else dtype.type(1))  # Python's would widen np.where.
     backward.substitute({seed: start.bind(one, str(seed.name)) if is_named else one})

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler_rules import partials
-from adcompiler_rules.helpers import as_array, as_inexact, as_operand, as_result, cast
+from adcompiler_rules.helpers import as_array, as_inexact, as_operand, as_result, cast, where
 from adcompiler_rules.partials import DEGREE, LN2, LN10
 from adcompiler_rules.polyfills import Use, polyfill
 from adcompiler_rules.primitives import tanh_slope, times, unsupported
@@ -152,10 +152,10 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: 
         unsupported("complex numbers are clipped in lexical order")
     if low is not None:
         low = as_operand(low)
-        a = np.where((a < low) | (low != low), low, a)
+        a = where((a < low) | (low != low), low, a)
     if high is not None:
         high = as_operand(high)
-        a = np.where((a > high) | (high != high), high, a)
+        a = where((a > high) | (high != high), high, a)
     return as_result(a)
 
 

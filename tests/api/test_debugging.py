@@ -52,6 +52,6 @@ def test_pdb_lists_generated_code_and_reads_its_variables():
     source = gradient.source(x, 1)
     commands, shown = io.StringIO("step\nlonglist\np wave + 7\ncontinue\n"), io.StringIO()
     Stepper(stdin=commands, stdout=shown, nosigint=True, readrc=False).runcall(gradient, x, 1)
-    body = source[source.index("def typed_grad") :]
+    body = source[source.index("def typed_grad") :].partition("\n\n\n")[0]
     assert all(line.strip() in shown.getvalue() for line in body.splitlines())
     assert "array([7., 7.])" in shown.getvalue()

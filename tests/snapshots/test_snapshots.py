@@ -34,7 +34,7 @@ def test_source_keeps_the_users_names_lines_and_loops():
     source = SOURCES["decay_grad"]()
     assert "d_energy" in source
     assert "# models.py:17  energy += np.sum(x * x)" in source
-    assert "in range(steps):" in source and "in reversed(range(steps)):" in source
+    assert "in range(steps):" in source and "in reversed(tape):" in source
 
 
 def test_source_runs_without_the_compiler():

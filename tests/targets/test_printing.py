@@ -34,7 +34,7 @@ def test_a_comment_stays_one_line_and_shifts_the_statements_after_it():
     module.body.insert(0, Comment("a\nx = 2\rb\x00\x0c"))
     text = unparse(module)
     assert ast.dump(ast.parse(text)) == ast.dump(ast.parse("x = 1"))
-    assert statement_lines(module, text) == {module.body[1]: 2}
+    assert statement_lines(module, text) == {module.body[1]: range(2, 3)}
 
 
 def test_a_traceback_gains_the_users_frames_once():

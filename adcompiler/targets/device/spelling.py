@@ -151,6 +151,8 @@ class DeviceExpressions(Expressions):
 
 
 class DeviceStatements(Statements):
+    iterates = False
+
     def noted(self, statement: ast.stmt, root: Op | None = None) -> ast.stmt:
         """``x += y`` would write to a number on the device, and so to its other names."""
         lead = root or next(iter(self.expressions.folded), None)

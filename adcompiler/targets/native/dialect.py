@@ -122,5 +122,9 @@ def kernel_style(read_only: Container[Operand]) -> Style:
         return var.type.dtype.name if isinstance(var.type, Scalar) else (var.type, var in read_only)
 
     return Style(
-        silenced=False, expressions=KernelExpressions, statements=KernelStatements, family=family
+        silenced=False,
+        is_native=True,
+        expressions=KernelExpressions,
+        statements=KernelStatements,
+        family=family,
     )

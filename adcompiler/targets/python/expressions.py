@@ -11,8 +11,10 @@ import numpy as np
 
 from adcompiler.ir import ops
 from adcompiler.ir.builder import array_type, columns_of
-from adcompiler.ir.nodes import NONE, ONE, ZERO, Const, Op, Operand, Undef, Var
+from adcompiler.ir.nodes import FALSE, NONE, ONE, TRUE, ZERO, Const, Op, Operand, Undef, Var
 from adcompiler.ir.types import (
+    BOOL,
+    FLOAT,
     Array,
     List,
     Scalar,
@@ -22,10 +24,13 @@ from adcompiler.ir.types import (
     has_axes,
     has_kind,
     is_unranked,
+    members_of,
     rank_of,
 )
 from adcompiler.targets.python import helpers, syntax
+from adcompiler.targets.python.idioms import Unpack
 from adcompiler.targets.python.namespace import Namespace
+from adcompiler.targets.python.products import Product
 from adcompiler.targets.python.syntax import attribute, method, subscript
 from adcompiler_rules import primitives
 
@@ -48,6 +53,8 @@ _UFUNC_OPERATORS: dict[Any, Any] = {
     **{np.add: operator.add, np.subtract: operator.sub, np.multiply: operator.mul},
     **{np.divide: operator.truediv, np.negative: operator.neg},
 }
+_OPPOSITE_SIGN: dict[Any, Any] = {operator.add: operator.sub, operator.sub: operator.add}
+_DOUBLE = Scalar(np.dtype(np.float64))
 _SYNTAX: dict[Any, Any] = {operator.abs: abs, operator.truth: bool}
 _REDUCTIONS = np.sum, np.max, np.min, np.any, np.all
 _NEVER_RAISE = {"isnan", "isinf", "isfinite", "copysign", "fabs", "atan", "atan2", "tanh", "erf"}
@@ -64,6 +71,36 @@ def _may_be_python(operand: Operand) -> bool:
     return isinstance(operand.type, Scalar) and operand.type.flavor != "numpy"
 
 
+def _is_double(operand: Operand) -> bool:
+    is_numpy = isinstance(operand.type, Array) or operand.type == _DOUBLE
+    return is_numpy and dtype_of(operand.type) == np.float64
+
+
+def _without_needless_casts(op: ops.Map) -> list[Operand]:
+    """``x * 0.5`` means ``x * np.float64(0.5)`` if ``x`` is one of NumPy's doubles."""
+    promotes = op.function in BINARY or op.function is np.where or isinstance(op.function, np.ufunc)
+    if not (promotes and any(isinstance(x, Var) and _is_double(x) for x in op.args)):
+        return op.args
+    return [Const(float(x.value)) if isinstance(x, Const) and _is_double(x) else x for x in op.args]
+
+
+def _needless_keywords(op: ops.Call) -> set[str]:
+    """Those that say what NumPy would have chosen anyway."""
+    if isinstance(op, ops.Concatenate) and op.axis == 0:
+        return {"axis"}
+    if isinstance(op, ops.Assemble) and op.function is np.array:
+        # A Python integer that is not known may be too large for any dtype.
+        others = [x for x in op.args if not _has_dtype(x.type, dtype_of(op.result.type))]
+        are_small = all(isinstance(x, Const) and x.value in range(-999, 999) for x in others)
+        if are_small and len(others) < len(op.args) and dtype_of(op.result.type) == np.float64:
+            return set() if any(has_kind(x.type, "c") for x in others) else {"dtype"}
+    return set()
+
+
+def _has_dtype(type_: Type, dtype: np.dtype[Any]) -> bool:
+    return all(dtype_of(member) == dtype for member in members_of(type_))
+
+
 class Expressions:
     """Variables appear under placeholder names, which ``variables`` resolves."""
 
@@ -78,6 +115,11 @@ class Expressions:
         placeholder = self._placeholders.setdefault(var, f"%{len(self._placeholders)}")
         self.variables.setdefault(placeholder, var)
         return syntax.name(placeholder)
+
+    def use_variables_for(self, products: Sequence[Product]) -> list[str]:
+        """From now on print just these products as calls of variables, whose names are returned."""
+        self.local_functions = {x.guarded: self.namespace.local(x.variable) for x in products}
+        return list(self.local_functions.values())
 
     def identify(self, var: Var, original: Var) -> None:
         """Make ``var`` one variable with ``original``."""
@@ -105,6 +147,8 @@ class Expressions:
                 return self.map(op)
             case ops.Call():
                 return self.call(op)
+            case ops.If():
+                return self._choice(op)
             case ops.Keyed():
                 return self.keyed(op)
             case ops.Copy():
@@ -123,7 +167,7 @@ class Expressions:
 
     def _plain(self, op: Op, args: list[ast.expr]) -> ast.expr:
         match op:
-            case ops.Bind():
+            case ops.Bind() | Unpack():
                 return args[0]
             case ops.Widen():
                 return self.namespace.call(dtype_of(op.result.type).type, *args)
@@ -176,14 +220,35 @@ class Expressions:
     # Computation
 
     def map(self, op: ops.Map) -> ast.expr:
-        function, args = operator_of(op), self.all(op.args)
+        function, args = operator_of(op), self.all(_without_needless_casts(op))
         if function in self.local_functions:
             return syntax.call(syntax.name(self.local_functions[function]), *args)
         if function is primitives.select:
             return ast.IfExp(*args)
         if op.derivative and (quiet := self._never_raising(op, args)):
             return quiet
+        if function in _OPPOSITE_SIGN and (size := self.unsigned(op, args[1])):
+            return self.apply(_OPPOSITE_SIGN[function], [args[0], size])
         return self.apply(function, args)
+
+    def unsigned(self, op: Op, term: ast.expr) -> ast.expr | None:
+        """``2 * x`` if a derivative adds the float ``-2 * x``, so that it can be subtracted."""
+        is_float = op.derivative and has_kind(op.args[-1].type, "f")
+        return syntax.without_minus(term) if is_float else None
+
+    def _choice(self, op: ops.If) -> ast.expr:
+        condition, (first,), (second,) = op.args[0], *(arm.results for arm in op.blocks)
+        test, then, otherwise = self.all([condition, first, second])
+        if first is condition or (first == TRUE and condition.type == BOOL):
+            return syntax.joined(ast.Or(), test, otherwise)
+        if second is condition or (second == FALSE and condition.type == BOOL):
+            return syntax.joined(ast.And(), test, then)
+        if second == TRUE or first == FALSE:
+            word, rest = (ast.Or(), then) if second == TRUE else (ast.And(), otherwise)
+            return syntax.joined(word, syntax.negated(test), rest)
+        if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+            return ast.IfExp(test.operand, otherwise, then)
+        return ast.IfExp(test, then, otherwise)
 
     def apply(self, function: Callable[..., Any], args: list[ast.expr]) -> ast.expr:
         if function in BINARY and len(args) == 2:
@@ -232,6 +297,10 @@ class Expressions:
         function, operands = op.function, iter(self.all(op.args))
         args = [self.namespace.filled(item, operands) for item in op.positional]
         named = {key: self.namespace.filled(item, operands) for key, item in op.keywords.items()}
+        if isinstance(dtype := op.keywords.get("dtype"), np.dtype) and dtype.kind in "biufc":
+            named["dtype"] = self.namespace.dtype(dtype) if dtype.isnative else named["dtype"]
+        for key in _needless_keywords(op):
+            named.pop(key, None)
         if function is getattr and len(args) == 2:
             return self._attribute(*args)
         if function is operator.getitem:
@@ -280,6 +349,8 @@ class Expressions:
 
     def _key_item(self, item: Operand | ops.Slice | None) -> ast.expr:
         if isinstance(item, ops.Slice):
+            if item.start == ZERO and item.step == NONE:
+                item = item._replace(start=NONE)
             return ast.Slice(*(None if bound == NONE else self.of(bound) for bound in item))
         if item is not None and is_unranked(item.type) and not has_kind(item.type, "b"):
             return self.namespace.call(np.asarray, self.of(item))  # So that an int copies too.
@@ -298,6 +369,13 @@ class Expressions:
 
     def copy(self, op: ops.Copy) -> ast.expr:
         source, result = array_type(op.args[0]), array_type(op.result)
+        spread = self.folded_op(op.args[0])
+        if isinstance(spread, ops.Broadcast) and spread.args[0].type == Scalar(result.dtype):
+            if result.contiguous and type(self) is Expressions:
+                self.folded.append(spread)
+                return self.namespace.call(
+                    np.full, self.shape(spread.args[1]), self.of(spread.args[0])
+                )
         array = self.of(op.args[0])
         if is_unranked(source):  # A scalar's own copy would be a scalar, which cannot be written.
             cast = [] if source.dtype == result.dtype else [self.namespace.dtype(result.dtype)]
@@ -313,7 +391,8 @@ class Expressions:
         maker = plain.get(fill, "full") if isinstance(fill, Const) else "full"
         rest = self._dtype(result.dtype)
         if maker == "full":
-            rest = [self.of(fill), self.namespace.dtype(result.dtype)]
+            is_implied = fill.type == FLOAT and not isinstance(model.type, Array) and not rest
+            rest = [self.of(fill), *([] if is_implied else [self.namespace.dtype(result.dtype)])]
         if not isinstance(model.type, Array):
             return self.namespace.call(getattr(np, maker), self.shape(model), *rest)
         if result.contiguous:  # Several times quicker than the functions that copy a layout

@@ -1,6 +1,6 @@
 """Functions that are copied into the generated modules that call them.
 
-Like the primitives, each may refer only to ``np`` and the built-ins.
+Each may refer only to ``np``, the built-ins, the primitives and the others here.
 """
 
 from collections.abc import Callable
@@ -8,10 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler_rules.primitives import times
+
 
 def divide(a: Any, b: Any) -> Any:
     """a / b, which is infinite or NaN where Python would raise."""
     return a / b if b else np.divide(a, b).item()
+
+
+def over(a: Any, b: Any) -> Any:
+    """a / b, where an exact zero wins over an infinity or a NaN."""
+    return times(a, np.divide(1, b))
 
 
 def power(a: Any, b: Any) -> Any:

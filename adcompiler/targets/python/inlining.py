@@ -10,16 +10,17 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, field
 
-from adcompiler.errors import Origin
 from adcompiler.ir import ops
-from adcompiler.ir.nodes import Block, Function, Op, Var, variables
+from adcompiler.ir.nodes import Block, Function, Op, Operand, Var, variables
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import Array, List, has_kind
+from adcompiler.targets.python.idioms import Item, same_line
 from adcompiler_rules.primitives import select
 
 # Limits on the nesting and the operations of one statement, to keep it readable.
 MAX_DEPTH = 9
 MAX_SIZE = 20
+MAX_CHOICE = 12
 MAX_DISTANCE = 400  # Operations that one is moved past. Without a bound, time is quadratic.
 _DESCRIBES = (ops.ShapeOf, ops.MakeShape, ops.Extent, ops.Bind, ops.Index, ops.Transpose)
 
@@ -35,11 +36,6 @@ def is_arithmetic(op: Op) -> bool:
     return False
 
 
-def same_line(first: Origin | None, second: Origin | None) -> bool:
-    lines = [[(at.file, at.line) for at in origin or ()] for origin in (first, second)]
-    return lines[0] == lines[1]
-
-
 @dataclass
 class _Tree:
     """A statement, and the operations folded into it so far."""
@@ -47,50 +43,85 @@ class _Tree:
     root: Op | None  # None for the end of a block
     place: int
     members: set[Op] = field(default_factory=set)
+    returns: bool = False
 
 
 def find_inlined(function: Function) -> set[Var]:
     uses = Counter(function.body.uses())
     inlined: set[Var] = set()
-    for block in function.body.all_blocks():
-        _inline_block(block, uses, inlined, block is function.body)
+    for block in reversed(list(function.body.all_blocks())):  # A branch depends on its arms.
+        for op in block.ops:
+            if isinstance(op, ops.If) and len(op.results) == 1:
+                inlined |= _inlined_in_choice(op, uses, inlined)
+        # The results of a function are expressions, and so is whether a loop proceeds.
+        leaving = block.results if block is function.body else block.results[: bool(block.params)]
+        ending = _Tree(None, len(block.ops), returns=block is function.body)
+        inlined |= _inlined_in(block, ending, leaving, uses, inlined)
     return inlined
 
 
-def _inline_block(block: Block, uses: Counter[Var], inlined: set[Var], returns: bool) -> None:
+def is_choice(op: Op, inlined: set[Var]) -> bool:
+    """Whether it is a branch that is printed as ``a if condition else b``."""
+    if not (isinstance(op, ops.If) and len(op.results) == 1):
+        return False
+    inner = [x for block in op.blocks for x in block.ops]
+    is_brief = len(_with_nested(op)) <= MAX_CHOICE
+    return is_brief and all(x.results and x.results[0] in inlined for x in inner)
+
+
+def _inlined_in_choice(op: ops.If, uses: Counter[Var], inlined: set[Var]) -> set[Var]:
+    """The results of all the operations in both arms, if each arm can be one expression."""
+    found: set[Var] = set()
+    for arm in op.blocks if len(_with_nested(op)) <= MAX_CHOICE else ():
+        found |= _inlined_in(arm, _Tree(op, len(arm.ops)), arm.results, uses, inlined, op.result)
+    return found if is_choice(op, found) else set()
+
+
+def _inlined_in(
+    block: Block,
+    ending: _Tree,
+    leaving: list[Operand],
+    uses: Counter[Var],
+    nested: set[Var],
+    heir: Var | None = None,
+) -> set[Var]:
+    """The values ``leaving`` the block are printed in its ``ending``, and go to ``heir``."""
+    inlined: set[Var] = set()
     # For each variable: the statement that reads it, how deep, and whether only on a condition.
-    readers: dict[Var, tuple[_Tree, int, bool]] = {}
-    if returns or block.params:  # The results of a function, or whether a loop proceeds
-        ending = _Tree(None, len(block.ops))
-        leaving = block.results if returns else block.results[:1]
-        readers = dict.fromkeys(variables(leaving), (ending, 0, False))
+    readers = dict.fromkeys(variables(leaving), (ending, 0, False))
     for place, op in reversed(list(enumerate(block.ops))):
         tree, depth, conditional = _Tree(op, place), 0, False
-        if _is_expression(op) and uses[op.result] == 1 and op.result in readers:
+        if _is_expression(op, nested) and uses[op.result] == 1 and op.result in readers:
             host, level, lazy = readers[op.result]
+            is_anonymous = op.result.is_temporary or bool(heir and heir.name == op.result.name)
             fits = level < MAX_DEPTH and len(host.members) < MAX_SIZE
             fits = fits or (isinstance(op, _DESCRIBES) and level < 2 * MAX_DEPTH)
-            if fits and not (lazy and op.can_raise) and _may_join(op, host, block, place):
-                tree, depth, conditional = host, level + 1, lazy
-                inlined.add(op.result)
-                host.members.add(op)
+            parts = _with_nested(op)
+            if is_anonymous and fits and not (lazy and any(x.can_raise for x in parts)):
+                if all(_may_join(x, host, block, place) for x in parts):
+                    tree, depth, conditional = host, level + 1, lazy
+                    inlined.add(op.result)
+                    host.members.update(parts)
         chooses = isinstance(op, ops.Map) and op.function is select
         for position, arg in enumerate(op.args):
             if isinstance(arg, Var):
                 readers[arg] = tree, depth, conditional or (chooses and position > 0)
+    return inlined
 
 
-def _is_expression(op: Op) -> bool:
-    if len(op.results) != 1 or op.blocks or op.writes or op.has_effect:
+def _is_expression(op: Op, inlined: set[Var]) -> bool:
+    if op.blocks:
+        return is_choice(op, inlined)
+    if len(op.results) != 1 or op.writes or op.has_effect or isinstance(op, Item):
         return False
-    return op.result.name is None and not (isinstance(op, ops.Call) and op.returns is not HOLE)
+    return not (isinstance(op, ops.Call) and op.returns is not HOLE)
 
 
 def _may_join(op: Op, host: _Tree, block: Block, place: int) -> bool:
     if op.can_raise or is_arithmetic(op):
         # A statement is blamed on one line, and is either silenced or not.
         peers = [host.root] if host.root else [x for x in host.members if x.can_raise][:1]
-        if host.root is None and op.derivative:
+        if host.returns and op.derivative:
             return False
         for peer in peers:
             if peer.derivative != op.derivative or not same_line(peer.origin, op.origin):
@@ -112,6 +143,9 @@ def _conflict(op: Op, later: Op) -> bool:
             return True
         if later.can_raise and not same_line(op.origin, later.origin):
             return True
+    if isinstance(op, ops.ShapeOf) and isinstance(array := op.args[0], Var):
+        # The array would outlive its name, and so need a second one.
+        return any(x.name == array.name for x in later.results if not x.is_temporary)
     if isinstance(op, _DESCRIBES) or not (later.writes or later.has_effect):
         return False
     if isinstance(op, (ops.Call, ops.Fetch)) and not isinstance(op, (ops.Reduce, ops.Contract)):

@@ -24,6 +24,7 @@ from adcompiler_rules.polyfills import GuardError
 
 # Where to look for what does not record its module, as a ufunc need not.
 _USUAL_HOMES = ("builtins", "numpy", "scipy.special")
+_USUAL_NAMES = {("numpy", ("absolute",)): ("abs",), ("numpy", ("conjugate",)): ("conj",)}
 
 
 class Namespace:
@@ -141,7 +142,7 @@ class Namespace:
             return self._copy(plain)
         if (home := home_of(value)) is None:
             return self.bind(value, wish)
-        module, path = home
+        module, path = home[0], _USUAL_NAMES.get(home, home[1])
         if module.partition(".")[0] == "numpy":
             module = "np" + module.removeprefix("numpy")
         elif module != "builtins":

@@ -4,6 +4,7 @@ This is register allocation, with names for registers. A liveness analysis of th
 the interference graph. The two ends of a move are coalesced unless they interfere, and each group
 then takes the first free name of ``x``, ``x_2`` and so on. So the several SSA versions of a loop's
 ``s`` are all ``s`` again, and the moves between them become ``s = s``, which ``tidy.py`` drops.
+Only variables that wish for the same name ever share one, so a name keeps its meaning.
 """
 
 from __future__ import annotations
@@ -14,9 +15,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from adcompiler.ir.nodes import Var
-from adcompiler.ir.types import List, Shape
+from adcompiler.ir import ops
+from adcompiler.ir.nodes import Function, Hint, Var, producer
 from adcompiler.targets.python import syntax
+from adcompiler.targets.python.idioms import ForEach
 
 _MOST_SHARING = 1000  # Variables. Finding which of them may share a name takes quadratic time.
 
@@ -31,24 +33,45 @@ class _Group:
     conflicts: set[str] = field(default_factory=set)
     name: str | None = None
 
+    @property
+    def yields(self) -> bool:
+        """Whether its wish gives way to a name of the user's."""
+        return self.wish is None or isinstance(self.wish, Hint)
+
 
 def assign_names(
     function: ast.FunctionDef,
     variables: Mapping[str, Var],
+    taped: Sequence[tuple[Var, Var]],
     reserved: set[str],
     family: Callable[[Var], Hashable],
 ) -> None:
     """Replace the placeholders in ``function``. A name is reused only within one ``family``."""
-    params = [arg.arg for arg in function.args.args]
+    params = [arg.arg for arg in function.args.args if arg.arg in variables]
     nodes = [x for x in ast.walk(function) if isinstance(x, ast.Name) and x.id in variables]
     if len(variables) > _MOST_SHARING:
         names = _distinct_names({key: variables[key] for key in (*params, *variables)}, reserved)
     else:
-        names = _shared_names(function, params, nodes, variables, reserved, family)
+        groups = _groups(function, params, nodes, variables, taped, family)
+        names = _shared_names({key: groups[key] for key in (*params, *variables)}, reserved, family)
     for node in nodes:
         node.id = names[node.id]
     for arg in function.args.args:
-        arg.arg = names[arg.arg]
+        arg.arg = names.get(arg.arg, arg.arg)
+
+
+def taped_pairs(function: Function) -> Iterator[tuple[Var, Var]]:
+    """Each value that is read from a tape, with the one that was put there."""
+    rows = {op.args[0]: op.args[1:] for op in function.body.walk() if isinstance(op, ops.Append)}
+    for op in function.body.walk():
+        if isinstance(op, (ops.GetRow, ops.Pop, ForEach)):
+            tape = op.args[isinstance(op, ForEach)]
+            while isinstance(made := producer(tape), ops.CopyList):
+                tape = made.args[0]
+            if isinstance(made, ops.NewTape) and tape in rows:
+                reader = op.body.ops[0] if isinstance(op, ForEach) else op
+                pairs = zip(reader.results, rows[tape], strict=True)
+                yield from ((new, old) for new, old in pairs if isinstance(old, Var))
 
 
 def _distinct_names(variables: Mapping[str, Var], reserved: set[str]) -> dict[str, str]:
@@ -62,25 +85,32 @@ def _distinct_names(variables: Mapping[str, Var], reserved: set[str]) -> dict[st
     return names
 
 
-def _shared_names(
+def _groups(
     function: ast.FunctionDef,
     params: list[str],
     nodes: list[ast.Name],
     variables: Mapping[str, Var],
-    reserved: set[str],
+    taped: Sequence[tuple[Var, Var]],
     family: Callable[[Var], Hashable],
-) -> dict[str, str]:
+) -> dict[str, _Group]:
     graph = _Interference(variables)
     graph.define(params, graph.scan(function.body, set(), set()), {})
     groups = {
         key: _Group([key], var.name, var, graph.conflicts[key]) for key, var in variables.items()
     }
-    _coalesce(groups, graph.moves, Counter(node.id for node in nodes), set(params), family)
+    keys = {var: key for key, var in variables.items()}
+    moves = sorted(graph.moves, key=lambda move: groups[move[0]].wish != groups[move[1]].wish)
+    moves += [(keys[old], keys[new]) for new, old in taped if old in keys and new in keys]
+    _coalesce(groups, moves, Counter(node.id for node in nodes), set(params), family)
+    return groups
 
+
+def _shared_names(
+    groups: Mapping[str, _Group], reserved: set[str], family: Callable[[Var], Hashable]
+) -> dict[str, str]:
     families: dict[str, Hashable] = {}
-    ordered = list(dict.fromkeys(groups[key] for key in (*params, *variables)))
-    wished = {group.wish for group in ordered}
-    for group in sorted(ordered, key=lambda group: group.wish is None):
+    wished = {group.wish for group in groups.values()}
+    for group in sorted(dict.fromkeys(groups.values()), key=lambda group: group.yields):
         taken = {groups[other].name for other in group.conflicts}
         for name in _candidates(group):
             is_free = name not in taken and name not in reserved and name != "_"
@@ -92,11 +122,10 @@ def _shared_names(
 
 
 def _candidates(group: _Group) -> Iterator[str]:
-    if group.wish not in (None, "_"):
-        return syntax.variants(syntax.identifier(str(group.wish)))
-    if isinstance(group.first.type, (List, Shape)):
-        return syntax.variants("tape" if isinstance(group.first.type, List) else "shape")
-    return (f"t{number}" for number in itertools.count(1))
+    if group.wish == "i":
+        return itertools.chain("ijkm", syntax.variants("index"))
+    wish = "unused" if group.wish == "_" else group.wish or "result"
+    return syntax.variants(syntax.identifier(wish))
 
 
 def _coalesce(
@@ -107,14 +136,15 @@ def _coalesce(
     family: Callable[[Var], Hashable],
 ) -> None:
     """Merge the two ends of each move, unless their lifetimes clash or a name would be lost."""
-    for target, source in sorted(moves, key=lambda m: groups[m[0]].wish != groups[m[1]].wish):
+    for target, source in moves:
         kept, merged = groups[target], groups[source]
         passing = len(merged.members) == 1 and mentions[source] == 2 and source not in params
-        agree = None in (kept.wish, merged.wish) or kept.wish == merged.wish or passing
+        agree = kept.yields or merged.yields or kept.wish == merged.wish or passing
         if kept is merged or not agree or not kept.conflicts.isdisjoint(merged.members):
             continue
         if family(kept.first) == family(merged.first):
-            kept.wish = kept.wish or merged.wish
+            if kept.wish is None or (kept.yields and not merged.yields):
+                kept.wish = merged.wish
             kept.members += merged.members
             kept.conflicts |= merged.conflicts
             groups.update(dict.fromkeys(merged.members, kept))
@@ -183,6 +213,6 @@ class _Interference:
         at_head = live | (self.scan(loop.body, set(), live) - index)
         self._recording = recording
         if recording:
-            self.scan(loop.body, at_head, live)
+            self.scan(loop.body, at_head | index, live)
             self.define(list(index), at_head, {})
         return at_head | (self.read(loop.iter) if isinstance(loop, ast.For) else set())

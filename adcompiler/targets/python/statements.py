@@ -32,17 +32,18 @@ from adcompiler.ir.nodes import (
     Var,
     substituted,
 )
+from adcompiler.ir.retry import Retry
 from adcompiler.ir.templates import HOLE, Template
 from adcompiler.ir.types import Array, Scalar, dtype_of, has_kind, is_unranked, rank_of
 from adcompiler.targets.printing import Comment
 from adcompiler.targets.python import helpers, syntax
 from adcompiler.targets.python.expressions import BINARY, Expressions, operator_of
-from adcompiler.targets.python.inlining import is_arithmetic
-from adcompiler.transform.singular.retry import Retry, is_guarded
-from adcompiler_rules.primitives import matmul_times, times
+from adcompiler.targets.python.idioms import ForEach, Item
+from adcompiler.targets.python.inlining import is_arithmetic, is_choice
+from adcompiler.targets.python.products import products_in
 
 _BOOKKEEPING = (ops.Append, ops.NewList, ops.CopyList, ops.Copy, ops.Bind, ops.ShapeOf, ops.Pack)
-_PLAIN_PRODUCTS: dict[Any, Any] = {times: operator.mul, matmul_times: operator.matmul}
+_BOOKKEEPING += (ops.Allocate, ops.Length, ops.GetRow, ops.Pop, ops.View)
 Ending = Callable[[Sequence[Operand]], list[ast.stmt]]
 
 
@@ -56,9 +57,13 @@ class Note:
     silenced: bool  # It holds derivative arithmetic, which must not warn.
     audible: bool  # It holds the user's arithmetic, which may.
     rebinds: bool  # It works on scalars, so that x = x + y may be written x += y.
+    named: bool  # It assigns a variable of the user's, or the derivative of one.
+    only_reads: bool  # It takes a part of something, or copies a list.
 
 
 class Statements:
+    iterates = True  # whether unpacking an array, or a loop over it, gives what indexing does
+
     def __init__(self, expressions: Expressions, used: set[Var]) -> None:
         self.expressions, self.namespace, self.used = expressions, expressions.namespace, used
         self.notes: dict[ast.stmt, Note] = {}
@@ -71,7 +76,8 @@ class Statements:
         """
         printed = [op for op in block.ops if self.expressions.inlined.isdisjoint(op.results)]
         last = printed[-1] if printed else None
-        if not (may_break and isinstance(last, ops.If) and block.results[0] in last.results):
+        decides = isinstance(last, ops.If) and may_break and block.results[0] in last.results
+        if not (isinstance(last, ops.If) and decides):
             return self._sequence(iter(printed)) + ending(block.results)
 
         def arm(inner: Block) -> list[ast.stmt]:
@@ -98,7 +104,9 @@ class Statements:
     def statement(self, op: Op) -> list[ast.stmt]:
         if isinstance(op, ops.Loop):
             return self._loop(op)
-        if isinstance(op, ops.If):
+        if isinstance(op, Item):  # The loop's header has assigned it.
+            return []
+        if isinstance(op, ops.If) and not is_choice(op, self.expressions.inlined):
             return [self._branch(op, lambda b: self.block(b, lambda r: self._moves(op.results, r)))]
         if isinstance(op, ops.Call) and op.returns is not HOLE and op.results:
             whole = Var(op.results[0].type)
@@ -118,13 +126,18 @@ class Statements:
             arithmetic = [op for op in folded if is_arithmetic(op)]
             silenced = any(op.derivative for op in arithmetic)
             works = not (lead.blocks or isinstance(lead, _BOOKKEEPING)) or silenced
+            is_scalar = all(
+                isinstance(x.type, Scalar) for x in (*folded[0].results, *folded[0].args)
+            )
             self.notes[statement] = Note(
                 lead.origin,
                 lead.derivative,
-                lead.derivative and works and not isinstance(lead, ops.Pop),
+                lead.derivative and works,
                 silenced,
                 any(not op.derivative for op in arithmetic),
-                all(isinstance(x.type, Scalar) for x in (*folded[0].results, *folded[0].args)),
+                is_scalar,
+                bool(root and root.results) and not any(x.is_temporary for x in folded[0].results),
+                isinstance(root, (ops.Fetch, ops.Load, ops.Index, ops.Extent, ops.CopyList)),
             )
         return statement
 
@@ -141,11 +154,10 @@ class Statements:
                 rows, *row = expressions.all(op.args)
                 return ast.Expr(syntax.method(rows, "append", syntax.row(row)))
             case ops.SetRow():
-                rows, index, *row = expressions.all(op.args)
-                return syntax.assign(syntax.subscript(rows, index), syntax.row(row))
+                return self._set_row(op)
         value = expressions.result_of(op)
-        if op.results and (self.used.intersection(op.results) or op.results[0].name):
-            return syntax.assign(syntax.row([expressions.variable(r) for r in op.results]), value)
+        if any(result in self.used or not result.is_temporary for result in op.results):
+            return syntax.assign(self._row(op.results), value)
         if isinstance(op, ops.Call) and isinstance(value, ast.Call) and len(value.args) == 3:
             owner, step, stored = value.args
             if op.function is operator.setitem:
@@ -155,10 +167,17 @@ class Statements:
                     return syntax.assign(syntax.attribute(owner, str(step.value)), stored)
         return ast.Expr(value)
 
+    def _row(self, results: Sequence[Var]) -> ast.expr:
+        return syntax.row([self._assigned(result) for result in results])
+
+    def _assigned(self, var: Var) -> ast.expr:
+        is_shown = var in self.used or not var.is_temporary
+        return self.expressions.variable(var) if is_shown else syntax.name("_")
+
     def _target(self, template: Template, results: Iterator[Var]) -> ast.expr | None:
         """An assignment target that unpacks ``template``, if there is one."""
         if template is HOLE:
-            return self.expressions.variable(next(results))
+            return self._assigned(next(results))
         if not isinstance(template, (tuple, list)):
             return None if isinstance(template, (dict, slice)) else syntax.name("_")
         items = [self._target(item, results) for item in template]
@@ -192,6 +211,15 @@ class Statements:
         array = self.expressions.of(op.args[0])
         return array if isinstance(op.args[0], Var) else syntax.subscript(array, ast.Constant(...))
 
+    def _set_row(self, op: ops.SetRow) -> ast.stmt:
+        rows, index, *row = self.expressions.all(op.args)
+        target = syntax.subscript(rows, index)
+        is_number = len(row) == 1 and op.derivative and isinstance(op.args[2].type, Scalar)
+        if is_number and isinstance(total := row[0], ast.BinOp):
+            if ast.dump(total.left) == ast.dump(target):
+                return ast.AugAssign(target, total.op, total.right)
+        return syntax.assign(target, syntax.row(row))
+
     def _store(self, op: ops.Store) -> ast.stmt:
         expressions, array = self.expressions, array_type(op.args[0])
         source, stored = expressions.folded_op(op.value), index_type(array, op.key)
@@ -222,8 +250,10 @@ class Statements:
     def _accumulate(self, op: ops.Accumulate) -> ast.stmt:
         expressions = self.expressions
         if not ops.may_repeat(op.key):
-            sign = ast.Sub() if op.subtract else ast.Add()
-            return ast.AugAssign(self.place(op), sign, expressions.of(op.value))  # type: ignore[arg-type]
+            target, term = self.place(op), expressions.of(op.value)
+            size = expressions.unsigned(op, term)
+            sign = ast.Sub() if op.subtract != bool(size) else ast.Add()
+            return ast.AugAssign(target, sign, size or term)  # type: ignore[arg-type]
         place, value = expressions.keyed(op), expressions.of(op.value)
         function: Callable[..., Any] = np.subtract.at if op.subtract else np.add.at
         ranks = [0 if is_unranked(arg.type) else rank_of(arg.type) for arg in op.args[:-1]]
@@ -282,21 +312,21 @@ class Statements:
 
     def _retry(self, op: Retry, ending: Ending) -> list[ast.stmt]:
         """A loop in which a variable stands for the plain product, and then for the guarded one."""
-        used = {getattr(x, "function", None) for x in op.body.walk() if is_guarded(x)}
-        passed = {arg for x in op.body.walk() for arg in x.args}  # to functions that multiply
-        guarded = [x for x in _PLAIN_PRODUCTS if x in used or Const(x) in passed]
-        plain = [_PLAIN_PRODUCTS[x] for x in guarded]
-        names = [self.namespace.local(x.__name__) for x in plain]
-        self.expressions.local_functions = dict(zip(guarded, names, strict=True))
+        products = products_in(op.body.walk())
+        names = self.expressions.use_variables_for(products)
         body = self.block(op.body, ending)
-        self.expressions.local_functions = {}
-        if not guarded:  # They were optimized away.
+        self.expressions.use_variables_for(())
+        if not products:  # They were optimized away.
             return body[:-1]
-        steps = [syntax.row([self.namespace.value(x) for x in step]) for step in (plain, guarded)]
+        _, *steps = (
+            syntax.row(list(map(self.namespace.value, x))) for x in zip(*products, strict=True)
+        )
         loop = ast.For(syntax.row(list(map(syntax.name, names))), syntax.tuple_of(steps), body, [])
         return [Comment("After a NaN, go again with products in which zero beats infinity."), loop]
 
     def header(self, op: ops.Loop) -> ast.For | ast.While:
+        if isinstance(op, ForEach):
+            return self._for_each(op)
         if op.index in self.used:
             return ast.For(
                 self.expressions.variable(op.index), self.indices(op, op.backwards), [], []
@@ -304,6 +334,15 @@ class Statements:
         if op.bounds[1] == NONE:
             return ast.While(ast.Constant(True), [], [])
         return ast.For(syntax.name("_"), self.indices(op, False), [], [])
+
+    def _for_each(self, op: ForEach) -> ast.For:
+        target, rows = self._row(op.body.ops[0].results), self.expressions.of(op.bounds[1])
+        if op.index in self.used:
+            target = syntax.tuple_of([self.expressions.variable(op.index), target])
+            rows = self.namespace.call(enumerate, rows)
+        return ast.For(
+            target, self.namespace.call(reversed, rows) if op.backwards else rows, [], []
+        )
 
     def indices(self, op: ops.Loop, backwards: bool) -> ast.expr:
         start, stop, step = op.bounds

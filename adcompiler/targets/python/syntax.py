@@ -50,6 +50,25 @@ def negated(test: ast.expr) -> ast.expr:
     return ast.UnaryOp(ast.Not(), test)
 
 
+def joined(operator: ast.boolop, *operands: ast.expr) -> ast.expr:
+    """``a or b or c``, with no brackets around ``a or b``."""
+    runs = (
+        x.values if isinstance(x, ast.BoolOp) and type(x.op) is type(operator) else [x]
+        for x in operands
+    )
+    return ast.BoolOp(operator, [value for run in runs for value in run])
+
+
+def without_minus(product: ast.expr) -> ast.expr | None:
+    """The product or quotient without the minus sign of the constant that it starts with."""
+    match product:
+        case ast.UnaryOp(op=ast.USub(), operand=ast.Constant() as size):
+            return size
+        case ast.BinOp(op=ast.Mult() | ast.Div()) if left := without_minus(product.left):
+            return ast.BinOp(left, product.op, product.right)
+    return None
+
+
 def is_identifier(text: object) -> bool:
     return isinstance(text, str) and text == identifier(text)
 

@@ -89,12 +89,20 @@ def cite(body: list[ast.stmt], notes: Notes, current: str | None = None) -> str 
             current = None
         elif note and note.cited and note.origin and citation(note.origin.position) != current:
             current = citation(note.origin.position)
-            cited.append(Comment(current))
+            place = len(cited)  # It goes above the lines that only prepare for this one.
+            while place and _prepares(notes.get(cited[place - 1]), current):
+                place -= 1
+            cited.insert(place, Comment(current))
         endings = {cite(nested, notes, current) for nested in syntax.bodies(statement) if nested}
         current = current if endings <= {current} else None
         cited.append(statement)
     body[:] = cited
     return current
+
+
+def _prepares(note: Note | None, text: str) -> bool:
+    is_quiet = note is not None and note.derivative and not note.cited
+    return bool(note and is_quiet and note.origin and citation(note.origin.position) == text)
 
 
 def citation(position: Position) -> str:

@@ -16,16 +16,13 @@ from adcompiler.analysis.aliases import Repeated
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import ONE, ZERO, Block, Const, Op, Undef, Var, producer
+from adcompiler.ir.retry import Retry
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import BOOL, INT
 from adcompiler.transform.singular.guards import UNGUARDED
 from adcompiler_rules.primitives import has_nan
 
 MOST_GUARDS_IN_LINE = 4  # Outside loops, so few cost about as much as the test of the gradient.
-
-
-class Retry(ops.Loop):
-    """A loop of two steps that carries only its results. The first may leave out the guards."""
 
 
 def is_guarded(op: Op) -> bool:
