@@ -370,3 +370,22 @@ def test_the_second_call_compiles_the_last_region(monkeypatch):
     monkeypatch.setattr(regions._Candidates, "compile", lambda *_: pytest.fail("it compiles"))
     for _ in range(15):
         gradient(f, X)
+
+
+@pytest.mark.parametrize("limit", [9.0, 0.75])
+def test_a_loop_whose_exception_may_be_caught_is_a_region_until_it_raises(regions_run, limit):
+    def f(x):
+        (total,), count = dynamically([x[0]]), 0
+        try:
+            for count in range(20):
+                total += 0.01 * math.sin(total * x[count % 5]) ** 2
+                if total > limit:
+                    raise OverflowError(total)
+        except OverflowError as error:
+            return error.args[0] * total * count
+        finally:
+            untyped(total)
+        return total * count
+
+    check(f)
+    assert any("_line_" in name for name in regions_run) == (limit == 9.0)

@@ -15,18 +15,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any
 
 from adcompiler import frontend
 from adcompiler.dynamic.codegen import liveness
 from adcompiler.errors import Position
+from adcompiler.frontend.functions import CodeTable
 from adcompiler.ir import surface as s
 from adcompiler.objects import libraries
 
 Loop = s.For | s.While
 _LEAST_OPERATIONS = 3  # In an expression. Fewer would not repay the call of a region.
 _CONSUMERS = {"list", "sum", "fromiter"}
+_private: CodeTable[list[int]] = CodeTable()
 
 
 @dataclass
@@ -56,6 +58,12 @@ class Outlines:
     @property
     def shared(self) -> list[str]:
         return sorted({name for code in self.codes for name in code.co_freevars})
+
+
+def private_cells(callee: Any) -> list[object]:
+    """If it is an outline, the variables that only its own dynamic function can read."""
+    places = _private.get(callee.__code__) if type(callee) is FunctionType else None
+    return [callee.__closure__[at] for at in places or ()]
 
 
 def _may_loop(node: s.Node) -> bool:
@@ -191,5 +199,7 @@ def _outline(
         co_name=name, co_qualname=name, co_filename=at.file, co_firstlineno=at.line
     )
     local_names = frozenset(variables - shared | set(parameters))
+    private = shared & function.local_names - liveness.captured(function.body)
+    _private[code] = [at for at, name in enumerate(code.co_freevars) if name in private]
     frontend.register(code, s.Function(code, body, local_names, position=at))
     return code

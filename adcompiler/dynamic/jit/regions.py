@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler.compiling import cached_property, compiling, logger, with_large_stack
+from adcompiler.dynamic.codegen.outlines import private_cells
 from adcompiler.dynamic.core import barrier, failures
 from adcompiler.dynamic.core.ledger import Ledger
 from adcompiler.dynamic.core.programs import Program
@@ -58,6 +59,8 @@ class Region:
         body = specialization.function.body
         raises = any(op.has_effect and not isinstance(op, Mark) for op in body.walk())
         self.has_effects = raises or specialization.has_effects or bool(specialization.stores)
+        # If it raises, it has left no trace, so dynamic code can make the call in its place.
+        self.is_repeatable = not (specialization.has_effects or self.program.calls_rules)
         self._screen = Screen(specialization.function)
         places = enumerate(self.program.parameter_types)
         lists = {place: type_ for place, type_ in places if isinstance(type_, types.List)}
@@ -99,7 +102,8 @@ class Region:
         except Exception as error:
             if isinstance(error, (ValueError, TypeError)):  # The second is Numba's.
                 aliases.require_unprotected(compress(leaves, self.specialization.written))
-            if self.specialization.gives_up(error):
+            may_be_caught = state.handlers and self.has_effects and not atomic
+            if self.specialization.gives_up(error) or (may_be_caught and self.is_repeatable):
                 raise UntypableError("this call does not take the usual course") from None
             if isinstance(error, CompileError):
                 refuse(error.cause, error.remedy, error.origin)
@@ -130,7 +134,8 @@ class _Candidates(SpecializationCache[Region]):
             if self.entries and logger.isEnabledFor(logging.DEBUG):
                 miss = self.entries[0].specialization.misses(callee, args, kwargs)
                 logger.debug("compiling the region %s again: %s", name, miss.reason)
-            specialization = specialize(callee, args, kwargs, just_in_time=True)
+            private = private_cells(callee)
+            specialization = specialize(callee, args, kwargs, just_in_time=True, private=private)
             region = Region(specialization, target, is_minor or len(self.entries) >= _MOST_NATIVE)
         leaves = region.specialization.match(callee, args, kwargs)
         if leaves is None:
@@ -229,7 +234,8 @@ def try_function(
                 return DECLINED
             found = candidates.compile(callee, args, kwargs, ledger.target, is_minor)
         region, leaves = found
-        if (state.handlers and region.has_effects) or not region.merits.pays(ledger, leaves):
+        may_stop_half_way = state.handlers and region.has_effects and not region.is_repeatable
+        if may_stop_half_way or not region.merits.pays(ledger, leaves):
             return DECLINED
         return region.run(ledger, leaves, atomic=False)
     except UntypableError:
