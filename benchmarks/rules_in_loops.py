@@ -1,7 +1,7 @@
 """What a custom rule or a marker costs inside a hot scalar loop.
 
 Each row gives the microseconds per iteration of value and gradient, with the loop compiled whole
-and with the same loop held to one operation at a time.
+and with the same loop left to dynamic code.
 """
 
 import math
@@ -58,7 +58,7 @@ def microseconds(function, *args):
 
 
 def main():
-    print(f"{'us a step':12}{'plain':>8}{'compiled':>10}{'by operation':>14}")
+    print(f"{'us a step':12}{'plain':>8}{'compiled':>10}{'dynamic':>14}")
     derivative = ad.value_and_grad(oscillator)
     for force in unmarked, ruled, constant, stopped, ignored:
         plain, compiled = (microseconds(f, 2.0, force) for f in (oscillator, derivative))
