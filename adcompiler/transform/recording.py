@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 
 from adcompiler.analysis.activity import Activity
 from adcompiler.analysis.aliases import Aliases, is_exact_view, row_of
+from adcompiler.analysis.shapes import is_natural
 from adcompiler.ir import ops
 from adcompiler.ir.builder import columns_of
 from adcompiler.ir.nodes import Block, Const, Op, Operand, Undef, Var
@@ -124,7 +125,8 @@ class Recorder(Mirror):
             record.position = builder.length(rows)
         elif not isinstance(op, ops.Append):
             index = op.args[1]
-            is_absolute = isinstance(index, Const) and index.value >= 0
+            counters = [x.index for x in self.aliases.loops[op] if _counts_up(x)]
+            is_absolute = is_natural(index) or index in counters
             record.position = (
                 index if is_absolute else builder.map(operator.mod, index, builder.length(rows))
             )
@@ -169,3 +171,8 @@ class Recorder(Mirror):
         with builder.for_each(builder.length(shadow)):
             builder.append(zeros, [Const(0.0)])
         return zeros
+
+
+def _counts_up(op: Op) -> bool:
+    """Whether it is a loop whose index is never negative."""
+    return isinstance(op, ops.Loop) and is_natural(op.bounds[0]) and is_natural(op.bounds[2])
