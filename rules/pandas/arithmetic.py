@@ -1,11 +1,9 @@
-"""Arithmetic, ufuncs, products, sums and means. pandas settles the labels and raises the errors."""
+"""Arithmetic, ufuncs and products. pandas settles the labels and raises the errors."""
 
-import inspect
 import operator
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from adcompiler_rules.containers import Arguments, Keywords, Tracker
 from adcompiler_rules.containers.storage import Array
@@ -13,6 +11,7 @@ from adcompiler_rules.pandas.tables import (
     TABLES,
     apart,
     numbers,
+    options_of,
     refuse,
     require_numeric,
     with_derivatives,
@@ -70,12 +69,6 @@ def _filled(left: Any, right: Any, value: Any) -> tuple[Array, Array]:
     )
 
 
-def _options(function: Any, args: Arguments, kwargs: Keywords) -> Keywords:
-    if len(args) == 1:
-        return kwargs
-    return dict(inspect.signature(function).bind(*args, **kwargs).arguments)
-
-
 def operation(
     operate: Any,
     is_reflected: bool,
@@ -88,7 +81,7 @@ def operation(
     result = function(*map(apart, args), **kwargs)
     if result is NotImplemented:
         return result
-    options = _options(function, args, kwargs) if kwargs or len(args) > 2 else {}
+    options = options_of(function, args, kwargs) if kwargs or len(args) > 2 else {}
     operands = (args[0], options["other"]) if options else args
     operands = operands[::-1] if is_reflected else operands
     if operate is operator.matmul:
@@ -113,22 +106,21 @@ def product(tracker: Tracker, result: Any, left: Any, right: Any) -> Any:
     return with_derivatives(tracker, result, tracker.follow(np.matmul, *operands), np.inf)
 
 
-def _reduced(values: Array, is_used: Array, axis: Any, scale: Any) -> Any:
-    return np.sum(np.where(is_used, values, 0), axis=axis) * scale
+def _clip(values: Any, lower: Any, upper: Any) -> Any:
+    """A missing bound is none, and the bounds of a number may come in either order."""
+    lower, upper = (
+        np.where(np.isnan(lower), -np.inf, lower),
+        np.where(np.isnan(upper), np.inf, upper),
+    )
+    is_swapped = lower > upper
+    return np.clip(values, np.where(is_swapped, upper, lower), np.where(is_swapped, lower, upper))
 
 
-def reduction(tracker: Tracker, function: Any, args: Arguments, kwargs: Keywords) -> Any:
-    """``sum`` or ``mean``."""
-    table, result = args[0], function(*map(apart, args), **kwargs)
-    options = _options(function, args, kwargs)
-    if options.get("numeric_only") and isinstance(table, pd.DataFrame):
-        table = tracker.follow(table.select_dtypes, ["number", "bool"], "timedelta")
-    require_numeric(tracker, table)
-    values = numbers(tracker, table)
-    axis = None if np.ndim(result) == 0 else int(options.get("axis") in (1, "columns"))
-    is_used = ~np.isnan(values) | (not options.get("skipna", True))
-    count = np.maximum(is_used.sum(axis), 1) if function.__name__ == "mean" else 1
-    scale = np.where(np.isnan(np.asarray(result)), np.nan, 1 / count)
-    with np.errstate(all="ignore"):
-        totals = tracker.follow(_reduced, values, is_used, axis, scale)
-    return with_derivatives(tracker, result, totals, values)
+def clipped(tracker: Tracker, function: Any, args: Arguments, kwargs: Keywords) -> Any:
+    options = options_of(function, args, kwargs)
+    if options.get("inplace"):
+        refuse(tracker, "clip with inplace=True")
+    result = function(apart(args[0]), **options)
+    bounds = [np.nan if options.get(x) is None else options[x] for x in ("lower", "upper")]
+    # If nothing is out of bounds, the result may share the table's memory.
+    return elementwise(tracker, _clip, result.copy(), (args[0], *bounds), options.get("axis"))

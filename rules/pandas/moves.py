@@ -1,103 +1,55 @@
-"""Operations that only move values.
+"""Operations that only move values. Each runs twice: as it is, and on the twins of ``codes.py``."""
 
-Each runs twice: as it is, and with a position code in place of every active float. Wherever the
-two results differ, the code says which float went there.
-"""
-
-import operator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from adcompiler_rules.containers import Arguments, Keywords, Tracker
-from adcompiler_rules.containers.storage import Array, holds_floats, joined, like
+from adcompiler_rules.containers.storage import holds_floats
+from adcompiler_rules.pandas.codes import Codes
 from adcompiler_rules.pandas.tables import (
+    POSITION,
     TABLES,
     apart,
     blocks,
-    holdings,
     is_indexer,
     is_numeric,
-    numbers,
-    plain_numbers,
+    numbered,
+    options_of,
     refuse,
-    same_indexer,
 )
 
-_EXACT_IN_FLOAT32 = 2**24
 _SELECTIONS = {"__getitem__", "__getattr__", "__array__", "to_numpy", "values"}
+_CALL_ARGUMENTS = {"__getitem__", "__setitem__", "where", "mask"}  # With the table, if callable.
 
 
-class Codes:
-    """The float at position k has the code k + 1, or its negative if that is the float itself."""
-
-    def __init__(self, tracker: Tracker) -> None:
-        self._tracker, self._parts, self._count = tracker, list[Array](), 0
-
-    def _new(self, values: Any) -> Array:
-        vector = self._tracker.follow(np.ndarray.flatten, self._tracker.follow(np.asarray, values))
-        self._parts.append(vector)
-        codes = np.arange(self._count + 1.0, self._count + 1 + len(vector))
-        self._count += len(vector)
-        codes = np.where(np.isnan(vector), np.nan, np.where(abs(vector - codes) < 1, -codes, codes))
-        return codes.astype(vector.dtype).reshape(np.shape(values))
-
-    def encode(self, value: Any) -> Any:
-        tracker = self._tracker
-        if is_indexer(value):
-            return same_indexer(value, self.encode(value.obj))
-        if isinstance(value, TABLES):
-            return self._encode_table(value)
-        if not tracker.varies(holdings(tracker, value)):
-            return value
-        if type(value) is dict:
-            return {key: self.encode(item) for key, item in value.items()}
-        if holds_floats(value) or (type(value) is list and all(map(np.isscalar, value))):
-            if all(
-                np.issubdtype(type(x), np.number) for x in (value if type(value) is list else ())
-            ):
-                codes = self._new(value)
-                return codes.tolist() if type(value) is list else codes[()]
-        if type(value) not in (list, tuple):
-            refuse(tracker, f"passing a {type(value).__name__}")
-        return type(value)(map(self.encode, value))
-
-    def _encode_table(self, table: Any) -> Any:
-        copy, codes = table.copy(), plain_numbers(self._tracker, table)
-        for key, values in blocks(self._tracker, table):
-            if holds_floats(values) and self._tracker.varies(values):
-                codes[key] = self._new(values)
-        for key, values in blocks(self._tracker, copy):
-            if holds_floats(values):
-                values[...] = codes[key] if values.dtype.kind == "c" else codes[key].real
-        return copy
-
-    def decode(self, values: Array, codes: Array) -> Any:
-        """``values`` with the derivatives that the codes name, or None if they name none."""
-        is_coded = (values != codes) & ~np.isnan(codes)
-        if not is_coded.any():
-            return None
-        if self._count > _EXACT_IN_FLOAT32:
-            refuse(self._tracker, "moving so many values")
-        places = np.where(is_coded, np.abs(codes) - 1, 0).astype(np.intp)
-        pool = joined(self._tracker, self._parts)
-        return self._tracker.follow(_gathered, pool, places.ravel(), is_coded, np.array(values))
+def _table_of(args: Arguments) -> Any:
+    return args and (args[0].obj if is_indexer(args[0]) else args[0])
 
 
-def _gathered(pool: Array, places: Array, is_coded: Array, constants: Array) -> Array:
-    return np.where(is_coded, np.reshape(pool[places], is_coded.shape), constants)
+def _evaluated(tracker: Tracker, function: Any, args: Arguments, kwargs: Keywords) -> Any:
+    """The arguments, with the result in the place of ``f`` in ``table.loc[f]`` and the like."""
+
+    def evaluate(value: Any) -> Any:
+        if type(value) is tuple:
+            return tuple(map(evaluate, value))
+        return tracker.follow(value, _table_of(args)) if callable(value) else value
+
+    if function.__name__ not in _CALL_ARGUMENTS:
+        return args, kwargs
+    return (args[0], *evaluate(args[1:])), {name: evaluate(x) for name, x in kwargs.items()}
 
 
-def _encoded(tracker: Tracker, function: Any, args: Arguments, kwargs: Keywords) -> Any:
-    if any(
-        callable(x) and not (is_indexer(x) or isinstance(x, type))
-        for x in (*args, *kwargs.values())
-    ):
-        refuse(tracker, f"{function.__name__} with a function as its argument")
-    codes = Codes(tracker)
-    coded = [codes.encode(arg) for arg in args]
-    return codes, coded, {name: codes.encode(value) for name, value in kwargs.items()}
+def _twins(codes: Codes, args: Arguments, kwargs: Keywords) -> tuple[list[Any], Keywords]:
+    return [*map(codes.encode, args)], {name: codes.encode(x) for name, x in kwargs.items()}
+
+
+def _on_twins(tracker: Tracker, function: Any, args: list[Any], kwargs: Keywords) -> Any:
+    try:
+        return function(*args, **kwargs)
+    except (LookupError, ValueError):  # The call itself has succeeded.
+        refuse(tracker, "a float as a label")
 
 
 def _is_view(tracker: Tracker, result: Any, table: Any) -> bool:
@@ -113,82 +65,53 @@ def _is_view(tracker: Tracker, result: Any, table: Any) -> bool:
 
 def moved(tracker: Tracker, function: Any, args: Arguments, kwargs: Keywords) -> Any:
     if kwargs.get("inplace"):
-        refuse(tracker, f"{function.__name__} with inplace=True")
-    result = function(*map(apart, args), **kwargs)
-    table = args and (args[0].obj if is_indexer(args[0]) else args[0])
-    if function.__name__ in _SELECTIONS and _is_view(tracker, result, table):
+        return changed(tracker, function, args, kwargs)
+    args, kwargs = _evaluated(tracker, function, args, kwargs)
+    result = function(*map(apart, args), **{name: apart(x) for name, x in kwargs.items()})
+    if function.__name__ in _SELECTIONS and _is_view(tracker, result, _table_of(args)):
         return result
-    codes, coded, options = _encoded(tracker, function, args, kwargs)
-    try:
-        twin = function(*coded, **options)
-    except LookupError:
-        refuse(tracker, "a float as a label")
-    if isinstance(result, TABLES):
-        _store(tracker, codes, result, twin)
-        return result
-    if not holds_floats(result):
-        _require_same(tracker, result, twin)
-        return result
-    values = codes.decode(np.asarray(result), np.asarray(twin))
-    if values is None or tracker.varies(result):
-        return result
-    if isinstance(result, np.ndarray):
-        copy = like(tracker, result.copy(order="K"), values)
-        copy.flags.writeable = result.flags.writeable
-        return copy
-    return like(tracker, result, values)
+    codes = Codes(tracker)
+    return codes.transfer(result, _on_twins(tracker, function, *_twins(codes, args, kwargs)))
 
 
 def changed(tracker: Tracker, function: Any, args: Arguments, kwargs: Keywords) -> Any:
     """A method that moves values into a table."""
-    codes, coded, options = _encoded(tracker, function, args, kwargs)
+    args, kwargs = _evaluated(tracker, function, args, kwargs)
+    codes = Codes(tracker)
+    coded, options = _twins(codes, args, kwargs)
     # pandas takes a table with few references for a temporary, and warns that the change is lost.
-    references = [x.obj if is_indexer(x) else x for x in (args[0], coded[0])] * 4
-    result = function(*args, **kwargs)
-    try:
-        function(*coded, **options)
-    except LookupError:
-        refuse(tracker, "a float as a label")
-    _store(tracker, codes, references[0], references[1], was_written=True)
-    return result
+    references = [_table_of(args), _table_of(tuple(coded))] * 4
+    result = function(args[0], *map(apart, args[1:]), **kwargs)
+    twin = _on_twins(tracker, function, coded, options)
+    codes.fill(references[0], references[1], is_written=True)
+    return result if result is references[0] else codes.transfer(result, twin)
 
 
-def _store(
-    tracker: Tracker, codes: Codes, table: Any, twin: Any, was_written: bool = False
-) -> None:
-    if not all(map(pd.Index.equals, table.axes, twin.axes)):
-        refuse(tracker, "a float as a label")
-    coded = plain_numbers(tracker, twin)
-    for key, stored in blocks(tracker, table):
-        if not is_numeric(stored):
-            _require_same(tracker, *(x if key is ... else x.iloc[key] for x in (table, twin)))
-        elif holds_floats(stored):
-            is_active = tracker.varies(stored)
-            if is_active and not (was_written and stored.flags.writeable):
-                continue
-            values = codes.decode(
-                stored, coded[key] if stored.dtype.kind == "c" else coded[key].real
-            )
-            if values is not None or is_active:
-                values = np.array(stored) if values is None else values
-                tracker.follow(operator.setitem, stored, ..., values)
-
-
-def _require_same(tracker: Tracker, result: Any, twin: Any) -> None:
-    """Whatever is neither a float nor an integer must not depend on the active values."""
-    if isinstance(result, (*TABLES, pd.Index)):
-        is_same = result.equals(twin)
+def ordered(tracker: Tracker, function: Any, args: Arguments, kwargs: Keywords) -> Any:
+    """``sort_values`` and the like, which choose rows by the very values that codes would hide."""
+    table, options = args[0], options_of(function, args, kwargs)
+    if options.get("axis") in (1, "columns"):
+        refuse(tracker, f"{function.__name__} along the columns")
+    plainly = {name: x for name, x in options.items() if name not in ("inplace", "ignore_index")}
+    if table.ndim == 1:
+        rows = function(table.reset_index(drop=True), **plainly).index
     else:
-        first, second = (pd.Series(np.ravel(np.asarray(x, object))) for x in (result, twin))
-        is_same = is_numeric(np.asarray(result)) or first.equals(second)
-    if not is_same:
-        refuse(tracker, "keeping floats as objects, as text or in an extension array")
+        rows = function(numbered(table), **plainly)[POSITION].astype(np.intp)
+    codes = Codes(tracker)
+    twin = codes.encode(table).take(rows)
+    is_in_place = bool(options.get("inplace"))
+    result = function(table if is_in_place else apart(table), **options)
+    target = table if is_in_place else result
+    codes.fill(target, twin.set_axis(target.index), is_written=is_in_place)
+    return result
 
 
 def listed(tracker: Tracker, function: Any, args: Arguments, kwargs: Keywords) -> Any:
     """``tolist``, ``item`` and iteration, which give Python's floats."""
     result = function(*args, **kwargs)
-    if isinstance(args[0], pd.DataFrame):  # It is iterated for its labels.
-        return result
-    items = tracker.follow(np.ndarray.tolist, numbers(tracker, args[0]))
+    if isinstance(args[0], pd.DataFrame) or not is_numeric(
+        values := blocks(tracker, args[0])[0][1]
+    ):
+        return result  # It gives labels, or the very objects that it holds.
+    items = tracker.follow(np.ndarray.tolist, values)
     return items if type(result) is list else items[0] if holds_floats(result) else iter(items)

@@ -20,26 +20,56 @@ from adcompiler_rules.containers import (
     Tracker,
 )
 from adcompiler_rules.containers.storage import as_text
-from adcompiler_rules.pandas import arithmetic, moves
-from adcompiler_rules.pandas.tables import TABLES, apart, holdings, is_indexer, numbers, refuse
+from adcompiler_rules.pandas import (
+    arithmetic,
+    callbacks,
+    grouping,
+    moves,
+    split,
+    statistics,
+    windows,
+)
+from adcompiler_rules.pandas.tables import (
+    GROUPED,
+    TABLES,
+    apart,
+    holdings,
+    is_indexer,
+    numbers,
+    refuse,
+)
 
 # These give no float that depends on the values.
 QUESTIONS = set(
     """shape ndim size dtype dtypes name axes empty keys __len__ __bool__ __contains__ isna isnull
     notna notnull count any all idxmax idxmin argmax argmin argsort lt le gt ge eq ne between
-    __lt__ __le__ __gt__ __ge__ __eq__ __ne__""".split()
+    __lt__ __le__ __gt__ __ge__ __eq__ __ne__ rank nunique duplicated isin equals searchsorted
+    first_valid_index last_valid_index is_monotonic_increasing is_monotonic_decreasing is_unique
+    hasnans attrs flags""".split()
 )
 _TYPE_TESTS = "pandas.api.types", "pandas.core.dtypes"  # Such as ``is_list_like``.
 ITERATIONS = {"__iter__", "iterrows", "itertuples", "items"}
 INDEXERS = {"loc", "iloc", "at", "iat"}
 MOVES = """Series DataFrame concat __getitem__ __getattr__ __array__ values to_numpy copy __copy__
-    __deepcopy__ T transpose to_frame squeeze head tail dropna fillna drop rename reindex assign
-    reset_index select_dtypes astype""".split()
+    __deepcopy__ T transpose to_frame squeeze head tail dropna fillna drop rename reindex
+    reset_index select_dtypes astype shift merge merge_asof merge_ordered join sort_index set_index
+    take xs get stack unstack pivot melt where mask ffill bfill asfreq asof reindex_like align
+    combine_first repeat explode swaplevel droplevel reorder_levels rename_axis set_axis add_prefix
+    add_suffix filter truncate between_time at_time to_period to_timestamp tz_localize tz_convert
+    drop_duplicates infer_objects to_dict from_dict from_records""".split()
 
 CALLS: dict[str, CallRule] = dict.fromkeys(MOVES, moves.moved)
-CALLS |= dict.fromkeys(["__setitem__", "__delitem__", "insert"], moves.changed)
+CALLS |= dict.fromkeys(["__setitem__", "__delitem__", "insert", "pop", "update"], moves.changed)
 CALLS |= dict.fromkeys(["tolist", "to_list", "item", "__iter__"], moves.listed)
-CALLS |= dict.fromkeys(["sum", "mean"], arithmetic.reduction)
+CALLS |= dict.fromkeys(["sort_values", "nlargest", "nsmallest"], moves.ordered)
+CALLS |= dict.fromkeys(windows.STATISTICS, statistics.reduced)
+CALLS |= dict.fromkeys(windows.SCANS, statistics.scanned)
+CALLS |= dict.fromkeys(statistics.CHANGES, statistics.differenced)
+CALLS |= dict.fromkeys(["cov", "corr"], statistics.covariance)
+CALLS |= dict.fromkeys(grouping.SPLITTERS, grouping.split_table)
+CALLS |= dict.fromkeys(["apply", "map", "applymap", *callbacks.AGGREGATORS], callbacks.applied)
+CALLS |= {"pipe": callbacks.piped, "assign": callbacks.assigned, "clip": arithmetic.clipped}
+CALLS |= {"interpolate": statistics.interpolated, "pivot_table": grouping.pivot_table}
 
 _BINARY = {x: getattr(operator, x) for x in "add sub mul truediv floordiv mod pow matmul".split()}
 _IN_PLACE = {getattr(operator, f"i{name}") for name in _BINARY}
@@ -53,6 +83,14 @@ for _name, _operate in ("__neg__", np.negative), ("__pos__", np.positive), ("__a
     CALLS[_name] = partial(arithmetic.operation, _operate, False)
 CALLS["__repr__"] = as_text
 CALLS["abs"] = CALLS["__abs__"]
+
+
+_FUNCTIONS = (
+    pd.concat,
+    pd.merge,
+    pd.DataFrame.from_dict.__func__,
+    pd.DataFrame.from_records.__func__,
+)
 
 
 def _varies(tracker: Tracker, args: Arguments, kwargs: Keywords) -> bool:
@@ -75,11 +113,19 @@ def own_call(tracker: Tracker, function: Any, args: Arguments, kwargs: Keywords)
             return tracker.trust(_from_constants(tracker, result, args))
         return result
     is_method = bool(args) and isinstance(args[0], TABLES)
+    if args and isinstance(args[0], GROUPED) and name in grouping.TAKE_FUNCTIONS:
+        return (callbacks.piped if name == "pipe" else callbacks.called)(
+            tracker, function, args, kwargs
+        )
+    if is_method and name in ITERATIONS - {"__iter__"}:
+        return tracker.trust(callbacks.pieces(tracker, function, args, kwargs))
+    if is_method and name in ("query", "eval"):
+        return _queried(tracker, function, args, kwargs)
     if name in QUESTIONS and (is_method or name in ("isna", "notna")):
         return function(*map(apart, args), **kwargs)
     if name == "__setattr__" and is_method:
         return _set_attribute(tracker, function, args)
-    is_ours = is_method or isinstance(function, type) or function is pd.concat
+    is_ours = is_method or isinstance(function, type) or function in _FUNCTIONS
     if name not in CALLS or not (is_ours or (args and is_indexer(args[0]))):
         refuse(tracker, function.__qualname__.replace("NDFrame.", ""))
     return CALLS[name](tracker, function, args, kwargs)
@@ -91,6 +137,16 @@ def _named_variables(tracker: Tracker, function: Any, args: Arguments, kwargs: K
     variables = tracker.variables()
     names = re.findall(r"(\w+)" if function is pd.eval else r"@(\w+)", text)
     return {name: variables[name] for name in names if name in variables}
+
+
+def _queried(tracker: Tracker, function: Any, args: Arguments, kwargs: Keywords) -> Any:
+    """pandas evaluates the text itself, so only a condition is followed."""
+    found = None if kwargs.get("inplace") else apart(args[0]).eval(*args[1:], **kwargs)
+    if not pd.api.types.is_bool_dtype(found):
+        refuse(tracker, f"{function.__name__} of anything but a condition")
+    return (
+        found if function.__name__ == "eval" else tracker.follow(operator.getitem, args[0], found)
+    )
 
 
 def _from_constants(tracker: Tracker, items: Iterator[Any], args: Arguments) -> Iterator[Any]:
@@ -155,3 +211,4 @@ def _as_arrays(tracker: Tracker, value: Any) -> Any:
 
 
 KEEPERS.append(Keeper((*TABLES, pd.Index), ("pandas.",), own_call, other_call))
+KEEPERS.append(Keeper((), (f"{split.__name__}.",), grouping.own_call, other_call))

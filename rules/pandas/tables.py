@@ -1,15 +1,17 @@
 """Read and write the numbers in a Series or a DataFrame, both called a table here."""
 
+import inspect
 import operator
 from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
-from adcompiler_rules.containers import Tracker
+from adcompiler_rules.containers import Arguments, Keywords, Tracker
 from adcompiler_rules.containers.storage import Array, holds_floats, like, restore
 
 TABLES = pd.Series, pd.DataFrame
+POSITION = "_position_"  # The label of a column that numbers the rows.
 REMEDY = "convert the pandas object with .to_numpy(float), and do this step with NumPy arrays"
 
 
@@ -35,11 +37,48 @@ def is_numeric(values: Any) -> bool:
     return type(values) is np.ndarray and values.dtype.kind in "biufc"
 
 
+def holds_objects(values: Any) -> bool:
+    return type(values) is np.ndarray and values.dtype == object
+
+
+def columns(tracker: Tracker, table: Any) -> list[Any]:
+    """The array that holds each column."""
+    if table.ndim == 1:
+        return [blocks(tracker, table)[0][1]]
+    found = {}
+    for (_, places), values in blocks(tracker, table):
+        is_matrix = type(values) is np.ndarray
+        found |= {j: values[:, k] if is_matrix else values for k, j in enumerate(places)}
+    return [found[j] for j in range(table.shape[1])]
+
+
+def separate(tracker: Tracker, frame: Any, is_varied: Array) -> None:
+    """Move constant columns out of the blocks that are about to be active, so they can be keys."""
+    for (_, places), values in blocks(tracker, frame):
+        if holds_floats(values) and is_varied[places].any() and not tracker.varies(values):
+            for k in np.flatnonzero(~is_varied[places]):
+                frame.isetitem(int(places[k]), values[:, k].copy())
+
+
+def numbered(table: Any) -> Any:
+    """A Series of the numbers of the rows, or the frame with those as one more column."""
+    rows = np.arange(float(len(table)))
+    return pd.Series(rows, table.index) if table.ndim == 1 else table.assign(**{POSITION: rows})
+
+
+def options_of(function: Any, args: Arguments, kwargs: Keywords) -> Keywords:
+    """The arguments after the first, by name."""
+    if len(args) == 1:
+        return kwargs
+    names = [*inspect.signature(function).parameters][1:]
+    return dict(zip(names, args[1:], strict=False)) | kwargs
+
+
 def holdings(tracker: Tracker, value: Any) -> Any:
     """All of a value that can be active, which is quicker to search than labels and text."""
     table = value.obj if isinstance(value, _WRAPPERS) else value
     if isinstance(table, TABLES):
-        return [values for _, values in blocks(tracker, table) if holds_floats(values)]
+        return [x for _, x in blocks(tracker, table) if holds_floats(x) or holds_objects(x)]
     return None if isinstance(value, pd.Index) else value
 
 
@@ -49,7 +88,9 @@ def is_indexer(value: Any) -> bool:
 
 
 _INDEXERS = tuple(type(getattr(pd.Series([0.0]), x)) for x in ("loc", "iloc", "at", "iat"))
-_WRAPPERS = (*_INDEXERS, pd.api.typing.DataFrameGroupBy, pd.api.typing.SeriesGroupBy)
+_GROUPED = "DataFrameGroupBy SeriesGroupBy Resampler Rolling Expanding".split()
+GROUPED = tuple(getattr(pd.api.typing, name) for name in _GROUPED)
+_WRAPPERS = *_INDEXERS, *GROUPED
 
 
 def numbers(tracker: Tracker, value: Any) -> Any:
@@ -93,6 +134,8 @@ def apart(value: Any) -> Any:
     """A table with the same memory. pandas may regroup its columns, which would copy them."""
     if is_indexer(value):
         return same_indexer(value, apart(value.obj))
+    if type(value) in (list, tuple) and value and isinstance(value[0], TABLES):
+        return type(value)(map(apart, value))
     return value.copy(deep=False) if isinstance(value, pd.DataFrame) else value
 
 

@@ -1,4 +1,4 @@
-"""Active values in pandas objects and in masked arrays."""
+"""Active values in pandas objects."""
 
 import numpy as np
 import pandas as pd
@@ -34,11 +34,12 @@ pd.concat([b * w, other]); table.assign(c=b * w).c; np.linalg.norm(b * w)
 (b * w).astype("float32").isna().sum() * p[0]; pd.Series({"u": p[0], "v": p[2]})["v"]
 """
 REFUSED = """
-(b * w).cumsum(); (b * w).rolling(2).mean(); (b * w).groupby(table.tag).sum(); np.std(b * w)
-table.index * p[0]
-b.apply(lambda x: x * p[0]); b.clip(p[1]); (b * w).astype(object); (b * w).astype("Float64")
-b.astype("Float64") * p[0]; pd.Series(1.0, index=w); table.assign(c=w).to_numpy(); pd.Index(w)
-table.assign(c=w).set_index("c"); np.add.reduce(b * w); (b * w).array; table.assign(c=w).iloc[0]
+table.index * p[0]; (b * w).astype("Float64"); b.astype("Float64") * p[0]; pd.Series(1.0, index=w)
+pd.Index(w); table.assign(c=w).set_index("c"); np.add.reduce(b * w); (b * w).array
+(b * w).astype(object).sum(); (b * w).astype("float16"); table.assign(c=w).groupby("c").b.sum()
+b.groupby(w).sum(); (b * w).rolling(2, win_type="triang").mean(); (b * w).quantile(p[0])
+table.assign(c=w).merge(table.assign(c=w), on="c").b_x; (b * 0 + p[0]).drop_duplicates()
+table.tag.astype("category").map(lambda t: p[0] * ord(t)); (b * w).groupby(table.tag).obj
 """
 
 
@@ -51,6 +52,7 @@ def test_expression(expression, tmp_path):
     check(function_of(expression, tmp_path), P, W)
 
 
+@pytest.mark.filterwarnings("ignore:overflow encountered in cast")
 @pytest.mark.parametrize("expression", split(REFUSED))
 def test_any_other_operation_is_refused_with_the_conversion(expression, tmp_path):
     with pytest.raises(ad.CompileError, match=r"(?s)expression.py:2.*to_numpy"):
@@ -142,22 +144,3 @@ def test_a_series_can_be_printed(capsys):
 def test_a_result_is_pandas_own():
     _, result = ad.grad(lambda p: ((s := p * TABLE.a).sum(), s), has_aux=True)(2.0)
     pd.testing.assert_series_equal(result, 2.0 * TABLE.a)
-
-
-MASKED = np.ma.masked_invalid(TABLE.a.to_numpy())
-
-
-@pytest.mark.parametrize(
-    "expression",
-    split("m * w; w * m; p[0] * m; np.ma.masked_less(w, 1); np.ma.array(w); np.hypot(w, m); w @ m"),
-)
-def test_masked_arrays_are_refused_with_the_conversion(expression, tmp_path):
-    f = compiled(
-        f"def f(p, w):\n    return np.sum({expression})\n", dict(np=np, m=MASKED), tmp_path
-    )
-    with pytest.raises(ad.CompileError, match=r"(?s)expression.py:2.*filled"):
-        ad.grad(f, (0, 1))(P, W)
-
-
-def test_a_converted_masked_array_is_a_constant():
-    check(lambda w: np.sum(w**2 * MASKED.filled(0.0)) * MASKED.mean(), W)
