@@ -24,11 +24,17 @@ class JittedPlanner(Planner):
     def __init__(self, function: Function, sharing: Sharing, is_part: bool) -> None:
         super().__init__(function, sharing, is_part)
         # A loop of Python's that merely stands beside such a call is no part of its kernel.
-        loops = [op for op in function.body.ops if isinstance(op, ops.Loop) and op.origin]
-        self.eligibility.reject({op for op in loops if not any_jitted(op.body.walk())})
+        loops = [op for op in function.body.ops if isinstance(op, ops.Loop)]
+        self.eligibility.reject({op for op in loops if _is_pythons(op)})
 
     def _pays(self, run: list[Op]) -> bool:
         return any_jitted(Block(ops=run).walk()) and super()._pays(run)
+
+
+def _is_pythons(loop: ops.Loop) -> bool:
+    """One with no arithmetic may just fill a tape for the kernel."""
+    held = list(loop.body.walk())
+    return any(isinstance(op, ops.Map) and op.origin for op in held) and not any_jitted(held)
 
 
 def define(into: Writer, functions: Sequence[Function], style: Style) -> list[str]:
