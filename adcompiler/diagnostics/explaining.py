@@ -146,7 +146,7 @@ def _doubts(
     calls = [op for op in typed if isinstance(op, ops.Call)]
     for op in calls:
         if op.function is DeclinedError:
-            yield Finding(op.origin, f"its rule does not cover values for which {op.positional[0]}")
+            yield Finding(op.origin, f"it depends on the values whether {op.positional[0]}")
     exits = [op for op in calls if op.function is GuardError]
     if exits or found.specialization.skips_handlers:
         covered = _lines(typed) - _lines(exits)
