@@ -37,7 +37,7 @@ from adcompiler.objects import libraries
 from adcompiler.objects.memory import owner_of
 from adcompiler.objects.parts import FLOATS, INERT, Parts, traverse
 
-_CHUNK = 256  # How many members are compared, and walked again, together.
+CHUNK = 256  # How many members are compared, and walked again, together.
 _SMALL = 20_000  # A census of fewer objects is not worth taking anew.
 _FIXED = {tuple, frozenset, FunctionType, MethodType, property, classmethod, staticmethod}
 _HAS_REFERENCES = 1 << 14  # The flag of a class that takes part in garbage collection.
@@ -148,7 +148,7 @@ class Census:
         ):
             self._opaque.append(value)
         if kind not in _FIXED and kind.__flags__ & _HAS_REFERENCES:
-            if len(self._chunks[-1].holders) == _CHUNK:
+            if len(self._chunks[-1].holders) == CHUNK:
                 self._chunks.append(References())
             self._chunks[-1].holders.append(value)
         return parts

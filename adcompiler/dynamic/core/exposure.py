@@ -26,6 +26,12 @@ _NEVER_FILLED = {tuple, *INERT, *FLOATS}
 _latest: list[Census] = []  # The one that new calls use, if there is one.
 
 
+def latest_census(parts: Parts) -> Census:
+    if not _latest:
+        _latest.append(Census(parts))
+    return _latest[0]
+
+
 class Exposure:
     def __init__(self) -> None:
         if _latest and _latest[0].has_doubled():
@@ -36,11 +42,6 @@ class Exposure:
         self.private: dict[int, object] = {}  # Holding them keeps their ids unique.
         self.is_consulted = False  # Whether a search has come to the code of a package.
         self._checked = len(self.census.log) if self.census else 0  # The rest is from this call.
-
-    def take_census(self, parts: Parts) -> Census:
-        self.census = Census(parts)
-        _latest[:] = [self.census]
-        return self.census
 
     def returned(self, value: T) -> T:
         """Note the result of an uncompiled call, which is private if nothing else refers to it."""

@@ -20,7 +20,6 @@ import sys
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextvars import ContextVar
-from functools import partial
 from itertools import chain, islice
 from types import (
     CellType,
@@ -35,6 +34,7 @@ import numpy as np
 
 from adcompiler.dynamic.codegen.versions import original_of
 from adcompiler.dynamic.core.census import Census
+from adcompiler.dynamic.core.exposure import latest_census
 from adcompiler.dynamic.core.ledger import Ledger, Run
 from adcompiler.dynamic.core.sealed import Bits
 from adcompiler.frontend.bytecode import nested_code
@@ -50,6 +50,7 @@ GLANCE = 500  # The limit of a search whose needless "yes" costs only compile ti
 _LONG = 4 * GLANCE  # Such a search ends at a longer container, even one of integers or text.
 
 _HOLDERS = {list, tuple, dict, FunctionType, CellType, type, ModuleType}
+_CODE = FunctionType, type, ModuleType
 _REFLECTIVE = {"globals", "eval", "exec"}
 # Code that uses one of these names can get hold of what nothing that it holds refers to.
 _UNBOUNDED = {"__subclasses__", "import_module", "__import__", "exc_info", "f_locals"}
@@ -74,11 +75,6 @@ def shows_active(ledger: Ledger, roots: Sequence[object]) -> bool:
         return False
     named = traverse(roots, lambda value: _parts(value, True, by_name_only=True))
     return any(x is _ANYTHING for x in named) or bool(_search(ledger, roots, None, wary=False))
-
-
-def may_reach_active(ledger: Ledger, code: CodeType, roots: Sequence[object]) -> bool:
-    """A search of at most GLANCE objects."""
-    return _search(ledger, roots, GLANCE) is not False
 
 
 def glance(ledger: Ledger, roots: Sequence[object], limit: int) -> bool | None:
@@ -183,7 +179,8 @@ def _is_library(namespace: Any) -> bool:
 def _home_of(value: Any) -> object:
     """For the code of an installed package, the object that stands for it in the census."""
     if type(value) is not FunctionType:
-        return value if libraries.installed_package_of(value) else None
+        is_installed = libraries.installed_package_of(value) not in (None, *libraries.PACKAGES)
+        return value if is_installed else None
     file = value.__code__.co_filename
     is_installed = libraries.installed_package(file) and not libraries.is_library_file(file)
     return value.__globals__ if is_installed else None
@@ -191,7 +188,8 @@ def _home_of(value: Any) -> object:
 
 def census_for(ledger: Ledger) -> Census:
     exposure = ledger.run_state.exposure
-    return exposure.census or exposure.take_census(partial(_parts, through_globals=True))
+    exposure.census = exposure.census or latest_census(_all_parts)
+    return exposure.census
 
 
 def packages_hold_active(ledger: Ledger) -> bool:
@@ -237,11 +235,40 @@ def reachable_up_to(roots: Iterable[object], is_end: Predicate) -> Iterator[Any]
     return traverse(roots, lambda value: () if is_end(value) else _parts(value, True))
 
 
+def reachable_outside_packages(
+    roots: Iterable[object], prune: Predicate | None = None
+) -> tuple[list[Any], Census | None]:
+    """The same but for the members of the census, and that census if the roots lead into it."""
+    census, entries = latest_census(_all_parts), []
+
+    def is_left_out(value: Any) -> bool:
+        if issubclass(type(value), _CODE) and (home := _home_of(value)) is not None:
+            if id(home) not in census.members:
+                census.add(home)
+            entries.append(home)
+        if id(value) in census.members:
+            entries.append(value)
+            return True
+        return prune is not None and prune(value)
+
+    def parts(value: Any) -> Iterable[object]:
+        if _is_plain_instance(type(value)):
+            return gc.get_referents(value)
+        return _parts(value, type(value) is not FunctionType or _home_of(value) is None)
+
+    found = list(traverse(roots, parts, is_left_out))
+    return found, census if entries else None
+
+
 def within_program(function: Any, arguments: Iterable[object]) -> Iterator[Any]:
     """The same, but not through the globals of any installed package except the function's own."""
     package_of = libraries.installed_package_of
     own = None, package_of(getattr(function, "__func__", function))
     return traverse([function, *arguments], lambda value: _parts(value, package_of(value) in own))
+
+
+def _all_parts(value: Any) -> Iterator[object]:
+    return _parts(value, through_globals=True)
 
 
 def _parts(value: Any, through_globals: bool, by_name_only: bool = False) -> Iterator[object]:

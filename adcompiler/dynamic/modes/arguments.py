@@ -10,7 +10,7 @@ in place would be simpler, but other names and other threads can see those conta
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from types import CellType
 from typing import Any
@@ -18,11 +18,11 @@ from typing import Any
 import numpy as np
 
 from adcompiler.dynamic.core.ledger import Ledger
-from adcompiler.dynamic.core.reach import reachable, within_program
+from adcompiler.dynamic.core.reach import reachable, reachable_outside_packages, within_program
 from adcompiler.dynamic.core.refusals import definition_of, refuse
 from adcompiler.dynamic.modes import arithmetic
 from adcompiler.errors import Origin
-from adcompiler.objects import structures
+from adcompiler.objects import libraries, structures
 from adcompiler.objects.copying import rebuilt, refill, substitute
 from adcompiler.objects.memory import Array, as_read_only, as_variable, overlaps_itself, owner_of
 from adcompiler.objects.parts import Graph, in_structure, is_mutable, parts_of, traverse
@@ -103,7 +103,7 @@ class Arguments:
         names = Counter(id(original) for original, _ in self._containers)
         state.replaced.update(names)
         by_owner: dict[int, list[Array]] = defaultdict(list)
-        for value in within_program(roots[0], roots[1:]):
+        for value in self._within_reach(roots):
             if is_array(value):
                 by_owner[id(owner_of(value, ()))].append(value)
             elif id(value) in names:
@@ -116,6 +116,17 @@ class Arguments:
             if len(relatives := by_owner[id(owner_of(view, ()))]) > 1:
                 self._shared.add([view])
                 self._relatives[id(view)] = [x for x in relatives if x is not view]
+
+    def _within_reach(self, roots: Sequence[object]) -> Iterable[object]:
+        """What packages hold is searched only if their census has one of the originals."""
+        found, census = reachable_outside_packages(roots)
+        if census is None:
+            return found
+        if libraries.installed_package_of(getattr(roots[0], "__func__", roots[0])):
+            census.refresh()  # The caller may just have handed the package these very arguments.
+        is_held = any(id(original) in census.members for original, _ in self._containers)
+        is_held |= any(id(owner_of(array, ())) in census.owners for array, _ in self._arrays)
+        return within_program(roots[0], roots[1:]) if is_held else found
 
     def require_one_name_for_writes(self, function: Any) -> None:
         if any(

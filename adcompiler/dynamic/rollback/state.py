@@ -17,7 +17,7 @@ import random
 import sys
 import threading
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent import futures
 from contextlib import suppress
 from functools import partial
@@ -26,16 +26,20 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.dynamic.core.reach import reachable
+from adcompiler.dynamic.core.census import Census
+from adcompiler.dynamic.core.reach import reachable, reachable_outside_packages
 from adcompiler.dynamic.rollback import holders
 from adcompiler.dynamic.rollback.footprint import Footprint
 from adcompiler.dynamic.rollback.holders import Contents
+from adcompiler.dynamic.rollback.packages import PackageState, Saved, changes_since
 from adcompiler.objects import libraries, structures
 from adcompiler.objects.snapshots import Watch
 
 # Logging is muted instead, and the rest belongs to other threads as much as to this one.
 _SHARED = logging.Logger, logging.Handler, futures.Executor, futures.Future, threading.Thread
 _SHARED += threading.Event, threading.Condition, threading.Semaphore, threading.Barrier  # type: ignore[assignment]
+
+_packages: weakref.WeakKeyDictionary[Census, PackageState] = weakref.WeakKeyDictionary()
 
 
 class State:
@@ -45,8 +49,7 @@ class State:
     """
 
     def __init__(self, roots: Sequence[object], footprint: Footprint | None = None) -> None:
-        found = reachable(roots, prune=lambda value: issubclass(type(value), _SHARED))
-        self.objects, self._footprint = {id(x): x for x in found}, footprint
+        self.objects, self._footprint = {id(x): x for x in self._reach(roots)}, footprint
         self.holders: dict[int, tuple[Any, Contents]] = {}
         self._namespaces: set[int] = set()
         for value in self.objects.values():
@@ -61,6 +64,9 @@ class State:
         self.watch = Watch(x for x in arrays if x.flags.writeable and not x.dtype.hasobject)
         self._draws = [(write, read, read()) for read, write in _generators(values)]
         self._streams = [(x, _position(x)) for x in values if _is_one_way(x)]
+
+    def _reach(self, roots: Sequence[object]) -> Iterable[Any]:
+        return reachable(roots, prune=_is_shared)
 
     def _changes(self) -> Iterator[tuple[Any, Contents, Contents]]:
         """Each holder that has changed, with what it holds now and what it held."""
@@ -106,6 +112,33 @@ class State:
             write(state)
 
 
+class _StateWithPackages(State):
+    """It leaves the containers of installed packages to ``packages.py``."""
+
+    def _reach(self, roots: Sequence[object]) -> Iterable[Any]:
+        found, census = reachable_outside_packages(roots, _is_shared)
+        self._saved: Saved = []
+        if census is None:
+            return found
+        packages = _packages.setdefault(census, PackageState(_is_stateful))
+        self._saved = packages.save(census)
+        return [*found, *packages.others, *census.weakly_held()]
+
+    def _changes(self) -> Iterator[tuple[Any, Contents, Contents]]:
+        yield from super()._changes()
+        yield from changes_since(self._saved)
+
+
+def _is_shared(value: Any) -> bool:
+    return issubclass(type(value), _SHARED)
+
+
+def _is_stateful(value: Any) -> bool:
+    """Whether it has state that is not made of references."""
+    is_array = issubclass(type(value), np.ndarray)
+    return is_array or _is_one_way(value) or any(_generators([value]))
+
+
 def footprint_among_threads(roots: Sequence[object]) -> Footprint | None:
     """A thread that is alone needs none: every change is its own."""
     return Footprint(roots) if threading.active_count() > 1 else None
@@ -113,7 +146,8 @@ def footprint_among_threads(roots: Sequence[object]) -> Footprint | None:
 
 def snapshot(roots: Sequence[object]) -> State:
     """Of what the code among ``roots`` may change."""
-    return State(roots, footprint_among_threads(roots))
+    footprint = footprint_among_threads(roots)
+    return _StateWithPackages(roots) if footprint is None else State(roots, footprint)
 
 
 def plain(value: Any) -> Any:
