@@ -105,6 +105,13 @@ def rebuilt(value: Any, parts: list[Any]) -> Any:
 
 def refill(target: Any, source: Any, replace: Replace) -> None:
     """Give a mutable value the parts of ``source``, replaced. The two may be one object."""
+    if structures.has_only_dict(type(source)):
+        items = {name: replace(part) for name, part in structures.children(source).items()}
+        namespace = object.__getattribute__(target, "__dict__")
+        for name in namespace.keys() - items.keys():
+            del namespace[name]
+        namespace.update(items)
+        return
     if type(source) is CellType:
         target.cell_contents = replace(source.cell_contents)
     own = structures.attributes(source) if structures.is_record(type(source)) else {}

@@ -91,7 +91,8 @@ class Graph:
 
 def parts_of(value: Any) -> list[Any]:
     """Every reference that a copy of ``value`` could redirect."""
-    kind = type(value)
+    if structures.has_only_dict(kind := type(value)):
+        return [*object.__getattribute__(value, "__dict__").values()]
     if kind is MethodType:
         return [value.__self__]
     if kind is BuiltinMethodType and type(value.__self__) in (list, deque, dict):

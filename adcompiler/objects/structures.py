@@ -30,6 +30,9 @@ _CONTAINERS = {*_SEQUENCES, dict, OrderedDict, set, frozenset}
 _WITHOUT_PARTS = type, ModuleType, FunctionType, enum.Enum, np.ndarray, np.generic, str, int, float
 # Instances of these packages' classes keep private state, which is no variable of the user's.
 _PRIVATE = {"adcompiler", *PACKAGES, *STANDARD} - {"collections"}
+_SCALARS = {float, np.float64, int, bool, str, type(None), np.ndarray}
+_IS_FLOAT = dict.fromkeys([*_CONTAINERS, int, bool, str, type(None)], False)
+_IS_FLOAT |= dict.fromkeys([float, np.float64], True)
 
 
 def per_class(function: Callable[[type], T]) -> Callable[[type], T]:
@@ -38,6 +41,8 @@ def per_class(function: Callable[[type], T]) -> Callable[[type], T]:
 
 def is_float_leaf(x: Any) -> bool:
     """Whether this is a real or complex number, or a plain array of them."""
+    if (known := _IS_FLOAT.get(type(x))) is not None:
+        return known
     if type(x) is np.ndarray or isinstance(x, np.generic):
         return bool(x.dtype.kind in "fc")
     if isinstance(x, (float, complex)):
@@ -47,11 +52,22 @@ def is_float_leaf(x: Any) -> bool:
 
 def children(x: Any) -> dict[Any, Any]:
     """The parts of a container or an object, by index, key or attribute name."""
+    if (kind := type(x)) in _SCALARS:
+        return {}
+    if has_only_dict(kind):
+        return dict(object.__getattribute__(x, "__dict__"))
     if isinstance(x, _SEQUENCES):
         return dict(enumerate(storage_class(type(x)).__iter__(x)))
     if isinstance(x, dict):
         return dict(storage_class(type(x)).items(x))
     return attributes(x) if is_record(type(x)) else {}
+
+
+@per_class
+def has_only_dict(kind: type) -> bool:
+    """Whether it is a record of the usual sort, all of whose parts are in its ``__dict__``."""
+    is_simple = bool(kind.__dictoffset__) and storage_class(kind) is None
+    return is_simple and is_record(kind) and not _slots(kind)
 
 
 @per_class
@@ -117,7 +133,7 @@ def walk(x: object) -> Iterator[tuple[Path, Any]]:
     while pending:
         path, part = pending.pop()
         yield path, part
-        if id(part) not in opened and (parts := children(part)):
+        if type(part) not in _SCALARS and id(part) not in opened and (parts := children(part)):
             if not isinstance(part, tuple):
                 opened.add(id(part))
             pending += [((*path, key), child) for key, child in reversed(parts.items())]
@@ -190,8 +206,9 @@ def rebuild(x: object, visit: Callable[[Any, Any], Any], twins: Twins, path: Pat
 def empty_like(x: Any) -> Any:
     """An empty list, deque, dict or instance of the same class. ``__init__`` is not run."""
     kind = type(x)
-    native: Any = next(base for base in kind.__mro__ if inspect.isbuiltin(base.__new__))
-    twin = native.__new__(kind)
+    twin = _native_base(kind).__new__(kind)
+    if has_only_dict(kind):
+        return twin
     if isinstance(x, deque):
         deque.__init__(twin, (), x.maxlen)
     elif isinstance(x, defaultdict):
@@ -204,8 +221,16 @@ def empty_like(x: Any) -> Any:
     return twin
 
 
+@per_class
+def _native_base(kind: type) -> Any:
+    return next(base for base in kind.__mro__ if inspect.isbuiltin(base.__new__))
+
+
 def fill(x: Any, parts: dict[Any, Any]) -> None:
     """Give an empty list, deque, dict or instance its children."""
+    if has_only_dict(type(x)):
+        object.__getattribute__(x, "__dict__").update(parts)
+        return
     if isinstance(x, (list, deque)):
         storage_class(type(x)).extend(x, parts.values())
         return
@@ -276,6 +301,11 @@ def _has_own_arithmetic(kind: type) -> bool:
     return any(inspect.isfunction(getattr(kind, f"__{name}__", None)) for name in names)
 
 
+@per_class
+def _is_of_array_package(kind: type) -> bool:
+    return not ARRAY_PACKAGES.isdisjoint(map(package_of, kind.__mro__))
+
+
 def _holds_foreign_floats(x: Any) -> bool:
     if isinstance(x, np.ndarray):
         if x.dtype.names:
@@ -285,7 +315,7 @@ def _holds_foreign_floats(x: Any) -> bool:
         return any(map(is_float_leaf, x))
     if isinstance(x, MappingProxyType):
         return bool(float_leaves(dict(x)))
-    if ARRAY_PACKAGES.isdisjoint(map(package_of, type(x).__mro__)):
+    if not _is_of_array_package(type(x)):
         return False
     dtypes = [x.dtype] if hasattr(x, "dtype") else getattr(x, "dtypes", ())
     return any(word in str(dtype).lower() for dtype in dtypes for word in ("float", "complex"))

@@ -1,6 +1,7 @@
 """A value that is left among a package's globals is found, without a search at each call."""
 
 import heapq
+import zlib
 
 import numpy as np
 import pytest
@@ -260,3 +261,19 @@ def test_objects_made_in_the_call_need_no_search_and_no_refresh(install, ledger_
     monkeypatch.setattr(census.Census, "refresh", None)
     np.testing.assert_array_equal(gradient(f, X), 2.0 * np.arange(5))
     assert len(opened) < 100
+
+
+def test_a_call_that_is_made_twice_changes_a_package_once(install):
+    package = install(PACKAGE)
+
+    def f(x):
+        key = zlib.crc32(x.tobytes())
+        package.push(key)
+        package.TABLE += 1.0
+        package.Model.rate += 1.0
+        return package.SETTINGS.setdefault(key, np.sum(x**2))
+
+    for count in 1, 2:
+        np.testing.assert_allclose(gradient(f, X), 2 * X)
+        assert (len(package.STACK), len(package.SETTINGS)) == (count, 2)
+        assert package.Model.rate == package.TABLE[0] == 1.0 + count
