@@ -22,7 +22,7 @@ from adcompiler import frontend
 from adcompiler.errors import CompileError, UntypableError
 from adcompiler.ir import surface
 from adcompiler.ir.builder import Builder
-from adcompiler.ir.nodes import Const, Var
+from adcompiler.ir.nodes import Const, Hint, Var
 from adcompiler.specialize import any_rank
 from adcompiler.specialize.core import residual, speculation
 from adcompiler.specialize.core.binding import bind
@@ -198,6 +198,8 @@ class Specializer(Context):
             kwargs = {name: _with_override(value) for name, value in kwargs.items()}
         for name, value in bind(self, closure, args, kwargs).items():
             self.heap[interpreter.names[name]] = value
+            if isinstance(value, Var) and value.is_temporary and not interpreter.in_library:
+                value.name = Hint(name) if name.isidentifier() else value.name
         self.stack, self.follows_overrides = (
             (*stack, (definition, self.depth)),
             not _is_rule(closure),

@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from adcompiler.ir.inference import joined_type
-from adcompiler.ir.nodes import FALSE, NONE, TRUE, Const, Operand, Undef, Var
+from adcompiler.ir.nodes import FALSE, NONE, TRUE, Const, Hint, Operand, Undef, Var
 from adcompiler.ir.types import List, Type, widened
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.guards import Source
@@ -67,7 +67,7 @@ class Merger(ABC):
         # A value that moved here from another of the user's variables takes this one's name.
         if isinstance(inner, Var) and inner.name and merged not in (first, second):
             if isinstance(slot[1], str) and slot[1].isidentifier():
-                inner.name = slot[1]
+                inner.name = Hint(slot[1].strip("_")) if inner.is_temporary else slot[1]
         return merged
 
     def merge(self, first: Value, second: Value) -> Value:

@@ -12,7 +12,7 @@ from typing import Any, Generic, Self, TypeVar
 
 from adcompiler.errors import Origin, UntypableError
 from adcompiler.ir import surface as s
-from adcompiler.ir.nodes import FALSE, TRUE, Const, Operand, Var
+from adcompiler.ir.nodes import FALSE, TRUE, Const, Hint, Operand, Var
 from adcompiler.specialize.core import arms, control, residual
 from adcompiler.specialize.core.binding import arity
 from adcompiler.specialize.core.context import Context, Scope
@@ -161,10 +161,14 @@ class Evaluator:
             context.apply(store, owner, key, value)
 
     def _name(self, value: Value, name: str) -> None:
-        if isinstance(value, Var) and not self.in_library and name.isidentifier():
+        if not (isinstance(value, Var) and name.isidentifier()):
+            return
+        if self.in_library:  # Its shortest names, such as ``a`` and ``out``, would say nothing.
+            value.name = value.name or (Hint(name.strip("_")) if len(name) > 3 else None)
+        else:
             source = self.context.inputs.leaves.get(value)
             is_numbered = source is not None and (value.name or "").endswith(f"_{source.step}")
-            if value.name is None or is_numbered:
+            if value.is_temporary or is_numbered:
                 value.name = name
 
     def _unpack_into(self, targets: Sequence[s.Expr], value: Value) -> None:
