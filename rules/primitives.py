@@ -158,6 +158,19 @@ def complex_roots(p: Any) -> Any:
     return np.roots(p).astype(np.result_type(p.dtype, np.complex64))
 
 
+def state_of(rng: Any) -> Any:
+    """The state of a random generator, from which a checkpoint repeats its draws."""
+    is_legacy = isinstance(rng, np.random.RandomState)
+    return rng.get_state(legacy=False) if is_legacy else rng.bit_generator.state
+
+
+def set_state(rng: Any, state: Any) -> None:
+    if isinstance(rng, np.random.RandomState):
+        rng.set_state(state)
+    else:
+        rng.bit_generator.state = state
+
+
 def instance(kind: Any, attributes: dict[str, Any]) -> Any:
     """An object of a class with these attributes, made without running its __init__."""
     made = kind.__new__(kind)
