@@ -36,6 +36,7 @@ from adcompiler.specialize.core.hints import Hints, Restart
 from adcompiler.specialize.core.values import Tuple, Value, describe, is_numeric
 from adcompiler.specialize.numpy.library import name_of, rule_signature, value_of
 from adcompiler.specialize.specializer import Specializer
+from adcompiler_rules.containers import FOLLOWERS
 from adcompiler_rules.kinds import Elementwise, Explicit, Linear, Marker, Rule
 from adcompiler_rules.partials import SQUARE
 from adcompiler_rules.primitives import select, times
@@ -225,6 +226,8 @@ def rule_for(op: ops.Map | ops.Call, is_active: Callable[[Operand], bool]) -> Ru
         if rule.real_only and any(has_kind(arg.type, "c") for arg in op.args):
             return f"{name} has no derivative for complex arguments"
         return rule
+    if isinstance(op, ops.Draw) and op.function in FOLLOWERS:
+        raise UntypableError("the shape of a draw is differentiated at run time", op.origin)
     if not isinstance(rule, (Linear, Explicit)):
         return no_rule(op.function)
     try:
