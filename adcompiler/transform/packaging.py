@@ -19,6 +19,7 @@ from adcompiler.ir.verify import verify
 from adcompiler.optimize import optimize
 from adcompiler.optimize.ieee import follow_ieee
 from adcompiler.optimize.last_steps import skip_last_products
+from adcompiler.transform.checkpoints.swaps import with_swaps_recomputed
 from adcompiler.transform.foreign import inline_functions
 from adcompiler.transform.overlapping_stores import buffer_stores
 from adcompiler.transform.singular.retry import with_retry
@@ -102,7 +103,7 @@ def reverse(
     outlines: bool = False,
 ) -> Reverse:
     """Two functions, of which the second may run any number of times and at any later time."""
-    function = _overlapping(_named(function), overlap)
+    function = with_swaps_recomputed(_overlapping(_named(function), overlap))
     setting = Setting(shared, volatile=True, repeatable=True, native=native, outlines=outlines)
     sweeps = pull_back(function, active, wanted, setting)
     first, second = sweeps.forward, sweeps.backward
