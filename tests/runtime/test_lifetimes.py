@@ -54,7 +54,10 @@ def softened(u):
 
 @ad.vjp_rule(softened)
 def softened_vjp(u):
-    out = np.tanh(u)
+    try:
+        out = np.tanh(u)
+    finally:  # The rule is called as it stands, and its pullback is an object to free.
+        pass
     return out, lambda d: (d * (1.0 - out * out),)
 
 
