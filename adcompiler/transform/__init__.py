@@ -5,7 +5,7 @@ Read ``sweeps.py`` first: it states both algorithms. ``packaging.py`` wraps them
 - Forward mode is ``tangents.py``.
 - Reverse mode is ``recording.py``, ``adjoints.py`` with ``cotangents.py``, and ``saving.py``.
 - Both use ``calculus.py``, ``mirroring.py``, ``call_rules.py`` and ``foreign.py``.
-- ``checkpoints``, ``jacobians`` and ``singular`` are each a subject of their own.
+- ``checkpoints``, ``jacobians``, ``singular`` and ``vectorizing`` are each a subject of their own.
 """
 
 from adcompiler.transform.jacobians.basis import batch_basis
