@@ -35,6 +35,7 @@ from adcompiler.ir.nodes import Function, Operand, Var
 from adcompiler.ir.templates import Template
 from adcompiler.ir.types import is_unranked
 from adcompiler.objects.libraries import is_library_file
+from adcompiler.runtime import vectorizing
 from adcompiler.runtime.boundary import leaves_of
 from adcompiler.runtime.typed import (
     Args,
@@ -71,6 +72,9 @@ class _Screened(Compiled):
         screen.loggers = {}  # Their handlers will be those of another process.
         # Of the leaves, only the Python numbers are known.
         screen.check([x.example for x in self.specialization.sources], tuple(self.active))
+
+    def vectorized(self, typed: Specialization, call: vectorizing.Call) -> Specialization:
+        return typed  # A module has no plain loop to fall back on.
 
 
 class _Flat(_Screened):

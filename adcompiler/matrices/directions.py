@@ -16,9 +16,10 @@ from adcompiler.ir.nodes import Function, Operand
 from adcompiler.ir.ops import View
 from adcompiler.ir.types import Type, rank_of
 from adcompiler.matrices.vectors import Vector
-from adcompiler.runtime import seeds
+from adcompiler.runtime import seeds, vectorizing
 from adcompiler.runtime.boundary import as_one
 from adcompiler.runtime.typed import Args, Keywords, TypedJvp
+from adcompiler.specialize import Specialization
 from adcompiler.transform.sweeps import value_types
 from adcompiler_rules.arrays import is_array, is_numpy
 
@@ -60,6 +61,9 @@ class _FromVector(TypedJvp):
 class TypedDirections(_FromVector):
     summary = "Value, and tangents in many directions,"
     batch = staticmethod(transform.batch)
+
+    def vectorized(self, typed: Specialization, call: vectorizing.Call) -> Specialization:
+        return vectorizing.vectorized(typed, self.active, self.task.target, call, directions=True)
 
     def linearized(self, wanted: list[bool]) -> Function:
         derived = super().linearized(wanted)
@@ -113,6 +117,9 @@ class TypedBasis(TypedDirections):
 
 class TypedDependence(_FromVector):
     summary = "Value and dependences"
+
+    def vectorized(self, typed: Specialization, call: vectorizing.Call) -> Specialization:
+        return typed  # A mask counts both its sides, so the pattern would grow.
 
     def linearized(self, wanted: list[bool]) -> Function:
         derived = super().linearized(wanted)
