@@ -275,7 +275,7 @@ def _lookup(ledger: Ledger, method: Any, args: Args, kwargs: Keywords) -> Any:
         return method(*args, **kwargs)
     is_missed = (
         cache_hits.is_key(ledger, key)
-        and call(dict.__contains__, owner, moving.key(key))
+        and call(dict.__contains__, owner, key)
         and cache_hits.is_to_miss(key)
     )
     if method is dict.get:
