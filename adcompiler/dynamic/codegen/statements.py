@@ -10,7 +10,7 @@ from types import CodeType
 
 from adcompiler.dynamic.codegen import liveness
 from adcompiler.dynamic.codegen.expressions import Expressions, formats, load, no_arguments, store
-from adcompiler.dynamic.codegen.outlines import Loop, SmallOutline, outline_loops, outline_value
+from adcompiler.dynamic.codegen.outlines import Loop, outline_loops, outline_value
 from adcompiler.frontend.bytecode import parameter_names
 from adcompiler.ir import surface as s
 from adcompiler.targets.printing import Comment
@@ -22,7 +22,6 @@ class Translation(Expressions):
     def __init__(self, function: s.Function) -> None:
         super().__init__(function)
         self.outlines = {} if self.is_class else outline_loops(function)
-        self.value_outlines: list[SmallOutline] = []
         self._typed = self.new_name("found")
         code = function.code
         self.name = self.new_name(f"{code.co_name}_dynamic")
@@ -140,7 +139,6 @@ class Translation(Expressions):
         """A test that tries typed code for an expression. Then ``_found`` has the value."""
         if self.is_class or (outline := outline_value(self.function, node)) is None:
             return None
-        self.value_outlines.append(outline)
         described = self.constant(outline, outline.code.co_name)
         attempt = self.routed("computed", node, described, self.capturing(outline.code.co_freevars))
         is_open = ast.Attribute(described, "is_open", ast.Load())

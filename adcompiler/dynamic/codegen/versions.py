@@ -32,8 +32,6 @@ class Version:
     def __init__(self, function: surface.Function) -> None:
         translation = Translation(function)
         self.source = unparse(translation.module)
-        self.outlined = [code for loop in translation.outlines.values() for code in loop.codes]
-        self.outlined += [outline.code for outline in translation.value_outlines]
 
         sites: Sites = {}
         origins: dict[int, Origin] = {}
