@@ -46,13 +46,15 @@ def test_the_skeleton_for_a_ufunc_works(paste, route):
 
 
 def test_the_skeleton_is_for_the_library_function_that_was_called(paste, monkeypatch):
-    monkeypatch.setattr(ndimage.median_filter, "__dict__", dict(vars(ndimage.median_filter)))
+    monkeypatch.setattr(ndimage.fourier_gaussian, "__dict__", dict(vars(ndimage.fourier_gaussian)))
 
     def f(b):
-        return ndimage.median_filter(b, 3) @ b
+        return ndimage.fourier_gaussian(b, 0.0) @ b
 
-    b = np.array([1.0, 3.0, 4.0])  # In order, so each is its own median.
-    with pytest.raises(ad.CompileError, match=r"vjp_rule\(scipy\.ndimage\.median_filter") as caught:
+    b = np.array([1.0, 3.0, 4.0])  # A filter of no width leaves it as it is.
+    with pytest.raises(
+        ad.CompileError, match=r"vjp_rule\(scipy\.ndimage\.fourier_gaussian"
+    ) as caught:
         ad.grad(f)(b)
     paste(caught.value, input="d_out")
     np.testing.assert_allclose(ad.grad(f)(b), 2 * b)
