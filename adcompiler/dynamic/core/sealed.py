@@ -7,17 +7,8 @@ have a class of their own for that, and other objects are listed in ``Run.sealed
 
 from __future__ import annotations
 
-from adcompiler.dynamic.core.ledger import current
-from adcompiler.dynamic.core.refusals import refuse
-
 
 class Bits(bytes):
     """Bytes that were made from active numbers."""
 
     __slots__ = ()
-
-    def __hash__(self) -> int:
-        if current() is not None:
-            cause = "the bytes of differentiated numbers are used as a dict key or set member"
-            refuse(cause, "key on an integer or a string")
-        return bytes.__hash__(self)
