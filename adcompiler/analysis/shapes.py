@@ -87,6 +87,8 @@ class Shapes:
             if isinstance(op, ops.If):
                 for result, *arms in zip(op.results, *(b.results for b in op.blocks), strict=True):
                     self._set(result, self[arms[0]] if self.agree(*arms) else None)
+            elif isinstance(op, ops.Invoke):
+                self._visit_call(op)
             elif len(op.results) == 1 and isinstance(op.result.type, (Array, Shape)):
                 self._set(op.result, self._infer(op))
                 self._find_model(op.result, op.args)
@@ -103,6 +105,25 @@ class Shapes:
         if shape is not None:
             pairs = zip(shape, self[var], strict=True)
             self._known[var] = tuple(own if extent is None else extent for extent, own in pairs)
+
+    def _visit_call(self, call: ops.Invoke) -> None:
+        """An extent of a result is known if it is a constant, or comes from the parameters."""
+        given = {
+            (param, axis): extent
+            for param, arg in zip(call.callee.body.params, call.arguments, strict=False)
+            if not is_unranked(param.type, arg.type)
+            for axis, extent in enumerate(self[arg])
+        }
+
+        def here(extent: Extent) -> Extent | None:
+            if size_of(extent) is not None:
+                return extent
+            parts = [given.get(atom) for atom in extent]  # type: ignore[arg-type]
+            return None if None in parts else broadcast((x,) for x in parts if x is not None)[0]
+
+        for result, value in zip(call.results, call.callee.body.results, strict=False):
+            if not is_unranked(result.type) and len(self[value]) == len(self[result]):
+                self._set(result, map(here, self[value]))
 
     def _visit_loop(self, loop: ops.Loop) -> None:
         """Suppose that carried arrays keep their shape, and retract that where the body differs."""

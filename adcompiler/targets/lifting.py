@@ -11,30 +11,28 @@ So does the way to multiply, in a reverse sweep that is tried both with and with
 
 from __future__ import annotations
 
-import operator
 from dataclasses import replace
 from itertools import islice
 
 from adcompiler.errors import Origin
 from adcompiler.ir import ops
 from adcompiler.ir.functions import captured_by, reached_from
-from adcompiler.ir.nodes import Block, Const, Function, Op, Var
+from adcompiler.ir.nodes import Block, Const, Function, Op
+from adcompiler.ir.retry import Retry
 from adcompiler.ir.templates import HOLE
-from adcompiler.ir.types import Opaque
+from adcompiler.targets.long_rules import outline_long_rules
 from adcompiler.targets.python.inlining import is_arithmetic
+from adcompiler.targets.python.products import fuse_quotients, products_in
 from adcompiler.targets.python.writer import Style, Writer
-from adcompiler.transform.singular.guards import UNGUARDED
-from adcompiler.transform.singular.retry import Retry, is_guarded
 
 
 def define(writer: Writer, function: Function, name: str, style: Style) -> None:
     """Add ``function`` to the module, followed by the functions that it holds."""
-    if not any(isinstance(op, ops.Define) for op in function.body.walk()):
-        writer.define(function, name, style)
-        return
     host = function.clone()
+    outline_long_rules(host)
     pairs = zip(function.body.params, host.body.params, strict=True)
     defaults = {new: style.defaults[old] for old, new in pairs if old in style.defaults}
+    fuse_quotients(host.body)
     retried = {x for op in host.body.walk() if isinstance(op, Retry) for x in op.body.walk()}
     held = [op for op in host.body.walk() if isinstance(op, ops.Define)]
     lifted = {op: _Lifted(op, style, op in retried) for op in held}
@@ -54,8 +52,6 @@ class _Lifted:
     def __init__(self, definition: ops.Define, style: Style, is_retried: bool) -> None:
         self.definition, self.captured = definition, captured_by(definition)
         held = [op for x in (definition, *reached_from(definition)) for op in x.body.walk()]
-        guarded = [op.function for op in held if is_retried and is_guarded(op)]
-        self.products = [Const(function) for function in UNGUARDED if function in guarded]
         kinds = {op.derivative for op in held if is_arithmetic(op)}
         # Entering np.errstate costs more than a call, so the outermost caller does it if it may.
         self.is_silenced = True in kinds and not (style.strict_errors and False in kinds)
@@ -64,6 +60,8 @@ class _Lifted:
             style,
             unpack=len(definition.body.results) == 1,
             defaults={},
+            is_called=True,
+            products=products_in(held if is_retried else ()),
             silenced=style.silenced and not self.is_silenced,
         )
 
@@ -71,7 +69,7 @@ class _Lifted:
         """It stands for the printed function in an ``ops.Call``, and is never run."""
 
     def call(self, site: ops.Invoke) -> Op:
-        args = [*site.arguments, *self.captured, *self.products]
+        args = [*site.arguments, *self.captured, *(Const(x.guarded) for x in self.style.products)]
         returns = HOLE if self.style.unpack else (HOLE,) * len(site.results)
         op = ops.Call(args, self, (HOLE,) * len(args), returns=returns, effect=self.has_effect)
         op.results, op.origin, op.derivative = site.results, site.origin, self.is_silenced
@@ -82,23 +80,9 @@ class _Lifted:
     def function(self) -> Function:
         body, callers = self.definition.body, len(list(self.definition.origin or ()))
         twin = Block([*body.params, *self.captured], body.ops, body.results).clone({})
-        products = {x: Var(Opaque(), UNGUARDED[x.value].__name__) for x in self.products}
-        twin.params += products.values()
-        for block in twin.all_blocks():
-            block.ops = [_multiplying_by(products, op) for op in block.ops]
         for op in twin.walk():  # A traceback shows the real callers, in frames of their own.
             op.origin = _without_callers(op.origin, callers)
         return Function(self.definition.name, twin)
-
-
-def _multiplying_by(products: dict[Const, Var], op: Op) -> Op:
-    """The operation, with a parameter in place of each guarded product that it calls or passes."""
-    op.args = [products.get(x, x) if isinstance(x, Const) else x for x in op.args]
-    if not (is_guarded(op) and (product := products.get(Const(op.function)))):
-        return op
-    call = ops.Call([product, *op.args], operator.call, (HOLE,) * 3, results=op.results)
-    call.origin, call.derivative, op.result.op = op.origin, op.derivative, call
-    return call
 
 
 def _without_callers(origin: Origin | None, count: int) -> Origin | None:

@@ -12,6 +12,7 @@ The code refers to forward variables as if they were in scope. ``saving.py`` the
 from __future__ import annotations
 
 import operator
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import compress
 from typing import Any, NamedTuple
@@ -19,7 +20,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from adcompiler.analysis.aliases import row_of
-from adcompiler.analysis.shapes import Extents, Shapes
+from adcompiler.analysis.shapes import UNIT, Extents, Shapes
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder, columns_of
 from adcompiler.ir.functions import captured_by, reached_from
@@ -73,6 +74,9 @@ class Adjoints:
         self.builder, self.activity = cotangents.builder, cotangents.activity
         self.replays: dict[Op, Replay] = {replay.span.end: replay for replay in replays}
         self._reversed: dict[ops.Define, _Reversed | None] = {}
+        self._uses = Counter(cotangents.function.body.uses())
+        # For a value whose cotangent is not yet summed to its shape, the wider shape.
+        self._unsummed: dict[Operand, Extents] = {}
         for replay in replays:
             replay.prepare(cotangents)
 
@@ -282,7 +286,7 @@ class Adjoints:
         if is_store and ops.may_repeat(key):
             d = builder.map(np.where, self._last_stores(buffer, key, d), d, Const(0.0))
         shape = None if ops.is_advanced(key) else self.shapes.of_view(op.args[0], op.key)
-        d = self._summed_to(d, shape, op.value)
+        d = self._summed_when_needed(d, shape, op.value)
         is_negated = isinstance(op, ops.Accumulate) and op.subtract
         self.d.add(op.value, builder.map(operator.neg, d) if is_negated else d)
 
@@ -317,7 +321,7 @@ class Adjoints:
                 self.d.add(arg, d)
 
     def _elementwise(self, op: Op, rule: Elementwise, record: Record, d: Operand) -> None:
-        builder, shape = self.builder, self.shapes[op.result]
+        builder, shape = self.builder, self._unsummed.get(op.result, self.shapes[op.result])
         narrow = calculus.unspread(d)
         for arg, slope in calculus.slopes(op, rule):
             if arg not in self.activity:
@@ -331,8 +335,28 @@ class Adjoints:
             if (term := calculus.scaled(builder, narrow, factors)) is None:
                 continue
             if narrow is not d and all(self.shapes[x] != shape for x in factors):
-                term = d if term is narrow else builder.broadcast(term, builder.shape_of(op.result))
-            self.d.add(arg, self._summed_to(term, shape, arg))
+                term = d if term is narrow else builder.broadcast(term, builder.shape_of(d))
+            self.d.add(arg, self._summed_when_needed(term, shape, arg))
+
+    def _summed_when_needed(self, d: Operand, shape: Extents | None, value: Operand) -> Operand:
+        if shape is None or not self._can_wait(value, shape):
+            return self._summed_to(d, shape, value)
+        self._unsummed[value] = shape
+        return d
+
+    def _can_wait(self, value: Operand, shape: Extents) -> bool:
+        """Whether the sum that undoes a broadcast of ``value`` can be left to its own operands.
+
+        In ``a * b + c`` only ``a``, ``b`` and ``c`` then need their shapes, and not the product.
+        Where the broadcast is certain, summing at once is less work.
+        """
+        if not (isinstance(value, Var) and isinstance(value.op, ops.Map)) or self.replays:
+            return False
+        if self._uses[value] > 1 or is_unranked(value.type) or not has_axes(value.type):
+            return False
+        rule = calculus.rule_for(value.op, self.activity.__contains__)
+        is_alike = [x == UNIT for x in self.shapes[value]] == [x == UNIT for x in shape]
+        return is_alike and isinstance(rule, Elementwise) and self.d.stays_pending(value)
 
     # Lists
 

@@ -19,6 +19,7 @@ from adcompiler.ir.nodes import (
     ZERO,
     Block,
     Const,
+    Hint,
     Op,
     Operand,
     Var,
@@ -66,7 +67,7 @@ class Saver:
                 made = producer(op.args[0])
                 block.ops.insert(block.ops.index(made) + 1 if made else 0, op)
                 name = getattr(op.args[0], "name", None)
-                op.result.name = op.result.name or (name and f"{name}_shape")
+                op.result.name = op.result.name or (name and Hint(f"{name}_shape"))
         moved = set(early)
         for inner in reverse.all_blocks():
             inner.ops = [op for op in inner.ops if op not in moved]
@@ -126,8 +127,6 @@ class Saver:
     def _tape(
         self, saved: list[Var], block: Block, reverse: Block, outermost: ops.Loop | None
     ) -> list[Var]:
-        for var in saved:
-            var.name = var.name or _description(var)
         start = Builder(derivative=True)
         tape = start.value(ops.NewTape([]), List(tuple(var.type for var in saved)))
         tape.name = "tape"
@@ -150,11 +149,3 @@ class Saver:
         for var, again in zip(saved, row, strict=True):
             again.name = var.name
         return row
-
-
-def _description(var: Var) -> str | None:
-    """A name for a saved temporary, such as ``sin_x``."""
-    op = var.op
-    if isinstance(op, ops.Map) and len(op.args) == 1 and isinstance(op.args[0], Var):
-        return op.args[0].name and f"{op.function.__name__}_{op.args[0].name}"
-    return "taken" if isinstance(var.type, Scalar) and has_kind(var.type, "b") else None
