@@ -366,6 +366,10 @@ class NewTape(NewList):
     """``-> list`` that only derivative code ever sees, so a target may hold it in any form."""
 
 
+class NewPool(NewList):
+    """``-> list`` that holds one attribute of many objects. The program has no name for it."""
+
+
 class CopyList(Op):
     """``list -> list``, with the same rows."""
 

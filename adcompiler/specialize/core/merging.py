@@ -227,7 +227,9 @@ class LoopMerger(Merger):
         return record.born > self.began
 
     def adopt(self, record: Record) -> Value:
-        return self.records(None, record) if self.is_lost(record) else record
+        # A joined record stands for another object in each iteration, so it too must be copied.
+        is_fleeting = self.is_lost(record) or record in self._joined_records
+        return self.records(None, record) if is_fleeting else record
 
     def records(self, first: Record | None, second: Record, into: Record | None = None) -> Value:
         result = super().records(first, second, first if first in self._joined_records else None)

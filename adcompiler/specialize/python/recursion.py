@@ -23,7 +23,7 @@ from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.checkpoints import Mark
 from adcompiler.ir.functions import reached_from
-from adcompiler.ir.nodes import Block, Operand, Undef, Var
+from adcompiler.ir.nodes import Block, Operand, Undef, Var, producer
 from adcompiler.ir.types import Opaque
 from adcompiler.specialize.core import control
 from adcompiler.specialize.core.binding import bind
@@ -238,7 +238,11 @@ def _require_transformable(function: ops.Define) -> None:
     body, name = function.body, function.name
     own = {op.result for op in body.walk() if isinstance(op, ops.NewList)}
     resized = (op.args[0] for op in body.walk() if isinstance(op, (ops.Append, ops.Pop)))
-    shared = {rows.type for rows in resized if rows not in own}
+    shared = {
+        rows.type
+        for rows in resized
+        if rows not in own and not isinstance(producer(rows), ops.NewPool)
+    }
     for op in body.walk():
         if isinstance(op, Mark):
             raise UntypableError(f"{name} is recursive, and holds a checkpoint", op.origin)
