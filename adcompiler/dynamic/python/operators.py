@@ -187,7 +187,8 @@ def _compare_items(function: Any, left: Any, right: Any) -> Any:
 def is_same(left: Any, right: Any) -> bool:
     if left is None or right is None or (ledger := current()) is None:
         return left is right
-    if left is not right and type(left) is not tuple:
+    copies = ledger.run_state.originals
+    if left is not right and (id(left) in copies or id(right) in copies) and type(left) is not tuple:
         if moving.original(ledger, left) is moving.original(ledger, right):
             return not cache_hits.is_to_miss(left, right)
     return left is right and not cache_hits.is_to_miss(left)
