@@ -132,8 +132,8 @@ def _resolve(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any
     if isinstance(function, type) and _is_built_in_steps(function) and not lookup(function):
         return construct(ledger, type.__call__, (function, *args), kwargs)
     result = call_library(ledger, function, args, kwargs)
-    if type(function) in _SIMPLE and not kwargs and rows.takes(ledger, args):
-        if lookup(function) or find_intrinsic(function):
+    if type(function) in _SIMPLE and type(result) in rows.NUMBERS and not kwargs:
+        if rows.takes(ledger, args) and (lookup(function) or find_intrinsic(function)):
             rows.learn_call(ledger, function, args, _without_row)
     return result
 
@@ -386,7 +386,7 @@ def operate(ledger: Ledger, function: Any, args: Args) -> Any:
             break
     else:
         result = call_plainly(ledger, function, args, {})
-    if may_be_row:
+    if may_be_row and type(result) in rows.NUMBERS:
         rows.learn_call(ledger, function, args, _without_row)
     return result
 

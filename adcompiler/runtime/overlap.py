@@ -31,7 +31,7 @@ def is_written_under_two_names(arrays: Sequence[tuple[Array, bool]]) -> bool:
     return _spans_meet(on_host) or _spans_meet(on_device)
 
 
-def _spans_meet(spans: list[tuple[int, int, bool]]) -> bool:
+def _spans_meet(spans: Sequence[tuple[int, ...]]) -> bool:
     """Whether two of them meet, of which one is written. They are swept in order of address."""
     end = written_end = 0
     for start, stop, written in sorted(spans):

@@ -52,7 +52,7 @@ class Outlines:
 
     @property
     def codes(self) -> list[CodeType]:
-        found = self.whole, self.rest, self.iteration and self.iteration.code
+        found = self.whole, self.rest, self.iteration.code if self.iteration else None
         return [code for code in dict.fromkeys(found) if code]
 
     @property

@@ -239,9 +239,8 @@ class Ledger:
         if isinstance(type_, types.Scalar):
             return id(value) in self.slots
         if isinstance(type_, types.List):
-            if all(isinstance(column, types.Scalar) for column in type_.columns):
-                numbers = value if len(type_.columns) == 1 else itertools.chain(*value)
-                return not self.slots.keys().isdisjoint(map(id, numbers))
+            if is_of_numbers(type_):
+                return not self.slots.keys().isdisjoint(map(id, value))
             return any(self._holds(item, column) for column, item in cells(value, type_))
         return False
 
@@ -264,6 +263,12 @@ def run_under(ledger: Ledger | None, program: Program, leaves: Sequence[Any]) ->
     return program.run(*leaves) if ledger is None else ledger.run(program, leaves)
 
 
+def is_of_numbers(type_: types.List) -> bool:
+    """Whether it is a list of bare floats, as most are. Those have quicker paths."""
+    column = type_.columns[0] if len(type_.columns) == 1 else None
+    return type(column) is types.Scalar and column.dtype.kind in "fc"
+
+
 def column_of(rows: list[Any], type_: types.List, place: int) -> list[Any]:
     return rows if len(type_.columns) == 1 else [row[place] for row in rows]
 
@@ -279,7 +284,7 @@ def references(value: Any, type_: types.Type) -> list[Any]:
     if not isinstance(type_, types.List):
         return [value] if types.is_reference(type_) else []
     found = [value]
-    for place, column in enumerate(type_.columns):
+    for place, column in () if is_of_numbers(type_) else enumerate(type_.columns):
         if types.is_reference(column):
             for item in column_of(value, type_, place):
                 found += references(item, column)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.dynamic.core.ledger import Ledger, column_of, references
+from adcompiler.dynamic.core.ledger import Ledger, column_of, is_of_numbers, references
 from adcompiler.dynamic.core.programs import Program, scalar_class
 from adcompiler.dynamic.modes import arithmetic
 from adcompiler.ir import types
@@ -67,7 +67,10 @@ class Crossing(ABC):
         """What to pass beside an array or a list."""
         if not isinstance(type_, types.List):
             return [self._for_array(value)]
-        if id(value) not in self._lists:
+        if id(value) not in self._lists and is_of_numbers(type_):
+            self._lists[id(value)] = [derivatives := list[Any]()]
+            self._for_scalars(value, scalar_class(type_.columns[0]), derivatives)
+        elif id(value) not in self._lists:
             lists: list[list[Any]] = [[] for _ in range(derivative_count(type_))]
             for place, column, group in by_column(type_, lists):
                 items = column_of(value, type_, place)

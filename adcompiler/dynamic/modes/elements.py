@@ -23,7 +23,7 @@ _REALS = frozenset({int, float, np.float64, np.float32})
 
 class _Load(Slot):
     __slots__ = ("key", "shadow")
-    __init__ = object.__init__  # type: ignore[assignment]
+    __init__ = object.__init__
     key: Any
     shadow: Array
 

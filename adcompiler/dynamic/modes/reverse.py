@@ -115,13 +115,12 @@ class ReverseLedger(Ledger):
     ) -> list[Any]:
         """Most regions take and give only numbers and arrays, and are worth a lighter step."""
         assert derivative.backward is not None
-        arguments, inputs, place = [*leaves], [], 0
-        for is_wanted in derivative.inputs:
+        arguments, inputs = [*leaves], []
+        for place, is_wanted in enumerate(derivative.inputs):
             if is_wanted and type(program.parameter_types[place]) is types.Scalar:
                 inputs.append(self.slots.get(id(leaves[place])))
             elif is_wanted:
                 arguments.append(self.shadow_of(leaves[place]))
-            place += 1
         returned = run_under(self.outer, derivative.forward, arguments)
         results: list[Any] = []
         outputs: list[Slot | Array | Action] = []

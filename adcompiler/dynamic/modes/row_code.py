@@ -27,6 +27,7 @@ from __future__ import annotations
 
 import itertools
 import operator
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -77,7 +78,7 @@ class _Row(Slot):
     """An entry of the tape, which is also the slot of its result."""
 
     __slots__ = ()
-    __init__ = object.__init__  # type: ignore[assignment]
+    __init__ = object.__init__
 
 
 def compile_row(
@@ -88,15 +89,16 @@ def compile_row(
     with np.errstate(all="ignore"):
         source = "\n".join(writer.module()) + "\n"
     listing = Listing("row", source, {})
-    exec(listing.compile(), namespace := writer.namespace | {"__listing__": listing})
-    return RowCode(namespace["bind"], source)
+    writer.namespace["__listing__"] = listing  # So its text lives as long as its code.
+    exec(listing.compile(), writer.namespace)
+    return RowCode(writer.namespace["bind"], source)
 
 
 def _indented(lines: Iterable[str]) -> Iterator[str]:
     return (f"    {line}" for line in lines)
 
 
-class _Writer:
+class _Writer(ABC):
     reverse: bool
 
     def __init__(self, formula: Formula, leaves: Sequence[Any], varied: Sequence[bool]) -> None:
@@ -178,25 +180,31 @@ class _Writer:
         operands = [*map(self._value, node.operands)]
         args = tuple(x.example for x in operands)
         plain = self._plain(Formula(node.function, (*range(len(args)),)), operands)
-        value = _Value("", node.function(*args), any(x.is_varied for x in operands))
-        if value.is_varied:
-            last = node.operands[-1]
-            exponent = last if node.function in _POWERS and isinstance(last, Const) else None
-            active = tuple(x.is_varied for x in operands)
-            operation = operation_for(node.function, args, active, self.reverse, exponent)
-            if operation.guard:
-                call = f"{self._global(node.function)}, ({', '.join(x.name for x in operands)},)"
-                self._give_up_if(f"{self._global(operation.guard)}({call}, {{}}) is None")
-            value = value._replace(operation=operation, operands=operands)
-        if value.operation and self.reverse:
-            given = [operands[at].name for at in value.operation.places]
-            name, *saved = self._inline(value.operation.primal, given)
-            value = value._replace(name=name, saved=saved)
+        active = tuple(x.is_varied for x in operands)
+        operation = self._operation(node, operands, active) if any(active) else None
+        if operation and self.reverse:
+            name, *saved = self._inline(
+                operation.primal, [operands[k].name for k in operation.places]
+            )
         else:
-            value = value._replace(name=self._assign("t", plain))
+            name, saved = self._assign("t", plain), []
+        # By now the function is known to have no effect.
+        value = _Value(name, node.function(*args), any(active), operation, operands, saved)
         if node.function in _POWERS:  # Its class depends on the signs of its operands.
             self._give_up_if(f"type({value.name}) is not {self._global(type(value.example))}")
         return self._renewed(value) if node is self._formula else value
+
+    def _operation(
+        self, node: Formula, operands: list[_Value], active: tuple[bool, ...]
+    ) -> Operation:
+        """Its derivative, once its guard has been written."""
+        last, args = node.operands[-1], tuple(x.example for x in operands)
+        exponent = last if node.function in _POWERS and isinstance(last, Const) else None
+        operation = operation_for(node.function, args, active, self.reverse, exponent)
+        if operation.guard:
+            call = f"{self._global(node.function)}, ({', '.join(x.name for x in operands)},)"
+            self._give_up_if(f"{self._global(operation.guard)}({call}, {{}}) is None")
+        return operation
 
     def _renewed(self, result: _Value) -> _Value:
         """The formula's result as a new object, which may have a slot."""
@@ -229,15 +237,16 @@ class _Writer:
         written, self._lines = self._lines, outside
         return written, result
 
+    @abstractmethod
     def _write_record(self, result: _Value) -> None:
-        raise NotImplementedError
+        """Give the result its slot."""
 
 
 class _ForwardWriter(_Writer):
     reverse = False
+    _may_warn = False
 
     def _write_record(self, result: _Value) -> None:
-        self._may_warn = False
         lines, tangent = self._apart(lambda: self._tangent(result, {}))
         quietly = f"with {self._global(np.errstate)}(all='ignore'):"
         lines = [quietly, *_indented(lines)] if self._may_warn else lines

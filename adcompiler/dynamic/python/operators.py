@@ -188,7 +188,11 @@ def is_same(left: Any, right: Any) -> bool:
     if left is None or right is None or (ledger := current()) is None:
         return left is right
     copies = ledger.run_state.originals
-    if left is not right and (id(left) in copies or id(right) in copies) and type(left) is not tuple:
+    if (
+        left is not right
+        and (id(left) in copies or id(right) in copies)
+        and type(left) is not tuple
+    ):
         if moving.original(ledger, left) is moving.original(ledger, right):
             return not cache_hits.is_to_miss(left, right)
     return left is right and not cache_hits.is_to_miss(left)
@@ -215,7 +219,7 @@ def _are_labels(items: Any) -> bool:
 
 def truth(value: Any) -> bool:
     if value is True or value is False:
-        return value  # type: ignore[no-any-return]
+        return value
     if type(value).__flags__ & HEAP_TYPE:
         for name in "__bool__", "__len__":
             if (method := class_attribute(type(value), name)) is not ABSENT:

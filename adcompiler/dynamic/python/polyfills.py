@@ -7,7 +7,6 @@ from types import GeneratorType
 from typing import Any
 
 from adcompiler.dynamic.calls import Args, Keywords, call_dynamically
-from adcompiler.dynamic.codegen.versions import call_sites
 from adcompiler.dynamic.core.ledger import Ledger
 from adcompiler.dynamic.core.reach import GLANCE, reaches_active
 from adcompiler.dynamic.escapes.text import call_plainly
@@ -23,12 +22,20 @@ def _polyfill(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> An
     if when is not None and not when(*args, **kwargs):
         return DECLINED
     # What a generator will reach is not known yet.
-    is_lazy = definition.__code__.co_flags & inspect.CO_GENERATOR or any(map(_is_dynamic, args))
-    if is_lazy or reaches_active(ledger, [*args, *kwargs.values()], GLANCE):
+    is_lazy = definition.__code__.co_flags & inspect.CO_GENERATOR
+    if is_lazy or _may_reach_active(ledger, args, kwargs):
         return call_dynamically(ledger, definition, args, kwargs)
     return call_plainly(ledger, function, args, kwargs) if when is None else DECLINED
 
 
-def _is_dynamic(value: Any) -> bool:
-    """Whether it is a generator whose code runs through the ledger, whoever asks for its items."""
-    return type(value) is GeneratorType and call_sites(value.gi_code) is not None
+def _may_reach_active(ledger: Ledger, args: Args, kwargs: Keywords) -> bool:
+    """A generator that has led to active values, as in ``sum(...)``, is likely to do so again."""
+    if not args or type(args[0]) is not GeneratorType:
+        return reaches_active(ledger, [*args, *kwargs.values()], GLANCE)
+    if not (backoff := ledger.callees.backoff(args[0].gi_code)).is_due():
+        return True
+    if reached := reaches_active(ledger, [*args, *kwargs.values()], GLANCE):
+        backoff.failed()
+    else:
+        backoff.succeeded()
+    return reached
