@@ -9,6 +9,10 @@ three ways left, from fastest to slowest. Take ``f(x)``:
 3. Otherwise the dynamic version of ``f`` runs, and each call in that comes back here.
 
 A function that is written in C has no third way, so it needs a rescue or is refused.
+
+Two inline caches come before all this. A Python function for which the first two ways have just
+failed goes straight to the third (``core/callees.py``), and a library function of numbers runs as a
+row (``modes/rows.py``).
 """
 
 from __future__ import annotations

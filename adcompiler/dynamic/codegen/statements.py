@@ -189,7 +189,9 @@ class Translation(Expressions):
             if not isinstance(operand, ast.Constant) and getattr(operand, "id", "") not in steady:
                 operands[place] = yield from self._hold("key" if place else "owner", operand)
         route = "get_attribute" if isinstance(target, s.Attribute) else "getitem"
-        printed = {target: self.routed(route, target, *operands)} if operands else {}
+        printed: dict[s.Expr, ast.expr] = {}
+        if operands:
+            printed[target] = self.routed(route, target, *operands)
 
         whole = s.Operation(node.function, [target, node.value], position=at)
         rest = s.Name("_", position=at)
