@@ -166,7 +166,7 @@ def typed(task: Task, callee: Any, args: Args, kwargs: Keywords) -> tuple[Compil
 def source(task: Task, mode: str, callee: Any, args: Args, kwargs: Keywords) -> str:
     found = find(versions_for(task, callee), task, callee, args, kwargs)
     if isinstance(found, UntypableError):
-        return Source(dynamic.source(callee, args, kwargs, mode, task.target))
+        return Source(dynamic.source(callee, args, kwargs, mode, task.target, found))
     return Source(found[0].module.source)
 
 
