@@ -6,7 +6,7 @@ of a call that has no derivative, so the whole takes the dynamic route if one of
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -43,7 +43,7 @@ def call(
     hidden = [x for x in body.free_variables() if is_differentiable(x.type) and x not in operands]
     op = ops.Foreign(
         [*operands, *hidden],
-        _through_cache(name, given, tuple(kwargs), layout, types),
+        ThroughCache(name, given, tuple(kwargs), layout, types),
         (HOLE,) * (len(operands) + len(hidden)),
         returns=(HOLE,) * len(types),
         visible=len(operands),
@@ -69,20 +69,29 @@ def _fits(value: Any, layout: Template) -> bool:
     return type(value) is tuple and len(value) == len(layout) and all(map(_fits, value, layout))
 
 
-def _through_cache(
-    name: str, given: Template, keywords: tuple[str, ...], layout: Template, types: list[Type]
-) -> Callable[..., tuple[Any, ...]]:
-    count = len(given) - len(keywords)
+class ThroughCache:
+    """The call as typed code makes it: on the cache and the operands, giving these ``types``."""
 
-    def cached(cache: Any, *operands: Any) -> tuple[Any, ...]:
-        values = fill(given, operands)
-        value = cache(*values[:count], **dict(zip(keywords, values[count:], strict=True)))
+    def __init__(
+        self,
+        name: str,
+        given: Template,
+        keywords: tuple[str, ...],
+        layout: Template,
+        types: list[Type],
+    ) -> None:
+        self.__name__ = self.__qualname__ = name
+        count = len(given) - len(keywords)
+        self.arguments = given[:count], dict(zip(keywords, given[count:], strict=True))
+        self.layout, self.types = layout, types
+
+    def __call__(self, cache: Any, *operands: Any) -> tuple[Any, ...]:
+        args, kwargs = fill(self.arguments, operands)
+        value = cache(*args, **kwargs)
         # Typed code may reuse the memory of what it takes for a new array.
         results = [x.copy() if type(x) is np.ndarray else x for x in leaves(value)]
-        if not (_fits(value, layout) and all(map(accepts, types, map(type_of, results)))):
+        if not (_fits(value, self.layout) and all(map(accepts, self.types, map(type_of, results)))):
+            name = self.__name__
             cause = f"the cache of {name} holds a value of another type than its code now gives"
             raise DeclinedError(cause, f"call {name}.cache_clear()")
         return tuple(results)
-
-    cached.__name__ = cached.__qualname__ = name
-    return cached
