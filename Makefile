@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 TARGETS ?= numpy numba
 JOBS ?= auto
 
-.PHONY: test slow exhaustive examples demo lint format docs conformance conformance-quick second generated coverage bench
+.PHONY: test slow exhaustive examples demo lint format docs conformance conformance-quick frameworks second generated coverage bench
 
 test: $(VENV)/.has-test
 	$(BIN)/python -m pytest -q -n $(JOBS)
@@ -40,6 +40,11 @@ docs: $(VENV)/.has-docs
 
 # Each target and group runs on its own, the longest first, so that `make --jobs` can share them out.
 conformance: $(foreach group,programs packages semantics everyday faults,$(TARGETS:%=conformance-%-$(group)))
+
+# Large published packages, and the libraries that modellers use. The first has its own requirements.
+frameworks: $(VENV)/.has-test
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --requirement tests/conformance/frameworks/requirements.txt
+	$(BIN)/python tests/conformance/run.py frameworks libraries
 
 # The part for which CI has time. Most of the rest is spent in Numba's compiler.
 conformance-quick: $(addprefix conformance-,numpy-programs numpy-packages numpy-semantics numpy-everyday numba-faults numpy-faults)

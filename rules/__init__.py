@@ -10,4 +10,5 @@ for _module in pkgutil.iter_modules(scipy.__path__):
     describe(f"scipy.{_module.name}", f"{scipy.__name__}.{_module.name}")
 describe("cupyx.scipy.sparse", f"{__name__}.cupy.sparse_matrices")
 describe("numpy.ma", f"{__name__}.masked")
+describe("tqdm", f"{__name__}.tqdm")
 describe("pandas", f"{__name__}.pandas")

@@ -4,6 +4,9 @@ Each gives its value back if the guess holds. Otherwise it hands the value to th
 the number of the ``site`` that made it, so that the next guess there is better.
 """
 
+import functools
+import inspect
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -52,3 +55,53 @@ class ReadingAhead:
     def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> None:
         if isinstance(error, Exception) and not isinstance(error, GuardError):
             raise GuardError("compiled for calls in which this can be read") from error
+
+
+class Revocable:
+    """Around a call that changes memory before its last guard, to put that back if one fails.
+
+    ``changed`` are arrays, lists and random generators. ``stored`` are pairs of an object and the
+    name of an attribute, or of a dict and a key.
+    """
+
+    def __init__(self, changed: list[Any], stored: list[Any], on_any_error: bool) -> None:
+        self._failure = Exception if on_any_error else GuardError
+        self._undo: list[Callable[[], object]] = []
+        for value in changed:
+            self._keep(value)
+        for owner, key in stored:
+            self._keep_slot(owner, key)
+
+    def _keep(self, value: Any) -> None:
+        if isinstance(value, np.random.Generator):
+            bits = value.bit_generator
+            self._undo.append(functools.partial(setattr, bits, "state", bits.state))
+        elif isinstance(value, np.random.RandomState):
+            self._undo.append(functools.partial(value.set_state, value.get_state(legacy=False)))
+        elif isinstance(value, np.ndarray) and value.flags.writeable:
+            self._undo.append(functools.partial(np.copyto, value, value.copy()))
+        elif isinstance(value, (list, tuple)):
+            if isinstance(value, list):
+                self._undo.append(functools.partial(value.__setitem__, slice(None), value[:]))
+            is_flat = isinstance(value, list) and value and np.isscalar(value[0])
+            for item in () if is_flat else value:
+                self._keep(item)
+
+    def _keep_slot(self, owner: Any, key: Any) -> None:
+        entries = owner if isinstance(owner, dict) else getattr(owner, "__dict__", None)
+        if entries is not None and key in entries:
+            undo = functools.partial(entries.__setitem__, key, entries[key])
+        elif entries is not None and not inspect.ismemberdescriptor(
+            getattr(type(owner), key, None)
+        ):
+            undo = functools.partial(entries.pop, key, None)
+        else:
+            undo = functools.partial(object.__setattr__, owner, key, getattr(owner, key))
+        self._undo.append(undo)
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> None:
+        for undo in self._undo if isinstance(error, self._failure) else ():
+            undo()

@@ -78,6 +78,28 @@ class PolyfillClass:
     imitates: type
 
 
+STAND_INS: dict[Any, Function] = {}
+
+
+def stands_in_for(kind: type) -> Callable[[F], F]:
+    """For a function that makes a ``PolyfillClass`` out of a constant instance of ``kind``.
+
+    Typed code calls it where such an instance meets a differentiated value. NumPy's functions are
+    then handed to the polyfill's static method ``call_library(function, *args)``.
+    """
+
+    def decorate(definition: F) -> F:
+        claim(STAND_INS, kind, definition, f"the stand-in for {kind}")
+        return definition
+
+    return decorate
+
+
+def output(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """A call that only shows something to people. Typed code makes it, and reads nothing back."""
+    return function(*args, **kwargs)
+
+
 class GuardError(AssertionError):
     """The call does not go the way that this code was compiled for."""
 

@@ -5,20 +5,21 @@ value reaches such a call, typed code leaves it as Python. Whole modules are lis
 few things in them that write, draw random numbers or read a clock.
 """
 
+import functools
 import inspect
 import io
 import re
 import sys
 import types
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from typing import Any
 
 import numpy as np
 
 # A module stands for those inside it too.
-_MODULES = """ast bisect calendar cmath collections datetime dateutil decimal difflib enum fractions
-genericpath itertools json keyword math ntpath numpy operator pandas pathlib platform posixpath re
-scipy statistics string struct textwrap unicodedata zoneinfo""".split()
+_MODULES = """ast bisect calendar cmath collections csv datetime dateutil decimal difflib enum
+fractions genericpath itertools json keyword math ntpath numpy operator pandas pathlib platform
+posixpath re scipy statistics string struct textwrap unicodedata zoneinfo""".split()
 _EXCEPTED = """numpy.random numpy.testing numpy.ctypeslib scipy.datasets scipy.integrate scipy.io
 scipy.odr scipy.optimize scipy.stats._qmc scipy.stats._sampling scipy.stats._unuran
 pandas._config pandas.plotting pandas.io.pytables pandas.io.sql""".split()
@@ -32,6 +33,7 @@ _FUNCTIONS = {("builtins", name) for name in _BUILT_INS} | {
     *(("os", name) for name in ("getenv", "fspath")),
     *(("posix", name) for name in ("getcwd", "cpu_count", "fspath")),
     ("types", "MappingProxyType"),
+    ("io", "StringIO"),
     ("builtins", "mappingproxy"),
 }
 
@@ -59,11 +61,15 @@ _HARMLESS = {
     "set": ("builtins",),
     "set_index": ("pandas",),
     "setdiff1d": ("numpy",),
-    "call": ("operator",),
-    "__call__": ("scipy", "numpy", "operator"),
+    "__call__": ("scipy", "numpy"),
 }
 _ON_DISK = {"rename", "replace", "copy"}  # Of a path.
 _WRITING_KEYWORD = re.compile(r"out|output|inplace|overwrite_\w+|mmap_mode|buffer")
+_EXHAUSTING = set(
+    """Counter DataFrame DictReader Series combinations combinations_with_replacement dict
+    frozenset fromiter fromkeys fsum genfromtxt join loadtxt max min permutations product reader set
+    sorted sum tuple""".split()
+)
 _SEEDS = {"rng", "seed", "random_state"}
 _READS_FILE = re.compile(r"read\w*|load\w*|genfromtxt|fromfile|fromregex")
 
@@ -83,9 +89,18 @@ def _is_listed(module: str) -> bool:
     return _is_within(module, _MODULES) and not _is_within(module, _EXCEPTED)
 
 
+def names_an_effect(method: str) -> bool:
+    """For a method of an object of any library's class."""
+    return _EFFECT.fullmatch(method) is not None and method not in ("count", "repeat")
+
+
+def writes_by(keyword: str) -> bool:
+    return _WRITING_KEYWORD.fullmatch(keyword) is not None
+
+
 def is_reader(function: Any, count: int, keywords: Collection[str]) -> bool:
     """For a call with so many positional arguments, all of classes that are ``is_passive``."""
-    if any(map(_WRITING_KEYWORD.fullmatch, keywords)):
+    if any(map(writes_by, keywords)):
         return False
     if isinstance(function, np.ufunc):
         return count <= function.nin
@@ -111,12 +126,17 @@ def _is_low_level(function: Any, package: str) -> bool:
     return not (is_public or isinstance(function.__self__, (type, np.ufunc)))
 
 
-def _takes_no_state(function: Any, count: int) -> bool:
+@functools.lru_cache(maxsize=1024)
+def _parameters(function: Any) -> tuple[str, ...]:
     try:
-        names = list(inspect.signature(function).parameters)
+        return tuple(inspect.signature(function).parameters)
     except (TypeError, ValueError):
-        return True
-    return _SEEDS.isdisjoint(names) and not any(map(_WRITING_KEYWORD.fullmatch, names[:count]))
+        return ()
+
+
+def _takes_no_state(function: Any, count: int) -> bool:
+    names = _parameters(function) if isinstance(function, Hashable) else ()
+    return _SEEDS.isdisjoint(names) and not any(map(writes_by, names[:count]))
 
 
 def is_passive(kind: type) -> bool:
@@ -126,6 +146,11 @@ def is_passive(kind: type) -> bool:
         return False
     # A defaultdict grows when it is read.
     return (_is_listed(module) or module in _HOLDERS) and not hasattr(kind, "default_factory")
+
+
+def exhausts_iterators(function: Any) -> bool:
+    """Whether it takes every item, so that a list of them would do as well."""
+    return str(getattr(function, "__name__", "")) in _EXHAUSTING
 
 
 def reads_file(function: Any) -> bool:

@@ -23,6 +23,7 @@ from adcompiler.errors import CompileError, UntypableError
 from adcompiler.ir import surface
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import Const, Hint, Var
+from adcompiler.objects.libraries import is_library_file
 from adcompiler.specialize import any_rank
 from adcompiler.specialize.core import residual, speculation
 from adcompiler.specialize.core.binding import bind
@@ -45,10 +46,11 @@ from adcompiler.specialize.core.values import (
     opaque_class,
 )
 from adcompiler.specialize.datamodel import attributes, construction
-from adcompiler.specialize.datamodel.iteration import Consumer, Generated, lazy
+from adcompiler.specialize.datamodel.iteration import Consumer, Generated, is_generated, lazy
 from adcompiler.specialize.derivatives import jacobians, nested
 from adcompiler.specialize.numpy import draws, keywords, library, plain, spectra
 from adcompiler.specialize.python import memos
+from adcompiler.specialize.python.managers import FromGenerator
 from adcompiler.specialize.python.recursion import Recursions
 from adcompiler.specialize.python.statements import Interpreter
 from adcompiler_rules.kinds import Composite, Elementwise
@@ -94,7 +96,10 @@ class Specializer(Context):
             if self.leaves_python and (function := residual.library_function(self, callee)):
                 inline = partial(self.inline, callee, args, kwargs)
                 return residual.call(self, function, args, kwargs, inline)
-            return self.inline(callee, args, kwargs)
+            inline = partial(self.inline, callee, args, kwargs)
+            if self.leaves_python and self.stack and (source := _users_source(callee)):
+                return residual.call_helper(self, source, args, kwargs, inline)
+            return inline()
         if isinstance(callee, Bound):
             return self.call(callee.parts[0], [callee.parts[1], *args], kwargs)
         if isinstance(callee, Partial):
@@ -102,7 +107,10 @@ class Specializer(Context):
             keywords = dict(zip(callee.tag, values, strict=True)) | dict(kwargs)
             return self.call(function, [*self.items(first), *args], keywords)
         if isinstance(callee, Memoized):
-            return memos.call(self, callee, args, kwargs)
+            typed = partial(memos.call, self, callee, args, kwargs)
+            if self.leaves_python and (source := self.inputs.source_of(callee.parts[0])):
+                return residual.call_helper(self, source, args, kwargs, typed)
+            return typed()
         if isinstance(callee, GradientOf):
             take = nested.gradient if callee.tag.form == "gradient" else jacobians.jacobian
             return take(self, callee, args, kwargs)
@@ -135,10 +143,12 @@ class Specializer(Context):
         if code.co_flags & _ASYNCHRONOUS:
             raise UntypableError(f"the coroutine {code.co_name} runs dynamically")
         if code.co_qualname == "contextmanager.<locals>.helper":
-            raise UntypableError("a context manager made from a generator runs dynamically")
-        if (
-            result := self.recursions.call(self, self.interpret, closure, args, kwargs)
-        ) is not None:
+            generator = self.call(self.read(*closure.tag.cells[0]), args, kwargs)
+            if not is_generated(self, generator):
+                raise UntypableError("a context manager is not made from a generator")
+            return FromGenerator((generator,))
+        result = self.recursions.call(self, self.interpret, closure, args, kwargs)
+        if result is not None:
             return result
         # The user's recursion unfolds only where compile-time values end it. A rule's always ends.
         callers = () if _is_rule(closure) else self.stack
@@ -271,6 +281,10 @@ def _by_source(context: Specializer, function: Any, args: Args, kwargs: Keywords
 
 
 handles_any(Step.PLAIN_CALL)(plain.plain_call)
+
+
+def _users_source(closure: Closure) -> Source | None:
+    return None if is_library_file(closure.tag.code.co_filename) else closure.tag.source
 
 
 def _is_same(first: Definition, second: Definition) -> bool:

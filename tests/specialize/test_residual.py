@@ -1,8 +1,12 @@
 """Lines with no typed form, which typed code leaves as Python."""
 
 import collections
+import contextlib
+import csv
 import datetime
 import decimal
+import functools
+import io
 import itertools
 import logging
 import os
@@ -16,6 +20,7 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 import pytest
+import tqdm
 from typed_checks import V, X, check_typed, slope_of
 
 import adcompiler as ad
@@ -154,9 +159,78 @@ def silent_log(x):
     return total
 
 
+def series(x):
+    residuals = TABLE["c"] - x[0] * np.exp(x[1] * TABLE.a) - (TABLE.b > 1) * x[2] / TABLE["b"]
+    return np.sum(residuals**2) + abs(residuals).mean() + np.dot(TABLE.a, x[:3])
+
+
+def texts_as_keys(x):
+    names = sorted({quote.day.strftime("%a") for quote in QUOTES[:5]})
+    by_name = dict(zip(names, x, strict=True))
+    return sum(by_name.get(quote.day.strftime("%a"), x[0]) ** 2 * quote.price for quote in QUOTES)
+
+
+def neighbours(text):
+    found = collections.defaultdict(list)
+    for line in text.split(","):
+        a, b = map(int, re.findall(r"\d", line))
+        found[a].append(b)
+    return sorted((a, b) for a in found for b in set(found[a]))
+
+
+def pure_helper(x):
+    return sum((x[a] - x[b]) ** 4 for a, b in neighbours("0-1, 0-3, 2-4, 0-1"))
+
+
+@functools.lru_cache
+def schedule(count):
+    return [START + datetime.timedelta(30 * k) for k in range(count)]
+
+
+def cached_helper(x):
+    return sum(np.sin(day.day * x[0]) for count in range(3) for day in schedule(count))
+
+
+def parsed_table(x):
+    rows = csv.DictReader(io.StringIO("t,y\n1,0.5\n2,0.25"))
+    return sum((np.exp(-x[0] * int(row["t"])) - float(row["y"])) ** 2 for row in rows)
+
+
+def progress_bar(x):
+    total = 0.0
+    for k in (bar := tqdm.trange(5, disable=True)):
+        total += x[k] ** 2
+        bar.set_postfix(total=total)
+    return total
+
+
+def new_shape(x):
+    y = other = np.concatenate([x, x[:1]])
+    y.shape = 2, 3
+    return np.sum(other[1] ** 2)
+
+
+@contextlib.contextmanager
+def doubled(box):
+    box.scale *= 2
+    try:
+        yield box.scale
+    finally:
+        box.scale *= 3
+
+
+def generator_as_manager(x):
+    box = types.SimpleNamespace(scale=x[0])
+    with doubled(box) as scale:
+        inside = scale * x[1]
+    return inside * box.scale
+
+
 @pytest.mark.parametrize(
     "f",
     [
+        *(series, texts_as_keys, pure_helper, cached_helper, parsed_table, progress_bar),
+        *(new_shape, generator_as_manager),
         *(version, environment, exact_numbers, pattern, matches, calendar, cell, columns, grouped),
         *(rows_of_a_table, named_by_columns, long_dict, named_tuples, several_classes),
         *(class_asked_for, uninitialized, arm_with_no_type, pairs_of_days, import_of_a_new_module),
@@ -325,3 +399,84 @@ def test_an_object_that_changes_is_advanced_once():
     queue, numbers = collections.deque(range(100)), iter(range(100))
     gradient = ad.grad(lambda x: x * (queue.popleft() + next(numbers) + START.day))
     assert [gradient(1.0) for _ in range(3)] == [1.0, 3.0, 5.0]
+
+
+def test_changes_to_memory_are_undone_when_a_guess_fails():
+    amounts = dict.fromkeys(range(100), 1.0)
+
+    def f(x, state, counts, seen, rng):
+        state.calls += 1
+        counts += 1
+        seen.append(1)
+        return rng.random() + sum(x * amounts[k] for k in range(100))
+
+    given = types.SimpleNamespace(calls=0), np.zeros(2), [0], np.random.default_rng(0)
+    derivative, draws = ad.value_and_grad(f), np.random.default_rng(0).random(2)
+    assert derivative(1.0, *given) == (100 + draws[0], 100)
+    assert derivative.explain(1.0, *given).dynamic == []
+    amounts[90] = Fraction(2)
+    assert derivative(1.0, *given) == (101 + draws[1], 101)
+    assert (given[0].calls, [*given[1]], given[2]) == (2, [2, 2], [0, 1, 1])
+
+
+def test_a_series_keeps_its_labels_and_skips_what_is_missing():
+    gradient = ad.grad(lambda x, a, b: np.sum(x * a * b))
+    a = pd.Series([1.0, 2.0])
+    assert gradient(1.0, a, pd.Series([3.0, 4.0])) == 11
+    assert gradient(1.0, a, pd.Series([3.0, 4.0], index=[1, 0])) == 10
+    assert gradient(1.0, a, pd.Series([3.0, np.nan])) == 3
+
+
+def test_a_progress_bar_is_drawn_once(capsys):
+    def f(x):
+        return sum(x * k for k in tqdm.tqdm([1.0, 2.0], bar_format="[{n}]", mininterval=0))
+
+    f(1.0)
+    plain = capsys.readouterr().err
+    assert ad.grad(f)(1.0) == 3
+    assert capsys.readouterr().err == plain != ""
+
+
+NOTES = {"calls": [], "gain": np.ones(1)}
+
+
+def appends(text):
+    NOTES["calls"].append(text)
+    return len(set(text))
+
+
+def appends_by_another_name(text):
+    calls = list(NOTES.values())
+    calls[0].append(text)
+    return len(set(text))
+
+
+def appends_through_its_own(text):
+    own = []
+    own.append(NOTES["calls"])
+    own[0] += [text]
+    return len(set(text))
+
+
+def hands_over(text):
+    return sum(map(appends, [text]))
+
+
+@pytest.mark.parametrize(
+    "helper", [appends, appends_by_another_name, appends_through_its_own, hands_over]
+)
+def test_a_helper_with_an_effect_runs_as_often_as_it_is_called(helper):
+    NOTES["calls"].clear()
+    assert ad.grad(lambda x: START.day * sum(x * helper("ab") for _ in range(20)))(1.0) == 40
+    assert NOTES["calls"] == ["ab"] * 20
+
+
+def test_a_pure_helper_does_not_hide_a_stored_value():
+    def gain():
+        return NOTES["gain"][0] * len({START})
+
+    def f(x):
+        NOTES["gain"][0] = x * x
+        return gain()
+
+    assert ad.grad(f)(3.0) == 6

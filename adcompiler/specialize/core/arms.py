@@ -16,7 +16,7 @@ from adcompiler.ir.nodes import Const, Operand
 from adcompiler.specialize.core import control
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.hints import UNUSUAL_ARMS
-from adcompiler.specialize.core.speculation import is_output
+from adcompiler.specialize.core.speculation import is_irrevocable
 from adcompiler.specialize.core.values import UNREACHED, Heap, Missing, Value, is_numeric
 
 
@@ -30,21 +30,25 @@ def branch(
     """A branch of the program's own. ``label`` tells apart several in one expression."""
     may_leave_out = context.leaves_python and not isinstance(condition, Const)
     if may_leave_out and context.hints.allows(UNUSUAL_ARMS):
-        then = partial(_unless_unusual, context, (label, True), then)
-        otherwise = partial(_unless_unusual, context, (label, False), otherwise)
+        first = context.guesses.site((label, True))
+        left_out: list[Hashable] = []
+        then = partial(_unless_unusual, context, first, then, left_out)
+        otherwise = partial(_unless_unusual, context, (first, False), otherwise, left_out)
     return control.branch(context, condition, then, otherwise)
 
 
-def _unless_unusual(context: Context, label: Hashable, arm: control.Arm) -> Value | None:
-    site = context.guesses.site(label)
-    if context.guesses.seen_at(site):
+def _unless_unusual(
+    context: Context, site: Hashable, arm: control.Arm, left_out: list[Hashable]
+) -> Value | None:
+    if left_out or context.guesses.seen_at(site):  # One of the two arms must run.
         return arm()
     block, before, stored = context.builder.block, dict(context.heap), dict(context.stored)
     with suppress(UntypableError):
         value = arm()
         # Output would forbid any later guard, and a number that stops being one has no type.
-        if not (any(map(is_output, block.walk())) or _spoils(before, context.heap)):
+        if not (any(map(is_irrevocable, block.walk())) or _spoils(before, context.heap)):
             return value
+    left_out.append(site)
     block.ops.clear()
     context.stored = stored
     context.guesses.assume_unreached(site)

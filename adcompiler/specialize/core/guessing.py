@@ -23,14 +23,14 @@ import numpy as np
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
-from adcompiler.ir.nodes import NONE, Const, Operand, Var
+from adcompiler.ir.nodes import NONE, Const, Operand, Var, variables
 from adcompiler.ir.templates import HOLE
-from adcompiler.ir.types import BOOL, Array, Opaque, Scalar, Type, join, type_of
+from adcompiler.ir.types import BOOL, Array, Opaque, Scalar, Type, is_differentiable, join, type_of
 from adcompiler.specialize.core.guards import Source
 from adcompiler.specialize.core.inputs import Inputs
 from adcompiler.specialize.core.observations import Observations, observations_of
 from adcompiler.specialize.core.samples import Samples
-from adcompiler.specialize.core.values import Definition, Value
+from adcompiler.specialize.core.values import Definition, Value, operands_in
 from adcompiler_rules import guesses
 
 MAX_CLASSES = 6
@@ -60,6 +60,8 @@ class Guesses:
         self.observations = Observations()
         self.sites: dict[Hashable, int] = {}  # Each with the number that its guard reports.
         self.sites_of_ops: dict[ops.Op, Hashable] = {}
+        self.read_by_helpers: list[Source] = []  # The data that pure functions name.
+        self._active: dict[Var, bool] = {}
         self._classes: dict[Var, tuple[type, ...]] = {}
 
     def site(self, what: Hashable) -> Hashable:
@@ -72,6 +74,23 @@ class Guesses:
             node, chain = chain
             positions.append((type(node), node.position))
         return what, *positions
+
+    def is_surely_active(self, value: Value) -> bool:
+        """Whether it is computed straight from a variable. This only saves futile attempts."""
+        inputs = self._context.inputs
+        pending = [x for x in operands_in(value) if is_differentiable(x.type)]
+        seen = set(pending)
+        while pending:
+            if (source := inputs.source_of(var := pending.pop())) is not None:
+                self._active[var] = any(step in inputs.variables for step in source.ancestry())
+            if self._active.get(var):
+                self._active.update(dict.fromkeys([value] if isinstance(value, Var) else [], True))
+                return True
+            if var.op is not None and not isinstance(var.op, ops.MAKES_CONSTANTS):
+                new = {x for x in variables(var.op.args) if is_differentiable(x.type)} - seen
+                seen |= new
+                pending += new
+        return False
 
     def seen_at(self, site: Hashable) -> list[Any]:
         return self.observations.values.get(site, [])

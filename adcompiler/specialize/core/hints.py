@@ -15,6 +15,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
 from adcompiler.errors import UntypableError
 from adcompiler.ir.types import List
@@ -35,6 +36,8 @@ FIXED_LENGTHS = "fixed lengths"
 AS_PYTHON = "as Python"
 # Once that is allowed, a list of objects is looped over. This is that of unrolling it after all.
 UNROLLED_OBJECTS = "unrolled objects"
+# Likewise a pure function of the user's is left whole. This is that of inlining it after all.
+INLINED_HELPERS = "inlined helpers"
 # That of leaving out the arms that have no type, until a run takes one.
 UNUSUAL_ARMS = "unusual arms"
 
@@ -50,7 +53,7 @@ def _price(resort: Hashable) -> int:
     """An optional value needs no assumption about the loop that sets it, and so comes first."""
     if resort == OPTIONAL_VALUES:
         return 0
-    if resort in (UNUSUAL_ARMS, UNROLLED_OBJECTS):
+    if resort in (UNUSUAL_ARMS, UNROLLED_OBJECTS, INLINED_HELPERS):
         return 3 if resort == UNUSUAL_ARMS else 4
     return 2 if resort == CHOICES or isinstance(resort, RunTimeAt) else 1
 
@@ -72,6 +75,9 @@ class Hints:
     shared_updates: set[Hashable] = field(default_factory=set)
     # Operations that cannot be left as Python, since an active value reaches them.
     differentiated: set[Hashable] = field(default_factory=set)
+    # Work that need not be done again: proofs of purity, and the results of trials on samples.
+    purity: dict[Source, Any] = field(default_factory=dict)
+    trials: dict[Hashable, tuple[list[Any], list[Any]]] = field(default_factory=dict)
 
     # Ways of typing that have a price, and so are taken only once a whole attempt has failed.
     last_resorts: set[Hashable] = field(default_factory=set)

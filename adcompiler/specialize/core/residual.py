@@ -19,10 +19,12 @@ from __future__ import annotations
 import enum
 import inspect
 import operator
-import types
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
+
+import numpy as np
 
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
@@ -32,12 +34,15 @@ from adcompiler.ir.types import BOOL, FLOAT, INT, List, Opaque, Type, is_referen
 from adcompiler.objects import libraries
 from adcompiler.specialize.core import arms
 from adcompiler.specialize.core.context import Context
-from adcompiler.specialize.core.guards import class_attribute
+from adcompiler.specialize.core.guards import Source, class_attribute
+from adcompiler.specialize.core.hints import INLINED_HELPERS
 from adcompiler.specialize.core.intrinsics import find_intrinsic
+from adcompiler.specialize.core.purity import Purity, is_from_library, is_passive, is_plain_data
 from adcompiler.specialize.core.samples import varied
 from adcompiler.specialize.core.values import (
     Closure,
     DictView,
+    Lazy,
     Range,
     Record,
     SliceOf,
@@ -46,14 +51,16 @@ from adcompiler.specialize.core.values import (
     describe,
     is_array,
     is_operand,
+    is_record,
     opaque_class,
 )
 from adcompiler_rules import readers
-from adcompiler_rules.polyfills import Use, polyfill_of
+from adcompiler_rules.polyfills import STAND_INS, PolyfillClass, Use, polyfill_of
 from adcompiler_rules.registry import lookup
 
 Args = Sequence[Value]
 Keywords = Mapping[str, Value]
+Attempt = Callable[[], Value]
 
 # Results that need no guard.
 _CERTAIN: dict[Any, Type] = {len: INT, int: INT, float: FLOAT, bool: BOOL, operator.truth: BOOL}
@@ -66,12 +73,12 @@ _STRUCTURAL = {"getitem", "len", "truth", "bool", "list", "tuple", "is_", "is_no
 _STRUCTURAL |= {"get", "keys", "values", "items", "copy"}
 
 
-def call(
-    context: Context, function: Any, args: Args, kwargs: Keywords, typed: Callable[[], Value]
-) -> Value:
+def call(context: Context, function: Any, args: Args, kwargs: Keywords, typed: Attempt) -> Value:
     """The call as ``typed`` gives it, or else as Python."""
     opaque = [kind for x in (*args, *kwargs.values()) if (kind := opaque_class(x))]
     if not _may_leave(context, function, args, kwargs):
+        if (result := _with_stand_ins(context, function, args, kwargs)) is not None:
+            return result
         if lookup(function) and any(hasattr(kind, "__array__") for kind in opaque):
             raise UntypableError("a library's container meets a differentiated value")
         return typed()
@@ -80,24 +87,43 @@ def call(
     if opaque and libraries.is_among(function, (len, operator.getitem)):
         return as_python()  # Their typed forms would come back here.
     if _has_typed_form(function) and (not opaque or libraries.is_among(function, _TYPED_FIRST)):
-        return _either(context, typed, as_python)
-    return as_python() if is_array_like else _either(context, as_python, typed)
+        return _either(context, typed, as_python, blame=typed)
+    return as_python() if is_array_like else _either(context, as_python, typed, blame=typed)
 
 
-def _either(context: Context, first: Callable[[], Value], second: Callable[[], Value]) -> Value:
-    """If both fail, the reason is that of the first."""
-    block, heap = context.builder.block, dict(context.heap)
+def _with_stand_ins(context: Context, function: Any, args: Args, kwargs: Keywords) -> Value | None:
+    """Where a library's container meets an active value, a polyfill of it may take its place."""
+    if not _has_typed_form(function):
+        return None
+    if any(opaque_class(x) in STAND_INS for x in args):
+        made = [(STAND_INS.get(opaque_class(x)), x) for x in args]
+        return context.apply(
+            function, *(context.apply(f, x) if f else x for f, x in made), **kwargs
+        )
+    kinds = [x.kind for x in args if isinstance(x, Record) and issubclass(x.kind, PolyfillClass)]
+    handler = next((x.call_library for x in kinds if hasattr(x, "call_library")), None)
+    if handler is not None and (isinstance(function, np.ufunc) or _is_numpys(function)):
+        return context.apply(handler, Const(function), *args, **kwargs)
+    return None
+
+
+def _is_numpys(function: Any) -> bool:
+    return getattr(function, "__module__", None) == "numpy"
+
+
+def _either(context: Context, first: Attempt, second: Attempt, blame: Attempt) -> Value:
+    """If both fail, the reason is that of ``blame``."""
+    block, heap = context.builder.block, context.heap
     start = len(block.ops)
-    try:
-        return first()
-    except UntypableError as error:
-        failure = partial(type(error), error.reason, error.origin)
-    del block.ops[start:]
-    context.heap = heap
-    try:
-        return second()
-    except UntypableError:
-        raise failure() from None
+    for attempt in first, second:
+        context.heap = dict(heap)
+        try:
+            return attempt()
+        except UntypableError as error:
+            del block.ops[start:]
+            if attempt is blame:
+                failure = partial(type(error), error.reason, error.origin)
+    raise failure()
 
 
 def library_function(context: Context, closure: Closure) -> Any:
@@ -115,14 +141,18 @@ def _has_typed_form(function: Any) -> bool:
 
 
 def _may_leave(context: Context, function: Any, args: Args, kwargs: Keywords) -> bool:
-    if not (callable(function) and _is_from_library(function)):
+    if not (callable(function) and is_from_library(function)):
         return False
     file = context.stack[-1][0].code.co_filename if context.stack else ""
     if libraries.is_library_file(file) and not libraries.is_own_file(file):
         return False  # A library's own code calls what its users do not.
     if context.guesses.site(_name(function)) in context.hints.differentiated:
         return False
-    if not all(map(_is_passive, filter(None, map(opaque_class, args)))):
+    if any(map(context.guesses.is_surely_active, (*args, *kwargs.values()))):
+        return False
+    if any(isinstance(x, Record) and hasattr(x.kind, "call_library") for x in args):
+        return False
+    if not all(map(is_passive, filter(None, map(opaque_class, args)))):
         return False
     return readers.is_reader(function, len(args), kwargs)
 
@@ -131,29 +161,50 @@ def _name(function: Any) -> str:
     return str(getattr(function, "__name__", type(function).__name__))
 
 
-def _is_from_library(function: Any) -> bool:
-    if isinstance(function, types.FunctionType):
-        return libraries.is_library_file(function.__code__.co_filename)
-    return libraries.is_library_class(function if isinstance(function, type) else type(function))
+def call_helper(
+    context: Context, source: Source, args: Args, kwargs: Keywords, typed: Attempt
+) -> Value:
+    """A call of a function of the user's from outside. If it is pure, it may be left whole."""
+    guesses, hints, name = context.guesses, context.hints, _name(source.example)
+    given = [*args, *kwargs.values()]
+    if guesses.site(name) in hints.differentiated or any(map(guesses.is_surely_active, given)):
+        return typed()
+    if source not in hints.purity:
+        hints.purity[source] = Purity(source)
+    if not (purity := hints.purity[source]).is_pure or hints.allows(INLINED_HELPERS):
+        return typed()
 
+    def as_python() -> Value:
+        arguments = _Arguments(context, [context.inputs.handle(source)])
+        op = arguments.call(operator.call, args, kwargs)
+        op.positional = HOLE, *op.positional
+        if not all(is_plain_data(guesses.samples.of(x)) for x in op.args[1:]):
+            raise UntypableError(f"{name} may call methods of the user's objects")
+        purity.guard(context.inputs)
+        guesses.read_by_helpers += purity.data
+        is_safe = purity.always_ends or all(map(guesses.samples.is_exact, op.args))
+        # A trial must not fill a cache.
+        trial = replace(op, function=lambda f, *a, **k: inspect.unwrap(f)(*a, **k))
+        samples = guesses.samples.results(trial if is_cached else op) if is_safe else []
+        return arguments.seal(emit(context, op, name, samples))
 
-def _is_passive(kind: type) -> bool:
-    return kind is not object and libraries.is_library_class(kind) and readers.is_passive(kind)
+    # In a loop, arithmetic is better typed, since it can then be part of a kernel.
+    is_cached = not inspect.isfunction(source.example)
+    is_numeric_step = context.loop_depth and not any(map(opaque_class, given))
+    first, second = (typed, as_python) if is_numeric_step or is_cached else (as_python, typed)
+    return _either(context, first, second, blame=typed)
 
 
 def leave(context: Context, function: Any, args: Args, kwargs: Keywords) -> Value:
     """Write the call of a reader as it stands."""
-    arguments, name = _Arguments(context), _name(function)
-    positional = tuple(map(arguments.template, args))
-    keywords = {key: arguments.template(value) for key, value in kwargs.items()}
-    samples = [context.guesses.samples.of(x) for x in arguments.operands]
-    if name not in _STRUCTURAL and any(map(_holds_users_objects, samples)):
+    arguments, name = _Arguments(context, []), _name(function)
+    if any(is_record(x, Lazy) for x in args) and not readers.exhausts_iterators(function):
+        raise UntypableError(f"{name} may leave an iterator unfinished")
+    op = arguments.call(function, args, kwargs)
+    samples = (context.guesses.samples.of(x) for x in op.args)
+    if name not in _STRUCTURAL and not all(map(is_plain_data, samples)):
         raise UntypableError(f"{name} may call methods of the user's objects")
-    op = ops.Residual(arguments.operands, function, positional, keywords)
-    result = emit(context, op, name)
-    for record in arguments.copied if opaque_class(result) else ():
-        record.frozen = True  # The result may hold the copy, where Python's would hold it.
-    return result
+    return arguments.seal(emit(context, op, name))
 
 
 def as_tuple(context: Context, items: Var) -> Value:
@@ -169,7 +220,7 @@ def emit(context: Context, op: ops.Residual, name: str, samples: list[Any] | Non
     is_exact = all(map(guesses.samples.is_exact, op.args))
     found = _tried(context, op) if samples is None else samples
     is_iterator = any(isinstance(x, Iterator) for x in (*found, *guesses.seen_at(site)))
-    if is_iterator and op.function in (getattr, operator.getitem):
+    if is_iterator and op.function in (getattr, operator.getitem, operator.call):
         raise UntypableError("an iterator from outside is advanced at run time")
     certain = _CERTAIN.get(op.function)
     if certain == BOOL and is_exact:
@@ -216,21 +267,23 @@ def _as_method_call(context: Context, op: ops.Residual) -> ops.Residual:
     return ops.Residual([method, *op.args[1:]], operator.call, op.positional, op.keywords)
 
 
-def _holds_users_objects(samples: list[Any]) -> bool:
-    containers = (x for x in samples if type(x) in (list, tuple, set, frozenset, dict))
-    items = [item for each in containers for item in varied([*each])]
-    if not all(libraries.is_library_class(type(item)) for item in items):
-        return True
-    return bool(items) and _holds_users_objects(items)
-
-
 class _Arguments:
     """Abstract values as the templates and operands of a call."""
 
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        self.operands: list[Operand] = []
+    def __init__(self, context: Context, operands: list[Operand]) -> None:
+        self._context, self.operands = context, operands
         self.copied: list[Record] = []
+
+    def call(self, function: Any, args: Args, kwargs: Keywords) -> ops.Residual:
+        positional = tuple(map(self.template, args))
+        keywords = {key: self.template(value) for key, value in kwargs.items()}
+        return ops.Residual(self.operands, function, positional, keywords)
+
+    def seal(self, result: Value) -> Value:
+        """An opaque result may hold the copy of a container, which must then not change."""
+        for record in self.copied if opaque_class(result) else ():
+            record.frozen = True
+        return result
 
     def template(self, value: Value) -> Template:
         context = self._context
@@ -238,11 +291,13 @@ class _Arguments:
             return self._constant(value.value)
         if isinstance(value, Record) and value.source is not None:
             value = context.inputs.handle(value.source)
+        elif is_record(value, Lazy):  # A list of its items does as well.
+            return self.template(context.call_unmarked(list, value))
         elif isinstance(value, (Range, DictView)):
             function = range if isinstance(value, Range) else getattr(dict, value.tag)
             value = leave(context, function, value.parts, {})
         if is_operand(value):
-            if (kind := opaque_class(value)) and not _is_passive(kind):
+            if (kind := opaque_class(value)) and not is_passive(kind):
                 raise UntypableError(f"a {describe(value)} is passed to a library")
             if isinstance(value.type, List) and not value.type.is_plain:
                 raise UntypableError("a list of objects or of lists leaves typed code")
@@ -262,9 +317,9 @@ class _Arguments:
     def _constant(self, value: Any) -> Template:
         """A function or a class might be called, and any other object might be asked to act."""
         if inspect.isroutine(value) or isinstance(value, type):
-            is_harmless = _is_from_library(value) and readers.is_reader(value, 1, ())
+            is_harmless = is_from_library(value) and readers.is_reader(value, 1, ())
         else:
-            is_harmless = _is_passive(type(value)) or isinstance(value, enum.Enum)
+            is_harmless = is_passive(type(value)) or isinstance(value, enum.Enum)
         if not is_harmless:
             raise UntypableError(f"{_name(value)} is passed to a library")
         return value

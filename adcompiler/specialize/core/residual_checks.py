@@ -57,6 +57,7 @@ def check(context: Context, function: Function, active: Iterable[Var]) -> None:
             context, aliases, op, keeps=not (_gives_number(op) or op.results[0] in numbers)
         )
     sources = [context.inputs.leaves[handle] for handle in _objects_read(function)]
+    sources += context.guesses.read_by_helpers
     if any(step in context.inputs.variables for source in sources for step in source.ancestry()):
         raise UntypableError("a part of a differentiated argument is read as Python")
     lists = [x.type for x in function.body.results if isinstance(x.type, List)]
@@ -110,8 +111,10 @@ def _guard_written(
     leaves = context.inputs.leaves
     written = [leaves[x] for x in function.body.params if aliases.holds_written(x)]
     written += [record.source for record, _ in context.stored if record.source]
-    for source in read if written else ():
-        if not is_apart(source.example, *(x.example for x in written)):
+    slots = {(record.source, key) for record, key in context.stored}
+    for source in dict.fromkeys(read) if written else ():
+        is_assigned = (source.parent, source.step) in slots
+        if is_assigned or not is_apart(source.example, *(x.example for x in written)):
             raise UntypableError(f"{source.spelled()} holds something that the call writes")
         condition = "{}(" + ", ".join(["{}"] * (1 + len(written))) + ")"
         context.inputs.guards.require(condition, is_apart, source, *written)

@@ -32,6 +32,7 @@ from adcompiler.specialize.core.values import (
     is_operand,
     is_rows,
     outside_source,
+    type_if_operand,
 )
 
 MAX_COLUMNS = 64
@@ -57,7 +58,7 @@ class Row:
     """An item taken apart. ``type`` is that of a list of such items, if a list can hold them."""
 
     def __init__(self, context: Memory, item: Value, heap: Heap | None = None) -> None:
-        self._context, self._heap = context, heap
+        self._context, self._item, self._heap = context, item, heap
         self.operands: list[Operand] = []
         self.records: list[Record] = []  # The row holds copies of these.
         self.type: List | None = None
@@ -74,6 +75,7 @@ class Row:
         if len(self.operands) + len(self.records) > MAX_COLUMNS:
             raise _NoRowError
         is_object = isinstance(value, Var) and isinstance(value.type, Opaque)
+        is_object |= value is self._item and type_if_operand(value) == Opaque(str)
         may_hold_objects = AS_PYTHON in self._context.hints.last_resorts
         if is_operand(value) and (
             is_numeric(value) or is_rows(value) or (is_object and may_hold_objects)

@@ -1,14 +1,15 @@
 """Sample values for the variables of typed code, from which the results of Python are guessed.
 
 A parameter's sample is its value in the call being compiled. An operation that is left as Python is
-tried on the samples of its operands, which gives those of its result. Any other variable gets a
-made-up value of its type. So a sample can mislead, but only into a guess that a guard will reject.
+tried on the samples of its operands, which gives those of its result. Any other number gets a
+made-up value. An array does not, since compiled code may not survive one of the wrong shape. A
+sample can mislead, but only into a guess that a guard will reject.
 """
 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -18,12 +19,13 @@ from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.inference import sample_scalar
 from adcompiler.ir.nodes import Const, Operand, Var
-from adcompiler.ir.types import Array, List, Opaque, Scalar, Type, has_kind
+from adcompiler.ir.types import List, Opaque, Scalar, Type, has_kind
 from adcompiler.specialize.core.inputs import Inputs
 
 MAX_SAMPLES = 12
 _EXACT: dict[type, Callable[..., Any]] = {
     ops.Map: lambda op, *args: op.function(*args),
+    ops.Copy: lambda op, array: array,
     ops.ShapeOf: lambda op, array: array.shape,
     ops.Extent: lambda op, shape: shape[op.axis],
     ops.Length: lambda op, rows: len(rows),
@@ -68,9 +70,9 @@ class Samples:
         return self._known[operand]
 
     def _computed(self, var: Var) -> Any:
-        if (op := var.op) and type(op) in _EXACT and not isinstance(var.type, Array):
+        if (op := var.op) and type(op) in _EXACT and not op.has_effect and len(op.results) == 1:
             if all(map(self.is_exact, op.args)):
-                with suppress(ArithmeticError, ValueError), np.errstate(all="ignore"):
+                with suppress(ArithmeticError, ValueError, LookupError), np.errstate(all="ignore"):
                     return _EXACT[type(op)](op, *(self.of(arg)[0] for arg in op.args))
         return None
 
@@ -78,12 +80,10 @@ class Samples:
         if isinstance(type_, Scalar):
             numbers = (0.5,) if has_kind(type_, "fc") else (1, 0)
             return [sample_scalar(member, x) for x in numbers for member in type_.members]
-        if isinstance(type_, Array):
-            return [np.ones((2,) * type_.rank, type_.dtype)]
         if isinstance(type_, List):
             columns = [self._made_up(column)[:1] for column in type_.columns]
             rows = list(zip(*columns, strict=False))
-            return [rows if len(columns) > 1 else [row[0] for row in rows]]
+            return [rows if len(columns) > 1 else [row[0] for row in rows]] if rows else []
         return self._by_class.get(type_.kind, []) if isinstance(type_, Opaque) else []
 
     def results(self, op: ops.Call) -> list[Any]:
@@ -91,15 +91,29 @@ class Samples:
         columns = [self.of(arg) for arg in op.args]
         found = []
         for place in range(max(map(len, columns), default=1) if all(columns) else 0):
-            originals = [column[place % len(column)] for column in columns]
-            given = [x.copy("K") if type(x) is np.ndarray else x for x in originals]
-            with suppress(Exception), warnings.catch_warnings(record=True) as issued:
+            found += self._trial(op, [column[place % len(column)] for column in columns])
+        return found
+
+    def _trial(self, op: ops.Call, values: list[Any]) -> list[Any]:
+        trials = self._inputs.hints.trials
+        key = Const(op.function), repr((op.positional, op.keywords)), *map(_identity, values)
+        if key not in trials:
+            given = [x.copy("K") if type(x) is np.ndarray else x for x in values]
+            found = []
+            with warnings.catch_warnings(record=True) as issued, suppress(Exception):
                 warnings.simplefilter("always")
                 args, kwargs = op.arguments(given)
                 found.append(op.function(*args, **kwargs))
-            pairs = (pair for pair in zip(originals, given, strict=True) if pair[0] is not pair[1])
+            pairs = (pair for pair in zip(values, given, strict=True) if pair[0] is not pair[1])
             if any(before.tobytes() != after.tobytes() for before, after in pairs):
                 raise UntypableError("it writes into its argument")
             if issued and all(map(self.is_exact, op.args)):
                 raise UntypableError("it issues a warning")
-        return found
+            if any(isinstance(x, Iterator) for x in found):  # It can be used only once.
+                return found
+            trials[key] = values, found
+        return trials[key][1]
+
+
+def _identity(value: Any) -> Hashable:
+    return (type(value), value) if type(value) in (int, str) else id(value)

@@ -4,16 +4,22 @@ It may leave out exception handlers, and it may assume what it can check only at
 ``best.value``, where ``best`` may be None, it assumes that it is not, and writes a guard that
 raises ``GuardError``. The caller catches that and makes the whole call again on the dynamic route.
 That is sound only if the first try has left no trace, so no guard may come after an effect.
+As a last resort, effects that are only changes to memory are allowed, and undone on failure.
 """
 
 from __future__ import annotations
 
+import operator
+import time
 from collections.abc import Callable
+from contextlib import nullcontext
 
 from adcompiler.analysis.aliases import Aliases
-from adcompiler.errors import UntypableError
+from adcompiler.errors import Origin, UntypableError
 from adcompiler.ir import ops
+from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import NONE, Function, Op, producer
+from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import Opaque
 from adcompiler.objects.libraries import is_among
 from adcompiler.specialize.core.context import ASSUMED, Context
@@ -21,6 +27,9 @@ from adcompiler.specialize.core.intrinsics import intrinsic
 from adcompiler.specialize.core.values import MaybeNone, Value
 from adcompiler_rules import guesses
 from adcompiler_rules.polyfills import GuardError, assume
+
+CLOCKS = time.time, time.perf_counter, time.monotonic, time.process_time
+_REVOCABLE = setattr, object.__setattr__, operator.setitem, *CLOCKS
 
 
 @intrinsic(assume)
@@ -84,17 +93,57 @@ def is_output(op: Op) -> bool:
     return op.has_effect and not isinstance(op, (ops.Raise, ops.Scoping))
 
 
+def is_irrevocable(op: Op) -> bool:
+    """Whether its effect can be neither undone nor repeated unseen."""
+    function = op.function if isinstance(op, ops.Call) else None
+    return is_output(op) and not (isinstance(op, ops.Draw) or is_among(function, _REVOCABLE))
+
+
 def require_repeatable(context: Context, function: Function, aliases: Aliases) -> None:
     """No trace may be left before the last point at which the call can be given up."""
-    traces = (
+    traces = [
         op
         for op in aliases.start
         if is_output(op) or (op.writes and aliases.is_incoming(op.args[0]))
-    )
-    if (first := next(traces, None)) is None:
-        return
+    ]
+    if (failure := _too_late(context, aliases, traces)) and context.leaves_python:
+        if not (failure := _too_late(context, aliases, [*filter(is_irrevocable, traces)])):
+            _undo_on_failure(context, function, aliases, traces)
+    if failure:
+        raise UntypableError(*failure)
+
+
+def _too_late(
+    context: Context, aliases: Aliases, traces: list[Op]
+) -> tuple[str, Origin | None] | None:
+    """Why and where the call might be given up after the first of these, if it might."""
+    if not traces:
+        return None
     if context.handled:
-        raise UntypableError("exceptions are handled in a call with effects", context.handled[0])
-    for op in filter(_assumes, function.body.walk()):
-        if aliases.end[[*aliases.loops[op], op][0]] >= aliases.start[first]:
-            raise UntypableError("this is decided at run time, after an effect", op.origin)
+        return "exceptions are handled in a call with effects", context.handled[0]
+    for op in filter(_assumes, aliases.start):
+        if aliases.end[[*aliases.loops[op], op][0]] >= aliases.start[traces[0]]:
+            return "this is decided at run time, after an effect", op.origin
+    return None
+
+
+def _undo_on_failure(
+    context: Context, function: Function, aliases: Aliases, traces: list[Op]
+) -> None:
+    body = function.body
+    changed = [x for x in body.params if aliases.holds_written(x)]
+    for op in traces:
+        if isinstance(op, ops.Draw):
+            generator = next(x for x in op.args if isinstance(x.type, Opaque))
+            if generator not in body.params:
+                raise UntypableError("which generator draws is found at run time", op.origin)
+            changed += [] if generator in changed else [generator]
+    slots = {(context.inputs.handle(x.source), key) for x, key in context.stored if x.source}
+    if context.inputs.twins.placement().uses_device:
+        raise UntypableError("writes on the device are not undone")
+    stored = sorted(slots, key=lambda slot: (slot[0].serial, repr(slot[1])))
+    arguments = [HOLE] * len(changed), [(HOLE, key) for _, key in stored], bool(context.handled)
+    start = Builder()
+    start.emit(ops.Enter([*changed, *(x for x, _ in stored)], guesses.Revocable, arguments))
+    body.ops[:0] = start.block.ops
+    Builder(body).emit(ops.Exit([], nullcontext, ()))

@@ -18,13 +18,16 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler.analysis.aliases import row_of
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
-from adcompiler.ir.nodes import NONE, Block, Const, Operand, Var
+from adcompiler.ir.builder import array_type
+from adcompiler.ir.nodes import NONE, Block, Const, Operand, Var, producer
 from adcompiler.ir.templates import HOLE
 from adcompiler.objects.libraries import is_library_class
 from adcompiler.specialize.core import residual
 from adcompiler.specialize.core.context import Context, PathEnds
+from adcompiler.specialize.core.control import renamed
 from adcompiler.specialize.core.guards import ABSENT, HEAP_TYPE, Source, class_attribute
 from adcompiler.specialize.core.inputs import is_library, is_plain_class, slot_names
 from adcompiler.specialize.core.intrinsics import find_intrinsic, intrinsic
@@ -42,6 +45,7 @@ from adcompiler.specialize.core.values import (
     classes_of,
     constant,
     describe,
+    is_array,
     is_numeric,
     opaque_class,
 )
@@ -311,6 +315,8 @@ def _setattr(context: Context, owner: Value, name: Value, value: Value) -> Value
 
 @intrinsic(object.__setattr__)
 def _store_attribute(context: Context, owner: Value, name: Value, value: Value) -> Value:
+    if is_array(owner) and name == Const("shape"):
+        return _reshape_in_place(context, owner, value)
     if not (isinstance(owner, Record) and is_instance(owner)):
         raise UntypableError(f"an attribute of {describe(owner)} is assigned")
     member = _member(context, owner.kind, key := context.static(name))
@@ -327,6 +333,23 @@ def _store_attribute(context: Context, owner: Value, name: Value, value: Value) 
         context.set_entry(owner, key, value)
     else:
         raise UntypableError(f"assigning {key} is resolved at run time")
+    return NONE
+
+
+def _reshape_in_place(context: Context, array: Operand, shape: Value) -> Value:
+    """Every name for the array becomes one for a view. So all its names must be in the heap."""
+    made = context.builder.block.ops
+    if (op := producer(array)) not in made or not array_type(array).contiguous:
+        raise UntypableError("an array that may have other names is given a new shape")
+    assert op is not None and isinstance(array, Var)
+    later = list(Block(ops=made[made.index(op) :]).walk())
+    is_passed_on = op.blocks or row_of(op) or isinstance(op, (ops.Bind, ops.Foreign))
+    is_passed_on = is_passed_on or getattr(op, "may_alias", False)
+    is_kept = any(array in x.args and (x.has_effect or row_of(x)) for x in later)
+    if is_passed_on or is_kept or any(array in pair for x in later for pair in ops.flows(x)):
+        raise UntypableError("an array that may have other names is given a new shape")
+    view = context.compute(np.reshape, array, shape)
+    context.heap.update({slot: renamed(x, {array: view}) for slot, x in context.heap.items()})
     return NONE
 
 

@@ -14,6 +14,7 @@ from adcompiler.ir import ops
 from adcompiler.ir.nodes import NONE, Const
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import BOOL, Opaque
+from adcompiler.objects.libraries import is_library_file
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.guards import ABSENT, Source, class_attribute
 from adcompiler.specialize.core.inputs import Partial
@@ -112,7 +113,9 @@ def _is(context: Context, first: Value, second: Value) -> Value:
             raise UntypableError("the identity of an object depends on the path taken")
         if first.source is not None and second.source is not None and first is not second:
             if first.source.example is second.source.example:
-                test = memoization.find_test(context.builder.origin or ())
+                origin = context.builder.origin
+                is_users = origin is not None and not is_library_file(origin.position.file)
+                test = memoization.find_test(origin) if origin and is_users else None
                 if test is not None and test.role is memoization.Role.TESTS_KEY:
                     raise UntypableError("this test may reuse a result kept from earlier")
                 context.inputs.guards.require("{} is {}", first.source, second.source)

@@ -20,6 +20,7 @@ from adcompiler.ir.types import (
     AnyShape,
     Array,
     List,
+    Opaque,
     Scalar,
     Type,
     dtype_of,
@@ -107,7 +108,7 @@ def _nested(context: Context, value: Value) -> tuple[Any, int]:
 def _element_types(type_: Type) -> list[Type]:
     """Those in a list of lists, or none if its rows stand for more than their columns."""
     if not isinstance(type_, List):
-        return [type_]
+        return [] if isinstance(type_, Opaque) else [type_]
     found = [_element_types(column) for column in type_.columns]
     return [*dict.fromkeys(chain(*found))] if type_.form is None and all(found) else []
 

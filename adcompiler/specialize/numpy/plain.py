@@ -21,13 +21,18 @@ from adcompiler.ir.types import Opaque
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.guards import Source
 from adcompiler.specialize.core.intrinsics import intrinsic
-from adcompiler.specialize.core.values import Value, constant, is_record
+from adcompiler.specialize.core.values import Closure, Value, constant, is_record
 from adcompiler.specialize.numpy.library import call_op, name_of
+from adcompiler_rules.polyfills import output
 
 _LOGGING = {
     getattr(logging.Logger, name): getattr(logging, name.upper())
     for name in ("debug", "info", "warning", "error")
 }
+
+
+class Shown:
+    """As the class of an opaque object: one that serves only for output."""
 
 
 def _emit_plain(context: Context, op: ops.Call, kind: type) -> Var:
@@ -74,6 +79,15 @@ def _output(function: Any) -> None:
 
 for _function in print, warnings.warn, *_LOGGING:
     _output(_function)
+
+
+@intrinsic(output)
+def _any_output(context: Context, function: Value, /, *args: Value, **kwargs: Value) -> Value:
+    known = function.tag.function if isinstance(function, Closure) else context.static(function)
+    op = call_op(context, known, args, kwargs, handles=(Shown,))
+    op.effect = True
+    return _emit_plain(context, op, Shown)
+
 
 _PURE_ON_CONSTANTS = {np.dtype, np.finfo, np.iinfo, np.issubdtype, np.promote_types, np.can_cast}
 _PURE_ON_CONSTANTS |= {ord, chr, issubclass, operator.index}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import time
 from functools import partial
 from typing import Any
 
@@ -12,6 +11,7 @@ from adcompiler.ir.nodes import NONE, Const
 from adcompiler.ir.types import FLOAT
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.intrinsics import intrinsic
+from adcompiler.specialize.core.speculation import CLOCKS
 from adcompiler.specialize.core.values import Value
 
 
@@ -19,7 +19,7 @@ def _read_clock(clock: Any, context: Context) -> Value:
     return context.builder.value(ops.Call([], clock, (), effect=True), FLOAT)
 
 
-for _clock in time.time, time.perf_counter, time.monotonic, time.process_time:
+for _clock in CLOCKS:
     intrinsic(_clock)(partial(_read_clock, _clock))
 
 

@@ -11,9 +11,10 @@ import numpy as np
 
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
+from adcompiler.ir.builder import columns_of
 from adcompiler.ir.nodes import FALSE, NONE, ONE, ZERO, Const, Operand
-from adcompiler.ir.types import List, rank_of
-from adcompiler.specialize.core import lengths
+from adcompiler.ir.types import List, Opaque, rank_of
+from adcompiler.specialize.core import lengths, residual
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.hints import RunTimeAt
 from adcompiler.specialize.core.intrinsics import intrinsic
@@ -33,6 +34,7 @@ from adcompiler.specialize.core.values import (
     is_record,
     is_rows,
     is_scalar,
+    operands_in,
 )
 from adcompiler.specialize.datamodel.attributes import special
 from adcompiler.specialize.datamodel.iteration import for_each, range_length, unpack
@@ -291,6 +293,12 @@ def _is_short_and_whole(context: Context, items: Value) -> bool:
     return 0 < len(parts) <= _MOST_EXCHANGED and all(is_scalar(x, "iu") for x in parts)
 
 
+def _holds_objects(context: Context, items: Value) -> bool:
+    parts = Tuple(context.items(items)) if is_record(items, list) else items
+    types = columns_of(parts) if is_rows(parts) else [x.type for x in operands_in(parts)]
+    return any(isinstance(type_, Opaque) for type_ in types)
+
+
 @intrinsic(sorted)
 def _sorted(
     context: Context, iterable: Value, /, *, key: Value = NONE, reverse: Value = FALSE
@@ -304,6 +312,9 @@ def _sorted(
     except UntypableError:
         if is_none(key) and _is_short_and_whole(context, items):
             return context.apply(lists.by_exchanges, Tuple(context.items(items)), reverse)
+        if context.leaves_python and _holds_objects(context, keys):
+            order = residual.leave(context, lists.order_of, [keys, reverse], {})
+            return context.apply(lists.in_given_order, items, order)
         return context.apply(lists.in_order, items, keys, reverse)
     try:
         order = sorted(range(len(known)), key=known.__getitem__, reverse=context.static(reverse))

@@ -62,7 +62,7 @@ def _look_up(
     except UntypableError:
         if choices.is_allowed(context, key, len(keys)):
             return choices.by_label(context, key, keys, found, missing)
-        if choices.is_label(key) and len(keys) > choices.MAX_CHOICES:
+        if context.leaves_python or (choices.is_label(key) and len(keys) > choices.MAX_CHOICES):
             _wish_for_tables(context, owner.sites)
         raise
     return (found(known) if known in keys else missing()) or NONE
@@ -85,7 +85,8 @@ def set_item(context: Context, owner: Record, key: Value, value: Value) -> None:
     try:
         known = context.static(key)
     except UntypableError:
-        if owner.sites and not any(isinstance(x, str) for x in context.keys(owner)):
+        has_words = any(isinstance(x, str) for x in context.keys(owner))
+        if owner.sites and (context.leaves_python or not has_words):
             _wish_for_tables(context, owner.sites)
             raise
         speculation.require(context, contains(context, owner, key), "the dict has this key")

@@ -13,6 +13,7 @@ from typing import Any, Generic, Self, TypeVar
 from adcompiler.errors import Origin, UntypableError
 from adcompiler.ir import surface as s
 from adcompiler.ir.nodes import FALSE, TRUE, Const, Hint, Operand, Var
+from adcompiler.objects.libraries import is_library_file
 from adcompiler.specialize.core import arms, control, residual
 from adcompiler.specialize.core.binding import arity
 from adcompiler.specialize.core.context import Context, Scope
@@ -120,8 +121,8 @@ class Evaluator:
         return context.compute(bool, control.branch(context, self.test(node.left), *paths))
 
     def branch(self, condition: Operand, then: control.Arm, otherwise: control.Arm) -> Value:
-        """A rule's arms are never left out: the user's data decides which of them run."""
-        split = control.branch if self.in_library else arms.branch
+        """A library's arms are never left out: the user's data decides which of them run."""
+        split = control.branch if is_library_file(self.start.file) else arms.branch
         return split(self.context, condition, then, otherwise)
 
     def _spread(self, nodes: Sequence[s.Expr], total: int | None = None) -> list[Value]:

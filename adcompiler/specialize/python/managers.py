@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -14,8 +15,9 @@ from adcompiler.ir.nodes import NONE, Const
 from adcompiler.specialize.core import speculation
 from adcompiler.specialize.core.context import Context, PathEnds
 from adcompiler.specialize.core.intrinsics import intrinsic
-from adcompiler.specialize.core.values import Compound, Value
+from adcompiler.specialize.core.values import Compound, Contents, Missing, Value
 from adcompiler.specialize.datamodel.attributes import special
+from adcompiler.specialize.datamodel.iteration import Generated
 from adcompiler.specialize.python.constants import Ignoring, run_ignored
 
 
@@ -32,6 +34,36 @@ def _errstate(context: Context, **settings: Value) -> Value:
     return ErrorState((), tuple(known.items()))
 
 
+class FromGenerator(Compound):
+    """What a function under ``contextmanager`` gives. Its one part is the generator."""
+
+
+@dataclass(frozen=True)
+class Managed:
+    """The block of a ``with`` statement, as the consumer of its manager's one item."""
+
+    block: Callable[[Value], None]
+
+    def __call__(self, item: Value) -> None:
+        self.block(item)
+
+
+def _run_at_yield(context: Context, generator: Value, body: Callable[[Value], None]) -> None:
+    depth, entries = context.depth, []
+
+    def block(item: Value) -> None:
+        entries.append(context.depth)
+        here(item)
+
+    here, source = context.here(body), context.read(generator, Contents)  # type: ignore[arg-type]
+    if not isinstance(source, Generated):
+        raise UntypableError("a context manager is entered twice")
+    context.write(generator, Contents, Missing("a context manager is entered twice"))  # type: ignore[arg-type]
+    source.tag(source.parts, Managed(block))
+    if entries != [depth]:
+        raise UntypableError("whether a context manager yields once is found at run time")
+
+
 def run_within(context: Context, manager: Value, body: Callable[[Value], None]) -> None:
     """Type ``body``, which takes what entering the manager gives."""
     if isinstance(manager, Const) and isinstance(manager.value, Ignoring):
@@ -42,6 +74,12 @@ def run_within(context: Context, manager: Value, body: Callable[[Value], None]) 
         body(NONE)
         context.builder.emit(ops.Exit([], contextlib.nullcontext, ()))
         return
+    if isinstance(manager, FromGenerator):
+        speculation.skip_handlers(context, "with")
+        try:
+            return _run_at_yield(context, manager.parts[0], body)
+        except PathEnds:
+            raise UntypableError("an exception is raised and then handled") from None
     enter, leave = (special(context, manager, name) for name in ("__enter__", "__exit__"))
     if enter is None or leave is None:
         raise UntypableError("a with statement runs dynamically")

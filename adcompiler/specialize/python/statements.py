@@ -36,6 +36,7 @@ RESULT = "result"
 
 class Interpreter(Evaluator):
     consumer: Consumer | None = None  # Where a generator's items go.
+    finally_depth = 0  # The finally clauses that a return from here would run.
 
     def run_function(self, body: Sequence[s.Stmt]) -> Value:
         """Type the body, and give the value that it returns."""
@@ -205,15 +206,29 @@ class Interpreter(Evaluator):
 
     @execute.register
     def _try(self, statement: s.Try) -> None:
-        if statement.final or not statement.handlers:
-            raise UntypableError("a try statement with finally runs dynamically")
-        self._require_no_yield(statement)
+        if not isinstance(self.consumer, managers.Managed):
+            self._require_no_yield(statement)
         speculation.skip_handlers(self.context, "try")
+        self.finally_depth += bool(statement.final)
         try:
             self.run(statement.body)
+            self.run(statement.otherwise)
         except PathEnds:
             raise UntypableError("an exception is raised and then handled") from None
-        self.run(statement.otherwise)
+        finally:
+            self.finally_depth -= bool(statement.final)
+        if statement.final:
+            self._finally(statement.final)
+
+    def _finally(self, statements: Sequence[s.Stmt]) -> None:
+        """They run whatever jump is under way, which then goes on."""
+        jumps = s.Return, s.Break, s.Continue, s.Yield
+        if any(isinstance(node, jumps) for node in s.walk(statements)):
+            raise UntypableError("a finally clause jumps")
+        pending = {slot: self.context.heap[slot] for slot in self._no_jumps()}
+        self._clear_jumps()
+        self.run(statements)
+        self.context.heap.update(pending)
 
     def _require_no_yield(self, statement: s.Stmt) -> None:
         if any(isinstance(node, s.Yield) for node in s.walk(statement)):
@@ -235,7 +250,8 @@ class Interpreter(Evaluator):
         self._set(result, RESULT)
         self._set(TRUE, SKIPPING, STOPPING, BROKE, RETURNED)
         # The variables are dead, so their types need not agree with those on other paths.
-        self.context.heap.update(dict.fromkeys(self.private_slots, UNREACHED))
+        if not self.finally_depth:
+            self.context.heap.update(dict.fromkeys(self.private_slots, UNREACHED))
 
     @execute.register
     def _raise(self, statement: s.Raise) -> None:

@@ -1,6 +1,7 @@
 """``dict``, and a hash table for typed code whose keys are known only at run time.
 
-The keys of that table are integers, or tuples of them.
+The keys of that table are integers or tuples of them or, where lines may be left as Python, texts
+and other objects.
 """
 
 import collections
@@ -44,9 +45,10 @@ _MULTIPLIER, _MODULUS = 48271, 2**31 - 1
 def _hash(key: Any) -> int:
     code = 0
     for part in key if isinstance(key, tuple) else (key,):
-        if not isinstance(part, (int, np.integer)):
-            unsupported("a key that is known only at run time is not made of integers")
-        code = (code + int(part) % _MODULUS) * _MULTIPLIER % _MODULUS
+        if isinstance(part, (float, np.inexact)):
+            unsupported("a key that is known only at run time holds a float")
+        number = int(part) if isinstance(part, (int, np.integer)) else hash(part)
+        code = (code + number % _MODULUS) * _MULTIPLIER % _MODULUS
     return code
 
 

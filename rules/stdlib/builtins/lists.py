@@ -79,6 +79,15 @@ def in_order(items: list[Any], keys: list[Any], reverse: bool) -> list[Any]:
     return [items[order[-1 - k if reverse else k]] for k in range(len(items))]
 
 
+def order_of(keys: list[Any], reverse: bool) -> list[int]:
+    """For keys of any kind, such as texts. Typed code leaves this as Python."""
+    return sorted(range(len(keys)), key=keys.__getitem__, reverse=reverse)
+
+
+def in_given_order(items: list[Any], order: list[int]) -> list[Any]:
+    return [items[place] for place in order]
+
+
 def by_exchanges(items: tuple[int, ...], reverse: bool) -> list[int]:
     """A few integers, such as the nodes of an edge, sorted into a list of known length."""
     found = list(items)
