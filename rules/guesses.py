@@ -32,6 +32,12 @@ def expect_array(value: Any, dtype: Any, rank: int, site: int) -> Any:
     raise GuardError(f"compiled for an array of rank {rank} and {np.dtype(dtype)}", site, value)
 
 
+def expect_row(value: Any, fields: tuple[str, ...], site: int) -> Any:
+    if type(value).__bases__ == (tuple,) and value._fields == fields:
+        return value
+    raise GuardError(f"compiled for a named tuple of {fields}", site, value)
+
+
 def expect_value(value: Any, known: Any, site: int) -> None:
     if not (value is known or (type(value) is type(known) and value == known)):
         raise GuardError(f"compiled for the value {known!r}", site, value)
@@ -43,7 +49,16 @@ def expect_own(owner: object, name: str, is_own: bool, site: int) -> None:
         raise GuardError(f"compiled for another way to find {name}", site, owner)
 
 
-GUARDS = expect, expect_one_of, expect_array, expect_value, expect_own
+GUARDS = expect, expect_one_of, expect_array, expect_row, expect_value, expect_own
+
+
+def has_own(owner: object, name: str) -> bool:
+    return name in owner.__dict__
+
+
+def remember(owner: object, name: str, value: Any) -> Any:
+    """As ``cached_property`` does. A call that is made again merely finds the value there."""
+    return owner.__dict__.setdefault(name, value)
 
 
 class ReadingAhead:

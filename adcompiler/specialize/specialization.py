@@ -156,6 +156,8 @@ def specialize(
             except UntypableError as error:
                 # The first reason is the plainer: it is about the code, and not about a way round.
                 failure = reason = reason or partial(type(error), error.reason, error.origin)
+                if start and context.budget.is_exceeded:
+                    break
                 if hints.escalate():
                     continue
                 if not (may_fix_lengths and hints.might_fix_lengths()):

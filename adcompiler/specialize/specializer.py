@@ -271,7 +271,7 @@ def _by_source(context: Specializer, function: Any, args: Args, kwargs: Keywords
     if isinstance(function, types.FunctionType):
         return context.inline(context.inputs.closure(Source.of(function)), args, kwargs)
     if isinstance(function, type):
-        is_known = construction.can_instantiate(function)
+        is_known = construction.can_instantiate(context, function)
         return construction.instantiate(context, function, args, kwargs) if is_known else DECLINED
     if inspect.isfunction(class_attribute(type(function), "__call__")):
         # A library's own instance, such as a distribution of scipy.stats.

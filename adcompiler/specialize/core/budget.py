@@ -12,7 +12,8 @@ MAX_STEPS = 100_000  # Every call and operator is one, for each pass over a loop
 MAX_DEPTH = 60  # Of branches and loops, through calls too. Python allows 100 levels in all.
 MAX_LOOP_DEPTH = 10  # Each level doubles the passes over what is inside it.
 
-UNROLLED_SHARE = 0.3  # Of operations and steps, for code that is typed only by unrolling it.
+# Of operations and steps, for code that is typed only by unrolling, or with lines of Python.
+LAST_RESORT_SHARE = 0.3
 
 _oversized: CodeTable[bool] = CodeTable()
 
@@ -20,8 +21,8 @@ _oversized: CodeTable[bool] = CodeTable()
 class Budget:
     """Once it is exceeded it stays so, since typing retries some failures in other ways."""
 
-    def __init__(self, share: float = 1.0) -> None:
-        self.steps, self._share = 0, share
+    def __init__(self, is_last_resort: bool) -> None:
+        self.steps, self._share = 0, LAST_RESORT_SHARE if is_last_resort else 1.0
         self._excess: str | None = None
 
     def spend(self, steps: int, depth: int, loop_depth: int, operations: int) -> None:
@@ -32,6 +33,10 @@ class Budget:
             self._excess = "the code is nested too deeply"
         if self._excess:
             raise UntypableError(self._excess)
+
+    @property
+    def is_exceeded(self) -> bool:
+        return self._excess is not None
 
     def blame(self, code: CodeType, steps_before: int) -> None:
         """Note a function that took a good part of an exceeded budget."""

@@ -20,7 +20,7 @@ from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import Block, Const, Op, Operand, Var, producer
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import List, Opaque, has_kind
-from adcompiler.specialize.core.budget import UNROLLED_SHARE, Budget
+from adcompiler.specialize.core.budget import Budget
 from adcompiler.specialize.core.guards import Source, class_attribute
 from adcompiler.specialize.core.guessing import Guesses
 from adcompiler.specialize.core.hints import AS_PYTHON, FIXED_LENGTHS, Hints
@@ -75,7 +75,9 @@ class Context(ABC):
         self.final_checks: list[Callable[[Context], None]] = []
         # False inside a library's rule, which heeds no custom rule or marker, and is trusted.
         self.follows_overrides = True
-        self.budget = Budget(UNROLLED_SHARE if FIXED_LENGTHS in hints.last_resorts else 1.0)
+        self.budget = Budget(
+            is_last_resort=not hints.last_resorts.isdisjoint([FIXED_LENGTHS, AS_PYTHON])
+        )
         self.loop_depth = 0
         # Each loop, with the last resort of assuming that it runs.
         self.entered: dict[Op, Hashable] = {}
@@ -206,8 +208,14 @@ class Context(ABC):
     def set_entry(self, record: Record, key: Hashable, value: Value) -> None:
         if record.source is None or record.kind is dict:
             if key not in (keys := self.keys(record)):
-                self.write(record, Contents, constant((*keys, key)))
+                self._list_keys(record, (*keys, key))
         self.write(record, key, value)
+
+    def _list_keys(self, record: Record, keys: tuple[Any, ...]) -> None:
+        if record.source is not None and self.leaves_python:
+            self.heap[record, Contents] = constant(keys)  # The store that follows adds the key.
+        else:
+            self.write(record, Contents, constant(keys))
 
     # Lists
 

@@ -26,11 +26,12 @@ from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import NONE, Const, Operand, Var, variables
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import BOOL, Array, Opaque, Scalar, Type, is_differentiable, join, type_of
+from adcompiler.objects.libraries import PACKAGES, is_library_class, package_of
 from adcompiler.specialize.core.guards import Source
-from adcompiler.specialize.core.inputs import Inputs
+from adcompiler.specialize.core.inputs import Inputs, is_named_tuple
 from adcompiler.specialize.core.observations import Observations, observations_of
 from adcompiler.specialize.core.samples import Samples
-from adcompiler.specialize.core.values import Definition, Value, operands_in
+from adcompiler.specialize.core.values import Definition, Record, Value, operands_in
 from adcompiler_rules import guesses
 
 MAX_CLASSES = 6
@@ -78,11 +79,13 @@ class Guesses:
     def is_surely_active(self, value: Value) -> bool:
         """Whether it is computed straight from a variable. This only saves futile attempts."""
         inputs = self._context.inputs
+        if isinstance(value, Record) and value.source is not None:
+            return inputs.is_in_variable(value.source)
         pending = [x for x in operands_in(value) if is_differentiable(x.type)]
         seen = set(pending)
         while pending:
             if (source := inputs.source_of(var := pending.pop())) is not None:
-                self._active[var] = any(step in inputs.variables for step in source.ancestry())
+                self._active[var] = inputs.is_in_variable(source)
             if self._active.get(var):
                 self._active.update(dict.fromkeys([value] if isinstance(value, Var) else [], True))
                 return True
@@ -113,6 +116,12 @@ class Guesses:
         if (is_switch or _is_definition(first)) and all(x is first for x in samples):
             self._require_equal(value, site, first)
             return self._context.inputs.admit(Source.of(first))
+        if all(_is_row(x) and x._fields == first._fields for x in samples):
+            op = self._guard(guesses.expect_row, value, site, first._fields)
+            self.samples.note(
+                row := self._context.builder.value(op, type_of(first)), samples, False
+            )
+            return row
         if len(kinds) > MAX_CLASSES or (type_ := _common_type(samples)) is None:
             raise UntypableError("the type of this value keeps changing")
         if isinstance(type_, Array):
@@ -158,6 +167,12 @@ def _is_definition(value: Any) -> bool:
         value.__self__ is None or isinstance(value.__self__, types.ModuleType)
     )
     return is_function or isinstance(value, _DEFINITIONS)
+
+
+def _is_row(value: Any) -> bool:
+    """A named tuple from a library that makes a new class for each call, as ``itertuples`` does."""
+    kind = type(value)
+    return is_named_tuple(kind) and package_of(kind) in PACKAGES and not is_library_class(kind)
 
 
 def _common_type(samples: list[Any]) -> Type | None:

@@ -82,12 +82,17 @@ def is_library(namespace: dict[str, Any]) -> bool:
     return name.partition(".")[0] in libraries.CONSTANT and is_genuine
 
 
-def is_plain_class(kind: type) -> bool:
-    """Whether its instances are just attributes, read in the standard way."""
+def is_plain_class(kind: type, with_fallback: bool = False) -> bool:
+    """Whether its instances are just attributes, read in the standard way.
+
+    ``with_fallback`` allows a ``__getattr__`` of the user's, for those that are not found so.
+    """
     if kind is types.SimpleNamespace:
         return True
     own = kind.__mro__[:-1]
     hooks = {"__getattribute__", "__getattr__", "__del__", "__new__"}
+    if with_fallback and kind.__dictoffset__ and not libraries.is_library_class(kind):
+        hooks.remove("__getattr__")
     return bool(own) and all(
         base.__flags__ & HEAP_TYPE and not hooks & vars(base).keys() for base in own
     )
@@ -239,7 +244,9 @@ class Inputs:
         elif kind in (slice, range):
             bounds = self._parts(source, "start", "stop", "step")
             return SliceOf(bounds) if kind is slice else Range(bounds)
-        elif is_plain_class(kind):
+        elif is_plain_class(
+            kind, AS_PYTHON in self.hints.last_resorts and not self.is_in_variable(source)
+        ):
             return self._record(source)
         return self.handle(source)
 
@@ -250,8 +257,10 @@ class Inputs:
             return False
         if any(isinstance(x, (*_TEXTS, int, float, np.ndarray)) or callable(x) for x in items):
             return False
-        is_variable = any(step in self.variables for step in source.ancestry())
-        return not (is_variable or self.hints.allows(UNROLLED_OBJECTS))
+        return not (self.is_in_variable(source) or self.hints.allows(UNROLLED_OBJECTS))
+
+    def is_in_variable(self, source: Source) -> bool:
+        return any(step in self.variables for step in source.ancestry())
 
     def _has_known_keys(self, value: Any) -> bool:
         """A set's order, and a member of an enumeration, mean nothing to another process."""

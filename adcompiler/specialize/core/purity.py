@@ -220,6 +220,8 @@ def _require(condition: object) -> None:
 def is_from_library(function: Any) -> bool:
     if isinstance(function, types.FunctionType):
         return libraries.is_library_file(function.__code__.co_filename)
+    if type(function).__name__ == "cython_function_or_method":
+        return libraries.package_of(function) in libraries.PACKAGES
     return libraries.is_library_class(function if isinstance(function, type) else type(function))
 
 

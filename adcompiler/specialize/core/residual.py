@@ -76,6 +76,11 @@ _STRUCTURAL |= {"get", "keys", "values", "items", "copy"}
 def call(context: Context, function: Any, args: Args, kwargs: Keywords, typed: Attempt) -> Value:
     """The call as ``typed`` gives it, or else as Python."""
     opaque = [kind for x in (*args, *kwargs.values()) if (kind := opaque_class(x))]
+    if _reads_builtin_base(function, args):
+        arguments = _Arguments(context, [args[0]])  # type: ignore[list-item]
+        op = arguments.call(function, args[1:], kwargs)
+        op.positional = HOLE, *op.positional
+        return emit(context, op, _name(function))
     if not _may_leave(context, function, args, kwargs):
         if (result := _with_stand_ins(context, function, args, kwargs)) is not None:
             return result
@@ -89,6 +94,17 @@ def call(context: Context, function: Any, args: Args, kwargs: Keywords, typed: A
     if _has_typed_form(function) and (not opaque or libraries.is_among(function, _TYPED_FIRST)):
         return _either(context, typed, as_python, blame=typed)
     return as_python() if is_array_like else _either(context, as_python, typed, blame=typed)
+
+
+def _reads_builtin_base(function: Any, args: Args) -> bool:
+    """Whether a subclass of the user's leaves this operator to ``dict``, ``list`` or ``tuple``."""
+    kind = opaque_class(args[0]) if args else None
+    if kind is None or libraries.is_library_class(kind) or hasattr(kind, "__missing__"):
+        return False
+    if not libraries.is_among(function, (operator.getitem, operator.contains, len)):
+        return False
+    method = class_attribute(kind, f"__{function.__name__}__")
+    return getattr(method, "__objclass__", None) in (dict, list, tuple)
 
 
 def _with_stand_ins(context: Context, function: Any, args: Args, kwargs: Keywords) -> Value | None:

@@ -58,7 +58,7 @@ def check(context: Context, function: Function, active: Iterable[Var]) -> None:
         )
     sources = [context.inputs.leaves[handle] for handle in _objects_read(function)]
     sources += context.guesses.read_by_helpers
-    if any(step in context.inputs.variables for source in sources for step in source.ancestry()):
+    if any(map(context.inputs.is_in_variable, sources)):
         raise UntypableError("a part of a differentiated argument is read as Python")
     lists = [x.type for x in function.body.results if isinstance(x.type, List)]
     if any(isinstance(column, Opaque) for rows in lists for column in rows.columns):

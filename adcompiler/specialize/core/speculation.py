@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import operator
 import time
+import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
 
@@ -30,6 +31,7 @@ from adcompiler_rules.polyfills import GuardError, assume
 
 CLOCKS = time.time, time.perf_counter, time.monotonic, time.process_time
 _REVOCABLE = setattr, object.__setattr__, operator.setitem, *CLOCKS
+_REVOCABLE += warnings.simplefilter, warnings.filterwarnings  # Only ever to ignore.
 
 
 @intrinsic(assume)

@@ -24,10 +24,10 @@ from adcompiler.ir import ops
 from adcompiler.ir.builder import array_type
 from adcompiler.ir.nodes import NONE, Block, Const, Operand, Var, producer
 from adcompiler.ir.templates import HOLE
+from adcompiler.ir.types import BOOL
 from adcompiler.objects.libraries import is_library_class
-from adcompiler.specialize.core import residual
+from adcompiler.specialize.core import control, residual
 from adcompiler.specialize.core.context import Context, PathEnds
-from adcompiler.specialize.core.control import renamed
 from adcompiler.specialize.core.guards import ABSENT, HEAP_TYPE, Source, class_attribute
 from adcompiler.specialize.core.inputs import is_library, is_plain_class, slot_names
 from adcompiler.specialize.core.intrinsics import find_intrinsic, intrinsic
@@ -36,6 +36,7 @@ from adcompiler.specialize.core.requests import Gradient
 from adcompiler.specialize.core.values import (
     UNBOUND,
     Bound,
+    Closure,
     Range,
     Record,
     SliceOf,
@@ -47,14 +48,15 @@ from adcompiler.specialize.core.values import (
     describe,
     is_array,
     is_numeric,
+    is_operand,
     opaque_class,
 )
-from adcompiler_rules.guesses import expect_own
+from adcompiler_rules.guesses import expect_own, has_own, remember
 from adcompiler_rules.polyfills import PolyfillClass
 from adcompiler_rules.registry import lookup
 
 _C_METHODS = types.MethodDescriptorType, types.WrapperDescriptorType
-_STANDARD_LOOKUPS = object.__getattribute__, tuple.__getattribute__
+_STANDARD_LOOKUPS = tuple(kind.__getattribute__ for kind in (object, tuple, list, dict))
 _FIELDS = types.MemberDescriptorType, type(namedtuple("Pair", "a b").a)
 _IMMUTABLE = str, bytes, np.dtype, np.finfo, np.iinfo, np.ufunc
 
@@ -65,7 +67,7 @@ def is_instance(value: Value) -> bool:
         return value.tag is not tuple
     if (kind := opaque_class(value)) is not None:
         return not is_library_class(kind) and kind.__getattribute__ in _STANDARD_LOOKUPS
-    return isinstance(value, Record) and is_plain_class(value.kind)
+    return isinstance(value, Record) and is_plain_class(value.kind, with_fallback=True)
 
 
 def require_genuine(value: Value) -> None:
@@ -143,13 +145,23 @@ def _instance_attribute(context: Context, owner: Record, name: str) -> Value | N
         return None if context.peek((owner, name)) == UNBOUND else context.read(owner, name)
     if not hasattr(type(found), "__set__") and context.peek((owner, name)) != UNBOUND:
         return context.read(owner, name)
-    return None if member is None else _applied(context, member, owner, owner.kind)
+    hook = special(context, owner, "__getattr__") if hasattr(owner.kind, "__getattr__") else None
+    if member is None:
+        return hook and context.call(hook, [Const(name)], {})
+    block = context.builder.block
+    start = len(block.ops)
+    value = _applied(context, member, owner, owner.kind)
+    if hook and any(isinstance(op, ops.Raise) for op in Block(ops=block.ops[start:]).walk()):
+        raise UntypableError(f"whether __getattr__ gives {name} is found at run time")
+    return value
 
 
 def _opaque_attribute(context: Context, owner: Var, kind: type, name: str) -> Value | None:
     """Of an instance that exists only at run time, such as an item of a long list."""
     guesses, member = context.guesses, _member(context, kind, name)
     found = None if member is None else member.example
+    if member is not None and type(found) is cached_property and kind.__dictoffset__:
+        return _cached_attribute(context, owner, member)
     is_hook = hasattr(type(found), "__get__") and not isinstance(found, _FIELDS)
     hook = special(context, owner, "__getattr__") if member is None else None
     if (is_hook or hook) and kind.__dictoffset__ and not hasattr(type(found), "__set__"):
@@ -166,6 +178,24 @@ def _opaque_attribute(context: Context, owner: Var, kind: type, name: str) -> Va
     if is_hook and member is not None:
         return _applied(context, member, owner, kind)
     return residual.emit(context, ops.Residual([owner], getattr, (HOLE, name)), name)
+
+
+def _cached_attribute(context: Context, owner: Var, member: Source) -> Value:
+    context.inputs.guards.require("{} is {}", member, member.example)
+    name, samples = member.example.attrname, context.guesses.samples
+    is_filled = context.builder.value(ops.Residual([owner], has_own, (HOLE, name)), BOOL)
+    found: list[Any] = [vars(x)[name] for x in samples.of(owner) if name in vars(x)]
+
+    def fill() -> None:
+        value = context.call(context.inputs.admit(member.attribute("func")), [owner], {})
+        if not is_operand(value):
+            raise UntypableError(f"{name} is cached in an object that exists only at run time")
+        found.extend(samples.of(value))
+        store = ops.Residual([owner, value], remember, (HOLE, name, HOLE), returns=None)
+        context.builder.emit(store)
+
+    control.branch(context, is_filled, lambda: None, fill)
+    return residual.emit(context, ops.Residual([owner], getattr, (HOLE, name)), name, found)
 
 
 def _known_attribute(context: Context, owner: Any, name: str) -> Value | None:
@@ -224,13 +254,19 @@ def _attribute(context: Context, owner: Value, name: str) -> Value | None:
     if context.leaves_python and isinstance(owner, Var) and (kind := opaque_class(owner)):
         if is_instance(owner):
             return _opaque_attribute(context, owner, kind, name)
-        if isinstance(method := class_attribute(kind, name), (types.FunctionType, *_C_METHODS)):
-            if is_library_class(kind):
+        method = class_attribute(kind, name)
+        is_method = (
+            inspect.isroutine(method) and callable(method) and not hasattr(method, "__self__")
+        )
+        if is_method and is_library_class(kind) and not isinstance(method, staticmethod):
+            if type(method) is not types.ClassMethodDescriptorType:
                 return Bound((Const(method), owner))
     if isinstance(owner, Const):
         return _known_attribute(context, owner.value, name)
     if isinstance(owner, Record) and is_instance(owner):
         return _instance_attribute(context, owner, name)
+    if isinstance(owner, Closure) and name in ("__name__", "__qualname__") and owner.tag.source:
+        return context.inputs.admit(owner.tag.source.attribute(name))
     if isinstance(owner, (Range, SliceOf)) and name in ("start", "stop", "step"):
         return owner.parts[("start", "stop", "step").index(name)]
     if isinstance(owner, Tuple) and name in (fields := getattr(owner.tag, "_fields", ())):
@@ -349,7 +385,9 @@ def _reshape_in_place(context: Context, array: Operand, shape: Value) -> Value:
     if is_passed_on or is_kept or any(array in pair for x in later for pair in ops.flows(x)):
         raise UntypableError("an array that may have other names is given a new shape")
     view = context.compute(np.reshape, array, shape)
-    context.heap.update({slot: renamed(x, {array: view}) for slot, x in context.heap.items()})
+    context.heap.update(
+        {slot: control.renamed(x, {array: view}) for slot, x in context.heap.items()}
+    )
     return NONE
 
 

@@ -21,9 +21,9 @@ from adcompiler.specialize.datamodel.attributes import is_instance, special
 from adcompiler_rules.primitives import instance
 
 
-def can_instantiate(kind: type) -> bool:
+def can_instantiate(context: Context, kind: type) -> bool:
     ordinary = type(kind) in (type, abc.ABCMeta) and not inspect.isabstract(kind)
-    return ordinary and (is_plain_class(kind) or is_named_tuple(kind))
+    return ordinary and (is_plain_class(kind, context.leaves_python) or is_named_tuple(kind))
 
 
 def instantiate(

@@ -60,6 +60,8 @@ _K, _C = Const("K"), Const("C")
 
 def as_numeric(context: Context, value: Value) -> Operand:
     """A number or array as it is, and a sequence as the array that NumPy would make of it."""
+    if opaque_class(value) is tuple:  # It may be a key, which is no array.
+        raise UntypableError("the length of a tuple is not known when compiling")
     return value if is_numeric(value) else as_array(context, value)
 
 

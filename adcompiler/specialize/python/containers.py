@@ -34,6 +34,7 @@ from adcompiler.specialize.core.values import (
     is_record,
     is_rows,
     is_scalar,
+    opaque_class,
     operands_in,
 )
 from adcompiler.specialize.datamodel.attributes import special
@@ -95,11 +96,11 @@ def _slice(context: Context, first: Value, *rest: Value) -> Value:
 @intrinsic(operator.getitem)
 def _getitem(context: Context, owner: Value, key: Value) -> Value:
     if is_array(owner):
-        return indexing.load(context, owner, key)
+        return indexing.load(context, owner, _as_key(context, key))
     if isinstance(owner, spectra.Spectrum):
         return spectra.item(context, owner, key)
     if is_scalar(owner):
-        return indexing.load(context, context.compute(np.asarray, owner), key)
+        return indexing.load(context, context.compute(np.asarray, owner), _as_key(context, key))
     if (method := special(context, owner, "__getitem__")) is not None:
         return context.call(method, [key], {})
     if is_record(owner, dict):
@@ -131,6 +132,11 @@ def _getitem(context: Context, owner: Value, key: Value) -> Value:
     if isinstance(key, SliceOf):
         return Tuple(found) if isinstance(owner, Tuple) else context.new_list(found)
     return found  # type: ignore[no-any-return]
+
+
+def _as_key(context: Context, key: Value) -> Value:
+    """A tuple is one index for each axis, where a list is an array of indices."""
+    return Tuple(context.items(key)) if opaque_class(key) is tuple else key
 
 
 def _indexable(context: Context, owner: Value) -> Value:
@@ -169,7 +175,7 @@ def _sliced_rows(context: Context, rows: Operand, key: SliceOf) -> Value:
 @intrinsic(operator.setitem)
 def _setitem(context: Context, owner: Value, key: Value, value: Value) -> Value:
     if is_array(owner):
-        indexing.store(context, owner, key, value)
+        indexing.store(context, owner, _as_key(context, key), value)
     elif (method := special(context, owner, "__setitem__")) is not None:
         context.call(method, [key, value], {})
     elif is_record(owner, dict):

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -18,11 +20,12 @@ from adcompiler.specialize.core.intrinsics import intrinsic
 from adcompiler.specialize.core.values import Compound, Contents, Missing, Value
 from adcompiler.specialize.datamodel.attributes import special
 from adcompiler.specialize.datamodel.iteration import Generated
+from adcompiler.specialize.numpy.library import call_op
 from adcompiler.specialize.python.constants import Ignoring, run_ignored
 
 
-class ErrorState(Compound):
-    """``np.errstate``; ``tag`` holds its keywords and their values."""
+class Setting(Compound):
+    """A manager that only governs warnings; ``tag`` is its class, with its keywords."""
 
 
 @intrinsic(np.errstate)
@@ -31,7 +34,28 @@ def _errstate(context: Context, **settings: Value) -> Value:
     # Only these leave the meaning of the code alone, so that every target may keep its own ways.
     if not all(value in ("ignore", "warn") for value in known.values()):
         raise UntypableError("NumPy's floating-point errors are raised or handled")
-    return ErrorState((), tuple(known.items()))
+    return Setting((), (np.errstate, tuple(known.items())))
+
+
+@intrinsic(warnings.catch_warnings)
+def _catch_warnings(context: Context, **settings: Value) -> Value:
+    known = {name: context.static(value) for name, value in settings.items()}
+    if known.get("record") or known.get("action", "ignore") != "ignore":
+        raise UntypableError("warnings are recorded or raised")
+    return Setting((), (warnings.catch_warnings, tuple(known.items())))
+
+
+def _filter_warnings(function: Any, context: Context, *args: Value, **kwargs: Value) -> Value:
+    op = call_op(context, function, args, kwargs)
+    if op.args or (*op.positional, op.keywords.get("action"))[0] != "ignore":
+        raise UntypableError("warnings may be raised")
+    op.effect, op.returns = True, None
+    context.builder.emit(op)
+    return NONE
+
+
+for _function in warnings.simplefilter, warnings.filterwarnings:
+    intrinsic(_function)(partial(_filter_warnings, _function))
 
 
 class FromGenerator(Compound):
@@ -69,8 +93,9 @@ def run_within(context: Context, manager: Value, body: Callable[[Value], None]) 
     if isinstance(manager, Const) and isinstance(manager.value, Ignoring):
         run_ignored(context, partial(body, NONE))
         return
-    if isinstance(manager, ErrorState):
-        context.builder.emit(ops.Enter([], np.errstate, (), dict(manager.tag)))
+    if isinstance(manager, Setting):
+        kind, keywords = manager.tag
+        context.builder.emit(ops.Enter([], kind, (), dict(keywords)))
         body(NONE)
         context.builder.emit(ops.Exit([], contextlib.nullcontext, ()))
         return
