@@ -102,6 +102,14 @@ def is_library_namespace(namespace: object) -> bool:
     return isinstance(namespace, type) and is_library_class(namespace)
 
 
+def is_installed_function(function: FunctionType) -> bool:
+    """Whether it is a package's and no library's. One with no file goes by its module."""
+    file = function.__code__.co_filename
+    if file.startswith("<") and not is_library_file(file):
+        file = str(function.__globals__.get("__file__"))
+    return installed_package(file) is not None and not is_library_file(file)
+
+
 def installed_package_of(value: Any) -> str | None:
     """The installed package that a function, a class or a module comes from."""
     kind = type(value)

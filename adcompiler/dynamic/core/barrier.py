@@ -49,11 +49,26 @@ def before_store(ledger: Ledger, holder: Any, values: Sequence[object]) -> None:
         exposure.is_stale = True
 
 
+def fresh(container: T) -> T:
+    """A list or dict that dynamic code has just made, and is about to fill."""
+    if (ledger := current()) is not None and (exposure := ledger.run_state.exposure).is_consulted:
+        exposure.hold(container)
+    return container
+
+
 def rebound(value: T) -> T:
     """Dynamic code has assigned this to a variable that other functions can read."""
     if (ledger := current()) is not None and not (exposure := ledger.run_state.exposure).is_stale:
         exposure.is_stale = glance(ledger, [value], GLANCE) is not False
     return value
+
+
+def rebound_own(scope: Any) -> None:
+    """The same for a variable of the running function, whose cell the closure ``scope`` holds."""
+    if (ledger := current()) is not None and not (exposure := ledger.run_state.exposure).is_stale:
+        (cell,) = scope.__closure__
+        if id(cell) in exposure.cells or id(cell) in census_for(ledger).members:
+            rebound(cell.cell_contents)
 
 
 def before_region(

@@ -73,6 +73,7 @@ class Census:
         self._opaque: list[object] = []  # Those with parts that the collector is not shown.
         self._weak: list[object] = []
         self._importable: set[str] = set()  # The names in installed code that imports.
+        self._sizes = 0, 0  # Of the log and of ``sys.modules``, when imports were last walked.
         self._first_size = 0
 
     def has_doubled(self) -> bool:
@@ -93,7 +94,8 @@ class Census:
                 if chunk.have_changed():
                     self._walk(self._parts_of(chunk.holders))
             self._walk(self._parts_of(self._opaque))
-            self._walk_imports()
+            if self._sizes != (len(self.log), len(sys.modules)):
+                self._walk_imports()
 
     def weakly_held(self) -> Iterator[object]:
         """What lies behind weak references. It is no member, since members are kept alive."""
@@ -114,6 +116,7 @@ class Census:
         while loaded := self._importable.intersection(sys.modules):
             self._importable -= loaded
             self._walk(map(sys.modules.get, loaded))
+        self._sizes = len(self.log), len(sys.modules)
 
     def _walk(self, roots: Iterable[object]) -> None:
         members, pending = self.members, list(roots)
@@ -157,12 +160,13 @@ class Census:
         code = function.__code__
         if libraries.is_library_file(code.co_filename):
             return self._parts(function)
-        if not libraries.installed_package(code.co_filename):
+        is_generated = code.co_filename.startswith("<") and "__spec__" not in function.__globals__
+        if not (is_generated or libraries.is_installed_function(function)):
             self._opaque.append(function)  # Only the globals that it names count.
             return self._parts(function)
         for part in nested_code(code):
             if _IMPORT in part.co_code[::2]:
-                self._importable.update(part.co_names)
+                self._importable.update(x for x in part.co_names if x != "__main__")
         self._importable.add(str(function.__globals__.get("__package__")).partition(".")[0])
         own = function.__closure__, function.__defaults__, function.__kwdefaults__
         return *own, vars(function), function.__globals__

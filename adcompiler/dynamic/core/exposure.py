@@ -40,6 +40,8 @@ class Exposure:
         self.is_stale = False  # Whether a store since the last refresh may have exposed a value.
         self.has_leaked = False  # Whether one has been found in the census.
         self.private: dict[int, object] = {}  # Holding them keeps their ids unique.
+        self.cells: set[int] = set()  # The ids of those that uncompiled code may have been given.
+        self._lent: list[object] = []
         self.is_consulted = False  # Whether a search has come to the code of a package.
         self._checked = len(self.census.log) if self.census else 0  # The rest is from this call.
 
@@ -58,8 +60,26 @@ class Exposure:
         if len(private) > _MOST_PRIVATE:
             del private[next(iter(private))]
 
-    def publish(self, ids: Collection[int]) -> None:
-        """These objects are no longer private. Nor are those kept that the program has dropped."""
+    def call(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Make the uncompiled call that the latest search has allowed.
+
+        A private argument stays so if the call gains no reference to it, as when ``__init__`` lets
+        a helper check ``self`` before it stores an active value there.
+        """
+        lent, self._lent = self._lent, []
+        before = _counts(lent)
+        result = self.returned(function(*args, **kwargs))
+        for value, old, new in zip(lent, before, _counts(lent), strict=True) if lent else ():
+            if old == new:
+                self.hold(value)
+        return result
+
+    def publish(self, ids: Collection[int], arguments: Iterable[object] = ()) -> None:
+        """These objects are no longer private. Nor are those kept that the program has dropped.
+
+        ``arguments`` are those among them that none of the others refers to.
+        """
+        self._lent = [x for x in arguments if id(x) in self.private]
         private = self.private
         counts = zip(private, map(sys.getrefcount, private.values()), strict=True)
         for key in [key for key, count in counts if count == _DROPPED or key in ids]:
@@ -80,6 +100,10 @@ class Exposure:
         found += census.log[self._checked :]
         self._checked = len(census.log)
         return found
+
+
+def _counts(values: list[object]) -> list[tuple[int, int]]:
+    return [(sys.getrefcount(x), weakref.getweakrefcount(x)) for x in values]
 
 
 def _references_to(value: object) -> int:

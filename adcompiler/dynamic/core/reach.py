@@ -102,12 +102,12 @@ def _search(
             exposure.publish({id(ledger.owner(x)) for x in roots if type(x) is np.ndarray})
         return False
     if not exposure.has_leaked:
-        found, seen, meets_packages = _search_outside_packages(ledger, roots, limit, wary)
-        if found is not False:
+        search = _Search(ledger, wary)
+        if (found := search.run(roots, limit)) is not False:
             return found
-        if not (asks_packages and meets_packages and packages_hold_active(ledger)):
-            if exposure.private:
-                exposure.publish(seen)
+        if not (asks_packages and search.meets_packages and packages_hold_active(ledger)):
+            if exposure.is_consulted:
+                exposure.publish(search.seen, [x for x in roots if id(x) not in search.held])
             return False
     count = 0
     for count, value in enumerate(islice(reachable(roots), limit), 1):  # noqa: B007
@@ -116,52 +116,66 @@ def _search(
     return None if count == limit else False
 
 
-def _search_outside_packages(
-    ledger: Ledger, roots: Sequence[object], limit: int | None, wary: bool
-) -> tuple[bool | None, dict[int, object], bool]:
-    """The answer but for the census, the objects seen, and whether any leads into the census."""
-    census = census_for(ledger)
-    members, meets_packages = census.members, False
-    pending: list[Iterable[Any]] = [roots]
-    seen: dict[int, object] = {}
-    owners: list[object] = []
-    left = limit or -1
-    is_simple = ledger.outer is None and not ledger.run_state.sealed
-    for values in pending:
-        for value in values:
-            if (kind := type(value)) in INERT or (key := id(value)) in seen:
+class _Search:
+    """A breadth-first search that ends where the census begins."""
+
+    __slots__ = ("_ledger", "_wary", "held", "meets_packages", "seen")
+
+    def __init__(self, ledger: Ledger, wary: bool) -> None:
+        self._ledger, self._wary = ledger, wary
+        self.seen: dict[int, object] = {}
+        self.held: set[int] = set()  # Those that it came to in more than one way, and memory.
+        self.meets_packages = False
+
+    def run(self, roots: Sequence[object], limit: int | None) -> bool | None:
+        ledger, seen, left = self._ledger, self.seen, limit or -1
+        members = census_for(ledger).members
+        is_simple = ledger.outer is None and not ledger.run_state.sealed
+        pending: list[Iterable[Any]] = [roots]
+        owners: list[object] = []
+        for value in chain.from_iterable(pending):
+            if (kind := type(value)) in INERT:
                 continue
             if not (left := left - 1):
-                return None, seen, meets_packages
+                return None
             if kind in FLOATS:
                 if ledger.is_active(value):
-                    return True, seen, meets_packages
+                    return True
+                continue
+            if (key := id(value)) in seen:
+                self.held.add(key)
+                left += 1
                 continue
             seen[key] = value
             if key in members:
-                meets_packages = True
+                self.meets_packages = True
             elif kind is tuple or kind is list or kind is dict:
                 if limit and len(value) > _LONG:
-                    return None, seen, meets_packages
+                    return None
                 pending.append([*value, *value.values()] if kind is dict else value)
             elif is_simple and _is_plain_instance(kind) and key not in ledger.shadows:
                 pending.append(gc.get_referents(value))
             elif issubclass(kind, (type, ModuleType)) and _is_library(value):
                 continue
-            elif kind not in _HOLDERS and _counts_as_active(ledger, value, wary):
-                return True, seen, meets_packages
-            elif issubclass(kind, np.ndarray):  # To hand on a view is to hand on its memory.
-                owners.append(ledger.owner(value))
-                pending.append(_parts(value, through_globals=True))
-            elif (home := _home_of(value)) is not None:
-                meets_packages = True
-                if id(home) not in members:
-                    census.add(home)
-                pending.append(_parts(value, through_globals=False))
+            elif kind not in _HOLDERS and _counts_as_active(ledger, value, self._wary):
+                return True
             else:
-                pending.append(_parts(value, through_globals=True))
-    seen.update(zip(map(id, owners), owners, strict=True))
-    return False, seen, meets_packages
+                if issubclass(kind, np.ndarray):  # To hand on a view is to hand on its memory.
+                    owners.append(ledger.owner(value))
+                pending.append(self._parts_of(value))
+        seen.update(zip(map(id, owners), owners, strict=True))
+        self.held.update(map(id, owners))
+        return False
+
+    def _parts_of(self, value: Any) -> Iterable[object]:
+        if type(value) is CellType:
+            self._ledger.run_state.exposure.cells.add(id(value))
+        elif issubclass(type(value), _CODE) and (home := _home_of(value)) is not None:
+            self.meets_packages = True
+            if id(home) not in (census := census_for(self._ledger)).members:
+                census.add(home)
+            return _parts(value, through_globals=False)
+        return _parts(value, through_globals=True)
 
 
 @per_class
@@ -181,9 +195,7 @@ def _home_of(value: Any) -> object:
     if type(value) is not FunctionType:
         is_installed = libraries.installed_package_of(value) not in (None, *libraries.PACKAGES)
         return value if is_installed else None
-    file = value.__code__.co_filename
-    is_installed = libraries.installed_package(file) and not libraries.is_library_file(file)
-    return value.__globals__ if is_installed else None
+    return value.__globals__ if libraries.is_installed_function(value) else None
 
 
 def census_for(ledger: Ledger) -> Census:
