@@ -33,11 +33,11 @@ from adcompiler.ir.types import (
     type_of,
 )
 from adcompiler.objects.structures import leaf_at
-from adcompiler.runtime import device, seeds
+from adcompiler.runtime import device, seeds, vectorizing
 from adcompiler.runtime.allocator import keep_freed_memory
 from adcompiler.runtime.boundary import Signature, as_one, leaves_of, map_layout, pack
 from adcompiler.runtime.overlap import is_written_under_two_names
-from adcompiler.specialize import specialize
+from adcompiler.specialize import Specialization, specialize
 from adcompiler.specialize.core.requests import Request, Variable
 from adcompiler.transform.calculus import derivative_type, like_value
 from adcompiler.transform.packaging import options_for
@@ -84,15 +84,21 @@ class Compiled(ABC):
         self, task: Task, callee: Any, args: Args, kwargs: Keywords, **options: bool
     ) -> None:
         """The ``options`` are those of ``specialize``."""
-        typed = self.specialization = specialize(callee, args, kwargs, task.variables, **options)
+        typed = specialize(callee, args, kwargs, task.variables, **options)
         self.task = replace(task, target=device.typed_target(task.target, typed))
         self.match, self.signature = typed.match, Signature(typed)
         self.definition, self.writes = definition_of(callee), any(typed.written)
-        self.function = typed.function
         wanted = {x for layout in typed.variables.values() for _, x in leaves_of(layout)}
-        self.active = [x in wanted and is_differentiable(x.type) for x in self.function.body.params]
+        self.active = [
+            x in wanted and is_differentiable(x.type) for x in typed.function.body.params
+        ]
+        self.specialization = self.vectorized(typed, (callee, args, kwargs))
+        self.function = self.specialization.function
         self.value, self.aux = self._split_result()
         self.draft = self.build()
+
+    def vectorized(self, typed: Specialization, call: vectorizing.Call) -> Specialization:
+        return vectorizing.vectorized(typed, self.active, self.task.target, call)
 
     @abstractmethod
     def build(self) -> Draft: ...
