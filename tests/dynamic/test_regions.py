@@ -7,7 +7,7 @@ import pytest
 from ledger_checks import X, check, dynamically, gradient, untyped
 from numpy.lib.stride_tricks import sliding_window_view
 
-from adcompiler import dynamic
+from adcompiler import CompileError, dynamic
 from adcompiler.dynamic.jit import regions
 
 on_both_targets = pytest.mark.parametrize("target", ["numpy", "numba"])
@@ -389,3 +389,22 @@ def test_a_loop_whose_exception_may_be_caught_is_a_region_until_it_raises(region
 
     check(f)
     assert any("_line_" in name for name in regions_run) == (limit == 9.0)
+
+
+@pytest.mark.parametrize("is_varied", [False, True])
+def test_text_from_a_region_counts_only_if_it_is_made_of_a_variable(regions_run, is_varied):
+    notes = {"label": ""}
+
+    def f(x):
+        level, shown = dynamically([x[0], x[1] if is_varied else X[1]])
+        for k in range(50):
+            level = level * 1.01
+            notes["label"] = str(shown * k)
+        return level * float(notes["label"])
+
+    if is_varied:
+        with pytest.raises(CompileError, match="a float is read from text"):
+            gradient(f, X)
+    else:
+        check(f)
+    assert any("_line_" in name for name in regions_run)

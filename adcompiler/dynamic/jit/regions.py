@@ -25,6 +25,7 @@ from adcompiler.dynamic.escapes.screening import Screen
 from adcompiler.dynamic.jit import withheld
 from adcompiler.dynamic.jit.merits import Merits
 from adcompiler.dynamic.jit.placement import Placer
+from adcompiler.dynamic.jit.texts import TextMaking
 from adcompiler.errors import CompileError, NoRuleError, UntypableError
 from adcompiler.frontend.functions import CodeTable
 from adcompiler.ir import types
@@ -62,12 +63,7 @@ class Region:
         # If it raises, it has left no trace, so dynamic code can make the call in its place.
         self.is_repeatable = not (specialization.has_effects or self.program.calls_rules)
         self._screen = Screen(specialization.function)
-        places = enumerate(self.program.parameter_types)
-        lists = {place: type_ for place, type_ in places if isinstance(type_, types.List)}
-        leaving = [x for place, x in lists.items() if specialization.written[place]]
-        leaving += [x for x in self.program.result_types if isinstance(x, types.List)]
-        lists_text = any(types.Opaque(str) in rows.columns for rows in leaving)
-        self._makes_text = specialization.makes_text or lists_text
+        self._text = TextMaking(specialization)
         self.maps_numbers = self.program.is_scalar and specialization.layout is HOLE
         self.maps_numbers &= not (self.has_effects or specialization.skips_handlers)
         self.maps_numbers &= not (self._screen.rounds or self.program.calls_rules)
@@ -76,9 +72,12 @@ class Region:
     def merits(self) -> Merits:
         return Merits(self.specialization.function)
 
-    def _inspect(self, ledger: Ledger, leaves: tuple[Any, ...], atomic: bool) -> None:
+    def _activity(self, ledger: Ledger, leaves: tuple[Any, ...]) -> tuple[bool, ...]:
         at_each_level = (level.activity(self.program, leaves) for level in ledger.outwards())
-        active = tuple(map(any, zip(*at_each_level, strict=True)))
+        return tuple(map(any, zip(*at_each_level, strict=True)))
+
+    def _inspect(self, ledger: Ledger, leaves: tuple[Any, ...], atomic: bool) -> None:
+        active = self._activity(ledger, leaves)
         for destination in set(self._screen.loggers.values()):
             audience.note_files(ledger, destination)
         if not atomic:
@@ -92,6 +91,7 @@ class Region:
             self._inspect(ledger, leaves, atomic)
         if self.has_effects or self.program.calls_rules:
             barrier.before_region(ledger, self.specialization, self.program, leaves)
+        makes_text = self._text.is_possible and self._text.is_varied(self._activity(ledger, leaves))
         try:
             if ledger.target == "cupy" or self._uses_device:
                 results = withheld.run(ledger, *self._placer.place(ledger, leaves), atomic)
@@ -115,7 +115,7 @@ class Region:
                 remedy = "compute the new values first, and store them once nothing can raise"
                 state.unrecorded = state.unrecorded or located(cause, remedy)
             raise
-        state.made_text |= self._makes_text
+        state.made_text |= makes_text
         return self.specialization.finish(results, leaves)
 
 
