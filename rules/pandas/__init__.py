@@ -1,3 +1,3 @@
 """pandas. A Series or DataFrame stays pandas' own, and is active if the arrays inside it are."""
 
-from adcompiler_rules.pandas import routing  # noqa: F401
+from adcompiler_rules.pandas import columns, routing  # noqa: F401
