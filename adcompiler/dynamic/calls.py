@@ -212,7 +212,7 @@ def _call_quickly(
             backoff.failed()
         else:
             backoff.succeeded()
-        return state.exposure.returned(function(*args, **kwargs))
+        return state.exposure.call(function, args, kwargs)
     if not reached and is_library_file(code.co_filename):
         return call_plainly(ledger, function, args, kwargs)
     if (result := regions.try_function(ledger, function, code, args, kwargs)) is not DECLINED:

@@ -8,7 +8,7 @@ from collections.abc import Hashable
 from typing import Any, NoReturn
 
 from adcompiler.dynamic.calls import call, call_special
-from adcompiler.dynamic.core.barrier import rebound
+from adcompiler.dynamic.core.barrier import fresh, rebound, rebound_own
 from adcompiler.dynamic.core.failures import refusal_if_internal
 from adcompiler.dynamic.core.ledger import Catching, Run, current
 from adcompiler.dynamic.core.refusals import refuse
@@ -48,6 +48,7 @@ __all__ = [
     "closure",
     "compare",
     "computed",
+    "fresh",
     "get_attribute",
     "getitem",
     "instantiated",
@@ -60,6 +61,7 @@ __all__ = [
     "mapping",
     "namespace_of",
     "rebound",
+    "rebound_own",
     "repeat_refusal",
     "set_attribute",
     "set_item",

@@ -34,11 +34,17 @@ PACKAGE = """
 
     class Quantity:
         def __init__(self, size, unit):
-            self.unit = scale_of(unit)
+            self.look_up(unit)
             self.size = size
+
+        def look_up(self, unit):
+            self.unit = scale_of(unit)
 
     def scale_of(unit): return UNITS[unit]["scale"][0]
     def push(item=None): STACK.append(Model() if item is None else item)
+    def push_first(first, second): STACK.append(first)
+    def set_hook(hook): HOOKS[:] = [hook]
+    def twice_first_rate_of_top(): return 2.0 * STACK[-1][0].rate
     def pop(): STACK.pop()
     def push_array(): STACK.append(np.zeros(2))
     def enter(): CURRENT.set(Model())
@@ -172,6 +178,27 @@ def in_a_new_array_that_was_stored(p, x):
     p.STACK.append(array := np.zeros(2))
     array[0] = x
     return p.twice_first_of_top()
+
+
+def in_a_new_object_whose_holder_was_handed_over(p, x):
+    holder, model = [], p.Model()
+    holder.append(model)
+    p.push_first(holder, model)
+    model.rate = x
+    return p.twice_first_rate_of_top()
+
+
+def in_a_new_list_that_was_handed_over(p, x):
+    p.push(row := [])
+    row.append(x)
+    return p.twice_first_of_top()
+
+
+def in_a_cell_that_was_handed_over(p, x):
+    scale = 1.0
+    p.set_hook(lambda: scale)
+    scale = x
+    return p.twice_hook()
 
 
 def in_a_lazy_default(p, x):

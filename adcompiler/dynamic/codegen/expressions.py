@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import inspect
 import keyword
 import math
@@ -114,6 +115,11 @@ class Expressions:
                 return self.call("call_in_message", node, self.message)
             case s.Call():
                 return self.call("call", node)
+            case s.Display(items=[], kind=builtins.list) | s.DictDisplay(items=[]):
+                is_list = isinstance(node, s.Display)
+                return self.routed(
+                    "fresh", node, ast.List([], ast.Load()) if is_list else ast.Dict([], [])
+                )
             case s.Display():
                 return self._display(node)
             case s.DictDisplay():

@@ -163,7 +163,10 @@ class Translation(Expressions):
     def _report(self, target: s.Expr) -> Iterator[ast.stmt]:
         """Tell the write barrier of the variables just assigned that other functions can read."""
         for name in sorted(self.shared.intersection(liveness.bound_by(target))):
-            yield ast.Expr(self.routed("rebound", target, load(name)))
+            if name in self.function.code.co_cellvars and not self.is_class:
+                yield ast.Expr(self.routed("rebound_own", target, self.capturing([name])))
+            else:
+                yield ast.Expr(self.routed("rebound", target, load(name)))
 
     def _hold(self, hint: str, value: ast.expr) -> Generator[ast.stmt, None, ast.expr]:
         name = self.new_name(hint)
