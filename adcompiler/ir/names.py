@@ -81,13 +81,14 @@ def _word(operand: Operand) -> str | None:
 
 
 def _subject(operand: Operand, depth: int = 4) -> str | None:
-    """The user's variable that a value mostly comes from."""
-    if not isinstance(operand, Var) or not operand.is_temporary:
-        return getattr(operand, "name", None)
-    if operand.op is None or operand.op.blocks or not depth:
-        return operand.name
-    ranked = sorted(variables(operand.op.args), key=lambda x: not isinstance(x.type, Array))
-    return next(filter(None, (_subject(x, depth - 1) for x in ranked[:2])), operand.name)
+    """The name of the value, or of the one that it is a multiple, a part or the like of."""
+    name, op = getattr(operand, "name", None), producer(operand)
+    if op is None or op.blocks or not depth or (name and name.count("_") < 2):
+        return name
+    sources = op.args[:1] if isinstance(op, ops.Keyed | ops.View) else list(variables(op.args))
+    is_temporary = isinstance(operand, Var) and operand.is_temporary
+    has_one_source = is_temporary and len(set(sources)) == 1
+    return (_subject(sources[0], depth - 1) if has_one_source else None) or name
 
 
 def _is_derivative(operand: Operand, depth: int = 4) -> bool:
@@ -120,9 +121,7 @@ def _description(op: Op, result: Var) -> str | None:
             return first
         if verb in ("neg", "not_"):
             return first and f"{verb.rstrip('_')}_{first}"
-        subjects = [_subject(x) for x in op.args[verb == "where" :] if isinstance(x, Var)]
-        is_short = first and isinstance(op.args[0], Var) and first.count("_") < 2
-        subject = first if is_short and verb != "where" else next(filter(None, subjects), None)
+        subject = next(map(_subject, variables(op.args[verb == "where" :])), None)
         return subject and f"{'chosen' if verb == 'where' else verb}_{subject}"
     if first is None or not isinstance(op.args[0], Var):
         return None
@@ -166,7 +165,7 @@ def _part(array: str, key: ops.Key) -> str:
     """``x0``, ``x_i``, ``x_last``, ``x_inner``, ``x_column``."""
     used = [item for item in key if item != ops.Slice() and item is not None]
     if not used:
-        return f"{array}_column" if key[-1:] == (None,) else f"{array}_row" if key else array
+        return f"{array}_{'row' if key[0] is None else 'column'}" if key else array
     words = []
     for item in used:
         if isinstance(item, ops.Slice):

@@ -179,6 +179,9 @@ class Algebra:
             is_exact = _can_gather(a, pair[0], result)
             if is_exact and (function is operator.mul or _is_plain_factor(pair[0])):
                 return self._compute(result, function, self._map(operator.mul, a, pair[0]), pair[1])
+        if (left := self._factors(a)) and (right := self._factors(b)):  # as in 0.5 * x**2
+            if (_number(left[0]), _number(right[0])) == (0.5, 2):
+                return self._compute(result, function, left[1], right[1])
         inverse = self._made_by(b, operator.truediv)
         if function is operator.mul and inverse and _number(inverse[0]) == 1:
             if _is_scalar(a) >= _is_scalar(b):

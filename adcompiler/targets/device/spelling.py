@@ -151,7 +151,7 @@ class DeviceExpressions(Expressions):
 
 
 class DeviceStatements(Statements):
-    iterates = False
+    has_numpy_scalars = False
 
     def noted(self, statement: ast.stmt, root: Op | None = None) -> ast.stmt:
         """``x += y`` would write to a number on the device, and so to its other names."""

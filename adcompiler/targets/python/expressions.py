@@ -24,11 +24,11 @@ from adcompiler.ir.types import (
     has_axes,
     has_kind,
     is_unranked,
-    members_of,
     rank_of,
 )
 from adcompiler.targets.python import helpers, syntax
-from adcompiler.targets.python.idioms import Unpack
+from adcompiler.targets.python.implied import needless_keywords, without_needless_casts
+from adcompiler.targets.python.iteration import Unpack
 from adcompiler.targets.python.namespace import Namespace
 from adcompiler.targets.python.products import Product
 from adcompiler.targets.python.syntax import attribute, method, subscript
@@ -54,7 +54,6 @@ _UFUNC_OPERATORS: dict[Any, Any] = {
     **{np.divide: operator.truediv, np.negative: operator.neg},
 }
 _OPPOSITE_SIGN: dict[Any, Any] = {operator.add: operator.sub, operator.sub: operator.add}
-_DOUBLE = Scalar(np.dtype(np.float64))
 _SYNTAX: dict[Any, Any] = {operator.abs: abs, operator.truth: bool}
 _REDUCTIONS = np.sum, np.max, np.min, np.any, np.all
 _NEVER_RAISE = {"isnan", "isinf", "isfinite", "copysign", "fabs", "atan", "atan2", "tanh", "erf"}
@@ -69,36 +68,6 @@ def operator_of(op: ops.Map) -> Any:
 
 def _may_be_python(operand: Operand) -> bool:
     return isinstance(operand.type, Scalar) and operand.type.flavor != "numpy"
-
-
-def _is_double(operand: Operand) -> bool:
-    is_numpy = isinstance(operand.type, Array) or operand.type == _DOUBLE
-    return is_numpy and dtype_of(operand.type) == np.float64
-
-
-def _without_needless_casts(op: ops.Map) -> list[Operand]:
-    """``x * 0.5`` means ``x * np.float64(0.5)`` if ``x`` is one of NumPy's doubles."""
-    promotes = op.function in BINARY or op.function is np.where or isinstance(op.function, np.ufunc)
-    if not (promotes and any(isinstance(x, Var) and _is_double(x) for x in op.args)):
-        return op.args
-    return [Const(float(x.value)) if isinstance(x, Const) and _is_double(x) else x for x in op.args]
-
-
-def _needless_keywords(op: ops.Call) -> set[str]:
-    """Those that say what NumPy would have chosen anyway."""
-    if isinstance(op, ops.Concatenate) and op.axis == 0:
-        return {"axis"}
-    if isinstance(op, ops.Assemble) and op.function is np.array:
-        # A Python integer that is not known may be too large for any dtype.
-        others = [x for x in op.args if not _has_dtype(x.type, dtype_of(op.result.type))]
-        are_small = all(isinstance(x, Const) and x.value in range(-999, 999) for x in others)
-        if are_small and len(others) < len(op.args) and dtype_of(op.result.type) == np.float64:
-            return set() if any(has_kind(x.type, "c") for x in others) else {"dtype"}
-    return set()
-
-
-def _has_dtype(type_: Type, dtype: np.dtype[Any]) -> bool:
-    return all(dtype_of(member) == dtype for member in members_of(type_))
 
 
 class Expressions:
@@ -220,7 +189,7 @@ class Expressions:
     # Computation
 
     def map(self, op: ops.Map) -> ast.expr:
-        function, args = operator_of(op), self.all(_without_needless_casts(op))
+        function, args = operator_of(op), self.all(without_needless_casts(op))
         if function in self.local_functions:
             return syntax.call(syntax.name(self.local_functions[function]), *args)
         if function is primitives.select:
@@ -243,11 +212,11 @@ class Expressions:
             return syntax.joined(ast.Or(), test, otherwise)
         if second is condition or (second == FALSE and condition.type == BOOL):
             return syntax.joined(ast.And(), test, then)
+        if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+            return ast.IfExp(test.operand, otherwise, then)
         if second == TRUE or first == FALSE:
             word, rest = (ast.Or(), then) if second == TRUE else (ast.And(), otherwise)
             return syntax.joined(word, syntax.negated(test), rest)
-        if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
-            return ast.IfExp(test.operand, otherwise, then)
         return ast.IfExp(test, then, otherwise)
 
     def apply(self, function: Callable[..., Any], args: list[ast.expr]) -> ast.expr:
@@ -299,7 +268,7 @@ class Expressions:
         named = {key: self.namespace.filled(item, operands) for key, item in op.keywords.items()}
         if isinstance(dtype := op.keywords.get("dtype"), np.dtype) and dtype.kind in "biufc":
             named["dtype"] = self.namespace.dtype(dtype) if dtype.isnative else named["dtype"]
-        for key in _needless_keywords(op):
+        for key in needless_keywords(op):
             named.pop(key, None)
         if function is getattr and len(args) == 2:
             return self._attribute(*args)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler_rules.primitives import times
+from adcompiler_rules.primitives import times, unbroadcast
 
 
 def divide(a: Any, b: Any) -> Any:
@@ -19,6 +19,12 @@ def divide(a: Any, b: Any) -> Any:
 def over(a: Any, b: Any) -> Any:
     """a / b, where an exact zero wins over an infinity or a NaN."""
     return times(a, np.divide(1, b))
+
+
+def quotient(a: Any, b: Any) -> Any:
+    """a / b for numbers, which never raises, and where a zero wins over an infinity or a NaN."""
+    ratio = a / b if b else np.nan
+    return ratio if ratio == ratio else times(a, np.divide(1, b))
 
 
 def power(a: Any, b: Any) -> Any:
@@ -46,6 +52,13 @@ def spread(value: Any, shape: tuple[int, ...]) -> Any:
 def stretched(array: Any, shape: tuple[int, ...]) -> Any:
     """A quick np.broadcast_to for an array that often has the shape already."""
     return array if array.shape == shape else np.broadcast_to(array, shape)
+
+
+def fitted(d: Any, shape: tuple[int, ...]) -> Any:
+    """d in this shape: summed along axes where that is 1, and repeated where its own is."""
+    if d.shape == shape:
+        return d
+    return unbroadcast(np.broadcast_to(d, np.broadcast_shapes(d.shape, shape)), shape)
 
 
 def add_at(vector: Any, index: Any, values: Any) -> None:

@@ -14,7 +14,7 @@ from adcompiler.ir import ops
 from adcompiler.ir.nodes import Block, Function, Op, Operand, Var, variables
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import Array, List, has_kind
-from adcompiler.targets.python.idioms import Item, same_line
+from adcompiler.targets.python.iteration import Item, same_line
 from adcompiler_rules.primitives import select
 
 # Limits on the nesting and the operations of one statement, to keep it readable.

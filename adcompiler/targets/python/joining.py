@@ -17,7 +17,7 @@ import ast
 
 from adcompiler.targets.printing import one_line
 from adcompiler.targets.python import syntax
-from adcompiler.targets.python.idioms import same_line
+from adcompiler.targets.python.iteration import same_line
 from adcompiler.targets.python.tidy import Notes
 from adcompiler.targets.wrapping import WIDTH
 
@@ -28,12 +28,11 @@ def join_lines(body: list[ast.stmt], notes: Notes, depth: int = 1) -> None:
     room = WIDTH - 4 * (depth + 1)  # It may yet go inside a ``with``.
     joined: list[ast.stmt] = []
     for statement in body:
+        if isinstance(statement, ast.For):
+            _unpack_in_header(statement, notes)
         for nested in syntax.bodies(statement):
             join_lines(nested, notes, depth + 1)
-        if joined and (whole := _comprehension(joined, statement, notes)):
-            joined.append(whole)
-        else:
-            joined.append(statement)
+        joined.append(_comprehension(joined, statement, notes) or statement)
     body.clear()
     for statement in joined:
         both = _together(body[-1], statement, notes) if body else None
@@ -49,20 +48,29 @@ def _names(node: ast.AST) -> set[str]:
     return {x.id for x in ast.walk(node) if isinstance(x, ast.Name)}
 
 
+def _unpack_in_header(loop: ast.For, notes: Notes) -> None:
+    """``for a, b in rows``, where the row has no other use."""
+    match loop.target, loop.body:
+        case ast.Name(id=row), [ast.Assign([ast.Tuple() as parts], ast.Name(id=read)), *rest]:
+            is_spent = rest and read == row and not any(row in _names(x) for x in rest)
+            if is_spent and (note := notes.get(loop.body[0])) and loop in notes:
+                if same_line(note.origin, notes[loop].origin):
+                    loop.target, loop.body = parts, rest
+
+
 def _comprehension(before: list[ast.stmt], loop: ast.stmt, notes: Notes) -> ast.stmt | None:
     """A list in place of the loop that fills it. Its empty start is then taken from ``before``."""
-    match before[-1], loop:
-        case (
-            ast.Assign(targets=[ast.Name(id=name) as target], value=ast.List(elts=[])),
-            ast.For(
-                body=[ast.Expr(value=ast.Call(func=ast.Attribute() as how, args=[item])) as add]
-            ),
-        ) if one_line(how) == f"{name}.append" and name not in _names(item) | _names(loop.iter):
-            before.pop()
+    match loop:
+        case ast.For(body=[ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "append"), [item]))]):
+            start = next((x for x in reversed(before) if name in _names(x)), None)
+            is_new = start is not None and one_line(start) == f"{name} = []"
+            if start is None or not is_new or name in _names(item) | _names(loop.iter):
+                return None
+            before.remove(start)
             rows = ast.ListComp(item, [ast.comprehension(loop.target, loop.iter, [], 0)])
-            whole = syntax.assign(target, _repetition(item, loop.iter) or rows)
-            if add in notes:
-                notes[whole] = notes[add]
+            whole = syntax.assign(syntax.name(name), _repetition(item, loop.iter) or rows)
+            if loop.body[0] in notes:
+                notes[whole] = notes[loop.body[0]]
             return whole
     return None
 

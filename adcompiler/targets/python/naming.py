@@ -18,7 +18,7 @@ from dataclasses import dataclass, field
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Function, Hint, Var, producer
 from adcompiler.targets.python import syntax
-from adcompiler.targets.python.idioms import ForEach
+from adcompiler.targets.python.iteration import ForEach
 
 _MOST_SHARING = 1000  # Variables. Finding which of them may share a name takes quadratic time.
 

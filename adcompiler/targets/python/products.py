@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import operator
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from adcompiler.ir import ops
-from adcompiler.ir.nodes import Block, Const, Op, Operand, Var, is_constant, producer
+from adcompiler.ir.nodes import Block, Const, Op, Operand, is_constant, producer
 from adcompiler.ir.retry import Retry
 from adcompiler.ir.types import INT, Scalar, dtype_of, has_axes
-from adcompiler.targets.python.helpers import over
+from adcompiler.targets.python.helpers import over, quotient
 from adcompiler_rules.primitives import matmul_times, times
 
 
@@ -41,24 +43,37 @@ def products_in(operations: Iterable[Op]) -> tuple[Product, ...]:
 def fuse_quotients(body: Block) -> None:
     """``times(d, 1 / x)`` becomes ``over(d, x)``, so that the plain sweep computes ``d / x``."""
     retried = [x for op in body.walk() if isinstance(op, Retry) for x in op.body.walk()]
-    uses = Counter(body.uses()) if retried else Counter()
-    for op in retried:
-        if isinstance(op, ops.Map) and op.function is times:
-            for d, factor in op.args, op.args[::-1]:
-                if (divisor := _divisor(op, d, factor, uses)) is not None:
-                    op.function, op.args = over, [d, divisor]
+    uses = Counter(body.uses() if retried else ())
+    for op, d, inverse in _products_with_inverses(retried):
+        divisor = inverse.args[1]
+        # Arrays are multiplied by a shared reciprocal sooner than each is divided by a number.
+        is_quick = uses[inverse.result] == 1 or not has_axes(d.type) or has_axes(divisor.type)
+        if is_quick and not _may_raise(d, divisor):
+            op.function, op.args = over, [d, divisor]
+
+
+def fuse_python_quotients(body: Block) -> None:
+    """The same for Python's numbers, whose ``/`` would raise at zero. These keep their guard."""
+    for op, d, inverse in _products_with_inverses(body.walk()):
+        if _may_raise(d, inverse.args[1], op.result) and dtype_of(d.type) == np.float64:
+            op.function, op.args = quotient, [d, inverse.args[1]]
+
+
+def _may_raise(*operands: Operand) -> bool:
+    return all(isinstance(x.type, Scalar) and x.type.flavor != "numpy" for x in operands)
+
+
+def _products_with_inverses(operations: Iterable[Op]) -> Iterator[tuple[ops.Map, Operand, ops.Map]]:
+    """Each ``times(d, 1 / x)`` of one dtype, with its ``d`` and its division."""
+    for op in operations:
+        if not (isinstance(op, ops.Map) and op.function is times):
+            continue
+        for d, factor in op.args, op.args[::-1]:
+            inverse = producer(factor)
+            if isinstance(inverse, ops.Map) and inverse.function is operator.truediv:
+                one, divisor = inverse.args
+                floats = [x for x in (d, divisor, factor, op.result) if x.type != INT]
+                is_exact = len({dtype_of(x.type) for x in floats}) == 1
+                if inverse.derivative and is_constant(one, 1) and is_exact:
+                    yield op, d, inverse
                     break
-
-
-def _divisor(op: ops.Map, d: Operand, factor: Operand, uses: Counter[Var]) -> Operand | None:
-    inverse = producer(factor)
-    if not (isinstance(inverse, ops.Map) and inverse.function is operator.truediv):
-        return None
-    one, divisor = inverse.args
-    # Arrays are multiplied by a shared reciprocal sooner than each is divided by a number.
-    is_quick = uses[inverse.result] == 1 or isinstance(d.type, Scalar) or has_axes(divisor.type)
-    cannot_raise = any(getattr(x.type, "flavor", "numpy") == "numpy" for x in (d, divisor))
-    floats = (d, factor, op.result) if divisor.type == INT else (d, divisor, factor, op.result)
-    is_exact = len({dtype_of(x.type) for x in floats}) == 1
-    fits = inverse.derivative and is_constant(one, 1) and is_quick and cannot_raise and is_exact
-    return divisor if fits else None

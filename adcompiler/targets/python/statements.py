@@ -30,6 +30,7 @@ from adcompiler.ir.nodes import (
     Op,
     Operand,
     Var,
+    producer,
     substituted,
 )
 from adcompiler.ir.retry import Retry
@@ -38,8 +39,8 @@ from adcompiler.ir.types import Array, Scalar, dtype_of, has_kind, is_unranked, 
 from adcompiler.targets.printing import Comment
 from adcompiler.targets.python import helpers, syntax
 from adcompiler.targets.python.expressions import BINARY, Expressions, operator_of
-from adcompiler.targets.python.idioms import ForEach, Item
 from adcompiler.targets.python.inlining import is_arithmetic, is_choice
+from adcompiler.targets.python.iteration import ForEach, Item
 from adcompiler.targets.python.products import products_in
 
 _BOOKKEEPING = (ops.Append, ops.NewList, ops.CopyList, ops.Copy, ops.Bind, ops.ShapeOf, ops.Pack)
@@ -61,8 +62,16 @@ class Note:
     only_reads: bool  # It takes a part of something, or copies a list.
 
 
+def _decides(branch: ops.If, proceed: Operand) -> bool:
+    """Whether ``proceed`` is a result of the branch, its condition, or the negation of that."""
+    made = producer(proceed)
+    negates = isinstance(made, ops.Map) and made.function is operator.not_
+    return branch.args[0] is (made.args[0] if made and negates else proceed) or made is branch
+
+
 class Statements:
-    iterates = True  # whether unpacking an array, or a loop over it, gives what indexing does
+    # Whether an element of an array is an immutable number, however it is read.
+    has_numpy_scalars = True
 
     def __init__(self, expressions: Expressions, used: set[Var]) -> None:
         self.expressions, self.namespace, self.used = expressions, expressions.namespace, used
@@ -76,13 +85,14 @@ class Statements:
         """
         printed = [op for op in block.ops if self.expressions.inlined.isdisjoint(op.results)]
         last = printed[-1] if printed else None
-        decides = isinstance(last, ops.If) and may_break and block.results[0] in last.results
-        if not (isinstance(last, ops.If) and decides):
+        if not (may_break and isinstance(last, ops.If) and _decides(last, block.results[0])):
             return self._sequence(iter(printed)) + ending(block.results)
 
         def arm(inner: Block) -> list[ast.stmt]:
             mapping = dict(zip(last.results, inner.results, strict=True))
             results = substituted(block.results, mapping)
+            if block.results[0] not in mapping:
+                results[0] = Const((inner is last.blocks[0]) == (block.results[0] is last.args[0]))
             return self.block(Block([], inner.ops, results), ending, may_break)
 
         return [*self._sequence(iter(printed[:-1])), self._branch(last, arm)]
@@ -215,7 +225,7 @@ class Statements:
         rows, index, *row = self.expressions.all(op.args)
         target = syntax.subscript(rows, index)
         is_number = len(row) == 1 and op.derivative and isinstance(op.args[2].type, Scalar)
-        if is_number and isinstance(total := row[0], ast.BinOp):
+        if is_number and self.has_numpy_scalars and isinstance(total := row[0], ast.BinOp):
             if ast.dump(total.left) == ast.dump(target):
                 return ast.AugAssign(target, total.op, total.right)
         return syntax.assign(target, syntax.row(row))

@@ -16,7 +16,7 @@ from adcompiler.targets.python.inlining import is_choice
 from adcompiler.targets.wrapping import WIDTH
 
 _MARGIN = 18  # for a target, and for the ``with`` that silences a derivative
-_NARROWEST = 20  # A shorter operand would save no more than its name takes.
+_LEAST_SAVING = 12  # by which a name must be shorter than its expression
 _SYNTAX: dict[type, int] = {
     **{ops.ShapeOf: 6, ops.Transpose: 2, ops.Extent: 0, ops.Bind: 0, ops.Reduce: 8, ops.Copy: 7},
     **{ops.SumTo: 13, ops.Broadcast: 12, ops.Reshape: 10, ops.Allocate: 10},
@@ -33,13 +33,17 @@ def limit_widths(block: Block, inlined: set[Var], depth: int = 1) -> None:
         is_sum = getattr(op, "function", None) in (operator.add, operator.sub)
         limit = 2 * room if is_sum or not op.derivative else room
         while not (op.blocks and inlined.isdisjoint(op.results)) and _width(op, widths) > limit:
-            nested_here = [x for x in variables(op.args) if widths.get(x, 0) >= _NARROWEST]
+            nested_here = [x for x in variables(op.args) if _is_worth_a_name(x, widths)]
             if not nested_here:
                 break
             inlined.remove(widest := max(nested_here, key=widths.__getitem__))
             del widths[widest]
         if not inlined.isdisjoint(op.results):
             widths[op.result] = _width(op, widths)
+
+
+def _is_worth_a_name(value: Var, widths: dict[Operand, int]) -> bool:
+    return widths.get(value, 0) >= len(value.name or "") + _LEAST_SAVING
 
 
 def _width(op: Op, widths: dict[Operand, int]) -> int:

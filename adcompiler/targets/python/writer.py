@@ -54,7 +54,7 @@ class Writer:
         params = function.body.params
         defaults = [self.namespace.value(style.defaults[p]) for p in params if p in style.defaults]
         function = suggest_names(function.clone())
-        recover_idioms(function, style.is_native, style.statements.iterates)
+        recover_idioms(function, style.is_native, style.statements.has_numpy_scalars)
         limit_widths(function.body, inlined := find_inlined(function))
         expressions = style.expressions(self.namespace, inlined)
         statements = style.statements(expressions, set(function.body.uses()))

@@ -1,0 +1,98 @@
+"""Write a short, cheap expression at each of its uses, so that it needs no variable.
+
+shape = x.shape                         d_x = np.zeros(x.shape)
+...; d_x = np.zeros(shape)
+"""
+
+from __future__ import annotations
+
+import operator
+from collections import Counter
+
+from adcompiler.ir import ops
+from adcompiler.ir.nodes import (
+    Block,
+    Const,
+    Function,
+    Op,
+    Operand,
+    Var,
+    clone_op,
+    producer,
+    variables,
+)
+from adcompiler.ir.retry import Retry
+from adcompiler.ir.types import (
+    INT,
+)
+
+
+def repeat_descriptions(function: Function) -> None:
+    """Write ``i + 1`` at each use, and ``x.shape`` or ``x.T`` if ``x`` is a variable anyway."""
+    body = function.body
+    # A name that is assigned again would need a second one for its old value.
+    definitions = (x for block in body.all_blocks() for x in block.definitions())
+    names = Counter(x.name for x in definitions if not x.is_temporary)
+    moved = {source for op in body.walk() for source, _ in ops.flows(op)}
+
+    def lasts(array: Operand, block: Block) -> bool:
+        if not isinstance(array, Var) or array in moved:
+            return False
+        return block is not body or array.is_temporary or names[array.name] == 1
+
+    counters = {op.index for op in body.walk() if isinstance(op, ops.Loop)}
+    repeated: set[Operand] = set()
+    for block in body.all_blocks():
+        for op in block.ops:
+            if _is_description(op, block is body) and op.result.is_temporary:
+                if lasts(op.args[0], block) and op.result not in moved:
+                    repeated.add(op.result)
+            elif isinstance(op, ops.Extent) and op.result.is_temporary and op.args[0] in repeated:
+                repeated.add(op.result)
+            elif _is_neighbour(op, counters):
+                repeated.add(op.result)
+    _repeat(body, repeated, set(), set())
+
+
+def _is_description(op: Op, runs_once: bool) -> bool:
+    """Whether it is as short as a name, and costs next to nothing."""
+    if isinstance(op, ops.Index) and runs_once:
+        return not (op.can_raise or any(variables(op.args[1:])) or op.derivative)
+    return isinstance(op, (ops.ShapeOf, ops.Transpose))
+
+
+def _is_neighbour(op: Op, counters: set[Var]) -> bool:
+    """Whether it is ``i + 1`` or the like."""
+    is_offset = isinstance(op, ops.Map) and op.function in (operator.add, operator.sub)
+    return (
+        is_offset
+        and op.args[0] in counters
+        and op.args[1].type == INT
+        and isinstance(op.args[1], Const)
+        and op.result.is_temporary
+    )
+
+
+def _repeat(block: Block, repeated: set[Operand], seen: set[Operand], outer: set[Operand]) -> None:
+    """What is defined outside a loop, and so is in ``outer``, is repeated only if it is a shape."""
+
+    def again(value: Operand, user: Op) -> Operand:
+        made = producer(value)
+        if made is None or value not in repeated or (user.writes and value is user.args[0]):
+            return value
+        if value in outer and not (isinstance(made, ops.ShapeOf) or isinstance(user, ops.Loop)):
+            return value
+        twin = clone_op(made, {})
+        twin.args = [again(arg, twin) for arg in made.args]
+        block.ops.append(twin)
+        return twin.result
+
+    statements, block.ops = block.ops, []
+    for op in statements:
+        if repeated.isdisjoint(op.results):
+            op.args = [again(arg, op) for arg in op.args]
+        is_loop = isinstance(op, ops.Loop) and not isinstance(op, Retry)
+        for nested in op.blocks:
+            _repeat(nested, repeated, seen, set(seen) if is_loop else outer)
+        seen.update(repeated.intersection(op.results))
+        block.ops.append(op)
