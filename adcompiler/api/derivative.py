@@ -32,7 +32,8 @@ class Derivative(Profiled, PortableOperator, derivative.Derivative):
         """Return the generated module for arguments of these types, without running the function.
 
         With no arguments, the types are chosen as by ``adcompiler.source``. For a function on the
-        dynamic route, the text is its dynamic code and the loops that have been compiled so far.
+        dynamic route, the text says which lines are dynamic. It has the code of each function that
+        the calls so far have reached, and the derivative of each typed region that they have run.
         """
         if args or kwargs:
             return super().source(*args, **kwargs)

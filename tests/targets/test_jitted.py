@@ -57,6 +57,28 @@ def test_no_step_of_the_loop_runs_in_python(f):
 
 
 @njit
+def diffuse(u, steps):
+    new = u.copy()
+    for _ in range(steps):
+        for i in range(1, len(u) - 1):
+            new[i] = u[i] + 0.2 * u[i] * (u[i + 1] - 2.0 * u[i] + u[i - 1])
+        u, new = new, u
+    return u
+
+
+@pytest.mark.slow
+def test_swapped_buffers_stay_native_in_a_pullback():
+    u, steps = np.linspace(0.2, 1.0, 6) ** 2, 5001
+
+    def pulled_back(u):
+        return ad.vjp(diffuse, u.copy(), steps)[1](np.ones(6))[0]
+
+    expected = slopes(lambda u: diffuse(u.copy(), steps).sum(), u)
+    np.testing.assert_allclose(pulled_back(u), expected, rtol=1e-5, atol=1e-6)
+    assert lines_run(pulled_back, u) < steps
+
+
+@njit
 def squared(a):
     return a * a
 

@@ -88,11 +88,6 @@ class Program:
             raise UntypableError(found)
         return found
 
-    def sources(self, reverse: bool) -> list[str]:
-        """The text of the derivatives built so far in one mode."""
-        built = [found for found in self._derivatives.values() if isinstance(found, Derivative)]
-        return [found.source for found in built if (found.backward is not None) == reverse]
-
     @with_large_stack
     def _differentiate(
         self, reverse: bool, active: tuple[bool, ...], overlap: tuple[int, ...]
