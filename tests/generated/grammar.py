@@ -379,7 +379,7 @@ THEMES = {
             *("(BYTES[$i] * $s / 200)", "(-(np.uint8(200) * $s) / 200)", "($s / np.int8(-128))"),
             *("((BYTES[0] * s + BYTES[2] * s) / 400)", "(BYTES[0] * ($S * BYTES[2]) / 4e4)"),
             *("((s - np.uint16(3) * s) / np.uint64(2))", "(np.sin($s) ** POWERS[$i])"),
-            *("((np.int8(100) * $S + np.int8(100) * $S) / 200)", "np.sin(np.uint8(2) - $s)"),
+            *("((np.int8(100) * $S + np.int8(100) * $S) / 200)", "np.sin(np.uint8(2) - 1.0 * $s)"),
             *("((2.0 + np.sin($s)) ** np.int8(-2))", "(np.uint8(2) ** np.sin($s))"),
         ],
         "v": [

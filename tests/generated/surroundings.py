@@ -28,7 +28,7 @@ LIBRARIES = heapq, json, operator, os, re, statistics, sys, timedelta, Decimal, 
 START = date(2024, 1, 4)
 WORDS = "stress", "shear", "0.25", "axis"
 # What these hold has another class at each index, so a guess from one of them fails at the next.
-TEXTS = "0.5", "1", "true", "-0.75"
+TEXTS = "0.5", "1", "-2", "-0.75"
 MIXED = MappingProxyType({0: 0.5, 1: 2, 2: np.float64(-0.25), 3: np.int64(1)})
 SHAPES = MappingProxyType(
     {0: 0.5, 1: np.array([0.1, 0.4, -0.3, 0.2]), 2: np.array([1, 0, 2, 1]), 3: 1}
