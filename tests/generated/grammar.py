@@ -6,6 +6,7 @@ A template's holes name the kinds of phrase that fill them:
     $s $v $m    an expression of that sort              $p  a place: a vector that can be written
     $k          a new loop counter                      $do a simple statement
     $block      statements                              $body statements inside that loop
+    $step       a part of a long loop's step
 
 ``s0``, ``v0`` and ``m0`` are the expressions that may end a branch of the tree, and ``flow`` holds
 the compound statements. Every vector has length 4 and every matrix is 4 by 4, so any phrase fits
@@ -372,6 +373,23 @@ THEMES = {
         ],
         "do": ["$S = helper($s, $p, $v, n)"],
     },
+    # These get hot, and are vectorized if their steps are independent.
+    "long loops": {
+        "step": [
+            *("total += 0.02 * np.sin(GRID[j] * $s)", "total += 0.02 * max(0, GRID[j] - $s)"),
+            *("trace[j] = GRID[j] * $s", "trace[j] += $s", "trace[j] = np.sin(trace[j - 1] + $s)"),
+            *("trace[35 - j] = np.sin(trace[j] * $s)", "$p[$i] += 0.02 * GRID[j] * np.sin($s)"),
+            *("$V += 0.01 * np.sin(GRID[j] * $v)", "$S = GRID[j] * np.sin($s)"),
+            *("items.append(0.02 * np.sin(j + $s))", "if $c:\n    continue"),
+            "u = GRID[j] * $s\nif u > 0.123:\n    total += 0.02 * u**0.5\nelse:\n    trace[j] -= u",
+            "total += 0.02 * np.sin(score(GRID[j] * $v))",
+        ],
+        "flow": [
+            "for j in range(36):\n    $k = j % 4\n$step",
+            "for j in range(35 - n, -1, -1):\n    $k = j // 9\n$step\n$step",
+        ],
+        "s": ["(sum(np.sin(e * $S + $V[0]) for e in GRID) / 36)"],
+    },
     # These wrap if they are negated, multiplied together, or lessened below zero.
     "small integers": {
         "i": ["np.uint8(1)", "np.uint8(3)", "np.int8(-1)", "POWERS[n]"],
@@ -412,6 +430,7 @@ VARIABLES = {
     "gathered": (["0", "0.0"], "np.sum(gathered * WEIGHTS)"),
     "gain": (["2", None, None], "0.1 * score(gain * x)"),
     "factors": (["[1, 0.5, 2, 0]", None, None], "0.1 * factors[1]"),
+    "trace": (["np.zeros(36)", "GRID * s"], "0.1 * trace @ GRID"),
     "window": (["MappingProxyType({'data': x})"], "0.4 * score(window['data'])"),
     "total": (["0.0", "0"], "0.2 * total"),
 }

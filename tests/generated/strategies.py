@@ -9,7 +9,7 @@ import hypothesis
 from grammar import THEMES, VARIABLES
 from hypothesis import strategies as st
 
-HOLE = re.compile(r"\$(block|body|do|[SVMsvmpick])")
+HOLE = re.compile(r"\$(block|body|step|do|[SVMsvmpick])")
 IMPORTS = (
     "from contextlib import suppress\nfrom surroundings import *\nfrom vocabulary import *\n\n\n"
 )
@@ -67,6 +67,9 @@ def expand(draw, template, scope, depth=0):
         if hole[1] in ("block", "body"):
             counters = scope.counters + (counter,) * (hole[1] == "body")
             return indented(block(draw, replace(nested, counters=counters), 1, 2))
+        if hole[1] == "step":
+            inside = replace(scope, counters=(*scope.counters, counter))
+            return indented(phrase(draw, "step", inside, 0))
         return phrase(draw, hole[1], scope, depth)
 
     return HOLE.sub(fill, template)
@@ -75,7 +78,7 @@ def expand(draw, template, scope, depth=0):
 def phrase(draw, kind, scope, depth):
     if kind == "do":
         depth = -1
-    elif kind in "svm" and (depth >= MAX_DEPTH or draw(st.integers(0, 3)) <= 2 * depth):
+    elif kind in ("s", "v", "m") and (depth >= MAX_DEPTH or draw(st.integers(0, 3)) <= 2 * depth):
         kind += "0"
     options = templates(scope.themes, kind, final=depth > MAX_DEPTH)
     if kind == "i":

@@ -57,7 +57,7 @@ def test_generated_programs_on_a_theme(seeds, theme):
     "themes",
     [
         *("untyped lines", "late guesses,effects", "hidden stores"),
-        *("recursion", "many calls", "small integers"),
+        *("recursion", "many calls", "small integers", "long loops"),
     ],
 )
 def test_generated_programs_with_guesses_and_calls(themes):

@@ -14,6 +14,7 @@ COUNTS = np.array([1, 0, 2, -1])
 SINGLES = np.float32([0.3, -0.6, 0.1, -0.2])
 BYTES = np.uint8([200, 100, 250, 3])
 POWERS = np.uint8([0, 2, 1, 3])
+GRID = np.cos(np.arange(36.0))
 SCRATCH = np.zeros(4)
 
 Pair = namedtuple("Pair", "size data")
