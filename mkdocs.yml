@@ -49,6 +49,7 @@ nav:
       - reference/api.md
       - reference/semantics.md
       - reference/limits.md
+      - reference/loops.md
       - reference/coverage.md
       - reference/libraries.md
       - reference/solvers.md

@@ -106,8 +106,8 @@ def vmap(
     or a result may have any structure, and then each array in it is sliced or stacked. All the
     mapped axes must have one length, which is not 0. Keyword arguments are mapped over axis 0.
 
-    The loop is compiled, and on ``"numpy"`` a long one becomes whole-array operations if ``f``
-    allows. Exceptions, output and writes are those of the plain loop.
+    The loop is compiled, and a long one is vectorized if ``f`` allows. Exceptions, output and
+    writes are those of the plain loop.
 
     Args:
         f: A derivative, or any other callable that returns numbers or arrays.
