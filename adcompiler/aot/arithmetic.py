@@ -13,6 +13,9 @@ from adcompiler.ir.types import AnyRank, Scalar
 
 def raise_as_python_does(function: Function) -> None:
     """Put a check before each division or power whose operands may both be Python's numbers."""
+    calls = (op for op in function.body.walk() if isinstance(op, ops.Foreign))
+    for rule in dict.fromkeys(op.rule.typed for op in calls if op.rule and op.rule.typed):
+        raise_as_python_does(Function("body", rule.body))
     python = {var for var in function.body.params if isinstance(var.type, AnyRank)}
 
     def may_be_python(x: Operand) -> bool:

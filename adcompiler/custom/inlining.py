@@ -10,7 +10,7 @@ from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import Block, Function, Op, Operand, Var
 from adcompiler.ir.templates import HOLE, Template
-from adcompiler.ir.types import Array, Numeric, Type, is_unranked
+from adcompiler.ir.types import Array, Numeric, Type, has_axes, is_unranked
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.hints import Restart
 from adcompiler.specialize.core.speculation import is_output
@@ -23,12 +23,25 @@ from adcompiler.transform.sweeps import Setting, expand
 def is_self_contained(body: Block) -> bool:
     """Whether it only computes, and never refuses a call that would work as Python.
 
-    Lines left as Python and local functions need analyses of the whole call, which would miss them.
+    Lines left as Python, local functions and writes of unknown rank need analyses of the whole
+    call, which would miss them.
     """
     return not any(
-        is_output(op) or _makes_refusal(op) or isinstance(op, (ops.Residual, ops.Invoke))
+        is_output(op)
+        or _makes_refusal(op)
+        or _writes_any_rank(op)
+        or isinstance(op, (ops.Residual, ops.Invoke))
         for op in body.walk()
     )
+
+
+def _writes_any_rank(op: Op) -> bool:
+    return op.writes and is_unranked(*(x.type for x in op.args))
+
+
+def has_no_axes(type_: Type) -> bool:
+    """Typed code gives a number as the derivative of such an array, where an array is expected."""
+    return isinstance(type_, Array) and not has_axes(type_)
 
 
 def _makes_refusal(op: Op) -> bool:
@@ -49,8 +62,7 @@ def typed_alone(
     with suppress(UntypableError):
         found = typed_aside(context, "it", run)
         if found is not None and is_self_contained(found[1]):
-            types = [x.type for x in found[1].results]
-            if not is_unranked(*types) and all(isinstance(x, Numeric) for x in types):
+            if all(isinstance(x.type, Numeric) for x in found[1].results):
                 return found
     hints.last_resorts.add(resort)
     hints.pinned.clear()

@@ -96,7 +96,11 @@ def layout_of(value: Any, longest: float = math.inf) -> Template:
 def skeleton_of(layout: Template) -> Skeleton:
     """What must agree between two layouts. A scalar's flavour need not."""
     numeric = [(path, x) for path, x in leaves_of(layout) if isinstance(x, types.Numeric)]
-    return tuple((path, type(x), x.dtype, types.rank_of(x)) for path, x in numeric)
+    return tuple((path, type(x), x.dtype, rank_if_known(x)) for path, x in numeric)
+
+
+def rank_if_known(type_: types.Type) -> int | None:
+    return None if types.is_unranked(type_) else types.rank_of(type_)
 
 
 def key_of(arguments: list[Any]) -> Skeleton:
@@ -153,11 +157,9 @@ class OpaqueFunction(overrides.Override):
         layouts = Layouts(context)
         arguments = [layouts.of_argument(value, self.reads_source) for value in call.values]
         operands = layouts.results
-        if types.is_unranked(*(operand.type for operand in operands)):
-            raise UntypableError(f"the call of {name_of(self.function)} has no known types")
         key = skeleton_of(_with_types(arguments, operands))
 
-        known = self._results.get(key, self._declared())
+        known, updates = self._results.get(key, self._declared()), len(context.rebindings)
         result, hidden, body = self._from_body(context, call, operands) or (known, None, None)
         if known is _UNSTEADY or result is _UNKNOWN:
             raise UntypableError(f"the result of {name_of(self.function)} has no known type")
@@ -182,6 +184,11 @@ class OpaqueFunction(overrides.Override):
         if isinstance(op, ops.Foreign) and body is not None:
             _note_reads(op, body)
             self.compile_in(context, call, op, result, body)
+        if types.is_unranked(*(x.type for x in op.args)):
+            # Only a call that is compiled in has no effect. Whether an ``a += b`` in it writes
+            # would be settled for the whole function, by a pass that cannot see it.
+            if op.effect or len(context.rebindings) > updates:
+                raise UntypableError(f"the call of {name_of(self.function)} has no known types")
         if isinstance(op, ops.ConstantCall):
             context.final_checks.append(partial(flat.tables.find, call=op, is_marked=_is_marked))
         found = iter(context.builder.emit(op, *results))

@@ -58,7 +58,7 @@ def compile_forward_mode(context: Context, call: Call, op: ops.Foreign, function
     layout, body = found
     body.results = [x for _, x in leaves_of(operands_at(layout, body.results)) if x is not None]
     types = [x.type for x in (*op.args, *body.results)]
-    if any(has_kind(x, "c") or (isinstance(x, Array) and not x.rank) for x in types):
+    if any(has_kind(x, "c") or inlining.has_no_axes(x) for x in types):
         return
     inlining.pass_free_variables(op, [body])
     assert isinstance(op.rule, FlatRule)
@@ -69,15 +69,15 @@ class _ForwardMode:
     """Its pullback saves only the arguments, and takes a tangent for each of their numbers."""
 
     def __init__(self, body: Block) -> None:
-        self._body, self._types = body, [x.type for x in body.results]
+        self.body, self._types = body, [x.type for x in body.results]
 
     def value(self) -> Block:
-        block = inlining.expanded(self._body.clone({}))
+        block = inlining.expanded(self.body.clone({}))
         inlining.as_results(block, self._types)
         return block
 
     def with_tangents(self, active: Sequence[int]) -> Block:
-        operands = [Var(x.type, x.name) for x in self._body.params]
+        operands = [Var(x.type, x.name) for x in self.body.params]
         tangents = {k: Var(calculus.derivative_type(operands[k].type)) for k in active}
         builder = Builder(Block([*operands, *tangents.values()]), derivative=True)
         builder.block.results += self._pushed(builder, operands, dict(tangents))
@@ -85,7 +85,7 @@ class _ForwardMode:
         return builder.block
 
     def with_pullback(self, active: Sequence[int]) -> tuple[Block, Block]:
-        first = self._body.clone({})
+        first = self.body.clone({})
         inlining.as_results(first, self._types)
         first.results += first.params
         operands = [Var(x.type, x.name) for x in first.params]
@@ -114,7 +114,7 @@ class _ForwardMode:
         self, builder: Builder, operands: Sequence[Var], tangents: dict[int, Operand]
     ) -> list[Var]:
         """The function's results, and then the tangents of the floats among them."""
-        block = self._body.clone({})
+        block = self.body.clone({})
         constants = {x: operands[k] for k, x in enumerate(block.params) if k not in tangents}
         block.substitute(constants)
         block.params = [block.params[k] for k in tangents]

@@ -33,19 +33,21 @@ from adcompiler.analysis.aliases import Aliases
 from adcompiler.custom import inlining
 from adcompiler.custom.linear import FlatRule
 from adcompiler.custom.linearity import is_linear
-from adcompiler.custom.opaque import Call, operands_at
+from adcompiler.custom.opaque import Call, operands_at, rank_if_known
 from adcompiler.errors import Origin, UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import NONE, Block, Function, Op, Operand, Var, variables
-from adcompiler.ir.templates import Template
+from adcompiler.ir.templates import HOLE, Template
 from adcompiler.ir.types import (
+    BOOL,
     Array,
     Numeric,
     Type,
     accepts,
     dtype_of,
     is_differentiable,
+    is_unranked,
     rank_of,
 )
 from adcompiler.objects.structures import Path
@@ -98,7 +100,7 @@ def compile_rules(
     types = [x for _, x in leaves_of(result) if x is not None]
     forms = [*types, *(x.type for x in op.args[: op.visible])]
     assert isinstance(flat, FlatRule)
-    if not inlining.is_self_contained(body) or any(map(_has_no_axes, forms)):
+    if not inlining.is_self_contained(body) or any(map(inlining.has_no_axes, forms)):
         return
     if enclosing and enclosing[-1].flat.owner is flat.owner and enclosing[-1].call == call:
         enclosing[-1].repeats.append(op)
@@ -128,11 +130,6 @@ def compile_rules(
     flat.typed = _TypedRule(inlining.closed(body, op.args), rules, floats, types)
     if not all(_is_linear(x, len(op.args)) for x in rules.values()):
         flat.typed, (op.args, op.positional, op.effect, op.reads) = None, before
-
-
-def _has_no_axes(type_: Type) -> bool:
-    """Typed code gives a number as the derivative of such an array, but a rule expects an array."""
-    return isinstance(type_, Array) and not type_.rank
 
 
 def _typed(
@@ -199,7 +196,7 @@ def _can_stand_for(given: Type, declared: Type) -> bool:
     if not (isinstance(given, Numeric) and type(given) is type(declared)):
         return False
     if isinstance(given, Array) or is_differentiable(given):
-        return (given.dtype, rank_of(given)) == (dtype_of(declared), rank_of(declared))
+        return given.dtype == dtype_of(declared) and rank_if_known(given) == rank_if_known(declared)
     return accepts(declared, given)
 
 
@@ -212,8 +209,11 @@ def _derivative_at(tree: Template, path: Path, model: Type) -> Operand | None:
             tree = parts[key]
     if tree is None:
         return NONE
-    fits = isinstance(tree, Operand) and type(tree.type) is type(model)
-    fits = fits and rank_of(tree.type) == rank_of(model)
+    if not (isinstance(tree, Operand) and isinstance(tree.type, Numeric)):
+        return None
+    fits = is_unranked(tree.type, model) or (
+        type(tree.type) is type(model) and rank_of(tree.type) == rank_of(model)
+    )
     return tree if fits and np.can_cast(tree.type.dtype, dtype_of(model), "same_kind") else None
 
 
@@ -228,10 +228,10 @@ class _TypedRule:
     def __init__(
         self, body: Block, rules: dict[str, _Parts], floats: list[int], types: list[Type]
     ) -> None:
-        self._body, self._rules, self._floats, self._types = body, rules, floats, types
+        self.body, self._rules, self._floats, self._types = body, rules, floats, types
 
     def value(self) -> Block:
-        block = inlining.expanded(self._body.clone({}))
+        block = inlining.expanded(self.body.clone({}))
         inlining.as_results(block, self._types)
         return block
 
@@ -256,7 +256,7 @@ class _TypedRule:
         if not self._rules:
             return None
         written = mode if mode in self._rules else next(iter(self._rules))
-        parts, count, size = self._rules[written], len(self._body.params), len(self._types)
+        parts, count, size = self._rules[written], len(self.body.params), len(self._types)
         block = parts.block.clone({})
         first = Block(block.params[:count], block.ops[: parts.split], block.results[:size])
         seeds, outputs = block.params[count:], dict(enumerate(block.results[size:]))
@@ -296,10 +296,15 @@ def _checked(builder: Builder, d: Operand, model: Operand, what: str) -> Operand
     with builder.inside(failure := Block()):
         cause = f"{what} does not have the shape of its value"
         calculus.inline(builder, lambda context: context.emit_raise(ValueError, cause))
-    for axis in range(rank_of(model.type)):
+    if is_unranked(d.type, model.type):
+        shapes: list[Operand] = [builder.shape_of(d), builder.shape_of(model)]
+        builder.branch(
+            builder.value(ops.Call(shapes, operator.ne, (HOLE, HOLE)), BOOL), failure, Block()
+        )
+    for axis in range(0 if is_unranked(d.type, model.type) else rank_of(model.type)):
         extents = (builder.extent(builder.shape_of(x), axis) for x in (d, model))
         builder.branch(builder.map(operator.ne, *extents), failure.clone({}), Block())
-    return calculus.with_dtype(builder, d, model.type)
+    return calculus.with_rank(builder, calculus.with_dtype(builder, d, model.type), model)
 
 
 def _on_derivatives(block: Block) -> list[Op]:

@@ -14,8 +14,10 @@ class TypedRule(Protocol):
     Each method gives new blocks with no free variables, or None if the rule has to be called.
     """
 
+    body: Block  # ``(*operands) -> results``: the function itself.
+
     def value(self) -> Block:
-        """``(*operands) -> results``: the function itself, for a call that needs no derivative."""
+        """The body, ready to take the place of a call that needs no derivative."""
 
     def with_tangents(self, active: Sequence[int]) -> Block | None:
         """``(*operands, *tangents) -> (*results, *tangents of the floats among them)``."""

@@ -171,15 +171,37 @@ def test_dynamic_code_is_copied_and_uses_only_the_public_interface(project):
     assert_same(run_apart(project, "print(out.loss_grad(0.7))"), ad.grad(model.loss)(0.7))
 
 
-def test_rules_and_markers_go_with_the_functions(project):
-    compiled, model = project.compile(MARKED, "--function", "loss")
-    assert "imports model" not in project.result.err
+def test_a_rule_that_is_called_as_it_stands_goes_with_its_function(project):
+    text = MARKED.replace(
+        "return x, lambda d: (0.5 * d,)", "return x, lambda d: (0.5 * d * d.any(),)"
+    )
+    compiled, model = project.compile(text, "--function", "loss")
+    assert "imports adcompiler" in project.result.err and "imports model" not in project.result.err
     assert_agrees(compiled, model.loss, (X,))
     assert_same(compiled.loss_grad(X), 0.3 * X + [3 * 0.3**2, 0, 0])
 
 
-def test_rules_and_markers_are_compiled_in(project):
-    compiled, model = project.compile(MARKED, "--signature", "loss(f64[:])", "--function", "loss")
+def test_a_rule_for_any_rank(project):
+    text = """
+        import adcompiler as ad
+        def _ratio(x, s): return x / s
+        @ad.vjp_rule(_ratio)
+        def _(x, s): return _ratio(x, s), lambda d: (3 * d / s, np.sum(d))
+        def loss(x, s): return np.sum(_ratio(x, s) ** 2)
+    """
+    compiled, model = project.compile(text)
+    assert project.result.err == ""
+    for x in 0.7, X, np.outer(X, X):
+        assert_agrees(compiled, model.loss, (x, 2.0))
+    with pytest.raises(ZeroDivisionError):
+        compiled.loss_grad(0.7, 0.0)
+    with pytest.raises(ValueError, match="in the rule _ .model.py"):
+        compiled.loss_vjp(X, X)[1](1.0)
+
+
+@pytest.mark.parametrize("options", [[], ["--signature", "loss(f64[:])"]])
+def test_rules_and_markers_are_compiled_in(project, options):
+    compiled, model = project.compile(MARKED, *options, "--function", "loss")
     assert project.result.err == ""
     assert_agrees(compiled, model.loss, (X,))
     program = f"print(out.loss_grad(np.array({X.tolist()})).tolist())"
