@@ -14,7 +14,7 @@ from adcompiler import targets
 from adcompiler.aot import spelling, support
 from adcompiler.aot.checks import Checks
 from adcompiler.aot.data import Data
-from adcompiler.aot.derivatives import FIRST_ORDER, Derivatives, Mode, detach_refusals, located
+from adcompiler.aot.derivatives import FIRST_ORDER, Derivatives, Mode, detach, located
 from adcompiler.aot.entries import TypedEntries, dynamic_entries
 from adcompiler.aot.ordering import in_reading_order
 from adcompiler.aot.places import Places
@@ -101,7 +101,7 @@ class Assembly:
 
         def define(compiled: Compiled, *roles: str) -> list[str]:
             _take_leaves(compiled, checks, data.constants)
-            detach_refusals(compiled)
+            detach(compiled)
             for function, role in zip(compiled.draft.functions, roles, strict=True):
                 function.name = f"_{name}_{role}"
             is_strict = compiled.specialization.skips_handlers

@@ -32,8 +32,8 @@ from adcompiler.errors import (
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import Function, Operand, Var
-from adcompiler.ir.templates import Template
-from adcompiler.ir.types import is_unranked
+from adcompiler.ir.templates import HOLE, Template
+from adcompiler.ir.types import dtype_of, is_unranked, rank_of
 from adcompiler.objects.libraries import is_library_file
 from adcompiler.runtime import vectorizing
 from adcompiler.runtime.boundary import leaves_of
@@ -51,7 +51,9 @@ from adcompiler.runtime.values import TypedValue
 from adcompiler.specialize import Specialization, specialize
 from adcompiler.specialize.core.placeholders import OpenDict
 from adcompiler.specialize.core.requests import Variable
+from adcompiler.specialize.core.residual_checks import is_apart
 from adcompiler.specialize.numpy.library import DeclinedError, name_of
+from adcompiler.specialize.python.memos import ThroughCache
 
 Mode = Literal["grad", "value_and_grad", "vjp", "jvp", "jacobian", "hessian", "hvp"]
 Part = Literal["tangent", "value"]  # What matrices are made from.
@@ -203,36 +205,50 @@ def _settle_types(call: Call) -> Specialization:
 
 
 def _typed(call: Call) -> Specialization:
-    """With an example, the code may cover only calls like it, if it has no typed form otherwise."""
+    """With an example, the code may cover only calls like it, if it has no typed form otherwise.
+
+    Lines that need no derivative are then left as Python, and runs of the example correct what is
+    guessed about their results.
+    """
     try:
         return specialize(call.callee, call.args, call.kwargs)
     except UntypableError:
         if call.subject.example is None:
             raise
     call.options = {"just_in_time": True, "may_fix_lengths": True}
-    typed = specialize(call.callee, call.args, call.kwargs, (), **call.options)
-    _require_covered(call, typed)
-    return typed
+    is_plain = call.callee is call.subject.function
+    variables = [x for x in call.variables() if is_plain and call[x].holds_floats]
+    while True:
+        typed = specialize(call.callee, call.args, call.kwargs, variables, **call.options)
+        if _covers_example(call, typed):
+            return typed
+        if not typed.is_stale:
+            raise UntypableError("the example takes a path that has no typed form")
 
 
-def _require_covered(call: Call, typed: Specialization) -> None:
-    """The example itself must take the usual path. It is tried on copies of its arrays."""
+def _covers_example(call: Call, typed: Specialization) -> bool:
+    """It is tried on copies of its arrays, unless it would change an object."""
     if typed.stores or (leaves := typed.match(call.callee, call.args, call.kwargs)) is None:
-        return
+        return typed.feedback is None
     copies = [copy.deepcopy(x) if type(x) in (np.ndarray, list) else x for x in leaves]
     plain = transform.finish(typed.function.clone())
     try:
         with redirect_stdout(io.StringIO()), np.errstate(all="ignore"):
             targets.build([plain], "numpy").functions[0](*copies)
     except Exception as error:
-        if typed.gives_up(error):
-            raise UntypableError("the example takes a path that has no typed form") from None
+        return not typed.gives_up(error)
+    return True
 
 
 def _require_independent(compiled: Compiled) -> None:
+    if any(
+        is_apart is x for claim in compiled.specialization.misses.claims for x in claim.subjects
+    ):
+        raise UntypableError("a line of plain Python might read what the call writes")
     for op in _calls(compiled):
-        if isinstance(op, ops.Foreign) or isinstance(op.function, FlatCall):
-            cause = f"{name_of(op.function)} comes from a rule or marker that cannot be compiled in"
+        is_ruled = isinstance(op, ops.Foreign) and not isinstance(op.function, ThroughCache)
+        if is_ruled or isinstance(op.function, FlatCall):
+            cause = f"{name_of(op.function)} comes from a rule or marker that is not compiled in"
             raise UntypableError(cause, op.origin)
 
 
@@ -298,8 +314,13 @@ def refusals(compiled: Compiled) -> list[CompileError]:
     return [error for error in errors if error.remedy.startswith(RULE_REMEDY)]
 
 
-def detach_refusals(compiled: Compiled) -> None:
-    """Make each refusal an error that can be raised without the compiler."""
+def detach(compiled: Compiled) -> None:
+    """Make each refusal and each call through a cache one that needs no compiler."""
+    for op in _calls(compiled):
+        if isinstance(op, ops.Foreign) and isinstance(call := op.function, ThroughCache):
+            forms = tuple((dtype_of(x).name, rank_of(x)) for x in call.types)
+            op.function, op.args = support.from_cache, op.args[: op.visible]
+            op.positional = HOLE, *call.arguments, forms
     for op in _raises(compiled):
         cause, remedy, origin = op.positional
         op.function, op.positional = NotImplementedError, (f"{located(cause, origin)}; {remedy}",)

@@ -270,6 +270,19 @@ def require_unchanged(holds: bool, name: str) -> None:
         raise RuntimeError(f"{name} has changed since this module was written: compile it again")
 
 
+def from_cache(cache: Any, args: Any, kwargs: Any, forms: tuple[Any, ...]) -> list[Any]:
+    """The numbers and arrays in what a cached function gives. Each form is a dtype and a rank."""
+    pending, found = [cache(*args, **kwargs)], []
+    while pending:
+        if type(part := pending.pop()) is tuple:
+            pending += reversed(part)
+        else:
+            found.append(part.copy() if type(part) is np.ndarray else part)
+    kinds = tuple((np.asarray(x).dtype.name, np.ndim(x)) for x in found)
+    require_unchanged(kinds == forms, f"the type of what {cache.__name__} gives")
+    return found
+
+
 def label_of(value: Any) -> str:
     """What stands for a value in another process: its text, its name, or else its class."""
     if isinstance(value, np.generic):
@@ -406,12 +419,18 @@ def is_discrete(value: Any) -> bool:
     return value is None or isinstance(value, (int, str))
 
 
+def is_absent(tangent: Any) -> bool:
+    if type(tangent) in (tuple, list, dict):
+        return all(map(is_absent, tangent.values() if type(tangent) is dict else tangent))
+    return tangent is None
+
+
 def checked_tangents(args: Any, tangents: Any, count: int, varied: tuple[int, ...]) -> Any:
     if not (isinstance(args, (tuple, list)) and isinstance(tangents, (tuple, list))):
         raise TypeError("args and tangents must be tuples")
     if len(args) != len(tangents):
         raise TypeError(f"got {len(args)} arguments but {len(tangents)} tangents")
     for place, tangent in enumerate(tangents):
-        if tangent is not None and place not in varied and not is_discrete((args[place], tangent)):
+        if not (place in varied or is_absent(tangent) or is_discrete((args[place], tangent))):
             raise TypeError(f"argument {place} is not differentiated, so its tangent must be None")
     return (*tangents, *[None] * (count - len(tangents)))
