@@ -26,7 +26,7 @@ def neighbours(x, a):
     for i in range(len(x) - 1, 0, -1):
         total += x[i] * a[i - 1, 1]
     for i in range(1, 3 * len(x) // 4 + 10, 1):
-        total += x[i // 2] * i
+        total += x[i // 2] * i**2
     return total
 
 

@@ -112,7 +112,8 @@ def _check_as_python_would(lanes: Lanes, op: ops.Map) -> None:
         give_up_if(builder, builder.map(operator.eq, lanes[op.args[1]], ZERO))  # As in inf / 0.
     if not has_kind(op.result.type, "i") or op.function in (*_NOT_GROWING, min, max):
         return
-    if op.function not in _GROWING:
+    is_square = op.function is operator.pow and op.args[1] == Const(2)
+    if not (is_square or op.function in _GROWING):
         decline("an integer may grow beyond 64 bits")
     for operand in op.args:
         require_small(lanes, operand)

@@ -93,10 +93,12 @@ def vectorize(function: Function, leaves: Sequence[Any], goal: Goal) -> Function
 
 
 def _long_loops(body: Block, sizes: Sizes) -> Iterator[tuple[Block, ops.Loop]]:
-    for block in body.all_blocks():
-        for op in block.ops:
-            if isinstance(op, ops.Loop) and sizes.steps(op) >= FEWEST_STEPS:
-                yield block, op
+    """Outermost first. Those of local functions are left, since positions say little there."""
+    for op in body.ops:
+        if isinstance(op, ops.Loop) and sizes.steps(op) >= FEWEST_STEPS:
+            yield body, op
+        for block in () if isinstance(op, ops.Define) else op.blocks:
+            yield from _long_loops(block, sizes)
 
 
 def _vectorize_one(function: Function, sizes: Sizes, goal: Goal, declined: set[Op]) -> bool:
