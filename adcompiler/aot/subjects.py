@@ -114,7 +114,7 @@ class Call:
     def __init__(self, subject: Subject) -> None:
         self.subject = subject
         self.callee = subject.function
-        self.options: dict[str, bool] = {}
+        self.options: dict[str, Any] = {}
         self.arguments = list(_arguments(subject))
         self.positional = [x for x in self.arguments if isinstance(x.variable, int)]
         self.args = tuple(x.example for x in self.positional)

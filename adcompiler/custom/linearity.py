@@ -21,7 +21,7 @@ from adcompiler.transform.foreign import inline_functions
 from adcompiler.transform.jacobians.linear import LinearPart
 from adcompiler_rules.primitives import select, times
 
-_IN_ALL = {operator.add, operator.sub, operator.neg, operator.pos, np.where, select}
+_IN_ALL: set[object] = {operator.add, operator.sub, operator.neg, operator.pos, np.where, select}
 _IN_ALL |= {np.add, np.subtract, np.negative, np.positive, np.conjugate, np.maximum, np.minimum}
 _IN_ONE = {operator.mul, np.multiply, times}
 _IN_THE_FIRST = {operator.truediv, np.divide}

@@ -167,13 +167,39 @@ def listed_data(x, a, data=[(0.1 * k, k % 3) for k in range(50)]):  # noqa: B006
     return total
 
 
+def _soft(v):
+    return math.tanh(v)
+
+
+ad.vjp_rule(_soft)(lambda v: (_soft(v), lambda d: (d * v,)))
+
+
+def library_calls(x, a):
+    total, knots = 0.0, np.linspace(-4.0, 4.0, 5)
+    for i in range(len(x)):
+        own = np.outer(a[i], a[0]) + x[i]
+        total += np.interp(x[i], knots, x[:5]) * a[i, np.argmin(a[i])] + np.trace(own @ own)
+        if x[i] > 0:
+            total += math.lgamma(x[i] + i) * math.erf(a[i, 1]) + _soft(x[i] * a[i, 2])
+    return total
+
+
 def held_constant(x, a):
     return sum(x[i] * ad.stop_gradient(x[i] * a[i, 0]) for i in range(len(x)))
 
 
 INDEPENDENT = [
     *(scalars, neighbours, branches, products, columns, shapes, gathers, stores, scratch, paths),
-    *(pairs, comprehensions, singles, windows, listed_data, held_constant, inner_gradients),
+    *(
+        pairs,
+        comprehensions,
+        singles,
+        windows,
+        listed_data,
+        library_calls,
+        held_constant,
+        inner_gradients,
+    ),
 ]
 
 

@@ -66,9 +66,10 @@ def _compute(lanes: Lanes, op: Op) -> None:
         builder.block.ops.append(shared := clone_op(op, {}))
         values = [builder.copy(lanes.spread(x), order="C") for x in shared.results]
     elif isinstance(op, ops.Map):
-        values = [elementwise.mapped(lanes, op)]
+        has_form = elementwise.has_form(op)
+        values = [elementwise.mapped(lanes, op)] if has_form else structure.one_by_one(lanes, op)
     elif isinstance(op, ops.Call):
-        values = structure.called(lanes, op)
+        values = structure.called(lanes, op) or structure.one_by_one(lanes, op)
     elif isinstance(op, ops.Keyed):
         values = [indexing.read(lanes, op)]
     else:

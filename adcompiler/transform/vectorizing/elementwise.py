@@ -35,6 +35,13 @@ _NOT_GROWING = *_DIVISIONS, operator.neg, operator.pos, abs, operator.and_, oper
 _SMALL = Const(2**31)  # No sum or product of two such integers overflows.
 
 
+def has_form(op: ops.Map) -> bool:
+    """Whether there is a function that does the same for arrays."""
+    if op.function in _FROM_MATH:
+        return bool(len(op.args) == _FROM_MATH[op.function].nin)
+    return getattr(op.function, "__module__", None) not in ("math", "cmath")
+
+
 def mapped(lanes: Lanes, op: ops.Map) -> Operand:
     builder, function = lanes.builder, op.function
     rank, dtype = rank_of(op.result.type), dtype_of(op.result.type)
@@ -50,8 +57,6 @@ def mapped(lanes: Lanes, op: ops.Map) -> Operand:
             decline("a conversion may raise")
         return builder.copy(args[0], dtype)
     if function in _FROM_MATH:
-        if len(args) != _FROM_MATH[function].nin:
-            decline(f"NumPy has no such form of {function.__name__}")
         doubles = (cast(builder, x, np.dtype(float)) for x in args)
         return cast(builder, builder.map(_FROM_MATH[function], *doubles), dtype)
     if not op.derivative:
@@ -80,15 +85,18 @@ def _is_weak(operand: Operand) -> bool:
     return all(isinstance(x, Scalar) and x.flavor == "python" for x in members_of(operand.type))
 
 
+def _sample(number: Operand) -> Any:
+    assert isinstance(number.type, Scalar)
+    return sample_scalar(number.type.members[-1], 1)
+
+
 def may_be_pythons(operand: Operand) -> bool:
     return isinstance(operand.type, Scalar) and operand.type.flavor != "numpy"
 
 
 def _promoted(lanes: Lanes, op: ops.Map, args: list[Operand], olds: list[Operand]) -> list[Operand]:
     """In an array a weak number would widen the result, and a boolean would not add up."""
-    samples = (
-        sample_scalar(x.type.members[-1], 1) if _is_weak(x) else dtype_of(x.type) for x in olds
-    )  # type: ignore[union-attr]
+    samples = (_sample(x) if _is_weak(x) else dtype_of(x.type) for x in olds)
     common = np.result_type(*samples)
     if common.kind == "b" and kind_order(op.result.type):
         common = dtype_of(op.result.type)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial, reduce
 from typing import Any
 
@@ -14,8 +14,18 @@ import numpy as np
 from adcompiler.analysis.shapes import Extents, Shapes
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
-from adcompiler.ir.nodes import ONE, ZERO, Block, Const, Op, Operand, Undef, Var
-from adcompiler.ir.types import Array, Numeric, Opaque, Shape, Type, dtype_of, rank_of
+from adcompiler.ir.nodes import NONE, ONE, ZERO, Block, Const, Op, Operand, Undef, Var
+from adcompiler.ir.types import (
+    Array,
+    Numeric,
+    Opaque,
+    Scalar,
+    Shape,
+    Type,
+    accepts,
+    dtype_of,
+    rank_of,
+)
 from adcompiler.transform import calculus
 from adcompiler.transform.vectorizing.independence import Independence, decline
 from adcompiler.transform.vectorizing.sizes import Bound, bounds_of
@@ -61,6 +71,7 @@ class Steps:
     count: Operand
     zeros: list[Operand]
     room: int  # The most elements that one array may have.
+    single_calls: list[Op] = field(default_factory=list)  # Those that are still made step by step.
 
 
 class Lanes:
@@ -116,7 +127,7 @@ class Lanes:
             else builder.map(operator.mul, steps.count, Const(steps.step))
         )
         return ops.Slice(
-            first, added(builder, first, length), ops.NONE if steps.step == 1 else Const(steps.step)
+            first, added(builder, first, length), NONE if steps.step == 1 else Const(steps.step)
         )
 
     def indices(self, offset: int) -> Operand:
@@ -211,3 +222,17 @@ def cast(builder: Builder, value: Operand, dtype: np.dtype[Any]) -> Operand:
     if isinstance(value, Const):
         return Const(dtype.type(value.value))
     return builder.map(dtype.type, value)
+
+
+def as_number(builder: Builder, value: Operand, type_: Scalar) -> Operand:
+    """One of NumPy's numbers, made Python's if the type has no room for it."""
+    python_class = type(type_.dtype.type(0).item())
+    return value if accepts(type_, value.type) else builder.map(python_class, value)
+
+
+def element(builder: Builder, array: Operand, lane: Operand, type_: Type) -> Operand:
+    """What one step has, in the type that it has there."""
+    value = builder.index(array, (lane,))
+    if isinstance(type_, Scalar):
+        return as_number(builder, value, type_)
+    return value if accepts(type_, value.type) else builder.copy(value, order="C")

@@ -47,6 +47,8 @@ from adcompiler.transform.vectorizing.lanes import (
     Lanes,
     Steps,
     added,
+    as_number,
+    element,
     give_up_if,
     raises,
 )
@@ -56,6 +58,7 @@ from adcompiler.transform.vectorizing.sizes import Sizes
 FEWEST_STEPS = 32  # An operation on a short array costs about as much as so many on floats.
 MOST_IN_A_STEP = 2000  # Elementwise work on larger arrays gains nothing, and leaves the cache.
 _SMALLEST_MATRIX = 1000  # One product with it is then far faster than many with vectors.
+_MOST_SINGLE_CALLS = 0.2  # The share of the calls that may each get a loop of their own.
 _LONGEST_STRIDE = 32  # The index then stays so small that its square cannot overflow.
 _RAISING = dict.fromkeys(("divide", "over", "invalid"), "raise")
 
@@ -147,6 +150,7 @@ class _Vectorizer:
         )
         for array, axis, offset in independence.own_rows:
             indexing.require_within(lanes, array, axis, offset)
+        calls = sum(isinstance(op, (ops.Map, ops.Call)) for op in body.walk())
         with builder.inside(Block()) as lanewise:
             control.rewrite(lanes, body.ops)
             builder.origin = loop.origin
@@ -155,6 +159,8 @@ class _Vectorizer:
             arrays = {
                 x: [self._column(lanes, x, k) for k in range(len(x.args) - 1)] for x in readers
             }
+        if len(lanes.steps.single_calls) > calls * _MOST_SINGLE_CALLS:
+            decline("too many of its calls have no form for many steps")
         builder.emit(ops.Enter([], np.errstate, (), _RAISING))
         builder.block.ops += lanes.prologue.ops + lanewise.ops
         builder.emit(ops.Exit([], contextlib.nullcontext, ()))
@@ -206,8 +212,8 @@ class _Vectorizer:
         if has_kind(type_, "iu") and elementwise.may_be_pythons(result):
             elementwise.require_small(lanes, term)
         added_up = builder.reduce(np.sum, lanes.spread(term, dtype_of(type_)), [0])
-        if Scalar(dtype_of(type_)) not in members_of(type_) and isinstance(type_, Scalar):
-            added_up = builder.map(_python_class(type_), added_up)
+        if isinstance(type_, Scalar):
+            added_up = as_number(builder, added_up, type_)
         total = builder.map(operator.add, initial, added_up)
         total.name = result.name
         if isinstance(type_, Array):
@@ -260,18 +266,12 @@ class _Vectorizer:
         return self.builder.copy(value, order="C")
 
 
-def _python_class(type_: Scalar) -> type:
-    return type(type_.dtype.type(0).item())
-
-
 def _read_from(columns: list[Operand], count: Operand, block: Block, op: Op) -> dict[Var, Operand]:
     """Replace a reader of a list by one of its columns. Gives what stands for each result."""
     builder, values = Builder(origin=op.origin, derivative=op.derivative), [count]
     if isinstance(op, ops.GetRow):
-        values = [builder.index(column, (op.args[1],)) for column in columns]
-        for place, result in enumerate(op.results):
-            if isinstance(result.type, Scalar) and not accepts(result.type, values[place].type):
-                values[place] = builder.map(_python_class(result.type), values[place])
+        pairs = zip(columns, op.results, strict=True)
+        values = [element(builder, column, op.args[1], result.type) for column, result in pairs]
     place = block.ops.index(op)
     block.ops[place : place + 1] = builder.block.ops
     return dict(zip(op.results, values, strict=True))

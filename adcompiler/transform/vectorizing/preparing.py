@@ -113,14 +113,13 @@ def _gather_windows(block: Block, steady: set[Var]) -> None:
             continue
         length = _polynomial(stop, steady)
         length.subtract(_polynomial(start, steady))
-        terms = [(Const(k), *factors) for factors, k in length.items() if k]
+        terms: list[list[Operand]] = [[Const(k), *factors] for factors, k in length.items() if k]
         if not terms or not all(steady.issuperset(term[1:]) for term in terms):
             continue
         builder, array = Builder(origin=op.origin), op.args[0]
-        products = (reduce(partial(builder.map, operator.mul), term) for term in terms)
-        offsets = calculus.apply(
-            builder, np.arange, reduce(partial(builder.map, operator.add), products)
-        )
+        products: list[Operand] = [reduce(partial(builder.map, operator.mul), x) for x in terms]
+        size = reduce(partial(builder.map, operator.add), products)
+        offsets = calculus.apply(builder, np.arange, size)
         # A slice would stop at the array's end, and count a negative bound from there.
         give_up_if(builder, builder.map(operator.lt, builder.map(min, start, stop), ZERO))
         taken = builder.index(array, (builder.map(operator.add, start, offsets), *others))

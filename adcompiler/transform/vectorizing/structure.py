@@ -9,16 +9,17 @@ import numpy as np
 
 from adcompiler.ir import ops
 from adcompiler.ir.builder import array_type
-from adcompiler.ir.nodes import ZERO, Const, Op, Operand
+from adcompiler.ir.nodes import NONE, ZERO, Const, Op, Operand
 from adcompiler.ir.templates import HOLE
-from adcompiler.ir.types import Array, dtype_of, has_kind, rank_of
+from adcompiler.ir.types import Array, Scalar, dtype_of, has_kind, rank_of
 from adcompiler.transform.vectorizing.independence import decline
-from adcompiler.transform.vectorizing.lanes import WHOLE, Lanes, give_up_if, with_lanes
+from adcompiler.transform.vectorizing.lanes import WHOLE, Lanes, element, give_up_if, with_lanes
 from adcompiler_rules.primitives import times
 from adcompiler_rules.registry import lookup
 
 # These treat each matrix of a stack by itself, or each element.
 _ON_STACKS = np.linalg.det, np.linalg.slogdet, np.linalg.inv, np.linalg.cholesky, np.real, np.imag
+_ALONG_AN_AXIS = np.argmin, np.argmax, np.argsort
 
 
 def rearranged(lanes: Lanes, op: Op) -> Operand:
@@ -55,7 +56,8 @@ def allocated(lanes: Lanes, op: ops.Allocate) -> Operand:
     return lanes.builder.allocate(lanes.shape(lanes.extents(model)), dtype_of(op.result.type), fill)
 
 
-def called(lanes: Lanes, op: ops.Call) -> list[Operand]:
+def called(lanes: Lanes, op: ops.Call) -> list[Operand] | None:
+    """None if the function has no form for many steps."""
     builder, types = lanes.builder, [with_lanes(x.type) for x in op.results]
     if isinstance(op, ops.Contract):
         return [_product(lanes, op)]
@@ -70,18 +72,51 @@ def called(lanes: Lanes, op: ops.Call) -> list[Operand]:
         items = builder.value(replace(op, args=list(map(lanes.spread, op.args))), *types)
         lane = rank_of(op.result.type) - rank_of(op.args[0].type)
         return [builder.transpose(items, sorted(range(types[0].rank), key=lambda k: k != lane))]
-    if type(op) is ops.Call and all(x is HOLE for x in op.positional) and not op.keywords:
-        if op.function in _ON_STACKS:
-            return list(builder.emit(replace(op, args=[lanes[op.args[0]]]), *types))
-        if (found := _on_columns(lanes, op)) is not None:
-            return [found]
-    decline(f"{getattr(op.function, '__name__', 'a function')} has no form for many steps")
+    if type(op) is not ops.Call:
+        return None
+    if (call := _on_stack(lanes, op)) is not None:
+        return list(builder.emit(call, *types))
+    found = _on_columns(lanes, op)
+    return None if found is None else [found]
+
+
+def _on_stack(lanes: Lanes, op: ops.Call) -> ops.Call | None:
+    """The same function, called so that it treats each lane by itself."""
+    differing = [x in lanes.differs for x in op.args]
+    call = replace(op, args=[lanes[x] for x in op.args])
+    is_bare = op.positional == (HOLE,) and not op.keywords
+    if op.function in _ON_STACKS and is_bare:
+        return call
+    if op.function in _ALONG_AN_AXIS and is_bare and rank_of(op.args[0].type) == 1:
+        return replace(call, keywords={"axis": 1})
+    if op.function is np.searchsorted and op.positional[:2] == (HOLE, HOLE):
+        return call if differing == [False, True] else None
+    if op.function is np.diagonal and len(op.args) == 1 and len(op.positional) == 4:
+        array, offset, *axes = op.positional
+        return replace(call, positional=(array, offset, *(k + (k >= 0) for k in axes)))
+    return None
+
+
+def one_by_one(lanes: Lanes, op: ops.Map | ops.Call) -> list[Operand]:
+    """A loop for just this call, which must give numbers."""
+    builder, differs = lanes.builder, lanes.differs
+    if not all(isinstance(x.type, Scalar) for x in op.results):
+        decline(f"{getattr(op.function, '__name__', 'a call')} has no form for many steps")
+    lanes.steps.single_calls.append(op)
+    arrays = [builder.allocate(lanes.shape([]), dtype_of(x.type), NONE) for x in op.results]
+    with builder.for_each(lanes.count) as lane:
+        args = [element(builder, lanes[x], lane, x.type) if x in differs else x for x in op.args]
+        values = builder.emit(replace(op, args=args), *(x.type for x in op.results))
+        for array, value in zip(arrays, values, strict=True):
+            builder.store(array, (lane,), value)
+    return list(arrays)
 
 
 def _on_columns(lanes: Lanes, op: ops.Call) -> Operand | None:
     """For a function that takes a matrix in place of a vector, and treats each column alike."""
     builder, rule = lanes.builder, lookup(op.function)
-    if rule is None or rule.columns is None or op.returns is not HOLE:
+    is_bare = all(x is HOLE for x in (*op.positional, op.returns)) and not op.keywords
+    if rule is None or rule.columns is None or not is_bare:
         return None
     vector = op.args[rule.columns]
     if not rank_of(vector.type) == rank_of(op.result.type) == 1:
