@@ -30,7 +30,7 @@ from adcompiler.specialize.core.binding import bind
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.guards import Source, class_attribute
 from adcompiler.specialize.core.hints import FIXED_LENGTHS, Hints
-from adcompiler.specialize.core.inputs import Memoized, Partial
+from adcompiler.specialize.core.inputs import Memoized, Partial, is_plain_class
 from adcompiler.specialize.core.intrinsics import Handler, find_intrinsic
 from adcompiler.specialize.core.overrides import Override, override_of
 from adcompiler.specialize.core.requests import GradientOf
@@ -62,7 +62,7 @@ Keywords = dict[str, Value]
 
 MAX_CALL_DEPTH = 40
 MAX_LEVELS = 6  # Recursion may branch, so only so few levels are unfolded by choice.
-_TAKES_NONE = operator.is_, operator.is_not, operator.truth, setattr
+_TAKES_NONE = operator.is_, operator.is_not, operator.truth, setattr, object.__setattr__
 _ASYNCHRONOUS = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 
@@ -123,7 +123,7 @@ class Specializer(Context):
         raise UntypableError(f"a call of {describe(callee)} is resolved at run time")
 
     def call_unmarked(self, function: Any, /, *args: Value, **kwargs: Value) -> Value:
-        if not any(function is x for x in _TAKES_NONE):
+        if not _takes_none(function):
             args = tuple(speculation.present(self, arg) for arg in args)
             kwargs = {name: speculation.present(self, arg) for name, arg in kwargs.items()}
         args = spectra.unwrapped(function, args)
@@ -285,6 +285,13 @@ handles_any(Step.PLAIN_CALL)(plain.plain_call)
 
 def _users_source(closure: Closure) -> Source | None:
     return None if is_library_file(closure.tag.code.co_filename) else closure.tag.source
+
+
+def _takes_none(function: Any) -> bool:
+    """Whether it can be given a value that may be None, with no assumption about that."""
+    if isinstance(function, type) and is_plain_class(function):
+        return lookup(function) is None and find_intrinsic(function) is None
+    return any(function is x for x in _TAKES_NONE)
 
 
 def _is_same(first: Definition, second: Definition) -> bool:

@@ -68,6 +68,7 @@ class Context(ABC):
         self.inputs = Inputs(hints)
         self.heap: Heap = {}
         self.stored: dict[Slot, None] = {}  # Slots of outside records that may be written.
+        self.pools: dict[Hashable, Var] = {}  # See ``datamodel/pools.py``.
         self._list_sites: dict[Operand, Hashable] = {}
         # Each ``a += b`` typed as ``a + b``, with its site.
         self.rebindings: dict[Op, Hashable] = {}
@@ -192,6 +193,8 @@ class Context(ABC):
     def keys(self, record: Record) -> list[Any]:
         """The keys of a dict, or the attributes of an instance."""
         known = list(self.static(self.read(record, Contents)))
+        if record.source is None and record.kind is not dict and tuple in map(type, known):
+            raise UntypableError(f"a {describe(record)} that is kept in a pool is used as a whole")
         added = [key for owner, key in self.stored if owner is record and key not in known]
         return known + added
 

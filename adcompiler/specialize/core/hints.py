@@ -49,10 +49,20 @@ class RunTimeAt:
     site: Hashable
 
 
+@dataclass(frozen=True)
+class Pooled:
+    """The last resort of keeping the attributes of a class's instances in run-time lists."""
+
+    kind: type
+    names: tuple[str, ...]  # An instance is complete once it has these.
+
+
 def _price(resort: Hashable) -> int:
     """An optional value needs no assumption about the loop that sets it, and so comes first."""
     if resort == OPTIONAL_VALUES:
         return 0
+    if isinstance(resort, Pooled):
+        return 5
     if resort in (UNUSUAL_ARMS, UNROLLED_OBJECTS, INLINED_HELPERS):
         return 3 if resort == UNUSUAL_ARMS else 4
     return 2 if resort == CHOICES or isinstance(resort, RunTimeAt) else 1

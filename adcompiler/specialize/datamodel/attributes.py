@@ -51,6 +51,7 @@ from adcompiler.specialize.core.values import (
     is_operand,
     opaque_class,
 )
+from adcompiler.specialize.datamodel import pools
 from adcompiler_rules.guesses import expect_own, has_own, remember
 from adcompiler_rules.polyfills import PolyfillClass
 from adcompiler_rules.registry import lookup
@@ -141,6 +142,9 @@ def _instance_attribute(context: Context, owner: Record, name: str) -> Value | N
     found = None if member is None else member.example
     if name == "__dict__" and inspect.isgetsetdescriptor(found):
         return context.apply(vars, owner)
+    if inspect.ismemberdescriptor(found) or not hasattr(type(found), "__set__"):
+        if name in pools.attributes_of(context, owner):
+            return pools.load(context, owner, name)
     if inspect.ismemberdescriptor(found) and name != "__dict__":
         return None if context.peek((owner, name)) == UNBOUND else context.read(owner, name)
     if not hasattr(type(found), "__set__") and context.peek((owner, name)) != UNBOUND:
@@ -366,7 +370,7 @@ def _store_attribute(context: Context, owner: Value, name: Value, value: Value) 
     elif inspect.ismemberdescriptor(found) or (
         owner.kind.__dictoffset__ and not hasattr(type(found), "__set__")
     ):
-        context.set_entry(owner, key, value)
+        pools.store(context, owner, key, value)
     else:
         raise UntypableError(f"assigning {key} is resolved at run time")
     return NONE
@@ -379,7 +383,7 @@ def _reshape_in_place(context: Context, array: Operand, shape: Value) -> Value:
         raise UntypableError("an array that may have other names is given a new shape")
     assert op is not None and isinstance(array, Var)
     later = list(Block(ops=made[made.index(op) :]).walk())
-    is_passed_on = op.blocks or row_of(op) or isinstance(op, (ops.Bind, ops.Foreign))
+    is_passed_on = ops.is_control(op) or row_of(op) or isinstance(op, (ops.Bind, ops.Foreign))
     is_passed_on = is_passed_on or getattr(op, "may_alias", False)
     is_kept = any(array in x.args and (x.has_effect or row_of(x)) for x in later)
     if is_passed_on or is_kept or any(array in pair for x in later for pair in ops.flows(x)):

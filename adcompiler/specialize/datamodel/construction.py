@@ -17,6 +17,7 @@ from adcompiler.specialize.core.guards import Source
 from adcompiler.specialize.core.inputs import Partial, is_named_tuple, is_plain_class
 from adcompiler.specialize.core.intrinsics import intrinsic
 from adcompiler.specialize.core.values import Tuple, Value, classes_of, describe, is_record
+from adcompiler.specialize.datamodel import pools
 from adcompiler.specialize.datamodel.attributes import is_instance, special
 from adcompiler_rules.primitives import instance
 
@@ -47,6 +48,7 @@ def instantiate(
         context.call(initializer, args, kwargs)
     elif args or kwargs:
         raise UntypableError(f"{kind.__name__}() takes no arguments")
+    pools.initialized(context, record)
     return record
 
 

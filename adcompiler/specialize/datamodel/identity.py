@@ -29,6 +29,7 @@ from adcompiler.specialize.core.values import (
     is_operand,
     is_record,
 )
+from adcompiler.specialize.datamodel import pools
 from adcompiler.specialize.datamodel.attributes import require_genuine
 from adcompiler_rules.polyfills import PolyfillClass
 
@@ -109,6 +110,8 @@ def _is(context: Context, first: Value, second: Value) -> Value:
     if isinstance(first, Const) and isinstance(second, Const):
         return Const(first.value is second.value)
     if isinstance(first, Record) and isinstance(second, Record):
+        if (same := pools.are_same(context, first, second)) is not None:
+            return same
         if first is not second and first.kind is second.kind and (first.frozen or second.frozen):
             raise UntypableError("the identity of an object depends on the path taken")
         if first.source is not None and second.source is not None and first is not second:
