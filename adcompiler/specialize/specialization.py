@@ -21,9 +21,9 @@ from adcompiler.analysis.aliases import Aliases
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder, columns_of
-from adcompiler.ir.nodes import Function, Operand, Undef, Var
+from adcompiler.ir.nodes import Function, Operand, Undef
 from adcompiler.ir.templates import HOLE, Template, leaves
-from adcompiler.ir.types import FLOAT, List, Opaque, has_kind, members_of
+from adcompiler.ir.types import FLOAT, List, has_kind, members_of
 from adcompiler.ir.verify import verify
 from adcompiler.specialize import any_rank
 from adcompiler.specialize.core import overrides, residual_checks, speculation
@@ -94,11 +94,6 @@ class Specialization:
     @property
     def has_loop(self) -> bool:
         return any(isinstance(op, ops.Loop) for op in self.function.body.walk())
-
-    @property
-    def makes_text(self) -> bool:
-        results = self.function.body.results
-        return any(isinstance(x, Var) and x.op and isinstance(x.type, Opaque) for x in results)
 
     def finish(self, results: Sequence[Any], leaves: Sequence[Any] = ()) -> Any:
         """The value of the call. Stores the written slots again, from ``results``."""
