@@ -188,19 +188,9 @@ def held_constant(x, a):
     return sum(x[i] * ad.stop_gradient(x[i] * a[i, 0]) for i in range(len(x)))
 
 
-INDEPENDENT = [
-    *(scalars, neighbours, branches, products, columns, shapes, gathers, stores, scratch, paths),
-    *(
-        pairs,
-        comprehensions,
-        singles,
-        windows,
-        listed_data,
-        library_calls,
-        held_constant,
-        inner_gradients,
-    ),
-]
+INDEPENDENT = [scalars, neighbours, branches, products, columns, shapes, gathers, stores, scratch]
+INDEPENDENT += [paths, pairs, comprehensions, singles, windows, listed_data, library_calls]
+INDEPENDENT += [held_constant, inner_gradients]
 
 
 def recurrence(x, a):
@@ -305,15 +295,16 @@ def filters(x, a):
     return kept[0] * kept[-1] * len(kept)
 
 
-DEPENDENT = [
-    *(recurrence, reset, alternating, crossed, reads_an_inner_total, doubles, sweep),
-    *(
-        sweep_through_a_view,
-        last_store_wins,
-        keeps_the_last,
-        stops,
-        draws,
-        growing_windows,
-        filters,
-    ),
-]
+def scratch_in_a_branch(x, a):
+    total = 0.0
+    for i in range(len(x)):
+        work = a[i] * x[i]
+        if x[i] > 0:
+            work[0] = 2 * work[1]
+        total += work @ work
+    return total
+
+
+NOT_VECTORIZED = [recurrence, reset, alternating, crossed, reads_an_inner_total, doubles, sweep]
+NOT_VECTORIZED += [sweep_through_a_view, last_store_wins, keeps_the_last, stops, draws]
+NOT_VECTORIZED += [growing_windows, filters, scratch_in_a_branch]

@@ -63,8 +63,8 @@ def test_other_modes(f):
         np.testing.assert_allclose(found, product, rtol=1e-4, atol=1e-6)
 
 
-@pytest.mark.parametrize("f", loop_programs.DEPENDENT)
-def test_dependent_steps(f):
+@pytest.mark.parametrize("f", loop_programs.NOT_VECTORIZED)
+def test_loops_that_must_stay(f):
     derivative = ad.value_and_grad(f)
     assert not is_vectorized(derivative, *inputs(40))
     assert derivative(*inputs(40))[0] == pytest.approx(f(*inputs(40)))

@@ -100,11 +100,12 @@ def _shape_only(lanes: Lanes, op: Op) -> None:
 
 
 def _require_own(lanes: Lanes, op: Op) -> None:
-    """An arm has copies of its lanes of the scratch memory that was made before it."""
-    target, differs = op.args[0], lanes.differs
-    if lanes.parent is not None and target not in differs.outer:
-        if not all(x in lanes.values for x in differs.sharers(target)):
+    """An arm has only copies of its lanes of the scratch memory that was made before it."""
+    around, sharers = lanes.parent, lanes.differs.sharers(op.args[0])
+    while around is not None:
+        if any(x in around.values for x in sharers):
             decline("an arm writes memory that was made before it")
+        around = around.parent
 
 
 def fitted(lanes: Lanes, operand: Operand, type_: Type, differs: bool) -> Operand:

@@ -46,11 +46,8 @@ def mapped(lanes: Lanes, op: ops.Map) -> Operand:
     builder, function = lanes.builder, op.function
     rank, dtype = rank_of(op.result.type), dtype_of(op.result.type)
     args = [lanes.aligned(x, rank) for x in op.args]
-    if (
-        not rank
-        and any(op.args[0] is zero for zero in lanes.steps.zeros)
-        and function is operator.add
-    ):
+    starts_sum = any(op.args[0] is zero for zero in lanes.steps.zeros)
+    if starts_sum and function is operator.add and not rank:
         return cast(builder, args[1], dtype)
     if isinstance(function, type) and len(args) == 1:
         if has_kind(args[0].type, "c") or (dtype.kind in "iu" and dtype != np.int64):
@@ -129,15 +126,10 @@ def _check_as_python_would(lanes: Lanes, op: ops.Map) -> None:
 
 def require_small(lanes: Lanes, integer: Operand) -> None:
     builder = lanes.builder
+    if offset_from(lanes.differs.index, integer) == 0:
+        integer = lanes.steps.start  # The number of steps has a limit already.
     if isinstance(integer, Const):
         if abs(integer.value) >= _SMALL.value:
             decline("an integer may grow beyond 64 bits")
     elif has_kind(integer.type, "i"):
-        is_index = offset_from(lanes.differs.index, integer) == 0
-        size = builder.map(abs, lanes.steps.start if is_index else lanes[integer])
-        if not (
-            is_index
-            and isinstance(start := lanes.steps.start, Const)
-            and abs(start.value) < _SMALL.value
-        ):
-            give_up_if(builder, builder.map(operator.ge, size, _SMALL))
+        give_up_if(builder, builder.map(operator.ge, builder.map(abs, lanes[integer]), _SMALL))

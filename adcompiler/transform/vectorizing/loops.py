@@ -16,16 +16,7 @@ from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder, columns_of
 from adcompiler.ir.checkpoints import has_marks
 from adcompiler.ir.inference import sample_scalar
-from adcompiler.ir.nodes import (
-    ZERO,
-    Block,
-    Const,
-    Function,
-    Op,
-    Operand,
-    Var,
-    producer,
-)
+from adcompiler.ir.nodes import ZERO, Block, Const, Function, Op, Operand, Var, producer
 from adcompiler.ir.types import (
     FLOAT,
     INT,
@@ -145,9 +136,8 @@ class _Vectorizer:
         start, stop = (x if x.type == INT else builder.map(int, x) for x in (start, stop))
         count = self._count(start, stop, stride := int(step.value))
         give_up_if(builder, builder.map(operator.gt, count, Const(goal.room)))
-        lanes = Lanes(
-            Steps(builder, independence, sizes.shapes, start, stride, count, zeros, goal.room)
-        )
+        steps = Steps(builder, independence, sizes.shapes, start, stride, count, zeros, goal.room)
+        lanes = Lanes(steps)
         for array, axis, offset in independence.own_rows:
             indexing.require_within(lanes, array, axis, offset)
         calls = sum(isinstance(op, (ops.Map, ops.Call)) for op in body.walk())
@@ -159,7 +149,7 @@ class _Vectorizer:
             arrays = {
                 x: [self._column(lanes, x, k) for k in range(len(x.args) - 1)] for x in readers
             }
-        if len(lanes.steps.single_calls) > calls * _MOST_SINGLE_CALLS:
+        if len(steps.single_calls) > calls * _MOST_SINGLE_CALLS:
             decline("too many of its calls have no form for many steps")
         builder.emit(ops.Enter([], np.errstate, (), _RAISING))
         builder.block.ops += lanes.prologue.ops + lanewise.ops
@@ -236,12 +226,8 @@ class _Vectorizer:
         """An array can take the list's place if it starts empty, and is only read afterwards."""
         rows, aliases = append.args[0], self.aliases
         made = producer(rows)
-        if (
-            self.loop.backwards
-            or made not in self.block.ops
-            or not isinstance(made, ops.NewList)
-            or made.args
-        ):
+        is_empty = isinstance(made, ops.NewList) and not made.args
+        if self.loop.backwards or not (is_empty and made in self.block.ops):
             decline("it appends to a list that has other rows")
         later = [
             (block, op)
@@ -250,9 +236,8 @@ class _Vectorizer:
             if rows in op.args and aliases.start[op] > aliases.end[self.loop]
         ]
         uses = sum(x is rows for x in self.function.body.uses())
-        if uses != len(later) + 1 or not all(
-            isinstance(x, (ops.GetRow, ops.Length)) for _, x in later
-        ):
+        only_read = all(isinstance(op, (ops.GetRow, ops.Length)) for _, op in later)
+        if uses != len(later) + 1 or not only_read:
             decline("the list that it fills is needed as a list")
         assert isinstance(rows, Var)
         writes = (op for memory in aliases.memory.arrays_in(rows) for op in aliases.writes(memory))
