@@ -85,14 +85,21 @@ class Snippet:
 
 
 def _is_moved_into(results: list[ast.expr], statement: ast.stmt) -> bool:
-    """Put the value of a last assignment in place of its one use, if that is a whole result."""
+    """Put each value of a last assignment in place of its one use, if those are whole results."""
     match statement:
-        case ast.Assign([ast.Name(name)], value):
-            uses = [x for y in results for x in ast.walk(y) if getattr(x, "id", None) == name]
-            if len(uses) == 1 and uses[0] in results:
-                results[results.index(uses[0])] = value
-                return True
-    return False
+        case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)):
+            pass
+        case ast.Assign([target], value):
+            targets, values = [target], [value]
+        case _:
+            return False
+    names = [getattr(x, "id", None) for x in targets]
+    uses = [x for y in results for x in ast.walk(y) if isinstance(x, ast.Name) and x.id in names]
+    if sorted(x.id for x in uses if x in results) != sorted(map(str, names)) or uses[len(names) :]:
+        return False
+    for use in uses:
+        results[results.index(use)] = values[names.index(use.id)]
+    return True
 
 
 class Operation:

@@ -25,6 +25,7 @@ outer ledger follows the sweep, the operations' own programs run instead, one at
 
 from __future__ import annotations
 
+import ast
 import itertools
 import operator
 from abc import ABC, abstractmethod
@@ -123,10 +124,10 @@ class _Writer(ABC):
         return self._names[id(value)]
 
     def _inline(self, snippet: Snippet, args: Sequence[str]) -> list[str]:
-        """Add its lines, and give a variable for each result."""
+        """Add its lines, and give a variable or a literal for each result."""
         lines, results = snippet.inlined(args, self._fresh, self._global)
         self._lines += lines
-        return [x if x.isidentifier() else self._assign("t", x) for x in results]
+        return [x if x.isidentifier() or x in args else self._assign("t", x) for x in results]
 
     def _assign(self, hint: str, expression: str) -> str:
         self._lines.append(f"{(name := self._fresh(hint))} = {expression}")
@@ -296,13 +297,14 @@ class _ReverseWriter(_Writer):
         self._lines += [f"{name} = row.{name}" for name in saved]
         terms: dict[str, list[str]] = {}
         lines, _ = self._apart(lambda: self._spread(result, "seed", terms))
-        lines += [f"d_{leaf} = {' + '.join(parts)}" for leaf, parts in terms.items()]
-        self._write_attempt(lines, [f"d_{leaf}" for leaf in terms], f"return {carefully}")
-        for leaf in terms:
+        totals = {x: parts[0] if len(parts) == 1 else f"d_{x}" for x, parts in terms.items()}
+        lines += [f"d_{x} = {' + '.join(parts)}" for x, parts in terms.items() if len(parts) > 1]
+        self._write_attempt(lines, dict.fromkeys(totals.values()), f"return {carefully}")
+        for leaf, total in totals.items():
             self._lines += [
                 f"if (slot := row.slot_{leaf}) is not None:",
                 "    old = slot.derivative",
-                f"    slot.derivative = d_{leaf} if old is None else old + d_{leaf}",
+                f"    slot.derivative = {total} if old is None else old + {total}",
             ]
 
     def _spread(self, value: _Value, cotangent: str, terms: dict[str, list[str]]) -> None:
@@ -315,7 +317,7 @@ class _ReverseWriter(_Writer):
 
 
 def _saved_by(value: _Value) -> Iterator[str]:
-    yield from value.saved
+    yield from filter(str.isidentifier, value.saved)
     for operand in value.inputs():
         yield from _saved_by(operand)
 
@@ -328,6 +330,7 @@ def _pull_carefully(row: Slot, value: _Value, seed: Any, outer: Ledger | None) -
     backward = value.operation.derivative.backward
     assert backward is not None
     seed = arithmetic.cast(outer, seed, backward.scalar_classes[-1])
-    terms = run_under(outer, backward, [*(getattr(row, name) for name in value.saved), seed])
+    saved = [getattr(row, x) if x.isidentifier() else ast.literal_eval(x) for x in value.saved]
+    terms = run_under(outer, backward, [*saved, seed])
     for operand, term in zip(value.inputs(), terms, strict=True):
         _pull_carefully(row, operand, term, outer)
