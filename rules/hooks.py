@@ -31,7 +31,8 @@ def compares_in_python(value: Any, depth: int = 4) -> bool:
     kind, parts = type(value), value
     if kind in _SIMPLE or not depth:
         return False
-    if methods := [getattr(kind, name) for name in _COMPARISONS if defines(value, name)]:
+    names = _COMPARISONS if kind.__flags__ & _HEAP_TYPE else ()
+    if names and (methods := [getattr(kind, name) for name in names if defines(value, name)]):
         if not all(map(is_generated, methods)):
             return True
         parts = [getattr(value, x.name, None) for x in dataclasses.fields(value) if x.compare]

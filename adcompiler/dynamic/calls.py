@@ -109,6 +109,8 @@ def _resolve(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any
     if kind is FunctionType:
         if callables.is_ordinary(function):
             return call_python(ledger, function, args, kwargs, is_direct=True)
+    elif kind is type and callables.is_ordinary_class(function):
+        return _instantiate(ledger, function, args, kwargs)
     elif kind is MethodType:
         return call(function.__func__, function.__self__, *args, **kwargs)
     elif issubclass(kind, BuiltinMethodType) or kind is MethodWrapperType:
@@ -316,9 +318,12 @@ def _is_built_in_steps(kind: type) -> bool:
 
 @handles(type.__call__)
 def construct(ledger: Ledger, _: Any, args: Args, kwargs: Keywords) -> Any:
-    kind, *rest = args
-    if not _is_built_in_steps(kind):
+    if not _is_built_in_steps(args[0]):
         return call_library(ledger, _, args, kwargs)
+    return _instantiate(ledger, args[0], args[1:], kwargs)
+
+
+def _instantiate(ledger: Ledger, kind: Any, rest: Args, kwargs: Keywords) -> Any:
     relay_methods(ledger, kind, call)
     if kind.__new__ is object.__new__:
         if kind.__init__ is object.__init__:

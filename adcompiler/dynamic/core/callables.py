@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import dis
 import inspect
+import sys
 from types import CodeType, FunctionType, MethodDescriptorType, ModuleType, WrapperDescriptorType
 from typing import Any
 
 import numpy as np
 
 from adcompiler.frontend.functions import CodeTable
-from adcompiler.objects.libraries import is_library_file
+from adcompiler.objects.libraries import HEAP_TYPE, is_library_file, is_library_module
+from adcompiler.objects.structures import per_class
 from adcompiler.specialize.core.intrinsics import find_intrinsic
 from adcompiler.specialize.core.resolution import DYNAMIC
 from adcompiler_rules.kinds import Marker
@@ -45,9 +47,19 @@ def as_array_method(function: Any) -> Any:
 
 def is_ordinary(function: FunctionType) -> bool:
     """Whether its own code is all that there is to know. Handlers and rules describe libraries."""
-    if is_library_file(function.__code__.co_filename) or function in DYNAMIC.by_function:
-        return False
-    return lookup(function) is None and find_intrinsic(function) is None
+    return not is_library_file(function.__code__.co_filename) and _is_unclaimed(function)
+
+
+@per_class
+def is_ordinary_class(kind: type) -> bool:
+    """The same for a class, whose call is then just ``__new__`` and ``__init__``."""
+    module = sys.modules.get(str(kind.__module__))
+    is_library = module is None or is_library_module(module)
+    return bool(kind.__flags__ & HEAP_TYPE) and not is_library and _is_unclaimed(kind)
+
+
+def _is_unclaimed(function: Any) -> bool:
+    return not (function in DYNAMIC.by_function or lookup(function) or find_intrinsic(function))
 
 
 def is_computed(function: Any) -> bool:

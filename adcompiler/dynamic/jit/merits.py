@@ -22,6 +22,7 @@ from adcompiler.ir.types import Array, List, has_kind
 _ENTRY_COST = 30
 _LEAF_COST, _RESULT_COST = 1, 3  # Beyond what dynamic code pays to fetch and to store them.
 _ARRAY_COST = 30
+_CALL_COST = 12  # With the attributes that a method reads, and the object that it makes.
 _ELEMENT_COST = 3
 
 _SHORT_LIST = 16
@@ -37,7 +38,9 @@ class Merits:
     def __init__(self, function: Function) -> None:
         self._function, body = function, function.body
         crossing = _LEAF_COST * len(body.params) + _RESULT_COST * len(body.results)
-        self._is_small = sum(map(_cost, body.walk())) < _ENTRY_COST + crossing
+        calls = {op.origin.caller for op in body.walk() if op.origin and op.origin.caller}
+        saving = sum(map(_cost, body.walk())) + _CALL_COST * len(calls)
+        self._is_small = saving < _ENTRY_COST + crossing
         self._is_small &= not any(isinstance(op, _ALWAYS_WORTH_IT) for op in body.walk())
         self._lists = [at for at, param in enumerate(body.params) if isinstance(param.type, List)]
 

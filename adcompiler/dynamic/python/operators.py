@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 import operator
 from functools import cache
-from types import SimpleNamespace
+from types import FunctionType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -89,7 +89,13 @@ def binary(function: Any, left: Any, right: Any) -> Any:
         return function(left, right)
     if ledger.target == "cupy" and device.are_operands(left, right):
         return device.operate(ledger, function, (left, right))
-    for method, receiver, other in _attempts(_BINARY[function], left, right):
+    names, tried = _BINARY[function], 0
+    # Most often the left operand's own method comes first, and answers.
+    if type(method := class_attribute(type(left), names[0])) is FunctionType:
+        if tried := type(right) is type(left) or not issubclass(type(right), type(left)):
+            if (result := call(method, left, right)) is not NotImplemented:
+                return result
+    for method, receiver, other in _attempts(names, left, right)[tried:]:
         if isinstance(receiver, _NUMERIC) and not is_python(method):
             if not _defers(receiver, other):
                 numbers = moving.as_number(ledger, left), moving.as_number(ledger, right)
@@ -112,7 +118,7 @@ def _attempts(names: tuple[str, ...], left: Any, right: Any) -> list[tuple[Any, 
     attempts = [(class_attribute(type(left), name), left, right) for name in own]
     if type(right) is not type(left) or names in _COMPARISONS.values():
         method = class_attribute(type(right), mirrored)
-        overrides = isinstance(right, type(left)) and method is not class_attribute(
+        overrides = issubclass(type(right), type(left)) and method is not class_attribute(
             type(left), mirrored
         )
         attempts.insert(len(own) - overrides, (method, right, left))
