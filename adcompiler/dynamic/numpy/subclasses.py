@@ -46,9 +46,7 @@ _UPDATES = [
 
 
 def _is_subclass(kind: object) -> bool:
-    """A masked array is more than its memory."""
-    is_array = isinstance(kind, type) and issubclass(kind, np.ndarray) and kind is not np.ndarray
-    return is_array and not hasattr(kind, "mask")
+    return isinstance(kind, type) and issubclass(kind, np.ndarray) and kind is not np.ndarray
 
 
 def _stripped(value: Any, found: dict[int, tuple[Any, Any]]) -> Any:
@@ -196,8 +194,6 @@ def _cast(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
         result = function(*args, **kwargs)
     is_view = isinstance(result, np.ndarray) and ledger.owner(result) is ledger.owner(arrays[-1])
     if not (is_view and np.asarray(result).real.dtype == np.asarray(arrays[-1]).real.dtype):
-        return DECLINED
-    if hasattr(result, "mask"):
         return DECLINED
     if _is_subclass(type(result)):
         _finalize(result, None if function is np.ndarray.__new__ else arrays[0])
