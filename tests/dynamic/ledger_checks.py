@@ -32,10 +32,7 @@ def check(f, x=X, target="numpy"):
 
 def untyped(value):
     """The identity, in a form that the specializer will never follow."""
-    try:
-        return value
-    finally:
-        pass
+    return next(dynamically([value]))
 
 
 def dynamically(items):
