@@ -106,6 +106,16 @@ def test_an_index_of_rank_zero_selects_a_copy():
     check(f)
 
 
+class Strict(np.ndarray):
+    def __array_ufunc__(self, ufunc, method, *inputs, **options):
+        assert "out" not in options
+        return getattr(ufunc, method)(*map(np.asarray, inputs), **options)
+
+
+def test_a_hook_is_not_given_an_output_of_none():
+    check(lambda x: np.add.reduce(np.sin(x.view(Strict), out=None).view(Strict), out=None))
+
+
 class Tagged(np.ndarray):
     def __array_finalize__(self, source):
         super().__array_finalize__(source)

@@ -50,7 +50,7 @@ def before_store(ledger: Ledger, holder: Any, values: Sequence[object]) -> None:
 
 
 def fresh(container: T) -> T:
-    """A list or dict that dynamic code has just made, and is about to fill."""
+    """A container or an array that dynamic code has just made, and is about to fill."""
     if (ledger := current()) is not None and (exposure := ledger.run_state.exposure).is_consulted:
         exposure.hold(container)
     return container

@@ -109,6 +109,8 @@ def _override(receiver: Any, function: Any, args: Args, kwargs: Keywords) -> Any
         args, kwargs = args[: ufunc.nin], {**kwargs, "out": outputs}
     elif not isinstance(kwargs.get("out", ()), tuple):
         kwargs = {**kwargs, "out": (kwargs["out"],)}
+    if all(x is None for x in kwargs.get("out", ())):
+        kwargs = {name: x for name, x in kwargs.items() if name != "out"}
     method = "__call__" if function is ufunc else function.__name__
     return call_special(receiver, "__array_ufunc__", ufunc, method, *args, **kwargs)
 

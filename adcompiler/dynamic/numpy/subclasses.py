@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import importlib
 import operator
+from collections.abc import Iterable
 from types import MethodDescriptorType, WrapperDescriptorType
 from typing import Any
 
@@ -23,10 +24,13 @@ from adcompiler.dynamic.calls import (
     lookup_rule,
     place_of_out,
 )
+from adcompiler.dynamic.core import barrier
 from adcompiler.dynamic.core.ledger import Ledger, running
+from adcompiler.dynamic.core.reach import census_for
 from adcompiler.dynamic.core.refusals import name_of, refuse
 from adcompiler.objects.libraries import DISPATCHER, is_among
-from adcompiler.objects.structures import attributes, float_leaves
+from adcompiler.objects.parts import traverse
+from adcompiler.objects.structures import attributes, is_float_leaf
 from adcompiler.specialize.core.guards import class_attribute
 from adcompiler.specialize.core.intrinsics import find_intrinsic
 from adcompiler.specialize.core.resolution import DECLINED, Step, handles, handles_any
@@ -154,9 +158,10 @@ def _like(ledger: Ledger, model: Any, computed: Any, sources: list[Any], functio
         is_same = np.shape(model) == np.shape(computed)
         return computed if is_same else call(np.reshape, computed, np.shape(model))
     if ledger.is_active(computed) and not ledger.is_active(model):
+        barrier.fresh(ledger.owner(model))
         call(operator.setitem, np.asarray(model), ..., call(np.reshape, computed, model.shape))
     if not any(model is source for source in sources):
-        _finalize(model, next((x for x in sources if type(x) is type(model)), sources[0]))
+        _finalize(ledger, model, next((x for x in sources if type(x) is type(model)), sources[0]))
     return model
 
 
@@ -170,12 +175,18 @@ def _same_numbers(first: Any, second: Any) -> bool:
     return np.allclose(first, second, error, error * scale, equal_nan=True)
 
 
-def _finalize(array: Any, source: Any) -> None:
+def _finalize(ledger: Ledger, array: Any, source: Any) -> None:
     """NumPy ran the hooks uncompiled. If they made any float, it must be made again."""
-    inherited = {
-        id(x) for _, x in float_leaves(attributes(source) if _is_subclass(type(source)) else ())
-    }
-    if all(id(x) in inherited for _, x in float_leaves(attributes(array))):
+    given = [*attributes(source).values()] if _is_subclass(type(source)) else []
+    old, members = set(map(id, given)), census_for(ledger).members
+
+    def floats_in(values: Iterable[Any]) -> set[int]:
+        """A unit may lead to a whole registry, which its package held before."""
+        parts = traverse(values, prune=lambda value: id(value) in members)
+        return {id(x) for x in parts if is_float_leaf(x)}
+
+    made = floats_in(x for x in attributes(array).values() if id(x) not in old)
+    if not made or made <= floats_in(given):
         return
     if _defines(array, "__array_wrap__"):
         refuse(f"{type(array).__name__}.__array_wrap__ may store a float", _REMEDY)
@@ -196,7 +207,7 @@ def _cast(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
     if not (is_view and np.asarray(result).real.dtype == np.asarray(arrays[-1]).real.dtype):
         return DECLINED
     if _is_subclass(type(result)):
-        _finalize(result, None if function is np.ndarray.__new__ else arrays[0])
+        _finalize(ledger, result, None if function is np.ndarray.__new__ else arrays[0])
     return result
 
 

@@ -1,15 +1,19 @@
 """Differentiate an accelerator, which is compiled and has no rule, through its twin in Python.
 
-Such a package keeps a fallback of the same name in one of its modules, or imitates the function of
+Such a package ships a fallback of the same name in one of its modules, or imitates the function of
 that name in NumPy: ``bottleneck.nanmean`` has both. A name proves little, so the twin must also
 give the accelerator's result, on the call's own arguments and on a second set of numbers.
 """
 
 from __future__ import annotations
 
+import functools
+import importlib.util
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
+from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -23,6 +27,8 @@ from adcompiler.objects.copying import map_data, renewed
 from adcompiler.objects.snapshots import Watch
 from adcompiler.objects.structures import is_float_leaf, walk
 from adcompiler.specialize.core.resolution import DECLINED
+
+_CACHE: Any = type(functools.cache(len))
 
 _twins: dict[Any, Any] = {}  # For each accelerator, the twin that has passed the second test.
 
@@ -43,16 +49,38 @@ def _namesakes(function: Any) -> Iterator[Any]:
     name, home = getattr(function, "__name__", ""), getattr(function, "__self__", None)
     if not isinstance(home, ModuleType):
         home = sys.modules.get(str(getattr(function, "__module__", None)))
-    if home is None or libraries.is_library_module(home) or vars(home).get(name) is not function:
+    if home is None or libraries.is_library_module(home) or _member(home, name) is not function:
         return
     package = home.__name__.partition(".")[0]
-    modules = [x for path, x in [*sys.modules.items()] if path.partition(".")[0] == package]
-    for found in dict.fromkeys(vars(x).get(name) for x in modules if isinstance(x, ModuleType)):
+    loaded = [x for path, x in [*sys.modules.items()] if path.partition(".")[0] == package]
+    for module in chain(loaded, _sources_beside(home, name)):
+        found = _member(module, name)
         # A wrapper of the accelerator may have its name too.
         if type(found) is FunctionType and not any(x is function for x in reachable([found])):
             yield found
     if callable(found := vars(np).get(name)):
         yield found
+
+
+def _member(module: object, name: str) -> Any:
+    """What it defines under that name, without any ``lru_cache`` around it."""
+    found = getattr(module, "__dict__", {}).get(name)
+    return found.__wrapped__ if type(found) is _CACHE else found
+
+
+def _sources_beside(extension: ModuleType, name: str) -> Iterator[ModuleType]:
+    """The modules in its folder that define ``name``. A package loads only the one it prefers."""
+    file, package = vars(extension).get("__file__"), extension.__name__.rpartition(".")[0]
+    for path in sorted(Path(file).parent.glob("[!_]*.py")) if file and package else ():
+        if f"\ndef {name}(".encode() in b"\n" + path.read_bytes():
+            spec = importlib.util.spec_from_file_location(f"{package}.{path.stem}", path)
+            assert spec is not None and spec.loader is not None
+            module = importlib.util.module_from_spec(spec)
+            try:
+                spec.loader.exec_module(module)
+            except Exception:  # It may need what is not installed.
+                continue
+            yield module
 
 
 def _shifted(value: Any) -> Any:
