@@ -1,5 +1,6 @@
 """Interpolation, quadrature, difference quotients and convolution."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,8 @@ def interp(
         xp, fp = xp[order] % period, fp[order]
         xp = np.concatenate([xp[-1:] - period, xp, xp[:1] + period])
         return interp(x % period, xp, np.concatenate([fp[-1:], fp, fp[:1]]))
+    if isinstance(x, float) and not np.iscomplexobj(fp):
+        return as_result(_interp_number(x, xp, fp, left, right))
     after = np.searchsorted(xp, x, "right")
     i, j = np.maximum(after - 1, 0), np.minimum(after, len(xp) - 1)
     is_knot = x == xp[i]
@@ -50,6 +53,29 @@ def interp(
     y = where(x == x, near + where(is_line | is_knot | (i == j), line, far), x)
     y = y if left is None else where(x < xp[0], left, y)
     return as_result(y if right is None else where(x > xp[-1], right, y))
+
+
+def _interp_number(x: Any, xp: Any, fp: Any, left: Any, right: Any) -> Any:
+    """The same with branches, which for one number cost a fraction of the masks."""
+    after = int(np.searchsorted(xp, x, "right"))
+    i, j = max(after - 1, 0), min(after, len(xp) - 1)
+    is_knot = x == xp[i]
+    if is_knot and (i == j or not math.isfinite(fp[j])):
+        j = max(i - 1, 0)
+    elif not is_knot and math.isinf(xp[i]):
+        i = j
+    start, stop, y, far = xp[i], xp[j], fp[i], fp[j]
+    if x != x:
+        y = x
+    elif start != stop and math.isfinite(start) and math.isfinite(y) and math.isfinite(far):
+        y = y + (far - y) / (stop - start) * (x - start)
+    elif not (is_knot or i == j):
+        y = y + far
+    if left is not None and x < xp[0]:
+        y = np.float64(left)
+    if right is not None and x > xp[-1]:
+        y = np.float64(right)
+    return y
 
 
 def spread_along(steps: Any, axis: int, ndim: int) -> Any:
