@@ -11,7 +11,8 @@ For ``f(p) = {"y": p.a * p.b}``, the typed function takes two floats and gives o
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -66,6 +67,7 @@ class Specialization:
     fixes_lengths: bool
     placement: Placement
     feedback: Feedback | None  # If it has guesses, or lines that are left as Python.
+    reads: tuple[int, ...]  # The leaves that those lines look into.
 
     @property
     def has_effects(self) -> bool:
@@ -79,7 +81,7 @@ class Specialization:
             if self.feedback is not None and len(error.args) == 3:
                 self.feedback.report(*error.args[1:])
         # What is read ahead may raise where the call itself would not.
-        may_be_early = self.feedback is not None and not (self.has_effects or self.stores)
+        may_be_early = self.feedback is not None and not self.has_effects
         return self.skips_handlers or is_misprediction or may_be_early
 
     @property
@@ -122,6 +124,7 @@ def specialize(
     just_in_time: bool = False,
     may_fix_lengths: bool = False,
     private: Sequence[object] = (),
+    checks_reads: bool = False,
 ) -> Specialization:
     """Type ``callee(*args, **kwargs)`` without running it, or raise UntypableError.
 
@@ -129,41 +132,61 @@ def specialize(
     that compiles ``just_in_time`` must heed ``Specialization.gives_up``. With ``may_fix_lengths``,
     code that has no type for arrays of any length is typed for those of this call. Nothing reads
     the ``private`` objects until the call has returned, so only ``finish`` stores into them.
+
+    Lines are left as Python in a whole call, which has ``variables``. Around a region, dynamic code
+    may have put active values anywhere, so its caller must say that it ``checks_reads``.
     """
     originals.insulate()
+
+    def new_context(hints: Hints) -> Specializer:
+        context = Specializer(Builder(), hints)
+        context.is_just_in_time = context.inputs.is_just_in_time = just_in_time
+        context.is_whole_call = bool(variables)
+        context.private = {*map(id, private)}
+        return context
+
     attempt = partial(_attempt, callee=callee, args=args, kwargs=kwargs, variables=variables)
-    # Around a region, dynamic code may have put active values into any object.
-    may_leave_python = just_in_time and bool(variables)
+    search = partial(_search, new_context, attempt, may_fix_lengths)
+    if just_in_time and (variables or checks_reads):
+        with suppress(UntypableError):
+            return search(set())
+        return search({AS_PYTHON})
+    return search(set())
+
+
+def _search(
+    new_context: Callable[[Hints], Context],
+    attempt: Callable[[Context], Specialization],
+    may_fix_lengths: bool,
+    allowed: set[Hashable],
+) -> Specialization:
+    """Make attempts, each with what those before it learned, and with these last resorts."""
+    hints, steps = Hints(last_resorts=set(allowed)), 0
     failure: Callable[[], UntypableError] | None = None
-    for start in [set(), {AS_PYTHON}] if may_leave_python else [set()]:
-        hints, reason, steps = Hints(last_resorts=set(start)), None, 0
-        for _ in range(MAX_RESTARTS):
-            context = Specializer(Builder(), hints)
-            if start:  # These attempts share one budget, so that giving up is quick.
-                context.budget.steps = steps
-            context.is_just_in_time = context.inputs.is_just_in_time = just_in_time
-            context.is_whole_call = bool(variables)
-            context.private = {*map(id, private)}
-            try:
-                return attempt(context)
-            except Restart:
+    for _ in range(MAX_RESTARTS):
+        context = new_context(hints)
+        if allowed:  # These attempts share one budget, so that giving up is quick.
+            context.budget.steps = steps
+        try:
+            return attempt(context)
+        except Restart:
+            continue
+        except UntypableError as error:
+            # The first reason is the plainer: it is about the code, and not about a way round.
+            failure = failure or partial(type(error), error.reason, error.origin)
+            if allowed and context.budget.is_exceeded:
+                raise failure() from None
+            if hints.escalate():
                 continue
-            except UntypableError as error:
-                # The first reason is the plainer: it is about the code, and not about a way round.
-                failure = reason = reason or partial(type(error), error.reason, error.origin)
-                if start and context.budget.is_exceeded:
-                    break
-                if hints.escalate():
-                    continue
-                if not (may_fix_lengths and hints.might_fix_lengths()):
-                    break
-                hints = Hints(last_resorts={FIXED_LENGTHS, *start})
-            except RecursionError:
-                raise UntypableError("the code is nested too deeply") from None
-            finally:
-                steps = context.budget.steps
-                vars(context).clear()  # Its parts refer back to it, and it holds the user's data.
-    raise failure() if failure else UntypableError("the types of its lists do not settle")
+            if not (may_fix_lengths and hints.might_fix_lengths()):
+                raise failure() from None
+            hints = Hints(last_resorts={FIXED_LENGTHS, *allowed})
+        except RecursionError:
+            raise UntypableError("the code is nested too deeply") from None
+        finally:
+            steps = context.budget.steps
+            vars(context).clear()  # Its parts refer back to it, and it holds the user's data.
+    raise UntypableError("the types of its lists do not settle")
 
 
 def _attempt(
@@ -232,11 +255,11 @@ def _attempt(
     typed = verify(Function(name, body))
     if inputs.has_assumptions:
         any_rank.check_mutation(context, typed)
-    feedback = None
+    feedback, reads = None, []
     if context.leaves_python:
+        active = [x for x in body.params if context.guesses.is_surely_active(x)]
+        reads = residual_checks.check(context, typed, active)
         feedback = Feedback(context.guesses.observations, list(context.guesses.sites))
-        active = [x for layout in structures.values() for x in leaves(layout) if x is not None]
-        residual_checks.check(context, typed, active)
     sources = list(inputs.leaves.values())
     aliases = Aliases(typed)
     _require_plain_lists_outside(typed)
@@ -265,6 +288,7 @@ def _attempt(
         FIXED_LENGTHS in context.hints.last_resorts,
         placement,
         feedback,
+        tuple(map(body.params.index, reads)),
     )
 
 

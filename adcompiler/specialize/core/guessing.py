@@ -77,7 +77,7 @@ class Guesses:
         return what, *positions
 
     def is_surely_active(self, value: Value) -> bool:
-        """Whether it is computed straight from a variable. This only saves futile attempts."""
+        """Whether it is computed straight from a variable. In a region, any float is one."""
         inputs = self._context.inputs
         if isinstance(value, Record) and value.source is not None:
             return inputs.is_in_variable(value.source)
@@ -85,7 +85,7 @@ class Guesses:
         seen = set(pending)
         while pending:
             if (source := inputs.source_of(var := pending.pop())) is not None:
-                self._active[var] = inputs.is_in_variable(source)
+                self._active[var] = not inputs.variables or inputs.is_in_variable(source)
             if self._active.get(var):
                 self._active.update(dict.fromkeys([value] if isinstance(value, Var) else [], True))
                 return True

@@ -60,6 +60,7 @@ COPIED_NAMESPACE = "__adcompiler_copy__"
 _DEFAULTS = "__defaults__", "__kwdefaults__"
 _CACHE = type(cache(len))
 _TEXTS = str, bytes, np.str_, np.bytes_  # A subclass may have state of its own.
+_STRUCTURED = tuple, list, dict, slice, range, np.number, complex, enum.Enum
 _COMPARED_BY_IDENTITY = (
     *(bool, type, type(None), type(...), type(NotImplemented), enum.Enum, logging.Logger),
     *(types.ModuleType, np.ufunc, types.MethodDescriptorType, types.WrapperDescriptorType),
@@ -111,6 +112,11 @@ def slot_names(kind: type) -> list[str]:
 def _list_holding(row: object) -> List | None:
     columns = tuple(map(type_of, row if type(row) is tuple and len(row) > 1 else [row]))
     return List(columns) if all(isinstance(x, Numeric) for x in columns) else None
+
+
+def _has_structure(item: object) -> bool:
+    """Whether typed code can know more of it than its class."""
+    return item is None or isinstance(item, _STRUCTURED) or is_plain_class(type(item), True)
 
 
 def _is_literal(key: object) -> bool:
@@ -253,7 +259,9 @@ class Inputs:
     def _is_looped_over(self, source: Source) -> bool:
         """Whether to keep a sequence opaque, so that the code for its items is written once."""
         items = source.example
-        if AS_PYTHON not in self.hints.last_resorts or len(items) <= MAX_OBJECTS:
+        if AS_PYTHON not in self.hints.last_resorts or not items:
+            return False
+        if len(items) <= MAX_OBJECTS and any(map(_has_structure, items)):
             return False
         if any(isinstance(x, (*_TEXTS, int, float, np.ndarray)) or callable(x) for x in items):
             return False

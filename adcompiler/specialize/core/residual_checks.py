@@ -41,8 +41,8 @@ def residuals_in(function: Function) -> list[ops.Residual]:
     return [op for op in function.body.walk() if isinstance(op, ops.Residual)]
 
 
-def check(context: Context, function: Function, active: Iterable[Var]) -> None:
-    """``active`` are the numbers and arrays of the differentiated arguments."""
+def check(context: Context, function: Function, active: Iterable[Var]) -> list[Var]:
+    """``active`` are the parameters that may be. Gives the opaque ones that are read."""
     aliases, residuals = Aliases(function), residuals_in(function)
     influence = Influence(function, aliases, active, stops=_gives_truth)
     if reached := [op for op in residuals if any(x in influence for x in op.args)]:
@@ -56,7 +56,8 @@ def check(context: Context, function: Function, active: Iterable[Var]) -> None:
         _check_memory(
             context, aliases, op, keeps=not (_gives_number(op) or op.results[0] in numbers)
         )
-    sources = [context.inputs.leaves[handle] for handle in _objects_read(function)]
+    handles = _objects_read(function)
+    sources = [context.inputs.leaves[handle] for handle in handles]
     sources += context.guesses.read_by_helpers
     if any(map(context.inputs.is_in_variable, sources)):
         raise UntypableError("a part of a differentiated argument is read as Python")
@@ -70,6 +71,7 @@ def check(context: Context, function: Function, active: Iterable[Var]) -> None:
             raise UntypableError("a file is read in a call that has output", op.origin)
     _guard_written(context, function, aliases, sources)
     _hoist(function, aliases)
+    return handles
 
 
 def _gives_truth(op: Op) -> bool:

@@ -108,7 +108,8 @@ def require_repeatable(context: Context, function: Function, aliases: Aliases) -
         for op in aliases.start
         if is_output(op) or (op.writes and aliases.is_incoming(op.args[0]))
     ]
-    if (failure := _too_late(context, aliases, traces)) and context.leaves_python:
+    may_undo = context.leaves_python and context.is_whole_call  # A ledger would remember.
+    if (failure := _too_late(context, aliases, traces)) and may_undo:
         if not (failure := _too_late(context, aliases, [*filter(is_irrevocable, traces)])):
             _undo_on_failure(context, function, aliases, traces)
     if failure:
