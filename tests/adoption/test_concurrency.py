@@ -38,7 +38,7 @@ def dynamic(model, steps):
         SEEN[len(SEEN)] = None  # Other threads write to what this one can reach.
         return typed(model, steps) + sum([0.0 * float(v) for v in model.u])
     finally:
-        pass
+        id(None)  # This has no typed form.
 
 
 def cold(function):

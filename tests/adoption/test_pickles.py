@@ -142,7 +142,7 @@ SENDER = """
         try:
             return Spring().energy(x)
         finally:
-            pass
+            id(None)  # This has no typed form.
 
     def scaled(x):
         return SCALE * np.sum(x)

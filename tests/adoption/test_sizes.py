@@ -110,7 +110,7 @@ def dynamic(x, g):
     try:
         return np.sum(g(x)) * float(x[0])
     finally:
-        pass
+        id(None)  # This has no typed form.
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ MODEL = """
         try:
             return energy(x, k)
         finally:
-            pass
+            id(None)  # This has no typed form.
 """
 
 

@@ -80,7 +80,7 @@ MODEL = """
         try:
             return np.sum(helper(x * GRID)) / N * CONFIG["scale"]
         finally:
-            pass
+            id(None)  # This has no typed form.
 """
 
 FOLLOWED = {

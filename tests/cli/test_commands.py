@@ -17,7 +17,7 @@ MODEL = """
         try:
             return x * x
         finally:
-            pass
+            id(None)  # This has no typed form.
     def refused(x):
         y = x * 2.0
         return special.struve(0.0, y)

@@ -20,7 +20,7 @@ def dynamically(f):
         try:
             return f(*args)
         finally:
-            pass
+            id(None)  # This has no typed form.
 
     return wrapper
 
@@ -145,7 +145,7 @@ def test_a_function_without_a_typed_form_joins_typed_code_once_its_result_is_kno
         try:
             return np.array([1.0, 2.0]) * x
         finally:
-            pass
+            id(None)  # This has no typed form.
 
     ad.vjp_rule(g)(lambda x: (g(x), lambda d: (d[0] + 2 * d[1],)))
 

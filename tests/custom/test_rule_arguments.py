@@ -112,7 +112,7 @@ def dynamic_loop(a, table):
         try:
             total += a * look_up(table, i)
         finally:
-            pass
+            id(None)  # This has no typed form.
     return total
 
 

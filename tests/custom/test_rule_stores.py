@@ -25,7 +25,7 @@ def untyped():
     try:
         return None
     finally:
-        pass
+        id(None)  # This has no typed form.
 
 
 def into_out(x, box, step):

@@ -114,6 +114,6 @@ def dynamically(f):
         try:
             return f(x)
         finally:
-            pass
+            id(None)  # This has no typed form.
 
     return wrapper

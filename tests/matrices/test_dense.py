@@ -267,6 +267,6 @@ def test_the_source_of_a_dynamic_hessian_is_that_of_the_function():
         try:
             return np.sum(x**3)
         finally:
-            pass
+            id(None)  # This has no typed form.
 
     assert "def cubes_dynamic(x):" in ad.hessian(cubes).source(X)

@@ -17,7 +17,7 @@ def dynamically(f):
         try:
             return f(k, u, n)
         finally:
-            pass
+            id(None)  # This has no typed form.
 
     return wrapper
 

@@ -109,7 +109,7 @@ def test_effects_are_refused_in_reverse_mode_only(f, text, capsys):
         try:
             return f(x, rng)
         finally:
-            pass
+            id(None)  # This has no typed form.
 
     rng, line = np.random.default_rng(0), line_of(f, text)
     for function in f, dynamic:
@@ -248,7 +248,7 @@ def test_dynamic_code_is_stored():
             try:
                 x = x * x
             finally:
-                pass
+                id(None)  # This has no typed form.
         return x
 
     assert ad.grad(f)(1.0) == 8.0

@@ -58,7 +58,7 @@ def test_a_loop_in_a_dynamic_function_is_recomputed_once_its_types_have_settled(
         try:
             total = 0
         finally:
-            pass
+            id(None)  # This has no typed form.
         for _ in ad.checkpointed(range(n)):
             u = np.sin(k + u)
             total = total + u * u
