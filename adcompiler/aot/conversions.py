@@ -102,7 +102,7 @@ class Conversions:
         if isinstance(op, ops.Differentiate):
             for param, ways in zip(op.blocks[0].params, given, strict=False):
                 self._add(param, ways)
-        elif op.blocks:
+        elif ops.is_control(op):
             for source, destination in ops.flows(op):
                 self._add(destination, self._of(source))
         elif isinstance(op, Remark) and op.fact != "array":

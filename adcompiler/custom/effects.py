@@ -12,6 +12,7 @@ from adcompiler.analysis.aliases import Aliases
 from adcompiler.custom.opaque import Call, OpaqueFunction, Skeleton, key_of
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
+from adcompiler.ir.functions import require_no_functions
 from adcompiler.ir.nodes import Block, Operand, variables
 from adcompiler.ir.types import is_differentiable, is_reference
 from adcompiler.specialize import Specialization, specialize
@@ -34,6 +35,7 @@ class Effects:
     """Of the calls that ``match``. ``others`` are effects that are no writes, such as output."""
 
     def __init__(self, typed: Specialization) -> None:
+        require_no_functions(typed.function, "what it stores is not followed")
         self.match, self._typed = typed.match, typed
         self.writes = any(typed.written) or bool(typed.stores)
         self.others = has_effects(typed.function.body)
