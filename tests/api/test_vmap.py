@@ -18,7 +18,7 @@ def untyped(f):
         try:
             return f(*args, **kwargs)
         finally:
-            pass
+            id(None)  # This has no typed form.
 
     return wrapper
 

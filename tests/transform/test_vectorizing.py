@@ -21,7 +21,7 @@ def untyped(f):
         try:
             return f(*args)
         finally:
-            pass
+            id(None)  # This has no typed form.
 
     return wrapper
 
