@@ -145,8 +145,32 @@ def shared_list(x):
     return potential(Cell(x[0], [Cell(part.mass, []) for part in cells[3].parts]))
 
 
+class Tank:
+    def __init__(self, rate):
+        self.rate, self.level, self.below = rate, 0.0, None
+
+    def pour(self, amount):
+        out = self.rate * (self.level + amount)
+        self.level += amount - out
+        return self.below.pour(out) if self.below else out
+
+
+def linked_afterwards(x):
+    tanks = [Tank(math.cos(rate)) for rate in x]
+    for upper, lower in zip(tanks, tanks[1:], strict=False):
+        upper.below = lower
+    return sum(tanks[0].pour(1.0) for _ in range(2))
+
+
+COSTLY = [pytest.mark.slow, pytest.mark.exhaustive]
+
+
 @pytest.mark.parametrize(
-    "f", [river, search_tree, linked_list, trade, skeleton, built_by_recursion, shared_list]
+    "f",
+    [
+        *(river, linked_list, skeleton, linked_afterwards, shared_list),
+        *(pytest.param(f, marks=COSTLY) for f in (search_tree, trade, built_by_recursion)),
+    ],
 )
 def test_typed_and_right_for_any_number_of_objects(f):
     check_typed(f)
@@ -156,6 +180,8 @@ def test_typed_and_right_for_any_number_of_objects(f):
     assert derivative(longer)[0] == pytest.approx(f(longer))
 
 
+@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_between_kernels(interpreted):
     check_right(river, "numba")
 
@@ -202,6 +228,16 @@ def test_what_a_pool_cannot_do_is_still_right(f):
 def test_one_that_is_returned_is_an_object():
     _, agent = ad.grad(lambda x: (x[0], changed(x)[1]), has_aux=True)(X)
     assert (agent.name, agent.wealth) == ("agent 1", math.sin(X[1]))
+
+
+def test_the_last_link_of_a_chain_is_not_taken_for_the_one_before():
+    def f(x):
+        head = None
+        for value in x:
+            head = {"value": value * value, "rest": head}
+        return head["rest"]["value"]
+
+    check_right(f)
 
 
 class Tuned:

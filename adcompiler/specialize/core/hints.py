@@ -139,6 +139,8 @@ class Hints:
         self.wished &= {FIXED_LENGTHS}
         if least == _price(CHOICES):  # Keys were pinned that may now be left to run time.
             self.pinned.clear()
+        if any(isinstance(x, Pooled) for x in new & self.last_resorts):  # Rows held copies.
+            self.lists = {site: x for site, x in self.lists.items() if x.is_plain}
         return bool(new)
 
     def might_fix_lengths(self) -> bool:
