@@ -246,11 +246,12 @@ def _attempt(
         reached += [source for var, source in inputs.leaves.items() if is_rows(var)]
         inputs.require_distinct(parts, [x for x in reached if root in x.ancestry()])
     _require_real_or_complex(layouts.results)
+    body = context.builder.block
+    body.results = layouts.results
     for check in context.final_checks:
         check(context)
-    body = context.builder.block
     context.budget.spend(0, 0, 0, operations=sum(1 for _ in body.walk()))
-    body.params, body.results = list(inputs.leaves), layouts.results
+    body.params = list(inputs.leaves)
     name = _name_of(callee)
     typed = verify(Function(name, body))
     if inputs.has_assumptions:
