@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from adcompiler import targets
-from adcompiler.aot import spelling, support
+from adcompiler.aot import freshness, spelling, support
 from adcompiler.aot.checks import Checks
 from adcompiler.aot.data import Data
 from adcompiler.aot.derivatives import FIRST_ORDER, Derivatives, Mode, detach, located
@@ -56,7 +56,10 @@ class Assembly:
         chosen = {call.subject.target for call in calls}
         if "cupy" in chosen and len(chosen) > 1:
             raise CompileError("one module cannot mix CuPy with other targets", "give --target")
-        helpers, keeps_kernels = [support, seeds], "numba" in chosen and origin is not None
+        helpers, keeps_kernels = (
+            [support, freshness, seeds],
+            "numba" in chosen and origin is not None,
+        )
         if keeps_kernels:
             helpers.append(importlib.import_module("adcompiler.aot.kernel_cache"))
         self.writer = targets.writer("numba" if "numba" in chosen else min(chosen), helpers)

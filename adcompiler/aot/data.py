@@ -22,7 +22,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.aot import support
+from adcompiler.aot import freshness, support
 from adcompiler.aot.checks import argument_path
 from adcompiler.aot.derivatives import Derivatives
 from adcompiler.aot.places import Place, module_name
@@ -74,7 +74,7 @@ class Data:
         claims = [x for x in self._claims if all(map(self._is_outside, _sources(x)))]
         if not self.read and all(self._is_steady(_sources(x)[0]) for x in claims):
             return []
-        return self._checks(claims, support.require_unchanged)
+        return self._checks(claims, freshness.require_unchanged)
 
     def argument_checks(self) -> list[str]:
         """The same for the arguments: that none is the module's own, and is as the example was."""
@@ -152,7 +152,7 @@ class Data:
                 break
             is_raw = value is ABSENT or hasattr(type(value), "__get__")
             if step.access == "class attribute" and is_raw:
-                place = place.inside(support.member, step.step)
+                place = place.inside(freshness.member, step.step)
             else:
                 place = place.then(step)
         return place
@@ -205,10 +205,10 @@ class Data:
             words = (texts[x] if isinstance(x, Source) else spell.value(x) for x in claim.subjects)
             return claim.condition.format(*words)
         if type(value) is FunctionType and self._places.is_users(value):
-            digest = support.digest_of(value.__code__)
-            return spell.call(support.is_function, text, repr(value.__qualname__), repr(digest))
-        label = support.label_of(NotImplemented if value is ABSENT else value)
-        return f"{spell.call(support.label_of, text)} == {label!r}"
+            digest = freshness.digest_of(value.__code__)
+            return spell.call(freshness.is_function, text, repr(value.__qualname__), repr(digest))
+        label = freshness.label_of(NotImplemented if value is ABSENT else value)
+        return f"{spell.call(freshness.label_of, text)} == {label!r}"
 
 
 def _is_mutable(value: Any) -> bool:

@@ -14,7 +14,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from adcompiler import targets, transform
-from adcompiler.aot import support
+from adcompiler.aot import freshness, support
 from adcompiler.aot.arithmetic import raise_as_python_does
 from adcompiler.aot.signatures import SignatureError
 from adcompiler.aot.subjects import Call, has_any_rank
@@ -319,7 +319,7 @@ def detach(compiled: Compiled) -> None:
     for op in _calls(compiled):
         if isinstance(op, ops.Foreign) and isinstance(call := op.function, ThroughCache):
             forms = tuple((dtype_of(x).name, rank_of(x)) for x in call.types)
-            op.function, op.args = support.from_cache, op.args[: op.visible]
+            op.function, op.args = freshness.from_cache, op.args[: op.visible]
             op.positional = HOLE, *call.arguments, forms
     for op in _raises(compiled):
         cause, remedy, origin = op.positional
