@@ -19,6 +19,7 @@ from adcompiler.dynamic.codegen.outlines import private_cells
 from adcompiler.dynamic.core import barrier, failures
 from adcompiler.dynamic.core.ledger import Ledger
 from adcompiler.dynamic.core.programs import Program
+from adcompiler.dynamic.core.reach import reaches_active
 from adcompiler.dynamic.core.refusals import call_chain, definition_of, located, refuse
 from adcompiler.dynamic.escapes import aliases, audience, rounding
 from adcompiler.dynamic.escapes.screening import Screen
@@ -31,6 +32,7 @@ from adcompiler.frontend.functions import CodeTable
 from adcompiler.ir import types
 from adcompiler.ir.checkpoints import Mark
 from adcompiler.ir.templates import HOLE
+from adcompiler.objects.libraries import installed_package, is_library_file
 from adcompiler.specialize import Specialization, specialize
 from adcompiler.specialize.cache import SpecializationCache
 from adcompiler.specialize.core import overrides
@@ -87,6 +89,10 @@ class Region:
 
     def run(self, ledger: Ledger, leaves: tuple[Any, ...], atomic: bool) -> Any:
         state = ledger.run_state
+        if self.specialization.feedback is not None:
+            read = [leaves[place] for place in self.specialization.reads]
+            if state.made_text or state.shown_in or reaches_active(ledger, read):
+                raise UntypableError("a line that is left as Python might read an active value")
         if self._screen.has_suspects:
             self._inspect(ledger, leaves, atomic)
         if self.has_effects or self.program.calls_rules:
@@ -135,7 +141,13 @@ class _Candidates(SpecializationCache[Region]):
                 miss = self.entries[0].specialization.misses(callee, args, kwargs)
                 logger.debug("compiling the region %s again: %s", name, miss.reason)
             private = private_cells(callee)
-            specialization = specialize(callee, args, kwargs, just_in_time=True, private=private)
+            # A package has many functions, and a second try at each would slow the first call.
+            is_users = type(callee) is FunctionType and not _is_installed(
+                definition_of(callee).file
+            )
+            specialization = specialize(
+                callee, args, kwargs, just_in_time=True, private=private, checks_reads=is_users
+            )
             region = Region(specialization, target, is_minor or len(self.entries) >= _MOST_NATIVE)
         leaves = region.specialization.match(callee, args, kwargs)
         if leaves is None:
@@ -243,7 +255,7 @@ def try_function(
     except Exception as error:
         if not (found and failures.fault_in(found[0].specialization, error, callee, args, kwargs)):
             raise
-    candidates.failures += 1
+    candidates.failures += not (found and found[0].specialization.is_stale)
     return DECLINED
 
 
@@ -251,6 +263,10 @@ def regions_of(code: CodeType, target: str) -> list[Region]:
     """The regions compiled so far for a function."""
     found = [region for entry in (_functions.get(code) or {}).values() for region in entry.entries]
     return [region for region in found if region.target == target]
+
+
+def _is_installed(file: str) -> bool:
+    return is_library_file(file) or installed_package(file) is not None
 
 
 def _kind(value: Any) -> object:
