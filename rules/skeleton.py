@@ -12,6 +12,7 @@ import numpy as np
 from adcompiler_rules.unsupported import reason_for
 
 _Parameter = inspect.Parameter
+_CYTHON = "cython_function_or_method", "fused_cython_function"
 _DISPATCHER: Any = type(np.sum)
 
 
@@ -84,6 +85,8 @@ def advice(function: Any, count: int, keywords: Iterable[str]) -> str:
     """The end of a refusal's remedy, less its full stop."""
     text = skeleton(function, count, keywords)
     reason = f"It has no built-in rule, since {why}. " if (why := reason_for(function)) else ""
+    if type(function).__name__ in _CYTHON:
+        reason += "It is written in Cython, whose source cannot be followed. "
     return f"{reason}A rule starts like this:\n\n{text}\n\nFill in each cotangent, or None for zero"
 
 

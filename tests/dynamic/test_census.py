@@ -283,8 +283,10 @@ def test_objects_made_in_the_call_need_no_search_and_no_refresh(install, ledger_
         return total
 
     gradient(f, X)
-    opened, parts = [], reach._parts
-    monkeypatch.setattr(reach, "_parts", lambda x, *a, **k: opened.append(x) or parts(x, *a, **k))
+    opened, parts = [], reach.references_of
+    monkeypatch.setattr(
+        reach, "references_of", lambda x, *a, **k: opened.append(x) or parts(x, *a, **k)
+    )
     monkeypatch.setattr(census.Census, "refresh", None)
     np.testing.assert_array_equal(gradient(f, X), 2.0 * np.arange(5))
     assert len(opened) < 100

@@ -29,8 +29,9 @@ _NEARBY = 40  # How many objects are searched for an active value that a holder 
 
 def before_store(ledger: Ledger, holder: Any, values: Sequence[object]) -> None:
     exposure = ledger.run_state.exposure
-    if (key := id(holder)) in exposure.private or exposure.has_leaked:
+    if exposure.has_leaked or (exposure.private and exposure.is_private(holder)):
         return
+    key = id(holder)
     members = (exposure.census or census_for(ledger)).members
     if key in members:
         found = glance(ledger, values, GLANCE)
@@ -81,5 +82,5 @@ def before_region(
     for leaf in compress(leaves, typed.written):
         if not is_array(leaf):
             exposure.is_stale = True
-        elif not (id(ledger.owner(leaf)) in exposure.private or ledger.is_active(leaf)):
+        elif not (exposure.is_private(ledger.owner(leaf)) or ledger.is_active(leaf)):
             exposure.is_stale = True

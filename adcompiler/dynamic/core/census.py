@@ -39,6 +39,7 @@ from adcompiler.objects.parts import FLOATS, INERT, Parts, traverse
 
 CHUNK = 256  # How many members are compared, and walked again, together.
 _SMALL = 20_000  # A census of fewer objects is not worth taking anew.
+_BYTES_PER_OBJECT = 1000  # How much of an array counts as one, since members are kept alive.
 _FIXED = {tuple, frozenset, FunctionType, MethodType, property, classmethod, staticmethod}
 _HAS_REFERENCES = 1 << 14  # The flag of a class that takes part in garbage collection.
 _CODE = type, ModuleType
@@ -74,12 +75,13 @@ class Census:
         self._weak: list[object] = []
         self._importable: set[str] = set()  # The names in installed code that imports.
         self._sizes = 0, 0  # Of the log and of ``sys.modules``, when imports were last walked.
-        self._first_size = 0
+        self._bytes = self._first_size = 0
 
     def has_doubled(self) -> bool:
         """Since the first time that this was asked. Much of it may then be garbage."""
-        self._first_size = self._first_size or len(self.log)
-        return len(self.log) > max(2 * self._first_size, _SMALL)
+        size = len(self.log) + self._bytes // _BYTES_PER_OBJECT
+        self._first_size = self._first_size or size
+        return size > max(2 * self._first_size, _SMALL)
 
     def add(self, root: object) -> None:
         with _lock:
@@ -133,9 +135,9 @@ class Census:
         """Arrange to notice a change in a new member, and give its parts."""
         if kind is FunctionType:
             return self._enter_function(value)
-        if issubclass(kind, (ModuleType, type)):
-            if issubclass(kind, ModuleType):
-                return [vars(value)]
+        if issubclass(kind, ModuleType):
+            return [vars(value)]
+        if issubclass(kind, type):
             return [*gc.get_referents(vars(value)), *value.__bases__, kind]  # Its dict comes first.
         if issubclass(kind, weakref.ref) or kind in weakref.ProxyTypes:
             parts = list(self._parts(value))
@@ -146,9 +148,9 @@ class Census:
         parts = list(self._parts(value))
         if issubclass(kind, np.ndarray):
             self.owners.add(id(owner_of(value, ())))
-        if kind is ContextVar or (
-            issubclass(kind, np.ndarray) and np.asarray(value).dtype.hasobject
-        ):
+            self._bytes += (plain := np.asarray(value)).nbytes
+            self._opaque += [value] if plain.dtype.hasobject else []
+        if kind is ContextVar:
             self._opaque.append(value)
         if kind not in _FIXED and kind.__flags__ & _HAS_REFERENCES:
             if len(self._chunks[-1].holders) == CHUNK:

@@ -53,7 +53,13 @@ class Exposure:
                 self.hold(value)
         return value
 
+    def is_private(self, value: object) -> bool:
+        """It may be among what the census has gained, until that has been checked."""
+        census = self.census
+        return id(value) in self.private and census is not None and len(census.log) == self._checked
+
     def hold(self, value: object) -> None:
+        """Note a private object, unless that would put off its finalizer."""
         private = self.private
         if not hasattr(type(value), "__del__"):
             private[id(value)] = value
@@ -90,15 +96,17 @@ class Exposure:
         census = self.census
         assert census is not None
         self.is_consulted = True
-        found: list[object] = []
         if self.is_stale:
-            self.is_stale = False
             census.refresh()
-            found += census.weakly_held()
-            self.publish(self.private.keys() & census.members.keys() | {*map(id, found)})
-            self.has_leaked |= any(not x.shadows.keys().isdisjoint(census.owners) for x in ledgers)
+        elif len(census.log) == self._checked:
+            return []
+        found = list(census.weakly_held())
+        self.publish(
+            {*map(id, found), *census.owners, *self.private.keys() & census.members.keys()}
+        )
+        self.has_leaked |= any(not x.shadows.keys().isdisjoint(census.owners) for x in ledgers)
         found += census.log[self._checked :]
-        self._checked = len(census.log)
+        self.is_stale, self._checked = False, len(census.log)
         return found
 
 

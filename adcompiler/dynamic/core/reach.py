@@ -1,29 +1,20 @@
 """Escape analysis at run time: what could code read, given some values, if it ran uncompiled?
 
 A call that can reach no active value needs no derivative, so it just runs. To find out, we search
-the objects that its function and arguments refer to, as the garbage collector sees them. A function
-of the user's also refers to the globals that its bytecode names, and a class to its members. So
-``lambda t: RATE * t`` reaches ``RATE``, but nothing else in its module. The search does not enter
-the modules and classes of libraries, which keep no differentiated values.
+the objects that its function and arguments refer to (``references.py``).
 
-Nor does it enter those of installed packages, or what they hold. One answer serves for all of that
-(``census.py``), and stays "no" until a store may have changed it (``barrier.py``). Only once a
-package really holds an active value does the search go through everything.
+The search does not enter the code of installed packages, or what that holds. One answer serves for
+all of it (``census.py``), and stays "no" until a store may have changed it (``barrier.py``). Only
+once a package really holds an active value does the search go through everything.
 """
 
 from __future__ import annotations
 
-import builtins
-import dis
 import gc
-import sys
-import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from contextvars import ContextVar
 from itertools import chain, islice
 from types import (
     CellType,
-    CodeType,
     FunctionType,
     GeneratorType,
     ModuleType,
@@ -32,31 +23,20 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler.dynamic.codegen.versions import original_of
 from adcompiler.dynamic.core.census import Census
 from adcompiler.dynamic.core.exposure import latest_census
-from adcompiler.dynamic.core.ledger import Ledger, Run
+from adcompiler.dynamic.core.ledger import Ledger
+from adcompiler.dynamic.core.references import ANYTHING, references_of
 from adcompiler.dynamic.core.sealed import Bits
-from adcompiler.frontend.bytecode import nested_code
-from adcompiler.frontend.functions import CodeTable
 from adcompiler.objects import libraries
 from adcompiler.objects.parts import FLOATS, INERT, Predicate, traverse
 from adcompiler.objects.structures import is_record, per_class
-from adcompiler.specialize.core.requests import Gradient
-from adcompiler_rules.arrays import is_device
-from adcompiler_rules.callbacks import WRAPPERS
 
 GLANCE = 500  # The limit of a search whose needless "yes" costs only compile time.
 _LONG = 4 * GLANCE  # Such a search ends at a longer container, even one of integers or text.
 
 _HOLDERS = {list, tuple, dict, FunctionType, CellType, type, ModuleType}
 _CODE = FunctionType, type, ModuleType
-_REFLECTIVE = {"globals", "eval", "exec"}
-# Code that uses one of these names can get hold of what nothing that it holds refers to.
-_UNBOUNDED = {"__subclasses__", "import_module", "__import__", "exc_info", "f_locals"}
-_ANYTHING = object()
-_GLOBAL_READS = {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"}
-_names: CodeTable[tuple[set[str], set[str], set[str]]] = CodeTable()
 _is_library_class = per_class(libraries.is_library_class)
 
 
@@ -73,8 +53,8 @@ def shows_active(ledger: Ledger, roots: Sequence[object]) -> bool:
     """
     if not reaches_active(ledger, roots):
         return False
-    named = traverse(roots, lambda value: _parts(value, True, by_name_only=True))
-    return any(x is _ANYTHING for x in named) or bool(_search(ledger, roots, None, wary=False))
+    named = traverse(roots, lambda value: references_of(value, True, by_name_only=True))
+    return any(x is ANYTHING for x in named) or bool(_search(ledger, roots, None, wary=False))
 
 
 def glance(ledger: Ledger, roots: Sequence[object], limit: int) -> bool | None:
@@ -174,8 +154,8 @@ class _Search:
             self.meets_packages = True
             if id(home) not in (census := census_for(self._ledger)).members:
                 census.add(home)
-            return _parts(value, through_globals=False)
-        return _parts(value, through_globals=True)
+            return references_of(value, through_globals=False)
+        return references_of(value, through_globals=True)
 
 
 @per_class
@@ -200,7 +180,7 @@ def _home_of(value: Any) -> object:
 
 def census_for(ledger: Ledger) -> Census:
     exposure = ledger.run_state.exposure
-    exposure.census = exposure.census or latest_census(_all_parts)
+    exposure.census = exposure.census or latest_census(references_of)
     return exposure.census
 
 
@@ -210,12 +190,12 @@ def packages_hold_active(ledger: Ledger) -> bool:
     for value in exposure.unchecked(ledger.outwards()):
         if type(value) not in _HOLDERS and _counts_as_active(ledger, value, wary=False):
             exposure.has_leaked = True
-    return exposure.has_leaked or id(_ANYTHING) in census.members
+    return exposure.has_leaked or id(ANYTHING) in census.members
 
 
 def _counts_as_active(ledger: Ledger, value: Any, wary: bool) -> bool:
     kind = type(value)  # ``isinstance`` would ask a proxy for its class.
-    if (wary and value is _ANYTHING) or ledger.is_active(value):
+    if (wary and value is ANYTHING) or ledger.is_active(value):
         return True
     if kind is Bits or id(value) in ledger.run_state.sealed:
         return True
@@ -239,19 +219,19 @@ def reachable(
     roots: Iterable[object], through_globals: bool = True, prune: Predicate | None = None
 ) -> Iterator[Any]:
     """The roots and all that they lead to, as ``traverse`` gives them."""
-    return traverse(roots, lambda value: _parts(value, through_globals), prune)
+    return traverse(roots, lambda value: references_of(value, through_globals), prune)
 
 
 def reachable_up_to(roots: Iterable[object], is_end: Predicate) -> Iterator[Any]:
     """The same with the ends, but without what lies only behind them."""
-    return traverse(roots, lambda value: () if is_end(value) else _parts(value, True))
+    return traverse(roots, lambda value: () if is_end(value) else references_of(value, True))
 
 
 def reachable_outside_packages(
     roots: Iterable[object], prune: Predicate | None = None
 ) -> tuple[list[Any], Census | None]:
     """The same but for the members of the census, and that census if the roots lead into it."""
-    census, entries = latest_census(_all_parts), []
+    census, entries = latest_census(references_of), []
 
     def is_left_out(value: Any) -> bool:
         if issubclass(type(value), _CODE) and (home := _home_of(value)) is not None:
@@ -266,7 +246,7 @@ def reachable_outside_packages(
     def parts(value: Any) -> Iterable[object]:
         if _is_plain_instance(type(value)):
             return gc.get_referents(value)
-        return _parts(value, type(value) is not FunctionType or _home_of(value) is None)
+        return references_of(value, type(value) is not FunctionType or _home_of(value) is None)
 
     found = list(traverse(roots, parts, is_left_out))
     return found, census if entries else None
@@ -276,107 +256,6 @@ def within_program(function: Any, arguments: Iterable[object]) -> Iterator[Any]:
     """The same, but not through the globals of any installed package except the function's own."""
     package_of = libraries.installed_package_of
     own = None, package_of(getattr(function, "__func__", function))
-    return traverse([function, *arguments], lambda value: _parts(value, package_of(value) in own))
-
-
-def _all_parts(value: Any) -> Iterator[object]:
-    return _parts(value, through_globals=True)
-
-
-def _parts(value: Any, through_globals: bool, by_name_only: bool = False) -> Iterator[object]:
-    kind = type(value)
-    if kind is list or kind is tuple:
-        yield from value
-    elif kind is dict:  # The collector is not shown the values of an instance's dict.
-        try:
-            yield from chain.from_iterable(value.items())
-        except RuntimeError:  # Another thread has added to it.
-            yield from chain.from_iterable(value.copy().items())
-    elif kind is FunctionType:
-        yield from (value.__closure__, value.__defaults__, value.__kwdefaults__, vars(value))
-        if through_globals and not libraries.is_library_file(value.__code__.co_filename):
-            yield from _globals_used(value.__code__, value.__globals__, by_name_only)
-    elif issubclass(kind, ModuleType):
-        if through_globals and not libraries.is_library_module(value):
-            yield from namespace_values(vars(value))
-    elif issubclass(kind, type):
-        if through_globals and not libraries.is_library_class(value):
-            yield from (*vars(value).values(), *value.__bases__, kind)
-    elif issubclass(kind, Gradient):  # The rest is compiled code, which keeps no data.
-        yield getattr(value, "primal", None)  # It has none while it is being unpickled.
-    elif kind in WRAPPERS:  # The rest may be a whole compiler.
-        yield WRAPPERS[kind].function_of(value)
-    elif not (issubclass(kind, (Ledger, Run)) or is_device(value)):
-        yield from gc.get_referents(value)
-        yield from _hidden_parts(value, kind)
-
-
-def _hidden_parts(value: Any, kind: type) -> Iterable[object]:
-    """The references that the garbage collector is not told of."""
-    if issubclass(kind, np.ndarray):
-        plain = np.asarray(value)
-        if plain.dtype == object and set(map(type, plain.flat)) <= INERT:
-            return ()  # A column of text is long, and is passed over far more quickly like this.
-        return [plain.tolist()] if plain.dtype.hasobject else ()
-    if kind is ContextVar:
-        return [value.get(None)]
-    if kind is np.flatiter:
-        return [value.base]
-    if kind is np.nditer:
-        return [value.operands]
-    if kind is np.broadcast:
-        return [value.iters]
-    if issubclass(kind, weakref.ref):
-        return [weakref.ref.__call__(value)]
-    return [referent_of(value)] if kind in weakref.ProxyTypes else ()
-
-
-def referent_of(proxy: Any) -> Any:
-    try:
-        return getattr(proxy.__repr__, "__self__", None)
-    except ReferenceError:
-        return None
-
-
-def namespace_values(namespace: dict[str, Any]) -> list[object]:
-    """Without what Python itself puts there, such as ``__spec__`` and the usual built-ins."""
-    items = namespace.copy().items()
-    values = [value for name, value in items if not name[:2] == name[-2:] == "__"]
-    own = namespace.get("__builtins__")
-    return [*values, own] if type(own) is dict and own is not vars(builtins) else values
-
-
-def _globals_used(
-    code: CodeType, namespace: dict[str, Any], by_name_only: bool
-) -> Iterator[object]:
-    variables, attributes, imports = _names_in(code)
-    if not (by_name_only or _REFLECTIVE.isdisjoint(attributes)):
-        yield from namespace_values(namespace)
-    # A published package uses these to find its own parts, not the values of its caller.
-    if not (_UNBOUNDED.isdisjoint(attributes) or libraries.installed_package(code.co_filename)):
-        yield _ANYTHING
-    for value in map(namespace.get, variables):
-        yield value
-        if isinstance(value, ModuleType):  # Even a library's module can be given an attribute.
-            yield from (x for x in map(vars(value).get, attributes) if not callable(x))
-    for name in imports:
-        yield _imported(name, namespace)
-
-
-def _names_in(code: CodeType) -> tuple[set[str], set[str], set[str]]:
-    """The globals that the code reads, every name that it uses, and the modules it imports."""
-    if (names := _names.get(code)) is None:
-        parts = list(nested_code(original_of(code)))
-        steps = [step for part in parts for step in dis.get_instructions(part)]
-        names = _names[code] = (
-            {step.argval for step in steps if step.opname in _GLOBAL_READS},
-            {name for part in parts for name in part.co_names},
-            {step.argval for step in steps if step.opname == "IMPORT_NAME"},
-        )
-    return names
-
-
-def _imported(name: str, namespace: dict[str, Any]) -> list[object]:
-    """The module of that name, and the top package, from which a relative import starts."""
-    package = str(namespace.get("__package__")).partition(".")[0]
-    return [sys.modules.get(name), sys.modules.get(package)]
+    return traverse(
+        [function, *arguments], lambda value: references_of(value, package_of(value) in own)
+    )

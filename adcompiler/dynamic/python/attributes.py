@@ -26,7 +26,8 @@ import numpy as np
 from adcompiler.dynamic.calls import Args, Keywords, bound, call, call_library, is_python
 from adcompiler.dynamic.core import barrier
 from adcompiler.dynamic.core.ledger import Catching, Ledger, current
-from adcompiler.dynamic.core.reach import reaches_active, referent_of
+from adcompiler.dynamic.core.reach import reaches_active
+from adcompiler.dynamic.core.references import referent_of
 from adcompiler.dynamic.core.refusals import refuse
 from adcompiler.dynamic.cupy import device
 from adcompiler.dynamic.escapes.implicit import relay_methods

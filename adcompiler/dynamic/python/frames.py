@@ -11,7 +11,8 @@ from typing import Any
 from adcompiler.dynamic.calls import Args, Keywords
 from adcompiler.dynamic.codegen.versions import generated_names
 from adcompiler.dynamic.core.ledger import Ledger
-from adcompiler.dynamic.core.reach import namespace_values, reaches_active
+from adcompiler.dynamic.core.reach import reaches_active
+from adcompiler.dynamic.core.references import namespace_values
 from adcompiler.dynamic.core.refusals import call_chain, dynamic_frames, refuse
 from adcompiler.dynamic.escapes.text import call_plainly
 from adcompiler.errors import Position
