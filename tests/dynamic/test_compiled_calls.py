@@ -30,7 +30,7 @@ def test_indices_of_neighbours(kind):
     check(f, POINTS)
 
 
-@pytest.mark.parametrize("read", [lambda tree: tree.maxes[0], lambda tree: tree.data[0, 0]])
+@pytest.mark.parametrize("read", [lambda tree: tree.maxes[0], lambda tree: tree.mins[0]])
 def test_the_floats_of_a_sealed_object_are_no_constants(read):
     def f(x):
         return read(cKDTree(x, copy_data=True)) * x[0, 0]
