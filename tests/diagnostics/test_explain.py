@@ -62,7 +62,7 @@ def untaken_when_compiling(x, exact):
     try:
         return foreign(x[0])  # refused
     finally:
-        pass
+        id(None)  # This has no typed form.
 
 
 def rooted(v):
@@ -96,7 +96,7 @@ def several_dynamic_lines(x):
     except ValueError:
         z = z + foreign(z[0])  # refused
     finally:
-        pass
+        id(None)  # This has no typed form.
     sizes = {len(x), 2}  # dynamic
     return np.sum(z) * len(sizes)
 
