@@ -169,6 +169,10 @@ def _ufunc_settings(self: Any) -> Hashable:
     return self.nin, signatures, _staleness(self._dispatcher)
 
 
+def _as_number(value: Any, dtype: Any) -> Any:
+    return perform("numpy", False, dtype.type, value)
+
+
 def call_ufunc(function: Callable[..., Any], settings: Any, /, *args: Any, **kwargs: Any) -> Any:
     count, signatures, staleness = settings
     if staleness:
@@ -177,10 +181,16 @@ def call_ufunc(function: Callable[..., Any], settings: Any, /, *args: Any, **kwa
         unsupported(
             "a function made by numba.vectorize is followed only when given just its inputs"
         )
+    dtype, parameters = _closest(signatures, args) if signatures else (None, None)
+    if not any(
+        [np.ndim(x) for x in args]
+    ):  # With a loop, each nested call would double the typing.
+        own = parameters or [np.asarray(x).dtype for x in args]
+        numbers = [_as_number(x, kind) for x, kind in zip(args, own, strict=True)]
+        value = perform("numpy", False, function, *numbers)
+        return _as_number(value, np.asarray(value).dtype if dtype is None else dtype)
     shape, flat = lanes(args, [0 for _ in args])
-    dtype = None
     if signatures:
-        dtype, parameters = _closest(signatures, args)
         flat = [lane.astype(own) for lane, own in zip(flat, parameters, strict=True)]
     count = len(flat[0])
     values = [perform("numpy", False, function, *[x[k] for x in flat]) for k in range(count)]

@@ -60,6 +60,13 @@ def soft(x, width):
     return x * x / (2 * width) if abs(x) < width else abs(x) - width / 2
 
 
+def test_numba_vectorize_of_numbers_needs_no_loop():
+    inner = numba.vectorize(soft)
+    outer = numba.vectorize(lambda x, k: inner(x, 1.0) * k)
+    gradient = ad.grad(lambda x: outer(x, 3))
+    assert gradient(0.5) == 1.5 and "range(" not in gradient.source(0.5)
+
+
 @pytest.mark.parametrize("signatures", [(), (["f4(f4, f4)", "f8(f8, f8)"],)])
 def test_numba_vectorize_broadcasts(signatures):
     ufunc = numba.vectorize(*signatures)(soft)
