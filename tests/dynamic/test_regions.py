@@ -408,3 +408,15 @@ def test_text_from_a_region_counts_only_if_it_is_made_of_a_variable(regions_run,
     else:
         check(f)
     assert any("_line_" in name for name in regions_run)
+
+
+def test_a_loop_over_a_range_too_long_for_len():
+    def f(x):
+        total = x[0]
+        for k in range(10**20):
+            total = untyped(total * x[k])
+            if k == 4:
+                break
+        return total
+
+    check(f)

@@ -132,17 +132,18 @@ class Translation(Expressions):
 
     def _whole_value(self, node: s.Expr) -> ast.expr:
         """What a statement assigns or returns, which may be worth a region."""
-        attempt = self._attempt(node)
-        return ast.IfExp(attempt, self._found(), self.value(node)) if attempt else self.value(node)
+        fails = self._attempt(node)
+        return ast.IfExp(fails, self.value(node), self._found()) if fails else self.value(node)
 
     def _attempt(self, node: s.Expr) -> ast.expr | None:
-        """A test that tries typed code for an expression. Then ``_found`` has the value."""
+        """A test that holds unless typed code has computed the expression, for ``_found``."""
         if self.is_class or (outline := outline_value(self.function, node)) is None:
             return None
         described = self.constant(outline, outline.code.co_name)
         attempt = self.routed("computed", node, described, self.capturing(outline.code.co_freevars))
         is_open = ast.Attribute(described, "is_open", ast.Load())
-        return ast.BoolOp(ast.And(), [is_open, ast.NamedExpr(store(self._typed), attempt)])
+        found = ast.NamedExpr(store(self._typed), attempt)
+        return ast.UnaryOp(ast.Not(), ast.BoolOp(ast.And(), [is_open, found]))
 
     def _found(self) -> ast.expr:
         return ast.Call(ast.Attribute(load(self._typed), "pop", ast.Load()), [], [])
@@ -199,13 +200,13 @@ class Translation(Expressions):
         whole = s.Operation(node.function, [target, node.value], position=at)
         rest = s.Name("_", position=at)
         last = s.Operation(node.function, [target, rest], position=at)
-        if (attempt := self._attempt(node.value)) is None:
+        if (fails := self._attempt(node.value)) is None:
             value = self.formula(whole, printed)
         elif isinstance(target, s.Name) and target.name in self.private:
             typed = self.formula(last, {rest: self._found()})
-            value = ast.IfExp(attempt, typed, self.formula(whole))
+            value = ast.IfExp(fails, self.formula(whole), typed)
         else:  # The target must be read first.
-            printed[rest] = ast.IfExp(attempt, self._found(), self.value(node.value))
+            printed[rest] = ast.IfExp(fails, self.value(node.value), self._found())
             value = self.formula(last, printed)
         yield self._store(target, value, operands)
 

@@ -116,7 +116,7 @@ class _Attempts(Loop):
 
     def _stretches(self, items: Any, is_checkpointed: bool) -> Iterator[Iterable[Any]]:
         remaining = iter(iterate(items))
-        for done in range(1, min(_SETTLING, len(items) - 1) + 1):
+        for done in range(1, len(items[: _SETTLING + 1])):
             yield islice(remaining, 1)
             rest = Checkpointed(items[done:]) if is_checkpointed else items[done:]
             if self._run(self._outlines.rest, rest):
