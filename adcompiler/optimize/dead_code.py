@@ -20,8 +20,18 @@ from adcompiler.ir.nodes import Block, Function, Op, Operand, Var, variables
 
 
 def remove_dead_code(function: Function, aliases: Aliases) -> bool:
+    if _remove_uncalled(function, aliases.calls):  # The rest needs new aliases.
+        return True
     live = _Liveness(function, aliases).live
     return _trim_signatures(aliases.calls, live) | keep_only(function.body, live)
+
+
+def _remove_uncalled(function: Function, calls: Calls) -> bool:
+    """A function's last call may have gone with an arm that never runs. It then cannot raise."""
+    uncalled = {op for op in function.body.walk() if isinstance(op, ops.Define) and op not in calls}
+    for block in list(function.body.all_blocks()) if uncalled else ():
+        block.ops = [op for op in block.ops if op not in uncalled]
+    return bool(uncalled)
 
 
 class _Liveness:
