@@ -172,9 +172,14 @@ def checkpointed(x):
     return ad.checkpoint(quadrature)(x * x) * x[0]
 
 
+def costly(f):
+    return pytest.param(f, marks=[pytest.mark.slow, pytest.mark.exhaustive])
+
+
 PROGRAMS = [
-    *(quadrature, binomial_tree, fourier, mutual, writes_an_array, writes_a_result, lists),
-    *(assigns_outer_variables, records, in_a_loop, outside_closure, inner_derivative, checkpointed),
+    *(quadrature, fourier, writes_an_array, writes_a_result, lists, assigns_outer_variables),
+    *(records, outside_closure, inner_derivative),
+    *map(costly, (binomial_tree, mutual, in_a_loop, checkpointed)),
 ]
 
 
@@ -184,7 +189,7 @@ def test_typed_and_right(f):
     assert "_reverse(" in ad.grad(f).source(X)
 
 
-@pytest.mark.parametrize("f", [mutual, writes_an_array, writes_a_result])
+@pytest.mark.parametrize("f", [costly(mutual), costly(writes_an_array), writes_a_result])
 def test_second_derivatives_in_reverse_and_in_batches(f):
     expected = slopes(ad.grad(f), X)
     np.testing.assert_allclose(ad.hessian(f)(X), expected, rtol=1e-5, atol=1e-6)
@@ -209,7 +214,7 @@ def test_a_sparse_jacobian_follows_the_path_taken():
     assert jacobian(X).nnz == 6
 
 
-@pytest.mark.parametrize("f", [writes_a_result, in_a_loop])
+@pytest.mark.parametrize("f", [writes_a_result, costly(in_a_loop)])
 def test_between_kernels(f, interpreted):
     check_right(f, "numba")
 
@@ -296,3 +301,13 @@ def test_what_a_function_cannot_hold_is_still_right(f):
 
 def test_an_ignored_call_of_itself_is_a_constant():
     assert list(ad.grad(ignores_a_call)(X)) == [1, 0, 0, 0, 0]
+
+
+def test_a_compiled_module_needs_no_compiler(project):
+    text = """
+        def halves(x, k):
+            return k * x[0] if len(x) == 1 else math.hypot(halves(x[::2], k), halves(x[1::2], k))
+    """
+    compiled, _ = project.compile(text, "--signature", "halves(f64[:], float)")
+    assert "import adcompiler" not in (project.folder / "out.py").read_text("utf-8")
+    np.testing.assert_allclose(compiled.halves_grad(X, 1.0), X / np.linalg.norm(X))

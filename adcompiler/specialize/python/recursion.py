@@ -70,7 +70,7 @@ class Recursions:
     ) -> Value | None:
         """The result of the call, or None if it is to be inlined."""
         code = closure.tag.code
-        if not context.is_just_in_time or _Recursive(code) not in context.hints.last_resorts:
+        if _Recursive(code) not in context.hints.last_resorts or not _has_functions(context):
             return None
         for function in self._open:
             if _is_same(context, function.closure.tag, closure.tag):
@@ -96,13 +96,19 @@ class Recursions:
     def notice(self, context: Context, code: CodeType, is_unbounded: bool) -> None:
         """``code`` calls itself. Restart with it as a function, unless unfolding it will do."""
         self._unfolded[code] = self._unfolded.get(code, 0) + 1
-        if code.co_flags & inspect.CO_GENERATOR or not context.is_just_in_time:
+        if code.co_flags & inspect.CO_GENERATOR or not _has_functions(context):
             return
         is_due = is_unbounded or self._unfolded[code] > MAX_UNFOLDED
         if is_due and _Recursive(code) not in context.hints.last_resorts:
             if not context.inputs.twins.placement().uses_device:  # That target has no calls.
                 context.hints.last_resorts.add(_Recursive(code))
                 raise Restart
+
+
+def _has_functions(context: Context) -> bool:
+    """Not while a body is typed only to learn what it reads, nor for values of any rank."""
+    is_aside = context.inputs.is_just_in_time and not context.is_just_in_time
+    return not (is_aside or context.inputs.has_assumptions)
 
 
 def _is_same(context: Context, first: Definition, second: Definition) -> bool:
@@ -168,7 +174,7 @@ class _Function:
         block.results = [self.exit.updated.get(x, Undef(x.type)) for x in self.exit.initial]
         self.definition.origin = context.builder.origin
         context.builder.block.ops.append(self.definition)
-        _require_transformable(self.definition)
+        _require_transformable(context, self.definition)
         return self._invoke(list(self.entry.initial.values()))
 
     def call_again(
@@ -233,7 +239,7 @@ class _Function:
         return copied(self.result)
 
 
-def _require_transformable(function: ops.Define) -> None:
+def _require_transformable(context: Context, function: ops.Define) -> None:
     """Refuse what the passes treat as a stretch of one block, if a call would cut through it."""
     body, name = function.body, function.name
     own = {op.result for op in body.walk() if isinstance(op, ops.NewList)}
@@ -246,6 +252,10 @@ def _require_transformable(function: ops.Define) -> None:
     for op in body.walk():
         if isinstance(op, Mark):
             raise UntypableError(f"{name} is recursive, and holds a checkpoint", op.origin)
+        if isinstance(op, ops.Foreign) and not context.is_just_in_time:  # Its body may call back.
+            raise UntypableError(
+                f"{name} is recursive, and calls a function with a rule", op.origin
+            )
         if not (op.blocks and function in reached_from(op)):
             continue
         if isinstance(op, ops.Differentiate):
