@@ -48,6 +48,7 @@ from adcompiler.transform.parameter_names import name_parameters
 # Sizes count operations.
 CALL_SIZE = 5  # A call and its row on a tape take as long as so many on numbers.
 MIN_SAVING = 30
+MIN_SAVING_IN_LOOPS = 100  # There a call can add a fifth to the time of a small helper.
 LARGE = 40  # Such a helper is a function even for one call, so that the source mirrors the user's.
 MOST_OF_ALL = 0.7  # One that has this share of all operations is the function, in a thin wrapper.
 # Kernels end at a call. Outside loops that costs little, and they take 40 ms for each operation.
@@ -99,7 +100,7 @@ class _Round:
         named = self.named = defaultdict[str, list[_Run]](list)
         for run in _runs(self.function.body, 0):
             named[run.name].append(run)
-        promising = [runs for runs in named.values() if _pays_in_python(runs)]
+        promising = [runs for runs in named.values() if _pays_in_python(runs, MIN_SAVING)]
         if not promising:
             return False
         self._analyse()
@@ -110,7 +111,7 @@ class _Round:
         moved: set[Op] = set()
         for group in sorted(forms.values(), key=lambda group: -group[0].run.size):
             held = [op for x in group for op in Block(ops=x.run.ops).walk()]
-            if moved.isdisjoint(held) and self._pays(group) and self._is_sound(group):
+            if moved.isdisjoint(held) and self._pays(group) and self._is_feasible(group):
                 self._outline(group)
                 moved.update(held)
         return bool(moved)
@@ -144,7 +145,7 @@ class _Round:
                     form.append(numbers.get(x, x))
 
         for op in whole.walk():
-            form += type(op), op.derivative, len(op.args), _position(op, run), _details(op)
+            form.append((type(op), op.derivative, len(op.args), _position(op, run), _details(op)))
             describe(op.args, _fixed_places(op))
             for block in op.blocks:
                 form.append((len(block.params), len(block.ops), len(block.results)))
@@ -167,7 +168,8 @@ class _Round:
         if len(self.named[runs[0].name]) > 1 and any(map(self._has_invariant_work, repeated)):
             return _saving(runs) >= MIN_NATIVE_SAVING  # In line, it may reuse an earlier call's.
         is_all_there_is = runs[0].size > MOST_OF_ALL * len(self.aliases.start)
-        return _pays_in_python(runs) and not is_all_there_is
+        least = MIN_SAVING_IN_LOOPS if repeated else MIN_SAVING
+        return _pays_in_python(runs, least) and not is_all_there_is
 
     def _has_invariant_work(self, run: _Run) -> bool:
         """Whether it computes the same array in each iteration of the loop around it."""
@@ -183,7 +185,7 @@ class _Round:
             steady.update(op.results)
         return False
 
-    def _is_sound(self, group: list[_Instance]) -> bool:
+    def _is_feasible(self, group: list[_Instance]) -> bool:
         """Whether the calls can be differentiated as well, and as cheaply, as the runs."""
         first, aliases = group[0], self.aliases
         if any(isinstance(op, (ops.Raise, ops.Scoping)) for op in first.run.ops):
@@ -227,7 +229,9 @@ class _Round:
         count = len(columns) - len(first.slots)
         for (operands, place), column in zip(first.slots, columns[count:], strict=True):
             operands[place] = params.get(column, column[0])
-        mapping: dict[Var, Operand] = {x[0]: params[x] for x in columns[:count] if x in params}  # type: ignore[misc]
+        mapping: dict[Var, Operand] = {
+            x[0]: param for x, param in params.items() if isinstance(x[0], Var)
+        }
         body = Block(list(params.values()), [clone_op(op, mapping) for op in first.run.ops])
         results = _outputs(group)
         body.results = [mapping[column[0]] for column in results]
@@ -311,8 +315,8 @@ def _details(op: Op) -> Hashable:
     return repr(map_leaves(fields, lambda _: None)), *map(Const, leaves(fields))
 
 
-def _pays_in_python(runs: list[_Run]) -> bool:
-    return _saving(runs) >= MIN_SAVING or max(run.size for run in runs) >= LARGE
+def _pays_in_python(runs: list[_Run], least_saving: int) -> bool:
+    return _saving(runs) >= least_saving or max(run.size for run in runs) >= LARGE
 
 
 def _saving(runs: list[_Run]) -> int:

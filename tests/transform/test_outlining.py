@@ -19,8 +19,9 @@ V = np.array([0.3, 1.0, -0.5, 0.8, 0.2])
 @pytest.fixture
 def eagerly(monkeypatch):
     """Outline whatever has two calls, so that small programs will do."""
-    for limit in "MIN_SAVING", "MIN_NATIVE_SAVING", "MIN_NATIVE_SAVING_IN_LOOPS":
+    for limit in "MIN_SAVING", "MIN_NATIVE_SAVING":
         monkeypatch.setattr(outlining, limit, 0)
+        monkeypatch.setattr(outlining, f"{limit}_IN_LOOPS", 0)
     monkeypatch.setattr(outlining, "CALL_SIZE", 0)
 
 
