@@ -26,7 +26,7 @@ from adcompiler.ir.functions import reached_from
 from adcompiler.ir.nodes import Block, Operand, Undef, Var, producer
 from adcompiler.ir.types import Opaque
 from adcompiler.specialize.core import control
-from adcompiler.specialize.core.binding import bind
+from adcompiler.specialize.core.binding import bind, positional_names
 from adcompiler.specialize.core.context import Context, PathEnds
 from adcompiler.specialize.core.hints import Restart
 from adcompiler.specialize.core.merging import LoopMerger
@@ -122,6 +122,8 @@ def _is_same(context: Context, first: Definition, second: Definition) -> bool:
 
 
 class _Function:
+    """One function while it is typed. Each pass over its body may widen its entry and its exit."""
+
     def __init__(
         self, context: Context, closure: Closure, args: Sequence[Value], kwargs: Mapping[str, Value]
     ) -> None:
@@ -141,7 +143,7 @@ class _Function:
     ) -> tuple[int, dict[int | str, Value]]:
         """The number of positional arguments, and all arguments by place or by keyword."""
         code, bound = closure.tag.code, bind(self.context, closure, args, kwargs)
-        positional = [*map(bound.get, code.co_varnames[: code.co_argcount])]
+        positional = [bound[name] for name in positional_names(code)]
         positional += args[code.co_argcount :]
         named = code.co_varnames[code.co_argcount :][: code.co_kwonlyargcount]
         keywords = {x: kwargs[x] for x in sorted(kwargs) if x not in bound}
@@ -198,8 +200,8 @@ class _Function:
     def _join_argument(self, key: int | str, value: Value) -> Value:
         joined, code = self.entry.merge(self.arguments[key], value), self.closure.tag.code
         if isinstance(joined, Var) and joined in self.entry.initial:
-            names = code.co_varnames[: code.co_argcount]
-            joined.name = key if isinstance(key, str) else [*names[key:], joined.name][0]
+            names = dict(enumerate(positional_names(code)))
+            joined.name = key if isinstance(key, str) else names.get(key, joined.name)
         return joined
 
     def _join_exit(self, result: Value, start: Heap, end: Heap) -> None:
@@ -220,9 +222,8 @@ class _Function:
         """Emit a call, and give the heap a copy of the exit with the call's results in it."""
         context, outputs = self.context, list(self.exit.initial)
         call = ops.Invoke([self.definition.result, *operands])
-        results = dict(
-            zip(outputs, context.builder.emit(call, *(x.type for x in outputs)), strict=True)
-        )
+        context.builder.emit(call, *(x.type for x in outputs))
+        results = dict(zip(outputs, call.results, strict=True))
         copies: dict[Record, Record] = {}
 
         def copied(value: Value) -> Value:
@@ -253,9 +254,7 @@ def _require_transformable(context: Context, function: ops.Define) -> None:
         if isinstance(op, Mark):
             raise UntypableError(f"{name} is recursive, and holds a checkpoint", op.origin)
         if isinstance(op, ops.Foreign) and not context.is_just_in_time:  # Its body may call back.
-            raise UntypableError(
-                f"{name} is recursive, and calls a function with a rule", op.origin
-            )
+            raise UntypableError(f"{name} is recursive, and uses a custom rule", op.origin)
         if not (op.blocks and function in reached_from(op)):
             continue
         if isinstance(op, ops.Differentiate):
