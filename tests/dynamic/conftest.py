@@ -4,6 +4,7 @@ import textwrap
 
 import pytest
 
+from adcompiler.dynamic.core import exposure
 from adcompiler.dynamic.jit import regions
 from adcompiler.specialize.core.resolution import DECLINED
 
@@ -31,6 +32,7 @@ def ledger_alone(monkeypatch):
 @pytest.fixture
 def install(tmp_path, monkeypatch):
     """Gives a module with that source, which an installer seems to have put in place."""
+    monkeypatch.setattr(exposure, "_latest", [])  # Its census must not outlast the test.
 
     def load(source):
         file = tmp_path / "site-packages" / "published.py"

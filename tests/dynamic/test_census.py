@@ -12,11 +12,12 @@ from adcompiler.dynamic.core import census, reach
 
 PACKAGE = """
     import contextvars, heapq, weakref
-    import numpy as np
+    import numpy as np, pandas as pd
 
     SETTINGS, STACK, HOOKS, TABLE, ROW = {"rate": 1.0}, [], [], np.ones(2), [1.0]
     LIVE, CURRENT, RATE = weakref.WeakSet(), contextvars.ContextVar("current"), 1.0
     UNITS = [{"name": str(k), "scale": [float(k)]} for k in range(2000)]
+    OBJECTS, FRAME = np.ones(2, object), pd.DataFrame({"rate": [1.0]})
     _default = None
 
     class Model:
@@ -79,6 +80,8 @@ PACKAGE = """
     def twice_class(): return 2.0 * Model.rate
     def twice_global(): return 2.0 * RATE
     def twice_table(): return 2.0 * TABLE[0]
+    def twice_object(): return 2.0 * OBJECTS[0]
+    def twice_column(): return 2.0 * FRAME["rate"].to_numpy()[0]
     def twice_row(): return 2.0 * ROW[0]
     def twice_top(): return 2.0 * STACK[-1].rate
     def twice_first_of_top(): return 2.0 * STACK[-1][0]
@@ -199,6 +202,17 @@ def in_a_cell_that_was_handed_over(p, x):
     p.set_hook(lambda: scale)
     scale = x
     return p.twice_hook()
+
+
+def in_an_array_of_objects(p, x):
+    p.OBJECTS[:1] = [x]
+    return p.twice_object()
+
+
+def in_a_data_frame(p, x):
+    p.scale_of(1)
+    p.FRAME["rate"] = x * np.ones(1)
+    return p.twice_column()
 
 
 def in_a_lazy_default(p, x):

@@ -41,6 +41,22 @@ def test_the_floats_of_a_sealed_object_are_no_constants(read):
         slope(f, POINTS, POINTS)
 
 
+def in_a_loop(read, sealed, weight):
+    total = 0.0
+    for k in range(40):
+        total += weight * read(sealed) * k
+    return total
+
+
+@pytest.mark.parametrize(
+    ("seal", "read"),
+    [(cKDTree, lambda tree: tree.maxes[0]), (np.ndarray.tobytes, lambda x: np.frombuffer(x)[0])],
+)
+def test_nor_does_a_region_take_them_for_constants(seal, read):
+    with pytest.raises(ad.CompileError):
+        gradient(lambda x: in_a_loop(read, seal(x), x[0, 0]), POINTS)
+
+
 def incrementally(x):
     hasher = hashlib.sha256()
     hasher.update(x.tobytes())

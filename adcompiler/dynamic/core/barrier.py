@@ -50,6 +50,12 @@ def before_store(ledger: Ledger, holder: Any, values: Sequence[object]) -> None:
         exposure.is_stale = True
 
 
+def unseen_store() -> None:
+    """For code that changes an object by other means than a store of dynamic code."""
+    if (ledger := current()) is not None:
+        ledger.run_state.exposure.is_stale = True
+
+
 def fresh(container: T) -> T:
     """A container or an array that dynamic code has just made, and is about to fill."""
     if (ledger := current()) is not None and (exposure := ledger.run_state.exposure).is_consulted:

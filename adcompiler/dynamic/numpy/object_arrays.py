@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler.dynamic.calls import Args, Keywords, call, call_dynamically
+from adcompiler.dynamic.core import barrier
 from adcompiler.dynamic.core.ledger import Ledger
 from adcompiler.dynamic.core.reach import reaches_active
 from adcompiler.dynamic.core.refusals import name_of, refuse
@@ -58,6 +59,7 @@ def _on_objects(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> 
         return DECLINED
     if is_among(function, elements.STORING) and isinstance(args[0], np.ndarray):
         if _holds_objects(args[0]):
+            barrier.before_store(ledger, args[0], (*args[1:], *kwargs.values()))
             return _rearranged(ledger, function, args, kwargs)
         return _as_numbers(function, args, kwargs, args[0].dtype)
     if is_among(function, elements.REARRANGING):

@@ -37,7 +37,7 @@ def _store_in_slot(ledger: Ledger, method: Any, args: Args, kwargs: Keywords) ->
 
 @handles(weakref.finalize, signal.signal, step=Step.BARRIER)
 def _store_elsewhere(ledger: Ledger, _: Any, args: Args, kwargs: Keywords) -> Any:
-    ledger.run_state.exposure.is_stale = True
+    barrier.unseen_store()
     return DECLINED
 
 

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from adcompiler.dynamic.core import barrier
 from adcompiler.objects import libraries, structures
 from adcompiler.objects.copying import Replace, substitute
 from adcompiler.objects.parts import parts_of
@@ -87,6 +88,7 @@ def read(holder: Any) -> Contents:
 
 def write(holder: Any, now: Contents, wanted: Contents) -> None:
     """Both may leave out the same entries of a namespace, which are then not touched."""
+    barrier.unseen_store()
     native = _native(holder)
     if native in _SEQUENCES:
         native.clear(holder)
