@@ -110,6 +110,18 @@ def scratch(x, a):
     return total
 
 
+def scratch_in_a_branch(x, a):
+    total = 0.0
+    for i in range(len(x)):
+        work = a[i] * x[i]
+        if x[i] > 0:
+            work[0] = 2 * work[1]
+            if x[i] > 1:
+                work[1:] *= x[i]
+        total += work @ work
+    return total
+
+
 def paths(x, a):
     total = 0.0
     for row in a:
@@ -190,7 +202,7 @@ def held_constant(x, a):
 
 INDEPENDENT = [scalars, neighbours, branches, products, columns, shapes, gathers, stores, scratch]
 INDEPENDENT += [paths, pairs, comprehensions, singles, windows, listed_data, library_calls]
-INDEPENDENT += [held_constant, inner_gradients]
+INDEPENDENT += [scratch_in_a_branch, held_constant, inner_gradients]
 
 
 def recurrence(x, a):
@@ -295,16 +307,17 @@ def filters(x, a):
     return kept[0] * kept[-1] * len(kept)
 
 
-def scratch_in_a_branch(x, a):
+def two_names_in_a_branch(x, a):
     total = 0.0
     for i in range(len(x)):
         work = a[i] * x[i]
+        tail = work[1:]
         if x[i] > 0:
-            work[0] = 2 * work[1]
-        total += work @ work
+            tail[0] = 2.0
+            total += work[1] * x[i]
     return total
 
 
 NOT_VECTORIZED = [recurrence, reset, alternating, crossed, reads_an_inner_total, doubles, sweep]
 NOT_VECTORIZED += [sweep_through_a_view, last_store_wins, keeps_the_last, stops, draws]
-NOT_VECTORIZED += [growing_windows, filters, scratch_in_a_branch]
+NOT_VECTORIZED += [growing_windows, filters, two_names_in_a_branch]

@@ -35,7 +35,6 @@ def rewrite(lanes: Lanes, statements: Sequence[Op]) -> None:
                 decline("a loop might not end in an arm that no step takes")
             _nested(lanes, op)
         elif isinstance(op, ops.Write):
-            _require_own(lanes, op)
             indexing.write(lanes, op)
         elif row_of(op):
             _list(lanes, op)
@@ -99,13 +98,15 @@ def _shape_only(lanes: Lanes, op: Op) -> None:
         named.results, op.result.op = op.results, named
 
 
-def _require_own(lanes: Lanes, op: Op) -> None:
-    """An arm has only copies of its lanes of the scratch memory that was made before it."""
-    around, sharers = lanes.parent, lanes.differs.sharers(op.args[0])
-    while around is not None:
-        if any(x in around.values for x in sharers):
-            decline("an arm writes memory that was made before it")
-        around = around.parent
+def _written_by(lanes: Lanes, arm: Block) -> list[Var]:
+    """The scratch arrays from before the arm that it writes. It works on copies of their lanes."""
+    differs, found = lanes.differs, []
+    earlier = [x for x in arm.free_variables() if isinstance(x.type, Array) and x in differs]
+    for write in (op for op in arm.walk() if isinstance(op, ops.Write)):
+        found += (names := [x for x in earlier if x in differs.sharers(write.args[0])])
+        if len(names) > 1:
+            decline("an arm writes memory that has two names")
+    return list(dict.fromkeys(found))
 
 
 def fitted(lanes: Lanes, operand: Operand, type_: Type, differs: bool) -> Operand:
@@ -176,9 +177,11 @@ def _split(lanes: Lanes, op: ops.If) -> None:
     masks = [taken, builder.map(operator.invert, taken)]
     parts: list[list[Operand]] = []
     for arm, mask in zip(op.blocks, masks, strict=True):
-        some = Lanes(lanes.steps, lanes, mask)
+        some, written = Lanes(lanes.steps, lanes, mask), _written_by(lanes, arm)
         with builder.inside(Block()) as block:
             rewrite(some, arm.ops)
+            for array in written:
+                builder.store(lanes[array], (mask,), some[array])
             pairs = zip(map(_or_zero, arm.results), op.results, strict=True)
             parts.append([fitted(some, x, result.type, True) for x, result in pairs])
         builder.block.ops += some.prologue.ops + block.ops
