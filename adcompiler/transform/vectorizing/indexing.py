@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from adcompiler.analysis.shapes import Extent, Shapes
 from adcompiler.ir import ops
 from adcompiler.ir.builder import array_type
 from adcompiler.ir.inference import index_type
@@ -70,13 +71,17 @@ def require_within(lanes: Lanes, array: Operand, axis: int, offset: int) -> ops.
     if not (isinstance(span.start, Const) and span.start.value >= 0):
         give_up_if(builder, builder.map(operator.lt, span.start, Const(0)))
     end, extent = added(builder, span.stop, Const(1 - steps.step)), lanes.extents(array)[axis]
-    length = producer(end)
-    is_whole = isinstance(length, ops.Extent) and (
-        steps.shapes[length.args[0]][length.axis] == steps.shapes[array][axis]
-    )
-    if not is_whole:
+    if not _is_within(end, steps.shapes[array][axis], steps.shapes):
         give_up_if(builder, builder.map(operator.gt, end, extent))
     return span
+
+
+def _is_within(end: Operand, extent: Extent, shapes: Shapes) -> bool:
+    """Whether it is that extent, or the least of several with it, as in a ``zip``."""
+    op = producer(end)
+    if isinstance(op, ops.Map) and op.function is min:
+        return any(_is_within(x, extent, shapes) for x in op.args)
+    return isinstance(op, ops.Extent) and shapes[op.args[0]][op.axis] == extent
 
 
 def _selection(lanes: Lanes, op: ops.Keyed) -> _Selection:
