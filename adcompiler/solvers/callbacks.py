@@ -120,6 +120,7 @@ class Callback:
         effects = (op.has_effect and not isinstance(op, ops.Raise) for op in function.body.walk())
         if any(effects) or self.program.writes or Screen(function).has_suspects:
             raise UntypableError("this solver's callback has effects")
+        self.is_given_up = False  # Whether typed code has found that it cannot serve such solves.
         self.kept: dict[Any, Any] = {}  # What one solve has found out, for the next.
         self._compiled: dict[Any, Any] = {}
         self._may_jump: dict[tuple[int, ...], bool] = {}

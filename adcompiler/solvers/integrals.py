@@ -142,7 +142,7 @@ class _Integral:
         if probe.order and (
             jumps := moving_jumps(probe.nudged, sample, left, right, self._tolerance)
         ):
-            raise refusal_of(jumps, probe.order)
+            raise refusal_of(jumps.left[0], probe.order)
 
 
 def integral(

@@ -20,9 +20,9 @@ from adcompiler.dynamic.rollback.muting import muted
 from adcompiler.objects.memory import Array
 from adcompiler.solvers.collocation import Collocation, collocated
 from adcompiler.solvers.directions import NUDGE, direction_for
-from adcompiler.solvers.jumps import Jumps, moving_jumps
+from adcompiler.solvers.jumps import Jumps, moving_jumps, rough_cells
 from adcompiler.solvers.problems import Problem, Trail
-from adcompiler.solvers.rates import Rates
+from adcompiler.solvers.rates import CompiledRates, Rates
 from adcompiler.solvers.solving import NoDerivativeError
 from adcompiler.solvers.stepping import Steps, stepped
 
@@ -105,4 +105,7 @@ def jumps_along(steps: Steps, rates: Rates, tolerance: float) -> Jumps | None:
             jets[0] += NUDGE * jets[1]
         return np.hstack([*rates.jets(times, jets, move)[: rates.order]])
 
-    return moving_jumps(rates.nudged, sample, steps.mesh[:-1], steps.mesh[1:], tolerance)
+    left, right = steps.mesh[:-1], steps.mesh[1:]
+    if isinstance(rates, CompiledRates):  # Else so many points would cost more than all the rest.
+        left, right = rough_cells(sample, steps.mesh, tolerance)
+    return moving_jumps(rates.nudged, sample, left, right, tolerance)

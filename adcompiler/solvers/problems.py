@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -84,6 +84,13 @@ class Problem:
         if self.last == self.first:  # The times may still move.
             self.last += 1e-6 * max(abs(self.first), 1.0)
         self.tolerance = min(max(float(np.asarray(self.rtol).min()), _TIGHTEST), _LOOSEST)
+
+    def between(self, first: float, last: float, start: Array) -> Problem:
+        inside = (self.times - first) * (last - self.times) > 0
+        part = replace(self, start=start, first=first, last=last)
+        part.times, part.states = self.times[inside], self.states[inside]
+        part.tolerance = self.tolerance
+        return part
 
     def resolve_slopes(self) -> None:
         """Derivatives in time are those of a polynomial, which loses about two digits in each."""

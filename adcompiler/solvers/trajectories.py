@@ -24,12 +24,14 @@ from adcompiler.solvers.jumps import refusal_of
 from adcompiler.solvers.problems import Problem
 from adcompiler.solvers.rates import CompiledRates, FollowedRates, Rates, one_rate
 from adcompiler.solvers.solving import Solve
+from adcompiler.solvers.stepping import Steps
+from adcompiler.solvers.switches import Switch, switches_at
 from adcompiler_rules.solvers import Inverse
 
 
 @dataclass
 class Trajectory:
-    steps: stepping.Steps
+    steps: Steps
     pieces: Array
     most_derivatives: int  # In time. The last ones of a polynomial are only roughly right.
 
@@ -51,20 +53,70 @@ def trajectory(solve: Solve, problem: Problem, rate: Any, start: Array, first: A
     with solve.rehearsal(), running(None):
         rates: Rates = CompiledRates(bound, size) if bound else FollowedRates(solve, rate, size)
         steps = meshes.resolved(problem, rates, solve.varies(start, first))
-        if jumps := meshes.jumps_along(steps, rates, problem.tolerance):
-            raise refusal_of(jumps, rates.order)
+        jumps = meshes.jumps_along(steps, rates, problem.tolerance)
     if solve.varies(first):
         with solve.rehearsal():
             start = _at_fixed_time(solve, rate, start, first)
-    if isinstance(steps, Collocation):
-        pieces = _implicit_pieces(solve, rate, bound, steps, start)
+    if jumps is None:
+        pieces = _pieces_on(solve, rate, bound, steps, start)
+    elif bound is None:
+        raise refusal_of(jumps.left[0], rates.order)
     else:
-        assert isinstance(steps, stepping.ExplicitSteps)
-        with solve.rehearsal():
-            tableau = steps.tableau[:4]
-            pieces = solve.follow(stepping.explicit_pieces, rate, steps.mesh, start, *tableau)
-            solve.watch_buffers()
+        steps, pieces = _across(
+            solve, problem, rate, bound, start, switches_at(jumps, bound, steps)
+        )
     return Trajectory(steps, pieces, 2 if problem.is_stiff else pieces.shape[1] - 2)
+
+
+def _pieces_on(solve: Solve, rate: Any, bound: Bound | None, steps: Steps, start: Array) -> Any:
+    if isinstance(steps, Collocation):
+        return _implicit_pieces(solve, rate, bound, steps, start)
+    assert isinstance(steps, stepping.ExplicitSteps)
+    with solve.rehearsal():
+        pieces = solve.follow(stepping.explicit_pieces, rate, steps.mesh, start, *steps.tableau[:4])
+        solve.watch_buffers()
+    return pieces
+
+
+def _across(
+    solve: Solve, problem: Problem, rate: Any, bound: Bound, start: Array, switches: list[Switch]
+) -> tuple[Steps, Any]:
+    """Each stretch between two switches is a smooth problem of its own."""
+    rates, parts, followed = CompiledRates(bound, len(start)), [], []
+    margin = 10 * problem.tolerance * abs(problem.last - problem.first)
+    for before, after in zip([None, *switches], [*switches, None], strict=True):
+        first = before.right if before else problem.first
+        last = after.left if after else problem.last
+        start = before.crossed(solve.ledger, bound, start) if before else start
+        if first == last:
+            continue
+        with running(None), np.errstate(all="ignore"):
+            steps = meshes.resolved(problem.between(first, last, start.copy()), rates, True)
+            jumps = meshes.jumps_along(steps, rates, problem.tolerance)
+        # A switch in the state may now be a little to one side of the end.
+        for other in switches_at(jumps, bound, steps) if jumps else ():
+            ends = [x for x in (before, after) if x and abs(x.left - other.left) < margin]
+            if other.candidate not in [x.candidate for x in ends]:
+                raise refusal_of(other.left, 1)
+        parts.append(steps)
+        followed.append(_pieces_on(solve, rate, bound, steps, start))
+        start = call(_last_state, followed[-1])
+    mesh = np.concatenate([*(x.mesh[:-1] for x in parts), parts[-1].mesh[-1:]])
+    width = max(x.shape[1] for x in followed)
+    jets = np.stack([_joined([x.pieces[row] for x in parts], width) for row in range(2)])
+    return Steps(mesh, jets), call(_joined, followed, width)
+
+
+def _last_state(pieces: Array) -> Any:
+    return pieces[-1].sum(axis=0)
+
+
+def _joined(parts: list[Array], width: int) -> Array:
+    pieces, end = np.zeros((sum(map(len, parts)), width, parts[0].shape[2])), 0
+    for part in parts:
+        pieces[end : end + len(part), : part.shape[1]] = part
+        end += len(part)
+    return pieces
 
 
 def _rate_at(t: float, y: Array, rate: Any) -> Array:

@@ -18,6 +18,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -214,11 +215,11 @@ class SolverCall:
         bound = Bound(rule.callback, operands[rule.first_leaf :], self._leaves, self._target)
         settings = operands[rule.inputs : rule.first_leaf]
         options = fill(rule.options, settings) if settings else rule.options
-        try:
-            results, linear = rule.solver.solve(bound, operands[: rule.inputs], options, varied)
-            results = True, *results
-        except Exception:  # The dynamic route meets it again, at the user's line.
-            results, linear = (False, *map(_blank, rule.solver.results)), None
+        if varied is None or not rule.callback.is_given_up:
+            with suppress(Exception):  # The dynamic route meets it again, at the user's line.
+                results, linear = rule.solver.solve(bound, operands[: rule.inputs], options, varied)
+                return (True, *results) if varied is None else (True, *results, linear, 0.0)
+        results, linear = (False, *map(_blank, rule.solver.results)), None
         return results if varied is None else (*results, linear, 0.0)
 
 

@@ -110,7 +110,7 @@ def _on_adapted_intervals(bound: Bound, lower: float, upper: float, tolerance: f
         if bound.callback.may_jump(bound.places):
             edges, nudged = path.points(np.maximum(rule.edges, 1e-9)), nullcontext(bound.nudged())
             if jumps := moving_jumps(lambda: nudged, sample, edges[:-1], edges[1:], tolerance):  # noqa: B023
-                raise refusal_of(jumps, 1)
+                raise refusal_of(jumps.left[0], 1)
         points.append(path.anchor + path.span * rule.offsets)
         weights.append(rule.weights * math.copysign(path.span, upper - lower))
     values, weighted = jets(np.concatenate(points))[0, :, 0], np.concatenate(weights)

@@ -147,7 +147,8 @@ def _linearized(
     with np.errstate(all="ignore"):
         steps = meshes.resolved(problem, rates, start_varies)
         if jumps := meshes.jumps_along(steps, rates, problem.tolerance):
-            raise refusal_of(jumps, 1)
+            bound.callback.is_given_up = True  # Only the dynamic route crosses a switch.
+            raise refusal_of(jumps.left[0], 1)
     kind = _ByCollocation if isinstance(steps, Collocation) else _ByExplicitSteps
     return kind(bound, steps, problem.start, times, start_varies, by_state)
 
