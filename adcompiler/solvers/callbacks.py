@@ -26,7 +26,7 @@ from adcompiler.dynamic.escapes.screening import Screen
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
-from adcompiler.ir.nodes import Block, Const, Function, Op, Var
+from adcompiler.ir.nodes import NONE, Block, Const, Function, Op, Var
 from adcompiler.ir.types import (
     INT,
     Array,
@@ -40,7 +40,7 @@ from adcompiler.ir.types import (
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.inputs import Partial
 from adcompiler.specialize.core.intrinsics import intrinsic
-from adcompiler.specialize.core.values import Tuple, Value, is_none
+from adcompiler.specialize.core.values import Tuple, Value, is_operand
 from adcompiler.specialize.derivatives.nested import derivative_type
 from adcompiler.transform import calculus, lanes
 from adcompiler_rules.kinds import Linear
@@ -48,6 +48,7 @@ from adcompiler_rules.registry import lookup
 
 Mode = Literal["forward", "reverse", "directions"]
 
+_MODES: tuple[Mode, ...] = "reverse", "directions"
 _CONTINUOUS: set[Any] = {float, np.float64, abs, min, max, np.sum, np.max, np.min, np.matmul}
 _CONTINUOUS |= {getattr(operator, x) for x in "add sub mul truediv pow neg pos abs".split()}
 _CONTINUOUS |= {np.add, np.subtract, np.multiply, np.divide, np.power, np.negative, np.square}
@@ -94,7 +95,7 @@ def _around(
     f = Partial((Const(_inlined), Tuple((Const(callee), Tuple(tuple(leaves))))), ())
     result = calculus.inline(builder, lambda context: context.apply(driver, f, *arguments))
     parts = result.parts if isinstance(result, Tuple) else [result]
-    builder.block.results = [calculus.number(x) for x in parts if not is_none(x)]
+    builder.block.results = [x for x in filter(is_operand, parts) if x != NONE]
     return Function(driver.__name__, builder.block)
 
 
@@ -105,7 +106,7 @@ def _inlined(callee: Function, leaves: Sequence[Any], *point: Any) -> Any:
 @intrinsic(_inlined)
 def _inline(context: Context, callee: Value, leaves: Value, *point: Value) -> Value:
     body = context.static(callee).body.clone({})
-    given = map(calculus.number, [*point, *context.items(leaves)])
+    given = filter(is_operand, [*point, *context.items(leaves)])
     body.substitute(dict(zip(body.params, given, strict=True)))
     context.builder.block.ops += body.ops
     return Tuple(tuple(body.results)) if len(body.results) > 1 else body.results[0]
@@ -126,9 +127,12 @@ class Callback:
         self._may_jump: dict[tuple[int, ...], bool] = {}
 
     def require_differentiable(self, active: Sequence[int]) -> None:
+        """In these leaves. A failure must show now, since a reverse sweep cannot turn back."""
         types = [self.leaf_types[place] for place in active]
         if not all(isinstance(x, Numeric) and x.dtype == np.float64 for x in types):
             raise UntypableError("this solver's callback reads values that are not doubles")
+        for mode in _MODES:
+            self.at_one(mode, (self.points - 1, *(self.points + place for place in active)))
 
     def may_jump(self, places: tuple[int, ...]) -> bool:
         """Whether it may have a jump that moves with the parameters at these places."""

@@ -147,59 +147,6 @@ def adaptive_steps(
     return count, length
 
 
-def tangent_steps(
-    jvp: Any,
-    pieces: Array,
-    rates: Array,
-    mesh: Array,
-    states: Array,
-    stages: Array,
-    nodes: Array,
-    weights: Array,
-    dense: Array,
-) -> None:
-    """Fill in the tangents of the pieces, given that of the start in ``pieces[0, 0]``.
-
-    ``rates`` has those of the right-hand side at fixed states. The last axis of both is of states
-    and directions together.
-    """
-    size, y = states.shape[2], pieces[0, 0].copy()
-    count = len(y) // size
-    for k in range(len(mesh) - 1):
-        step, slopes = mesh[k + 1] - mesh[k], rates[k].copy()
-        scaled, times = step * stages, mesh[k] + step * nodes
-        for s in range(len(nodes)):
-            seed = (y + scaled[s] @ slopes).reshape(size, count)
-            slopes[s] += jvp(seed, count, float(times[s]), states[k, s])[1].ravel()
-        pieces[k, 0] = y
-        pieces[k, 1:] = (step * dense) @ slopes
-        y = y + (step * weights) @ slopes
-
-
-def adjoint_steps(
-    vjp: Any,
-    pieces: Array,
-    rates: Array,
-    mesh: Array,
-    states: Array,
-    stages: Array,
-    nodes: Array,
-    weights: Array,
-    dense: Array,
-) -> Array:
-    """The transpose: from the cotangents of the pieces, fill in ``rates`` and give the start's."""
-    y = np.zeros(states.shape[2])
-    for k in range(len(mesh) - 2, -1, -1):
-        step, pulled = mesh[k + 1] - mesh[k], np.zeros(states.shape[1:])
-        scaled, times = (step * stages.T).copy(), mesh[k] + step * nodes
-        direct = step * (dense.T @ pieces[k, 1:] + weights[:, None] * y)
-        for s in range(len(nodes) - 1, -1, -1):
-            rates[k, s] = seed = direct[s] + scaled[s] @ pulled
-            pulled[s] = vjp(seed, float(times[s]), states[k, s])[1]
-        y = y + pieces[k, 0] + pulled.sum(axis=0)
-    return y
-
-
 def explicit_pieces(
     rate: Any, mesh: Array, y: Array, stages: Array, nodes: Array, weights: Array, dense: Array
 ) -> Array:

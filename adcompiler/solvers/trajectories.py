@@ -1,7 +1,7 @@
 """The solution of an initial value problem, with derivatives that the ledger knows, at any time.
 
-Once a mesh is chosen, the ledger follows explicit steps on it, or one Newton step of the
-collocation equations for each order of derivative.
+Once a mesh is chosen, a first derivative of a compiled callback is one linear map. Otherwise the
+ledger follows explicit steps, or one Newton step of the collocation equations for each order.
 """
 
 from __future__ import annotations
@@ -15,18 +15,22 @@ import numpy as np
 
 from adcompiler.dynamic.calls import call
 from adcompiler.dynamic.core.ledger import running
+from adcompiler.dynamic.jit import regions
 from adcompiler.objects.memory import Array
-from adcompiler.solvers import meshes, stepping
+from adcompiler.solvers import meshes, sensitivities, stepping
 from adcompiler.solvers.bindings import Bound
 from adcompiler.solvers.collocation import Collocation
+from adcompiler.solvers.directions import joined
 from adcompiler.solvers.implicit import followed_steps
 from adcompiler.solvers.jumps import refusal_of
 from adcompiler.solvers.problems import Problem
 from adcompiler.solvers.rates import CompiledRates, FollowedRates, Rates, one_rate
+from adcompiler.solvers.sensitivities import Sensitivities
 from adcompiler.solvers.solving import Solve
 from adcompiler.solvers.stepping import Steps
 from adcompiler.solvers.switches import Switch, switches_at
-from adcompiler_rules.solvers import Inverse
+from adcompiler.solvers.values import pinned
+from adcompiler_rules.solvers import Inverse, solved
 
 
 @dataclass
@@ -69,8 +73,10 @@ def trajectory(solve: Solve, problem: Problem, rate: Any, start: Array, first: A
 
 
 def _pieces_on(solve: Solve, rate: Any, bound: Bound | None, steps: Steps, start: Array) -> Any:
+    if bound is not None:
+        return _linear_pieces(solve, sensitivities.along(bound, steps), start)
     if isinstance(steps, Collocation):
-        return _implicit_pieces(solve, rate, bound, steps, start)
+        return _implicit_pieces(solve, rate, steps, start)
     assert isinstance(steps, stepping.ExplicitSteps)
     with solve.rehearsal():
         pieces = solve.follow(stepping.explicit_pieces, rate, steps.mesh, start, *steps.tableau[:4])
@@ -134,18 +140,43 @@ def _at_fixed_time(solve: Solve, rate: Any, start: Array, first: Any) -> Any:
     return call(operator.add, start, call(operator.mul, step, slope))
 
 
-def _implicit_pieces(
-    solve: Solve, rate: Any, bound: Bound | None, steps: Collocation, start: Array
-) -> Any:
+def _linear_pieces(solve: Solve, linear: Sensitivities, start: Array) -> Any:
+    """The map is padded with zeros to be square, as ``solved`` needs."""
+    values, size = linear.steps.pieces[0], linear.size
+    count = linear.point[1].size
+
+    def applied(flat: Array, adjoint: bool) -> Array:
+        with running(None), np.errstate(all="ignore"):
+            if adjoint:
+                parts = linear.pulled(flat[: values.size].reshape(values.shape))
+            else:
+                rates = flat[size : size + count].reshape(len(values), -1, size)
+                parts = (linear.pushed(flat[:size], rates),)
+        found = joined(parts)
+        return np.append(found, np.zeros(len(flat) - len(found)))
+
+    rates = linear.bound.followed(solve.ledger, linear.point)
+    given = call(_padded, start, rates, max(size + count, values.size))
+    given = pinned(np.zeros(len(given)), given)
+    changes = regions.run_operation(solve.ledger, solved, (Inverse(applied), given, False), {})
+    return call(_changed, values, changes)
+
+
+def _padded(start: Array, rates: Array, length: int) -> Array:
+    return np.concatenate((start, rates.T.ravel(), np.zeros(length - len(start) - rates.size)))
+
+
+def _changed(values: Array, changes: Array) -> Any:
+    return values + changes[: values.size].reshape(values.shape)
+
+
+def _implicit_pieces(solve: Solve, rate: Any, steps: Collocation, start: Array) -> Any:
     scheme, lengths, states = steps.scheme, np.diff(steps.mesh), steps.states
 
     def residual(flat: Array) -> Any:
-        if bound is None:
-            shaped = call(np.reshape, flat, states.shape)
-            rates = solve.follow(stepping.rates_at, rate, steps.times, shaped)
-            solve.watch_buffers()
-        else:
-            rates = call(np.transpose, bound.followed(solve.ledger, (steps.times, states.T)))
+        shaped = call(np.reshape, flat, states.shape)
+        rates = solve.follow(stepping.rates_at, rate, steps.times, shaped)
+        solve.watch_buffers()
         return call(_defects, start, flat, rates, lengths, scheme.tableau)
 
     inverse = Inverse(partial(_solved, steps, (len(lengths), len(scheme.nodes), len(start), 1)))
@@ -163,7 +194,7 @@ def _origins(start: Array, nodes: Array) -> Array:
 
 def _defects(start: Array, flat: Array, rates: Array, lengths: Array, tableau: Array) -> Any:
     nodes = flat.reshape(-1, len(tableau), len(start))
-    increments = lengths[:, None, None] * (tableau @ rates.copy().reshape(nodes.shape))
+    increments = lengths[:, None, None] * (tableau @ rates.reshape(nodes.shape))
     return (nodes - _origins(start, nodes) - increments).ravel()
 
 

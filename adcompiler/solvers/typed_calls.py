@@ -18,12 +18,12 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from adcompiler.analysis.aliases import Aliases
+from adcompiler.compiling import logger
 from adcompiler.dynamic.core.programs import Program
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
@@ -216,9 +216,11 @@ class SolverCall:
         settings = operands[rule.inputs : rule.first_leaf]
         options = fill(rule.options, settings) if settings else rule.options
         if varied is None or not rule.callback.is_given_up:
-            with suppress(Exception):  # The dynamic route meets it again, at the user's line.
+            try:
                 results, linear = rule.solver.solve(bound, operands[: rule.inputs], options, varied)
                 return (True, *results) if varied is None else (True, *results, linear, 0.0)
+            except Exception as error:  # The dynamic route meets it again, at the user's line.
+                logger.debug("%s leaves typed code: %r", rule.solver.name, error)
         results, linear = (False, *map(_blank, rule.solver.results)), None
         return results if varied is None else (*results, linear, 0.0)
 

@@ -6,7 +6,6 @@ costs one adjoint, and a Jacobian takes whichever mode its shape makes cheaper.
 
 from __future__ import annotations
 
-from abc import abstractmethod
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -20,10 +19,8 @@ from adcompiler.ir.nodes import Const
 from adcompiler.ir.types import FLOAT, INT, Opaque
 from adcompiler.ir.types import Array as ArrayType
 from adcompiler.objects.memory import Array
-from adcompiler.solvers import meshes, problems, stepping
+from adcompiler.solvers import meshes, problems, sensitivities, stepping
 from adcompiler.solvers.bindings import Bound
-from adcompiler.solvers.callbacks import Mode
-from adcompiler.solvers.collocation import Collocation
 from adcompiler.solvers.directions import parted
 from adcompiler.solvers.jumps import refusal_of
 from adcompiler.solvers.problems import Problem, Trail
@@ -38,119 +35,48 @@ _ELEMENTS_IN_A_PASS = 2**21  # What the tangents of all the nodes may come to.
 _STATES = ArrayType(VECTOR.dtype, 2)
 
 
-class _Sensitivities(Linear):
-    """Of the states at some times, as a row for each time or, if ``by_state``, for each state."""
+class _States(Linear):
+    """Those at some times, as a row for each time or, if ``by_state``, for each state."""
 
     def __init__(
-        self,
-        bound: Bound,
-        steps: Any,
-        start: Array,
-        times: Array,
-        start_varies: bool,
-        by_state: bool,
+        self, bound: Bound, problem: Problem, times: Array, start_varies: bool, by_state: bool
     ) -> None:
-        self._bound, self._steps, self._start = bound, steps, start
+        rates = CompiledRates(bound, len(problem.start))
+        with np.errstate(all="ignore"):
+            steps = meshes.resolved(problem, rates, start_varies)
+            if jumps := meshes.jumps_along(steps, rates, problem.tolerance):
+                bound.callback.is_given_up = True  # Only the dynamic route crosses a switch.
+                raise refusal_of(jumps.left[0], 1)
+        self._map, self._shape = sensitivities.along(bound, steps), steps.pieces.shape[1:]
+        self._places, self._powers = stepping.powers_at(steps.mesh, times, self._shape[1])
         self._start_varies, self._by_state = start_varies, by_state
-        self._places, self._powers = stepping.powers_at(steps.mesh, times, steps.pieces.shape[2])
-        self.sources = [start] * start_varies + [bound.leaves[k] for k in bound.active]
+        self.sources = [problem.start] * start_varies + [bound.leaves[k] for k in bound.active]
 
     def push(self, tangents: Array) -> Array:
-        batch, found = max(_ELEMENTS_IN_A_PASS // self._steps.states.size, 1), []
-        for first in range(0, tangents.shape[1], batch):
-            columns = tangents[:, first : first + batch]
-            seeds, count = parted(columns, self.sources), columns.shape[1]
-            start = seeds.pop(0) if self._start_varies else np.zeros((len(self._start), count))
-            with np.errstate(all="ignore"):
-                pieces = self._pushed(start.ravel(), self._forcing(seeds, count))
-                rows = self._powers[:, None] @ pieces[self._places]
-            found.append(rows.reshape(len(rows), -1, count))
-        states = np.concatenate(found, axis=2)
+        batch = max(_ELEMENTS_IN_A_PASS // self._map.point[1].size, 1)
+        firsts = range(0, tangents.shape[1], batch)
+        with np.errstate(all="ignore"):
+            states = np.concatenate([self._pushed(tangents[:, k : k + batch]) for k in firsts], 2)
         return (states.swapaxes(0, 1) if self._by_state else states).reshape(-1, states.shape[2])
 
+    def _pushed(self, tangents: Array) -> Any:
+        linear, seeds, count = self._map, parted(tangents, self.sources), tangents.shape[1]
+        start = seeds.pop(0).ravel() if self._start_varies else np.zeros(linear.size * count)
+        if seeds:
+            rates = linear.bound.pushed(linear.point, seeds, count)[1].swapaxes(0, 1)
+        else:
+            rates = np.zeros(linear.point[1].size * count)
+        pieces = linear.pushed(start, rates.reshape(self._shape[0], -1, len(start)))
+        return (self._powers[:, None] @ pieces[self._places]).reshape(-1, linear.size, count)
+
     def pull(self, cotangent: Array) -> Sequence[Any]:
-        rows = cotangent.T if self._by_state else cotangent
-        pieces = np.zeros(self._steps.pieces.shape[1:])
-        firsts = np.flatnonzero(np.diff(self._places, prepend=-1))  # The times are in order.
-        terms = self._powers[:, :, None] * rows[:, None]
-        pieces[self._places[firsts]] = np.add.reduceat(terms, firsts)
-        start, rates = self._pulled(pieces)
-        leaves = self._bound.pulled(self._nodes(), rates.reshape(-1, len(start)).T)
+        linear, pieces = self._map, np.zeros(self._shape)
+        terms = self._powers[:, :, None] * (cotangent.T if self._by_state else cotangent)[:, None]
+        places, firsts = np.unique(self._places, return_index=True)  # The times are in order.
+        pieces[places] = np.add.reduceat(terms, firsts)
+        start, rates = linear.pulled(pieces)
+        leaves = linear.bound.pulled(linear.point, rates.reshape(-1, linear.size).T)
         return [start] * self._start_varies + [*leaves]
-
-    def _forcing(self, seeds: list[Array], count: int) -> Array:
-        """The tangents of the right-hand side at fixed states, by step and stage."""
-        steps, size = self._steps, len(self._start)
-        shape = len(steps.mesh) - 1, -1, size * count
-        if not seeds:
-            return np.zeros(steps.states.size * count).reshape(shape)
-        rates = self._bound.pushed(self._nodes(), seeds, count)[1]
-        return np.ascontiguousarray(rates.swapaxes(0, 1)).reshape(shape)
-
-    def _nodes(self) -> tuple[Array, Array]:
-        return self._steps.times.ravel(), self._steps.states.reshape(-1, len(self._start)).T
-
-    @abstractmethod
-    def _pushed(self, start: Array, rates: Array) -> Any:
-        """The tangents of the pieces. The last axis is of states and directions together."""
-
-    @abstractmethod
-    def _pulled(self, pieces: Array) -> tuple[Array, Array]:
-        """The transpose."""
-
-
-class _ByCollocation(_Sensitivities):
-    _steps: Collocation
-
-    def _pushed(self, start: Array, rates: Array) -> Any:
-        steps, scheme = self._steps, self._steps.scheme
-        forcing = np.diff(steps.mesh)[:, None, None] * scheme.tableau @ rates
-        forcing[0] += start
-        nodes = steps.system(forcing.reshape(*rates.shape[:2], len(self._start), -1), False)
-        nodes = nodes.reshape(rates.shape)
-        origins = np.concatenate([start[None, None], nodes[:-1, -1:]])
-        return np.concatenate([origins, scheme.to_piece @ (nodes - origins)], axis=1)
-
-    def _pulled(self, pieces: Array) -> tuple[Array, Array]:
-        steps, scheme = self._steps, self._steps.scheme
-        nodes = scheme.to_piece.T @ pieces[:, 1:]
-        origins = pieces[:, 0] - nodes.sum(axis=1)
-        nodes[:-1, -1] += origins[1:]
-        adjoint = steps.system(nodes[..., None], True)[..., 0]
-        rates = (steps.mesh[1:] - steps.mesh[:-1])[:, None, None] * (scheme.tableau.T @ adjoint)
-        return origins[0] + adjoint[0].sum(axis=0), rates
-
-
-class _ByExplicitSteps(_Sensitivities):
-    _steps: stepping.ExplicitSteps
-
-    def _run(self, loop: Any, mode: Mode, pieces: Array, rates: Array) -> Any:
-        bound, steps = self._bound, self._steps
-        args = pieces, rates, steps.mesh, steps.states, *steps.tableau[:4], *bound.leaves
-        return bound.callback.in_loop(loop, mode, (1,), bound.target, *args)
-
-    def _pushed(self, start: Array, rates: Array) -> Any:
-        pieces = np.empty((*self._steps.pieces.shape[1:3], len(start)))
-        pieces[0, 0] = start
-        self._run(stepping.tangent_steps, "directions", pieces, rates)
-        return pieces
-
-    def _pulled(self, pieces: Array) -> tuple[Array, Array]:
-        rates = np.empty(self._steps.states.shape)
-        return self._run(stepping.adjoint_steps, "reverse", pieces, rates)[0], rates
-
-
-def _linearized(
-    bound: Bound, problem: Problem, times: Array, start_varies: bool, by_state: bool
-) -> Linear:
-    rates = CompiledRates(bound, len(problem.start))
-    with np.errstate(all="ignore"):
-        steps = meshes.resolved(problem, rates, start_varies)
-        if jumps := meshes.jumps_along(steps, rates, problem.tolerance):
-            bound.callback.is_given_up = True  # Only the dynamic route crosses a switch.
-            raise refusal_of(jumps.left[0], 1)
-    kind = _ByCollocation if isinstance(steps, Collocation) else _ByExplicitSteps
-    return kind(bound, steps, problem.start, times, start_varies, by_state)
 
 
 def _run_odeint(bound: Bound, inputs: Any, options: Any, varied: Any) -> Any:
@@ -159,7 +85,7 @@ def _run_odeint(bound: Bound, inputs: Any, options: Any, varied: Any) -> Any:
     rate = trail.recording(bound.plain) if varied else bound.plain
     states, report = integrate.odeint(rate, start, times, full_output=True, tfirst=True, **options)
     problem = problems.of_odeint(states, report, times, options, trail)
-    return (states,), varied and _linearized(bound, problem, problem.times, varied[0], False)
+    return (states,), varied and _States(bound, problem, problem.times, varied[0], False)
 
 
 def _run_solve_ivp(bound: Bound, inputs: Any, options: Any, varied: Any) -> Any:
@@ -172,7 +98,7 @@ def _run_solve_ivp(bound: Bound, inputs: Any, options: Any, varied: Any) -> Any:
     counts = int(found.nfev), int(found.njev), int(found.nlu)
     kept = slice(None if times else -1, None)
     results = found.y[:, kept], np.array(found.t[kept]), *counts, found.message
-    return results, varied and _linearized(bound, problem, problem.times[kept], varied[0], True)
+    return results, varied and _States(bound, problem, problem.times[kept], varied[0], True)
 
 
 _ODEINT = Solver("odeint", _run_odeint, (FLOAT, VECTOR), (_STATES,), differentiable=1)
