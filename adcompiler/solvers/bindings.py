@@ -12,6 +12,8 @@ import numpy as np
 from adcompiler.compiling import compiling, with_large_stack
 from adcompiler.dynamic.core.failures import as_untypable
 from adcompiler.dynamic.core.ledger import Ledger
+from adcompiler.dynamic.core.refusals import call_chain
+from adcompiler.dynamic.escapes.screening import Screen
 from adcompiler.dynamic.jit import withheld
 from adcompiler.errors import UntypableError
 from adcompiler.frontend.functions import CodeTable
@@ -90,7 +92,7 @@ class Bound:
 class _Version:
     def __init__(self, specialization: Specialization, points: int) -> None:
         self.specialization, function = specialization, specialization.function
-        self.callback = Callback(function, points)
+        self.callback, self.screen = Callback(function, points), Screen(function)
         first = [*specialization.arguments][:points]
         if specialization.sources[:points] != first or len(function.body.results) != 1:
             raise UntypableError("the callback does not take its point as it is")
@@ -122,6 +124,9 @@ def bound_in(
         compiled, leaves = found[0].callback, found[1]
         is_active = ledger.activity(compiled.program, leaves)[len(point) :]
         active = [*compress(range(len(is_active)), is_active)]
+        if found[0].screen.has_suspects:
+            varied = (*[True] * len(point), *is_active)
+            found[0].screen.check(leaves, varied, (at for _, at in call_chain()))
         compiled.require_differentiable(active)
     except UntypableError as error:
         versions.note_failure(key, error)

@@ -22,7 +22,6 @@ from adcompiler.analysis.influence import Influence
 from adcompiler.compiling import cached_property, compiling, with_large_stack
 from adcompiler.dynamic.core.failures import as_untypable
 from adcompiler.dynamic.core.programs import Program
-from adcompiler.dynamic.escapes.screening import Screen
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
@@ -119,7 +118,7 @@ class Callback:
         self.program, self.points = Program(function, "numpy"), points
         self.leaf_types = self.program.parameter_types[points:]
         effects = (op.has_effect and not isinstance(op, ops.Raise) for op in function.body.walk())
-        if any(effects) or self.program.writes or Screen(function).has_suspects:
+        if any(effects) or self.program.writes:
             raise UntypableError("this solver's callback has effects")
         self.is_given_up = False  # Whether typed code has found that it cannot serve such solves.
         self.kept: dict[Any, Any] = {}  # What one solve has found out, for the next.

@@ -89,7 +89,7 @@ def _across(
 ) -> tuple[Steps, Any]:
     """Each stretch between two switches is a smooth problem of its own."""
     rates, parts, followed = CompiledRates(bound, len(start)), [], []
-    margin = 10 * problem.tolerance * abs(problem.last - problem.first)
+    margin = 300 * problem.tolerance * abs(problem.last - problem.first)
     for before, after in zip([None, *switches], [*switches, None], strict=True):
         first = before.right if before else problem.first
         last = after.left if after else problem.last

@@ -22,13 +22,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from adcompiler.analysis.aliases import Aliases
 from adcompiler.compiling import logger
 from adcompiler.dynamic.core.programs import Program
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
-from adcompiler.ir.nodes import ZERO, Block, Function, Op, Operand, Var, variables
+from adcompiler.ir.nodes import ZERO, Block, Operand, Var
 from adcompiler.ir.templates import HOLE, Template, fill
 from adcompiler.ir.types import (
     BOOL,
@@ -45,18 +44,16 @@ from adcompiler.ir.types import (
 from adcompiler.solvers.bindings import Bound
 from adcompiler.solvers.callbacks import Callback
 from adcompiler.solvers.directions import parted
+from adcompiler.solvers.extraction import extracted, keep_in_view
 from adcompiler.specialize.core import speculation
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.values import Tuple, Value, is_none
-from adcompiler.specialize.datamodel.bodies import typed_aside
 from adcompiler.specialize.numpy.arrays import as_array, as_numeric
 from adcompiler.specialize.numpy.library import template_of
 from adcompiler.transform import calculus
 from adcompiler_rules.solvers import pulled, pushed
 
 VECTOR = Array(np.dtype(float), 1, True)
-_MOVABLE = ops.Map, ops.Load, ops.View, ops.Gather, ops.ShapeOf, ops.Extent, ops.MakeShape
-_MOVABLE += ops.Reduce, ops.Contract, ops.Concatenate, ops.Assemble  # type: ignore[assignment]
 
 
 class Linear(ABC):
@@ -112,34 +109,6 @@ class Helper(NamedTuple):
         return self.program.run(*point, *self.leaves)[0]
 
 
-def typed_callback(
-    context: Context, point: Sequence[Type], call: Callable[..., Value]
-) -> tuple[Function, list[Operand]]:
-    """``call(*point)`` as a function of the point and of some leaves, with those leaves.
-
-    What does not depend on the point is computed once, before the solve.
-    """
-    params = [Var(type_) for type_ in point]
-    layout, block = typed_aside(context, "a callback", lambda: call(*params)) or (None, None)
-    if block is None or layout is not HOLE or not isinstance(block.results[0].type, Numeric):
-        raise UntypableError("the callback of this solver has no typed form")
-    aliases = Aliases(Function("callback", Block(block.free_variables(), block.ops, block.results)))
-    local, statements, block.ops = set(params), block.ops, []
-    for op in statements:
-        if _is_movable(op, aliases) and local.isdisjoint(variables(op.args)):
-            context.builder.block.ops.append(op)
-        else:
-            block.ops.append(op)
-            local.update(op.results)
-    leaves = [var for var in block.free_variables() if var not in params]
-    block.params = [*params, *leaves]
-    return Function("callback", block.clone({})), [*leaves]
-
-
-def _is_movable(op: Op, aliases: Aliases) -> bool:
-    return isinstance(op, _MOVABLE) and not any(map(aliases.is_written, op.results))
-
-
 def emit(
     context: Context,
     solver: Solver,
@@ -150,21 +119,26 @@ def emit(
 ) -> list[Operand]:
     """Write the solve, and give its results. ``helpers`` are options that are called."""
     context.final_checks.append(_require_host)
-    function, leaves = typed_callback(context, solver.point, call)
+    main = extracted(context, solver.point, call)
+    others = {name: extracted(context, solver.point, helper) for name, helper in helpers.items()}
     settings: list[Operand] = []
     template = {name: template_of(context, value, settings) for name, value in options.items()}
-    for name, helper in helpers.items():
-        body, read = typed_callback(context, solver.point, helper)
-        template[name] = Helper(Callback(body, len(solver.point)).program, (HOLE,) * len(read))
-        settings += read
-    args = [*inputs, *(_constant(context, x) for x in settings), *leaves]
-    callback = Callback(function, len(solver.point))
+    for name, other in others.items():
+        program = Callback(other.function, len(solver.point)).program
+        template[name] = Helper(program, (HOLE,) * len(other.leaves))
+        settings += other.leaves
+    if others and any(x.writes for x in (main, *others.values())):
+        raise UntypableError("one callback of this solver may read what another stores")
+    args = [*inputs, *(_constant(context, x) for x in settings), *main.leaves]
+    callback = Callback(main.function, len(solver.point))
     rule = _Rule(solver, callback, template, len(inputs), [x.type for x in args])
     op = rule.operation(args, None)
     op.rule, op.visible = _Foreign(rule), len(args)
-    has_worked, solution, *others = context.builder.emit(op, BOOL, *solver.results)
+    has_worked, solution, *rest = context.builder.emit(op, BOOL, *solver.results)
     speculation.require(context, has_worked, f"{solver.name} finds a smooth solution")
-    return [solution, *(_constant(context, x) for x in others)]
+    for each in main, *others.values():
+        keep_in_view(context, each, solution)
+    return [solution, *(_constant(context, x) for x in rest)]
 
 
 def _require_host(context: Context) -> None:
@@ -220,6 +194,8 @@ class SolverCall:
                 results, linear = rule.solver.solve(bound, operands[: rule.inputs], options, varied)
                 return (True, *results) if varied is None else (True, *results, linear, 0.0)
             except Exception as error:  # The dynamic route meets it again, at the user's line.
+                if speculation.is_misprediction(error):  # It may say how to type the call better.
+                    raise
                 logger.debug("%s leaves typed code: %r", rule.solver.name, error)
         results, linear = (False, *map(_blank, rule.solver.results)), None
         return results if varied is None else (*results, linear, 0.0)

@@ -38,9 +38,7 @@ _STATES = ArrayType(VECTOR.dtype, 2)
 class _States(Linear):
     """Those at some times, as a row for each time or, if ``by_state``, for each state."""
 
-    def __init__(
-        self, bound: Bound, problem: Problem, times: Array, start_varies: bool, by_state: bool
-    ) -> None:
+    def __init__(self, bound: Bound, problem: Problem, start_varies: bool, by_state: bool) -> None:
         rates = CompiledRates(bound, len(problem.start))
         with np.errstate(all="ignore"):
             steps = meshes.resolved(problem, rates, start_varies)
@@ -48,7 +46,7 @@ class _States(Linear):
                 bound.callback.is_given_up = True  # Only the dynamic route crosses a switch.
                 raise refusal_of(jumps.left[0], 1)
         self._map, self._shape = sensitivities.along(bound, steps), steps.pieces.shape[1:]
-        self._places, self._powers = stepping.powers_at(steps.mesh, times, self._shape[1])
+        self._places, self._powers = stepping.powers_at(steps.mesh, problem.times, self._shape[1])
         self._start_varies, self._by_state = start_varies, by_state
         self.sources = [problem.start] * start_varies + [bound.leaves[k] for k in bound.active]
 
@@ -85,7 +83,7 @@ def _run_odeint(bound: Bound, inputs: Any, options: Any, varied: Any) -> Any:
     rate = trail.recording(bound.plain) if varied else bound.plain
     states, report = integrate.odeint(rate, start, times, full_output=True, tfirst=True, **options)
     problem = problems.of_odeint(states, report, times, options, trail)
-    return (states,), varied and _States(bound, problem, problem.times, varied[0], False)
+    return (states,), varied and _States(bound, problem, varied[0], by_state=False)
 
 
 def _run_solve_ivp(bound: Bound, inputs: Any, options: Any, varied: Any) -> Any:
@@ -98,7 +96,8 @@ def _run_solve_ivp(bound: Bound, inputs: Any, options: Any, varied: Any) -> Any:
     counts = int(found.nfev), int(found.njev), int(found.nlu)
     kept = slice(None if times else -1, None)
     results = found.y[:, kept], np.array(found.t[kept]), *counts, found.message
-    return results, varied and _States(bound, problem, problem.times[kept], varied[0], True)
+    problem.times, problem.states = problem.times[kept], problem.states[kept]
+    return results, varied and _States(bound, problem, varied[0], by_state=True)
 
 
 _ODEINT = Solver("odeint", _run_odeint, (FLOAT, VECTOR), (_STATES,), differentiable=1)
