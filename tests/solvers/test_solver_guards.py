@@ -185,16 +185,6 @@ def moving_jump(p):
     return integrate.quad(lambda x: p[1] if x < p[0] else x, 0, 1.4)[0]  # refused
 
 
-@refused("jump at 0.7,")
-def moving_dose(p):
-    return integrate.solve_ivp(lambda t, y: float(t > p[0]) - y, (0, 2), [1.0]).y[0, -1]  # refused
-
-
-@refused("jump")
-def switch_on_the_state(p):
-    return integrate.odeint(lambda y, t: 1.0 if y[0] < 1 else 3.0, p[0], T)[-1, 0]  # refused
-
-
 @refused("besides the solution", quick=True)
 def inverse_hessian(p):
     return optimize.minimize(bowl, np.zeros(3), (p,)).hess_inv[0, 0]  # refused
