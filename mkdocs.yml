@@ -62,6 +62,7 @@ nav:
   - Internals:
       - internals/architecture.md
       - internals/dynamic-route.md
+      - internals/escape-analysis.md
       - internals/calls.md
       - internals/targets.md
       - internals/rules.md

@@ -30,10 +30,10 @@ from adcompiler.custom.written import arrays_written_by
 from adcompiler.dynamic.core.ledger import Ledger
 from adcompiler.dynamic.core.reach import reachable, reachable_up_to, reaches_active
 from adcompiler.dynamic.core.refusals import located, name_of, refuse
+from adcompiler.dynamic.modes.unknown import withheld
 from adcompiler.frontend.bytecode import nested_code
 from adcompiler.objects.snapshots import Watch
 from adcompiler.objects.structures import is_float_leaf
-from adcompiler.solvers.values import withheld
 from adcompiler_rules.arrays import is_array, is_device
 
 _CACHE = type(functools.cache(len))
