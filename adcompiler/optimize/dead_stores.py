@@ -11,13 +11,17 @@ from collections import defaultdict
 
 from adcompiler.analysis.aliases import Aliases
 from adcompiler.ir import ops
+from adcompiler.ir.functions import captured_by
 from adcompiler.ir.nodes import Const, Function, Op, Operand, Var, variables
 from adcompiler.ir.types import INT
 
 
 def remove_dead_stores(function: Function, aliases: Aliases) -> bool:
     stores = [op for op in aliases.start if isinstance(op, ops.Store) and op.derivative]
-    if not stores or aliases.calls:  # A function reads later than its position says.
+    # A function reads the outer arrays that it uses later than its position says.
+    captured = {aliases.memory.find(x) for callee in aliases.calls for x in captured_by(callee)}
+    stores = [op for op in stores if aliases.memory.find(op.args[0]) not in captured]
+    if not stores:
         return False
     users: dict[Var, list[Op]] = defaultdict(list)
     for op in aliases.start:
