@@ -10,6 +10,7 @@ from types import FunctionType
 from typing import Any, NoReturn
 
 from adcompiler.dynamic.calls import Args, Keywords, call, lookup_rule
+from adcompiler.dynamic.core import barrier
 from adcompiler.dynamic.core.ledger import Ledger
 from adcompiler.dynamic.core.reach import reaches_active
 from adcompiler.dynamic.core.refusals import dynamic_frames, located, refuse
@@ -95,6 +96,8 @@ def _intercept(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> A
             return DECLINED if result is PASS else result
         if keeper is not None:
             result = keeper.own_call(LedgerTracker(ledger), function, args, kwargs)
+            if result is None or (args and result is args[0]):  # It has worked in place.
+                barrier.unseen_store()
             return DECLINED if result is PASS else result
         if lookup_rule(function) is None and find_intrinsic(function) is None:
             return DECLINED  # Its own code says what it does with a container.
