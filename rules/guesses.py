@@ -103,6 +103,7 @@ class Revocable:
                 self._keep(item)
 
     def _keep_slot(self, owner: Any, key: Any) -> None:
+        undo: Callable[[], object]
         entries = owner if isinstance(owner, dict) else getattr(owner, "__dict__", None)
         if entries is not None and key in entries:
             undo = functools.partial(entries.__setitem__, key, entries[key])
@@ -110,8 +111,10 @@ class Revocable:
             getattr(type(owner), key, None)
         ):
             undo = functools.partial(entries.pop, key, None)
-        else:
+        elif hasattr(owner, key):
             undo = functools.partial(object.__setattr__, owner, key, getattr(owner, key))
+        else:
+            undo = lambda: hasattr(owner, key) and object.__delattr__(owner, key)  # noqa: E731
         self._undo.append(undo)
 
     def __enter__(self) -> None:

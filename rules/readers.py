@@ -75,7 +75,7 @@ _READS_FILE = re.compile(r"read\w*|load\w*|genfromtxt|fromfile|fromregex")
 
 
 def _module_of(thing: Any) -> str:
-    owner = getattr(thing, "__objclass__", None) or getattr(thing, "__self__", None)
+    owner = getattr(thing, "__objclass__", getattr(thing, "__self__", None))
     if isinstance(owner, np.ufunc) or isinstance(thing, np.ufunc):
         return "numpy"
     return str(getattr(owner if isinstance(owner, type) else thing, "__module__", "")).lstrip("_")
@@ -112,9 +112,12 @@ def is_reader(function: Any, count: int, keywords: Collection[str]) -> bool:
         return False
     if package == "pathlib" and name in _ON_DISK:
         return False
-    owner = getattr(function, "__objclass__", None) or getattr(function, "__self__", None)
+    receiver = getattr(function, "__self__", None)
+    owner = getattr(function, "__objclass__", receiver)
     if isinstance(owner, type):
-        return is_passive(owner)
+        return is_passive(owner) and (owner is receiver or receiver is None)
+    if not (receiver is None or isinstance(receiver, (types.ModuleType, np.ufunc))):
+        return False  # A bound method would hide what it reads.
     return ((module, name) in _FUNCTIONS or _is_listed(module)) and _takes_no_state(function, count)
 
 

@@ -21,6 +21,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tqdm
+from scipy.sparse.linalg import LinearOperator
 from typed_checks import V, X, check_typed, slope_of
 
 import adcompiler as ad
@@ -85,6 +86,44 @@ def calendar(x):
         if (START + datetime.timedelta(t)).weekday() < 5:
             total += np.sin(t * x[0])
     return total
+
+
+def day_by_day(x):
+    day, total = START, 0.0
+    while day.month == 1:
+        day += datetime.timedelta(3)
+        total += np.sin(day.day * x[0])
+    return total
+
+
+def itertuples(x):
+    return sum(row.a * x[0] ** row.b for row in TABLE.itertuples())
+
+
+class Settings(dict):
+    __getattr__ = dict.__getitem__
+
+
+class Delegating:
+    def __init__(self, inner):
+        self.inner = inner
+
+    def __getattr__(self, name):
+        return getattr(self.inner, name)
+
+
+OPTIONS = Settings(steps=3, gain=0.5)
+
+
+def attribute_hooks(x):
+    loan = Delegating(Loan([], x[0]))
+    return sum(loan.rate**k * OPTIONS["gain"] for k in range(OPTIONS.steps))
+
+
+def ignored_warnings(x):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return np.sum(np.exp(x)) * len(np.log(x))
 
 
 def cell(x):
@@ -230,7 +269,8 @@ def generator_as_manager(x):
     "f",
     [
         *(series, texts_as_keys, pure_helper, cached_helper, parsed_table, progress_bar),
-        *(new_shape, generator_as_manager),
+        *(new_shape, generator_as_manager, day_by_day, itertuples, attribute_hooks),
+        ignored_warnings,
         *(version, environment, exact_numbers, pattern, matches, calendar, cell, columns, grouped),
         *(rows_of_a_table, named_by_columns, long_dict, named_tuples, several_classes),
         *(class_asked_for, uninitialized, arm_with_no_type, pairs_of_days, import_of_a_new_module),
@@ -349,7 +389,19 @@ def through_another_name(x):
     return sum(loan.rate for loan in LOANS) * x[1]
 
 
+def through_a_callback(x):
+    SHARED[0] = x[0] ** 2
+    return OPERATORS["scale"].dot(np.ones(1))[0] * x[1]
+
+
+def through_a_bound_method(x):
+    SHARED[0] = x[0] ** 2
+    return read_shared(0) * x[1] * START.day
+
+
 SHARED = np.zeros(2)
+read_shared = SHARED.__getitem__
+OPERATORS = types.MappingProxyType({"scale": LinearOperator((1, 1), lambda v: SHARED[0] * v)})
 VIEWS = types.MappingProxyType({"y": SHARED[:1]})
 LOANS = [Loan([]) for _ in range(70)]
 FIFTH = LOANS[5]
@@ -360,6 +412,7 @@ FIFTH = LOANS[5]
     [
         *(through_an_operand, through_a_later_write, through_a_written_column),
         *(through_an_array_from_outside, through_an_attribute, through_another_name),
+        *(through_a_callback, through_a_bound_method),
     ],
 )
 def test_no_derivative_is_lost(f):
@@ -480,3 +533,19 @@ def test_a_pure_helper_does_not_hide_a_stored_value():
         return gain()
 
     assert ad.grad(f)(3.0) == 6
+
+
+def test_a_cached_property_is_filled_as_by_a_plain_call():
+    class Swap:
+        def __init__(self, count):
+            self.count = count
+
+        @functools.cached_property
+        def days(self):
+            return schedule(self.count)
+
+    gradient = ad.grad(lambda x, book: sum(x * len(swap.days) for swap in book))
+    book = [Swap(count) for count in range(9)]
+    assert [gradient(1.0, book), gradient(1.0, book)] == [36, 36]
+    assert gradient.explain(1.0, book).dynamic == []
+    assert vars(book[3])["days"] is schedule(3)

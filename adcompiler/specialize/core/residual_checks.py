@@ -12,8 +12,6 @@ has its guard before any effect.
 
 from __future__ import annotations
 
-import gc
-import types
 from collections.abc import Iterable
 from contextlib import nullcontext
 from typing import Any
@@ -32,9 +30,11 @@ from adcompiler.objects.parts import traverse
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.guards import Source
 from adcompiler.specialize.core.hints import Restart
+from adcompiler.specialize.core.residual.data import is_users_function, referents
 from adcompiler.specialize.core.speculation import is_guess, is_output
 from adcompiler.specialize.core.values import opaque_class
-from adcompiler_rules import guesses, readers
+from adcompiler_rules import guesses
+from adcompiler_rules.readers import reads_file
 
 
 def residuals_in(function: Function) -> list[ops.Residual]:
@@ -66,12 +66,25 @@ def check(context: Context, function: Function, active: Iterable[Var]) -> list[V
         raise UntypableError("the value holds objects whose floats are not known")
     if sources and has_marks(function):
         raise UntypableError("checkpointed code might read an object again after it has changed")
-    if any(map(is_output, function.body.walk())):
-        for op in filter(lambda op: readers.reads_file(op.function), residuals):
-            raise UntypableError("a file is read in a call that has output", op.origin)
+    _check_text(function, influence, residuals)
     _guard_written(context, function, aliases, sources)
     _hoist(function, aliases)
     return handles
+
+
+def _check_text(function: Function, influence: Influence, residuals: list[ops.Residual]) -> None:
+    """A number can come back from text by ways that no analysis sees, such as a file."""
+    operations = list(function.body.walk())
+    texts = {x for op in operations for x in op.results if x.type == Opaque(str) and x in influence}
+    texts -= {x for op in operations if op.has_effect or _makes_error(op) for x in op.args}
+    has_output = any(map(is_output, operations))
+    for op in residuals:
+        if (texts and op.function is float) or ((texts or has_output) and reads_file(op.function)):
+            raise UntypableError("floats are read from text in a call that makes text", op.origin)
+
+
+def _makes_error(op: Op) -> bool:
+    return any(issubclass(opaque_class(x) or object, BaseException) for x in op.results)
 
 
 def _gives_truth(op: Op) -> bool:
@@ -128,22 +141,12 @@ def is_apart(holder: object, *written: Any) -> bool:
     identities = {id(x) for x in targets if not isinstance(x, (float, complex, np.generic))}
     identities |= {id(vars(x)) for x in written if type(x).__dictoffset__}
     arrays = [x for x in targets if isinstance(x, np.ndarray)]
-    for part in traverse([holder], _referents):
-        if id(part) in identities:
+    for part in traverse([holder], referents):
+        if id(part) in identities or (part is not holder and is_users_function(part)):
             return False
         if issubclass(type(part), np.ndarray) and any(np.may_share_memory(part, x) for x in arrays):
             return False
     return True
-
-
-def _referents(value: Any) -> Iterable[Any]:
-    """Readers run none of the user's code, so they get nothing from a function or a class."""
-    kind = type(value)
-    if issubclass(kind, (type, types.FunctionType, types.ModuleType)):
-        return ()
-    if issubclass(kind, np.ndarray) and value.dtype.hasobject:
-        return [np.asarray(value).tolist()]
-    return [*value.items()] if kind is dict else gc.get_referents(value)
 
 
 def _hoist(function: Function, aliases: Aliases) -> None:

@@ -34,6 +34,7 @@ from adcompiler.specialize.core.values import (
     is_record,
     is_rows,
     is_scalar,
+    opaque_class,
 )
 from adcompiler.specialize.datamodel.attributes import is_instance, require_foldable, special
 from adcompiler.specialize.datamodel.identity import compared_labels
@@ -178,8 +179,12 @@ def _in_place(name: str, context: Context, left: Value, right: Value) -> Value:
     is_polyfill = isinstance(left, Record) and issubclass(left.kind, PolyfillClass)
     if _is_list(left) or is_record(left, dict) or is_polyfill:
         raise UntypableError(f"i{name} of a container runs dynamically")
+    if not is_instance(left) and hasattr(opaque_class(left), f"__i{name}__"):
+        raise UntypableError(f"a {describe(left)} is changed in place")
     if not is_array(left):
-        return _binary(name, context, left, right)
+        is_opaque = opaque_class(left) or opaque_class(right)  # It may then be left as Python.
+        binary = partial(context.call_unmarked, _function(name))
+        return binary(left, right) if is_opaque else _binary(name, context, left, right)
     value = as_numeric(context, right)
     if name in ("add", "sub") and has_kind(left.type, "iufc"):
         require_castable(left, operator.add, value)

@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import bisect
 import builtins
-import enum
 import functools
 import heapq
 import inspect
@@ -27,9 +26,9 @@ from adcompiler.ir import surface as s
 from adcompiler.objects import libraries
 from adcompiler.specialize.core import overrides
 from adcompiler.specialize.core.guards import Source
-from adcompiler.specialize.core.inputs import Inputs, is_named_tuple
-from adcompiler.specialize.core.ownership import Ownership
-from adcompiler.specialize.core.samples import varied
+from adcompiler.specialize.core.inputs import Inputs
+from adcompiler.specialize.core.residual.data import has_no_code, is_from_library, is_plain_data
+from adcompiler.specialize.core.residual.ownership import Ownership
 from adcompiler_rules import readers
 
 MAX_FUNCTIONS = 30
@@ -217,43 +216,11 @@ def _require(condition: object) -> None:
         raise _ImpureError
 
 
-def is_from_library(function: Any) -> bool:
-    if isinstance(function, types.FunctionType):
-        return libraries.is_library_file(function.__code__.co_filename)
-    if type(function).__name__ == "cython_function_or_method":
-        return libraries.package_of(function) in libraries.PACKAGES
-    return libraries.is_library_class(function if isinstance(function, type) else type(function))
-
-
-def is_passive(kind: type) -> bool:
-    return kind is not object and libraries.is_library_class(kind) and readers.is_passive(kind)
-
-
 def _is_harmless_callable(value: Any, count: int) -> bool:
     if not is_from_library(value):
-        return isinstance(value, type) and _has_no_code(value)
+        return isinstance(value, type) and has_no_code(value)
     if libraries.is_among(value, _ON_ITS_OWN):
         return True
     if isinstance(value, type) and issubclass(value, BaseException):
         return True
     return value is not getattr and readers.is_reader(value, count, ())
-
-
-def _has_no_code(kind: type) -> bool:
-    """A named tuple or an enumeration to which the user has added no method."""
-    members = [getattr(x, "__func__", getattr(x, "fget", x)) for x in vars(kind).values()]
-    files = [x.__code__.co_filename for x in members if inspect.isfunction(x)]
-    is_simple = is_named_tuple(kind) or set(kind.__bases__) <= {enum.Enum, enum.IntEnum, str}
-    return is_simple and all(x == "<string>" or libraries.is_library_file(x) for x in files)
-
-
-def is_plain_data(values: list[Any], depth: int = 8) -> bool:
-    """Whether no code of the user's comes with them, to judge by some of their items."""
-    if not all(is_passive(kind) or _has_no_code(kind) for kind in set(map(type, values))):
-        return False
-    if any(isinstance(x, (type, types.ModuleType)) or inspect.isroutine(x) for x in values):
-        return False
-    parts = [[*x, *x.values()] for x in values if isinstance(x, (dict, types.MappingProxyType))]
-    parts += [[*x] for x in values if isinstance(x, (list, tuple, set, frozenset))]
-    items = varied([item for each in parts for item in varied(each)])
-    return not items or (depth > 0 and is_plain_data(items, depth - 1))
