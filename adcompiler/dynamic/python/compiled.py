@@ -86,6 +86,11 @@ def read_sealed(ledger: Ledger, owner: object, name: str, value: Any) -> Any:
     return value
 
 
+def is_judged_by_result(function: Any) -> bool:
+    """Whether only a call can show if it is refused."""
+    return _is_unknown(function) and _is_extension(function)
+
+
 def _is_unknown(function: Any) -> bool:
     """Whether it is compiled code, of which nothing is known. A ufunc has a step of its own."""
     if isinstance(function, (FunctionType, libraries.DISPATCHER, np.ufunc)):
