@@ -11,6 +11,7 @@ import numpy as np
 
 from adcompiler.dynamic.python import attributes, moving
 from adcompiler.ir.nodes import Const, Var
+from adcompiler.objects.libraries import is_library_namespace
 from adcompiler.specialize.core.values import (
     Tuple,
     Value,
@@ -51,7 +52,7 @@ def in_call(context: Examples, function: Any, args: Sequence[Value]) -> Iterator
     elif function is getattr and is_numeric(first):
         if attributes.gives_numbers_away(known[0]):
             yield attributes.exposure(known[0]), [first]
-    elif function is setattr and attributes.is_library_namespace(context.example_of(first)):
+    elif function is setattr and is_library_namespace(context.example_of(first)):
         yield "a differentiated value is stored in a library's namespace", rest[1:]
     elif function is np.ndarray.view and is_array(first) and rest and isinstance(rest[0], Const):
         if isinstance(known[0], (type, np.dtype, str)) and np.dtype(known[0]).kind in "iu":

@@ -14,7 +14,7 @@ from adcompiler.dynamic.codegen.versions import call_sites
 from adcompiler.dynamic.core.ledger import current
 from adcompiler.errors import RULE_REMEDY, CompileError, Origin, Position
 from adcompiler.frontend.functions import CodeTable
-from adcompiler.objects.libraries import is_library_file
+from adcompiler.objects.libraries import is_library_file, is_own_file
 from adcompiler.specialize.core.guards import class_attribute
 from adcompiler.specialize.core.requests import Gradient
 
@@ -32,13 +32,18 @@ def located(cause: str, remedy: str = RULE_REMEDY, origin: Origin | None = None)
     """An error at ``origin``, called from the dynamic code that is running."""
     chain = [*(origin or ()), *(at for _, at in call_chain())]
     mine = [at for at in chain if not (is_library_file(at.file) or at.file == "<string>")]
-    if mine and (inside := chain[: chain.index(mine[0])]) and inside[-1].file != "<string>":
+    if mine and (inside := chain[: chain.index(mine[0])]) and _is_foreign(inside[-1].file):
         entered = f"{inside[-1].function} ({PurePath(inside[-1].file).name})"
         cause = f"no rule covers this call of {entered}, and inside it {cause}"
     origin = None
     for position in reversed(mine or chain):
         origin = Origin(position, origin)
     return CompileError(cause, remedy, origin)
+
+
+def _is_foreign(file: str) -> bool:
+    """Whether the user could know a function of this library's file, as with none of our own."""
+    return file != "<string>" and not is_own_file(file)
 
 
 def dynamic_frames() -> Iterator[FrameType]:
