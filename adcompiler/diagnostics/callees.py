@@ -12,6 +12,7 @@ import numpy as np
 
 from adcompiler import frontend
 from adcompiler.custom.markers import NonDifferentiable
+from adcompiler.dynamic.python.compiled import is_judged_by_result
 from adcompiler.errors import CompileError
 from adcompiler.objects.libraries import is_library_class
 from adcompiler.specialize.core.guards import class_attribute
@@ -65,7 +66,7 @@ def why_refused(function: Any) -> str | None:
         except CompileError as error:
             return error.cause
         return None
-    if not callable(function) or _runs_python(function):
+    if not callable(function) or _runs_python(function) or is_judged_by_result(function):
         return None
     return no_rule(function)
 

@@ -12,6 +12,7 @@ from adcompiler.diagnostics.findings import Carrier, Doubt, Dynamic, Refusal
 from adcompiler.diagnostics.recovery import Survey
 from adcompiler.diagnostics.report import Entry, Report
 from adcompiler.diagnostics.wording import in_users_words, located, quoted, users_position
+from adcompiler.dynamic.core.failures import as_untypable
 from adcompiler.dynamic.core.refusals import definition_of
 from adcompiler.errors import CompileError, Origin, Position, UntypableError
 from adcompiler.ir import ops
@@ -103,7 +104,7 @@ def _survey(
         survey = Survey(hints, definition_of(callee).file)
         admit = survey.inputs.admit
         with suppress(Restart):
-            with suppress(PathEnds, UntypableError, RecursionError):
+            with suppress(PathEnds, UntypableError, RecursionError), as_untypable():
                 positional = [admit(roots[0].item(place)) for place in range(len(args))]
                 keywords = {name: admit(roots[1].item(name)) for name in kwargs}
                 entry = admit(Source("call", "callee", None, callee))
@@ -146,7 +147,7 @@ def _doubts(
     calls = [op for op in typed if isinstance(op, ops.Call)]
     for op in calls:
         if op.function is DeclinedError:
-            yield Finding(op.origin, f"it depends on the values whether {op.positional[0]}")
+            yield Finding(op.origin, f"some values are refused: {op.positional[0]}")
     exits = [op for op in calls if op.function is GuardError]
     if exits or found.specialization.skips_handlers:
         covered = _lines(typed) - _lines(exits)
@@ -179,16 +180,15 @@ def _entries(
     listed: Iterable[Entry] = (),
     quoting: bool = False,
 ) -> list[Entry]:
-    """The first finding on each of the user's lines, in order, less the lines already listed."""
+    """The first finding on each of the user's lines, in order, less the lines already listed.
+
+    With ``quoting``, each reason starts with the expression that it is about.
+    """
     entries: dict[tuple[str, int], Entry] = {}
     for origin, reason in findings:
-        at, reason = (
-            users_position(origin, default.file) or default,
-            located(reason, origin, default.file),
-        )
-        entries.setdefault(
-            (at.file, at.line), Entry(at.file, at.line, quoted(at, reason) if quoting else reason)
-        )
+        at = users_position(origin, default.file) or default
+        reason = located(quoted(at, reason) if quoting else reason, origin, default.file)
+        entries.setdefault((at.file, at.line), Entry(at.file, at.line, reason))
     for entry in listed:
         entries.pop((entry.file, entry.line), None)
     return [entries[line] for line in sorted(entries)]

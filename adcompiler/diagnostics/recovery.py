@@ -14,6 +14,7 @@ from adcompiler.diagnostics import callees, hazards
 from adcompiler.diagnostics.findings import Unknown
 from adcompiler.diagnostics.surveyor import Surveyor
 from adcompiler.diagnostics.wording import is_users_file
+from adcompiler.dynamic.python.compiled import is_judged_by_result
 from adcompiler.errors import UntypableError
 from adcompiler.ir import surface as s
 from adcompiler.ir.nodes import Const, Operand, Var
@@ -138,6 +139,8 @@ class Recovering(Interpreter):
         # Such a function fails merely for want of the types of its arguments.
         if lookup(function) and any(isinstance(x, Unknown) for x in context.carriers(args)):
             return None
+        if is_judged_by_result(function):
+            return "compiled code with no rule is refused, unless its result needs no derivative"
         return "the call is looked into only when it runs"
 
     def _visit_keys(self, nodes: list[s.Expr]) -> None:

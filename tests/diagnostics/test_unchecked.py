@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from numpy.lib.stride_tricks import as_strided
 from scipy import special
+from scipy.spatial import cKDTree
 
 import adcompiler as ad
 
@@ -65,6 +66,7 @@ WORKING = {
     "subclass": lambda x: Angle(x[0]) * x[1],
     "view": lambda x: np.sum(as_strided(x, (2, 2), (x.itemsize, x.itemsize)) ** 2),
     "polyfill": lambda x: statistics.NormalDist(x[1], x[2]).inv_cdf(0.3),
+    "indices": lambda x: x[cKDTree(x[:, None]).query_pairs(1.2, output_type="ndarray")].sum(),
     "constant attribute": lambda x: x[1] * special.struve(0, posted(Probe(x[0])).get().order),
 }
 
