@@ -9,8 +9,9 @@ from adcompiler.diagnostics.report import Entry, Report
 from adcompiler.diagnostics.tracing import Account, How, Place
 
 # Below these seconds for each of Python's steps, the time goes to Python and not to arithmetic.
-_LIGHT_STEP = {"dynamic": 3e-6, "typed": 2e-5, "native": 2e-5}
+_LIGHT_STEP = 2e-5
 _MANY_STEPS = 100  # Typed code that takes fewer is not in a loop worth compiling.
+_MANY_REPEATS = 8  # Nor is code whose lines run less often, as that of a long inlined call does.
 
 _PLAIN = (
     "No derivative passes through it. If its result is the same on each call, compute it once and "
@@ -29,11 +30,11 @@ def remedy_for(
 ) -> str | None:
     if account.how == "plain":
         return _PLAIN
-    if account.seconds > account.steps * _LIGHT_STEP[account.how]:
+    if account.seconds > account.steps * _LIGHT_STEP:
         return None
     if account.how == "dynamic":
         return _for_dynamic(account, _culprit(report.dynamic, account, accounts))
-    if account.steps < _MANY_STEPS:
+    if account.steps < max(_MANY_STEPS, _MANY_REPEATS * account.size):
         return None
     if any(x.has_lost_kernel for x in accounts.values() if x.place == account.place):
         return _LOST_KERNEL

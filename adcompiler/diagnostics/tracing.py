@@ -45,6 +45,7 @@ class Account:
     how: How = "plain"
     seconds: float = 0.0
     steps: float = 0  # Of Python's: lines and calls.
+    size: int = 0  # How many lines of generated code it has.
     package: str | None = None  # An installed one, whose dynamic code ran for this line.
     has_lost_kernel: bool = False  # Whether a kernel that holds the line gave up.
 
@@ -137,7 +138,8 @@ class Tracer:
             return self._launch
         if origins is not None:
             how: How = "typed" if call_sites(code) is None else "dynamic"
-            return self._generated(origins, how)
+            own = {line: origins[line] for *_, line in code.co_lines() if line in origins}
+            return self._generated(own, how)
         if code is Pullback.__call__.__code__:
             return lambda frame: self._switch(frame, self._sweep)
         if installed_package(file) == "numba" or file.startswith("<frozen importlib"):
@@ -153,10 +155,13 @@ class Tracer:
     def _generated(self, origins: Mapping[int, Origin], how: How) -> Handler:
         places = {line: self._place_of(origin) for line, origin in origins.items()}
         accounts = {line: self._account(place, how) for line, place in places.items() if place}
+        for account in accounts.values():
+            account.size += 1
         if accounts:
             return lambda frame: self._switch(frame, self._current, accounts.get)
         files = [origin.position.file for origin in origins.values() if how == "dynamic"]
         package = installed_package(files[0]) if files and not is_library_file(files[0]) else None
+        package = package and package.removesuffix(".py")
 
         def note_package(_: FrameType) -> None:
             self._current.package = self._current.package or package

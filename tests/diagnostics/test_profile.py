@@ -1,5 +1,6 @@
 """``profile``, on a clock that counts: it ticks once for each look at it, and when told to."""
 
+import importlib
 import inspect
 import queue
 import sys
@@ -63,6 +64,19 @@ def test_typed_lines_come_slowest_first_and_a_loop_has_a_remedy():
 def test_code_with_no_loop_has_no_remedy():
     lines = ad.grad(force).profile(1.3, 0.5).lines
     assert [(line.line, line.remedy) for line in lines] == [(line_with("return", force), None)]
+
+
+def test_a_package_counts_for_the_line_that_calls_it(tmp_path, monkeypatch):
+    (folder := tmp_path / "site-packages").mkdir()
+    text = "def relay(x, mailbox):\n    mailbox.put(x * x)\n    return x * mailbox.get()\n"
+    (folder / "postal.py").write_text(text)
+    monkeypatch.syspath_prepend(folder)
+    relay = importlib.import_module("postal").relay
+    gradient, mailbox = ad.grad(lambda x, mailbox: relay(x, mailbox)), queue.SimpleQueue()
+    (line,) = gradient.profile(0.5, mailbox).lines
+    assert line.file == __file__ and "code of postal" in line.remedy
+    (entry,) = gradient.explain(0.5, mailbox).dynamic
+    assert entry.file == __file__ and "postal.py:2" in entry.reason
 
 
 @ad.non_differentiable
