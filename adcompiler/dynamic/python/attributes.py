@@ -59,7 +59,7 @@ class _Layout(NamedTuple):
     order: tuple[type, ...]
     namespaces: list[Mapping[str, Any]]
     getter: Any  # Its ``__getattribute__``, or None if that does not settle how to read.
-    setter: Any
+    setter: Any  # ``object.__setattr__`` for a plain instance, and otherwise False.
 
 
 _layouts: dict[int, _Layout] = {}  # By the id of the class, which ``order`` keeps alive.
@@ -78,7 +78,7 @@ def _layout_of(owner: object) -> _Layout:
 
 
 def get_attribute(owner: Any, name: str) -> Any:
-    kind = type(owner)
+    kind: Any = type(owner)
     if kind is ModuleType:
         return getattr(owner, name)
     order, namespaces, getter, _ = _layouts.get(id(kind)) or _layout_of(owner)
@@ -110,7 +110,7 @@ def _is_of_array(field: object) -> bool:
 
 def set_attribute(value: Any, owner: Any, name: str) -> None:
     """``owner.name = value``, with the operands in the order in which Python evaluates them."""
-    kind = type(owner)
+    kind: Any = type(owner)
     order, namespaces, _, setter = _layouts.get(id(kind)) or _layout_of(owner)
     if kind.__setattr__ is not setter or kind.__mro__ is not order or (ledger := current()) is None:
         return _change(owner, name, value)

@@ -64,7 +64,7 @@ def _namesakes(function: Any) -> Iterator[Any]:
 
 def _member(module: object, name: str) -> Any:
     """What it defines under that name, without any ``lru_cache`` around it."""
-    found = getattr(module, "__dict__", {}).get(name)
+    found: Any = getattr(module, "__dict__", {}).get(name)
     return found.__wrapped__ if type(found) is _CACHE else found
 
 
