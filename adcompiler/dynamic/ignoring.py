@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler.dynamic.core.ledger import Ledger, current, running
-from adcompiler.dynamic.core.reach import reachable
+from adcompiler.dynamic.core.reach import census_for, reachable_if_active
 from adcompiler.dynamic.core.refusals import refuse
 from adcompiler.dynamic.jit import regions
 from adcompiler.objects import structures
@@ -46,7 +46,8 @@ class IgnoredBlock:
     def __init__(self, ledger: Ledger, frame: FrameType) -> None:
         self.ledger, self._stack = ledger, ExitStack()
         roots = [*frame.f_locals.values(), *map(frame.f_globals.get, frame.f_code.co_names)]
-        self._older = {id(x): x for x in reachable(roots)}
+        self._older = {id(x): x for x in reachable_if_active(ledger, roots)}
+        self._of_packages = census_for(ledger).members
         active = (x for x in self._older.values() if is_plain_array(x) and ledger.is_active(x))
         self._watched = [(x, x.copy()) for x in active if is_device(x) or x.flags.writeable]
         self._aliases: list[Array] = []
@@ -65,7 +66,8 @@ class IgnoredBlock:
 
     def constant(self, value: Any) -> Any:
         """The value with no derivative. An object from before the block stays what it is."""
-        parts = {} if id(value) in self._older else structures.children(value)
+        is_older = id(value) in self._older or id(value) in self._of_packages
+        parts = {} if is_older else structures.children(value)
         if parts or type(value) is tuple:
             self._older[id(value)] = value  # While it is open, in case it holds itself.
             items = dict(enumerate(value)) if isinstance(value, tuple) else parts

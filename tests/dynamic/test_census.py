@@ -46,6 +46,7 @@ PACKAGE = """
     def push_first(first, second): STACK.append(first)
     def set_hook(hook): HOOKS[:] = [hook]
     def twice_first_rate_of_top(): return 2.0 * STACK[-1][0].rate
+    def overwrite(): TABLE[0] = 7.0
     def pop(): STACK.pop()
     def push_array(): STACK.append(np.zeros(2))
     def enter(): CURRENT.set(Model())
@@ -304,6 +305,18 @@ def test_objects_made_in_the_call_need_no_search_and_no_refresh(install, ledger_
     monkeypatch.setattr(census.Census, "refresh", None)
     np.testing.assert_array_equal(gradient(f, X), 2.0 * np.arange(5))
     assert len(opened) < 100
+
+
+def test_an_ignored_block_that_writes_an_active_array_of_a_package(install):
+    package = install(PACKAGE)
+
+    def f(x):
+        package.TABLE[:] = x[:2]
+        with ad.ignore():
+            package.overwrite()
+        return package.twice_table() + package.TABLE[1]
+
+    np.testing.assert_array_equal(gradient(f, X), [0, 1, 0, 0, 0])
 
 
 def test_a_call_that_is_made_twice_changes_a_package_once(install):

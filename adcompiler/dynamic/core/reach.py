@@ -228,10 +228,10 @@ def reachable_up_to(roots: Iterable[object], is_end: Predicate) -> Iterator[Any]
 
 
 def reachable_outside_packages(
-    roots: Iterable[object], prune: Predicate | None = None
+    roots: Iterable[object], prune: Predicate | None = None, census: Census | None = None
 ) -> tuple[list[Any], Census | None]:
     """The same but for the members of the census, and that census if the roots lead into it."""
-    census, entries = latest_census(references_of), []
+    census, entries = census or latest_census(references_of), []
 
     def is_left_out(value: Any) -> bool:
         if issubclass(type(value), _CODE) and (home := _home_of(value)) is not None:
@@ -250,6 +250,14 @@ def reachable_outside_packages(
 
     found = list(traverse(roots, parts, is_left_out))
     return found, census if entries else None
+
+
+def reachable_if_active(
+    ledger: Ledger, roots: Sequence[object], prune: Predicate | None = None
+) -> Iterable[Any]:
+    """The same, with what packages hold only if some of that may be active."""
+    found, census = reachable_outside_packages(roots, prune, census_for(ledger))
+    return reachable(roots, prune=prune) if census and packages_hold_active(ledger) else found
 
 
 def within_program(function: Any, arguments: Iterable[object]) -> Iterator[Any]:
