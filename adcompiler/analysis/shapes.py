@@ -108,7 +108,7 @@ class Shapes:
 
     def _visit_call(self, call: ops.Invoke) -> None:
         """An extent of a result is known if it is a constant, or comes from the parameters."""
-        given = {
+        given: dict[Hashable, Extent] = {
             (param, axis): extent
             for param, arg in zip(call.callee.body.params, call.arguments, strict=False)
             if not is_unranked(param.type, arg.type)
@@ -118,7 +118,7 @@ class Shapes:
         def here(extent: Extent) -> Extent | None:
             if size_of(extent) is not None:
                 return extent
-            parts = [given.get(atom) for atom in extent]  # type: ignore[arg-type]
+            parts = [given.get(atom) for atom in extent]
             return None if None in parts else broadcast((x,) for x in parts if x is not None)[0]
 
         for result, value in zip(call.results, call.callee.body.results, strict=False):
