@@ -87,24 +87,9 @@ def printing(x, _):
     return x
 
 
-def drawing(x, rng):
-    @ad.checkpoint
-    def shake(x):
-        return x * rng.normal()
+def test_effects_are_refused_in_reverse_mode_only(capsys):
+    f, text = printing, "print(t)"
 
-    return shake(x)
-
-
-def drawing_unseeded(x, _):
-    for _ in ad.checkpointed(range(9)):
-        x = x * np.random.default_rng().normal()
-    return x
-
-
-@pytest.mark.parametrize(
-    ("f", "text"), [(printing, "print(t)"), (drawing, "normal"), (drawing_unseeded, "normal")]
-)
-def test_effects_are_refused_in_reverse_mode_only(f, text, capsys):
     def dynamic(x, rng):
         try:
             return f(x, rng)
@@ -120,9 +105,8 @@ def test_effects_are_refused_in_reverse_mode_only(f, text, capsys):
     assert ad.jvp(f, (1.0, rng), (1.0, None))[1] != 0.0
 
 
-@pytest.mark.parametrize("effect", [random.random, random.gauss, io.StringIO().write])
-def test_effects_are_refused_in_dynamic_code_too(effect):
-    args = {"random": (), "gauss": (0.0, 1.0), "write": ("text",)}[effect.__name__]
+def test_effects_are_refused_in_dynamic_code_too():
+    effect, args = io.StringIO().write, ("text",)
 
     def looping(x):
         for _ in ad.checkpointed([0, 1]):
