@@ -20,3 +20,11 @@ def test_a_result_that_is_kept_for_the_same_object():
     model, spring = Model(), SimpleNamespace(k=2.0)
     model.energy(spring)
     assert ad.grad(model.energy)(spring).k == pytest.approx(12.0)
+
+
+def test_surplus_defaults_are_ignored():
+    def scaled(a, b=2.0):
+        return a * b
+
+    scaled.__defaults__ = 0.0, 1.0, 5.0, 3.0
+    assert ad.grad(lambda x: scaled(x) + scaled() * x)(1.0) == 18.0

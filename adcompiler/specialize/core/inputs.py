@@ -206,10 +206,10 @@ class Inputs:
         self.guards.require("type({}) is {}", source, type(source.example))
         return tuple(self.admit(source.attribute(name)) for name in names)
 
-    def _items(self, source: Source) -> tuple[Value, ...]:
+    def _items(self, source: Source, first: int = 0) -> tuple[Value, ...]:
         size, kind = len(source.example), type(source.example)
         self.guards.require("type({0}) is {1} and len({0}) == {2}", source, kind, size)
-        return tuple(self.admit(source.item(place)) for place in range(size))
+        return tuple(self.admit(source.item(place)) for place in range(first, size))
 
     def _classify(self, source: Source) -> Value:
         value, kind = source.example, type(source.example)
@@ -360,8 +360,9 @@ class Inputs:
 
     def _defaults(self, source: Source) -> list[Value]:
         defaults: list[Value] = []
-        if source.example.__defaults__:
-            defaults += self._items(source.attribute("__defaults__"))
+        if source.example.__defaults__:  # Python ignores any that come before the first parameter.
+            given, count = source.attribute("__defaults__"), source.example.__code__.co_argcount
+            defaults += self._items(given, first=max(len(given.example) - count, 0))
         if names := tuple(source.example.__kwdefaults__ or ()):
             defaults += [self.admit(source.attribute("__kwdefaults__").item(x)) for x in names]
         return defaults
