@@ -163,6 +163,14 @@ def inner_gradients(x, a):
     return np.sum(ad.vmap(ad.grad(step), (None, 0))(x[:3], a) ** 2)
 
 
+def branching_gradients(x, a):
+    def hinge(w, row):
+        margin = w @ row
+        return math.sin(1 - margin) ** 2 + w[0] * row[1] if margin < 0.2 else 0.1 * w[1] ** 3
+
+    return np.sum(ad.vmap(ad.grad(hinge), (None, 0))(x[:3], a) ** 2)
+
+
 def windows(x, a):
     total, p, flat = 0.0, a.shape[1], a.ravel()
     for t in range(p, len(x)):
@@ -202,7 +210,7 @@ def held_constant(x, a):
 
 INDEPENDENT = [scalars, neighbours, branches, products, columns, shapes, gathers, stores, scratch]
 INDEPENDENT += [paths, pairs, comprehensions, singles, windows, listed_data, library_calls]
-INDEPENDENT += [scratch_in_a_branch, held_constant, inner_gradients]
+INDEPENDENT += [scratch_in_a_branch, held_constant, inner_gradients, branching_gradients]
 
 
 def recurrence(x, a):
@@ -318,6 +326,17 @@ def two_names_in_a_branch(x, a):
     return total
 
 
+def list_in_a_branch(x, a):
+    total = 0.0
+    for row in a:
+        kept = []
+        for v in row:
+            if v > 0:
+                kept.append(v * x[0])
+        total += len(kept) * x[1] + sum(kept)
+    return total
+
+
 NOT_VECTORIZED = [recurrence, reset, alternating, crossed, reads_an_inner_total, doubles, sweep]
 NOT_VECTORIZED += [sweep_through_a_view, last_store_wins, keeps_the_last, stops, draws]
-NOT_VECTORIZED += [growing_windows, filters, two_names_in_a_branch]
+NOT_VECTORIZED += [growing_windows, filters, two_names_in_a_branch, list_in_a_branch]

@@ -14,7 +14,7 @@ import numpy as np
 from adcompiler.analysis.aliases import row_of
 from adcompiler.ir import ops
 from adcompiler.ir.builder import array_type, columns_of
-from adcompiler.ir.nodes import NONE, Block, Const, Op, Operand, Undef, Var, clone_op
+from adcompiler.ir.nodes import NONE, Block, Const, Op, Operand, Undef, Var, clone_op, producer
 from adcompiler.ir.types import Array, List, Scalar, Type, dtype_of, rank_of
 from adcompiler.transform.vectorizing import elementwise, indexing, structure
 from adcompiler.transform.vectorizing.independence import decline, offset_from
@@ -36,9 +36,9 @@ def rewrite(lanes: Lanes, statements: Sequence[Op]) -> None:
             _nested(lanes, op)
         elif isinstance(op, ops.Write):
             indexing.write(lanes, op)
-        elif row_of(op):
+        elif row_of(op) or isinstance(op, ops.Length):
             _list(lanes, op)
-        elif isinstance(op, ops.CopyList) or op.blocks:
+        elif op.blocks or any(_is_own_list(lanes, x) for x in (*op.args, *op.results)):
             decline(f"{type(op).__name__} has no form for many steps")
         elif any(x in lanes.differs for x in op.results):
             _compute(lanes, op)
@@ -47,6 +47,10 @@ def rewrite(lanes: Lanes, statements: Sequence[Op]) -> None:
         else:
             builder.block.ops.append(op)
     builder.derivative = False
+
+
+def _is_own_list(lanes: Lanes, operand: Operand) -> bool:
+    return isinstance(operand.type, List) and operand not in lanes.differs.outer
 
 
 def _compute(lanes: Lanes, op: Op) -> None:
@@ -176,8 +180,10 @@ def _split(lanes: Lanes, op: ops.If) -> None:
         return
     masks = [taken, builder.map(operator.invert, taken)]
     parts: list[list[Operand]] = []
-    for arm, mask in zip(op.blocks, masks, strict=True):
-        some, written = Lanes(lanes.steps, lanes, mask), _written_by(lanes, arm)
+    is_lasting = producer(op.args[0]) in lanes.differs.body.ops  # It has one value in a step.
+    for side, (arm, mask) in enumerate(zip(op.blocks, masks, strict=True)):
+        some = Lanes(lanes.steps, lanes, mask, (op.args[0] if is_lasting else op, side))
+        written = _written_by(lanes, arm)
         with builder.inside(Block()) as block:
             rewrite(some, arm.ops)
             for array in written:
@@ -217,18 +223,21 @@ def _merged(lanes: Lanes, masks: Sequence[Operand], values: Sequence[Operand]) -
 
 
 def _list(lanes: Lanes, op: Op) -> None:
-    """A list that a step makes has one length in all of them, and each row holds all the lanes."""
+    """A list that a step makes has one length in all that use it, and each row holds their lanes.
+
+    So an arm may use the tape that an earlier arm on the same condition has filled.
+    """
     differs = lanes.differs
     rows, values = row_of(op) or (op.args[0], [])
     if op in differs.appends:
         return  # The driver puts an array in the list's place.
     if isinstance(op, (ops.GetRow, ops.SetRow)) and op.args[1] in differs:
         decline("the index of a list differs by step")
-    if rows not in differs.outer:
-        if isinstance(op, ops.NewList):
-            _retype(lanes, op.result)
-        elif rows not in lanes.values:
-            decline("an arm uses a list that was made before it")
+    if isinstance(op, ops.NewList):
+        _retype(lanes, op.result)
+    if _is_own_list(lanes, rows) and (op.args or not isinstance(op, ops.NewList)):
+        if lanes.steps.lists.setdefault(rows, lanes.path) != lanes.path:
+            decline("a list is used by some steps here, and by others there")
     if isinstance(op, (ops.GetRow, ops.Pop)):
         op.results = [_retype(lanes, x) for x in op.results]
     elif values:

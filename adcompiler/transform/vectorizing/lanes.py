@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial, reduce
@@ -71,6 +71,7 @@ class Steps:
     count: Operand
     zeros: list[Operand]
     room: int  # The most elements that one array may have.
+    lists: dict[Operand, Hashable] = field(default_factory=dict)  # The path of each one's users.
     single_calls: list[Op] = field(default_factory=list)  # Those that are still made step by step.
 
 
@@ -81,10 +82,16 @@ class Lanes:
     """
 
     def __init__(
-        self, steps: Steps, parent: Lanes | None = None, mask: Operand | None = None
+        self,
+        steps: Steps,
+        parent: Lanes | None = None,
+        mask: Operand | None = None,
+        arm: Hashable = None,
     ) -> None:
         self.steps, self.builder, self.differs = steps, steps.builder, steps.independence
         self.parent, self._mask = parent, mask
+        # Equal paths of arms select the same steps.
+        self.path: tuple[Hashable, ...] = (*parent.path, arm) if parent else ()
         self.prologue = Block()
         self.values: dict[Operand, Operand] = {}
         self._made: dict[Operand, Callable[[], Operand]] = {}
