@@ -181,7 +181,7 @@ def call_ufunc(function: Callable[..., Any], settings: Any, /, *args: Any, **kwa
         unsupported(
             "a function made by numba.vectorize is followed only when given just its inputs"
         )
-    dtype, parameters = _closest(signatures, args) if signatures else (None, None)
+    dtype, parameters = _closest(signatures, args) if signatures else (None, ())
     if not any(
         [np.ndim(x) for x in args]
     ):  # With a loop, each nested call would double the typing.

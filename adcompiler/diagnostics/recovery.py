@@ -110,7 +110,7 @@ class Recovering(Interpreter):
             self._visit_keys(node.items)
         elif isinstance(node, s.DictDisplay):
             self._visit_keys([key for key, _ in node.items if key])
-        unknown = context.give_up(error, operands)
+        unknown = context.go_past(error, operands)
         if isinstance(node, s.Attribute):
             context.dependences.unseen.add(unknown)
             if found := self._stored(operands[0], node.name):
@@ -186,7 +186,7 @@ class Recovering(Interpreter):
             except UntypableError as error:
                 if not self.context.tolerant:
                     raise
-                self.context.give_up(error, operands)
+                self.context.go_past(error, operands)
                 return self.context.undecided()
 
     def _evaluate_node(self, node: s.Expr) -> Value:
@@ -215,7 +215,7 @@ class Recovering(Interpreter):
             visit(node, clauses, iterable, consumer)
         except UntypableError as error:
             if context.tolerant:
-                item = context.give_up(error, [contents, *context.operands])
+                item = context.go_past(error, [contents, *context.operands])
                 context.operands.append(item)
                 once = Generated((item,), lambda parts, step: step(*parts))
                 visit(node, clauses, once, lambda _: None)
@@ -247,7 +247,7 @@ class Recovering(Interpreter):
             try:
                 super().execute(statement)
             except UntypableError as error:
-                self._recover_statement(statement, context.give_up(error, operands))
+                self._recover_statement(statement, context.go_past(error, operands))
 
     def _enter(self, statement: s.With) -> None:
         context = self.context
@@ -261,7 +261,7 @@ class Recovering(Interpreter):
         is_ignored = isinstance(context.example_of(manager), Ignoring)
         names = [x.name for x in s.walk(statement) if isinstance(x, s.Name) and is_ignored]
         used = [context.peek(self.names[name]) for name in names if name in self.names]
-        entered = context.give_up(failure, [manager, *used])
+        entered = context.go_past(failure, [manager, *used])
         if isinstance(manager, Unknown) and manager in context.classes:  # Most give themselves.
             context.classes[entered] = context.classes[manager]
         self._assign_unknown([statement.target] if statement.target else [], entered)

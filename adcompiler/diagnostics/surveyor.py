@@ -51,7 +51,7 @@ class Surveyor(Specializer):
 
     # Findings
 
-    def give_up(self, error: UntypableError, operands: Iterable[Value]) -> Unknown:
+    def go_past(self, error: UntypableError, operands: Iterable[Value]) -> Unknown:
         """Note the failure, unless an earlier one explains it, and give the value to go on with."""
         carriers = self.carriers(operands)
         if not any(isinstance(carrier, Unknown) for carrier in carriers):

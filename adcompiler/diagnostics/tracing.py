@@ -138,8 +138,8 @@ class Tracer:
             return self._launch
         if origins is not None:
             how: How = "typed" if call_sites(code) is None else "dynamic"
-            own = {line: origins[line] for *_, line in code.co_lines() if line in origins}
-            return self._generated(own, how)
+            lines = {line for *_, line in code.co_lines()}
+            return self._generated({k: x for k, x in origins.items() if k in lines}, how)
         if code is Pullback.__call__.__code__:
             return lambda frame: self._switch(frame, self._sweep)
         if installed_package(file) == "numba" or file.startswith("<frozen importlib"):

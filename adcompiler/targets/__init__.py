@@ -108,6 +108,7 @@ def build(
     ``defaults`` gives trailing parameters a default. With ``strict_errors``, the ``np.errstate``
     that silences derivative arithmetic never covers an operation of the user's.
     """
+    module: Writer
     if target == "numpy" and any(map(may_repay_a_kernel, functions)):
         target, module = _JITTED, _printer(_JITTED).writer()
     else:
