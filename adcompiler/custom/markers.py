@@ -20,7 +20,7 @@ from adcompiler.custom.typed_markers import compile_forward_mode, constant_call
 from adcompiler.dynamic.calls import allow_nesting, at_run_time
 from adcompiler.dynamic.calls import call as call_dynamically
 from adcompiler.dynamic.core.ledger import Ledger, current, running
-from adcompiler.dynamic.core.reach import reachable_up_to, reaches_active
+from adcompiler.dynamic.core.reach import reachable_if_active, reaches_active
 from adcompiler.dynamic.core.refusals import definition_of, name_of, refuse
 from adcompiler.errors import Origin, UntypableError
 from adcompiler.ir import ops
@@ -47,9 +47,8 @@ class NonDifferentiable(OpaqueFunction):
 
     def run(self, ledger: Ledger, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         values = [*args, *kwargs.values()]
-        within_reach = reachable_up_to(
-            [self.function, *values], functools.partial(holds_no_array, ledger)
-        )
+        is_table = functools.partial(holds_no_array, ledger)
+        within_reach = reachable_if_active(ledger, [self.function, *values], is_table)
         active = Watch(x for x in within_reach if is_plain_array(x) and ledger.is_active(x))
         # Only typed code minds a write to a constant, and it looks out for one itself.
         key = key_of(values)
