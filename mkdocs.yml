@@ -61,6 +61,7 @@ nav:
       - reference/performance.md
   - Internals:
       - internals/architecture.md
+      - internals/residual.md
       - internals/dynamic-route.md
       - internals/escape-analysis.md
       - internals/calls.md
