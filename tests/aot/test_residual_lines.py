@@ -64,6 +64,8 @@ def test_the_module_needs_no_compiler(project, name, more):
     assert_agrees(compiled, getattr(model, name), (X, *eval(f"[{more}]", vars(model))))
 
 
+@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_such_a_line_follows_the_modules_data_or_raises(project):
     compiled, model = compiled_from(project, "looked_up", "np.ones(3)")
     model.TABLE.at["high", "gain"] = 6.0

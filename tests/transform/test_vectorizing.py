@@ -10,6 +10,9 @@ import pytest
 import adcompiler as ad
 from adcompiler.runtime.derivative import Derivative
 
+_LONG = [pytest.mark.slow, pytest.mark.exhaustive]
+_LARGE = "neighbours shapes gathers pairs singles library_calls inner_gradients".split()
+
 
 def inputs(count):
     rng = np.random.default_rng(count)
@@ -40,7 +43,9 @@ def assert_as_a_plain_loop(derivative, args):
     return expected
 
 
-@pytest.mark.parametrize("f", loop_programs.INDEPENDENT)
+@pytest.mark.parametrize(
+    "f", [pytest.param(f, marks=_LONG * (f.__name__ in _LARGE)) for f in loop_programs.INDEPENDENT]
+)
 def test_independent_steps(f, monkeypatch):
     derivative = ad.value_and_grad(f, (0, 1))
     assert is_vectorized(derivative, *inputs(40))
