@@ -18,11 +18,18 @@ PASS: Any = object()
 
 
 class Tracker(Protocol):
+    @property
+    def order(self) -> int:
+        """How many derivatives are being taken, one inside another."""
+
     def varies(self, *values: Any) -> bool:
         """Whether an active value can be reached from these."""
 
     def follow(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         """Make a call as differentiated code would."""
+
+    def follow_source(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """The same for a Python function, as if it had no rule."""
 
     def trust(self, items: Iterable[Any]) -> Iterator[Any]:
         """An iterator that may run uncompiled, with no search for active values at each step."""
@@ -56,7 +63,7 @@ FOLLOWERS: dict[Any, Callable[..., Any]] = {}
 
 
 def follows(*functions: Any) -> Callable[[F], F]:
-    """A rule for Python functions. It takes the tracker and then the function's own arguments."""
+    """A rule for functions or classes. It takes the tracker and then their own arguments."""
 
     def decorate(rule: F) -> F:
         FOLLOWERS.update(dict.fromkeys(functions, rule))

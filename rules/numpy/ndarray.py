@@ -116,3 +116,13 @@ def _cast(dtype: type) -> Callable[[Any], Any]:
 
 for _dtype in np.float32, np.float64:
     polyfill(_dtype, use=Use.DYNAMIC, when=is_long_array)(_cast(_dtype))
+
+
+def _names_array_class(*args: Any, **_: Any) -> bool:
+    return isinstance(args[-1], type) and issubclass(args[-1], np.ndarray)
+
+
+@polyfill(np.generic.view, use=Use.DYNAMIC, when=_names_array_class)
+def scalar_view(self: Any, kind: type, /) -> Any:
+    """``numpy.ma`` views each result as its class, which leaves a scalar as it is."""
+    return self
