@@ -29,6 +29,7 @@ import numpy as np
 from adcompiler.dynamic.core.ledger import Ledger, current
 from adcompiler.dynamic.core.reach import reaches_active
 from adcompiler.dynamic.core.refusals import call_chain, definition_of, located
+from adcompiler.dynamic.escapes.memos import Memos
 from adcompiler.dynamic.rollback.muting import muted
 from adcompiler.dynamic.rollback.state import snapshot
 from adcompiler.errors import CompileError, Origin, Position, UntypableError
@@ -70,6 +71,16 @@ class CacheHits:
         self._count = 0
         self._missed: Counter[Position] | None = None  # By test, during the second run.
         self._may_keep: Callable[[], bool] = lambda: True
+        self.memos: Memos = Memos() if outer is None else outer.memos
+
+    def will_repeat(self) -> bool:
+        """Whether this run has had a hit, so that the derivative will be that of another."""
+        is_hit = self._missed is None and self._count > 0
+        return is_hit or (self.outer is not None and self.outer.will_repeat())
+
+    def has_missed(self) -> bool:
+        """Whether this run has answered a hit as a miss."""
+        return bool(self._missed) or (self.outer is not None and self.outer.has_missed())
 
     def is_to_miss(self, ledger: Ledger, origin: Origin) -> bool:
         """Note a hit, and say whether to answer it as a miss."""
@@ -93,6 +104,8 @@ class CacheHits:
             return result, derivative
         numbers, after = _numbers_in(value_of(result)), snapshot([*self._roots, result])
         self._missed = Counter()
+        self._count += len(self.memos)  # What the first run has stored may now be hit too.
+        self.memos = Memos() if self.outer is None else self.memos
         try:
             self._before.restore()
             with muted():
@@ -171,6 +184,10 @@ def compared(function: Any, operands: Sequence[Any], result: Any) -> Any:
 
 def is_to_miss(*operands: Any) -> bool:
     """Whether a search or a test of identity, which has succeeded, is to fail."""
+    if (ledger := current()) is None or (hits := ledger.run_state.cache_hits) is None:
+        return False
+    if len(operands) == 1 and hits.memos.is_latest(ledger, *operands):
+        return False  # What it finds has its derivatives.
     return _current_test(operands) is not None and _is_to_miss()
 
 
@@ -191,7 +208,8 @@ def is_key(ledger: Ledger, value: Any) -> bool:
         return any(is_key(ledger, part) for part in value[:_ITEMS])
     if type(value) is int:
         return abs(value) > _HASH
-    return structures.is_float_leaf(value) or (type(value) is str and ledger.run_state.made_text)
+    is_text = type(value) is str and ledger.run_state.made_text
+    return is_text or isinstance(value, bytes) or structures.is_float_leaf(value)
 
 
 def _current_test(operands: Sequence[Any]) -> Test | None:
@@ -203,6 +221,9 @@ def _current_test(operands: Sequence[Any]) -> Test | None:
     test = memoization.find_test(at for _, at in call_chain() if not is_own_file(at.file))
     if test is None or test.role is not Role.TESTS_KEY:
         return None
+    hits = ledger.run_state.cache_hits
+    if hits is not None and len(operands) == 1 and hits.memos.has_equal(*operands):
+        return test  # Even a constant key may find what an active one has stored.
     if test.inputs and any(is_key(ledger, x) for x in operands):
         frame = next(frame for frame, at in call_chain() if not is_own_file(at.file))
         operands = [*operands, *(x for name, x in frame.f_locals.items() if name in test.inputs)]

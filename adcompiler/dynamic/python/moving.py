@@ -22,11 +22,11 @@ from adcompiler.dynamic.calls import Args, Keywords, call
 from adcompiler.dynamic.core.ledger import Ledger, current
 from adcompiler.dynamic.core.reach import GLANCE, reaches_active
 from adcompiler.dynamic.core.refusals import refuse
-from adcompiler.dynamic.escapes import audience
+from adcompiler.dynamic.escapes import audience, memos
 from adcompiler.dynamic.python.frames import call_from_users_line
 from adcompiler.dynamic.python.iteration import follow, iterate
 from adcompiler.dynamic.python.uncompiled import Watch
-from adcompiler.objects.structures import is_float_leaf, is_record
+from adcompiler.objects.structures import is_record
 from adcompiler.specialize.core.resolution import DECLINED, Step, handles
 from adcompiler_rules import hooks, movers
 from adcompiler_rules.movers import MOVERS, Mover
@@ -52,6 +52,8 @@ def run_mover(ledger: Ledger, mover: Mover, function: Any, args: Args, kwargs: K
         audience.follow(ledger, function, args, call)
     runs_methods = mover.inspects and (mover.text or any(map(hooks.compares_in_python, args)))
     watch = Watch(args) if runs_methods else None
+    if mover.keys and len(args) > 1:
+        _check_key(ledger, function, *args[:2])
     if mover.routes_arguments:
         args = tuple(_routed(ledger, mover, place, arg, args) for place, arg in enumerate(args))
         kwargs = {name: _routed(ledger, mover, name, arg, args) for name, arg in kwargs.items()}
@@ -83,8 +85,6 @@ def _routed(ledger: Ledger, mover: Mover, place: int | str, value: Any, args: Ar
     if place in mover.mappings:
         pairs = map(tuple, map(iterate, iterate(value))) if not hasattr(value, "keys") else None
         return mapping(value) if pairs is None else map(_checked_pair, pairs)
-    if place in mover.keys:
-        key(value)
     if place in mover.finds and ledger.run_state.shares_instances:
         return _as_held(ledger, value, args[0])
     return value
@@ -95,6 +95,19 @@ def _tested(value: Any) -> Any:
     return call(bool, value) if in_python else value
 
 
+def _check_key(ledger: Ledger, method: Any, container: Any, value: Any) -> None:
+    """Only a dict that is given one key at a time can keep equal ones apart."""
+    hits = ledger.run_state.cache_hits
+    if hits is None or not isinstance(container, dict):
+        key(value)
+        return
+    for part in memos.parts_of(value):
+        if not memos.varies(ledger, part):
+            key(part)
+    if hits.memos.has_equal(value) or memos.varies(ledger, value):
+        hits.memos.access(ledger, method.__name__, container, value)
+
+
 def key(value: Any) -> Any:
     """``value``, if it is fit to be a dict key or a set member."""
     if isinstance(value, (tuple, frozenset)):
@@ -102,7 +115,7 @@ def key(value: Any) -> Any:
             key(part)
     elif not isinstance(value, Hashable):
         pass  # Python raises the error.
-    elif is_float_leaf(value) and (ledger := current()) and ledger.is_active(value):
+    elif (ledger := current()) and memos.varies(ledger, value):
         refuse(FLOAT_AS_KEY, "keep it in a list of pairs, or key on an integer or a string")
     elif hooks.defines(value, "__hash__") and (ledger := current()):
         _key_by_value(ledger, value)
