@@ -1,11 +1,14 @@
 """Small functions that rule bodies share. The compiler inlines them along with the rule."""
 
 from collections import deque
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 
 from adcompiler_rules.primitives import frozen, knows_rank, select, unsupported
+
+T = TypeVar("T")
 
 _PLAIN = (np.ndarray, np.generic, list, tuple, deque, range, int, float, complex)
 
@@ -58,6 +61,28 @@ def rounded_into(x: Any, low: float, high: float) -> Any:
 def is_constant(x: Any) -> bool:
     """Whether the compiler knows the value of a number, so that a branch on it vanishes."""
     return False
+
+
+# Memory
+
+CHUNK = 2**15  # How many terms to compute at a time, which keeps them in the cache.
+
+
+def recomputed(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+    """A checkpoint: reverse mode stores nothing of this call, and makes it again instead."""
+    return function(*args, **kwargs)
+
+
+def in_chunks(function: Any, result: Any, terms: Any) -> Any:
+    """Fill ``result[rows] = function(rows)``, where each row takes ``terms`` terms to compute.
+
+    No more than a chunk of those terms is held at a time, in either sweep.
+    """
+    step = max(CHUNK // max(terms, 1), 1)
+    for start in range(0, len(result), step):
+        rows = slice(start, start + step)
+        result[rows] = recomputed(function, rows)
+    return result
 
 
 # Axes

@@ -14,7 +14,8 @@ from adcompiler.specialize.core.inputs import Partial
 from adcompiler.specialize.core.intrinsics import intrinsic
 from adcompiler.specialize.core.resolution import handles
 from adcompiler.specialize.core.values import Tuple, Value, is_operand
-from adcompiler.specialize.derivatives.checkpoints import Checkpointed, recomputed
+from adcompiler.specialize.derivatives.checkpoints import Checkpointed
+from adcompiler_rules.helpers import recomputed
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])

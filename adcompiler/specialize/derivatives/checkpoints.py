@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any, Generic, TypeVar
 
@@ -21,12 +21,9 @@ from adcompiler.specialize.datamodel.iteration import (
     lazy,
     opened,
 )
+from adcompiler_rules.helpers import recomputed
 
 T = TypeVar("T")
-
-
-def recomputed(function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
-    return function(*args, **kwargs)
 
 
 def in_segments(items: Any) -> Any:

@@ -6,23 +6,24 @@ import operator
 from collections.abc import Iterator
 
 from adcompiler.analysis.aliases import Aliases
+from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
-from adcompiler.ir.nodes import Block, Op, producer
+from adcompiler.ir.nodes import Block, Op, Var, producer, variables
 from adcompiler.ir.types import Opaque
+from adcompiler_rules.numpy.random import GENERATORS
 from adcompiler_rules.numpy.ties import differentiable_to
 from adcompiler_rules.primitives import require_matmul
 
 # Typed code never reads back what it stores in an outside object, so a second run leaves it out.
 _ONLY_ONCE = operator.setitem, setattr, object.__setattr__, require_matmul, differentiable_to
-
-DRAWS = "draws random numbers"
+_GENERATORS = [*map(Opaque, GENERATORS)]
 
 
 def refusal(deed: str) -> tuple[str, str]:
     """The cause and the remedy."""
     return (
         f"this line {deed} in checkpointed code, which must be repeatable",
-        "move it out of the checkpointed code, passing in any numbers that it gives",
+        "move it out of the checkpointed code",
     )
 
 
@@ -45,16 +46,24 @@ def doubtful_calls(block: Block, aliases: Aliases, volatile: bool) -> Iterator[o
             yield op
 
 
-def unrepeatable(block: Block) -> Iterator[tuple[Op, str]]:
-    """Each operation that a second run would show or would get wrong, with what it does."""
-    own_draws: set[Op | None] = set()
+def outside_generators(block: Block) -> list[Var]:
+    """The generators that the block is given and draws from, which a second run must rewind."""
+    given, found = set(block.free_variables()), dict[Var, None]()
     for op in block.walk():
         if isinstance(op, ops.Draw):
-            generators = [arg for arg in op.args if isinstance(arg.type, Opaque)]
-            if own_draws.issuperset(map(producer, generators)) and op.positional != (None,):
-                own_draws.add(op)  # The block seeds this generator itself.
-            else:
-                yield op, DRAWS
-        elif type(op) is ops.Call and op.effect:
+            if op.positional == (None,):
+                raise UntypableError("it makes a random generator that has no seed")
+            for rng in (x for x in variables(op.args) if x.type in _GENERATORS):
+                if rng in given:
+                    found[rng] = None
+                elif not isinstance(producer(rng), ops.Draw):
+                    raise UntypableError("it draws from a generator that it picks at run time")
+    return [*found]
+
+
+def unrepeatable(block: Block) -> Iterator[tuple[Op, str]]:
+    """Each operation that a second run would show or would get wrong, with what it does."""
+    for op in block.walk():
+        if type(op) is ops.Call and op.effect:
             if not any(op.function is known for known in _ONLY_ONCE):
                 yield op, f"calls {getattr(op.function, '__name__', 'a function with effects')}"

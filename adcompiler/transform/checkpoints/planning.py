@@ -5,7 +5,7 @@ and the lists that it changes. The span is outlined, differentiated and pruned, 
 inputs that the replay really reads. Those that may change before then get a snapshot.
 
 A span that cannot be planned is taped as usual, with a ``Note``. One with an effect that a replay
-would repeat, such as a random draw, is refused.
+would repeat, such as printing, is refused.
 """
 
 from __future__ import annotations
@@ -95,6 +95,7 @@ class Planner:
         for call in effects.doubtful_calls(inside, self.aliases, self.volatile):
             name = call.function.__name__
             raise UntypableError(f"it calls {name}, which is not known to be repeatable")
+        generators = effects.outside_generators(inside)
         inputs = [Input(var) for var in inside.free_variables()]
         outputs = [Output(var) for var in self._escaping(span, inside)]
         for var in *(each.var for each in inputs), *(each.var for each in outputs):
@@ -120,7 +121,8 @@ class Planner:
             each.is_needed = is_needed or (has_derivative and isinstance(each.var.type, List))
             if each.is_needed and is_reference(each.var.type):
                 self._plan_snapshot(span, each)
-        return Replay(span, inputs, outputs, pruned.body, bool(self.aliases.loops[span.begin]))
+        is_in_loop = bool(self.aliases.loops[span.begin])
+        return Replay(span, inputs, outputs, pruned.body, is_in_loop, generators)
 
     # What crosses the boundary
 

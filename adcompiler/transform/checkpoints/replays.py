@@ -19,9 +19,11 @@ from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder, columns_of
 from adcompiler.ir.checkpoints import Span
 from adcompiler.ir.nodes import ZERO, Block, Const, Op, Operand, Var
-from adcompiler.ir.types import Array, List, is_differentiable, is_reference
+from adcompiler.ir.templates import HOLE
+from adcompiler.ir.types import Array, List, Opaque, is_differentiable, is_reference
 from adcompiler.transform import calculus
 from adcompiler.transform.cotangents import Cotangents
+from adcompiler_rules.primitives import set_state, state_of
 
 Place = tuple[Block, Op]  # Just before the operation, which is in the block.
 
@@ -71,6 +73,8 @@ class Replay:
     outputs: list[Output]
     code: Block
     is_in_loop: bool
+    generators: list[Var]  # Those that it draws from. They are wound back, and on again afterwards.
+    states: list[Var] = field(default_factory=list)  # Theirs, when the first run began.
 
     # The forward sweep
 
@@ -80,6 +84,8 @@ class Replay:
         for each in self.inputs:
             with _before(*each.saved_at or (span.block, span.begin)) as builder:
                 _save(builder, each, twins.get(each.var, []), copies.get(each.var))
+        with _before(span.block, span.begin) as builder:
+            self.states = _states(builder, self.generators)
         for output in self.outputs:
             if isinstance(output.var.type, List):
                 self._save_rows(output, twins[output.var])
@@ -120,11 +126,14 @@ class Replay:
         latest = [_copy(builder, each.rows or each.var) for each in shared]
         for each in shared:
             _overwrite(builder, each.rows or each.var, each.contents or each.var)
+        later_states = _states(builder, self.generators)
+        _set_states(builder, self.generators, self.states)
 
         code, values = self.code, [self._value(builder, each) for each in self.inputs]
         code.substitute(dict(zip(code.params, [*values, *shadows, *seeds], strict=True)))
         builder.block.ops += code.ops
 
+        _set_states(builder, self.generators, later_states)
         for each, contents in zip(shared, latest, strict=True):
             _overwrite(builder, each.rows or each.var, contents)
         scalars = [each.var for each in derived if not is_reference(each.var.type)]
@@ -151,6 +160,16 @@ def _before(block: Block, op: Op) -> Iterator[Builder]:
     yield builder
     place = block.ops.index(op)
     block.ops[place:place] = builder.block.ops
+
+
+def _states(builder: Builder, generators: list[Var]) -> list[Var]:
+    reads = (ops.Draw([rng], state_of, effect=True) for rng in generators)
+    return [builder.value(op, Opaque(dict)) for op in reads]
+
+
+def _set_states(builder: Builder, generators: list[Var], states: list[Var]) -> None:
+    for pair in zip(generators, states, strict=True):
+        builder.emit(ops.Draw([*pair], set_state, (HOLE, HOLE), returns=None, effect=True))
 
 
 def _save(builder: Builder, each: Input, shadows: Sequence[Operand], copy: Operand | None) -> None:
