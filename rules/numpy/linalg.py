@@ -96,9 +96,15 @@ def solve(a: Any, b: Any) -> Any:
 
 def pseudoinverse_pullback(a: Any, p: Any, d: Any) -> Any:
     ph, dh = adjoint(p), adjoint(d)
-    left, right = matmul_times(matmul_times(dh, p), ph), matmul_times(ph, matmul_times(p, dh))
-    outside = left - matmul_times(a @ p, left) + right - matmul_times(right, p @ a)
-    return outside - matmul_times(ph, matmul_times(d, ph))
+    left, right = chained(dh, p, ph), chained(ph, p, dh)
+    return left - chained(a, p, left) + right - chained(right, p, a) - chained(ph, d, ph)
+
+
+def chained(a: Any, b: Any, c: Any) -> Any:
+    """``a @ b @ c``, where b is shaped like the others' transposes, through the smaller square."""
+    if a.shape[-2] > a.shape[-1]:
+        return matmul_times(a, matmul_times(b, c))
+    return matmul_times(matmul_times(a, b), c)
 
 
 def truncated_pullback(a: Any, d: Any, kept: Any) -> Any:
@@ -168,7 +174,9 @@ def lstsq(a: Any, b: Any, rcond: Any = None) -> Any:
         through = matmul_times(adjoint(p), d_x)
         d_b = through + d_residual
         d_a = matmul_times(residual, adjoint(matmul_times(p, through)))
-        d_a = d_a + matmul_times(adjoint(p) @ x, adjoint(d_x - matmul_times(p @ a, d_x)))
+        d_a = d_a + matmul_times(
+            adjoint(p) @ x, adjoint(d_x - matmul_times(p, matmul_times(a, d_x)))
+        )
         d_a = d_a - matmul_times(d_b, adjoint(x))
         if rcond is not None:
             kept, truncates = spectrum_kept(y[3], a.shape, cutoff)

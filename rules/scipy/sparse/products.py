@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from adcompiler_rules.containers import methods_named
-from adcompiler_rules.helpers import conj
+from adcompiler_rules.helpers import conj, in_chunks
 from adcompiler_rules.primitives import instance, times, unsupported
 from adcompiler_rules.registry import composite, constant, vjp_rule
 
@@ -49,8 +49,13 @@ def transposed_product(
 
 def sampled_outer(left: Any, right: Any, rows: Any, columns: Any) -> Any:
     """``left @ right.conj().T`` at some positions only."""
-    terms = times(left[rows], conj(right[columns]))
-    return terms if left.ndim == 1 else np.sum(terms, axis=1)
+    if left.ndim == 1:
+        return times(left[rows], conj(right[columns]))
+
+    def sums(part: slice) -> Any:
+        return np.sum(times(left[rows[part]], conj(right[columns[part]])), axis=1)
+
+    return in_chunks(sums, np.zeros(len(rows), np.result_type(left, right)), left.shape[1])
 
 
 def expanded(starts: Any, count: Any) -> Any:

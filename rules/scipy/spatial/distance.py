@@ -12,6 +12,7 @@ from adcompiler_rules.helpers import (
     as_inexact,
     as_result,
     cast,
+    in_chunks,
     rounded_into,
     squared_magnitude,
 )
@@ -168,19 +169,35 @@ def euclidean_pairs_rule(a: Any, b: Any, is_squared: bool) -> Any:
     return y, pullback
 
 
-def measured(u: Any, v: Any, points: Any, name: Any, options: dict[str, Any]) -> Any:
+def measure(name: Any, points: Any, options: dict[str, Any]) -> Function:
     """The named metric. Those that scale take their default from ``points``."""
     found = [metric for known, metric in METRICS if known == name]
     if not found:
         unsupported("the metric is a function, an abbreviation, or one for booleans")
     if name == "seuclidean" and options.get("V") is None:
-        return seuclidean(u, v, np.var(points, axis=0, ddof=1))
+        options = {"V": np.var(points, axis=0, ddof=1)}
     if name == "mahalanobis" and options.get("VI") is None:
         centred = points - np.mean(points, axis=0)
         if len(points) <= points.shape[1]:
             raise ValueError("there are too few observations for their covariance to be regular")
-        return mahalanobis(u, v, np.linalg.inv(centred.T @ centred / (len(points) - 1)))
-    return found[0](u, v, **options)
+        options = {"VI": np.linalg.inv(centred.T @ centred / (len(points) - 1))}
+    return lambda u, v: found[0](u, v, **options)
+
+
+def directions(x: Any, is_centred: bool) -> Any:
+    x = x - np.mean(x, axis=1, keepdims=True) if is_centred else x
+    return x / np.sqrt(np.sum(x * x, axis=1, keepdims=True))
+
+
+def has_product_form(metric: Any, options: dict[str, Any]) -> bool:
+    return metric in ("euclidean", "sqeuclidean", "cosine", "correlation") and not options
+
+
+def by_products(a: Any, b: Any, metric: str) -> Any:
+    if metric in ("euclidean", "sqeuclidean"):
+        return euclidean_pairs(a, b, metric == "sqeuclidean")
+    left, right = [directions(x, metric == "correlation") for x in (a, b)]
+    return rounded_into(1 - left @ right.T, 0, 2)
 
 
 @composite(distance.cdist)
@@ -188,18 +205,21 @@ def cdist(XA: Any, XB: Any, metric: Any = "euclidean", **options: Any) -> Any:
     a, b = double(real(XA, 2)), double(real(XB, 2))
     if a.shape[1] != b.shape[1]:
         raise ValueError("XA and XB must have the same number of columns")
-    if metric in ("euclidean", "sqeuclidean") and not options:
-        return euclidean_pairs(a, b, metric == "sqeuclidean")
-    return measured(a[:, None], b, np.concatenate([a, b]), metric, options)
+    if has_product_form(metric, options):
+        return by_products(a, b, metric)
+    between = measure(metric, np.concatenate([a, b]), options)
+    return in_chunks(lambda rows: between(a[rows, None], b), np.zeros((len(a), len(b))), b.size)
 
 
 @composite(distance.pdist)
 def pdist(X: Any, metric: Any = "euclidean", **options: Any) -> Any:
     x = double(real(X, 2))
-    if metric in ("euclidean", "sqeuclidean") and not options:
-        return distance.squareform(euclidean_pairs(x, x, metric == "sqeuclidean"), checks=False)
-    rows, columns = np.triu_indices(len(x), 1)
-    return measured(x[rows], x[columns], x, metric, options)
+    if has_product_form(metric, options):
+        return distance.squareform(by_products(x, x, metric), checks=False)
+    between, (first, second) = measure(metric, x, options), np.triu_indices(len(x), 1)
+    return in_chunks(
+        lambda pairs: between(x[first[pairs]], x[second[pairs]]), np.zeros(len(first)), x.shape[1]
+    )
 
 
 @composite(spatial.distance_matrix)
