@@ -11,11 +11,16 @@ from scipy import special
 
 from adcompiler_rules.helpers import as_array, as_operand, where
 from adcompiler_rules.kinds import Function
-from adcompiler_rules.primitives import times, unsupported, unsupported_if
+from adcompiler_rules.primitives import times, unsupported
 from adcompiler_rules.registry import composite, elementwise, jvp_rule
-from adcompiler_rules.scipy.special.gamma import sin_pi
-from adcompiler_rules.scipy.special.quadrature import NEGLIGIBLE, rounded_up, summed
-from adcompiler_rules.scipy.support import double, power_series, relative_where, unknown
+from adcompiler_rules.scipy.special.orders import (
+    hankel_order_slope,
+    ive_order_slope,
+    jv_order_slope,
+    kve_order_slope,
+    yv_order_slope,
+)
+from adcompiler_rules.scipy.support import power_series, relative_where
 
 # Orders 0 and 1, which SciPy computes many times faster than the others
 
@@ -55,63 +60,6 @@ elementwise(special.k1, lambda x, y: (1 / x, -times(x, special.k0(x)) - y))
 elementwise(special.k0e, lambda x, y: scaled_slope(0, x, y, 1, -special.k1e(x)))
 elementwise(special.k1e, lambda x, y: scaled_slope(1, x, y, 1, -special.k0e(x) - y / x))
 
-# Derivatives in the order, of the modified functions times exp(-x) and exp(x)
-
-
-def require_real(x: Any) -> None:
-    if np.iscomplexobj(x):
-        unsupported("the order is differentiated, and the argument is complex")
-
-
-def ive_order_slope(v: Any, x: Any, log_scale: Any = 0.0) -> Any:
-    """From -1 down the series alternates, so ``iv(-v) = iv(v) + 2 / pi * sin(pi v) * kv(v)``."""
-    require_real(x)
-    v, x = double(v), double(x)
-    # There the value is NaN for every order nearby.
-    unsupported_if(np.any((x < 0) & (v % 1 == 0)), "the order varies, and the argument is negative")
-    is_low = v <= -1
-    slope = series_order_slope(where(is_low, -v, v), x, log_scale)
-    if np.any(is_low):
-        shift = log_scale - 2 * x
-        turning = 2 * np.cos(np.pi * v) * times(special.kve(v, x), np.exp(shift))
-        growing = times(2 / np.pi * sin_pi(v), kve_order_slope(v, x, shift))
-        slope = where(is_low, -(slope + turning + growing), slope)
-    return slope
-
-
-def series_order_slope(v: Any, x: Any, log_scale: Any) -> Any:
-    """The power series, around its largest term. Where that peak is wide, a sample of the terms."""
-    peak = (np.hypot(v, x) - v) / 2
-    stride = np.maximum(np.floor(x / np.sqrt(np.hypot(v, x) + 1) / 4), 1)
-    first = np.maximum(np.floor(peak) - 30 * stride, 0)
-
-    def term(j: Any, v: Any, log_half: Any, shift: Any, first: Any, stride: Any) -> Any:
-        k = first + stride * j
-        size = times(v + 2 * k, log_half) - special.gammaln(k + 1) - special.gammaln(v + k + 1)
-        return times(np.exp(size + shift), log_half - special.psi(v + k + 1))
-
-    return stride * summed(term, 64, v, np.log(x / 2), log_scale - x, first, stride)
-
-
-def kve_order_slope(v: Any, x: Any, log_scale: Any = 0.0) -> Any:
-    """The integral of ``t * sinh(v * t) * exp(x - x * cosh(t))``, by the midpoint rule."""
-    require_real(x)
-    v, x = double(v), double(x)
-    peak, fall = np.arcsinh(np.abs(v) / x), (NEGLIGIBLE + 4) / np.hypot(v, x)
-    before, after = fall / 2 + np.sqrt(fall) * np.sqrt(fall / 4 + 2), np.arccosh(1 + fall)
-    unit = rounded_up(after) / 8
-    start = unit * np.floor(np.maximum(peak - before, 0) / unit)
-    length = unit * np.ceil((peak + after - start) / unit)
-    count = 40 + int(4 * np.max(np.append(where(length < 1e3, length, 0.0), 0.0)))
-
-    def term(k: Any, v: Any, x: Any, shift: Any, start: Any, step: Any) -> Any:
-        t, sign = start + step * (k + 0.5), np.where(v < 0, -1.0, 1.0)
-        exponent = sign * v * t - 2 * x * np.sinh(t / 2) ** 2 + shift
-        return -sign * t / 2 * np.expm1(-2 * sign * v * t) * np.exp(exponent)
-
-    return length / count * summed(term, count, v, x, log_scale, start, length / count)
-
-
 # Any order
 
 
@@ -137,12 +85,14 @@ def ive_slope(v: Any, x: Any, y: Any) -> Any:
     return scaled_slope(v, x, y, -np.sign(x), neighbours(special.ive, 1, 1)(v, x, y))
 
 
-for _function in special.jv, special.yv, special.hankel1, special.hankel2:
-    elementwise(_function, unknown, neighbours(_function, 1, -1))
-elementwise(special.jve, unknown, neighbours(special.jve, 1, -1), real_only=True)
-elementwise(special.yve, unknown, neighbours(special.yve, 1, -1), real_only=True)
-elementwise(special.hankel1e, unknown, scaled(special.hankel1e, 1, -1, -1j))
-elementwise(special.hankel2e, unknown, scaled(special.hankel2e, 1, -1, 1j))
+elementwise(special.jv, jv_order_slope, neighbours(special.jv, 1, -1))
+elementwise(special.jve, jv_order_slope, neighbours(special.jve, 1, -1), real_only=True)
+elementwise(special.yv, yv_order_slope, neighbours(special.yv, 1, -1))
+elementwise(special.yve, yv_order_slope, neighbours(special.yve, 1, -1), real_only=True)
+elementwise(special.hankel1, hankel_order_slope(1j, 0), neighbours(special.hankel1, 1, -1))
+elementwise(special.hankel2, hankel_order_slope(-1j, 0), neighbours(special.hankel2, 1, -1))
+elementwise(special.hankel1e, hankel_order_slope(1j, -1j), scaled(special.hankel1e, 1, -1, -1j))
+elementwise(special.hankel2e, hankel_order_slope(-1j, 1j), scaled(special.hankel2e, 1, -1, 1j))
 elementwise(special.iv, lambda v, x, y: ive_order_slope(v, x, x), neighbours(special.iv, 1, 1))
 elementwise(special.ive, lambda v, x, y: ive_order_slope(v, x), ive_slope, real_only=True)
 elementwise(special.kv, lambda v, x, y: kve_order_slope(v, x, -x), kv_slope)

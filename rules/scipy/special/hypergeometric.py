@@ -1,4 +1,4 @@
-"""Hypergeometric functions, orthogonal polynomials and spherical harmonics, in their argument."""
+"""Hypergeometric functions, orthogonal polynomials and spherical harmonics."""
 
 from typing import Any
 
@@ -9,19 +9,42 @@ from adcompiler_rules.helpers import as_operand, where
 from adcompiler_rules.kinds import Function
 from adcompiler_rules.primitives import times
 from adcompiler_rules.registry import composite, elementwise, jvp_rule, pure
+from adcompiler_rules.scipy.special import parameters
 from adcompiler_rules.scipy.support import available, unknown
 
 
-def in_argument(function: Any, slope: Function) -> None:
-    """A rule for the last argument of a ufunc, which refuses the parameters before it."""
-    elementwise(function, *[unknown] * (function.nin - 1), lambda *values: slope(*values[:-1]))
+def in_argument(function: Any, slope: Function, *others: Function) -> None:
+    """The slopes in the last argument of a ufunc, and in the parameters just before it.
+
+    Any earlier parameter is refused.
+    """
+    partials = [without_result(partial) for partial in (*others, slope)]
+    elementwise(function, *[unknown] * (function.nin - len(partials)), *partials)
 
 
-in_argument(special.hyp0f1, lambda b, x: special.hyp0f1(b + 1, x) / b)
-in_argument(special.hyp1f1, lambda a, b, x: times(a / b, special.hyp1f1(a + 1, b + 1, x)))
-in_argument(special.hyperu, lambda a, b, x: times(-a, special.hyperu(a + 1, b + 1, x)))
+def without_result(slope: Function) -> Function:
+    return lambda *values: slope(*values[:-1])
+
+
+in_argument(special.hyp0f1, lambda b, x: special.hyp0f1(b + 1, x) / b, parameters.hyp0f1_slope)
 in_argument(
-    special.hyp2f1, lambda a, b, c, x: times(a * b / c, special.hyp2f1(a + 1, b + 1, c + 1, x))
+    special.hyp1f1,
+    lambda a, b, x: times(a / b, special.hyp1f1(a + 1, b + 1, x)),
+    lambda a, b, x: parameters.hyp1f1_slope(a, b, x, 1.0, 0.0),
+    lambda a, b, x: parameters.hyp1f1_slope(a, b, x, 0.0, 1.0),
+)
+in_argument(
+    special.hyperu,
+    lambda a, b, x: times(-a, special.hyperu(a + 1, b + 1, x)),
+    lambda a, b, x: parameters.hyperu_slope(a, b, x, 1.0, 0.0),
+    lambda a, b, x: parameters.hyperu_slope(a, b, x, 0.0, 1.0),
+)
+in_argument(
+    special.hyp2f1,
+    lambda a, b, c, x: times(a * b / c, special.hyp2f1(a + 1, b + 1, c + 1, x)),
+    lambda a, b, c, x: parameters.hyp2f1_slope(a, b, c, x, 1.0, 0.0),
+    lambda a, b, c, x: parameters.hyp2f1_slope(b, a, c, x, 1.0, 0.0),
+    lambda a, b, c, x: parameters.hyp2f1_slope(a, b, c, x, 0.0, 1.0),
 )
 in_argument(special.wright_bessel, lambda a, b, x: special.wright_bessel(a, a + b, x))
 
@@ -61,18 +84,20 @@ def laguerre_slope(n: Any, alpha: Any, x: Any) -> Any:
     return -lowered(special.eval_genlaguerre, n, alpha + 1, x)
 
 
-in_argument(special.eval_gegenbauer, gegenbauer_slope)
+in_argument(special.eval_gegenbauer, gegenbauer_slope, parameters.gegenbauer_slope)
 in_argument(special.eval_legendre, legendre_slope)
 in_argument(special.eval_chebyt, chebyt_slope)
 in_argument(special.eval_chebyu, chebyu_slope)
 in_argument(special.eval_chebyc, lambda n, x: chebyt_slope(n, x / 2))
 in_argument(special.eval_chebys, lambda n, x: chebyu_slope(n, x / 2) / 2)
-in_argument(special.eval_jacobi, jacobi_slope)
+in_argument(
+    special.eval_jacobi, jacobi_slope, parameters.jacobi_slope, parameters.jacobi_beta_slope
+)
 in_argument(special.eval_sh_legendre, lambda n, x: 2 * legendre_slope(n, 2 * x - 1))
 in_argument(special.eval_sh_chebyt, lambda n, x: 2 * chebyt_slope(n, 2 * x - 1))
 in_argument(special.eval_sh_chebyu, lambda n, x: 2 * chebyu_slope(n, 2 * x - 1))
 in_argument(special.eval_sh_jacobi, shifted_jacobi_slope)
-in_argument(special.eval_genlaguerre, laguerre_slope)
+in_argument(special.eval_genlaguerre, laguerre_slope, parameters.laguerre_slope)
 in_argument(special.eval_laguerre, lambda n, x: laguerre_slope(n, 0.0, x))
 in_argument(special.eval_hermite, lambda n, x: 2 * n * lowered(special.eval_hermite, n, x))
 in_argument(special.eval_hermitenorm, lambda n, x: n * lowered(special.eval_hermitenorm, n, x))

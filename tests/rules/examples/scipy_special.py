@@ -49,6 +49,10 @@ special.eval_sh_legendre(i, v); special.eval_sh_chebyt(i, v); special.eval_sh_ch
 special.eval_sh_jacobi(i, 2.5, 1.5, v); special.eval_genlaguerre(i, 0.5, v)
 special.eval_laguerre(i, v); special.eval_hermite(i, v); special.eval_hermitenorm(i, v)
 special.assoc_laguerre(v, 3, k=1); special.lpmv(i - 1, 3, x); special.sph_harm_y(n, i - 1, 3 * v, x)
+special.hyp0f1(1 + x, 4 * v); special.hyp1f1(u, 1 + x, 5 * s); special.hyperu(3 * u, x, 1 + y)
+special.hyp2f1(u, y, 1 + x, 0.8 * u); special.jv(3 * u, 9 * x); special.yv(3 * u, 9 * x)
+special.jve(y, x); special.yve(y, x); special.hankel1(y, x); special.hankel2e(y, x)
+special.eval_genlaguerre(i, x, v); special.eval_gegenbauer(i, x, v); special.eval_jacobi(i, x, s, v)
 special.roots_legendre(n); special.roots_hermite(n); special.roots_hermitenorm(n)
 special.roots_laguerre(n)
 """
@@ -62,7 +66,8 @@ SAMPLE = (
 )
 
 EXCEPTIONS = {
-    "real": r"logsumexp|soft|psi|digamma|[jyi]ve|airye|zeta|ellipr[dj]|[ik]ve?\(.*[vy],",
+    "real": r"logsumexp|soft|psi|digamma|[jyi]ve|airye|zeta|ellipr[dj]|[ik]ve?\(.*[vy],"
+    r"|hyp.*[(, ][1u]|[jy]v\(3|hankel.*\(y|eval_.*\(i, x",
     "odd_when_empty": r"logsumexp\(.*(keep|sign)|logsumexp\(T\)",
     "repetitive": f"^(?!.*({SAMPLE}))",
 }
