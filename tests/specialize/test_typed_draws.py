@@ -53,12 +53,9 @@ def test_the_generator_is_left_as_by_a_plain_call(f, make):
     assert gradient @ V == pytest.approx(slope_of(lambda x: f(x, make(7))))
 
 
-@pytest.mark.parametrize(
-    "f", [lambda a, rng: rng.gamma(a), lambda a, rng: rng.beta(a, 2), lambda a, rng: rng.wald(a, 1)]
-)
-def test_a_differentiated_shape_is_refused(f):
+def test_a_differentiated_parameter_with_no_rule_is_refused():
     with pytest.raises(ad.CompileError, match="test_typed_draws.py"):
-        ad.grad(f)(1.5, np.random.default_rng(0))
+        ad.grad(lambda a, rng: rng.wald(a, 1))(1.5, np.random.default_rng(0))
 
 
 def test_a_negative_scale_raises_as_in_numpy():

@@ -8,7 +8,7 @@ from scipy import linalg, special, stats
 
 from adcompiler_rules.containers import PASS, Tracker, container_composite, follows
 from adcompiler_rules.helpers import as_result
-from adcompiler_rules.primitives import unsupported, unsupported_if
+from adcompiler_rules.primitives import frozen, unsupported, unsupported_if
 from adcompiler_rules.scipy.stats.discrete import LARGEST_LOG
 from adcompiler_rules.scipy.stats.family import where
 
@@ -19,7 +19,7 @@ NEGLIGIBLE = 1e6 * np.finfo(float).eps  # SciPy takes a relatively smaller eigen
 
 
 class Ellipse:
-    """A centre and a positive definite matrix, of which only the lower triangle is read."""
+    """A centre and a positive semidefinite matrix, of which only the lower triangle is read."""
 
     def __init__(self, centre: Any, matrix: Any, allow_singular: Any) -> None:
         if isinstance(matrix, stats.Covariance):
@@ -38,39 +38,64 @@ class Ellipse:
             raise ValueError("Dimension mismatch between the mean and the covariance.")
         if not np.all(np.isfinite(matrix)):
             raise ValueError("array must not contain infs or NaNs")
-        spectrum = np.linalg.eigvalsh(matrix)
+        spectrum = np.linalg.eigvalsh(frozen(matrix))
+        self.matrix, self.rank, self.basis = matrix, self.size, np.zeros((self.size, 0))
+        self.may_be_flat, self.thickness = allow_singular, 1e3 * NEGLIGIBLE * spectrum[-1]
         if spectrum[0] <= NEGLIGIBLE * spectrum[-1]:
             if spectrum[0] < -NEGLIGIBLE * np.abs(spectrum[-1]):
                 raise ValueError("The input matrix must be symmetric positive semidefinite.")
-            unsupported_if(allow_singular, "a density on a subspace has no derivative")
-            raise np.linalg.LinAlgError("The input matrix must be symmetric positive definite.")
-        self.matrix, self.root = matrix, np.linalg.cholesky(matrix)
+            if not allow_singular:
+                raise np.linalg.LinAlgError("The input matrix must be symmetric positive definite.")
+            self.rank = int(np.sum(spectrum > NEGLIGIBLE * spectrum[-1]))
+            self.basis, matrix = restricted(matrix, self.rank)
+        self.root = np.linalg.cholesky(matrix)
         self.log_volume = np.sum(np.log(np.diagonal(self.root)))
 
-    def squared_distances(self, points: Any) -> Any:
+    def is_flat(self) -> Any:
+        return bool(self.may_be_flat) and self.rank < self.size
+
+    def squared_distances(self, points: Any, is_confined: bool) -> Any:
+        """If ``is_confined``, a point that is off a flat ellipse's subspace is infinitely far."""
         offsets = points - self.centre
         columns = offsets if offsets.ndim == 1 else np.reshape(offsets, (-1, self.size)).T
-        white = linalg.solve_triangular(self.root, columns, lower=True, check_finite=False)
-        return as_result(np.reshape(np.sum(white * white, axis=0), offsets.shape[:-1]))
+        inside = self.basis.T @ columns if self.is_flat() else columns
+        white = linalg.solve_triangular(self.root, inside, lower=True, check_finite=False)
+        squares = np.sum(white * white, axis=0)
+        if is_confined and self.is_flat():
+            gaps = np.linalg.norm(columns - self.basis @ inside, axis=0)
+            squares = where(gaps < self.thickness, squares, np.inf)
+        return as_result(np.reshape(squares, offsets.shape[:-1]))
 
 
-def at_points(formula: Any, ellipse: Ellipse, x: Any) -> Any:
+def restricted(matrix: Any, rank: Any) -> tuple[Any, Any]:
+    """An orthonormal basis of a singular matrix's range, and the matrix in that basis.
+
+    The range is spanned by the images of constant vectors, which follow it among the matrices of
+    that rank. Eigenvectors themselves would have no derivative at a repeated eigenvalue.
+    """
+    unsupported_if(rank == 0, "the covariance is zero")
+    matrix = np.tril(matrix) + np.tril(matrix, -1).T
+    basis = np.linalg.qr(matrix @ np.linalg.eigh(frozen(matrix))[1][:, -rank:])[0]
+    return basis, basis.T @ matrix @ basis
+
+
+def at_points(formula: Any, ellipse: Ellipse, x: Any, is_confined: bool = False) -> Any:
     """SciPy drops every axis of extent 1, so only a single point has a result of known rank."""
     x = np.asarray(x, float)
     if x.ndim == 0 or (x.ndim == 1 and not ellipse.is_scalar):
         is_many = ellipse.size == 1 and x.size != 1
         unsupported_if(is_many, "points of one dimension need a scalar mean, or to be a column")
-        return formula(ellipse.squared_distances(x))
+        return formula(ellipse.squared_distances(x, is_confined))
     points = x[:, None] if x.ndim == 1 else x
-    return as_result(np.squeeze(formula(ellipse.squared_distances(points))))
+    return as_result(np.squeeze(formula(ellipse.squared_distances(points, is_confined))))
 
 
 # The normal distribution
 
 
 def normal_logpdf(ellipse: Ellipse, x: Any) -> Any:
-    constant = ellipse.log_volume + ellipse.size * math.log(math.tau) / 2
-    return at_points(lambda squares: -0.5 * squares - constant, ellipse, x)
+    constant = ellipse.log_volume + ellipse.rank * math.log(math.tau) / 2
+    return at_points(lambda squares: -0.5 * squares - constant, ellipse, x, True)
 
 
 @container_composite(NORMAL.logpdf)
@@ -86,7 +111,7 @@ def pdf(self: Any, x: Any, mean: Any = None, cov: Any = 1, allow_singular: Any =
 @container_composite(NORMAL.entropy)
 def entropy(self: Any, mean: Any = None, cov: Any = 1) -> Any:
     ellipse = Ellipse(mean, cov, True)
-    return ellipse.log_volume + ellipse.size * (1 + math.log(math.tau)) / 2
+    return ellipse.log_volume + ellipse.rank * (1 + math.log(math.tau)) / 2
 
 
 # Student's distribution
@@ -95,6 +120,7 @@ def entropy(self: Any, mean: Any = None, cov: Any = 1) -> Any:
 def student_logpdf(ellipse: Ellipse, x: Any, df: Any) -> Any:
     if not df > 0:
         raise ValueError("'df' must be greater than zero.")
+    unsupported_if(df == np.inf and ellipse.is_flat(), "df is infinite, and the shape is singular")
     df = np.minimum(np.float64(df), 1e100)  # Infinity is valid, and gives the normal distribution.
     half = ellipse.size / 2
     constant = special.gammaln(half) - special.betaln(df / 2, half) - half * np.log(df * np.pi)

@@ -8,6 +8,7 @@ from scipy import stats
 
 from adcompiler_rules.containers import PASS, Tracker, container_composite, follows, methods_named
 from adcompiler_rules.helpers import as_result
+from adcompiler_rules.numpy.random_shapes import at_their_quantiles
 from adcompiler_rules.primitives import instance, unsupported
 from adcompiler_rules.scipy.stats import bounded, discrete, positive, unbounded  # noqa: F401
 from adcompiler_rules.scipy.stats.family import FAMILIES, Subclassed, only, where
@@ -225,13 +226,12 @@ def rvs(tracker: Tracker, self: Any, *args: Any, **kwds: Any) -> Any:
     options = {name: kwds.pop(name) for name in ("size", "random_state") if name in kwds}
     options |= dict(zip(["size"], args[count:], strict=False))
     *shapes, loc, scale = bind(family, False, args[:count], kwds)
-    if tracker.varies(shapes):
-        cause = f"{self.name}.rvs draws with a differentiated shape parameter"
-        tracker.refuse(cause, "apply ppf to uniform draws instead")
     if not np.any(scale):
         tracker.refuse(f"{self.name}.rvs draws nothing at a scale of 0", "keep the scale positive")
     unit = np.where(np.asarray(scale) >= 0, 1.0, -1.0)  # SciPy raises for a negative scale.
     draws = self.rvs(*shapes, np.zeros(np.shape(loc)), unit, **options)
+    if tracker.varies(shapes):
+        draws = at_their_quantiles(tracker, self, draws, shapes)
     return tracker.follow(_placed, draws, loc, scale)
 
 

@@ -172,8 +172,6 @@ def test_draws_follow_location_and_scale():
         return weighted(frozen) + stats.norm.rvs(loc, scale, random_state=rng) + rng.random()
 
     check(f, 0.3, 1.4)
-    with pytest.raises(ad.CompileError, match="apply ppf"):
-        ad.grad(lambda a: stats.gamma.rvs(a))(2.0)
 
 
 def test_seeding_a_frozen_distribution_leaves_the_shared_one_alone():
@@ -206,7 +204,7 @@ def test_distributions_of_vectors(points):
     check(f, np.array([0.1, -0.2]), np.eye(2), 4.0)
 
 
-def test_a_singular_covariance_raises_or_is_refused():
+def test_a_singular_covariance_raises_unless_it_is_allowed():
     def f(s, allow):
         return stats.multivariate_normal.logpdf(
             [1, 1], cov=s * np.ones((2, 2)), allow_singular=allow
@@ -214,8 +212,18 @@ def test_a_singular_covariance_raises_or_is_refused():
 
     with pytest.raises(np.linalg.LinAlgError):
         ad.grad(f)(1.0, False)
-    with pytest.raises(ad.CompileError, match="subspace"):
-        ad.grad(f)(1.0, True)
+    check(lambda s: f(s, True), 1.0)
+
+
+@pytest.mark.slow
+def test_a_density_follows_its_subspace():
+    def f(root, mean, z):
+        cov, points = root @ root.T, mean + z @ root.T
+        normal = stats.multivariate_normal(mean, cov, allow_singular=True)
+        student = stats.multivariate_t.logpdf(points, mean, cov, 3)
+        return weighted(normal.logpdf(points) + student) + normal.entropy() + normal.pdf(mean + 1)
+
+    check(f, np.eye(3)[:, :2], np.array([0.1, 0.2, 0.3]), POINTS_2D, order=2)
 
 
 @pytest.mark.parametrize("alternative", ["two-sided", "less"])
