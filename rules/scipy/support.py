@@ -1,5 +1,7 @@
 """What the rules for SciPy's modules share."""
 
+import functools
+import inspect
 from typing import Any, NoReturn
 
 import numpy as np
@@ -40,3 +42,13 @@ def checked(a: Any, check_finite: bool) -> Any:
     if check_finite and not np.all(np.isfinite(a)):
         raise ValueError("array must not contain infs or NaNs")
     return a
+
+
+_signature = functools.cache(inspect.signature)
+
+
+def arguments(function: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
+    """Every parameter by its name, with the library's own defaults."""
+    bound = _signature(function).bind(*args, **kwargs)
+    bound.apply_defaults()
+    return bound.arguments

@@ -1,7 +1,5 @@
 """Splines fitted to given points. Their coefficients solve a sparse linear system."""
 
-import functools
-import inspect
 import operator
 from typing import Any
 
@@ -16,9 +14,9 @@ from adcompiler_rules.scipy.sparse.arithmetic import entry_product, mapped
 from adcompiler_rules.scipy.sparse.entries import Entries, merged, together
 from adcompiler_rules.scipy.sparse.products import product
 from adcompiler_rules.scipy.sparse.solvers import Factorization
+from adcompiler_rules.scipy.support import arguments
 
 SMOOTHING_REMEDY = "pass s=0, or use make_lsq_spline or make_smoothing_spline"
-_signature = functools.cache(inspect.signature)
 _NAMED_ENDS = {"clamped": [(1, 0.0)], "natural": [(2, 0.0)], "not-a-knot": []}
 
 
@@ -83,13 +81,6 @@ def _periodic(tracker: Tracker, t: Any, k: int, x: Any, y: Any) -> Any:
         equations += [first, last._replace(values=tracker.follow(np.negative, last.values))]
     right = joined(tracker, [y, np.zeros((k - 1, *y.shape[1:]))])
     return _solved(tracker, together(tracker, *equations), right)
-
-
-def arguments(function: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
-    """Every parameter by its name, with the library's own defaults."""
-    bound = _signature(function).bind(*args, **kwargs)
-    bound.apply_defaults()
-    return bound.arguments
 
 
 @follows(interpolate.make_interp_spline)

@@ -9,12 +9,12 @@ from adcompiler_rules.containers import Tracker, container_composite, follows
 from adcompiler_rules.primitives import unsupported
 from adcompiler_rules.scipy.interpolate.bsplines import basis
 from adcompiler_rules.scipy.interpolate.fitting import (
-    arguments,
     coefficients,
     default_knots,
     require_interpolation,
 )
 from adcompiler_rules.scipy.interpolate.shared import column, refill, stored
+from adcompiler_rules.scipy.support import arguments
 
 Grid, Rectangle = interpolate.RegularGridInterpolator, interpolate.RectBivariateSpline
 

@@ -8,8 +8,8 @@ from scipy import interpolate
 from adcompiler_rules.containers import PASS, Tracker, follows
 from adcompiler_rules.primitives import unsupported
 from adcompiler_rules.registry import composite
-from adcompiler_rules.scipy.interpolate.fitting import arguments
 from adcompiler_rules.scipy.interpolate.shared import as_points, column, placed, refill
+from adcompiler_rules.scipy.support import arguments
 
 _DEGREES = {"linear": None, "slinear": 1, "quadratic": 2, "cubic": 3}
 _EXAMPLE = interpolate.interp1d([0.0, 1.0], [0.0, 1.0], "slinear")

@@ -1,3 +1,3 @@
 """``scipy.ndimage``."""
 
-from adcompiler_rules.scipy.ndimage import filters, interpolation  # noqa: F401
+from adcompiler_rules.scipy.ndimage import filters, interpolation, ranks  # noqa: F401

@@ -8,6 +8,7 @@ from scipy import ndimage, signal
 from adcompiler_rules.helpers import as_array, as_inexact, cast
 from adcompiler_rules.primitives import unsupported
 from adcompiler_rules.registry import composite, pure
+from adcompiler_rules.scipy.ndimage.ranks import follow_ranks
 
 
 @composite(signal.detrend)
@@ -60,3 +61,8 @@ def savgol_filter(
     mirrored = samples[..., ::-1][..., :window_length] @ ends.T
     fitted[..., ::-1][..., : len(ends)] = (1 - 2 * (deriv % 2)) * mirrored
     return y
+
+
+follow_ranks(signal.medfilt, "volume")
+follow_ranks(signal.medfilt2d)
+follow_ranks(signal.order_filter, "a")

@@ -1,6 +1,8 @@
 """Direct solves. Every derivative, of any order, reuses the one factorization."""
 
 import warnings
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -26,16 +28,20 @@ from adcompiler_rules.scipy.sparse.products import sampled_outer
 SuperLU = linalg.SuperLU
 
 
-class Iteration:
-    """Stands where a ``SuperLU`` can. It iterates, and solves directly only if that fails."""
-
-    def __init__(self, method: Any, matrix: Any, b: Any, x: Any, preconditioner: Any) -> None:
-        self._method, self._matrix, self._known = method, matrix, (b.copy(), x.copy())
-        self._options = {"M": preconditioner} if method in (linalg.cg, linalg.minres) else {}
+class Solver:
+    """Stands where a ``SuperLU`` can."""
 
     def __getattr__(self, name: str) -> Any:
         """With this hook, typed code hands an instance on and does not look inside."""
         raise AttributeError(name)
+
+
+class Iteration(Solver):
+    """It iterates, and solves directly only if that fails."""
+
+    def __init__(self, method: Any, matrix: Any, b: Any, x: Any, preconditioner: Any) -> None:
+        self._method, self._matrix, self._known = method, matrix, (b.copy(), x.copy())
+        self._options = {"M": preconditioner} if method in (linalg.cg, linalg.minres) else {}
 
     def solve(self, b: Any, trans: str) -> Any:
         if trans == "N" and np.array_equal(b, self._known[0]):
@@ -50,6 +56,28 @@ class Iteration:
         return linalg.spsolve(matrix, b)
 
 
+class Deferred(Solver):
+    """It factors a matrix only if a right side is not zero, and gives NaN if that is singular."""
+
+    def __init__(self, build: Callable[[], Any]) -> None:
+        self._factors = cache(lambda: _regular_factors(build()))
+
+    def solve(self, b: Any, trans: str) -> Any:
+        if not b.any():
+            return np.zeros_like(b)
+        factors = self._factors()
+        return np.full_like(b, np.nan) if factors is None else factors.solve(b, trans)
+
+
+def _regular_factors(matrix: Any) -> Any:
+    """Rounding hides most singularities, but not from the solution for an arbitrary right side."""
+    probe = np.random.default_rng(0).standard_normal(matrix.shape[0]).astype(matrix.dtype)
+    if (factors := _factors(matrix, probe, None)) is None:
+        return None
+    growth = np.abs(factors.solve(probe)).max() * abs(matrix).max()
+    return factors if growth * np.finfo(matrix.dtype).eps < 1e-4 else None
+
+
 def solve(factors: Any, rows: Any, columns: Any, values: Any, b: Any, trans: str) -> Any:
     """``factors`` are those of the matrix with these entries, which serve for the derivative."""
     return np.ascontiguousarray(factors.solve(b, trans))
@@ -59,7 +87,7 @@ def solve_result(factors: Any, rows: Any, columns: Any, values: Any, b: Any, tra
     return np.zeros(b.shape, values.dtype)
 
 
-@vjp_rule(solve, result=solve_result, static=("trans",), handles=(SuperLU, Iteration))
+@vjp_rule(solve, result=solve_result, static=("trans",), handles=(SuperLU, Iteration, Deferred))
 def solve_rule(factors: Any, rows: Any, columns: Any, values: Any, b: Any, trans: str) -> Any:
     x = solve(factors, rows, columns, values, b, trans)
 

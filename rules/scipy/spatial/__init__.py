@@ -1,3 +1,3 @@
 """``scipy.spatial``."""
 
-from adcompiler_rules.scipy.spatial import distance, rotation  # noqa: F401
+from adcompiler_rules.scipy.spatial import distance, hulls, rotation, trees  # noqa: F401

@@ -196,3 +196,87 @@ def as_euler(quat: Any, seq: str, degrees: bool = False, *, suppress_warnings: b
     angles = np.stack(ordered if seq.islower() else ordered[::-1], axis=-1)
     angles = angles - 2 * np.pi * np.sign(angles) * (np.abs(angles) > np.pi)
     return np.rad2deg(angles) if degrees else angles
+
+
+# Rotations that fit others
+
+
+@in_backend("pow")
+def power(quat: Any, n: Any) -> Any:
+    """SciPy keeps the sign of a quaternion where the power is 1 or -1."""
+    result = from_rotvec(n * as_rotvec(quat))
+    return result * canonical_sign(quat) if n == 1 or n == -1 else result
+
+
+def require_weights(weights: Any, count: int) -> Any:
+    weights = np.ones(count) if weights is None else np.asarray(weights, float)
+    if weights.ndim != 1 or len(weights) != count or np.any(weights < 0):
+        raise ValueError("Expected `weights` to have a non-negative number for each of the inputs.")
+    return weights
+
+
+def leading_vector(matrix: Any) -> Any:
+    values, vectors = np.linalg.eigh(matrix)
+    unsupported_if(values[3] - values[2] <= 1e-12 * values[3], "the best rotation is not unique")
+    return vectors[:, 3]
+
+
+@in_backend("mean")
+def mean(quat: Any, weights: Any = None, axis: Any = None) -> Any:
+    if quat.ndim != 2 or axis not in (None, 0, -1, (0,), (-1,)):
+        unsupported("the mean is not that of a sequence of rotations")
+    if len(quat) == 0:
+        raise ValueError("Mean of an empty rotation set is undefined.")
+    return leading_vector((require_weights(weights, len(quat)) * quat.T) @ quat)
+
+
+def best_fit(a: Any, b: Any, weights: Any) -> Any:
+    """By Davenport's method. The singular values of SciPy's are equal for symmetric points."""
+    products = (weights * a.T) @ b
+    trace, skew = np.trace(products), (products.T - products)[[1, 2, 0], [2, 0, 1]]
+    block = joined(products + products.T - trace * np.eye(3), skew[:, None])
+    quat = leading_vector(np.concatenate([block, np.append(skew, trace)[None]]))
+    return from_matrix(as_matrix(quat), True)  # For the sign.
+
+
+def exact_fit(a: Any, b: Any, weights: Any, place: Any) -> Any:
+    """The shortest turn that aligns one pair, and then the best about that axis for the others."""
+    axis, start = from_quat(a[place]), from_quat(b[place])
+    unsupported_if(
+        axis @ start < -1 + 1e-12, "the vectors are opposite, so no turn is the shortest"
+    )
+    quat = from_quat(np.append(np.cross(start, axis), 1 + axis @ start))
+    if len(a) == 1:
+        return quat
+    turned = apply(quat, b)
+    sine = weights @ (np.cross(turned, a) @ axis)
+    cosine = weights @ (np.sum(turned * a, axis=1) - (turned @ axis) * (a @ axis))
+    return compose_quat(from_rotvec(np.arctan2(sine, cosine) * axis), quat)
+
+
+@in_backend("align_vectors")
+def align_vectors(a: Any, b: Any, weights: Any = None, return_sensitivity: bool = False) -> Any:
+    a, b = [with_width(np.atleast_2d(np.asarray(x, float)), 3) for x in (a, b)]
+    if a.ndim != 2 or a.shape != b.shape:
+        raise ValueError("Expected inputs `a` and `b` to have the same shape, (3,) or (N, 3).")
+    weights = require_weights(weights, len(a))
+    is_exact = np.isinf(weights)
+    if np.sum(is_exact) > 1 or (return_sensitivity and (len(a) == 1 or np.any(is_exact))):
+        raise ValueError(
+            "Only one infinite weight is allowed, and it leaves no sensitivity matrix."
+        )
+    finite = np.where(is_exact, 0.0, weights)
+    if len(a) == 1 or np.any(is_exact):
+        quat = exact_fit(a, b, finite, np.argmax(weights))
+    else:
+        quat = best_fit(a, b, weights)
+    turned = apply(quat, b)
+    distance = np.sqrt(finite @ np.sum((a - turned) ** 2, axis=1))
+    if not return_sensitivity:
+        return quat, distance, None
+    products = (weights * a.T) @ turned
+    return (
+        quat,
+        distance,
+        np.mean(weights) * np.linalg.inv(np.trace(products) * np.eye(3) - products),
+    )

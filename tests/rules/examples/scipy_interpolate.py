@@ -33,5 +33,8 @@ interpolate.splev(y, interpolate.splder(interpolate.splantider(interpolate.splre
 interpolate.InterpolatedUnivariateSpline(knots, v)(y); interpolate.interpn((knots,), v, [t])
 interpolate.RegularGridInterpolator((knots,), v)([t])
 interpolate.RectBivariateSpline(knots, knots, np.outer(v, w))(s, t)
+interpolate.griddata(knots, v, y / 2); interpolate.RBFInterpolator(knots[:, None], v)(x)
+interpolate.LinearNDInterpolator((knots, knots**2), v)(t / 9, t)
+interpolate.NearestNDInterpolator((knots, w), v)(s, t)
 """
 EXCEPTIONS = {"repetitive": r"^(?!cubic.__call__)", "real": "", "dynamic": "product|knots"}

@@ -37,11 +37,19 @@ ndimage.map_coordinates(image, points, order=5, mode="mirror")
 ndimage.shift(image, (s, -t), mode="reflect"); ndimage.shift(v, s, mode="grid-constant")
 ndimage.zoom(A, 1.5); ndimage.zoom(A, (2, 0.5), order=1, mode="nearest", grid_mode=True)
 ndimage.affine_transform(image, z[:, :2], y[:2], (3, 3), order=1)
+
+ndimage.median_filter(A, 3); ndimage.rank_filter(A, 1, (2, 2), mode="constant", cval=s)
+ndimage.percentile_filter(v, 30, 3); ndimage.minimum_filter(A, footprint=np.eye(2))
+ndimage.maximum_filter(A, 2); ndimage.minimum_filter1d(A, 3); into(ndimage.maximum_filter1d, A, 2)
+ndimage.grey_erosion(A, 2); ndimage.grey_dilation(A, 2); ndimage.grey_opening(A, 2)
+ndimage.grey_closing(A, 2); ndimage.morphological_gradient(A, 2); ndimage.white_tophat(A, 2)
+ndimage.black_tophat(A, 2)
 """
 
 # These get every check, and stand for the others.
 SAMPLE = r"correlate1d\(A, v|\.convolve\(|filter1d\(A, s|order=1, mode=.grid"
 
 EXCEPTIONS = {
+    "dynamic": r"(median|rank|percentile|imum)_filter|grey_|morpho|tophat",
     "repetitive": f"^(?!.*({SAMPLE}))",
 }

@@ -41,6 +41,7 @@ signal.periodogram(B, nfft=5, axis=0, scaling="spectrum", return_onesided=False)
 signal.resample_poly(trace, 2, 3); signal.decimate(trace, 2, 2); signal.stft(trace, nperseg=8)[2]
 signal.cont2discrete((M - N, A, B, A.T @ A), s)[:2]; signal.bilinear([1, s], [1, t, 2], 3.0)
 signal.butter(2, s); signal.lsim(([1, s], [1, t, 2]), v, np.arange(4.0))[1]
+signal.medfilt(v); signal.medfilt2d(A); signal.order_filter(A, np.eye(3), 1)
 """
 
 NEEDS = {"scipy>=1.15": "freqz_sos"}
@@ -50,7 +51,7 @@ SAMPLE = r"\.convolve\(v|convolve2d\(A, z\)|lfilter\(v|hilbert\(A\)|detrend\(A\)
 
 EXCEPTIONS = {
     "real": r"resample|freqz|welch|csd|periodogram|savgol",
-    "dynamic": r"resample_poly|decimate|stft|cont2discrete|bilinear|butter\(2|lsim",
+    "dynamic": r"resample_poly|decimate|stft|cont2discrete|bilinear|butter\(2|lsim|medfilt|order_",
     "never_complex": r"resample_poly|decimate|stft|cont2discrete|bilinear|butter\(2|lsim",
     "odd_when_empty": r"conv|correlate|upfirdn|sosfilt|detrend|welch",
     "repetitive": f"^(?!.*({SAMPLE}))",

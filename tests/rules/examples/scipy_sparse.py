@@ -30,6 +30,8 @@ sparse.block_diag([csr, z]).toarray(); sparse.hstack([csr, M]).toarray()
 linalg.spsolve(sparse.csc_array(M), u); linalg.splu(sparse.csc_array(M)).solve(u)
 linalg.factorized(sparse.csc_array(M))(u); linalg.inv(sparse.csc_array(M)).toarray()
 linalg.spsolve_triangular(sparse.tril(M, format="csr"), u)
+linalg.eigsh(sparse.csr_array(M + M.T), 1)[0]; linalg.svds(sparse.csr_array(A), 2)[1]
+linalg.eigs(sparse.csr_array(M), 1)[0]
 """
 EXCEPTIONS = {
     "dynamic": "sparse",
