@@ -124,3 +124,13 @@ def clipped(tracker: Tracker, function: Any, args: Arguments, kwargs: Keywords) 
     bounds = [np.nan if options.get(x) is None else options[x] for x in ("lower", "upper")]
     # If nothing is out of bounds, the result may share the table's memory.
     return elementwise(tracker, _clip, result.copy(), (args[0], *bounds), options.get("axis"))
+
+
+def rounded(tracker: Tracker, function: Any, args: Arguments, kwargs: Keywords) -> Any:
+    """The result is a constant. The ledger only has to see that the rounding loses something."""
+    result = function(*map(apart, args), **kwargs)
+    decimals = next(iter(options_of(function, args, kwargs).values()), 0)
+    if not isinstance(decimals, int):
+        refuse(tracker, "round with digits for each column")
+    tracker.follow(np.round, numbers(tracker, args[0]), decimals)
+    return result.copy()

@@ -28,6 +28,7 @@ from adcompiler_rules.pandas.tables import (
     columns,
     holdings,
     numbered,
+    numbers,
     options_of,
     refuse,
     separate,
@@ -116,6 +117,8 @@ def _invoke(tracker: Tracker, split: Split, name: str, /, *args: Any, **kwargs: 
         return tracker.trust(callbacks.pieces(tracker, method, (table,), {}))
     if name in _MOVES:
         return moves.moved(tracker, method, (table, *args), kwargs)
+    if name in ("cov", "corr") and kind in ("rolling", "expanding", "ewm"):
+        return _covariance(tracker, split, name, args, kwargs)
     known = smoothing.STATISTICS if kind == "ewm" else _COMPUTED
     if name not in known:
         refuse(tracker, f"{args[0] if name == '__getattribute__' else name} of {kind}")
@@ -139,8 +142,8 @@ def _on_rows(split: Split, steps: tuple[Step, ...], name: str, *args: Any, **kwa
     """What a method gives for the numbers of the rows, with -1 for NaN."""
     own = replay(steps, numbered(split._table))
     found = getattr(own if split._table.ndim == 1 else own[POSITION], name)(*args, **kwargs)
-    numbers: Array = (found if found.ndim == 1 else found[POSITION]).fillna(-1).to_numpy(np.intp)
-    return numbers
+    rows: Array = (found if found.ndim == 1 else found[POSITION]).fillna(-1).to_numpy(np.intp)
+    return rows
 
 
 def _groups(split: Split, steps: tuple[Step, ...], name: str = "agg") -> tuple[Windows, Array]:
@@ -267,6 +270,32 @@ def _smoothed(tracker: Tracker, split: Split, name: str, result: Any, options: K
         found = tracker.follow(np.sqrt, both[1]) if name == "std" else both[name == "var"]
         restore(tracker, stored, tracker.follow(_at_rows, found, rows, stored.copy()))
     return result
+
+
+def _covariance(
+    tracker: Tracker, split: Split, name: str, args: Arguments, kwargs: Keywords
+) -> Any:
+    """From the variances of a sum and a difference, of two Series brought to one scale."""
+    follow, table, own = tracker.follow, split._table, replay(split._steps, apart(split._table))
+    options = dict(options_of(getattr(type(own), name), (own, *args), kwargs))
+    other = options.pop("other", None)
+    if len(split._steps) > 1 or not all(isinstance(x, pd.Series) for x in (table, other)):
+        refuse(tracker, f"{name} over windows of anything but two Series")
+    result = getattr(own, name)(other, **options)
+    scale = np.nan_to_num(table.std() / other.std(), nan=1.0, posinf=1.0) or 1.0
+    other = follow(operator.mul, other, scale)
+
+    def variance(a: float, b: float) -> Any:  # A value counts only where both Series have one.
+        mixed = follow(operator.add, follow(operator.mul, table, a), follow(operator.mul, other, b))
+        spread = {key: options[key] for key in options.keys() & {"ddof", "bias"}}
+        return numbers(tracker, _invoke(tracker, Split(mixed, split._steps, {}), "var", **spread))
+
+    with np.errstate(all="ignore"):
+        gap = follow(operator.sub, variance(1.0, 1.0), variance(1.0, -1.0))
+        if name == "corr":
+            scale = follow(np.sqrt, follow(operator.mul, variance(1.0, 0.0), variance(0.0, 1.0)))
+        values = follow(operator.truediv, gap, follow(operator.mul, scale, 4))
+    return statistics.as_known(tracker, result, values)
 
 
 def _finite(values: Array, order: Array) -> Array:

@@ -69,6 +69,8 @@ CALLS |= dict.fromkeys(["cov", "corr"], statistics.covariance)
 CALLS |= dict.fromkeys(grouping.SPLITTERS, grouping.split_table)
 CALLS |= dict.fromkeys(["apply", "map", "applymap", *callbacks.AGGREGATORS], callbacks.applied)
 CALLS |= {"pipe": callbacks.piped, "assign": callbacks.assigned, "clip": arithmetic.clipped}
+CALLS |= dict.fromkeys(["round", "__round__"], arithmetic.rounded)
+CALLS |= {"describe": statistics.described}
 CALLS |= {"interpolate": statistics.interpolated, "pivot_table": grouping.pivot_table}
 
 _BINARY = {x: getattr(operator, x) for x in "add sub mul truediv floordiv mod pow matmul".split()}

@@ -7,7 +7,7 @@ itself, its twin, or the numbers of its rows. Dynamic code hands ``invoke`` to `
 
 import inspect
 from collections.abc import Iterator
-from functools import partial
+from types import MethodType
 from typing import Any, NamedTuple
 
 from adcompiler_rules.containers import Arguments, Keywords
@@ -54,6 +54,6 @@ def attribute(split: Split, name: str, call: Any) -> Any:
         raise AttributeError(name)
     own = replay(split._steps, split._table.copy(deep=False))
     if name == "nth" or inspect.ismethod(getattr(own, name)):
-        return partial(invoke, split, name)
+        return MethodType(MethodType(invoke, split), name)
     is_column = not (hasattr(type(own), name) or name in vars(own))
     return call(split, "__getitem__" if is_column else "__getattribute__", name)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from adcompiler_rules.containers import Arguments, Keywords, Tracker
-from adcompiler_rules.containers.storage import Array
+from adcompiler_rules.containers.storage import Array, joined
 from adcompiler_rules.pandas import windows
 from adcompiler_rules.pandas.tables import (
     apart,
@@ -59,7 +59,7 @@ def _where_known(result: Array, values: Array) -> Array:
     return np.where(np.isnan(result), np.nan, values)
 
 
-def _as_known(tracker: Tracker, result: Any, values: Any) -> Any:
+def as_known(tracker: Tracker, result: Any, values: Any) -> Any:
     """``result`` with the derivatives of ``values``, except where pandas gives NaN."""
     require_numeric(tracker, result)
     return with_derivatives(tracker, result, tracker.follow(_where_known, np.array(result), values))
@@ -85,13 +85,26 @@ def reduced(tracker: Tracker, function: Any, args: Arguments, kwargs: Keywords) 
     )
 
 
+def described(tracker: Tracker, function: Any, args: Arguments, kwargs: Keywords) -> Any:
+    table, result = args[0], function(*map(apart, args), **kwargs)
+    table = table if table.ndim == 1 else tracker.follow(operator.getitem, table, result.columns)
+    require_numeric(tracker, table, result)
+    levels = options_of(function, args, kwargs).get("percentiles")
+    levels = {0.25, 0.5, 0.75} if levels is None else {*levels}
+    levels |= {0.5} if "50%" in result.index else set()
+    rows = [tracker.follow(getattr(table, name)) for name in ("count", "mean", "std", "min")]
+    rows += [tracker.follow(table.quantile, q) for q in (*sorted(levels), 1.0)]
+    values = joined(tracker, [tracker.follow(np.ravel, numbers(tracker, row)) for row in rows])
+    return with_derivatives(tracker, result, tracker.follow(np.reshape, values, result.shape))
+
+
 def scanned(tracker: Tracker, function: Any, args: Arguments, kwargs: Keywords) -> Any:
     result, options, table = _operands(tracker, function, args, kwargs)
     lines = _lines(tracker, table, _is_by_row(options))
     values = tracker.follow(np.ravel, lines)
     with np.errstate(all="ignore"):
         found = windows.scan(tracker, function.__name__, values, Windows.of_rows(*lines.shape))
-    return _as_known(tracker, result, _shaped(tracker, found, table, _is_by_row(options)))
+    return as_known(tracker, result, _shaped(tracker, found, table, _is_by_row(options)))
 
 
 def _relative_change(now: Array, before: Array) -> Array:
@@ -104,7 +117,7 @@ def change(tracker: Tracker, name: str, result: Any, now: Any, before: Any) -> A
     operate = operator.sub if name == "diff" else _relative_change
     with np.errstate(all="ignore"):
         values = tracker.follow(operate, numbers(tracker, now), numbers(tracker, before))
-    return _as_known(tracker, result, values)
+    return as_known(tracker, result, values)
 
 
 def differenced(tracker: Tracker, function: Any, args: Arguments, kwargs: Keywords) -> Any:
@@ -136,7 +149,7 @@ def interpolated(tracker: Tracker, function: Any, args: Arguments, kwargs: Keywo
     low, high, share = (np.ravel(x.fillna(0.0).T) for x in (low, high, share))
     values = tracker.follow(np.ravel, lines)
     found = tracker.follow(windows.between, values, low.astype(int), high.astype(int), share)
-    return _as_known(tracker, result.copy(), _shaped(tracker, found, table, False))
+    return as_known(tracker, result.copy(), _shaped(tracker, found, table, False))
 
 
 def _pairwise(values: Array, is_correlation: bool, ddof: int) -> Array:
@@ -169,4 +182,4 @@ def covariance(tracker: Tracker, function: Any, args: Arguments, kwargs: Keyword
         ddof = 1 if np.isnan(values).any() else ddof  # As pandas does.
     with np.errstate(all="ignore"):
         matrix = tracker.follow(_pairwise, values, function.__name__ == "corr", ddof)
-    return _as_known(tracker, result, matrix[0, 1:].reshape(()) if table.ndim == 1 else matrix)
+    return as_known(tracker, result, matrix[0, 1:].reshape(()) if table.ndim == 1 else matrix)
