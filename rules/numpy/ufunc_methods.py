@@ -153,12 +153,24 @@ def accumulating(ufunc: Any) -> Any:
     def accumulate(array: Any, /, axis: int = 0, dtype: Any = None) -> Any:
         a, axis = array_and_axis(array, axis)
         running, reach = working_copy(ufunc, a, dtype), 1
-        step = stepper(ufunc, running)
-        while reach < a.shape[axis]:
-            near = along(axis, slice(-reach) if is_associative else reach - 1)
-            far = along(axis, slice(reach, None) if is_associative else reach)
-            step(far, near, far)
-            reach += reach if is_associative else 1
+        step, n = stepper(ufunc, running), a.shape[axis]
+
+        def carry(first: Any, reach: Any) -> None:
+            """Into every second block of ``reach`` elements, from the end of the block before."""
+            far = along(axis, slice(first, n, 2 * reach))
+            step(far, along(axis, slice(first - reach, n - reach, 2 * reach)), far)
+
+        if not is_associative:
+            for k in range(1, n):
+                step(along(axis, k), along(axis, k - 1), along(axis, k))
+            return running
+        # Brent and Kung's scan, whose passes shrink, so that all of them store about 2 n elements.
+        while reach < n:
+            carry(2 * reach - 1, reach)
+            reach *= 2
+        while reach > 1:
+            reach //= 2
+            carry(3 * reach - 1, reach)
         return running
 
     return accumulate
