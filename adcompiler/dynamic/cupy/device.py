@@ -40,6 +40,7 @@ from adcompiler_rules.arrays import (
     number_class,
     on_host,
 )
+from adcompiler_rules.containers import FOLLOWERS
 from adcompiler_rules.cupy import twins
 from adcompiler_rules.cupy.flat import Flat
 from adcompiler_rules.kinds import Composite, Marker
@@ -109,7 +110,8 @@ def _is_host_only(function: Any) -> bool:
     """Whether it makes an object that holds NumPy arrays, and so cannot hold CuPy's."""
     if isinstance(function, type):
         is_array_class = issubclass(function, np.ndarray) or function in (np.nditer, np.ndenumerate)
-        return is_array_class or function.__module__.startswith("scipy.sparse")
+        is_scipys = function.__module__.startswith(("scipy.sparse", "scipy.spatial"))
+        return is_array_class or is_scipys or function in FOLLOWERS
     if type(function) is FunctionType and str(function.__module__).startswith(
         "scipy.spatial.transform"
     ):

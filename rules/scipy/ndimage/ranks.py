@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
+from adcompiler_rules.arrays import is_device
 from adcompiler_rules.containers import PASS, Tracker, follows
 from adcompiler_rules.containers.storage import Array
 from adcompiler_rules.registry import compiled_through
@@ -33,6 +34,9 @@ def follow_ranks(function: Any, parameter: str = "input") -> None:
         if not tracker.varies(given[parameter], given.get("cval")):
             return PASS
         image, output = tracker.follow(np.asarray, given[parameter]), given.pop("output", None)
+        if is_device(image):
+            cause = f"{function.__name__} has a derivative on the host, and none on the device"
+            tracker.refuse(cause, "sort a sliding_window_view")
         is_stored = isinstance(output, np.ndarray)
         if given.get("structure") is not None or not (output is None or is_stored):
             cause = f"{function.__name__} is given a structure, or a dtype for its output"
