@@ -115,7 +115,42 @@ def fetched_by_another(p, q):
     return table[tuple(p)]
 
 
-@pytest.mark.parametrize("f", [overwritten, fetched_by_a_constant, fetched_by_another])
+def counted(p, q):
+    table = collections.defaultdict(int)
+    for x in p[0], q[0]:
+        table[x] = table[x] + 1
+    return sum(x * n for x, n in table.items())
+
+
+def skipped_in_a_loop(p, q):
+    table = {}
+    for x in p, q:
+        if tuple(x) not in table:
+            table[tuple(x)] = model(x)
+        else:
+            return table[tuple(x)]
+
+
+def caught_in_a_loop(p, q):
+    table = {}
+    for x in p, q:
+        try:
+            return table[tuple(x)]
+        except KeyError:
+            table[tuple(x)] = model(x)
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        overwritten,
+        fetched_by_a_constant,
+        fetched_by_another,
+        counted,
+        skipped_in_a_loop,
+        caught_in_a_loop,
+    ],
+)
 def test_any_other_meeting_of_equal_keys_is_refused(f):
     with pytest.raises(ad.CompileError, match=r"test_memos.py:\d+: .* meets an equal key"):
         ad.grad(f, (0, 1))(P, P)

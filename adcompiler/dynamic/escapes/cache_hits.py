@@ -186,7 +186,7 @@ def is_to_miss(*operands: Any) -> bool:
     """Whether a search or a test of identity, which has succeeded, is to fail."""
     if (ledger := current()) is None or (hits := ledger.run_state.cache_hits) is None:
         return False
-    if len(operands) == 1 and hits.memos.is_latest(ledger, *operands):
+    if len(operands) == 1 and hits.memos.note_lookup(ledger, *operands):
         return False  # What it finds has its derivatives.
     return _current_test(operands) is not None and _is_to_miss()
 

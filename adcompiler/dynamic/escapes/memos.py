@@ -14,8 +14,9 @@ from __future__ import annotations
 
 import linecache
 from collections.abc import Iterator
+from dataclasses import dataclass
 from types import FrameType
-from typing import Any, NamedTuple
+from typing import Any
 
 from adcompiler.dynamic.core.ledger import Ledger
 from adcompiler.dynamic.core.refusals import call_chain, refuse
@@ -25,11 +26,13 @@ from adcompiler.errors import Position
 _STORES = "__setitem__", "setdefault"
 
 
-class _Store(NamedTuple):
+@dataclass
+class _Store:
     table: dict[Any, Any]
     key: Any
     frame: FrameType
     position: Position
+    lookups: int = 0  # How many equal keys have been looked up since.
 
 
 def parts_of(key: Any) -> Iterator[Any]:
@@ -59,23 +62,21 @@ class Memos:
         except TypeError:  # It cannot be a key.
             return False
 
-    def is_latest(self, ledger: Ledger, key: Any) -> bool:
+    def note_lookup(self, ledger: Ledger, key: Any) -> bool:
         """Whether this very key was the last of its value to be stored."""
-        latest = self._stores[key][-1:] if self.has_equal(key) else []
-        return any(_is_same(ledger, key, store.key) for store in latest)
+        if not (self.has_equal(key) and (stores := self._stores[key])):
+            return False
+        stores[-1].lookups += 1
+        return _is_same(ledger, key, stores[-1].key)
 
     def access(self, ledger: Ledger, method: str, table: dict[Any, Any], key: Any) -> None:
         """Check a call of one of the dict's methods, before it is made."""
         hits, is_present = ledger.run_state.cache_hits, dict.__contains__(table, key)
         stores, (frame, position) = self._stores.setdefault(key, []), next(call_chain())
         if is_present and not hits.will_repeat():
-            own = [store for store in stores if store.table is table][-1:]
             if method == "__setitem__" and hits.has_missed():
                 _native(table).__delitem__(table, key)
-            elif not (
-                any(_is_same(ledger, key, x.key) or _rereads(x, frame, position) for x in own)
-                or (not own and any(key is held for held in dict.keys(table)))
-            ):
+            elif not _finds_its_own(ledger, stores, _Store(table, key, frame, position), method):
                 refuse(
                     "a key that holds a differentiated value meets an equal key in this dict",
                     "test for it first with `in`, as a cache does, or keep a list of pairs",
@@ -95,8 +96,20 @@ def _is_same(ledger: Ledger, first: Any, second: Any) -> bool:
     return all(x is y or not varies(ledger, (x, y)) for x, y in pairs)
 
 
-def _rereads(store: _Store, frame: FrameType, at: Position) -> bool:
-    """Whether it is the same ``table[tuple(p)]`` that this call has just assigned to."""
+def _finds_its_own(ledger: Ledger, stores: list[_Store], access: _Store, method: str) -> bool:
+    own = [store for store in stores if store.table is access.table]
+    if not own:
+        return any(access.key is held for held in dict.keys(access.table))
+    if _is_same(ledger, access.key, own[-1].key):
+        return True
+    may_miss = method != "__getitem__" or hasattr(access.table, "__missing__")
+    return not (may_miss or ledger.run_state.handlers) and _rereads(own[-1], stores[-1], access)
+
+
+def _rereads(store: _Store, latest: _Store, read: _Store) -> bool:
+    """Whether it is the ``table[tuple(p)]`` that this call has just assigned to, made anew."""
+    at, line = read.position, linecache.getline(store.position.file, store.position.line)
     text = linecache.getline(at.file, at.line)[at.column : at.end_column]
-    assignment = linecache.getline(store.position.file, store.position.line)
-    return store.frame is frame and text.endswith("]") and f"{text} =" in assignment
+    return (
+        store is latest and store.lookups <= 1 and store.frame is read.frame and f"{text} =" in line
+    )
