@@ -25,6 +25,10 @@ _REFLECTED = {getattr(operator, x): f"__r{x}__" for x in "add sub mul truediv fl
 # A masked array leaves these operators to the ufuncs.
 _UFUNCS: dict[Any, np.ufunc] = {operator.mod: np.remainder, operator.matmul: np.matmul}
 _UPDATES: dict[Any, np.ufunc] = {operator.imod: np.remainder, operator.imatmul: np.matmul}
+# These ignore the mask, so their rules hold. Their source leads to compiled code that has none.
+_ON_DATA = {getattr(np.fft, name) for name in np.fft.__all__}
+for _name in "cholesky det eig eigh eigvals eigvalsh inv lstsq pinv qr slogdet solve svd".split():
+    _ON_DATA.add(getattr(np.linalg, _name))
 
 
 def own_call(tracker: Tracker, function: Any, args: Arguments, kwargs: Keywords) -> Any:
@@ -35,7 +39,7 @@ def own_call(tracker: Tracker, function: Any, args: Arguments, kwargs: Keywords)
 
 
 def other_call(tracker: Tracker, function: Any, args: Arguments, kwargs: Keywords) -> Any:
-    if not tracker.varies(*args, *kwargs.values()):
+    if function in _ON_DATA or not tracker.varies(*args, *kwargs.values()):
         return PASS
     if function in _REFLECTED and isinstance(args[1], MaskedArray):  # A number gives way to it.
         return tracker.follow(getattr(args[1], _REFLECTED[function]), args[0])

@@ -107,7 +107,9 @@ def _intercept(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> A
         if result is None or (args and result is args[0]):  # It has worked in place.
             barrier.unseen_store()
         return DECLINED if result is PASS else result
-    if key_of(method := class_attribute(type(function), "__call__")) in FOLLOWERS:  # It is compiled.
+    if (
+        key_of(method := class_attribute(type(function), "__call__")) in FOLLOWERS
+    ):  # It is compiled.
         return _intercept(ledger, method, (function, *args), kwargs)
     if is_defined and lookup_rule(function) is None and find_intrinsic(function) is None:
         return DECLINED  # Its own code says what it does with a container.

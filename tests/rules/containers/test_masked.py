@@ -28,6 +28,7 @@ ma.average(a, weights=w); ma.median(a); ma.dot(b, b.T); ma.cov(b); ma.sort(a); n
 ma.concatenate([a, w]); ma.where(w > 1, a, w); ma.stack([a, w]); a.clip(0.2, 2); a.tolist(0.0)
 np.where(w > 1, a, w)[:2]; np.asarray(a)[:2]
 np.modf(1.1 * a)[0]; np.average(a); np.linalg.norm(a[3:]); np.dot(a[3:], w[3:])
+np.linalg.solve(np.eye(3) + np.outer(w[:3], w[3:]), a[3:]); np.fft.fft(a[3:])
 a.take([0, 2, 4]); a.repeat(2); b.ravel(); ma.outer(a, w); ma.power(a, 2); np.ma.sum(w)
 float(a[:1].sum())
 """
