@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import collections
-import operator
 from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
@@ -17,18 +15,13 @@ from adcompiler.specialize.core.values import (
     Value,
     is_array,
     is_numeric,
-    is_record,
     is_scalar,
 )
-from adcompiler_rules import movers
 from adcompiler_rules.movers import MOVERS
 from adcompiler_rules.registry import key_of
 
 # A reason, and the values of which one must be differentiated for it to hold.
 Hazard = tuple[str, Sequence[Value]]
-
-_BY_KEY = operator.getitem, operator.setitem
-_DICTS = (*movers.DICTS, collections.Counter)
 
 
 class Examples(Protocol):
@@ -42,14 +35,12 @@ def in_call(context: Examples, function: Any, args: Sequence[Value]) -> Iterator
         return
     for mover in MOVERS.get(key_of(function), ()):
         for place, value in enumerate(args):
-            if place in mover.keys:
+            # A dict may hold such a key. In typed code, `add` to a set is `setdefault` of a dict.
+            if place in mover.keys and function.__name__ in ("add", "setdefault"):
                 yield from in_key(value)
     first, *rest = args
     known = [context.example_of(value) for value in rest]
-    if any(function is other for other in _BY_KEY):
-        if is_record(first, dict) or context.class_of(first) in _DICTS:
-            yield from in_key(rest[0])
-    elif function is getattr and is_numeric(first):
+    if function is getattr and is_numeric(first):
         if attributes.gives_numbers_away(known[0]):
             yield attributes.exposure(known[0]), [first]
     elif function is setattr and is_library_namespace(context.example_of(first)):

@@ -288,7 +288,7 @@ def cached_square(v):
 
 def hazards(x):
     table, seen = collections.defaultdict(float), set()
-    table[x[0]] += 1.0  # refused
+    table[x[0]] += 1.0
     table[int(x[0])] += x[1]
     seen.add((1, x[1]))  # refused
     seen.add(2.5)
