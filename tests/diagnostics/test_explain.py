@@ -96,7 +96,7 @@ def several_dynamic_lines(x):
     except ValueError:
         z = z + foreign(z[0])  # refused
     finally:
-        id(None)  # This has no typed form.
+        id(None)  # dynamic
     sizes = {len(x), 2}  # dynamic
     return np.sum(z) * len(sizes)
 
@@ -245,7 +245,7 @@ def test_the_function_is_not_run(capsys):
 def test_the_report_is_a_table_with_whole_locations():
     report = ad.grad(several_dynamic_lines).explain(X)
     summary, _, header, _, *rows = str(report).splitlines()
-    assert summary == "several_dynamic_lines on numpy: 1 refused, 3 dynamic"
+    assert summary == "several_dynamic_lines on numpy: 1 refused, 4 dynamic"
     for row, (status, entry) in zip(rows, report.rows(), strict=True):
         assert row.startswith(status) and row[header.index("Reason") :] == entry.reason
         assert f"{__file__}:{entry.line}" in row and str(entry).startswith(entry.location)
