@@ -27,8 +27,6 @@ Hazard = tuple[str, Sequence[Value]]
 class Examples(Protocol):
     def example_of(self, value: Value) -> Any: ...
 
-    def class_of(self, value: Value) -> type | None: ...
-
 
 def in_call(context: Examples, function: Any, args: Sequence[Value]) -> Iterator[Hazard]:
     if not args:

@@ -29,7 +29,6 @@ from adcompiler.specialize.core.context import Scope
 from adcompiler.specialize.core.hints import Hints
 from adcompiler.specialize.core.values import Closure, Compound, Contents, Missing, Record, Value
 from adcompiler.specialize.specializer import Specializer
-from adcompiler_rules.polyfills import PolyfillClass
 
 _UNTYPED = "its type is known only at run time"
 _IN_PLACE = "add sub mul truediv floordiv mod pow matmul".split()
@@ -207,13 +206,6 @@ class Surveyor(Specializer):
             self.dependences.add(receiver, [contents])
         elif isinstance(receiver, Var) and is_reference(receiver.type):
             self.dependences.add(receiver, [contents])
-
-    def class_of(self, value: Value) -> type | None:
-        if isinstance(value, Unknown):
-            return self.classes.get(value)
-        if isinstance(value, Record) and issubclass(value.kind, PolyfillClass):
-            return getattr(value.kind, "imitates", None)
-        return None if (example := self.example_of(value)) is None else type(example)
 
     def example_of(self, value: Value) -> Any:
         """The object that the value stands for, if it comes from outside the call."""
