@@ -14,7 +14,7 @@ from __future__ import annotations
 import operator
 
 from adcompiler.ir import ops
-from adcompiler.ir.nodes import Const, Function, Hint, Op, Operand, Var, producer, variables
+from adcompiler.ir.nodes import NONE, Const, Function, Hint, Op, Operand, Var, producer, variables
 from adcompiler.ir.types import Array, List, Scalar, Shape, has_kind
 
 LONGEST = 24  # characters of a description
@@ -169,9 +169,9 @@ def _part(array: str, key: ops.Key) -> str:
     words = []
     for item in used:
         if isinstance(item, ops.Slice):
-            is_open = tuple(bound == ops.NONE for bound in item)
+            from_start, to_end, is_dense = (bound == NONE for bound in item)
             ends = {(True, False): "head", (False, True): "tail", (False, False): "inner"}
-            words.append(ends.get(is_open[:2], "part") if is_open[2] else "stepped")
+            words.append(ends.get((from_start, to_end), "part") if is_dense else "stepped")
         else:
             words.append("last" if item == Const(-1) else _word(item) or "at")
     suffix = "_".join(dict.fromkeys(words) if isinstance(used[0], ops.Slice) else words)

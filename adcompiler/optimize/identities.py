@@ -18,13 +18,18 @@ _NEUTRAL: dict[Any, Const] = {
     **{operator.sub: ZERO, operator.floordiv: ONE},
 }
 _ONLY_ON_THE_RIGHT = operator.sub, operator.floordiv
+_EXACT_ON_FLOATS = (operator.mul, ONE), (operator.sub, ZERO)  # But -0.0 + 0 is 0.0.
 
 
 def fold(op: ops.Map, algebra: Algebra) -> Operand | None:
     """A value to stand for the result, or None. May also change the operation in place."""
-    if len(op.args) != 2 or not all(has_kind(x.type, "biu") for x in (*op.args, op.result)):
+    if len(op.args) != 2:
         return None
     (a, b), function = op.args, op.function
+    if has_kind(a.type, "f") and (function, b) in _EXACT_ON_FLOATS:
+        return algebra.same(op.result, a)
+    if not all(has_kind(x.type, "biu") for x in (a, b, op.result)):
+        return None
     for value, other in [(a, b)] if function in _ONLY_ON_THE_RIGHT else [(a, b), (b, a)]:
         if other == _NEUTRAL.get(function):
             return algebra.same(op.result, value)

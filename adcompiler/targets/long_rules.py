@@ -103,7 +103,7 @@ def _form(name: str, body: Block) -> Hashable:
     """Bodies of equal form differ only in the names of their variables."""
     variables = [var for block in body.all_blocks() for var in block.definitions()]
     numbers: dict[Operand, Hashable] = {var: place for place, var in enumerate(variables)}
-    form: list[Hashable] = [name, *(var.type for var in variables)]
+    form: list[object] = [name, *(var.type for var in variables)]
     for block in body.all_blocks():
         form.append(
             (len(block.params), len(block.ops), *(numbers.get(x, x) for x in block.results))

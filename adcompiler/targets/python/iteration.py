@@ -216,4 +216,4 @@ def _record_early(block: Block) -> None:
 def _is_independent(op: Op, earlier: Op) -> bool:
     if isinstance(earlier, (ops.Scoping, Item)) or not set(op.args).isdisjoint(earlier.results):
         return False
-    return not (op.writes and op.args[0] in Block(ops=[earlier]).uses())
+    return not (op.writes and op.args[0] in set(Block(ops=[earlier]).uses()))

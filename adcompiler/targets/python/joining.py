@@ -100,9 +100,9 @@ def _together(first: ast.stmt, second: ast.stmt, notes: Notes) -> ast.stmt | Non
         ) if one_line(how) == f"{name}.append" and item.id != name:
             return syntax.assign(target, ast.List([*items, item], ast.Load()))
         case ast.Assign(value=ast.Constant() as a), ast.Assign(value=ast.Constant() as b):
-            targets = [*first.targets, *second.targets]
-            if repr(a.value) == repr(b.value) and all(isinstance(x, ast.Name) for x in targets):
-                return ast.Assign(targets, a)
+            chain = [*first.targets, *second.targets]
+            if repr(a.value) == repr(b.value) and all(isinstance(x, ast.Name) for x in chain):
+                return ast.Assign(chain, a)
     earlier, later = _pairs(first), _pairs(second)
     assigned = {name for target, _ in earlier for name in _names(target)}
     if not (earlier and later and assigned.isdisjoint(_names(second))):

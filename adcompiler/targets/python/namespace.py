@@ -24,7 +24,10 @@ from adcompiler_rules.polyfills import GuardError
 
 # Where to look for what does not record its module, as a ufunc need not.
 _USUAL_HOMES = ("builtins", "numpy", "scipy.special")
-_USUAL_NAMES = {("numpy", ("absolute",)): ("abs",), ("numpy", ("conjugate",)): ("conj",)}
+_USUAL_NAMES: dict[object, tuple[str, ...]] = {
+    ("numpy", ("absolute",)): ("abs",),
+    ("numpy", ("conjugate",)): ("conj",),
+}
 
 
 class Namespace:

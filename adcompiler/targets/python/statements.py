@@ -43,8 +43,10 @@ from adcompiler.targets.python.inlining import is_arithmetic, is_choice
 from adcompiler.targets.python.iteration import ForEach, Item
 from adcompiler.targets.python.products import products_in
 
-_BOOKKEEPING = (ops.Append, ops.NewList, ops.CopyList, ops.Copy, ops.Bind, ops.ShapeOf, ops.Pack)
-_BOOKKEEPING += (ops.Allocate, ops.Length, ops.GetRow, ops.Pop, ops.View)
+_BOOKKEEPING = (
+    *(ops.NewList, ops.Append, ops.CopyList, ops.Length, ops.GetRow, ops.Pop, ops.Pack),
+    *(ops.Allocate, ops.Copy, ops.Bind, ops.View, ops.ShapeOf),
+)
 Ending = Callable[[Sequence[Operand]], list[ast.stmt]]
 
 

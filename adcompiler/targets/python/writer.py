@@ -110,12 +110,13 @@ def _in_reading_order(functions: list[ast.FunctionDef], support: list[ast.stmt])
     defined = {_defined_name(statement): statement for statement in support}
     ordered: dict[ast.stmt, None] = {}
     for function in sorted(functions, key=lambda x: bool(x.decorator_list)):
-        needed, pending = set(), [*function.decorator_list, *function.args.defaults]
+        needed: set[ast.stmt] = set()
+        pending: list[ast.AST] = [*function.decorator_list, *function.args.defaults]
         while pending:
             names = (x.id.partition(".")[0] for x in ast.walk(pending.pop()) if type(x) is ast.Name)
             found = {defined[name] for name in names if name in defined} - needed
             needed |= found
-            pending += found  # type: ignore[arg-type]
+            pending += found
         ordered |= dict.fromkeys([*(x for x in support if x in needed), function])
     return list(ordered | dict.fromkeys(support))
 

@@ -156,7 +156,7 @@ class Finiteness:
             before = [inner.get(param, Known.NOTHING) for param in loop.carried]
             lost = {x: k & facts[x] for x, k in inner.maps[0].items() if facts.get(x, k) not in k}
             facts.update(lost)
-            if not lost and all(map(operator.contains, before, carried)):
+            if not lost and all(x in y for x, y in zip(carried, before, strict=True)):
                 break
             carried = list(map(operator.and_, before, carried))
         for first, known in zip(loop.initial, carried, strict=True):
