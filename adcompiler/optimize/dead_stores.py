@@ -3,16 +3,20 @@
 The adjoint of ``a[k] = v`` reads ``d_a[k]`` and then clears it, for the sake of whatever ``a[k]``
 held before. An array that is filled once, by ``a[0] = ...; a[1] = ...`` or by a loop over its rows,
 held nothing. Dead code elimination misses that, since it knows only whole arrays.
+
+The adjoint of an update, such as ``a[k] = 2 * a[k]``, clears ``d_a[k]`` and at once adds to it.
+Those two writes become one store, and none if it would put back what was there.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Hashable
 
 from adcompiler.analysis.aliases import Aliases
 from adcompiler.ir import ops
 from adcompiler.ir.functions import captured_by
-from adcompiler.ir.nodes import Const, Function, Op, Operand, Var, variables
+from adcompiler.ir.nodes import Const, Function, Op, Operand, Var, is_constant, producer, variables
 from adcompiler.ir.types import INT
 
 
@@ -31,6 +35,57 @@ def remove_dead_stores(function: Function, aliases: Aliases) -> bool:
     for block in function.body.all_blocks():
         block.ops = [op for op in block.ops if op not in dead]
     return bool(dead)
+
+
+def merge_refills(function: Function, aliases: Aliases) -> bool:
+    """``a[k] = 0; a[k] += x`` becomes ``a[k] = x``."""
+    changed = False
+    for block in function.body.all_blocks():
+        cleared: dict[Hashable, ops.Store] = {}  # by memory, while nothing else has touched that
+        dropped: set[Op] = set()
+        for place, op in enumerate(block.ops):
+            if op.blocks or op.has_effect or isinstance(op, ops.Invoke):
+                cleared.clear()
+            reached = (x for arg in variables(op.args) for x in aliases.memory.reachable(arg))
+            touched = [cleared.pop(memory, None) for memory in reached] if cleared else []
+            if isinstance(op, ops.Store) and op.derivative and is_constant(op.value, 0):
+                cleared[aliases.memory.find(op.args[0])] = op
+            elif isinstance(op, ops.Accumulate) and touched and _refills(op, touched[0], aliases):
+                dropped.update(filter(None, touched[:1]))
+                if _restores(op, aliases):
+                    dropped.add(op)
+                else:
+                    block.ops[place] = ops.Store(
+                        op.args, op.pattern, origin=op.origin, derivative=True
+                    )
+        block.ops = [op for op in block.ops if op not in dropped]
+        changed |= bool(dropped)
+    return changed
+
+
+def _is_same_place(first: Op | None, second: ops.Write) -> bool:
+    return isinstance(first, ops.Keyed) and (first.args[0], first.key) == (
+        second.args[0],
+        second.key,
+    )
+
+
+def _refills(op: ops.Accumulate, clearing: ops.Store | None, aliases: Aliases) -> bool:
+    is_plain = op.derivative and not op.subtract and not ops.is_advanced(op.key)
+    return (
+        is_plain and _is_same_place(clearing, op) and not aliases.may_overlap(op.value, op.args[0])
+    )
+
+
+def _restores(op: ops.Accumulate, aliases: Aliases) -> bool:
+    """Whether it adds the number that was read from there, with only the clearing in between."""
+    read = producer(op.value)
+    if not (isinstance(read, ops.Load) and _is_same_place(read, op)):
+        return False
+    if aliases.loops[read] != aliases.loops[op] or aliases.is_written_by_call(op.args[0]):
+        return False
+    span = range(aliases.start[read], aliases.start[op])
+    return sum(aliases.start[write] in span for write in aliases.writes(op.args[0])) == 1
 
 
 def _row(op: Op, array: Var) -> Operand | None:

@@ -6,7 +6,7 @@ from adcompiler.analysis.aliases import Aliases
 from adcompiler.ir.nodes import Function
 from adcompiler.optimize.copies import elide_copies
 from adcompiler.optimize.dead_code import remove_dead_code
-from adcompiler.optimize.dead_stores import remove_dead_stores
+from adcompiler.optimize.dead_stores import merge_refills, remove_dead_stores
 from adcompiler.optimize.hoisting import hoist_invariants
 from adcompiler.optimize.simplify import simplify
 
@@ -25,7 +25,8 @@ def optimize(function: Function, volatile: bool = False, unsaved: bool = False) 
         aliases = Aliases(function, volatile)
         changed |= remove_dead_code(function, aliases)
         if not unsaved:
-            changed |= remove_dead_stores(function, aliases)
+            # Either pass outdates the analysis for the other.
+            changed |= remove_dead_stores(function, aliases) or merge_refills(function, aliases)
             changed |= hoist_invariants(function)
             changed |= elide_copies(function, Aliases(function, volatile))
         if not changed:

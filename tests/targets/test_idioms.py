@@ -108,3 +108,16 @@ def test_a_quotient_of_python_floats_follows_ieee():
 def test_rules_leave_no_idle_arithmetic():
     source = checked_source(lambda x: np.trace(np.outer(x, x)) + np.clip(x[0], 0, 1) * x[1:].sum())
     assert not re.search(r"[-+] 0\b(?!\.)|\* 1\b(?!\.)|\| False|not not", source)
+
+
+def updates_in_place(x):
+    u = x * x
+    for i in range(3):
+        u[i] += x[2 - i]
+        u[0] = u[0] * u[i]
+        u *= x
+    return np.sum(u**2)
+
+
+def test_an_update_in_place_clears_no_cotangent():
+    assert "d_u[i] = 0.0" not in checked_source(updates_in_place)

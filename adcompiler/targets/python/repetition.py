@@ -40,11 +40,12 @@ def repeat_descriptions(function: Function) -> None:
             return False
         return block is not body or array.is_temporary or names[array.name] == 1
 
+    uses = Counter(body.uses())
     counters = {op.index for op in body.walk() if isinstance(op, ops.Loop)}
     repeated: set[Operand] = set()
     for block in body.all_blocks():
         for op in block.ops:
-            if _is_description(op, block is body) and op.result.is_temporary:
+            if _is_description(op, block is body, uses) and op.result.is_temporary:
                 if lasts(op.args[0], block) and op.result not in moved:
                     repeated.add(op.result)
             elif isinstance(op, ops.Extent) and op.result.is_temporary and op.args[0] in repeated:
@@ -54,11 +55,11 @@ def repeat_descriptions(function: Function) -> None:
     _repeat(body, repeated, set(), set())
 
 
-def _is_description(op: Op, runs_once: bool) -> bool:
+def _is_description(op: Op, runs_once: bool, uses: Counter[Var]) -> bool:
     """Whether it is as short as a name, and costs next to nothing."""
-    if isinstance(op, ops.Index) and runs_once:
+    if isinstance(op, ops.Index) and runs_once and uses[op.result] == 2:
         return not (op.can_raise or any(variables(op.args[1:])) or op.derivative)
-    return isinstance(op, (ops.ShapeOf, ops.Transpose))
+    return isinstance(op, ops.ShapeOf) or (isinstance(op, ops.Transpose) and op.axes == (1, 0))
 
 
 def _is_neighbour(op: Op, counters: set[Var]) -> bool:
