@@ -167,7 +167,8 @@ def _typed(
     value, linear = operands_at(layout, block.results)
     if _form(value) != _form(result):
         return None
-    values = [x for _, x in leaves_of(value) if x is not None]
+    by_path = dict(leaves_of(value))  # Keys and attributes may be in another order.
+    values = [by_path[path] for path, x in leaves_of(result) if x is not None]
     types = [x for _, x in leaves_of(result) if x is not None]
     if not all(_can_stand_for(x.type, type_) for x, type_ in zip(values, types, strict=True)):
         return None

@@ -172,3 +172,11 @@ def test_a_marked_result_is_constant_at_every_order():
         return x * x * level(x)
 
     assert slopes(ad.grad(f), 0.3) == pytest.approx([2 * math.cos(0.3)] * 8)
+
+
+def test_a_rule_may_give_the_keys_of_its_value_in_another_order(never_called):
+    def g(x):
+        return {"a": x, "b": 2 * x}
+
+    ad.vjp_rule(g)(lambda x: ({"b": 2 * x, "a": x}, lambda d: (3 * d["a"] + 5 * d["b"],)))
+    assert ad.value_and_grad(lambda x: g(x)["a"])(1.0) == (1.0, 3.0)
