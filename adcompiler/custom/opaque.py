@@ -17,13 +17,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from adcompiler.analysis.aliases import Aliases
 from adcompiler.custom.sharing import shares_data
 from adcompiler.custom.tables import Tables
 from adcompiler.dynamic.core.ledger import running
 from adcompiler.dynamic.core.refusals import name_of, refuse
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops, types
-from adcompiler.ir.nodes import Block, Const, Op, Operand, Var
+from adcompiler.ir.nodes import Block, Const, Function, Op, Operand, Var
 from adcompiler.ir.templates import HOLE, Template
 from adcompiler.objects import structures
 from adcompiler.runtime.boundary import leaves_of, map_layout
@@ -176,6 +177,11 @@ class OpaqueFunction(overrides.Override):
                 *(x for _, x in leaves_of(arguments)),
             ]
             context.final_checks.append(partial(self._require_apart, roots=roots))
+        else:
+            # The body may have read an argument by another path, as the same variable.
+            is_stored = any(context.peek(slot) in operands for slot in context.stored)
+            arrays = [x for x in operands if _is_outside_array(context, x)]
+            context.final_checks.append(partial(self._require_unshared, is_stored, arrays))
 
         flat = kind(self, Call(arguments, call.keywords), result, key, may_reach=hidden is None)
         args: list[Operand] = [*operands, *(hidden or ())]
@@ -229,9 +235,25 @@ class OpaqueFunction(overrides.Override):
     def check_body(self, body: Block | None) -> None:
         """Raise UntypableError if this body, or having no typed one, rules out a typed call."""
 
+    def _require_unshared(self, is_stored: bool, arrays: list[Operand], context: Context) -> None:
+        """Outside data can hold a differentiated value only once it has been written."""
+        if arrays and not is_stored:
+            whole = Function("call", Block(list(context.inputs.leaves), context.builder.block.ops))
+            is_stored = any(map(Aliases(whole).is_written, arrays))
+        if is_stored:
+            self._require_apart(context, [self.function])
+
     def _require_apart(self, context: Context, roots: Iterable[Any]) -> None:
         if shares_data(context, roots):
             raise UntypableError(f"{name_of(self.function)} shares data with its caller")
+
+
+def _is_outside_array(context: Context, operand: Operand) -> bool:
+    """Whether it comes from a global or a closure, and not from the arguments of the whole call."""
+    if not types.is_reference(operand.type) or not (source := context.inputs.source_of(operand)):
+        return False
+    *_, root = source.ancestry()
+    return root.access != "call" or root.step == "callee"
 
 
 def _is_marked(op: Op) -> bool:
