@@ -155,6 +155,8 @@ class _Simplifier:
                 (value,) = defined
             elif arms == [TRUE, FALSE]:
                 value = op.args[0] if op.args[0].type == BOOL else builder.map(bool, op.args[0])
+            elif op.args[0].type == BOOL and arms in ([TRUE, op.args[0]], [op.args[0], FALSE]):
+                value = op.args[0]
             elif arms == [FALSE, TRUE]:
                 value = builder.map(operator.not_, op.args[0])
             if value is not None:

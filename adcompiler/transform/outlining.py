@@ -285,7 +285,7 @@ def _runs(block: Block, depth: int) -> Iterator[_Run]:
             size = sum(not isinstance(op, ops.Bind) for op in held)
             if size > CALL_SIZE:
                 if all(_site(op, depth) in (None, site) for op in held):
-                    name = inner.position.function.rpartition(".")[2].strip("<>")
+                    name = inner.position.function.rpartition(".")[2].strip("<_>")
                     yield _Run(block, members, site, name, size)
                 yield from split(members, depth + 1)
 
