@@ -165,12 +165,13 @@ def accumulating(ufunc: Any) -> Any:
                 step(along(axis, k), along(axis, k - 1), along(axis, k))
             return running
         # Brent and Kung's scan, whose passes shrink, so that all of them store about 2 n elements.
-        while reach < n:
+        while 2 * reach <= n:
             carry(2 * reach - 1, reach)
             reach *= 2
         while reach > 1:
             reach //= 2
-            carry(3 * reach - 1, reach)
+            if 3 * reach <= n:
+                carry(3 * reach - 1, reach)
         return running
 
     return accumulate
