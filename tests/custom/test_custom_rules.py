@@ -281,11 +281,39 @@ def through_a_global(x):
     return amplified(x)
 
 
+def through_a_global_and_an_argument(x):
+    STATE["gain"] = x
+    return amplified(x)
+
+
+BUFFER = np.ones(1)
+
+
+def weighted(a):
+    return a @ BUFFER
+
+
+ad.vjp_rule(weighted)(lambda a: (weighted(a), lambda d: (d * BUFFER,)))
+
+
+def through_an_array_and_an_argument(x):
+    BUFFER[0] = x
+    return weighted(BUFFER)
+
+
 def through_a_callback(x):
     return twice(lambda y: x * y, 2.0) + x
 
 
-@pytest.mark.parametrize("f", [through_a_global, through_a_callback])
+@pytest.mark.parametrize(
+    "f",
+    [
+        through_a_global,
+        through_a_global_and_an_argument,
+        through_an_array_and_an_argument,
+        through_a_callback,
+    ],
+)
 def test_a_hidden_dependence_is_refused(f):
     with pytest.raises(ad.CompileError, match="closure, a global or a callback"):
         ad.grad(f)(3.0)
