@@ -14,6 +14,7 @@ import numpy as np
 from adcompiler.errors import UntypableError
 from adcompiler.ir.nodes import Const
 from adcompiler.ir.templates import HOLE
+from adcompiler.ir.types import Opaque
 from adcompiler.objects import libraries
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.guards import Source, class_attribute
@@ -34,6 +35,7 @@ from adcompiler.specialize.core.values import (
     Record,
     Value,
     opaque_class,
+    type_if_operand,
 )
 from adcompiler_rules import readers
 from adcompiler_rules.polyfills import STAND_INS, PolyfillClass, Use, polyfill_of
@@ -140,6 +142,9 @@ def _may_leave(context: Context, function: Any, args: Args, kwargs: Keywords) ->
         return False
     if any(isinstance(x, Record) and hasattr(x.kind, "call_library") for x in args):
         return False
+    if libraries.is_among(function, (operator.is_, operator.is_not)):
+        if not all(isinstance(type_if_operand(x), Opaque) for x in args):
+            return False  # Typed code keeps the values of numbers and arrays, not their identity.
     if not all(map(is_passive, filter(None, map(opaque_class, args)))):
         return False
     return readers.is_reader(function, len(args), kwargs)
