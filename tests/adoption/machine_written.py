@@ -62,7 +62,7 @@ def doubling_calls(n):
 def untypable(lines):
     yield "try:"
     yield from (f"    {line}" for line in lines)
-    yield from ("finally:", "    pass")
+    yield from ("finally:", "    id(None)")
 
 
 def function_of(lines):

@@ -140,7 +140,7 @@ def test_the_log_tells_why_something_was_compiled(caplog):
     gradient(x, Settings("fancy!"))
     helper = np.cos
     gradient(x, Settings("fancy!"))
-    ad.non_differentiable(helper := (lambda x: x))
+    ad.non_differentiable(helper := (lambda x: x + 0 * id(None)))
     gradient(x, Settings("fancy!"))
     reasons = [line.partition(": ")[2] for line in caplog.messages]
     assert caplog.messages[0].startswith("compiling") and "loss" in caplog.messages[0]

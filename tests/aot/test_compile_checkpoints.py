@@ -38,6 +38,6 @@ def test_a_compiled_module_recomputes_and_stands_alone(project, options):
 
 
 def test_a_dynamic_function_keeps_its_markers(project):
-    dynamic = "try: pass\n        finally: pass"
+    dynamic = "try: pass\n        finally: id(None)"
     assert_right(*project.compile(MODEL.format(extra=dynamic)))
     assert "adcompiler.specialize" not in (project.folder / "out.py").read_text()

@@ -136,8 +136,8 @@ def dynamically(f):
     def wrapper(a, b):
         try:
             return f(a, b)
-        finally:  # This has no typed form.
-            pass
+        finally:
+            id(None)  # This has no typed form.
 
     return wrapper
 

@@ -105,8 +105,8 @@ def dynamically(f):
     def wrapper(x):
         try:
             return f(x)
-        finally:  # This has no typed form.
-            pass
+        finally:
+            id(None)  # This has no typed form.
 
     return wrapper
 
