@@ -41,8 +41,8 @@ class Model:
             for value in map(float, self.u[:2]):
                 queue.append(value)
             return sum(queue) + Model(scaled["u"]).looped(k)
-        finally:  # This has no typed form.
-            pass
+        finally:
+            id(None)  # This has no typed form.
 
     def ruled(self, k):
         return np.sum(np.cos(softened(self.u * k)))
@@ -54,10 +54,8 @@ def softened(u):
 
 @ad.vjp_rule(softened)
 def softened_vjp(u):
-    try:
-        out = np.tanh(u)
-    finally:  # The rule is called as it stands, and its pullback is an object to free.
-        pass
+    id(None)  # So the rule is called as it stands, and its pullback is an object to free.
+    out = np.tanh(u)
     return out, lambda d: (d * (1.0 - out * out),)
 
 
