@@ -21,6 +21,7 @@ QUESTIONS = set(
     count_masked shape dtype mask _update_from __array_finalize__ get_masked_subclass
     __eq__ __ne__ __lt__ __le__ __gt__ __ge__ argsort argmax argmin any all nonzero""".split()
 )
+_DISPATCHER: Any = type(np.sum)
 _REFLECTED = {getattr(operator, x): f"__r{x}__" for x in "add sub mul truediv floordiv pow".split()}
 # A masked array leaves these operators to the ufuncs.
 _UFUNCS: dict[Any, np.ufunc] = {operator.mod: np.remainder, operator.matmul: np.matmul}
@@ -47,7 +48,7 @@ def other_call(tracker: Tracker, function: Any, args: Arguments, kwargs: Keyword
         return _ufunc(tracker, _UPDATES[function], args, {"out": args[0]})
     if isinstance(ufunc := _UFUNCS.get(function, function), np.ufunc):
         return _ufunc(tracker, ufunc, args, kwargs)
-    source = function.__wrapped__ if isinstance(function, type(np.sum)) else function
+    source = function.__wrapped__ if type(function) is _DISPATCHER else function
     return tracker.follow_source(source, *args, **kwargs) if type(source) is FunctionType else PASS
 
 

@@ -84,6 +84,8 @@ def called(tracker: Tracker, method: Any, args: Arguments, kwargs: Keywords) -> 
     def followed(function: Any) -> Any:
         function = resolved(function) if name in AGGREGATORS else function
         if isinstance(function, str) and not isinstance(source, TABLES):
+            if spec is not None and tracker.varies(rest, options):
+                refuse(tracker, f"an option of {function}")
             return function  # These are groups of constants.
 
         def callback(piece: Any, *args: Any, **kwargs: Any) -> Any:

@@ -213,8 +213,8 @@ class Codes:
     def _require_constant(self, result: Any, twin: Any) -> None:
         """Whatever is neither a float nor an integer must not depend on the active values."""
         if not isinstance(twin, (*TABLES, pd.Index, pd.api.extensions.ExtensionArray)):
-            cells = (pd.Series(np.ravel(np.asarray(x, object))) for x in (result, twin))
-            is_same = result is twin or is_numeric(np.asarray(result)) or pd.Series.equals(*cells)
+            pair = (pd.Series(np.ravel(np.asarray(x, object))) for x in (result, twin))
+            is_same = result is twin or is_numeric(np.asarray(result)) or pd.Series.equals(*pair)
         elif result is twin:
             cells = np.ravel(np.asarray(twin, object))
             floats = [x for x in cells if isinstance(x, float)] if _may_hold_floats(cells) else []

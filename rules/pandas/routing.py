@@ -43,7 +43,7 @@ from adcompiler_rules.pandas.tables import (
 QUESTIONS = set(
     """shape ndim size dtype dtypes name axes empty keys __len__ __bool__ __contains__ isna isnull
     notna notnull count any all idxmax idxmin argmax argmin argsort lt le gt ge eq ne between
-    __lt__ __le__ __gt__ __ge__ __eq__ __ne__ rank nunique duplicated isin equals searchsorted
+    __lt__ __le__ __gt__ __ge__ __eq__ __ne__ rank nunique duplicated isin searchsorted
     first_valid_index last_valid_index is_monotonic_increasing is_monotonic_decreasing is_unique
     hasnans attrs flags""".split()
 )

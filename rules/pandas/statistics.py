@@ -152,7 +152,7 @@ def interpolated(tracker: Tracker, function: Any, args: Arguments, kwargs: Keywo
     return as_known(tracker, result.copy(), _shaped(tracker, found, table, False))
 
 
-def _pairwise(values: Array, is_correlation: bool, ddof: int) -> Array:
+def _pairwise(values: Array, is_correlation: bool, ddof: int) -> Any:
     """The covariances of the columns. Each pair counts the rows in which both have values."""
     is_present = ~np.isnan(values)
     present = 1.0 * is_present

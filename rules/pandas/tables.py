@@ -45,7 +45,7 @@ def columns(tracker: Tracker, table: Any) -> list[Any]:
     """The array that holds each column."""
     if table.ndim == 1:
         return [blocks(tracker, table)[0][1]]
-    found = {}
+    found: dict[int, Any] = {}
     for (_, places), values in blocks(tracker, table):
         is_matrix = type(values) is np.ndarray
         found |= {j: values[:, k] if is_matrix else values for k, j in enumerate(places)}

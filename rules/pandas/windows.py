@@ -55,18 +55,18 @@ class Windows(NamedTuple):
 # Statistics of the rows of a matrix
 
 
-def _moments(rows: Array, order: int) -> Array:
+def _moments(rows: Array, order: int) -> Any:
     centred = rows - np.mean(rows, axis=1, keepdims=True)
     spread = np.mean(centred * centred, axis=1)
     return np.mean(centred**order, axis=1) / np.where(spread == 0, 1, spread) ** (order / 2)
 
 
-def _skew(rows: Array, ddof: int) -> Array:
+def _skew(rows: Array, ddof: int) -> Any:
     n = rows.shape[1]
     return _moments(rows, 3) * np.sqrt(n * (n - 1)) / (n - 2)
 
 
-def _kurt(rows: Array, ddof: int) -> Array:
+def _kurt(rows: Array, ddof: int) -> Any:
     n = rows.shape[1]
     return ((n + 1) * _moments(rows, 4) - 3 * (n - 1)) * (n - 1) / ((n - 2) * (n - 3))
 
@@ -79,7 +79,7 @@ _OF_ROWS = {
     "max": lambda rows, ddof: np.max(rows, axis=1),
     "var": lambda rows, ddof: np.var(rows, axis=1, ddof=ddof),
     "std": lambda rows, ddof: np.std(rows, axis=1, ddof=ddof),
-    "sem": lambda rows, ddof: np.std(rows, axis=1, ddof=ddof) / np.sqrt(rows.shape[1]),
+    "sem": lambda rows, ddof: np.std(rows, axis=1, ddof=ddof),  # It is scaled afterwards.
     "skew": _skew,
     "kurt": _kurt,
 }
@@ -120,7 +120,8 @@ def statistic(
     windows, ddof = windows.at(wanted), options.get("ddof", 1)
     is_overlapping = windows.lengths.sum() > _OVERLAP * len(windows.order)
     if name not in _OF_ROWS or (is_overlapping and name in _QUANTILES):
-        levels = np.resize(_QUANTILES.get(name, options.get("q", 0.5)), len(known))[wanted]
+        level: Any = _QUANTILES.get(name, options.get("q", 0.5))
+        levels = np.resize(level, len(known))[wanted]
         method = options.get("interpolation", "linear")
         found = _quantiles(tracker, values, windows, levels, method, known[wanted])
     elif is_overlapping and name in ("sum", "mean", "var", "std"):
@@ -129,6 +130,8 @@ def statistic(
         chosen, members = zip(*windows.batches(), strict=True)
         parts = [tracker.follow(_of_batch, _OF_ROWS[name], values, x, ddof) for x in members]
         wanted, found = wanted[np.concatenate(chosen)], joined(tracker, parts)
+    if name == "sem":  # pandas' releases and kinds of window divide by different counts.
+        found = tracker.follow(operator.mul, found, known[wanted] / np.where(found == 0, 1, found))
     result: Array = tracker.follow(_placed, known, wanted, found)
     return result
 
@@ -221,7 +224,7 @@ def spread_sums_transpose(d: Any, sums: Any, starts: Any, lengths: Any, size: An
     return window_sums(d, starts, lengths)
 
 
-def _variance_change(values: Array, base: Array, starts: Array, lengths: Array, ddof: int) -> Array:
+def _variance_change(values: Array, base: Array, starts: Array, lengths: Array, ddof: int) -> Any:
     """The variance of ``values`` less that of the equal constants ``base``, exactly.
 
     Its value is zero, so nothing cancels as it would in a difference of mean squares.

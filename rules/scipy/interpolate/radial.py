@@ -11,7 +11,7 @@ from adcompiler_rules.containers.storage import Array, like
 from adcompiler_rules.primitives import frozen
 from adcompiler_rules.scipy.support import arguments
 
-RBF = interpolate.RBFInterpolator
+RBF: Any = interpolate.RBFInterpolator
 
 
 def _off_centre(kernel: Any) -> Any:

@@ -11,7 +11,8 @@ from adcompiler_rules.containers.storage import Array, like
 from adcompiler_rules.scipy.interpolate.shared import column
 from adcompiler_rules.scipy.spatial.hulls import Facets
 
-LINEAR, NEAREST = interpolate.LinearNDInterpolator, interpolate.NearestNDInterpolator
+LINEAR: Any = interpolate.LinearNDInterpolator
+NEAREST: Any = interpolate.NearestNDInterpolator
 
 
 class Interpolant:
@@ -42,7 +43,7 @@ def _barycentric(corners: Array, points: Array, values: Array, x: Array) -> Any:
     return values[corners[:, 0]] + np.sum(column(shares, values.ndim - 1) * rises, axis=1)
 
 
-def _filled(inside: Array, found: Array, count: int, fill: Any) -> Array:
+def _filled(inside: Array, found: Array, count: int, fill: Any) -> Any:
     result = np.zeros((count, *found.shape[1:]), np.result_type(found, fill)) + fill
     result[inside] = found
     return result

@@ -9,7 +9,7 @@ from adcompiler_rules.containers import PASS, Tracker, follows
 from adcompiler_rules.containers.storage import Array, like
 from adcompiler_rules.registry import compiled_through
 
-TREE = spatial.cKDTree
+TREE: Any = spatial.cKDTree
 
 
 def _build(function: Any, place: int) -> None:

@@ -54,7 +54,7 @@ class Ellipse:
     def is_flat(self) -> Any:
         return bool(self.may_be_flat) and self.rank < self.size
 
-    def squared_distances(self, points: Any, is_confined: bool) -> Any:
+    def squared_distances(self, points: Any, is_confined: bool = False) -> Any:
         """If ``is_confined``, a point that is off a flat ellipse's subspace is infinitely far."""
         offsets = points - self.centre
         columns = offsets if offsets.ndim == 1 else np.reshape(offsets, (-1, self.size)).T

@@ -40,6 +40,7 @@ pd.Index(w); table.assign(c=w).set_index("c"); np.add.reduce(b * w); (b * w).arr
 b.groupby(w).sum(); (b * w).rolling(2, win_type="triang").mean(); (b * w).quantile(p[0])
 table.assign(c=w).merge(table.assign(c=w), on="c").b_x; (b * 0 + p[0]).drop_duplicates()
 table.tag.astype("category").map(lambda t: p[0] * ord(t)); (b * w).groupby(table.tag).obj
+b.groupby(table.tag).transform("shift", fill_value=p[0]); (b * w).equals(b)
 """
 
 

@@ -68,7 +68,8 @@ t.merge(other.assign(k=w[:3]), on="tag", how="outer")[["v", "k"]]; m.join(s.rena
 pd.merge(t, t, on="dose").v_y; t.sort_values(["n", "v"]).u; s.nlargest(3); t.query("v > 0").u
 t.pivot_table("v", "tag", "n"); t.pivot(index="day", columns="tag", values="v"); m.melt().value
 m.describe(); s.describe([0.1, 1 / 3]); s.round(1) * t.v; s.rolling(4, 3).corr(1e3 * t.v)
-t.v.expanding().cov(s); s.ewm(2).cov(t.v); t.v.ewm(span=4).corr(t.dose)[2:]
+t.v.expanding().cov(s); s.ewm(2).cov(t.v); t.v.rolling(3).sem()
+t.v.ewm(span=4).corr(t.dose)[2:]
 m.stack().dropna(); s.where(lambda x: x > 1, t.v); s.ffill(); [*s.to_dict().values()]
 """
 QUICK = [line.split(";")[0] for line in EXPRESSIONS.strip().splitlines()[::3]]
