@@ -236,18 +236,18 @@ class Evaluator:
 
     @_evaluate_node.register
     def _call(self, node: s.Call) -> Value:
-        if not (self.context.leaves_python and isinstance(method := node.callee, s.Attribute)):
-            return self._called(self.evaluate(node.callee), node)
+        if self.context.leaves_python and isinstance(node.callee, s.Attribute):
+            return self._method_call(node, node.callee, [self.evaluate(node.callee.owner)])
+        return self._called(self.evaluate(node.callee), node)
 
-        def call_method(owners: Sequence[Value]) -> Value:
-            """The methods of several classes have no join, but their results may."""
-            if (result := residual.by_class(self.context, owners, call_method)) is not None:
-                return result
-            with self.at(method):
-                callee = self.context.apply(getattr, *owners, Const(method.name))
-            return self._called(callee, node)
-
-        return call_method([self.evaluate(method.owner)])
+    def _method_call(self, node: s.Call, method: s.Attribute, owners: Sequence[Value]) -> Value:
+        """The methods of several classes have no join, but their results may."""
+        again = partial(self._method_call, node, method)
+        if (result := residual.by_class(self.context, owners, again)) is not None:
+            return result
+        with self.at(method):
+            callee = self.context.apply(getattr, *owners, Const(method.name))
+        return self._called(callee, node)
 
     def _called(self, callee: Value, node: s.Call) -> Value:
         if callee == Const(zip) and (rows := _only_starred(node)) is not None:

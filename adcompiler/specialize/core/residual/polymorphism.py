@@ -37,13 +37,15 @@ def by_class(context: Context, args: Args, call: Callable[[Args], Value]) -> Val
     def arm(kind: type) -> Value:
         return call([*args[:place], guesses.narrowed(value, kind), *args[place + 1 :]])
 
-    def choose(kinds: Sequence[type]) -> Value:
-        if len(kinds) == 1:
-            return arm(kinds[0])
-        test = ops.Residual([actual], operator.is_, (HOLE, kinds[0]))
-        is_first = context.builder.value(test, BOOL)
-        first, others = partial(arm, kinds[0]), partial(choose, kinds[1:])
-        return arms.branch(context, is_first, first, others, label=len(kinds))
-
     actual = context.builder.value(ops.Residual([value], type), Opaque(type))
-    return choose(guesses.classes(value))
+    return _choose(context, actual, guesses.classes(value), arm)
+
+
+def _choose(
+    context: Context, actual: Var, kinds: Sequence[type], arm: Callable[[type], Value]
+) -> Value:
+    if len(kinds) == 1:
+        return arm(kinds[0])
+    test = context.builder.value(ops.Residual([actual], operator.is_, (HOLE, kinds[0])), BOOL)
+    others = partial(_choose, context, actual, kinds[1:], arm)
+    return arms.branch(context, test, partial(arm, kinds[0]), others, label=len(kinds))
