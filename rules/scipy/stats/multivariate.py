@@ -75,7 +75,7 @@ def restricted(matrix: Any, rank: Any) -> tuple[Any, Any]:
     """
     unsupported_if(rank == 0, "the covariance is zero")
     matrix = np.tril(matrix) + np.tril(matrix, -1).T
-    basis = np.linalg.qr(matrix @ np.linalg.eigh(frozen(matrix))[1][:, -rank:])[0]
+    basis = np.linalg.qr(matrix @ frozen(np.linalg.eigh(frozen(matrix))[1][:, -rank:]))[0]
     return basis, basis.T @ matrix @ basis
 
 
