@@ -25,16 +25,19 @@ Hazard = tuple[str, Sequence[Value]]
 
 
 class Examples(Protocol):
+    follows_overrides: bool  # False inside a polyfill.
+
     def example_of(self, value: Value) -> Any: ...
 
 
 def in_call(context: Examples, function: Any, args: Sequence[Value]) -> Iterator[Hazard]:
     if not args:
         return
+    # A dict may hold such a key. But the polyfill of a set adds to it by `setdefault` of a dict.
+    adding = "add" if context.follows_overrides else "setdefault"
     for mover in MOVERS.get(key_of(function), ()):
         for place, value in enumerate(args):
-            # A dict may hold such a key. In typed code, `add` to a set is `setdefault` of a dict.
-            if place in mover.keys and function.__name__ in ("add", "setdefault"):
+            if place in mover.keys and function.__name__ == adding:
                 yield from in_key(value)
     first, *rest = args
     known = [context.example_of(value) for value in rest]

@@ -67,6 +67,7 @@ WORKING = {
     "view": lambda x: np.sum(as_strided(x, (2, 2), (x.itemsize, x.itemsize)) ** 2),
     "polyfill": lambda x: statistics.NormalDist(x[1], x[2]).inv_cdf(0.3),
     "indices": lambda x: x[cKDTree(x[:, None]).query_pairs(1.2, output_type="ndarray")].sum(),
+    "key": lambda x: {}.setdefault(x[0], x[1]),
     "constant attribute": lambda x: x[1] * special.struve(0, posted(Probe(x[0])).get().order),
 }
 
