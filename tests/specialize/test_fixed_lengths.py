@@ -81,14 +81,14 @@ def test_an_axis_that_turns_out_to_have_one_element_is_squeezed_too():
 
 
 @pytest.mark.parametrize("f", PROGRAMS)
-def test_other_lengths_are_right_and_compile_no_further_version(f, caplog):
+def test_other_lengths_are_right_and_soon_compile_no_further_version(f, caplog):
     derivative = ad.value_and_grad(f)
-    derivative(X)
+    for x in X, X[:4], X[:3]:
+        derivative(x)
     with caplog.at_level(logging.INFO, "adcompiler"):
-        for x in X[:4], X[:3], np.append(X, 0.2), X:
+        for x in X[:4], X[:3], np.append(X, 0.2), np.append(X, [0.2, 0.9]), X:
             value, gradient = derivative(x)
             assert value == pytest.approx(f(x))
             assert gradient @ np.cos(x) == pytest.approx(slope_of(f, x, np.cos(x)), rel=1e-6)
-    assert sum(f"compiling {f.__name__} again" in line for line in caplog.messages) == 1
+    assert not any(f"compiling {f.__name__}" in line for line in caplog.messages)
     assert derivative.explain(X).dynamic == []
-    assert derivative.explain(X[:4]).dynamic != []

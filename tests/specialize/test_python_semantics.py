@@ -115,9 +115,9 @@ def test_classes_of_one_name_are_told_apart():
     check_typed(lambda x: first.scale * x[0] ** 2 + second.scale * x[1] ** 2)
 
 
-def test_explain_names_a_context_manager_that_is_a_generator():
+def test_explain_names_the_line_of_a_context_manager_that_has_no_type():
     def f(x):
         with np.printoptions(precision=2):
             return 2 * x
 
-    assert "a context manager made from a generator" in str(ad.grad(f).explain(1.0))
+    assert ["np.printoptions" in x.reason for x in ad.grad(f).explain(1.0).dynamic] == [True]
