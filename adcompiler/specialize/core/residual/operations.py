@@ -37,9 +37,9 @@ Args = Sequence[Value]
 Keywords = Mapping[str, Value]
 
 # Results that need no guard.
-_CERTAIN: dict[Any, Type] = {len: INT, int: INT, float: FLOAT, bool: BOOL, operator.truth: BOOL}
+_CERTAIN: dict[Any, Type] = {len: INT, hash: INT, int: INT, float: FLOAT, bool: BOOL}
 _CERTAIN |= {kind: Opaque(kind) for kind in (str, list, tuple, set, frozenset, dict)}
-_CERTAIN |= dict.fromkeys((operator.contains, operator.is_, operator.is_not, hasattr), BOOL)
+_CERTAIN |= dict.fromkeys((operator.contains, operator.is_, operator.is_not, operator.truth), BOOL)
 # These call no method of the items of a container.
 _STRUCTURAL = {"getitem", "len", "truth", "bool", "list", "tuple", "is_", "is_not"}
 _STRUCTURAL |= {"get", "keys", "values", "items", "copy"}
