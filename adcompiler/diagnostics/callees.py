@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import io
 import operator
 from types import FunctionType, GeneratorType, WrapperDescriptorType
 from typing import Any
@@ -57,6 +58,8 @@ def why_refused(function: Any) -> str | None:
         return "another thread or process is given a differentiated value"
     if gives_a_constant(function) or _is_described(function):
         return None
+    if issubclass(getattr(function, "__objclass__", object), io.TextIOBase):
+        return None  # It takes only text.
     if isinstance(function, type) and not is_library_class(function):
         return None
     source = inspect.unwrap(function) if type(function) in _WRAPPERS else function
