@@ -39,6 +39,7 @@ from adcompiler_rules.registry import lookup
 
 T = TypeVar("T")
 _JUMPS = s.Return, s.Raise, s.Break, s.Continue
+_BECOMES_TEXT = "a number becomes text, so no float may be read from text later"
 
 
 class Survey(Surveyor):
@@ -50,7 +51,7 @@ class Survey(Surveyor):
 
 class Recovering(Interpreter):
     context: Surveyor
-    _keeps_value = True  # Whether the current statement does, as a call of ``print`` does not.
+    _keeps_value = True  # False in a statement that drops its value, such as a call of print.
 
     @contextmanager
     def _gathering(self) -> Iterator[list[Value]]:
@@ -75,16 +76,9 @@ class Recovering(Interpreter):
                     raise
                 with self.at(node):
                     value = self._recover_expression(node, error, operands)
-        is_text = isinstance(node, s.Text) or (
-            isinstance(node, s.Call)
-            and operands
-            and callees.makes_text(_function_of(context, operands[0]))
-        )
-        if is_text and self._keeps_value:
+        if self._keeps_value and _makes_text(context, node, operands):
             with self.at(node):
-                context.doubt(
-                    "a number becomes text, so no float may be read from text later", operands
-                )
+                context.doubt(_BECOMES_TEXT, operands)
         # An iterator forgets what it was made of once it is consumed.
         context.operands.append(self._contents(value) if is_record(value, Lazy) else value)
         return value
@@ -302,6 +296,12 @@ class Recovering(Interpreter):
 
 def _function_of(context: Surveyor, callee: Value) -> Any:
     return context.example_of(callee.parts[0] if isinstance(callee, Bound) else callee)
+
+
+def _makes_text(context: Surveyor, node: s.Expr, operands: list[Value]) -> bool:
+    if isinstance(node, s.Call) and operands:
+        return callees.makes_text(_function_of(context, operands[0]))
+    return isinstance(node, s.Text)
 
 
 def _with_explicit_arms(statements: list[s.Stmt]) -> list[s.Stmt]:

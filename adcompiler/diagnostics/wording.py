@@ -28,25 +28,20 @@ def users_position(origin: Origin | None, home: str) -> Position | None:
 
 def in_users_words(error: UntypableError) -> str:
     """What stops typing deep inside a library would mean nothing to the caller."""
-    reason = error.reason
-    if isinstance(error, NoRuleError):  # Nor does it need one, or it would be refused.
-        reason = reason.replace("has no rule", "is resolved at run time")
     if error.origin and is_library_file(error.origin.position.file):
         return "the library's code has no static types"
-    return reason
+    if isinstance(error, NoRuleError):  # Nor does it need one, or it would be refused.
+        return error.reason.replace("has no rule", "is resolved at run time")
+    return error.reason
 
 
 def located(reason: str, origin: Origin | None, home: str) -> str:
     """A reason that holds for a line of a package says which line that is."""
-    at = origin and origin.position
-    if (
-        not at
-        or is_users_file(at.file, home)
-        or is_library_file(at.file)
-        or is_generated_file(at.file)
-    ):
+    if origin is None or is_library_file((at := origin.position).file):
         return reason
-    return f"{reason} (at {PurePath(at.file).name}:{at.line}, in {installed_package(at.file)})"
+    if (package := installed_package(at.file)) in (None, installed_package(home)):
+        return reason
+    return f"{reason} (at {PurePath(at.file).name}:{at.line}, in {package})"
 
 
 def quoted(at: Position, reason: str) -> str:
