@@ -11,6 +11,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import TypeGuard
 
 from adcompiler.analysis.activity import Activity
 from adcompiler.analysis.aliases import Aliases, is_exact_view, row_of
@@ -173,6 +174,6 @@ class Recorder(Mirror):
         return zeros
 
 
-def _counts_up(op: Op) -> bool:
+def _counts_up(op: Op) -> TypeGuard[ops.Loop]:
     """Whether it is a loop whose index is never negative."""
     return isinstance(op, ops.Loop) and is_natural(op.bounds[0]) and is_natural(op.bounds[2])

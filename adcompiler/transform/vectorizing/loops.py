@@ -201,7 +201,7 @@ class _Vectorizer:
             decline("a total is written")
         if has_kind(type_, "iu") and elementwise.may_be_pythons(result):
             elementwise.require_small(lanes, term)
-        added_up = builder.reduce(np.sum, lanes.spread(term, dtype_of(type_)), [0])
+        added_up: Operand = builder.reduce(np.sum, lanes.spread(term, dtype_of(type_)), [0])
         if isinstance(type_, Scalar):
             added_up = as_number(builder, added_up, type_)
         total = builder.map(operator.add, initial, added_up)
