@@ -145,7 +145,7 @@ class _Round:
                     form.append(numbers.get(x, x))
 
         for op in whole.walk():
-            form.append((type(op), op.derivative, len(op.args), _position(op, run), _details(op)))
+            form.append((len(op.args), _position(op, run), _details(op)))
             describe(op.args, _fixed_places(op))
             for block in op.blocks:
                 form.append((len(block.params), len(block.ops), len(block.results)))
@@ -311,7 +311,7 @@ def _position(op: Op, run: _Run) -> Hashable:
 
 
 def _details(op: Op) -> Hashable:
-    fields = static_fields(op)
+    fields = [type(op), op.derivative, *static_fields(op)]
     return repr(map_leaves(fields, lambda _: None)), *map(Const, leaves(fields))
 
 
