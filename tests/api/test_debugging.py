@@ -19,8 +19,8 @@ def dynamic(x, place):
     try:
         wave = np.sin(x)
         return wave[place] * x[0]
-    finally:  # This has no typed form.
-        pass
+    finally:
+        id(None)  # This has no typed form.
 
 
 @pytest.mark.parametrize("f", [typed, dynamic])
