@@ -114,8 +114,12 @@ class Revocable:
         elif hasattr(owner, key):
             undo = functools.partial(object.__setattr__, owner, key, getattr(owner, key))
         else:
-            undo = lambda: hasattr(owner, key) and object.__delattr__(owner, key)  # noqa: E731
+            undo = functools.partial(self._unset, owner, key)
         self._undo.append(undo)
+
+    def _unset(self, owner: Any, name: str) -> None:
+        if hasattr(owner, name):
+            object.__delattr__(owner, name)
 
     def __enter__(self) -> None:
         pass

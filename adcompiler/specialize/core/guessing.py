@@ -23,7 +23,7 @@ import numpy as np
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
-from adcompiler.ir.nodes import NONE, Const, Operand, Var, variables
+from adcompiler.ir.nodes import NONE, Const, Op, Operand, Var, variables
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import BOOL, Array, Opaque, Scalar, Type, is_differentiable, join, type_of
 from adcompiler.objects.libraries import PACKAGES, is_library_class, package_of
@@ -60,7 +60,7 @@ class Guesses:
         self.samples = Samples(context.inputs)
         self.observations = Observations()
         self.sites: dict[Hashable, int] = {}  # Each with the number that its guard reports.
-        self.sites_of_ops: dict[ops.Op, Hashable] = {}
+        self.sites_of_ops: dict[Op, Hashable] = {}
         self.read_by_helpers: list[Source] = []  # The data that pure functions name.
         self._active: dict[Var, bool] = {}
         self._classes: dict[Var, tuple[type, ...]] = {}

@@ -9,7 +9,7 @@ sample can mislead, but only into a guess that a guard will reject.
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -18,18 +18,12 @@ import numpy as np
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.inference import sample_scalar
-from adcompiler.ir.nodes import Const, Operand, Var
+from adcompiler.ir.nodes import Const, Op, Operand, Var
 from adcompiler.ir.types import List, Opaque, Scalar, Type, has_kind
 from adcompiler.specialize.core.inputs import Inputs
 
 MAX_SAMPLES = 12
-_EXACT: dict[type, Callable[..., Any]] = {
-    ops.Map: lambda op, *args: op.function(*args),
-    ops.Copy: lambda op, array: array,
-    ops.ShapeOf: lambda op, array: array.shape,
-    ops.Extent: lambda op, shape: shape[op.axis],
-    ops.Length: lambda op, rows: len(rows),
-}
+_EVALUATED = ops.Map, ops.Copy, ops.ShapeOf, ops.Extent, ops.Length
 
 
 def varied(values: Sequence[Any]) -> list[Any]:
@@ -70,10 +64,10 @@ class Samples:
         return self._known[operand]
 
     def _computed(self, var: Var) -> Any:
-        if (op := var.op) and type(op) in _EXACT and not op.has_effect and len(op.results) == 1:
+        if (op := var.op) and type(op) in _EVALUATED:
             if all(map(self.is_exact, op.args)):
                 with suppress(ArithmeticError, ValueError, LookupError), np.errstate(all="ignore"):
-                    return _EXACT[type(op)](op, *(self.of(arg)[0] for arg in op.args))
+                    return _evaluated(op, [self.of(arg)[0] for arg in op.args])
         return None
 
     def _made_up(self, type_: Type) -> list[Any]:
@@ -115,5 +109,18 @@ class Samples:
         return trials[key][1]
 
 
-def _identity(value: Any) -> Hashable:
+def _evaluated(op: Op, args: list[Any]) -> Any:
+    match op:
+        case ops.Map():
+            return op.function(*args)
+        case ops.ShapeOf():
+            return args[0].shape
+        case ops.Extent():
+            return args[0][op.axis]
+        case ops.Length():
+            return len(args[0])
+    return args[0]
+
+
+def _identity(value: Any) -> object:
     return (type(value), value) if type(value) in (int, str) else id(value)

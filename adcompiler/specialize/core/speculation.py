@@ -19,7 +19,7 @@ from adcompiler.analysis.aliases import Aliases
 from adcompiler.errors import Origin, UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
-from adcompiler.ir.nodes import NONE, Function, Op, producer
+from adcompiler.ir.nodes import NONE, Function, Op, Operand, producer
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import Opaque
 from adcompiler.objects.libraries import is_among
@@ -30,8 +30,8 @@ from adcompiler_rules import guesses
 from adcompiler_rules.polyfills import GuardError, assume
 
 CLOCKS = time.time, time.perf_counter, time.monotonic, time.process_time
-_REVOCABLE = setattr, object.__setattr__, operator.setitem, *CLOCKS
-_REVOCABLE += warnings.simplefilter, warnings.filterwarnings  # Only ever to ignore.
+_FILTERS = warnings.simplefilter, warnings.filterwarnings  # Typed code sets them only to ignore.
+_REVOCABLE = setattr, object.__setattr__, operator.setitem, *CLOCKS, *_FILTERS
 
 
 @intrinsic(assume)
@@ -134,7 +134,7 @@ def _undo_on_failure(
     context: Context, function: Function, aliases: Aliases, traces: list[Op]
 ) -> None:
     body = function.body
-    changed = [x for x in body.params if aliases.holds_written(x)]
+    changed: list[Operand] = [x for x in body.params if aliases.holds_written(x)]
     for op in traces:
         if isinstance(op, ops.Draw):
             generator = next(x for x in op.args if isinstance(x.type, Opaque))

@@ -57,8 +57,10 @@ from adcompiler_rules.polyfills import PolyfillClass
 from adcompiler_rules.registry import lookup
 
 _C_METHODS = types.MethodDescriptorType, types.WrapperDescriptorType
-_STANDARD_LOOKUPS = tuple(kind.__getattribute__ for kind in (object, tuple, list, dict))
-_FIELDS = types.MemberDescriptorType, type(namedtuple("Pair", "a b").a)
+_STANDARD_LOOKUPS = tuple(
+    class_attribute(x, "__getattribute__") for x in (object, tuple, list, dict)
+)
+_FIELDS = types.MemberDescriptorType, type(vars(namedtuple("Pair", "a b"))["a"])
 _IMMUTABLE = str, bytes, np.dtype, np.finfo, np.iinfo, np.ufunc
 
 
@@ -67,7 +69,10 @@ def is_instance(value: Value) -> bool:
     if isinstance(value, Tuple):
         return value.tag is not tuple
     if (kind := opaque_class(value)) is not None:
-        return not is_library_class(kind) and kind.__getattribute__ in _STANDARD_LOOKUPS
+        return (
+            not is_library_class(kind)
+            and class_attribute(kind, "__getattribute__") in _STANDARD_LOOKUPS
+        )
     return isinstance(value, Record) and is_plain_class(value.kind, with_fallback=True)
 
 

@@ -198,12 +198,17 @@ def walk(context: Context, value: Value) -> Walk:
     if isinstance(value, (Enumerated, Reversed, Whole, Zipped)):
         return _adapted(context, value)
     if context.leaves_python and isinstance(value, Var) and isinstance(value.type, Opaque):
-        if class_attribute(value.type.kind, "__iter__") is tuple.__iter__:  # A named tuple too.
-            value = residual.as_tuple(context, value)
-        elif value.type.kind not in (list, str):
-            value = residual.leave(context, list, [value], {})
-        return Walk(compute(len, value), partial(context.apply, operator.getitem, value))
+        return _of_opaque(context, value, value.type.kind)
     raise UntypableError(f"iteration over {describe(value)} is resolved at run time")
+
+
+def _of_opaque(context: Context, iterable: Var, kind: type) -> Walk:
+    items: Value = iterable
+    if class_attribute(kind, "__iter__") is tuple.__iter__:  # A named tuple too.
+        items = residual.as_tuple(context, iterable)
+    elif kind is not list and kind is not str:
+        items = residual.leave(context, list, [iterable], {})
+    return Walk(context.compute(len, items), partial(context.apply, operator.getitem, items))
 
 
 def _adapted(context: Context, adapter: Compound) -> Walk:

@@ -319,8 +319,8 @@ def _sorted(
         if is_none(key) and _is_short_and_whole(context, items):
             return context.apply(lists.by_exchanges, Tuple(context.items(items)), reverse)
         if context.leaves_python and _holds_objects(context, keys):
-            order = residual.leave(context, lists.order_of, [keys, reverse], {})
-            return context.apply(lists.in_given_order, items, order)
+            places = residual.leave(context, lists.order_of, [keys, reverse], {})
+            return context.apply(lists.in_given_order, items, places)
         return context.apply(lists.in_order, items, keys, reverse)
     try:
         order = sorted(range(len(known)), key=known.__getitem__, reverse=context.static(reverse))
