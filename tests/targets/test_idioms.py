@@ -121,3 +121,11 @@ def updates_in_place(x):
 
 def test_an_update_in_place_clears_no_cotangent():
     assert "d_u[i] = 0.0" not in checked_source(updates_in_place)
+
+
+def test_a_shape_is_unpacked_as_it_was_written():
+    def f(a):
+        rows, columns = a.shape
+        return np.sum(a * a) / rows + a[0, columns - 1]
+
+    assert "rows, columns = a.shape\n" in checked_source(f, np.outer(X, X[:2]))

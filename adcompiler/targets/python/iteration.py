@@ -11,8 +11,9 @@ for i in range(len(xs)):                          for x in xs:
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import groupby, takewhile
 
 from adcompiler.analysis.shapes import Shapes, size_of
 from adcompiler.errors import Origin
@@ -31,6 +32,7 @@ from adcompiler.ir.types import (
     INT,
     Array,
     List,
+    Shape,
     has_axes,
     is_unranked,
 )
@@ -39,7 +41,7 @@ _MOST_TARGETS = 6  # in the header of a loop
 
 
 class Unpack(Op):
-    """``array -> items...``, all of them, or else the ``ValueError`` of Python's unpacking."""
+    """``array or shape -> items...``, all of them, or else Python's ``ValueError``."""
 
 
 class Item(Op):
@@ -57,6 +59,7 @@ def recover_iteration(function: Function, shapes: Shapes) -> None:
     loops = _Loops(function)
     for block in list(function.body.all_blocks()):
         _unpack(block, shapes)
+        _unpack_shapes(block)
         _record_early(block)
         block.ops = [loops.for_each(op) if type(op) is ops.Loop else op for op in block.ops]
 
@@ -119,11 +122,25 @@ def _unpack(block: Block, shapes: Shapes) -> None:
         ]
         is_known = size_of(length) == len(reads) and not any(x.result.is_temporary for x in reads)
         if len(reads) > 1 and (is_known or len(own) == 2):
-            unpack = Unpack([array], results=[op.result for op in reads], origin=first.origin)
-            for result in unpack.results:
-                result.op = unpack
-            block.ops[place] = unpack
+            block.ops[place] = _unpacking(array, reads)
             block.ops = [op for op in block.ops if op not in reads and op not in own]
+
+
+def _unpack_shapes(block: Block) -> None:
+    """``rows, columns = a.shape``, where the user has named every extent."""
+    for _, group in groupby(block.ops.copy(), lambda op: isinstance(op, ops.Extent) and op.args[0]):
+        reads = [op for op in group if isinstance(op, ops.Extent) and not op.result.is_temporary]
+        if len(reads) > 1 and reads[0].args[0].type == Shape(len(reads)):
+            if [op.axis for op in reads] == list(range(len(reads))):
+                block.ops[block.ops.index(reads[0])] = _unpacking(reads[0].args[0], reads)
+                block.ops = [op for op in block.ops if op not in reads]
+
+
+def _unpacking(whole: Operand, reads: Sequence[Op]) -> Unpack:
+    unpack = Unpack([whole], results=[op.result for op in reads], origin=reads[0].origin)
+    for result in unpack.results:
+        result.op = unpack
+    return unpack
 
 
 def _reads_from(array: Operand, following: list[Op]) -> list[Op]:
