@@ -132,9 +132,13 @@ class Rewriter:
 
 
 def _uncast(op: ops.Map) -> Operand | None:
-    """The operand of a conversion to the type that it has."""
+    """The operand of a conversion to NumPy's type that it has.
+
+    A ``float`` must stay, since ``ieee.py`` may yet compute its operand in NumPy's.
+    """
     type_ = op.result.type
-    is_cast = isinstance(op.function, type) and len(op.args) == 1 and isinstance(type_, Scalar)
+    is_numpy = isinstance(type_, Scalar) and type_.flavor == "numpy"
+    is_cast = is_numpy and isinstance(op.function, type) and len(op.args) == 1
     return op.args[0] if is_cast and op.args[0].type == type_ else None
 
 

@@ -81,7 +81,7 @@ class Compiled(ABC):
     """A derivative for the calls that ``match`` accepts."""
 
     def __init__(
-        self, task: Task, callee: Any, args: Args, kwargs: Keywords, **options: bool
+        self, task: Task, callee: Any, args: Args, kwargs: Keywords, **options: Any
     ) -> None:
         """The ``options`` are those of ``specialize``."""
         typed = specialize(callee, args, kwargs, task.variables, **options)
