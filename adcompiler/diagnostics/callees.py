@@ -48,7 +48,7 @@ def declare_constant(function: Any) -> None:
     _CONSTANT.add(function)
 
 
-def why_refused(function: Any) -> str | None:
+def why_refused(function: Any, has_callback: bool = False) -> str | None:
     """Why neither route lets ``function`` have a differentiated value, if that is so."""
     if function is eval or function is exec:
         return f"{function.__name__} runs code that could read a differentiated value"
@@ -69,9 +69,9 @@ def why_refused(function: Any) -> str | None:
         except CompileError as error:
             return error.cause
         return None
-    if not callable(function) or _runs_python(function) or is_judged_by_result(function):
+    if not callable(function) or _runs_python(function):
         return None
-    return no_rule(function)
+    return None if is_judged_by_result(function) and not has_callback else no_rule(function)
 
 
 def is_followed(function: Any) -> bool:

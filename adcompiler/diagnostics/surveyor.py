@@ -27,7 +27,15 @@ from adcompiler.objects.libraries import is_library_file
 from adcompiler.specialize.core import control
 from adcompiler.specialize.core.context import Scope
 from adcompiler.specialize.core.hints import Hints
-from adcompiler.specialize.core.values import Closure, Compound, Contents, Missing, Record, Value
+from adcompiler.specialize.core.values import (
+    Bound,
+    Closure,
+    Compound,
+    Contents,
+    Missing,
+    Record,
+    Value,
+)
 from adcompiler.specialize.specializer import Specializer
 
 _UNTYPED = "its type is known only at run time"
@@ -188,7 +196,8 @@ class Surveyor(Specializer):
         function, given = self.example_of(callee), [callee, *args, *kwargs.values()]
         for hazard in hazards.in_call(self, function, args):
             self.refuse(*hazard)
-        if reason := callees.why_refused(function):
+        has_callback = any(isinstance(x, (Closure, Bound)) for x in given[1:])
+        if reason := callees.why_refused(function, has_callback):
             if (function is eval or function is exec) and len(args) == 1:
                 given += [value for (owner, _), value in self.heap.items() if owner.kind is Scope]
             self.refuse(reason, given)
