@@ -28,6 +28,7 @@ from adcompiler.dynamic.core.reach import reachable
 from adcompiler.dynamic.core.refusals import dynamic_frames, located
 from adcompiler.dynamic.entry import Pullback
 from adcompiler.dynamic.modes.reverse import ReverseLedger
+from adcompiler.dynamic.modes.unknown import withheld
 from adcompiler.errors import CompileError
 from adcompiler.frontend.bytecode import nested_code
 from adcompiler.objects.libraries import is_library_file
@@ -35,7 +36,7 @@ from adcompiler.objects.memory import Array
 from adcompiler.objects.structures import float_leaves, map_floats
 from adcompiler.solvers.directions import signs
 from adcompiler.solvers.trajectories import Trajectory
-from adcompiler.solvers.values import with_tangents, withheld
+from adcompiler.solvers.values import with_tangents
 
 _NEGLIGIBLE = 0.01  # Beside the derivative at fixed times.
 # The shares of the cotangent through the states that may be left, at each time and in their sum.

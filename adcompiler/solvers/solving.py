@@ -24,6 +24,7 @@ from adcompiler.dynamic.core.ledger import Ledger, current, running
 from adcompiler.dynamic.core.reach import reaches_active
 from adcompiler.dynamic.core.refusals import located
 from adcompiler.dynamic.jit import regions
+from adcompiler.dynamic.modes.unknown import withheld
 from adcompiler.dynamic.rollback import holders
 from adcompiler.dynamic.rollback.footprint import Footprint
 from adcompiler.dynamic.rollback.muting import muted
@@ -32,7 +33,7 @@ from adcompiler.errors import CompileError, UntypableError
 from adcompiler.objects.memory import Array
 from adcompiler.objects.structures import float_leaves
 from adcompiler.solvers.bindings import Bound, bound_in
-from adcompiler.solvers.values import pinned, withheld
+from adcompiler.solvers.values import pinned
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.guards import class_attribute
 from adcompiler.specialize.core.intrinsics import Handler, intrinsic

@@ -10,9 +10,6 @@ import numpy as np
 
 from adcompiler.dynamic.calls import call
 from adcompiler.dynamic.core.ledger import Ledger
-from adcompiler.dynamic.modes.forward import ForwardLedger
-from adcompiler.dynamic.modes.reverse import ReverseLedger
-from adcompiler.errors import CompileError
 from adcompiler.objects.memory import Array
 
 
@@ -35,24 +32,3 @@ def with_tangents(array: Array, ledgers: Sequence[Ledger]) -> list[Array]:
     for ledger in ledgers:
         parts += [ledger.shadow_of(part) for part in parts]
     return parts
-
-
-def withheld(ledger: Ledger, values: list[Any], refusal: CompileError) -> list[Any]:
-    """The numbers and arrays, such that a derivative that needs one of them is refused.
-
-    Arrays are marked in place. In forward mode a NaN stands for the unknown tangent.
-    """
-
-    def pullback(seeds: list[Any]) -> list[Any]:
-        if any(seed is not None and np.any(seed) for seed in seeds):
-            raise refusal
-        return []
-
-    for level in reversed([*ledger.outwards()]) if values else ():
-        if isinstance(level, ReverseLedger):
-            values = level.adopt_call([], values, pullback)
-        else:
-            assert isinstance(level, ForwardLedger)
-            values = [level.adopt(value, value * np.nan) for value in values]
-            ledger.run_state.deferred = ledger.run_state.deferred or refusal
-    return values
