@@ -42,7 +42,10 @@ from adcompiler.specialize.core.intrinsics import intrinsic
 from adcompiler.specialize.core.values import Tuple, Value, is_operand
 from adcompiler.specialize.derivatives.nested import derivative_type
 from adcompiler.transform import calculus, lanes
+from adcompiler.transform.singular.guards import UNGUARDED
+from adcompiler.transform.sweeps import Setting, expand
 from adcompiler_rules.kinds import Linear
+from adcompiler_rules.primitives import has_nan
 from adcompiler_rules.registry import lookup
 
 Mode = Literal["forward", "reverse", "directions"]
@@ -115,6 +118,9 @@ class Callback:
     """Its result is shaped like the last part of its point. Raises UntypableError if unfit."""
 
     def __init__(self, function: Function, points: int) -> None:
+        # The callback's own code could turn the NaN of a derivative that it takes into a number.
+        self._needs_guards = any(isinstance(op, ops.Differentiate) for op in function.body.walk())
+        function = expand(function.clone(), Setting(nested=True))
         self.program, self.points = Program(function, "numpy"), points
         self.leaf_types = self.program.parameter_types[points:]
         effects = (op.has_effect and not isinstance(op, ops.Raise) for op in function.body.walk())
@@ -122,7 +128,7 @@ class Callback:
             raise UntypableError("this solver's callback has effects")
         self.is_given_up = False  # Whether typed code has found that it cannot serve such solves.
         self.kept: dict[Any, Any] = {}  # What one solve has found out, for the next.
-        self._compiled: dict[Any, Any] = {}
+        self._compiled: dict[Any, Program] = {}
         self._may_jump: dict[tuple[int, ...], bool] = {}
 
     def require_differentiable(self, active: Sequence[int]) -> None:
@@ -164,7 +170,7 @@ class Callback:
         """A program that is made from this callback, the first time that it is asked for."""
         if (found := self._compiled.get((key, target))) is None:
             found = self._compiled[key, target] = self._compile(make, target)
-        return found  # type: ignore[no-any-return]
+        return found
 
     @with_large_stack
     def _compile(self, make: Callable[[], Function], target: str) -> Program:
@@ -196,29 +202,45 @@ class Callback:
 
         return self.compiled((loop, active), make, target).run(*args)
 
-    def at_many(self, mode: Mode | None, active: tuple[int, ...], target: str) -> Program:
+    def at_many(
+        self, mode: Mode | None, active: tuple[int, ...], target: str, is_guarded: bool = True
+    ) -> Program:
         """The same, or with no mode the function itself, for points that have an axis of lanes."""
+        if (found := self._compiled.get(key := (mode, active, target, is_guarded))) is not None:
+            return found
 
-        def make(is_vectorized: bool) -> Function:
-            function = self._vectorized if is_vectorized else lanes.looped(self.whole, self.points)
-            assert function is not None
-            return function if mode is None else derivative(function, mode, active)
+        def make(function: Function) -> Function:
+            made = function if mode is None else derivative(function, mode, active)
+            return made if is_guarded else _unguarded(made)
 
         if self._vectorized is not None:
             try:  # Whole arrays leave native code too little to gain for the time to compile it.
-                return self.compiled(("lanes", mode, active), partial(make, True), "numpy")
+                found = self._compile(partial(make, self._vectorized), "numpy")
             except UntypableError:
                 self._vectorized = None
-        return self.compiled(("loop", mode, active), partial(make, False), target)
+        found = found or self._compile(lambda: make(lanes.looped(self.whole, self.points)), target)
+        return self._compiled.setdefault(key, found)
 
     def run_many(self, mode: Mode, active: tuple[int, ...], target: str, *args: Any) -> Any:
+        """Products are guarded against zero times infinity only once that has given a NaN."""
         try:
-            return self.at_many(mode, active, target).run(*args)
+            results = self.at_many(mode, active, target, self._needs_guards).run(*args)
         except (IndexError, ValueError):  # It may be in an arm that its lane does not take.
             if self._vectorized is None:
                 raise
-        self._vectorized = None
+            self._vectorized, self._compiled = None, {}
+        else:
+            if self._needs_guards or not has_nan(*results[1:]):
+                return results
+            self._needs_guards = True
         return self.run_many(mode, active, target, *args)
+
+
+def _unguarded(function: Function) -> Function:
+    for op in function.body.walk():
+        if isinstance(op, (ops.Map, ops.Call)):
+            op.function = UNGUARDED.get(op.function, op.function)
+    return function
 
 
 def _is_continuous(op: Op) -> bool:

@@ -3,9 +3,9 @@
 The solver's own steps do not: a system at rest takes any step, however its sensitivities move. So
 the error is controlled for a *jet*, the solution with its derivatives in one arbitrary direction.
 
-Collocation is cheapest where its linear systems are small or cannot be avoided. A large system
-that is not stiff takes explicit steps. Each is the other's way out: Newton's method may not
-converge, and a solver that starts at rest may not have noticed that the system is stiff.
+A stiff system takes collocation. Any other takes explicit steps, unless it is small and those would
+run in Python. Each is the other's way out: Newton's method may not converge, and a solver that
+starts at rest may not have noticed that the system is stiff.
 """
 
 from __future__ import annotations
@@ -56,7 +56,8 @@ def _may_be_rough(problem: Problem, steps: Steps, distance: float) -> bool:
 
 def _attempts(problem: Problem, rates: Rates, start: Array) -> Iterator[Steps | None]:
     is_real = start.dtype.kind == "f"
-    prefers_collocation = is_real and (problem.is_stiff or start.shape[1] <= _SMALL)
+    is_small = start.shape[1] <= _SMALL and not rates.is_native
+    prefers_collocation = is_real and (problem.is_stiff or is_small)
     if prefers_collocation:
         yield _by_collocation(problem, rates, start)
     budget = 50 * problem.evaluations + 20_000 if is_real else np.inf

@@ -14,8 +14,8 @@ _NODES, _WEIGHTS = legendre.leggauss(21)
 _TO_SERIES = np.linalg.inv(legendre.legvander(_NODES, 20))
 _TO_ENDS = legendre.legvander(np.array([-1.0, 1.0]), 20) @ _TO_SERIES
 _NODES, _WEIGHTS = (_NODES + 1) / 2, _WEIGHTS / 2
-# The mean over an interval, and the last two terms of the Legendre series, which show its error.
-SUM_AND_TAIL = np.vstack([_WEIGHTS, _TO_SERIES[-2:]])
+# The first terms of the Legendre series, of which the very first is the mean, and its last two.
+HEAD_AND_TAIL = np.vstack([_WEIGHTS, _TO_SERIES[[1, 2, -2, -1]]])
 LOOSEST = 1e-5  # The relative tolerance of a derivative is at most this.
 _SPLIT = 0.4871  # Not a half, which would often fall on a jump and hide it.
 _MOST_INTERVALS = 4000
@@ -50,7 +50,7 @@ class Rule(NamedTuple):
 
 
 def gauss_nodes(lefts: Array, widths: Array) -> Array:
-    """A row for each interval. ``SUM_AND_TAIL`` takes the values there."""
+    """A row for each interval. ``HEAD_AND_TAIL`` takes the values there."""
     return lefts[:, None] + widths[:, None] * _NODES
 
 

@@ -28,6 +28,7 @@ from adcompiler.solvers.stage_systems import Jacobians
 class Rates(ABC):
     order: int  # Of the derivatives in a jet, which has ``2 ** order`` rows.
     may_jump: bool  # At a time that depends on the state or on an active value.
+    is_native = False  # Whether the loops around it are.
     jacobians: Jacobians
     plain: Callable[[float, Array], Any]
 
@@ -53,6 +54,7 @@ class CompiledRates(Rates):
 
     def __init__(self, bound: Bound, size: int) -> None:
         self._bound, self.plain, callback = bound, bound.plain, bound.callback
+        self.is_native = bound.target == "numba" and not callback.program.calls_rules
         self.may_jump = callback.may_jump((1, *bound.places))
         self.jacobians = callback.kept.get(size) or callback.kept.setdefault(size, Jacobians(size))
 

@@ -21,16 +21,17 @@ from adcompiler.solvers.bindings import Bound
 from adcompiler.solvers.directions import joined, parted
 from adcompiler.solvers.jumps import moving_jumps, refusal_of
 from adcompiler.solvers.probes import finite
-from adcompiler.solvers.quadrature import LOOSEST, SUM_AND_TAIL, Path, adapted, gauss_nodes
+from adcompiler.solvers.quadrature import HEAD_AND_TAIL, LOOSEST, Path, adapted, gauss_nodes
 from adcompiler.solvers.solving import NoDerivativeError
 from adcompiler.solvers.typed_calls import Gradient, Solver, doubles, emit, extra_arguments
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.values import Tuple, Value
 
+_TOLERANCE = 1.49e-8  # The default of both.
 _FEW_PARAMETERS = 16  # Up to this many, forward mode gives each slope along with its error.
 _RESOLVED = 1e-7  # A Gauss rule's error is about the square of the last terms of the series.
-_UNIT = np.zeros(1), np.ones(1)
-_UNIT_NODES = gauss_nodes(*_UNIT)[0]
+_EXCESS = np.array([-_RESOLVED] * 3 + [1.0] * 2)
+_UNIT_NODES = gauss_nodes(np.zeros(1), np.ones(1))[0]
 
 
 def _run_quad(bound: Bound, limits: Any, options: Any, varied: Any) -> Any:
@@ -39,53 +40,62 @@ def _run_quad(bound: Bound, limits: Any, options: Any, varied: Any) -> Any:
     value, error, report = integrate.quad(integrand, *limits, full_output=1, **options)
     if varied is None:
         return (value, error), None
-    tolerance = min(max(options.get("epsrel", 1.49e-8), 1e-12), LOOSEST)
-    with np.errstate(all="ignore"):
-        found = _on_its_intervals(bound, *limits, report)
-        total, size, slopes = found or _on_adapted_intervals(bound, *limits, tolerance)
-    if not abs(total - value) <= 10 * error + 1e-3 * size + options.get("epsabs", 1.49e-8):
-        raise NoDerivativeError("it missed a narrow peak", "")
     sources = [bound.leaves[k] for k in bound.active]
+    slopes = np.zeros(0)
+    if sources:
+        with np.errstate(all="ignore"):
+            found = _on_its_intervals(bound, sources, *limits, report)
+            total, size, slopes = found or _on_adapted_intervals(bound, *limits, options)
+        if not abs(total - value) <= 10 * error + 1e-3 * size + options.get("epsabs", _TOLERANCE):
+            raise NoDerivativeError("it missed a narrow peak")
     for side in (1, 0) if any(varied) else ():
         if varied[side]:  # The integrand may jump at a limit.
             inside = math.nextafter(limits[side], limits[1 - side])
             slope = (2 * side - 1) * integrand(inside) if math.isfinite(limits[side]) else 0.0
-            slopes, sources = np.append(slope, slopes), [limits[side], *sources]
+            slopes, sources = np.array([slope, *slopes.tolist()]), [limits[side], *sources]
     return (value, error), Gradient(slopes, sources)
 
 
 @lru_cache(maxsize=64)
-def _basis(shapes: tuple[tuple[int, ...], ...]) -> tuple[list[Array], int]:
-    count = sum(map(math.prod, shapes))
-    return parted(np.eye(count), [np.empty(shape) for shape in shapes]), count
+def _basis(shapes: tuple[tuple[int, ...], ...]) -> list[Array] | None:
+    """A direction for each element of the sources, if those are few."""
+    if (count := sum(map(math.prod, shapes))) > _FEW_PARAMETERS:
+        return None
+    return parted(np.eye(count), [np.empty(shape) for shape in shapes])
 
 
-def _on_its_intervals(bound: Bound, lower: float, upper: float, report: Any) -> Any:
-    """The integral, that of its magnitude, and its slopes. None unless all are resolved."""
-    seeds, count = _basis(tuple([getattr(bound.leaves[k], "shape", ()) for k in bound.active]))
+def _on_its_intervals(bound: Bound, sources: Any, lower: float, upper: float, report: Any) -> Any:
+    """The integral, about that of its magnitude, and its slopes. None unless all are resolved."""
+    if (seeds := _basis(tuple([getattr(x, "shape", ()) for x in sources]))) is None:
+        return None
+    count = seeds[0].shape[-1]
     intervals, span = report["last"], upper - lower
-    if count > _FEW_PARAMETERS or math.isinf(lower) and math.isinf(upper) or not span:
-        return None
-    if intervals > 1 and bound.callback.may_jump(bound.places):  # It may be between two of them.
-        return None
     if intervals == 1 and math.isfinite(span):
         points, weights = lower + span * _UNIT_NODES, span
+    elif intervals and not bound.callback.may_jump(bound.places):  # It may be between two.
+        points, weights = _gauss_rule(lower, upper, *(report[x + "list"][:intervals] for x in "ab"))
     else:
-        lefts = report["alist"][:intervals]
-        widths = report["blist"][:intervals] - lefts
-        points, weights = gauss_nodes(lefts, widths), widths[:, None] * np.ones(len(_UNIT_NODES))
-        if math.isinf(span):
-            (path,) = _paths(lower, upper)
-            points, weights = path.points(points), weights * path.offsets(points)[1]
-        points, weights = points.ravel(), math.copysign(1.0, span) * weights.reshape(-1, 1)
+        return None
     values, tangents = bound.pushed((points,), seeds, count)
     terms = np.concatenate((values[:, None], tangents), axis=1) * weights
-    sums = SUM_AND_TAIL @ terms.reshape(intervals, -1, 1 + count)
-    sizes = np.add.reduce(np.abs(terms)) / len(_UNIT_NODES)
-    if not (np.add.reduce(np.abs(sums[:, 1:]), (0, 1)) <= _RESOLVED * sizes).all():
+    series = HEAD_AND_TAIL @ terms.reshape(-1, len(_UNIT_NODES), 1 + count)
+    totals = series[0, 0] if len(series) == 1 else series[:, 0].sum(axis=0)
+    sizes = abs(series[0]) if len(series) == 1 else abs(series).sum(axis=0)
+    if not all([excess <= 0 for excess in (_EXCESS @ sizes).tolist()]):
         return None
-    totals = np.add.reduce(sums[:, 0])
-    return totals[0], sizes[0], totals[1:]
+    return totals[0], sizes[0, 0] + sizes[1, 0] + sizes[2, 0], totals[1:]
+
+
+def _gauss_rule(lower: float, upper: float, lefts: Array, rights: Array) -> tuple[Array, Array]:
+    """The nodes, with the signed width of each one's interval as a column."""
+    points = gauss_nodes(lefts, rights - lefts)
+    widths = np.copysign(rights - lefts, upper - lower).repeat(len(_UNIT_NODES))
+    if math.isfinite(upper - lower):
+        return points.ravel(), widths[:, None]
+    paths = _paths(lower, upper)  # Its intervals are then those of the paths.
+    offsets, rates = paths[0].offsets(points.ravel())
+    points = np.concatenate([path.anchor + path.span * offsets for path in paths])
+    return points, np.concatenate([widths * rates] * len(paths))[:, None]
 
 
 def _paths(lower: float, upper: float) -> list[Path]:
@@ -95,7 +105,7 @@ def _paths(lower: float, upper: float) -> list[Path]:
     return [Path(anchor, math.copysign(1.0, x), True) for x in (lower, upper) if math.isinf(x)]
 
 
-def _on_adapted_intervals(bound: Bound, lower: float, upper: float, tolerance: float) -> Any:
+def _on_adapted_intervals(bound: Bound, lower: float, upper: float, options: Any) -> Any:
     def jets(points: Array, move: Any = None) -> Array:
         return finite(np.array((move or bound).probed((points,))))[..., None]
 
@@ -103,10 +113,11 @@ def _on_adapted_intervals(bound: Bound, lower: float, upper: float, tolerance: f
         return jets(points, move)[0]
 
     points, weights = [], []
+    tolerance = min(max(options.get("epsrel", _TOLERANCE), 1e-12), LOOSEST)
     for path in _paths(lower, upper):
         rule = adapted(jets, path, tolerance)
         if any(rule.hard_ends) or not rule.errors.max() <= 10 * LOOSEST:
-            raise NoDerivativeError("its integrand is singular", "")
+            raise NoDerivativeError("its integrand is singular")
         if bound.callback.may_jump(bound.places):
             edges, nudged = path.points(np.maximum(rule.edges, 1e-9)), nullcontext(bound.nudged())
             if jumps := moving_jumps(lambda: nudged, sample, edges[:-1], edges[1:], tolerance):  # noqa: B023

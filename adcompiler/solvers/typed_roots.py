@@ -20,7 +20,6 @@ from adcompiler.objects.memory import Array
 from adcompiler.solvers.bindings import Bound
 from adcompiler.solvers.directions import joined, parted
 from adcompiler.solvers.implicit import NEAR, NOT_CONVERGED, NOT_SMOOTH
-from adcompiler.solvers.inverses import factorized
 from adcompiler.solvers.solving import NoDerivativeError
 from adcompiler.solvers.typed_calls import (
     VECTOR,
@@ -94,31 +93,28 @@ class _Root(Linear):
 
     def __init__(self, bound: Bound, x: Array, tolerance: float) -> None:
         self._bound, self.sources = bound, [bound.leaves[k] for k in bound.active]
-        value, matrix = self._linearized(x)
-        self._inverse = factorized(matrix)
-        step, size = self._inverse(value, False), np.abs(x).max() or 1.0
-        if not np.abs(step).max() <= max(NEAR * size, 10 * tolerance * max(size, 1.0)):
+        run, identity = bound.callback.at_one("directions", (0,)).run, np.eye(len(x))
+        value, matrix = run(identity, len(x), x, *bound.leaves)
+        step, size = np.linalg.solve(matrix, value), abs(x).max() or 1.0
+        if not abs(step).max() <= max(NEAR * size, 10 * tolerance * max(size, 1.0)):
             raise NoDerivativeError(*NOT_CONVERGED)
         self._x = x - step
-        value, nearer = self._linearized(self._x)
-        change = np.abs(np.linalg.solve(matrix, np.column_stack([nearer - matrix, value])))
-        if not (change[:, :-1].sum(axis=1).max() < _STEADY and change[:, -1].max() <= NEAR * size):
+        value, nearer = run(identity, len(x), self._x, *bound.leaves)
+        self._inverse = np.linalg.inv(nearer)
+        # The second term is what rounding errors could do, whatever the units of the equations.
+        change = abs(self._inverse @ (nearer - matrix)) + 1e-14 * abs(self._inverse) @ abs(nearer)
+        if not (change.sum() < _STEADY and abs(self._inverse @ value).max() <= NEAR * size):
             raise NoDerivativeError(*NOT_SMOOTH)
-        self._inverse = factorized(nearer)
-
-    def _linearized(self, x: Array) -> Any:
-        run = self._bound.callback.at_one("directions", (0,)).run
-        return run(np.eye(len(x)), len(x), x, *self._bound.leaves)
 
     def push(self, tangents: Array) -> Any:
         bound, seeds = self._bound, parted(tangents, self.sources)
         run = bound.callback.at_one("directions", bound.places).run
         changes = run(*seeds, tangents.shape[1], self._x, *bound.leaves)[1]
-        return np.column_stack([-self._inverse(x, False) for x in changes.T])
+        return -self._inverse @ changes
 
     def pull(self, cotangent: Array) -> Sequence[Any]:
         run = self._bound.callback.at_one("reverse", self._bound.places).run
-        return run(-self._inverse(cotangent, True), self._x, *self._bound.leaves)[1:]
+        return run(-cotangent @ self._inverse, self._x, *self._bound.leaves)[1:]
 
 
 def _run_fsolve(bound: Bound, _: Any, options: Any, varied: Any) -> Any:
