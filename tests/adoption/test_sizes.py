@@ -48,9 +48,14 @@ def test_a_long_sum_in_dynamic_code(program):
     assert route_of(function_of(untypable(program(400)))) == "dynamic"
 
 
+def test_deep_brackets_in_dynamic_code():
+    assert route_of(function_of(untypable(written.brackets(150)))) == "dynamic"
+
+
 def test_what_python_could_not_parse_is_refused():
+    lines = [f"return {'np.sin(x[0] * ' * 150}x[1]{')' * 150}"]
     with pytest.raises(ad.CompileError, match="(?s):1: generated is nested too deeply.*split it"):
-        ad.grad(function_of(untypable(written.brackets(150))))(X)
+        ad.grad(function_of(untypable(lines)))(X)
 
 
 def python_calls_in(action):

@@ -1,5 +1,6 @@
 """Dynamic code hands whole calls and loops to typed code, and the two share what they write."""
 
+import contextlib
 import math
 
 import numpy as np
@@ -419,4 +420,55 @@ def test_a_loop_over_a_range_too_long_for_len():
                 break
         return total
 
+    check(f)
+
+
+def until_caught(x):
+    total, k = untyped(0.0), 0
+    try:
+        while True:
+            total, k = total + x[k] * x[k], k + 1
+    except IndexError:
+        return total * k
+
+
+def until_suppressed(x):
+    total, k, squares = untyped(0.0), 0, np.zeros(5)
+    with contextlib.suppress(IndexError):
+        while True:
+            squares[k] = x[k] * total
+            total, k = total + x[k], k + 1
+    return total * np.sum(squares)
+
+
+def until_cleaned_up(x):
+    def add_up(totals):
+        total, k = untyped(0.0), 0
+        try:
+            while True:
+                total, k = total + x[k] * x[k], k + 1
+        finally:
+            totals.append(total)
+
+    with contextlib.suppress(IndexError):
+        add_up(totals := [])
+    return totals[0]
+
+
+def until_read_by_a_closure(x):
+    def add_up(readers):
+        total, k = untyped(0.0), 0
+        readers.append(lambda: total)
+        while True:
+            total, k = total + x[k] * x[k], k + 1
+
+    with contextlib.suppress(IndexError):
+        add_up(readers := [])
+    return readers[0]()
+
+
+@pytest.mark.parametrize(
+    "f", [until_caught, until_suppressed, until_cleaned_up, until_read_by_a_closure]
+)
+def test_a_loop_that_always_raises_leaves_its_variables_as_python_does(f):
     check(f)

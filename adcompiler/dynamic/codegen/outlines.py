@@ -61,7 +61,7 @@ class Outlines:
 
 
 def private_cells(callee: Any) -> list[object]:
-    """If it is an outline, the variables that only its own dynamic function can read."""
+    """If it is an outline, the variables that it assigns and only its own function can read."""
     places = _private.get(callee.__code__) if type(callee) is FunctionType else None
     return [callee.__closure__[at] for at in places or ()]
 
@@ -199,7 +199,7 @@ def _outline(
         co_name=name, co_qualname=name, co_filename=at.file, co_firstlineno=at.line
     )
     local_names = frozenset(variables - shared | set(parameters))
-    private = shared & function.local_names - liveness.captured(function.body)
+    private = (liveness.assigned(body) & function.local_names) - liveness.captured(function.body)
     _private[code] = [at for at, name in enumerate(code.co_freevars) if name in private]
     frontend.register(code, s.Function(code, body, local_names, position=at))
     return code

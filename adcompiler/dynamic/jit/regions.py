@@ -51,8 +51,14 @@ _LIBRARY_FUNCTIONS = np.ufunc, type(np.sum)
 
 
 class Region:
-    def __init__(self, specialization: Specialization, target: str, is_minor: bool) -> None:
-        """One that ``is_minor`` repays the compile time of kernels only if it has a loop."""
+    def __init__(
+        self, specialization: Specialization, target: str, is_minor: bool, defers: bool
+    ) -> None:
+        """One that ``is_minor`` repays the compile time of kernels only if it has a loop.
+
+        One that ``defers`` stores loses them if it raises. They count as effects even if it always
+        does, when the specialization lists none.
+        """
         self.specialization, self.target = specialization, target
         stays = target == "numba" and is_minor and not specialization.has_loop
         self.program = Program(specialization.function, "numpy" if stays else target)
@@ -61,7 +67,9 @@ class Region:
         # The numbers in an exception that typed code raises are not registered.
         body = specialization.function.body
         raises = any(op.has_effect and not isinstance(op, Mark) for op in body.walk())
-        self.has_effects = raises or specialization.has_effects or bool(specialization.stores)
+        self.has_effects = (
+            raises or defers or specialization.has_effects or bool(specialization.stores)
+        )
         # If it raises, it has left no trace, so dynamic code can make the call in its place.
         self.is_repeatable = not (specialization.has_effects or self.program.calls_rules)
         self._screen = Screen(specialization.function)
@@ -148,7 +156,8 @@ class _Candidates(SpecializationCache[Region]):
             specialization = specialize(
                 callee, args, kwargs, just_in_time=True, private=private, checks_reads=is_users
             )
-            region = Region(specialization, target, is_minor or len(self.entries) >= _MOST_NATIVE)
+            is_minor |= len(self.entries) >= _MOST_NATIVE
+            region = Region(specialization, target, is_minor, defers=bool(private))
         leaves = region.specialization.match(callee, args, kwargs)
         if leaves is None:
             raise UntypableError("its arguments changed while it was being compiled")
