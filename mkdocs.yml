@@ -65,6 +65,7 @@ nav:
       - internals/dynamic-route.md
       - internals/escape-analysis.md
       - internals/calls.md
+      - internals/solvers.md
       - internals/targets.md
       - internals/rules.md
       - internals/extending.md
