@@ -206,7 +206,7 @@ def rebuild(x: object, visit: Callable[[Any, Any], Any], twins: Twins, path: Pat
 def empty_like(x: Any) -> Any:
     """An empty list, deque, dict or instance of the same class. ``__init__`` is not run."""
     kind = type(x)
-    twin = _native_base(kind).__new__(kind)
+    twin = native_base(kind).__new__(kind)
     if has_only_dict(kind):
         return twin
     if isinstance(x, deque):
@@ -222,8 +222,9 @@ def empty_like(x: Any) -> Any:
 
 
 @per_class
-def _native_base(kind: type) -> Any:
-    return next(base for base in kind.__mro__ if inspect.isbuiltin(base.__new__))
+def native_base(kind: type) -> Any:
+    """The nearest of its bases that is written in C."""
+    return next(base for base in kind.__mro__ if inspect.isbuiltin(vars(base).get("__new__")))
 
 
 def fill(x: Any, parts: dict[Any, Any]) -> None:

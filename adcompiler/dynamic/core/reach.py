@@ -13,12 +13,7 @@ from __future__ import annotations
 import gc
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
-from types import (
-    CellType,
-    FunctionType,
-    GeneratorType,
-    ModuleType,
-)
+from types import CellType, FunctionType, GeneratorType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -58,7 +53,7 @@ def shows_active(ledger: Ledger, roots: Sequence[object]) -> bool:
 
 
 def glance(ledger: Ledger, roots: Sequence[object], limit: int) -> bool | None:
-    """The same, but None if the limit ended the search. It does not ask what packages hold."""
+    """As ``reaches_active``, but None if the limit ended it, and blind to what packages hold."""
     return _search(ledger, roots, limit, asks_packages=False)
 
 
@@ -230,7 +225,7 @@ def reachable_up_to(roots: Iterable[object], is_end: Predicate) -> Iterator[Any]
 def reachable_outside_packages(
     roots: Iterable[object], prune: Predicate | None = None, census: Census | None = None
 ) -> tuple[list[Any], Census | None]:
-    """The same but for the members of the census, and that census if the roots lead into it."""
+    """What is reachable and not in the census, and that census if the roots lead into it."""
     census, entries = census or latest_census(references_of), []
 
     def is_left_out(value: Any) -> bool:
@@ -255,13 +250,13 @@ def reachable_outside_packages(
 def reachable_if_active(
     ledger: Ledger, roots: Sequence[object], prune: Predicate | None = None
 ) -> Iterable[Any]:
-    """The same, with what packages hold only if some of that may be active."""
+    """What is reachable, with what packages hold only if some of that may be active."""
     found, census = reachable_outside_packages(roots, prune, census_for(ledger))
     return reachable(roots, prune=prune) if census and packages_hold_active(ledger) else found
 
 
 def within_program(function: Any, arguments: Iterable[object]) -> Iterator[Any]:
-    """The same, but not through the globals of any installed package except the function's own."""
+    """What is reachable, but not through the globals of a package other than the function's."""
     package_of = libraries.installed_package_of
     own = None, package_of(getattr(function, "__func__", function))
     return traverse(

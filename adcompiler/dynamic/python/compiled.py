@@ -5,6 +5,7 @@ has no twin in Python (``twins.py``) runs as it is, and is judged by what it giv
 
 - Integers and flags are constants. Floats beside them are refused once a derivative needs them.
 - Bytes, and objects that can be read only through their methods, are sealed (``core/sealed.py``).
+  So is any compiled object of a package that the call is given.
 - Anything else is refused, as is a call that writes to its arguments or could call back.
 
 A call that gives nothing, or only a status or a handle, may have kept the numbers for a later one.
@@ -32,7 +33,7 @@ from adcompiler.dynamic.python.twins import call_twin
 from adcompiler.objects import libraries
 from adcompiler.objects.parts import INERT, traverse
 from adcompiler.objects.snapshots import Watch
-from adcompiler.objects.structures import is_float_leaf
+from adcompiler.objects.structures import is_float_leaf, native_base
 from adcompiler.specialize.core.guards import ABSENT, class_attribute
 from adcompiler.specialize.core.intrinsics import find_intrinsic
 from adcompiler.specialize.core.resolution import DECLINED, Step, handles_any
@@ -61,10 +62,12 @@ def _call_compiled(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) 
     watch = Watch(given[initializes:])
     with running(None):
         result = function(*args, **kwargs)
-    if watch.changed():
+    # A compiled object among the arguments may have kept the numbers, where no watch can look.
+    keepers = [x for x in given if _is_of_package(x) or (initializes and x is args[0])]
+    if watch.changed() or any(_seal(ledger, x) is DECLINED for x in keepers):
         result = DECLINED
     elif initializes:
-        result = None if _seal(ledger, args[0]) is args[0] else DECLINED
+        return None
     elif not is_on_bytes and Bits in map(type, args) and _is_hash(result):
         result = call_hash(ledger, function, args, kwargs)
     else:
@@ -107,6 +110,12 @@ def _is_extension(function: Any) -> bool:
     definition = owner if isinstance(owner, type) else function
     package = str(getattr(definition, "__module__", None)).partition(".")[0]
     return package not in (*libraries.STANDARD, "numpy", "None")
+
+
+def _is_of_package(value: object) -> bool:
+    """Whether it is a compiled object, and not one of a library, whose queries keep nothing."""
+    base = native_base(type(value))
+    return _is_extension(base) and libraries.package_of(base) not in libraries.PACKAGES
 
 
 def _may_call_back(value: object) -> bool:
