@@ -49,6 +49,8 @@ def _can_borrow(copy: ops.Copy, source: Var, aliases: Aliases) -> bool:
     result = copy.result
     if aliases.is_written(result) or aliases.is_outgoing(result) or aliases.is_volatile(source):
         return False
+    if aliases.is_joined(result) and aliases.is_written(source) and is_loose(source.op):
+        return False  # Once it left its block, activity analysis could not tell it from a copy.
     if not aliases.may_be_overwritten(source, copy):
         return True
     sharers = aliases.sharers(result)
