@@ -194,10 +194,12 @@ class Planner:
 
     def _plan_snapshot(self, span: Span, each: Input) -> None:
         aliases, var = self.aliases, each.var
-        loops = aliases.loops[span.begin]
+        repeated, loops = aliases.loops[span.begin], list[ops.Loop]()
+        for op in repeated:  # A snapshot cannot leave a local function, whose calls come later.
+            loops = [*loops, op] if isinstance(op, ops.Loop) else []
 
         def changes(memory: Hashable) -> bool:
-            first = aliases.start[(*loops, span.begin)[0]]
+            first = aliases.start[(*repeated, span.begin)[0]]
             is_written = aliases.is_written_between(memory, first, sys.maxsize)
             return is_written or aliases.is_volatile(memory)
 
