@@ -11,7 +11,6 @@ from __future__ import annotations
 
 import operator
 import time
-import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
 
@@ -30,8 +29,7 @@ from adcompiler_rules import guesses
 from adcompiler_rules.polyfills import GuardError, assume
 
 CLOCKS = time.time, time.perf_counter, time.monotonic, time.process_time
-_FILTERS = warnings.simplefilter, warnings.filterwarnings  # Typed code sets them only to ignore.
-_REVOCABLE = setattr, object.__setattr__, operator.setitem, *CLOCKS, *_FILTERS
+_REVOCABLE = setattr, object.__setattr__, operator.setitem, *CLOCKS
 
 
 @intrinsic(assume)

@@ -49,8 +49,8 @@ def _filter_warnings(function: Any, context: Context, *args: Value, **kwargs: Va
     op = call_op(context, function, args, kwargs)
     if op.args or (*op.positional, op.keywords.get("action"))[0] != "ignore":
         raise UntypableError("warnings may be raised")
-    op.effect, op.returns = True, None
-    context.builder.emit(op)
+    # Setting a filter twice does no harm, so like ``errstate`` this counts as no output.
+    context.builder.emit(ops.Scoping([], function, op.positional, op.keywords, returns=None))
     return NONE
 
 
