@@ -75,7 +75,8 @@ def collocated(problem: Problem, trail: Trail, rates: Rates, start: Array) -> Co
         if not np.isfinite(jacobians).all():
             return None
         system = stage_systems.factorized(pattern, jacobians, steps, scheme.tableau)
-        changes, first_slope = [], None
+        changes: list[float] = []
+        first_slope = None
         while len(changes) < rates.order or (len(changes) < 3 and changes[-1] > _STALE):
             slopes = rates.jets(times, jets)
             defects = _defects(jets, slopes[:, 1:], steps, scheme.tableau)

@@ -21,6 +21,7 @@ import numpy as np
 
 from adcompiler.dynamic.calls import call
 from adcompiler.objects.memory import Array
+from adcompiler.solvers.directions import signs
 from adcompiler.solvers.implicit import (
     NOT_CONVERGED,
     NOT_SMOOTH,
@@ -35,7 +36,6 @@ from adcompiler.solvers.inverses import (
     Jacobian,
     Residual,
     has_negative_curvatures,
-    signs,
     value_and_pullback,
 )
 from adcompiler.solvers.solving import STOP, NoDerivativeError, Solve

@@ -45,7 +45,7 @@ class Trail:
 
     @property
     def times(self) -> Array:
-        return self.sign * np.array(self._times[1:])
+        return np.multiply(self.sign, self._times[1:])
 
     def near(self, times: Array) -> Array:
         """A rough state for each time, from the cubic through the four nearest points."""
@@ -105,9 +105,11 @@ def _failed(message: str) -> NoDerivativeError:
 def of_solve_ivp(result: Any, start: Any, span: Any, options: Any, trail: Trail) -> Problem:
     if not result.success or not np.isfinite(result.y).all():
         raise _failed(result.message)
+    first, last = np.array(span, float).tolist()
     return Problem(
         np.array(start, complex if np.iscomplexobj(start) else float),
-        *np.array(span, float).tolist(),
+        first,
+        last,
         is_stiff=bool(result.njev or result.nlu),
         rtol=options.get("rtol", 1e-3),
         atol=options.get("atol", 1e-6),

@@ -182,7 +182,7 @@ def _sparse(pattern: Pattern, stages: int) -> Callable[[Array], System]:
 
     def factor(entries: Array) -> System:
         matrix = sparse.csc_array((entries.ravel() + (rows == columns), (rows, columns)))
-        factors = linalg.splu(matrix, "MMD_AT_PLUS_A")
+        factors: Any = linalg.splu(matrix, "MMD_AT_PLUS_A")
 
         def solve(b: Array, transposed: bool) -> Any:
             x = factors.solve(b.reshape(matrix.shape[0], -1), "T" if transposed else "N")

@@ -148,11 +148,10 @@ def _linear_pieces(solve: Solve, linear: Sensitivities, start: Array) -> Any:
     def applied(flat: Array, adjoint: bool) -> Array:
         with running(None), np.errstate(all="ignore"):
             if adjoint:
-                parts = linear.pulled(flat[: values.size].reshape(values.shape))
+                found = joined(linear.pulled(flat[: values.size].reshape(values.shape)))
             else:
                 rates = flat[size : size + count].reshape(len(values), -1, size)
-                parts = (linear.pushed(flat[:size], rates),)
-        found = joined(parts)
+                found = linear.pushed(flat[:size], rates).ravel()
         return np.append(found, np.zeros(len(flat) - len(found)))
 
     rates = linear.bound.followed(solve.ledger, linear.point)

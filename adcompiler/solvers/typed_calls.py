@@ -27,6 +27,7 @@ from adcompiler.dynamic.core.programs import Program
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
+from adcompiler.ir.foreign import TypedRule
 from adcompiler.ir.nodes import ZERO, Block, Operand, Var
 from adcompiler.ir.templates import HOLE, Template, fill
 from adcompiler.ir.types import (
@@ -218,6 +219,7 @@ class _Rule:
     ) -> None:
         self.solver, self.callback, self.options, self.inputs = solver, callback, options, inputs
         self._types, self.first_leaf = types, len(types) - len(callback.leaf_types)
+        self.body = self._solving(None).block
 
     def operation(self, args: list[Operand], active: Sequence[int] | None) -> ops.Foreign:
         returns = (HOLE,) * (1 + len(self.solver.results) + 2 * (active is not None))
@@ -225,13 +227,14 @@ class _Rule:
         return ops.Foreign(args, call, (HOLE,) * len(args), returns=returns, reads="arguments")
 
     def _solving(self, active: Sequence[int] | None) -> Builder:
-        if any(self.solver.differentiable <= k < self.first_leaf for k in active or ()):
-            raise UntypableError(f"the times of {self.solver.name} are differentiated at run time")
-        self.callback.require_differentiable(
-            [k - self.first_leaf for k in active or () if k >= self.first_leaf]
-        )
+        if active is not None:
+            if any(self.solver.differentiable <= k < self.first_leaf for k in active):
+                name = self.solver.name
+                raise UntypableError(f"the times of {name} are differentiated at run time")
+            leaves = [k - self.first_leaf for k in active if k >= self.first_leaf]
+            self.callback.require_differentiable(leaves)
         builder = Builder(Block([Var(type_) for type_ in self._types]))
-        saved = [] if active is None else [Opaque(), FLOAT]
+        saved: list[Type] = [] if active is None else [Opaque(), FLOAT]
         op = self.operation([*builder.block.params], active)
         builder.block.results = [*builder.emit(op, BOOL, *self.solver.results, *saved)]
         return builder
@@ -273,14 +276,15 @@ def _joined(tangents: Sequence[Any]) -> Any:
 class _Foreign:
     """The ``ForeignFunction``. The transforms put its typed blocks in place of these calls."""
 
-    def __init__(self, typed: _Rule) -> None:
-        self.typed = typed
+    def __init__(self, rule: _Rule) -> None:
+        self._rule = rule
+        self.typed: TypedRule | None = rule
 
     def with_tangents(self, active: Sequence[int]) -> Any:
         return pushed
 
     def with_pullback(self, active: Sequence[int]) -> Any:
-        return SolverCall(self.typed, active)
+        return SolverCall(self._rule, active)
 
     def applying_pullback(self) -> Any:
         return pulled

@@ -35,17 +35,17 @@ _UNIT_NODES = gauss_nodes(np.zeros(1), np.ones(1))[0]
 
 
 def _run_quad(bound: Bound, limits: Any, options: Any, varied: Any) -> Any:
-    integrand = bound.plain
+    integrand, (lower, upper) = bound.plain, limits
     # If it would have warned, it gives a message too.
-    value, error, report = integrate.quad(integrand, *limits, full_output=1, **options)
+    value, error, report = integrate.quad(integrand, lower, upper, full_output=1, **options)
     if varied is None:
         return (value, error), None
     sources = [bound.leaves[k] for k in bound.active]
     slopes = np.zeros(0)
     if sources:
         with np.errstate(all="ignore"):
-            found = _on_its_intervals(bound, sources, *limits, report)
-            total, size, slopes = found or _on_adapted_intervals(bound, *limits, options)
+            found = _on_its_intervals(bound, sources, lower, upper, report)
+            total, size, slopes = found or _on_adapted_intervals(bound, lower, upper, options)
         if not abs(total - value) <= 10 * error + 1e-3 * size + options.get("epsabs", _TOLERANCE):
             raise NoDerivativeError("it missed a narrow peak")
     for side in (1, 0) if any(varied) else ():
@@ -70,6 +70,7 @@ def _on_its_intervals(bound: Bound, sources: Any, lower: float, upper: float, re
         return None
     count = seeds[0].shape[-1]
     intervals, span = report["last"], upper - lower
+    weights: Any
     if intervals == 1 and math.isfinite(span):
         points, weights = lower + span * _UNIT_NODES, span
     elif intervals and not bound.callback.may_jump(bound.places):  # It may be between two.

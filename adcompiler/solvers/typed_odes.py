@@ -16,7 +16,7 @@ from scipy.integrate._ivp.ivp import OdeResult
 
 from adcompiler.errors import UntypableError
 from adcompiler.ir.nodes import Const
-from adcompiler.ir.types import FLOAT, INT, Opaque
+from adcompiler.ir.types import FLOAT, INT, Opaque, Type
 from adcompiler.ir.types import Array as ArrayType
 from adcompiler.objects.memory import Array
 from adcompiler.solvers import meshes, problems, sensitivities, stepping
@@ -101,7 +101,8 @@ def _run_solve_ivp(bound: Bound, inputs: Any, options: Any, varied: Any) -> Any:
 
 
 _ODEINT = Solver("odeint", _run_odeint, (FLOAT, VECTOR), (_STATES,), differentiable=1)
-_FIELDS = {"y": _STATES, "t": VECTOR, "nfev": INT, "njev": INT, "nlu": INT, "message": Opaque(str)}
+_COUNTS = dict.fromkeys(("nfev", "njev", "nlu"), INT)
+_FIELDS: dict[str, Type] = {"y": _STATES, "t": VECTOR, **_COUNTS, "message": Opaque(str)}
 _SOLVE_IVP = Solver("solve_ivp", _run_solve_ivp, (FLOAT, VECTOR), (*_FIELDS.values(),), 1)
 
 
