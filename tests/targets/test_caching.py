@@ -279,3 +279,14 @@ def test_numba_keeps_its_own_counter():
     counter = internals.FunctionIdentity._unique_ids
     assert ad.grad(squared, target="numba")(1.0) == 8.0
     assert internals.FunctionIdentity._unique_ids is counter
+
+
+def test_a_kernel_that_calls_routines_has_a_key():
+    def decay(x):
+        for _ in range(len(x)):
+            x = np.exp(-x)
+        return np.sum(x)
+
+    module = {"__njit__": caching.njit}
+    exec(ad.grad(decay, target="numba").source(np.ones(3)), module)
+    assert internals.is_cached(module["decay_grad_kernel"])

@@ -111,7 +111,10 @@ def _in_reading_order(functions: list[ast.FunctionDef], support: list[ast.stmt])
     ordered: dict[ast.stmt, None] = {}
     for function in sorted(functions, key=lambda x: bool(x.decorator_list)):
         needed: set[ast.stmt] = set()
-        pending: list[ast.AST] = [*function.decorator_list, *function.args.defaults]
+        # A kernel's decorator looks up the routines that it calls, which are part of its cache key.
+        pending: list[ast.AST] = (
+            [function] if function.decorator_list else [*function.args.defaults]
+        )
         while pending:
             names = (x.id.partition(".")[0] for x in ast.walk(pending.pop()) if type(x) is ast.Name)
             found = {defined[name] for name in names if name in defined} - needed
