@@ -7,7 +7,7 @@ import pytest
 from scipy import optimize
 from solver_checks import P, check_first, check_refused
 
-from adcompiler.solvers.solving import Solve
+from adcompiler.solvers.core.solving import Solve
 
 
 class Model:

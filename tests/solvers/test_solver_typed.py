@@ -9,8 +9,8 @@ from scipy import integrate, linalg, optimize
 from solver_checks import P, Programs, check_first, close
 
 import adcompiler as ad
-from adcompiler.solvers import meshes, stage_systems
-from adcompiler.solvers.solving import Solve
+from adcompiler.solvers.core.solving import Solve
+from adcompiler.solvers.odes.steps import meshes, stage_systems
 
 program = Programs()
 TIGHT = {"rtol": 1e-9, "atol": 1e-11}

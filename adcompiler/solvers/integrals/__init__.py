@@ -1,0 +1,1 @@
+"""Integrals, by Leibniz's rule."""

@@ -1,0 +1,1 @@
+"""Minima, as roots of their optimality conditions."""

@@ -1,0 +1,1 @@
+"""Discretize an initial value problem, so that its derivative is a linear map along the steps."""

@@ -1,0 +1,1 @@
+"""Roots of equations, by the implicit function theorem."""

@@ -1,0 +1,1 @@
+"""Compile a solver's callback, and keep the call of the solver inside typed code."""

@@ -1,0 +1,290 @@
+"""Keep a call of a solver inside typed code.
+
+The callback is typed by itself, and the call becomes one operation on the solver's inputs and the
+callback's leaves. At run time that calls SciPy on the compiled callback. If a derivative is wanted
+it also gives a *linear map*, from the tangents of the active operands to that of the solution:
+
+    found, root, linear = brentq_linearized(a)
+    if not found:
+        raise GuardError
+    ...
+    d_a = pulled(linear, d_root)
+
+This covers first derivatives of a solve that goes well. In any other case the call is made again
+on the dynamic route, which can say what is wrong, or find that the result is never needed.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from adcompiler.compiling import logger
+from adcompiler.dynamic.core.programs import Program
+from adcompiler.errors import UntypableError
+from adcompiler.ir import ops
+from adcompiler.ir.builder import Builder
+from adcompiler.ir.foreign import TypedRule
+from adcompiler.ir.nodes import ZERO, Block, Operand, Var
+from adcompiler.ir.templates import HOLE, Template, fill
+from adcompiler.ir.types import (
+    BOOL,
+    FLOAT,
+    Array,
+    Numeric,
+    Opaque,
+    Type,
+    dtype_of,
+    has_kind,
+    is_differentiable,
+    rank_of,
+)
+from adcompiler.solvers.directions import parted
+from adcompiler.solvers.typed.bindings import Bound
+from adcompiler.solvers.typed.callbacks import Callback
+from adcompiler.solvers.typed.extraction import extracted, keep_in_view
+from adcompiler.specialize.core import speculation
+from adcompiler.specialize.core.context import Context
+from adcompiler.specialize.core.values import Tuple, Value, is_none
+from adcompiler.specialize.numpy.arrays import as_array, as_numeric
+from adcompiler.specialize.numpy.library import template_of
+from adcompiler.transform import calculus
+from adcompiler_rules.solvers import pulled, pushed
+
+VECTOR = Array(np.dtype(float), 1, True)
+
+
+class Linear(ABC):
+    """The derivative of a solution in the active operands, which are ``sources``."""
+
+    sources: Sequence[Any]
+
+    @abstractmethod
+    def push(self, tangents: Any) -> Any:
+        """From a row for each element of the sources, to a row for each of the solution's."""
+
+    @abstractmethod
+    def pull(self, cotangent: Any) -> Sequence[Any]:
+        """The cotangent of each source."""
+
+
+class Gradient(Linear):
+    """That of a number, given its slope in each element of the sources."""
+
+    def __init__(self, slopes: Any, sources: Sequence[Any]) -> None:
+        if not slopes @ slopes < np.inf:
+            raise FloatingPointError("an infinite slope needs the products that let a zero win")
+        self._slopes, self.sources = slopes, sources
+
+    def push(self, tangents: Any) -> Any:
+        return self._slopes[None] @ tangents
+
+    def pull(self, cotangent: Any) -> Sequence[Any]:
+        return parted(cotangent * self._slopes, self.sources)
+
+
+class Solver(NamedTuple):
+    """``solve(callback, inputs, options, varied)`` gives the results and a ``Linear``, or raises.
+
+    ``varied`` says which inputs are active, and is None if no derivative is wanted. Only the first
+    result has one, and only in the first ``differentiable`` inputs and the callback's leaves.
+    """
+
+    name: str
+    solve: Callable[..., tuple[tuple[Any, ...], Linear | None]]
+    point: tuple[Type, ...]
+    results: tuple[Type, ...]
+    differentiable: int = 0
+
+
+class Helper(NamedTuple):
+    """A further callback, such as a Jacobian, that only SciPy calls."""
+
+    program: Program
+    leaves: tuple[Any, ...]
+
+    def __call__(self, *point: Any) -> Any:
+        return self.program.run(*point, *self.leaves)[0]
+
+
+def emit(
+    context: Context,
+    solver: Solver,
+    call: Callable[..., Value],
+    inputs: Sequence[Operand],
+    options: Mapping[str, Value],
+    helpers: Mapping[str, Callable[..., Value]] = {},
+) -> list[Operand]:
+    """Write the solve, and give its results. ``helpers`` are options that are called."""
+    context.final_checks.append(_require_host)
+    main = extracted(context, solver.point, call)
+    others = {name: extracted(context, solver.point, helper) for name, helper in helpers.items()}
+    settings: list[Operand] = []
+    template = {name: template_of(context, value, settings) for name, value in options.items()}
+    for name, other in others.items():
+        program = Callback(other.function, len(solver.point)).program
+        template[name] = Helper(program, (HOLE,) * len(other.leaves))
+        settings += other.leaves
+    if others and any(x.writes for x in (main, *others.values())):
+        raise UntypableError("one callback of this solver may read what another stores")
+    args = [*inputs, *(_constant(context, x) for x in settings), *main.leaves]
+    callback = Callback(main.function, len(solver.point))
+    rule = _Rule(solver, callback, template, len(inputs), [x.type for x in args])
+    op = rule.operation(args, None)
+    op.rule, op.visible = _Foreign(rule), len(args)
+    has_worked, solution, *rest = context.builder.emit(op, BOOL, *solver.results)
+    speculation.require(context, has_worked, f"{solver.name} finds a smooth solution")
+    for each in main, *others.values():
+        keep_in_view(context, each, solution)
+    return [solution, *(_constant(context, x) for x in rest)]
+
+
+def _require_host(context: Context) -> None:
+    if context.inputs.twins.placement().uses_device:
+        raise UntypableError("a solver beside arrays on the device runs dynamically")
+
+
+def extra_arguments(context: Context, args: Value | None) -> tuple[Value, ...]:
+    """Those of a solver that takes anything but a tuple for one argument."""
+    return () if args is None else args.parts if isinstance(args, Tuple) else (args,)
+
+
+def is_set(context: Context, option: Value | None) -> bool:
+    return option is not None and not is_none(option) and bool(context.static(option))
+
+
+def doubles(context: Context, value: Value, *ranks: int) -> Operand:
+    """The value as a number or an array of one of these ranks, if no precision changes."""
+    found = as_numeric(context, value)
+    is_exact = has_kind(found.type, "iu") or dtype_of(found.type) == VECTOR.dtype
+    if rank_of(found.type) not in ranks or not is_exact:
+        raise UntypableError(f"this solver is differentiated at run time for a {found.type}")
+    if ranks == (0,):
+        return context.compute(float, found)
+    return as_array(context, found, VECTOR.dtype)
+
+
+def _constant(context: Context, operand: Operand) -> Operand:
+    if not (isinstance(operand, Var) and is_differentiable(operand.type)):
+        return operand
+    return context.builder.value(ops.Detach([operand]), operand.type)
+
+
+class SolverCall:
+    """What typed code calls. With ``active`` operands it also gives the linear map, and a token."""
+
+    def __init__(self, rule: _Rule, active: Sequence[int] | None, target: str = "numpy") -> None:
+        self._rule, self._active, self._target = rule, active, target
+        self.__name__ = self.__qualname__ = rule.solver.name + "_linearized" * (active is not None)
+        self._varied = None if active is None else [k in active for k in range(rule.inputs)]
+        self._leaves = [k - rule.first_leaf for k in active or () if k >= rule.first_leaf]
+
+    def for_target(self, target: str) -> SolverCall:
+        return SolverCall(self._rule, self._active, target)
+
+    def __call__(self, *operands: Any) -> tuple[Any, ...]:
+        rule, varied = self._rule, self._varied
+        bound = Bound(rule.callback, operands[rule.first_leaf :], self._leaves, self._target)
+        settings = operands[rule.inputs : rule.first_leaf]
+        options = fill(rule.options, settings) if settings else rule.options
+        if varied is None or not rule.callback.is_given_up:
+            try:
+                results, linear = rule.solver.solve(bound, operands[: rule.inputs], options, varied)
+                return (True, *results) if varied is None else (True, *results, linear, 0.0)
+            except Exception as error:  # The dynamic route meets it again, at the user's line.
+                if speculation.is_misprediction(error):  # It may say how to type the call better.
+                    raise
+                logger.debug("%s leaves typed code: %r", rule.solver.name, error)
+        results, linear = (False, *map(_blank, rule.solver.results)), None
+        return results if varied is None else (*results, linear, 0.0)
+
+
+def _blank(type_: Type) -> Any:
+    if isinstance(type_, Numeric):
+        return np.zeros((1,) * rank_of(type_), type_.dtype)[()]
+    return None
+
+
+class _Rule:
+    """The ``TypedRule`` of a solve.
+
+    Its blocks call operations that have no rule, so a second derivative goes to the dynamic route.
+    """
+
+    def __init__(
+        self, solver: Solver, callback: Callback, options: Template, inputs: int, types: list[Type]
+    ) -> None:
+        self.solver, self.callback, self.options, self.inputs = solver, callback, options, inputs
+        self._types, self.first_leaf = types, len(types) - len(callback.leaf_types)
+        self.body = self._solving(None).block
+
+    def operation(self, args: list[Operand], active: Sequence[int] | None) -> ops.Foreign:
+        returns = (HOLE,) * (1 + len(self.solver.results) + 2 * (active is not None))
+        call = SolverCall(self, active)
+        return ops.Foreign(args, call, (HOLE,) * len(args), returns=returns, reads="arguments")
+
+    def _solving(self, active: Sequence[int] | None) -> Builder:
+        if active is not None:
+            if any(self.solver.differentiable <= k < self.first_leaf for k in active):
+                name = self.solver.name
+                raise UntypableError(f"the times of {name} are differentiated at run time")
+            leaves = [k - self.first_leaf for k in active if k >= self.first_leaf]
+            self.callback.require_differentiable(leaves)
+        builder = Builder(Block([Var(type_) for type_ in self._types]))
+        saved: list[Type] = [] if active is None else [Opaque(), FLOAT]
+        op = self.operation([*builder.block.params], active)
+        builder.block.results = [*builder.emit(op, BOOL, *self.solver.results, *saved)]
+        return builder
+
+    def value(self) -> Block:
+        return self._solving(None).block
+
+    def with_tangents(self, active: Sequence[int]) -> Block:
+        builder = self._solving(active)
+        block, builder.derivative = builder.block, True
+        _, solution, *others, linear, token = block.results
+        tangents = [Var(calculus.derivative_type(self._types[k])) for k in active]
+        block.params += tangents
+        flat = calculus.inline(builder, lambda x: x.compute(_joined, Tuple(tuple(tangents))))
+        push = ops.ForeignPullback([linear, token, flat], pushed, (HOLE,) * 3)
+        tangent = builder.value(push, Array(VECTOR.dtype, 1))
+        if isinstance(solution.type, Array):
+            tangent = builder.reshape(tangent, builder.shape_of(solution))
+        else:
+            tangent = builder.index(tangent, (ZERO,))
+        zeros = [calculus.zero(builder, x) for x in others if is_differentiable(x.type)]
+        block.results[-2:] = tangent, *zeros
+        return block
+
+    def with_pullback(self, active: Sequence[int]) -> tuple[Block, Block]:
+        floats = [calculus.derivative_type(x) for x in self.solver.results if is_differentiable(x)]
+        builder = Builder(Block([Var(x) for x in (Opaque(), FLOAT, *floats)]), derivative=True)
+        args: list[Operand] = [*builder.block.params[:3]]
+        pull = ops.ForeignPullback(args, pulled, (HOLE,) * 3, returns=(HOLE,) * len(active))
+        types = [calculus.derivative_type(self._types[k]) for k in active]
+        builder.block.results = [*builder.emit(pull, *types)]
+        return self._solving(active).block, builder.block
+
+
+def _joined(tangents: Sequence[Any]) -> Any:
+    return np.concatenate([np.ravel(np.asarray(x, np.float64)) for x in tangents])
+
+
+class _Foreign:
+    """The ``ForeignFunction``. The transforms put its typed blocks in place of these calls."""
+
+    def __init__(self, rule: _Rule) -> None:
+        self._rule = rule
+        self.typed: TypedRule | None = rule
+
+    def with_tangents(self, active: Sequence[int]) -> Any:
+        return pushed
+
+    def with_pullback(self, active: Sequence[int]) -> Any:
+        return SolverCall(self._rule, active)
+
+    def applying_pullback(self) -> Any:
+        return pulled
