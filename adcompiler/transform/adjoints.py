@@ -20,11 +20,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from adcompiler.analysis.aliases import row_of
+from adcompiler.analysis.loops import while_branch
 from adcompiler.analysis.shapes import UNIT, Extents, Shapes
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder, columns_of
 from adcompiler.ir.functions import captured_by, reached_from
-from adcompiler.ir.nodes import NONE, TRUE, ZERO, Block, Const, Op, Operand, Var
+from adcompiler.ir.nodes import NONE, ONE, TRUE, ZERO, Block, Const, Op, Operand, Var, substituted
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import (
     INT,
@@ -156,18 +157,36 @@ class Adjoints:
             [Var(INT, "i" if op.index.name == "_" else op.index.name), *params]
         )
         d.pending.update(zip(outer, params[len(carried) :], strict=True))
+        step, updated = op.body, [row[-1] for row in carried]
+        if branch := self._plain_while(op, variables[: len(carried)], updated):
+            step = branch.blocks[0]
+            updated = substituted(updated, dict(zip(branch.results, step.results, strict=True)))
+            d.reversal[step] = body
         with builder.inside(body):
-            for (*_, updated), param in zip(carried, params, strict=False):
-                d.add(updated, param)
-            self.reverse(op.body)
+            for value, param in zip(updated, params, strict=False):
+                d.add(value, param)
+            self.reverse(step)
             builder.origin = op.origin
             body.results = [TRUE, *(d.take_or_zero(param) for param, *_ in carried)]
             body.results += [d.pending.pop(var) for var in outer]
 
-        results = builder.loop(self._bounds_run(op), initial, body, not op.backwards)
+        bounds = _bounds_taken(op, branch) if branch else self._bounds_run(op)
+        results = builder.loop(bounds, initial, body, not op.backwards)
         d.pending.update(zip(outer, results[len(carried) :], strict=True))
         for (_, _, first, _), result in zip(carried, results, strict=False):
             d.add(first, result)
+
+    def _plain_while(
+        self, loop: ops.Loop, carried: Sequence[Var], updated: Sequence[Operand]
+    ) -> ops.If | None:
+        """The branch of a ``while`` whose test has no adjoint, so that only its body needs one."""
+        if (branch := while_branch(loop)) is None:
+            return None
+        header = (op for op in loop.body.ops if op is not branch)
+        if any(op in self.replays or self._is_involved(op) for op in header):
+            return None
+        skipped = dict(zip(branch.results, branch.blocks[1].results, strict=True))
+        return branch if substituted(updated, skipped) == list(carried) else None
 
     def _invoke(self, op: ops.Invoke) -> None:
         if op.callee not in self._reversed:
@@ -403,6 +422,20 @@ class Adjoints:
             self.builder.accumulate(old, (), d)
         else:
             self.builder.set_row(shadow, index, [self.builder.map(operator.add, old, d)])
+
+
+def _bounds_taken(loop: ops.Loop, branch: ops.If) -> list[Operand]:
+    """The range of the steps in which the body of a ``while`` ran. It is made to count them."""
+    before, after, total = (Var(INT, "steps", op) for op in (None, branch, loop))
+    taken, skipped = branch.blocks
+    taken.results.append(Builder(taken, derivative=True).map(operator.add, before, ONE))
+    skipped.results.append(before)
+    branch.results.append(after)
+    loop.args.append(ZERO)
+    loop.body.params.append(before)
+    loop.body.results.append(after)
+    loop.results.append(total)
+    return [ZERO, total, ONE]
 
 
 def _only_adds_axes(op: ops.Index) -> bool:

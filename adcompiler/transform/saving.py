@@ -4,14 +4,18 @@ A variable of a loop, a branch or a function is out of scope when that block is 
 gets one *tape*, a list to which it appends a row of the values needed. The reverse block pops the
 row, or in a plain outermost loop indexes it. Views, shapes, index arithmetic and loads from
 unchanging arrays are recomputed instead. So a loop that reads ``x[i + 1]`` tapes nothing for it.
+
+A ``while`` and the arm that holds its body may have one reverse block. They then share a tape,
+which gains no row in the last step, where the test fails.
 """
 
 from __future__ import annotations
 
 import operator
-from collections import Counter
+from collections import Counter, defaultdict
 
 from adcompiler.analysis.aliases import Aliases
+from adcompiler.analysis.shapes import Extents, Shapes
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import (
@@ -19,6 +23,7 @@ from adcompiler.ir.nodes import (
     ZERO,
     Block,
     Const,
+    Function,
     Hint,
     Op,
     Operand,
@@ -27,7 +32,7 @@ from adcompiler.ir.nodes import (
     producer,
     variables,
 )
-from adcompiler.ir.types import List, Scalar, has_kind, is_reference
+from adcompiler.ir.types import Array, List, Scalar, has_kind, is_reference, is_unranked
 
 _ARITHMETIC = {
     *(operator.add, operator.sub, operator.mul, operator.neg, operator.not_, min, max, bool),
@@ -43,17 +48,37 @@ class Saver:
     ) -> None:
         self.forward, self.backward = forward, backward
         self.aliases, self.native, self.repeatable = aliases, native, repeatable
+        self.shapes = Shapes(Function("forward", forward))
+        self._asked: dict[Operand, list[Op]] = defaultdict(list)  # for each array, its ShapeOfs
+        for op in backward.walk():
+            if isinstance(op, ops.ShapeOf):
+                self._asked[op.args[0]].append(op)
 
     def connect(self, reversal: dict[Block, Block]) -> None:
         """``reversal`` maps each forward block to the one that reverses it."""
         alive = set(self.backward.all_blocks())
-        outermost = {op.body: op for op in self.forward.ops if isinstance(op, ops.Loop)}
-        nested = [(op, block) for op in self.forward.walk() for block in op.blocks]
+        self._share_shapes(self.forward, {})
+        parts: dict[Block, list[tuple[Op, Block]]] = defaultdict(list)
+        for op in self.forward.walk():
+            for block in op.blocks:
+                if reversal.get(block) in alive:
+                    parts[reversal[block]].append((op, block))
         # Inner blocks come first, since what they recompute from is needed by those around them.
-        for op, block in reversed(nested):
-            if reversal.get(block) in alive:
-                self._connect(op, block, reversal[block], outermost.get(block))
+        for reverse, held in reversed(parts.items()):
+            self._connect(held[0][0], [block for _, block in held], reverse)
         self._measure_early(self.forward, self.backward)
+
+    def _share_shapes(self, block: Block, outer: dict[Extents, Var]) -> None:
+        """Where several arrays are sure to have one shape, measure only the outermost of them."""
+        known = dict(outer)
+        for var in block.definitions():
+            if isinstance(var.type, Array) and not is_unranked(var.type):
+                model = known.setdefault(self.shapes[var], var)
+                for op in self._asked.get(var, ()) if block is not self.forward else ():
+                    op.args = [model]
+        for op in block.ops:
+            for nested in op.blocks:
+                self._share_shapes(nested, {} if isinstance(op, ops.Define) else known)
 
     def _measure_early(self, block: Block, reverse: Block) -> None:
         """Of an array that is asked only for its shape, keep the shape."""
@@ -73,10 +98,11 @@ class Saver:
             inner.ops = [op for op in inner.ops if op not in moved]
         reverse.substitute({op.result: first[op.args[0]] for op in early})
 
-    def _connect(
-        self, holder: Op, block: Block, reverse: Block, outermost: ops.Loop | None
-    ) -> None:
-        self._measure_early(block, reverse)
+    def _connect(self, holder: Op, blocks: list[Block], reverse: Block) -> None:
+        """``reverse`` reverses ``blocks``, of which the first is ``holder``'s."""
+        for part in blocks:
+            self._measure_early(part, reverse)
+        block = Block(blocks[0].params, [op for part in blocks for op in part.ops])
         own = set(block.definitions())
         restored: dict[Var, Operand] = {}
         if isinstance(holder, ops.Loop):
@@ -100,7 +126,7 @@ class Saver:
         statements, reverse.ops = reverse.ops, []
         saved = [var for var in block.definitions() if var in wanted and var not in recipes]
         if saved:
-            restored.update(zip(saved, self._tape(saved, block, reverse, outermost), strict=True))
+            restored.update(zip(saved, self._tape(saved, holder, blocks[-1], reverse), strict=True))
         for op in block.ops:
             if any(x in wanted and x in recipes for x in op.results):
                 reverse.ops.append(again := clone_op(op, restored))
@@ -124,20 +150,15 @@ class Saver:
         changes = self.aliases.is_written(operand) or self.aliases.is_volatile(operand)
         return not (is_reference(operand.type) and changes)
 
-    def _tape(
-        self, saved: list[Var], block: Block, reverse: Block, outermost: ops.Loop | None
-    ) -> list[Var]:
+    def _tape(self, saved: list[Var], holder: Op, block: Block, reverse: Block) -> list[Var]:
         start = Builder(derivative=True)
         tape = start.value(ops.NewTape([]), List(tuple(var.type for var in saved)))
         tape.name = "tape"
         self.forward.ops[:0] = start.block.ops
         Builder(block, derivative=True).append(tape, saved)
         reader = Builder(reverse, derivative=True)
-        if (
-            outermost is not None
-            and (outermost.args[0], outermost.args[2]) == (ZERO, ONE)
-            and not outermost.backwards
-        ):
+        counts_up = isinstance(holder, ops.Loop) and not holder.backwards
+        if counts_up and holder.args[0:3:2] == [ZERO, ONE] and holder in self.forward.ops:
             row = reader.get_row(tape, reverse.params[0])
         else:
             if self.repeatable:
