@@ -63,8 +63,13 @@ def _can_borrow(copy: ops.Copy, source: Var, aliases: Aliases) -> bool:
 
 def _can_take(copy: ops.Copy, source: Var, own: set[Var], aliases: Aliases) -> bool:
     """Whether the source is new memory that nothing uses afterwards."""
-    is_new = source.op is not None and not isinstance(source.op, _OLD_MEMORY)
-    if not is_new or is_loose(source.op) or source not in own or aliases.is_outgoing(source):
+    made = source
+    while isinstance(made.op, ops.SumTo) and isinstance(summed := made.op.args[0], Var):
+        made = summed  # A sum is new memory, or is its operand.
+    if made is not source and aliases.is_written(copy.result):
+        return False
+    is_new = made.op is not None and not isinstance(made.op, _OLD_MEMORY)
+    if not is_new or is_loose(made.op) or made not in own or aliases.is_outgoing(source):
         return False
     if is_unranked(source.type) and aliases.is_written(copy.result):
         return False  # The source may be a scalar, which cannot be written.
