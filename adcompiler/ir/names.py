@@ -55,6 +55,18 @@ _NOUNS |= {"where": "choice", "mod": "remainder", "floordiv": "quotient", "sum":
 _CASTS = {"float", "int", "bool", "complex", "float64", "float32", "int64", "uint64", "asarray"}
 
 
+class DerivativeHint(Hint):
+    """``d_`` and the hint of a temporary, which it is to follow if that has to take a number."""
+
+    primal: str
+
+    @staticmethod
+    def of(primal: str) -> DerivativeHint:
+        hint = DerivativeHint(f"d_{primal}")
+        hint.primal = primal
+        return hint
+
+
 def suggest_names(function: Function) -> Function:
     """Give a ``Hint`` to each variable that has no name, except the function's results."""
     operations = list(function.body.walk())
@@ -84,6 +96,8 @@ def _subject(operand: Operand, depth: int = 4) -> str | None:
     """The name of the value, or of the one that it is a multiple, a part or the like of."""
     name, op = getattr(operand, "name", None), producer(operand)
     if op is None or op.blocks or not depth or (name and name.count("_") < 2):
+        return name
+    if isinstance(op, ops.GetRow | ops.Pop):  # The name of a tape says nothing of its rows.
         return name
     sources = op.args[:1] if isinstance(op, ops.Keyed | ops.View) else list(variables(op.args))
     is_temporary = isinstance(operand, Var) and operand.is_temporary

@@ -17,7 +17,8 @@ import numpy as np
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
-from adcompiler.ir.nodes import Block, Const, Hint, Op, Operand, Undef, Var, producer
+from adcompiler.ir.names import DerivativeHint
+from adcompiler.ir.nodes import Block, Const, Op, Operand, Undef, Var, producer
 from adcompiler.ir.templates import HOLE, leaves
 from adcompiler.ir.types import (
     Array,
@@ -71,7 +72,7 @@ def by_column(columns: Sequence[Type], shadows: Sequence[T]) -> list[list[T]]:
 def derivative_name(var: Operand) -> str | None:
     if not (isinstance(var, Var) and var.name):
         return None
-    return Hint(f"d_{var.name}") if var.is_temporary else f"d_{var.name}"
+    return DerivativeHint.of(var.name) if var.is_temporary else f"d_{var.name}"
 
 
 def zero(builder: Builder, model: Operand) -> Operand:

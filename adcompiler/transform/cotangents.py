@@ -16,7 +16,8 @@ from adcompiler.analysis.activity import Activity
 from adcompiler.analysis.aliases import Aliases, is_exact_view
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
-from adcompiler.ir.nodes import Block, Const, Function, Hint, Operand, Var, producer
+from adcompiler.ir.names import DerivativeHint
+from adcompiler.ir.nodes import Block, Const, Function, Operand, Var, producer
 from adcompiler.ir.types import Array, dtype_of, has_axes
 from adcompiler.transform import calculus
 from adcompiler.transform.mirroring import same_view
@@ -108,7 +109,7 @@ class Cotangents:
         total = self.pending[var] = self._sum(self.pending[var], d) if var in self.pending else d
         if isinstance(total, Var) and total.is_temporary and var.name:
             if total.op and total.op.derivative and not (total.name or "").startswith("d_"):
-                total.name = Hint(f"d_{var.name}")
+                total.name = DerivativeHint.of(var.name)
 
     def _sum(self, first: Operand, second: Operand) -> Operand:
         total = self.builder.map(operator.add, *map(calculus.unspread, (first, second)))

@@ -33,6 +33,7 @@ from adcompiler.ir.nodes import (
     Block,
     Const,
     Function,
+    Hint,
     Op,
     Operand,
     Var,
@@ -246,6 +247,8 @@ class _Round:
             calls.append(call := ops.Invoke(args, results=outputs, origin=run.site))
             for var in outputs:
                 var.op = call
+                if len(outputs) == 1 and var.name and var.is_temporary:
+                    var.name = Hint(run.name)
             start = run.block.ops.index(run.ops[0])
             run.block.ops[start : start + len(run.ops)] = [call]
         statements, wanted = self.function.body.ops, set(calls)

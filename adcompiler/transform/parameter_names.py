@@ -9,7 +9,7 @@ from __future__ import annotations
 import ast
 
 from adcompiler.ir import ops
-from adcompiler.ir.nodes import Block, Op, Var
+from adcompiler.ir.nodes import Block, Hint, Op, Var
 
 
 def name_parameters(body: Block) -> None:
@@ -20,8 +20,16 @@ def name_parameters(body: Block) -> None:
         for operand, node in zip(op.args, _operands_as_written(op), strict=False):
             name = getattr(node, "id", None) or getattr(node, "attr", None)
             if name and isinstance(operand, Var) and operand in unnamed:
+                _rename_in_hints(body, operand.name, name)
                 operand.name = name
                 unnamed.remove(operand)
+
+
+def _rename_in_hints(body: Block, old: str | None, new: str) -> None:
+    """``sqrt_x`` follows ``x``."""
+    for var in (x for op in body.walk() for x in op.results) if old else ():
+        if isinstance(var.name, Hint):
+            var.name = Hint(f"_{var.name}_".replace(f"_{old}_", f"_{new}_")[1:-1])
 
 
 def _operands_as_written(op: Op) -> list[ast.expr]:

@@ -464,6 +464,8 @@ class Inputs:
             return str(code.co_varnames[code.co_argcount - len(parent.example) + step])
         if isinstance(step, str):
             return re.sub(r"\W|^(?=\d)", "_", step.strip("_")) or "item"
+        if is_named_tuple(type(parent.example)):
+            return str(parent.example._fields[step])
         if parent.access != "call":
             return re.sub(r"\W", "_", f"{self.name_of(parent)}_{step}")
         return self.argument_names[step] if step < len(self.argument_names) else f"arg{step}"

@@ -118,6 +118,8 @@ class Interpreter(Evaluator):
         old = context.apply(load, owner, key)
         function = any_rank.updating(statement.function, owner, old)
         new = context.apply(function, old, self.evaluate(statement.value))
+        if isinstance(target, s.Attribute):
+            self._name(new, target.name)
         view = new.op if new is old and isinstance(new, Var) else None
         if not (isinstance(view, ops.Index) and view.args[0] is owner):  # Else it is in place.
             context.apply(store, owner, key, new)
