@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 import textwrap
 import warnings
 from collections.abc import Iterator
@@ -47,7 +48,7 @@ def one_line(node: ast.AST) -> str:
 def _wrapped(fragments: list[str]) -> str:
     """Each line break of astor's own is a fragment. Text that holds others is laid out already."""
     runs = ("".join(run) for _, run in groupby(fragments, lambda x: set(x) == {"\n"}))
-    return "".join(text if "\n" in text else wrap(text) for text in runs)
+    return "".join(x if "\n" in x or x.lstrip().startswith('"""') else wrap(x) for x in runs)
 
 
 def statement_lines(module: ast.Module, text: str) -> dict[ast.stmt, range]:
@@ -99,7 +100,8 @@ class _Generator(SourceGenerator):  # type: ignore[misc]
         if not (isinstance(node.value, ast.Constant) and isinstance(node.value.value, str)):
             super().visit_Expr(node)
             return
-        text = node.value.value.replace("\\", "\\\\").replace('"', '\\"')
+        text = node.value.value.replace("\\", "\\\\")
+        text = re.sub(r'"(?="|\Z)', r'\\"', text)  # Only these quotes could end it.
         self.newline()
         self.write('"""' + "\n".join(map(_printable, text.split("\n"))) + '"""')
 
@@ -112,6 +114,11 @@ class _Generator(SourceGenerator):  # type: ignore[misc]
             if signed or (binding == Precedence.highest and text.isdigit()):
                 text = f"({text})"
         self.write(text)
+
+    def visit_Tuple(self, node: ast.Tuple) -> None:
+        if len(node.elts) == 1:  # A lone comma is easy to miss.
+            set_precedence(Precedence.highest, node)
+        super().visit_Tuple(node)
 
     def visit_Subscript(self, node: ast.Subscript) -> None:
         # astor brackets a tuple here, which is a syntax error if the tuple holds a slice.

@@ -20,6 +20,7 @@ from dataclasses import dataclass
 
 WIDTH = 100
 _LAST_ALIGNED_COLUMN = 48  # The contents of a bracket further right start on a line of their own.
+_SHORTEST_COMMENT = 30  # So much is kept however deep it is indented.
 _LOOSEST_FIRST = [
     set(operators.split())
     for operators in (",", "for", "if else", "or", "and", "< <= > >= == !=", "|", "^", "&", "+ -")
@@ -46,7 +47,7 @@ def wrap(line: str) -> str:
         return line
     code = line.lstrip()
     if code.startswith("#"):
-        return line[: WIDTH - 4].rstrip() + " ..."
+        return line[: max(WIDTH - 4, len(line) - len(code) + _SHORTEST_COMMENT)].rstrip() + " ..."
     indent = len(line) - len(code)
     page = _Page(" " * indent)
     page.chain(_parenthesized(_nested(_tokens(code)), indent), indent, 0)
@@ -61,6 +62,28 @@ def pieces_of(text: str, width: int) -> list[str]:
             pieces.append("")
         pieces[-1] += word
     return pieces
+
+
+def _literals(string: ast.expr, width: int) -> list[str]:
+    """Literals that add up to a plain or formatted string."""
+    words: list[ast.expr] = []
+    for part in string.values if isinstance(string, ast.JoinedStr) else [string]:
+        is_text = isinstance(part, ast.Constant)
+        words += (
+            map(ast.Constant, re.split(r"(?<= )", ast.literal_eval(part))) if is_text else [part]
+        )
+    lines: list[list[ast.expr]] = [[]]
+    for word in words:
+        if lines[-1] and len(_literal_of([*lines[-1], word])) > width:
+            lines.append([])
+        lines[-1].append(word)
+    return [_literal_of(line) for line in lines]
+
+
+def _literal_of(words: list[ast.expr]) -> str:
+    if all(isinstance(word, ast.Constant) for word in words):
+        return repr("".join(map(ast.literal_eval, words)))
+    return ast.unparse(ast.JoinedStr(words))
 
 
 def _tokens(code: str) -> Iterator[_Item]:
@@ -180,7 +203,7 @@ class _Page:
                 self.write(str(item))
             elif item.inside:
                 self._bracket(item, indent, room)
-            elif in_brackets and item.text[0] in "'\"":
+            elif in_brackets and re.match("f?['\"]", item.text):
                 self._string(item, indent, room)
             else:
                 self.write(str(item))
@@ -198,6 +221,6 @@ class _Page:
 
     def _string(self, item: _Item, indent: int, tail: int) -> None:
         width = WIDTH - len(self.lines[-1]) - len(item.space) - tail
-        first, *others = map(repr, pieces_of(ast.literal_eval(item.text), width))
+        first, *others = _literals(ast.parse(item.text, mode="eval").body, width)
         self.write(item.space + first)
         self.lines += [" " * indent + piece for piece in others]

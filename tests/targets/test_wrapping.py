@@ -20,6 +20,7 @@ LINES = {
     "string": f'raise ValueError("{WORDS}", origin)',
     "formatted string": f'print(f"{{x:>{{n}}}}, {{y}} + 1", {NAMES})',
     "comprehension": f"rows = [combine({NAMES}) for row in table if row]",
+    "formatted": f"raise TypeError(f'{{name!r}} {'is {a:>3} or {{b}} ' * 9}')",
     "assertion": f"assert check({NAMES}), explain({NAMES})",
 }
 
@@ -33,6 +34,10 @@ def test_a_wrapped_line_fits_and_means_the_same(line):
     wrapped = wrap("    " + line)
     assert max(map(len, wrapped.splitlines())) <= WIDTH < len(line)
     assert tree(wrapped) == tree("    " + line)
+
+
+def test_a_deeply_indented_comment_stays_one():
+    assert wrap(" " * 104 + "# model.py:3  " + "x + " * 30).lstrip().startswith("# model.py:3")
 
 
 def test_a_sum_is_cut_between_its_terms():
