@@ -20,9 +20,11 @@ from adcompiler.ir.functions import captured_by, reached_from
 from adcompiler.ir.nodes import Block, Const, Function, Op
 from adcompiler.ir.retry import Retry
 from adcompiler.ir.templates import HOLE
+from adcompiler.ir.types import List
 from adcompiler.targets.long_rules import outline_long_rules
 from adcompiler.targets.python.inlining import is_arithmetic
 from adcompiler.targets.python.products import fuse_quotients, products_in
+from adcompiler.targets.python.tapes import simplify_tapes
 from adcompiler.targets.python.writer import Style, Writer
 
 
@@ -30,6 +32,7 @@ def define(writer: Writer, function: Function, name: str, style: Style) -> None:
     """Add ``function`` to the module, followed by the functions that it holds."""
     host = function.clone()
     outline_long_rules(host)
+    simplify_tapes(host)
     pairs = zip(function.body.params, host.body.params, strict=True)
     defaults = {new: style.defaults[old] for old, new in pairs if old in style.defaults}
     fuse_quotients(host.body)
@@ -50,7 +53,8 @@ def define(writer: Writer, function: Function, name: str, style: Style) -> None:
 
 class _Lifted:
     def __init__(self, definition: ops.Define, style: Style, is_retried: bool) -> None:
-        self.definition, self.captured = definition, captured_by(definition)
+        self.definition = definition
+        self.captured = sorted(captured_by(definition), key=lambda x: isinstance(x.type, List))
         held = [op for x in (definition, *reached_from(definition)) for op in x.body.walk()]
         kinds = {op.derivative for op in held if is_arithmetic(op)}
         # Entering np.errstate costs more than a call, so the outermost caller does it if it may.

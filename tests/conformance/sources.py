@@ -18,6 +18,7 @@ from __future__ import annotations
 
 import argparse
 import ast
+import os
 import re
 import statistics
 import sys
@@ -109,6 +110,7 @@ def main() -> int:
     parser.add_argument("-k", default="", metavar="WORD", help="only cases with WORD in the name")
     options = parser.parse_args()
     sys.dont_write_bytecode = True
+    os.environ["ADCOMPILER_STRICT"] = "1"  # A failure of the compiler is a crash, not dynamic code.
     import adcompiler.api  # noqa: F401  (once here, not again in every child)
 
     rows, count = [], 0
@@ -117,7 +119,7 @@ def main() -> int:
         outcome, detail = run.isolated(job, 120)
         count += 1
         if outcome != "pass":
-            print(f"{outcome:48}", label, flush=True)
+            print(f"{outcome:48} {label}\n{detail}", flush=True)
             continue
         source, figures = detail
         if options.keep:

@@ -1,6 +1,7 @@
 """Generated source reads as a person's would, and still means what the program does."""
 
 import re
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -129,3 +130,115 @@ def test_a_shape_is_unpacked_as_it_was_written():
         return np.sum(a * a) / rows + a[0, columns - 1]
 
     assert "rows, columns = a.shape\n" in checked_source(f, np.outer(X, X[:2]))
+
+
+def climbs(x):
+    height, speed = 0.0, 3 * x[0]
+    while speed > 0.1:
+        speed = speed - 0.2 - x[1] * np.sin(height) ** 2
+        height = height + x[2] * speed
+    return height
+
+
+def settles(x):
+    total, u = 0.0, x
+    for k in range(3):
+        while np.sum(u) > 0.9 - 0.4 * k:  # No step at all is taken for the second ``k``.
+            u = np.sin(u * x) * (0.5 if k else 0.2)
+        total += np.sum(u * u)
+    return total
+
+
+def test_a_while_loop_keeps_its_test_in_its_header_and_off_the_tape():
+    source = checked_source(climbs)
+    assert "while speed > 0.1:" in source and "tape_2" not in source
+    assert not re.search(r"^ +if (?!not has_nan)", source.split("\n\n\n")[1], re.MULTILINE)
+    checked_source(settles)
+
+
+def uses_what_it_tests(x):
+    level = x[0]
+    while (excess := np.sin(level * x[1])) < 0.6:
+        level = level + 0.5 * excess + x[2]
+    return level * excess
+
+
+def test_a_while_loop_whose_test_has_a_derivative():
+    checked_source(uses_what_it_tests)
+
+
+def test_the_gradient_of_an_unpacked_vector_is_built_in_one_call():
+    assert "d_state = np.array([d_x, d_y, d_theta])" in checked_source(unpacks)
+
+
+def unpacks_sometimes(x):
+    if len(x) == 2:
+        a, b = x
+        return a * b
+    return x[0] * x[1]
+
+
+def test_a_length_that_is_checked_in_one_arm_says_nothing_of_the_other():
+    checked_source(unpacks_sometimes)
+
+
+def pairs_up(x):
+    total = 1.0
+    for a, b in zip(x, x[1:], strict=False):
+        total = np.sin(total * a) + b
+    return total
+
+
+def test_zip_stays_zip():
+    assert "for a, b in zip(x, " in checked_source(pairs_up)
+
+
+def nests(x):
+    total = 1.0
+    for i in range(3):
+        for j in range(i + 1):
+            for k in range(j + 1):
+                if x[k] > 0.4:
+                    total = np.sin(total * x[j])
+                total = np.cos(total) * x[i]
+            total = np.tanh(total + x[j])
+    return total
+
+
+def test_nested_blocks_share_one_stack():
+    assert set(re.findall(r"\btape\w*", checked_source(nests))) <= {"tape", "tape_2"}
+
+
+@pytest.mark.parametrize("x", [X, -X])
+def test_a_branch_that_runs_once_needs_no_tape(x):
+    def f(x):
+        return np.sum(np.exp(np.sin(x) * x)) if x[0] > 0 else np.exp(x[1]) * np.tanh(x[2])
+
+    assert "tape" not in checked_source(f, x)
+
+
+@dataclass
+class Spring:
+    rate: float
+    rest: float
+
+
+@dataclass
+class CheckedSpring(Spring):
+    def __post_init__(self):
+        assert self.rate > 0
+
+
+def test_a_gradient_is_made_by_its_class_only_if_that_runs_no_code():
+    gradient = ad.grad(lambda spring: -spring.rate * spring.rest)
+    assert "Spring(rate=" in gradient.source(Spring(2.0, 3.0))
+    assert gradient(Spring(2.0, 3.0)) == Spring(-3.0, -2.0)
+    assert vars(gradient(CheckedSpring(2.0, 3.0))) == {"rate": -3.0, "rest": -2.0}
+
+
+def test_constants_and_methods_are_spelled_as_usual():
+    def f(x):
+        return np.sum(np.sin(2 * np.pi * x) * (1 / 3) * np.random.default_rng(0).normal(size=3))
+
+    source = checked_source(f)
+    assert "2 * np.pi * x" in source and "(1 / 3)" in source and "Generator" not in source

@@ -28,9 +28,10 @@ from adcompiler.ir.types import (
 )
 from adcompiler.targets.python import helpers, syntax
 from adcompiler.targets.python.implied import needless_keywords, without_needless_casts
-from adcompiler.targets.python.iteration import Unpack
+from adcompiler.targets.python.iteration import Unpack, Zip
 from adcompiler.targets.python.namespace import Namespace
 from adcompiler.targets.python.products import Product
+from adcompiler.targets.python.spellings import closed_form, is_method_call, takes_its_fields
 from adcompiler.targets.python.syntax import attribute, method, subscript
 from adcompiler_rules import primitives
 
@@ -100,7 +101,9 @@ class Expressions:
     def of(self, operand: Operand) -> ast.expr:
         if isinstance(operand, Const):
             local = [name for x, name in self.local_functions.items() if x is operand.value]
-            return syntax.name(local[0]) if local else self.namespace.value(operand.value)
+            if local:
+                return syntax.name(local[0])
+            return closed_form(operand.value) or self.namespace.value(operand.value)
         if isinstance(operand, Undef):
             return self._undefined(operand.type)
         op = self.folded_op(operand)
@@ -138,6 +141,8 @@ class Expressions:
         match op:
             case ops.Bind() | Unpack():
                 return args[0]
+            case Zip():
+                return self.namespace.call(zip, *args)
             case ops.Widen():
                 return self.namespace.call(dtype_of(op.result.type).type, *args)
             case ops.ShapeOf():
@@ -192,6 +197,8 @@ class Expressions:
         function, args = operator_of(op), self.all(without_needless_casts(op))
         if function in self.local_functions:
             return syntax.call(syntax.name(self.local_functions[function]), *args)
+        if function is operator.mul and (matrix := self._whole_size(op, args)):
+            return attribute(matrix, "size")
         if function is primitives.select:
             return ast.IfExp(*args)
         if op.derivative and (quiet := self._never_raising(op, args)):
@@ -199,6 +206,16 @@ class Expressions:
         if function in _OPPOSITE_SIGN and (size := self.unsigned(op, args[1])):
             return self.apply(_OPPOSITE_SIGN[function], [args[0], size])
         return self.apply(function, args)
+
+    def _whole_size(self, product: ops.Map, factors: list[ast.expr]) -> ast.expr | None:
+        """The matrix ``a`` of ``len(a) * a.shape[1]``."""
+        match factors, self.folded_op(product.args[1]):
+            case [
+                ast.Call(ast.Name("len"), [ast.Name() as matrix]),
+                ast.Subscript(ast.Attribute(ast.Name(other), "shape")),
+            ], ops.Extent(axis=1, args=[shape]) if shape.type == Shape(2) and other == matrix.id:
+                return matrix
+        return None
 
     def unsigned(self, op: Op, term: ast.expr) -> ast.expr | None:
         """``2 * x`` if a derivative adds the float ``-2 * x``, so that it can be subtracted."""
@@ -224,6 +241,11 @@ class Expressions:
             return ast.BinOp(args[0], BINARY[function](), args[1])
         if function in _COMPARISONS and len(args) == 2:
             return ast.Compare(args[0], [_COMPARISONS[function]()], args[1:])
+        if function in (min, max) and isinstance(inner := args[0], ast.Call) and len(args) == 2:
+            if isinstance(inner.func, ast.Name) and inner.func.id == function.__name__:
+                args = (
+                    [*inner.args, args[1]] if len(inner.args) > 1 and not inner.keywords else args
+                )
         if function is operator.contains:
             return ast.Compare(args[1], [ast.In()], args[:1])
         if function in _UNARY and len(args) == 1:
@@ -274,8 +296,14 @@ class Expressions:
             return self._attribute(*args)
         if function is operator.getitem:
             return subscript(*args)
-        if function is operator.call:
+        if function is primitives.instance and takes_its_fields(*op.positional):
+            callee, fields = args
+            assert isinstance(fields, ast.Dict)
+            args, named = [], dict(zip(op.positional[1], fields.values, strict=True))
+        elif function is operator.call:
             callee, *args = args
+        elif is_method_call(op):
+            callee, args = attribute(args[0], function.__name__), args[1:]
         elif type(function).__name__ == "builtin_function_or_method" and not named:
             return self.apply(function, args)
         else:

@@ -12,11 +12,16 @@ from itertools import compress, pairwise
 
 import numpy as np
 
+from adcompiler.analysis.loops import while_branch
 from adcompiler.analysis.shapes import UNIT, Shapes, broadcast
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import (
+    FALSE,
+    TRUE,
     Block,
+    Const,
     Function,
+    Hint,
     Op,
     Operand,
     Var,
@@ -25,9 +30,11 @@ from adcompiler.ir.nodes import (
 )
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import (
+    BOOL,
     Array,
     Scalar,
     dtype_of,
+    has_axes,
     has_kind,
     is_unranked,
     rank_of,
@@ -37,8 +44,10 @@ from adcompiler.targets.python import helpers
 from adcompiler.targets.python.iteration import is_check, recover_iteration, same_line
 from adcompiler.targets.python.products import fuse_python_quotients, fuse_quotients
 from adcompiler.targets.python.repetition import repeat_descriptions
-from adcompiler_rules.primitives import select
+from adcompiler.targets.python.vectors import assemble_vectors
+from adcompiler_rules.primitives import instance, select
 
+_MEASURES = ops.ShapeOf, ops.Extent, ops.Length
 _OPPOSITES = {operator.lt: operator.ge, operator.le: operator.gt, operator.eq: operator.ne}
 _OPPOSITES |= {second: first for first, second in _OPPOSITES.items()}
 
@@ -49,6 +58,7 @@ def recover_idioms(function: Function, is_native: bool, has_numpy_scalars: bool)
     _drop_repeated_checks(function.body, set())
     for op in function.body.walk():
         _simplify_condition(op)
+        _simplify_sum(op)
     if has_numpy_scalars and not is_native:
         fuse_python_quotients(function.body)
         shapes, uses = Shapes(function), Counter(function.body.uses())
@@ -56,6 +66,11 @@ def recover_idioms(function: Function, is_native: bool, has_numpy_scalars: bool)
             _use_dot_products(block, shapes, uses)
             block.ops = [_fitted(op, shapes) or op for op in block.ops]
         recover_iteration(function, shapes)
+        assemble_vectors(function.body, shapes, {})
+        _convert_in_place(function)
+    for loop in function.body.walk():
+        if isinstance(loop, ops.Loop):
+            _test_once(loop)
     _drop_unused(function)
     if not is_native:
         repeat_descriptions(function)
@@ -98,6 +113,40 @@ def _simplify_condition(op: Op) -> None:
             return
 
 
+def _test_once(loop: ops.Loop) -> None:
+    """Let the arms of a ``while`` say whether to go on, so that its condition needs no name."""
+    if (branch := while_branch(loop)) and branch.results:
+        branch.results.append(proceed := Var(BOOL, None, branch))
+        for arm, value in zip(branch.blocks, (TRUE, FALSE), strict=True):
+            arm.results.append(value)
+        loop.body.results[0] = proceed
+
+
+def _simplify_sum(op: Op) -> None:
+    """``2 * d`` for ``d + d``, so that ``d`` needs no name, and ``a - b`` for ``a + -b``."""
+    if not (isinstance(op, ops.Map) and op.function is operator.add and op.derivative):
+        return
+    first, second = op.args
+    if not has_kind(second.type, "f"):
+        return
+    if first is second and has_axes(first.type):
+        op.function, op.args = operator.mul, [Const(2), first]
+    elif isinstance(negation := producer(second), ops.Map) and negation.function is operator.neg:
+        if isinstance(second.type, Scalar) and negation.result.is_temporary:
+            op.function, op.args = operator.sub, [first, negation.args[0]]
+
+
+def _convert_in_place(function: Function) -> None:
+    """``return value, float(d_x)``: a conversion for the caller needs no statement of its own."""
+    for op in function.body.ops:
+        if isinstance(op, ops.Pack) or getattr(op, "function", None) is instance:
+            for d in variables(op.args):
+                if isinstance(d.op, ops.Map) and d.op.function is float and d.op.derivative:
+                    if isinstance(source := d.op.args[0], Var) and source.is_temporary:
+                        source.name = d.name
+                    d.name = d.name and Hint(d.name)
+
+
 def _drop_unused(function: Function) -> None:
     """Remove what the rewrites left over, and views that only the write after them would check."""
     uses = Counter(function.body.uses())
@@ -107,7 +156,7 @@ def _drop_unused(function: Function) -> None:
     for block in reversed(list(function.body.all_blocks())):
         kept: list[Op] = []
         for op in reversed(block.ops):
-            is_pure = isinstance(op, (ops.Map, ops.ShapeOf, ops.Extent, ops.Length, ops.View))
+            is_pure = isinstance(op, (ops.Map, ops.MakeShape, *_MEASURES, ops.View))
             is_unused = is_pure and not uses[op.result] and op.result.is_temporary
             if is_unused and (not op.can_raise or _is_checked_by(op, kept[:-9:-1])):
                 uses.subtract(variables(op.args))

@@ -13,8 +13,9 @@ from dataclasses import dataclass, field
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Block, Function, Op, Operand, Var, variables
 from adcompiler.ir.templates import HOLE
-from adcompiler.ir.types import Array, List, has_kind
+from adcompiler.ir.types import Array, List, has_kind, is_reference
 from adcompiler.targets.python.iteration import Item, same_line
+from adcompiler.targets.python.overlap import may_overlap, private_arrays
 from adcompiler_rules.primitives import select
 
 # Limits on the nesting and the operations of one statement, to keep it readable.
@@ -31,6 +32,8 @@ def is_arithmetic(op: Op) -> bool:
         target = op.args[0].type if isinstance(op, ops.Store) else op.result.type
         source = op.args[-1].type
         return has_kind(source, "fc") and getattr(source, "dtype", 0) != getattr(target, "dtype", 0)
+    if isinstance(op, ops.Map) and op.function is float and op.derivative:
+        return False
     if isinstance(op, (ops.Map, ops.Call, ops.SumTo, ops.Accumulate)):
         return op.has_effect or any(has_kind(x.type, "fc") for x in (*op.args, *op.results))
     return False
@@ -49,14 +52,17 @@ class _Tree:
 def find_inlined(function: Function) -> set[Var]:
     uses = Counter(function.body.uses())
     inlined: set[Var] = set()
+    private = private_arrays(function)
     for block in reversed(list(function.body.all_blocks())):  # A branch depends on its arms.
         for op in block.ops:
             if isinstance(op, ops.If) and len(op.results) == 1:
-                inlined |= _inlined_in_choice(op, uses, inlined)
+                inlined |= _inlined_in_choice(op, uses, inlined, private)
+                if is_choice(op, inlined):  # In ``a and b``, the arm that gives ``a`` has no text.
+                    uses.subtract(variables(x for x in _given(op) if x is op.args[0]))
         # The results of a function are expressions, and so is whether a loop proceeds.
         leaving = block.results if block is function.body else block.results[: bool(block.params)]
         ending = _Tree(None, len(block.ops), returns=block is function.body)
-        inlined |= _inlined_in(block, ending, leaving, uses, inlined)
+        inlined |= _inlined_in(block, ending, leaving, uses, inlined, private)
     return inlined
 
 
@@ -69,11 +75,19 @@ def is_choice(op: Op, inlined: set[Var]) -> bool:
     return is_brief and all(x.results and x.results[0] in inlined for x in inner)
 
 
-def _inlined_in_choice(op: ops.If, uses: Counter[Var], inlined: set[Var]) -> set[Var]:
+def _given(branch: ops.If) -> list[Operand]:
+    return [arm.results[0] for arm in branch.blocks]
+
+
+def _inlined_in_choice(
+    op: ops.If, uses: Counter[Var], inlined: set[Var], private: set[Operand]
+) -> set[Var]:
     """The results of all the operations in both arms, if each arm can be one expression."""
     found: set[Var] = set()
     for arm in op.blocks if len(_with_nested(op)) <= MAX_CHOICE else ():
-        found |= _inlined_in(arm, _Tree(op, len(arm.ops)), arm.results, uses, inlined, op.result)
+        found |= _inlined_in(
+            arm, _Tree(op, len(arm.ops)), arm.results, uses, inlined, private, op.result
+        )
     return found if is_choice(op, found) else set()
 
 
@@ -83,6 +97,7 @@ def _inlined_in(
     leaving: list[Operand],
     uses: Counter[Var],
     nested: set[Var],
+    private: set[Operand],
     heir: Var | None = None,
 ) -> set[Var]:
     """The values ``leaving`` the block are printed in its ``ending``, and go to ``heir``."""
@@ -98,7 +113,7 @@ def _inlined_in(
             fits = fits or (isinstance(op, _DESCRIBES) and level < 2 * MAX_DEPTH)
             parts = _with_nested(op)
             if is_anonymous and fits and not (lazy and any(x.can_raise for x in parts)):
-                if all(_may_join(x, host, block, place) for x in parts):
+                if all(_may_join(x, host, block, place, private) for x in parts):
                     tree, depth, conditional = host, level + 1, lazy
                     inlined.add(op.result)
                     host.members.update(parts)
@@ -117,7 +132,7 @@ def _is_expression(op: Op, inlined: set[Var]) -> bool:
     return not (isinstance(op, ops.Call) and op.returns is not HOLE)
 
 
-def _may_join(op: Op, host: _Tree, block: Block, place: int) -> bool:
+def _may_join(op: Op, host: _Tree, block: Block, place: int, private: set[Operand]) -> bool:
     if op.can_raise or is_arithmetic(op):
         # A statement is blamed on one line, and is either silenced or not.
         peers = [host.root] if host.root else [x for x in host.members if x.can_raise][:1]
@@ -129,14 +144,14 @@ def _may_join(op: Op, host: _Tree, block: Block, place: int) -> bool:
     if host.place - place > MAX_DISTANCE:
         return False
     crossed = (x for x in block.ops[place + 1 : host.place] if x not in host.members)
-    return not any(_conflict(op, x) for other in crossed for x in _with_nested(other))
+    return not any(_conflict(op, x, private) for other in crossed for x in _with_nested(other))
 
 
 def _with_nested(op: Op) -> list[Op]:
     return [op, *(inner for block in op.blocks for inner in block.walk())]
 
 
-def _conflict(op: Op, later: Op) -> bool:
+def _conflict(op: Op, later: Op, private: set[Operand]) -> bool:
     """Whether ``op`` must run before ``later``."""
     if op.can_raise:
         if later.has_effect or (later.writes and not later.derivative):
@@ -150,5 +165,8 @@ def _conflict(op: Op, later: Op) -> bool:
         return False
     if isinstance(op, (ops.Call, ops.Fetch)) and not isinstance(op, (ops.Reduce, ops.Contract)):
         return True
-    written = (Array, List) if later.has_effect else type(later.args[0].type)
-    return any(isinstance(arg.type, written) for arg in op.args)
+    if later.has_effect:
+        return any(isinstance(arg.type, (Array, List)) for arg in op.args)
+    written = later.args[0]
+    read = (arg for arg in op.args if isinstance(arg.type, List) == isinstance(written.type, List))
+    return any(is_reference(x.type) and may_overlap(x, written, private) for x in read)

@@ -11,10 +11,11 @@ for i in range(len(xs)):                          for x in xs:
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import groupby, takewhile
 
+from adcompiler.analysis.loops import while_branch
 from adcompiler.analysis.shapes import Shapes, size_of
 from adcompiler.errors import Origin
 from adcompiler.ir import ops
@@ -26,12 +27,14 @@ from adcompiler.ir.nodes import (
     Function,
     Op,
     Operand,
+    Var,
     producer,
 )
 from adcompiler.ir.types import (
     INT,
     Array,
     List,
+    Opaque,
     Shape,
     has_axes,
     is_unranked,
@@ -50,18 +53,28 @@ class Item(Op):
     total = True
 
 
+class Zip(Op):
+    """``arrays or lists... -> iterator``, for the header of a ``ForEach``."""
+
+    total = True
+
+
 @dataclass(eq=False)
 class ForEach(ops.Loop):
-    """A loop over the array or list that stands in place of its ``stop``."""
+    """A loop over the array, list or ``Zip`` that stands in place of its ``stop``."""
 
 
 def recover_iteration(function: Function, shapes: Shapes) -> None:
-    loops = _Loops(function)
+    loops = _Loops(function, shapes)
     for block in list(function.body.all_blocks()):
         _unpack(block, shapes)
         _unpack_shapes(block)
         _record_early(block)
-        block.ops = [loops.for_each(op) if type(op) is ops.Loop else op for op in block.ops]
+        block.ops = [
+            new
+            for op in block.ops
+            for new in (loops.for_each(op) if type(op) is ops.Loop else [op])
+        ]
 
 
 def same_line(first: Origin | None, second: Origin | None) -> bool:
@@ -169,57 +182,86 @@ def _constant_lists(function: Function) -> set[Operand]:
     return {x for x in lists if x.type not in others}
 
 
+def _step_of(loop: ops.Loop) -> Block:
+    branch = while_branch(loop)
+    return branch.blocks[0] if branch else loop.body
+
+
+def _least_of(number: Operand) -> list[Operand]:
+    made = producer(number)
+    is_least = isinstance(made, ops.Map) and made.function is min
+    return [x for arg in made.args for x in _least_of(arg)] if made and is_least else [number]
+
+
 class _Loops:
-    def __init__(self, function: Function) -> None:
-        self.uses = Counter(function.body.uses())
+    def __init__(self, function: Function, shapes: Shapes) -> None:
+        self.uses, self.shapes = Counter(function.body.uses()), shapes
         self.constant = _constant_lists(function)
         # For each tape that gains one row in each step of a loop, what may count those steps.
         self.counts = {
             op.args[0]: [loop.bounds[1], *loop.results]
             for loop in function.body.walk()
             if isinstance(loop, ops.Loop)
-            for op in loop.body.ops
+            for op in _step_of(loop).ops
             if isinstance(op, ops.Append) and isinstance(producer(op.args[0]), ops.NewTape)
         }
 
-    def for_each(self, loop: ops.Loop) -> ops.Loop:
-        """The loop as a ``ForEach``, if it begins by reading the row at its index."""
+    def for_each(self, loop: ops.Loop) -> list[Op]:
+        """The loop as a ``ForEach``, if it begins by reading the rows at its index."""
         start, _, step = loop.bounds
-        acting = (x for x in loop.body.ops if loop.index in x.args or x.writes or x.has_effect)
-        first = next(acting, None)
-        if first is None or (start, step) != (ZERO, ONE) or first.args[1:] != [loop.index]:
-            return loop
-        before = loop.body.ops[: loop.body.ops.index(first)]
-        if any(op.blocks for op in before) or not self._reads_every_row(loop, first):
-            return loop
-        item = Item([], results=first.results)
-        loop.body.ops = [item, *(op for op in loop.body.ops if op is not first)]
-        each = ForEach([start, first.args[0], step, *loop.initial], loop.backwards)
+        opening = takewhile(lambda x: not (x.writes or x.has_effect or x.blocks), loop.body.ops)
+        reads = [op for op in opening if op.args[1:] == [loop.index]]
+        reads = self._of_tape(loop, reads) if loop.backwards else self._of_whole(loop, reads)
+        if not reads or (start, step) != (ZERO, ONE):
+            return [loop]
+        rows, header = reads[0].args[0], list[Op]()
+        if len(reads) > 1:
+            header.append(Zip([op.args[0] for op in reads], results=[rows := Var(Opaque())]))
+        item = Item([], results=[x for op in reads for x in op.results])
+        loop.body.ops = [item, *(op for op in loop.body.ops if op not in reads)]
+        each = ForEach([start, rows, step, *loop.initial], loop.backwards)
         each.blocks, each.results = loop.blocks, loop.results
         each.origin, each.derivative = loop.origin, loop.derivative
-        for op in item, each:
+        for op in *header, item, each:
             for result in op.results:
                 result.op = op
-        return each
+        return [*header, each]
 
-    def _reads_every_row(self, loop: ops.Loop, read: Op) -> bool:
-        rows, stop = read.args[0], loop.bounds[1]
-        if not isinstance(read, ops.GetRow):
-            is_whole = _item_of(read) and _measured(stop) is rows and not loop.backwards
-            return bool(is_whole) and same_line(read.origin, loop.origin)
-        if loop.backwards:
-            is_brief = self.uses[loop.index] == 1 and len(read.results) <= _MOST_TARGETS
-            return is_brief and stop in self.counts.get(rows, ())
-        length = producer(stop)
-        if not (isinstance(length, ops.Length) and length.args == [rows]):
-            return False
-        return rows in self.constant
+    def _of_tape(self, loop: ops.Loop, reads: list[Op]) -> list[Op]:
+        """The read of a short row, if the loop needs its index for nothing else."""
+        match reads:
+            case [ops.GetRow(args=[tape, _], results=row)] if len(row) <= _MOST_TARGETS:
+                is_whole = loop.bounds[1] in self.counts.get(tape, ())
+                return reads if is_whole and self.uses[loop.index] == 1 else []
+        return []
+
+    def _of_whole(self, loop: ops.Loop, reads: list[Op]) -> list[Op]:
+        """The reads from those arrays and lists, the shortest of which ends the loop."""
+        lengths = {self._counted_by(x) for x in _least_of(loop.bounds[1])}
+        reads = [op for op in reads if self._length_for(op, loop) in lengths - {None}]
+        if {self._length_for(op, loop) for op in reads} != lengths:
+            return []
+        return reads if len(reads) == 1 or all(len(op.results) == 1 for op in reads) else []
+
+    def _counted_by(self, length: Operand) -> Hashable:
+        made = producer(length)
+        if isinstance(made, ops.Extent) and not is_unranked(made.args[0].type):
+            return self.shapes[made.args[0]][made.axis]
+        return made.args[0] if isinstance(made, ops.Length) else None
+
+    def _length_for(self, read: Op, loop: ops.Loop) -> Hashable:
+        rows = read.args[0]
+        if isinstance(read, ops.GetRow):
+            return rows if rows in self.constant else None
+        is_outer = isinstance(rows, Var) and rows not in set(loop.body.definitions())
+        is_item = _item_of(read) and is_outer and same_line(read.origin, loop.origin)
+        return self.shapes[rows][0] if is_item else None
 
 
 def _record_early(block: Block) -> None:
     """Append to a tape as soon as the row is known, so that its variables may be assigned again."""
     trailing = takewhile(lambda op: op.derivative and not op.blocks, reversed(block.ops))
-    for op in list(trailing)[::-1] if block.params else ():
+    for op in list(trailing)[::-1]:
         is_count = isinstance(op, ops.Map) and op.result.type == INT
         is_taping = isinstance(op, ops.Append) and isinstance(producer(op.args[0]), ops.NewTape)
         if is_count or is_taping or isinstance(op, ops.ShapeOf):

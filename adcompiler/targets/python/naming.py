@@ -16,7 +16,9 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from adcompiler.ir import ops
+from adcompiler.ir.names import DerivativeHint
 from adcompiler.ir.nodes import Function, Hint, Var, producer
+from adcompiler.ir.types import INT
 from adcompiler.targets.python import syntax
 from adcompiler.targets.python.iteration import ForEach
 
@@ -53,7 +55,8 @@ def assign_names(
         names = _distinct_names({key: variables[key] for key in (*params, *variables)}, reserved)
     else:
         groups = _groups(function, params, nodes, variables, taped, family)
-        names = _shared_names({key: groups[key] for key in (*params, *variables)}, reserved, family)
+        groups = {key: groups[key] for key in (*params, *variables)}
+        names = _shared_names(groups, variables, reserved, family)
     for node in nodes:
         node.id = names[node.id]
     for arg in function.args.args:
@@ -62,15 +65,16 @@ def assign_names(
 
 def taped_pairs(function: Function) -> Iterator[tuple[Var, Var]]:
     """Each value that is read from a tape, with the one that was put there."""
-    rows = {op.args[0]: op.args[1:] for op in function.body.walk() if isinstance(op, ops.Append)}
+    appends = (op for op in function.body.walk() if isinstance(op, ops.Append))
+    rows = {(op.args[0], *(x.type for x in op.args[1:])): op.args[1:] for op in appends}
     for op in function.body.walk():
         if isinstance(op, (ops.GetRow, ops.Pop, ForEach)):
             tape = op.args[isinstance(op, ForEach)]
             while isinstance(made := producer(tape), ops.CopyList):
                 tape = made.args[0]
-            if isinstance(made, ops.NewTape) and tape in rows:
-                reader = op.body.ops[0] if isinstance(op, ForEach) else op
-                pairs = zip(reader.results, rows[tape], strict=True)
+            read = (op.body.ops[0] if isinstance(op, ForEach) else op).results
+            if isinstance(made, ops.NewTape) and (row := rows.get((tape, *(x.type for x in read)))):
+                pairs = zip(read, row, strict=True)
                 yield from ((new, old) for new, old in pairs if isinstance(old, Var))
 
 
@@ -106,23 +110,41 @@ def _groups(
 
 
 def _shared_names(
-    groups: Mapping[str, _Group], reserved: set[str], family: Callable[[Var], Hashable]
+    groups: Mapping[str, _Group],
+    variables: Mapping[str, Var],
+    reserved: set[str],
+    family: Callable[[Var], Hashable],
 ) -> dict[str, str]:
+    """The user's names are given out first, and those of the derivatives of temporaries last."""
     families: dict[str, Hashable] = {}
     wished = {group.wish for group in groups.values()}
-    for group in sorted(dict.fromkeys(groups.values()), key=lambda group: group.yields):
+    # Temporaries from different expressions may have equal hints, so identity tells them apart.
+    hinted = {id(var.name): groups[key] for key, var in variables.items() if var.is_temporary}
+    misleading: set[str | None] = set()  # what would pass for the derivative of a temporary
+
+    def turn(group: _Group) -> tuple[bool, bool]:
+        return group.yields, isinstance(group.wish, DerivativeHint)
+
+    for group in sorted(dict.fromkeys(groups.values()), key=turn):
         taken = {groups[other].name for other in group.conflicts}
+        if isinstance(hint := group.wish, DerivativeHint):
+            if (primal := hinted.get(id(hint.primal))) and primal.name:
+                group.wish = Hint(f"d_{primal.name}")
+            elif isinstance(hint.primal, Hint):
+                taken |= misleading
         for name in _candidates(group):
             is_free = name not in taken and name not in reserved and name != "_"
             if is_free and (name == group.wish or name not in wished):
                 if families.setdefault(name, family(group.first)) == family(group.first):
                     group.name = name
                     break
+        if group.yields:
+            misleading.add(f"d_{group.name}")
     return {key: str(group.name) for key, group in groups.items()}
 
 
 def _candidates(group: _Group) -> Iterator[str]:
-    if group.wish == "i":
+    if group.wish in ("i", "_") and group.first.type == INT:
         return itertools.chain("ijkm", syntax.variants("index"))
     wish = "unused" if group.wish == "_" else group.wish or "result"
     return syntax.variants(syntax.identifier(wish))

@@ -40,6 +40,13 @@ def repeat_descriptions(function: Function) -> None:
             return False
         return block is not body or array.is_temporary or names[array.name] == 1
 
+    def is_short(extent: Operand) -> bool:
+        """A number, or a variable that keeps its value."""
+        if not isinstance(extent, Var) or extent in repeated:
+            return True
+        is_single = uses[extent] > 1 if extent.is_temporary else names[extent.name] == 1
+        return is_single and extent not in moved
+
     uses = Counter(body.uses())
     counters = {op.index for op in body.walk() if isinstance(op, ops.Loop)}
     repeated: set[Operand] = set()
@@ -50,6 +57,9 @@ def repeat_descriptions(function: Function) -> None:
                     repeated.add(op.result)
             elif isinstance(op, ops.Extent) and op.result.is_temporary and op.args[0] in repeated:
                 repeated.add(op.result)
+            elif isinstance(op, ops.MakeShape) and op.result.is_temporary:
+                if all(map(is_short, op.args)) and op.result not in moved:
+                    repeated.add(op.result)
             elif _is_neighbour(op, counters):
                 repeated.add(op.result)
     _repeat(body, repeated, set(), set())
@@ -81,7 +91,8 @@ def _repeat(block: Block, repeated: set[Operand], seen: set[Operand], outer: set
         made = producer(value)
         if made is None or value not in repeated or (user.writes and value is user.args[0]):
             return value
-        if value in outer and not (isinstance(made, ops.ShapeOf) or isinstance(user, ops.Loop)):
+        is_shape = isinstance(made, ops.ShapeOf) or not any(variables(made.args))
+        if value in outer and not (is_shape or isinstance(user, ops.Loop)):
             return value
         twin = clone_op(made, {})
         twin.args = [again(arg, twin) for arg in made.args]

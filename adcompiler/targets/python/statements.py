@@ -45,7 +45,7 @@ from adcompiler.targets.python.products import products_in
 
 _BOOKKEEPING = (
     *(ops.NewList, ops.Append, ops.CopyList, ops.Length, ops.GetRow, ops.Pop, ops.Pack),
-    *(ops.Allocate, ops.Copy, ops.Bind, ops.View, ops.ShapeOf),
+    *(ops.Allocate, ops.Copy, ops.Bind, ops.View, ops.ShapeOf, ops.MakeShape, ops.Extent),
 )
 Ending = Callable[[Sequence[Operand]], list[ast.stmt]]
 

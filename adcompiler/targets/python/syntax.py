@@ -8,6 +8,12 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
+# Those that are opposite even at a NaN.
+_OPPOSITES: dict[type, type[ast.cmpop]] = {
+    **{ast.Eq: ast.NotEq, ast.NotEq: ast.Eq, ast.Is: ast.IsNot, ast.IsNot: ast.Is},
+    **{ast.In: ast.NotIn, ast.NotIn: ast.In},
+}
+
 
 def name(text: str) -> ast.Name:
     return ast.Name(text, ast.Load())
@@ -47,16 +53,25 @@ def assign(target: ast.expr, value: ast.expr) -> ast.stmt:
 def negated(test: ast.expr) -> ast.expr:
     if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
         return test.operand
+    if isinstance(test, ast.Compare) and len(test.ops) == 1 and type(test.ops[0]) in _OPPOSITES:
+        return ast.Compare(test.left, [_OPPOSITES[type(test.ops[0])]()], test.comparators)
     return ast.UnaryOp(ast.Not(), test)
 
 
 def joined(operator: ast.boolop, *operands: ast.expr) -> ast.expr:
-    """``a or b or c``, with no brackets around ``a or b``."""
+    """``a or b or c``, with no brackets around ``a or b``, and ``a < b < c``."""
     runs = (
         x.values if isinstance(x, ast.BoolOp) and type(x.op) is type(operator) else [x]
         for x in operands
     )
-    return ast.BoolOp(operator, [value for run in runs for value in run])
+    values = [value for run in runs for value in run]
+    match operator, values:
+        case ast.And(), [
+            ast.Compare(comparators=[ast.Name(middle)]) as low,
+            ast.Compare(left=ast.Name(again)) as high,
+        ] if middle == again:
+            return ast.Compare(low.left, low.ops + high.ops, low.comparators + high.comparators)
+    return ast.BoolOp(operator, values)
 
 
 def without_minus(product: ast.expr) -> ast.expr | None:

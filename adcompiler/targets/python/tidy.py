@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import PurePath
 
 from adcompiler.errors import Position
@@ -12,6 +13,7 @@ from adcompiler.targets.python import syntax
 from adcompiler.targets.python.statements import Note
 
 Notes = dict[ast.stmt, Note]
+_MANY = 4  # statements
 
 
 def simplify(body: list[ast.stmt], notes: Notes) -> list[ast.stmt]:
@@ -80,12 +82,15 @@ def _flattened(branch: ast.If) -> list[ast.stmt]:
 def cite(body: list[ast.stmt], notes: Notes, current: str | None = None) -> str | None:
     """Head each group of derivative lines with the user's line that it differentiates.
 
+    A long expansion of one line in the forward sweep is headed likewise.
     ``current`` is the citation in force, and so is the result.
     """
     cited: list[ast.stmt] = []
+    expansions = _expansions(body, notes)
     for statement in body:
         note = notes.get(statement)
         if note and not note.derivative:
+            cited += [Comment(expansions[statement])] if statement in expansions else []
             current = None
         elif note and note.cited and note.origin and citation(note.origin.position) != current:
             current = citation(note.origin.position)
@@ -98,6 +103,18 @@ def cite(body: list[ast.stmt], notes: Notes, current: str | None = None) -> str 
         cited.append(statement)
     body[:] = cited
     return current
+
+
+def _expansions(body: list[ast.stmt], notes: Notes) -> dict[ast.stmt, str]:
+    """Where a line of the user's has become so many that it is hard to recognise: its citation."""
+
+    def line_of(statement: ast.stmt) -> str | None:
+        note = notes.get(statement)
+        return citation(note.origin.position) if note and note.origin else None
+
+    own = (x for x in body if x in notes and not notes[x].derivative and line_of(x))
+    runs = ((text, list(run)) for text, run in groupby(own, line_of))
+    return {run[0]: str(text) for text, run in runs if len(run) >= _MANY}
 
 
 def _prepares(note: Note | None, text: str) -> bool:

@@ -14,8 +14,10 @@ from adcompiler.ir.nodes import NONE, Block, Const, Op, Operand, Var, variables
 from adcompiler.targets.python.expressions import BINARY
 from adcompiler.targets.python.inlining import is_choice
 from adcompiler.targets.wrapping import WIDTH
+from adcompiler_rules.primitives import times
 
-_MARGIN = 18  # for a target, and for the ``with`` that silences a derivative
+_TARGET = 12
+_MARGIN = _TARGET + 4  # The ``with`` that silences a derivative indents it.
 _LEAST_SAVING = 12  # by which a name must be shorter than its expression
 _SYNTAX: dict[type, int] = {
     **{ops.ShapeOf: 6, ops.Transpose: 2, ops.Extent: 0, ops.Bind: 0, ops.Reduce: 8, ops.Copy: 7},
@@ -32,6 +34,7 @@ def limit_widths(block: Block, inlined: set[Var], depth: int = 1) -> None:
                 limit_widths(nested, inlined, depth + 1)
         is_sum = getattr(op, "function", None) in (operator.add, operator.sub)
         limit = 2 * room if is_sum or not op.derivative else room
+        limit += _TARGET * op.writes  # Its target is among its operands.
         while not (op.blocks and inlined.isdisjoint(op.results)) and _width(op, widths) > limit:
             nested_here = [x for x in variables(op.args) if _is_worth_a_name(x, widths)]
             if not nested_here:
@@ -59,4 +62,6 @@ def _width(op: Op, widths: dict[Operand, int]) -> int:
         return operands + arms + _SYNTAX.get(type(op), 2)
     if isinstance(op, ops.Map) and function in BINARY:
         return operands + 2
+    if function is times:  # It is mostly printed as ``mul``.
+        return operands + 5
     return operands + min(len(getattr(function, "__name__", "")) + 3, 14)

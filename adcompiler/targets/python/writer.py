@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from adcompiler.errors import Origin
@@ -53,7 +53,10 @@ class Writer:
         """Add ``function`` to the module, under a name that the namespace has given out."""
         params = function.body.params
         defaults = [self.namespace.value(style.defaults[p]) for p in params if p in style.defaults]
-        function = suggest_names(function.clone())
+        twins: dict[Var, Operand] = {}
+        function = suggest_names(replace(function, body=function.body.clone(twins)))
+        originals, family = {twin: var for var, twin in twins.items()}, style.family
+        style = replace(style, family=lambda var: family(originals.get(var, var)))
         recover_idioms(function, style.is_native, style.statements.has_numpy_scalars)
         limit_widths(function.body, inlined := find_inlined(function))
         expressions = style.expressions(self.namespace, inlined)

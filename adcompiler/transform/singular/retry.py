@@ -35,16 +35,26 @@ def with_retry(sweep: Block) -> Block:
     is_repeated = any(is_guarded(op) for loop in loops for op in loop.body.walk())
     if not is_repeated and sum(map(is_guarded, sweep.walk())) <= MOST_GUARDS_IN_LINE:
         return _consuming_tapes(sweep)
-    gradients = list(sweep.results)
+    # Numbers become Python's after the loop, where the printer can do it as it returns them.
+    casts = [op if _is_cast(op := producer(d)) else None for d in sweep.results]
+    names = [getattr(d, "name", None) for d in sweep.results]
+    gradients = [x.args[0] if x else d for x, d in zip(casts, sweep.results, strict=True)]
+    sweep.results = gradients.copy()
     check = ops.Call(gradients.copy(), has_nan, (HOLE,) * len(gradients))
     sweep.results.insert(0, Builder(sweep, derivative=True).value(check, BOOL))
-    carried = [Var(d.type, getattr(d, "name", None)) for d in gradients]
+    carried = [Var(d.type, name) for d, name in zip(gradients, names, strict=True)]
     sweep.params = [Var(INT), *carried]
     retry = Retry([ZERO, Const(2), ONE, *(Undef(d.type) for d in gradients)], blocks=[sweep])
     builder = Builder(derivative=True)
-    for result, param in zip(builder.emit(retry, *(d.type for d in carried)), carried, strict=True):
-        result.name = param.name
-    return Block([], [retry], [*retry.results])
+    found = builder.emit(retry, *(d.type for d in carried))
+    for result, cast, name in zip(found, casts, names, strict=True):
+        result.name = name
+        builder.block.results.append(builder.map(float, result) if cast else result)
+    return builder.block
+
+
+def _is_cast(op: Op | None) -> bool:
+    return isinstance(op, ops.Map) and op.function is float
 
 
 def _consuming_tapes(sweep: Block) -> Block:
