@@ -6,6 +6,7 @@ the number of the ``site`` that made it, so that the next guess there is better.
 
 import functools
 import inspect
+import random
 from collections.abc import Callable
 from typing import Any
 
@@ -76,7 +77,7 @@ class Revocable:
     """Around a call that changes memory before its last guard, to put that back if one fails.
 
     ``changed`` are arrays, lists and random generators. ``stored`` are pairs of an object and the
-    name of an attribute, or of a dict and a key.
+    name of an attribute, or of a dict and a key, or of a list that only grows and None.
     """
 
     def __init__(self, changed: list[Any], stored: list[Any], on_any_error: bool) -> None:
@@ -93,6 +94,8 @@ class Revocable:
             self._undo.append(functools.partial(setattr, bits, "state", bits.state))
         elif isinstance(value, np.random.RandomState):
             self._undo.append(functools.partial(value.set_state, value.get_state(legacy=False)))
+        elif isinstance(value, random.Random):
+            self._undo.append(functools.partial(value.setstate, value.getstate()))
         elif isinstance(value, np.ndarray) and value.flags.writeable:
             self._undo.append(functools.partial(np.copyto, value, value.copy()))
         elif isinstance(value, (list, tuple)):
@@ -105,7 +108,9 @@ class Revocable:
     def _keep_slot(self, owner: Any, key: Any) -> None:
         undo: Callable[[], object]
         entries = owner if isinstance(owner, dict) else getattr(owner, "__dict__", None)
-        if entries is not None and key in entries:
+        if type(owner) is list:
+            undo = functools.partial(owner.__delitem__, slice(len(owner), None))
+        elif entries is not None and key in entries:
             undo = functools.partial(entries.__setitem__, key, entries[key])
         elif entries is not None and not inspect.ismemberdescriptor(
             getattr(type(owner), key, None)

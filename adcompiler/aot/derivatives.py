@@ -51,7 +51,7 @@ from adcompiler.runtime.values import TypedValue
 from adcompiler.specialize import Specialization, specialize
 from adcompiler.specialize.core.placeholders import OpenDict
 from adcompiler.specialize.core.requests import Variable
-from adcompiler.specialize.core.residual_checks import is_apart
+from adcompiler.specialize.core.residual.checks import is_apart
 from adcompiler.specialize.numpy.library import DeclinedError, name_of
 from adcompiler.specialize.python.memos import ThroughCache
 

@@ -78,6 +78,17 @@ class Residual(ConstantCall):
     """
 
 
+class Private(Residual):
+    """One that makes, reads or changes a Python object which only this call can reach.
+
+    It has an effect, so that it keeps its place, but that effect ends with the call.
+    """
+
+    @property
+    def has_effect(self) -> bool:
+        return True
+
+
 class Draw(Call):
     """A call that makes a random generator, or that advances the one that it is given first."""
 

@@ -10,6 +10,7 @@ from adcompiler.specialize.python import (  # noqa: F401  (they register intrins
     folds,
     iterators,
     operators,
+    tables,
 )
 from adcompiler.specialize.specialization import Specialization, specialize
 

@@ -19,15 +19,15 @@ from typing import Any
 
 from adcompiler import originals
 from adcompiler.analysis.aliases import Aliases
-from adcompiler.errors import UntypableError
+from adcompiler.errors import NoRuleError, UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder, columns_of
-from adcompiler.ir.nodes import Function, Operand, Undef
+from adcompiler.ir.nodes import NONE, Function, Operand, Undef
 from adcompiler.ir.templates import HOLE, Template, leaves
 from adcompiler.ir.types import FLOAT, List, has_kind, members_of
 from adcompiler.ir.verify import verify
 from adcompiler.specialize import any_rank
-from adcompiler.specialize.core import overrides, residual_checks, speculation
+from adcompiler.specialize.core import overrides, speculation
 from adcompiler.specialize.core.context import Context, PathEnds
 from adcompiler.specialize.core.device import Placement
 from adcompiler.specialize.core.guards import Match, Source, rows_fit
@@ -35,7 +35,9 @@ from adcompiler.specialize.core.hints import AS_PYTHON, FIXED_LENGTHS, Hints, Re
 from adcompiler.specialize.core.misses import Misses
 from adcompiler.specialize.core.observations import Feedback
 from adcompiler.specialize.core.requests import Variable
+from adcompiler.specialize.core.residual import checks
 from adcompiler.specialize.core.values import Value, is_operand, is_rows
+from adcompiler.specialize.datamodel import stores
 from adcompiler.specialize.datamodel.layouts import Layouts, assemble
 from adcompiler.specialize.derivatives.nested import parameter_names
 from adcompiler.specialize.numpy.library import DeclinedError
@@ -149,7 +151,7 @@ def specialize(
     search = partial(_search, new_context, attempt, may_fix_lengths)
     if just_in_time and (variables or checks_reads):
         with suppress(UntypableError):
-            return search(set())
+            return search(set(), hopeless=NoRuleError)
         return search({AS_PYTHON})
     return search(set())
 
@@ -159,8 +161,12 @@ def _search(
     attempt: Callable[[Context], Specialization],
     may_fix_lengths: bool,
     allowed: set[Hashable],
+    hopeless: type[UntypableError] | tuple[()] = (),
 ) -> Specialization:
-    """Make attempts, each with what those before it learned, and with these last resorts."""
+    """Make attempts, each with what those before it learned, and with these last resorts.
+
+    No other last resort is tried after a failure of the ``hopeless`` kind.
+    """
     hints, steps = Hints(last_resorts=set(allowed)), 0
     failure: Callable[[], UntypableError] | None = None
     for _ in range(MAX_RESTARTS):
@@ -174,7 +180,7 @@ def _search(
         except UntypableError as error:
             # The first reason is the plainer: it is about the code, and not about a way round.
             failure = failure or partial(type(error), error.reason, error.origin)
-            if allowed and context.budget.is_exceeded:
+            if isinstance(error, hopeless) or (allowed and context.budget.is_exceeded):
                 raise failure() from None
             if hints.escalate():
                 continue
@@ -227,15 +233,18 @@ def _attempt(
                 inputs.guards.require("rows_fit({}, {}, True)", source, columns_of(leaf))
         opened[(keywords if isinstance(place, str) else positional).item(place)] = parts
 
-    layouts.opened, stores = [], []
+    layouts.opened, keys = [], []
     try:
         arguments = [given[place] for place in range(len(args))]
         layout = layouts.of_result(context.call(function, arguments, {k: given[k] for k in kwargs}))
+        for record in layouts.opened:  # A deferred store would be of a second copy.
+            record.may_be_outside = True
+        stores.finish(context)
         for record, key in context.stored:
-            value = context.read(record, key)
+            value = NONE if stores.may_restructure(context) else context.read(record, key)
             if record.source is None or not is_operand(value):
                 raise UntypableError(f"the type of {key} depends on the path taken")
-            stores.append(key)
+            keys.append(key)
             layouts.results += [inputs.handle(record.source), value]
     except PathEnds:
         layout, layouts.results = HOLE, [Undef(FLOAT)]
@@ -259,11 +268,12 @@ def _attempt(
     feedback, reads = None, []
     if context.leaves_python:
         active = [x for x in body.params if context.guesses.is_surely_active(x)]
-        reads = residual_checks.check(context, typed, active)
+        reads = checks.check(context, typed, active)
         feedback = Feedback(context.guesses.observations, list(context.guesses.sites))
     sources = list(inputs.leaves.values())
     aliases = Aliases(typed)
     _require_plain_lists_outside(typed)
+    stores.require_unobserved(context, typed)
     speculation.require_repeatable(context, typed, aliases)
     written = _guard_writes(context, typed, aliases)
     if context.cached_arrays and (
@@ -282,7 +292,7 @@ def _attempt(
         match,
         inputs.guards.misses(),
         layout,
-        stores,
+        keys,
         structures,
         written,
         bool(context.handled),

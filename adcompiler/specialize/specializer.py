@@ -11,7 +11,7 @@ from __future__ import annotations
 import inspect
 import operator
 import types
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
@@ -45,7 +45,7 @@ from adcompiler.specialize.core.values import (
     is_scalar,
     opaque_class,
 )
-from adcompiler.specialize.datamodel import attributes, construction
+from adcompiler.specialize.datamodel import attributes, construction, stores
 from adcompiler.specialize.datamodel.iteration import Consumer, Generated, is_generated, lazy
 from adcompiler.specialize.derivatives import jacobians, nested
 from adcompiler.specialize.numpy import draws, keywords, library, plain, spectra
@@ -131,6 +131,9 @@ class Specializer(Context):
             typed = partial(self._resolve, function, args, kwargs)
             return residual.call(self, function, args, kwargs, typed)
         return self._resolve(function, args, kwargs)
+
+    def store_outside(self, record: Record, key: Hashable, value: Value) -> None:
+        stores.store(self, record, key, value)
 
     def _resolve(self, function: Any, args: Args, kwargs: Keywords) -> Value:
         for handler in TYPED.for_any:

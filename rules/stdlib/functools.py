@@ -4,8 +4,10 @@ import functools
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from adcompiler_rules.movers import methods, moves
-from adcompiler_rules.polyfills import Use, polyfill
+from adcompiler_rules.polyfills import PolyfillClass, Use, assume, polyfill
 from adcompiler_rules.primitives import unsupported
 
 moves(functools.partial, functools.wraps, functools.update_wrapper, functools.cached_property)
@@ -29,6 +31,31 @@ def reduce(function: Any, items: Iterable[Any], /, *initial: Any) -> Any:
     if not started:
         raise TypeError("reduce() of empty iterable with no initial value")
     return total
+
+
+class Memo(PolyfillClass):
+    """An ``lru_cache`` whose entries only the running call can find."""
+
+    def __init__(self, maxsize: int | None, function: Any) -> None:
+        self._maxsize, self._function = maxsize, function
+        self._results: dict[Any, Any] = {}
+
+    def __call__(self, *args: Any) -> Any:
+        for arg in args:
+            if not isinstance(arg, (int, np.integer, str)):
+                unsupported("a cache has keys other than integers and texts")
+        key = args[0] if len(args) == 1 else args
+        if key in self._results:
+            return self._results[key]
+        self._results[key] = value = self._function(*args)
+        if self._maxsize is not None:
+            assume(len(self._results) <= self._maxsize, "the cache has room for every result")
+        return value
+
+
+@polyfill(functools.lru_cache, use=Use.TYPED)
+def lru_cache(maxsize: Any = 128) -> Any:
+    return Memo(128, maxsize) if callable(maxsize) else functools.partial(Memo, maxsize)
 
 
 @polyfill(functools.partial.__call__)

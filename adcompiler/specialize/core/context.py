@@ -8,7 +8,6 @@ from outside the call is also written as an operation.
 
 from __future__ import annotations
 
-import inspect
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
@@ -21,14 +20,15 @@ from adcompiler.ir.nodes import Block, Const, Op, Operand, Var, producer
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import List, Opaque, has_kind
 from adcompiler.specialize.core.budget import Budget
-from adcompiler.specialize.core.guards import Source, class_attribute
+from adcompiler.specialize.core.guards import Source
 from adcompiler.specialize.core.guessing import Guesses
-from adcompiler.specialize.core.hints import AS_PYTHON, FIXED_LENGTHS, Hints
+from adcompiler.specialize.core.hints import AS_PYTHON, DEFERRED_STORES, FIXED_LENGTHS, Hints
 from adcompiler.specialize.core.inputs import Inputs
 from adcompiler.specialize.core.list_types import common_list
 from adcompiler.specialize.core.rows import Row
 from adcompiler.specialize.core.values import (
     UNBOUND,
+    Closure,
     Contents,
     Definition,
     DictView,
@@ -48,6 +48,7 @@ from adcompiler.specialize.core.values import (
     is_rows,
     is_scalar,
     opaque_class,
+    storage_of,
 )
 from adcompiler_rules.polyfills import GuardError
 
@@ -68,6 +69,8 @@ class Context(ABC):
         self.inputs = Inputs(hints)
         self.heap: Heap = {}
         self.stored: dict[Slot, None] = {}  # Slots of outside records that may be written.
+        self.deferred: dict[Slot, Origin | None] = {}  # Those written when the call ends.
+        self.restructures = False  # Whether it stores more than numbers and arrays in objects.
         self.pools: dict[Hashable, Var] = {}  # See ``datamodel/pools.py``.
         self._list_sites: dict[Operand, Hashable] = {}
         # Each ``a += b`` typed as ``a + b``, with its site.
@@ -80,6 +83,7 @@ class Context(ABC):
             is_last_resort=not hints.last_resorts.isdisjoint([FIXED_LENGTHS, AS_PYTHON])
         )
         self.loop_depth = 0
+        self.loop_began = -1  # When the innermost loop did, as ``Record.born`` counts time.
         # Each loop, with the last resort of assuming that it runs.
         self.entered: dict[Op, Hashable] = {}
         self.counters: set[Value] = set()  # Indices of loops that are never negative.
@@ -97,7 +101,7 @@ class Context(ABC):
 
     @property
     def leaves_python(self) -> bool:
-        """Whether an operation with no typed form may be left as it is (``residual.py``)."""
+        """Whether an operation with no typed form may be left as it is (``residual/``)."""
         return self.is_just_in_time and AS_PYTHON in self.hints.last_resorts
 
     @abstractmethod
@@ -106,6 +110,10 @@ class Context(ABC):
     @abstractmethod
     def call_unmarked(self, function: Any, /, *args: Value, **kwargs: Value) -> Value:
         """Call a function as if it had no custom rule or marker."""
+
+    @abstractmethod
+    def store_outside(self, record: Record, key: Hashable, value: Value) -> None:
+        """Write the operation that stores into an object from outside the call."""
 
     def spend(self, steps: int) -> None:
         self.budget.spend(steps, self.depth, self.loop_depth, len(self.builder.block.ops))
@@ -137,7 +145,7 @@ class Context(ABC):
     # The heap
 
     def peek(self, slot: Slot, heap: Heap | None = None) -> Value:
-        heap = self.heap if heap is None else heap
+        heap, slot = self.heap if heap is None else heap, (storage_of(slot[0]), slot[1])
         if slot in heap:
             return heap[slot]
         return UNBOUND if slot[0].source is None else self.inputs.load(*slot)
@@ -164,35 +172,19 @@ class Context(ABC):
             return self.read(module, name)
         return self.inputs.global_value(namespace, name, by_user)
 
-    def write_global(self, namespace: dict[str, Any], name: str, value: Value) -> None:
-        """Only counters and flags: functions with custom rules read globals for themselves."""
-        if not (self.is_just_in_time and is_scalar(value, "biu") and name in namespace):
-            raise UntypableError(f"the global {name} is assigned")
-        self.write(self.inputs.module(namespace), name, value)
-
     def write(self, record: Record, key: Hashable, value: Value) -> None:
-        if record.frozen:
+        if (record := storage_of(record)).frozen:
+            if record.may_be_outside and self.restructures:
+                self.hints.wished.add(DEFERRED_STORES)
             raise UntypableError(f"a {record.kind.__name__} is changed after its identity is lost")
         if record.source is not None:
-            self._write_outside(record.source, key, value)
+            self.store_outside(record, key, value)
             self.stored[record, key] = None
         self.heap[record, key] = value
 
-    def _write_outside(self, source: Source, key: Hashable, value: Value) -> None:
-        """Store at once, so that an exception leaves the object as a plain call would."""
-        if key is Contents or not is_operand(value) or is_rows(value):
-            raise UntypableError(f"an outside {type(source.example).__name__} is restructured")
-        if id(source.example) in self.private:
-            return
-        kind = type(source.example)
-        plain = not inspect.isfunction(class_attribute(kind, "__setattr__"))
-        function = operator.setitem if kind is dict else setattr if plain else object.__setattr__
-        args = [self.inputs.handle(source), value]
-        self.builder.emit(ops.Call(args, function, (HOLE, key, HOLE), returns=None, effect=True))
-
     def keys(self, record: Record) -> list[Any]:
         """The keys of a dict, or the attributes of an instance."""
-        known = list(self.static(self.read(record, Contents)))
+        known = list(self.static(self.read(record := storage_of(record), Contents)))
         if record.source is None and record.kind is not dict and tuple in map(type, known):
             raise UntypableError(f"a {describe(record)} that is kept in a pool is used as a whole")
         added = [key for owner, key in self.stored if owner is record and key not in known]
@@ -209,7 +201,7 @@ class Context(ABC):
         return record
 
     def set_entry(self, record: Record, key: Hashable, value: Value) -> None:
-        if record.source is None or record.kind is dict:
+        if (record := storage_of(record)).source is None or record.kind is dict:
             if key not in (keys := self.keys(record)):
                 self._list_keys(record, (*keys, key))
         self.write(record, key, value)
@@ -311,6 +303,10 @@ class Context(ABC):
         ):
             return guess.value
         raise self.not_known(f"the value of {describe(value)}", is_count=is_scalar(value, "iu"))
+
+    def function_of(self, value: Value) -> Any:
+        """The library's function itself, to be called as it stands."""
+        return value.tag.function if isinstance(value, Closure) else self.static(value)
 
     def not_known(self, what: str, is_count: bool = True) -> UntypableError:
         """A count may well be known, once the lengths of the inputs are."""

@@ -121,11 +121,12 @@ def loop(
     for _ in range(MAX_WIDENINGS):
         body = Block([Var(INT)])
         context.loop_depth += 1
+        outer, context.loop_began = context.loop_began, merger.began
         try:
             start = head | dict(resets)
             proceed, end = run_in(context, body, start, partial(iteration, *body.params))
         finally:
-            context.loop_depth -= 1
+            context.loop_depth, context.loop_began = context.loop_depth - 1, outer
         merger.updated, merger.merged = {}, {}
         merger.heaps = head, end or head
         surviving = [slot for slot in head | (end or {}) if not merger.is_lost(slot[0])]

@@ -26,6 +26,8 @@ from adcompiler.specialize.core.list_types import common_list, nesting
 STRUCTURED_ROWS = "structured rows"
 # That of joining None with other values, whose uses then need a test or an assumption.
 OPTIONAL_VALUES = "optional values"
+# That of keeping in such rows the texts that are known when compiling, so that they may differ.
+TEXTS_IN_ROWS = "texts in rows"
 # That of testing a run-time key or index against each that there is.
 CHOICES = "choices"
 # That of raising an error, ahead of time, where an integer has a negative exponent.
@@ -40,6 +42,15 @@ UNROLLED_OBJECTS = "unrolled objects"
 INLINED_HELPERS = "inlined helpers"
 # That of leaving out the arms that have no type, until a run takes one.
 UNUSUAL_ARMS = "unusual arms"
+# That of storing structures into outside objects only when the call ends.
+DEFERRED_STORES = "deferred stores"
+
+
+@dataclass(frozen=True)
+class AppendOnly:
+    """The last resort of taking an outside list for a log, whose items the call does not read."""
+
+    source: Source
 
 
 @dataclass(frozen=True)
@@ -65,7 +76,7 @@ def _price(resort: Hashable) -> int:
         return 5
     if resort in (UNUSUAL_ARMS, UNROLLED_OBJECTS, INLINED_HELPERS):
         return 3 if resort == UNUSUAL_ARMS else 4
-    return 2 if resort == CHOICES or isinstance(resort, RunTimeAt) else 1
+    return 2 if resort in (CHOICES, TEXTS_IN_ROWS) or isinstance(resort, RunTimeAt) else 1
 
 
 class Restart(BaseException):
@@ -139,7 +150,8 @@ class Hints:
         self.wished &= {FIXED_LENGTHS}
         if least == _price(CHOICES):  # Keys were pinned that may now be left to run time.
             self.pinned.clear()
-        if any(isinstance(x, Pooled) for x in new & self.last_resorts):  # Rows held copies.
+        taken = new & self.last_resorts  # Two of them change what a row holds.
+        if TEXTS_IN_ROWS in taken or any(isinstance(x, Pooled) for x in taken):
             self.lists = {site: x for site, x in self.lists.items() if x.is_plain}
         return bool(new)
 

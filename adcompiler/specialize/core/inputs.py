@@ -27,7 +27,13 @@ from adcompiler.originals import is_copy, original_namespace
 from adcompiler.specialize.core import overrides
 from adcompiler.specialize.core.device import Twins
 from adcompiler.specialize.core.guards import ABSENT, HEAP_TYPE, Guards, Source
-from adcompiler.specialize.core.hints import AS_PYTHON, FIXED_LENGTHS, UNROLLED_OBJECTS, Hints
+from adcompiler.specialize.core.hints import (
+    AS_PYTHON,
+    FIXED_LENGTHS,
+    UNROLLED_OBJECTS,
+    AppendOnly,
+    Hints,
+)
 from adcompiler.specialize.core.intrinsics import find_intrinsic
 from adcompiler.specialize.core.list_types import common_list
 from adcompiler.specialize.core.placeholders import OpenDict, Placeholder
@@ -48,6 +54,7 @@ from adcompiler.specialize.core.values import (
 )
 from adcompiler_rules.arrays import is_plain_array
 from adcompiler_rules.callbacks import is_from_python, wrapper_of
+from adcompiler_rules.polyfills import Use, polyfill_of
 from adcompiler_rules.registry import lookup
 
 MAX_FLATTENED = 64  # Longer tuples, dicts and lists of unlike items stay opaque.
@@ -58,7 +65,7 @@ MAX_OBJECTS = 4  # A longer list of objects is looped over, if lines may be left
 COPIED_NAMESPACE = "__adcompiler_copy__"
 
 _DEFAULTS = "__defaults__", "__kwdefaults__"
-_CACHE = type(cache(len))
+CACHE = type(cache(len))
 _TEXTS = str, bytes, np.str_, np.bytes_  # A subclass may have state of its own.
 _STRUCTURED = tuple, list, dict, slice, range, np.number, complex, enum.Enum
 _COMPARED_BY_IDENTITY = (
@@ -234,6 +241,8 @@ class Inputs:
             return self._leaf(source, type_of(value))
         if callable(value) and (found := self._callable(source)) is not None:
             return found
+        if AppendOnly(source) in self.hints.last_resorts:
+            return self.handle(source)
         if kind is list:
             pinned |= FIXED_LENGTHS in self.hints.last_resorts and len(value) <= MAX_FIXED
             kinds = [*dict.fromkeys(map(_list_holding, value))]
@@ -290,7 +299,8 @@ class Inputs:
         if (override := overrides.override_of(value)) is not None:
             self.guards.require("{}({}) is {}", overrides.override_of, source, override)
             return Const(value)
-        if lookup(value) is not None or find_intrinsic(value) is not None:
+        is_replaced = inspect.isfunction(value) and polyfill_of(value, Use.TYPED)
+        if is_replaced or lookup(value) is not None or find_intrinsic(value) is not None:
             self.guards.require("{} == {}" if receiver is not None else "{} is {}", source, value)
             return Const(value)
         if isinstance(value, types.FunctionType):
@@ -298,7 +308,7 @@ class Inputs:
             holders = (x.parent for x in source.ancestry() if x.step in _DEFAULTS)
             is_cyclic = any(x is not None and x.example is value for x in holders)
             return self.handle(source) if is_cyclic else self.closure(source)
-        if type(value) is _CACHE and inspect.isfunction(getattr(value, "__wrapped__", None)):
+        if type(value) is CACHE and inspect.isfunction(getattr(value, "__wrapped__", None)):
             parts = self.handle(source), self.admit(source.attribute("__wrapped__"))
             return Memoized(parts, value.__wrapped__.__name__)
         if (wrapper := wrapper_of(value)) is not None:

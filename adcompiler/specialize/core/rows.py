@@ -14,7 +14,7 @@ from adcompiler.ir.nodes import FALSE, Const, Operand, Var
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import List, Opaque
 from adcompiler.specialize.core.guards import Source
-from adcompiler.specialize.core.hints import AS_PYTHON, Hints
+from adcompiler.specialize.core.hints import AS_PYTHON, TEXTS_IN_ROWS, Hints
 from adcompiler.specialize.core.inputs import Inputs
 from adcompiler.specialize.core.list_types import Form
 from adcompiler.specialize.core.values import (
@@ -75,7 +75,11 @@ class Row:
         if len(self.operands) + len(self.records) > MAX_COLUMNS:
             raise _NoRowError
         is_object = isinstance(value, Var) and isinstance(value.type, Opaque)
-        is_object |= value is self._item and type_if_operand(value) == Opaque(str)
+        if type_if_operand(value) == Opaque(str) and not is_object:
+            hints = self._context.hints
+            is_object = value is self._item or (
+                AS_PYTHON in hints.last_resorts and hints.allows(TEXTS_IN_ROWS)
+            )
         may_hold_objects = AS_PYTHON in self._context.hints.last_resorts
         if is_operand(value) and (
             is_numeric(value) or is_rows(value) or (is_object and may_hold_objects)

@@ -27,9 +27,10 @@ from adcompiler.specialize.core.intrinsics import intrinsic
 from adcompiler.specialize.core.values import MaybeNone, Value
 from adcompiler_rules import guesses
 from adcompiler_rules.polyfills import GuardError, assume
+from adcompiler_rules.primitives import instance
 
 CLOCKS = time.time, time.perf_counter, time.monotonic, time.process_time
-_REVOCABLE = setattr, object.__setattr__, operator.setitem, *CLOCKS
+_REVOCABLE = setattr, object.__setattr__, operator.setitem, list.append, instance, *CLOCKS
 
 
 @intrinsic(assume)
@@ -90,7 +91,7 @@ def is_output(op: Op) -> bool:
     if isinstance(op, ops.Draw):  # A generator that the call makes for itself ends with it.
         generators = [arg for arg in op.args if isinstance(arg.type, Opaque)]
         return not all(isinstance(producer(rng), ops.Draw) for rng in generators)
-    return op.has_effect and not isinstance(op, (ops.Raise, ops.Scoping))
+    return op.has_effect and not isinstance(op, (ops.Raise, ops.Scoping, ops.Private))
 
 
 def is_irrevocable(op: Op) -> bool:

@@ -108,6 +108,26 @@ class Record:
     born: int = field(default_factory=now)
 
 
+class Attributes(Record):
+    """An instance's ``__dict__``. It has no slots of its own, only those of the ``owner``."""
+
+    def __init__(self, owner: Record) -> None:
+        self.owner = owner
+        super().__init__(dict, frozen=owner.frozen, may_be_outside=True, born=owner.born)
+
+    @property
+    def frozen(self) -> bool:
+        return self.owner.frozen
+
+    @frozen.setter
+    def frozen(self, is_frozen: bool) -> None:
+        self.owner.frozen = is_frozen
+
+
+def storage_of(record: Record) -> Record:
+    return record.owner if isinstance(record, Attributes) else record
+
+
 @dataclass(frozen=True)
 class Missing:
     """No value. Reading it ends typing with ``reason``."""

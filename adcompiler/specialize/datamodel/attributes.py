@@ -29,12 +29,13 @@ from adcompiler.objects.libraries import is_library_class
 from adcompiler.specialize.core import control, residual
 from adcompiler.specialize.core.context import Context, PathEnds
 from adcompiler.specialize.core.guards import ABSENT, HEAP_TYPE, Source, class_attribute
-from adcompiler.specialize.core.inputs import is_library, is_plain_class, slot_names
+from adcompiler.specialize.core.inputs import CACHE, is_library, is_plain_class, slot_names
 from adcompiler.specialize.core.intrinsics import find_intrinsic, intrinsic
 from adcompiler.specialize.core.overrides import Override, override_of
 from adcompiler.specialize.core.requests import Gradient
 from adcompiler.specialize.core.values import (
     UNBOUND,
+    Attributes,
     Bound,
     Closure,
     Range,
@@ -114,6 +115,8 @@ def _applied(context: Context, member: Source, receiver: Value | None, kind: typ
         value = context.call(admit(member.attribute("func")), [receiver], {})
         context.set_entry(receiver, found.attrname, value)
         return value
+    if isinstance(receiver, Record) and type(found) is CACHE and (receiver, found) in context.heap:
+        return context.read(receiver, found)  # See ``construction.py``.
     if hasattr(type(found), "__get__"):
         if type(found) is not cached_property and (
             get := special(context, admit(member), "__get__")
@@ -145,7 +148,7 @@ def require_foldable(context: Context, value: Any, *methods: str) -> None:
 def _instance_attribute(context: Context, owner: Record, name: str) -> Value | None:
     member = _member(context, owner.kind, name)
     found = None if member is None else member.example
-    if name == "__dict__" and inspect.isgetsetdescriptor(found):
+    if name == "__dict__" and inspect.isdatadescriptor(found) and type(found) is not property:
         return context.apply(vars, owner)
     if inspect.ismemberdescriptor(found) or not hasattr(type(found), "__set__"):
         if name in pools.attributes_of(context, owner):
@@ -334,15 +337,13 @@ def _getattr(context: Context, owner: Value, name: Value, default: Value | None 
 
 @intrinsic(vars)
 def _vars(context: Context, owner: Value) -> Value:
-    """A copy will do, since neither it nor the instance can be changed from here on."""
     if not (isinstance(owner, Record) and is_instance(owner)) or slot_names(owner.kind):
         raise UntypableError(f"the attributes of {describe(owner)} are listed at run time")
     require_genuine(owner)
     if not owner.kind.__dictoffset__:
         raise UntypableError(f"a {describe(owner)} has no __dict__")
-    attributes = context.new_record(dict, context.entries(owner))
-    owner.frozen = attributes.frozen = attributes.may_be_outside = True
-    return attributes
+    context.keys(owner)  # An instance in a pool has none.
+    return Attributes(owner)
 
 
 @intrinsic(hasattr)

@@ -13,13 +13,22 @@ from typing import Any
 from adcompiler.errors import UntypableError
 from adcompiler.ir.nodes import NONE, Const
 from adcompiler.specialize.core.context import Context
-from adcompiler.specialize.core.guards import Source
-from adcompiler.specialize.core.inputs import Partial, is_named_tuple, is_plain_class
+from adcompiler.specialize.core.guards import Source, class_attribute
+from adcompiler.specialize.core.inputs import CACHE, Partial, is_named_tuple, is_plain_class
 from adcompiler.specialize.core.intrinsics import intrinsic
-from adcompiler.specialize.core.values import Tuple, Value, classes_of, describe, is_record
+from adcompiler.specialize.core.values import (
+    Bound,
+    Record,
+    Tuple,
+    Value,
+    classes_of,
+    describe,
+    is_record,
+)
 from adcompiler.specialize.datamodel import pools
 from adcompiler.specialize.datamodel.attributes import is_instance, special
 from adcompiler_rules.primitives import instance
+from adcompiler_rules.stdlib.functools import Memo
 
 
 def can_instantiate(context: Context, kind: type) -> bool:
@@ -44,12 +53,27 @@ def instantiate(
     if kind is types.SimpleNamespace and not args:
         return context.new_record(kind, kwargs)
     record = context.new_record(kind, {})
+    _add_memos(context, record)
     if (initializer := special(context, record, "__init__")) is not None:
         context.call(initializer, args, kwargs)
     elif args or kwargs:
         raise UntypableError(f"{kind.__name__}() takes no arguments")
     pools.initialized(context, record)
     return record
+
+
+def _add_memos(context: Context, record: Record) -> None:
+    """No earlier call knew this instance, so each ``lru_cache`` of its methods starts empty."""
+    kind = record.kind
+    if not (context.leaves_python and kind.__eq__ is object.__eq__):
+        return
+    for name in dict.fromkeys(name for base in kind.__mro__[:-1] for name in vars(base)):
+        if type(found := class_attribute(kind, name)) is CACHE:
+            cache = Source.of(kind).class_attribute(name)
+            context.inputs.guards.require("{} is {}", cache, found)
+            method = Bound((context.inputs.admit(cache.attribute("__wrapped__")), record))
+            maxsize = Const(found.cache_parameters()["maxsize"])
+            context.heap[record, found] = context.apply(Memo, maxsize, method)
 
 
 @intrinsic(instance)

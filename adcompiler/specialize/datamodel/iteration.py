@@ -352,6 +352,14 @@ def _unroll(context: Context, items: Walk, count: int, body: Consumer) -> None:
         items.at(ZERO)  # Fails if the last step changed the container's size.
 
 
+def _may_assume_limit(context: Context, items: Walk) -> bool:
+    """As in ``dict(zip(names, theta))``, where the names say how many numbers there should be."""
+    samples = context.guesses.samples
+    if not context.is_just_in_time or context.hints.allows(FIXED_LENGTHS):
+        return False
+    return not samples.is_exact(items.length) or samples.of(items.length) == [items.limit]
+
+
 def unpack(context: Context, iterable: Value, count: int | None = None) -> list[Value]:
     """All the items, whose number is ``count`` or must be known when compiling."""
     if is_operand(iterable) and isinstance(iterable.type, AnyShape):
@@ -376,6 +384,10 @@ def unpack(context: Context, iterable: Value, count: int | None = None) -> list[
         items = walk(context, iterable)
     if count is None and is_array(iterable) and FIXED_LENGTHS in context.hints.last_resorts:
         count = lengths.pinned(context, iterable)
+    if count is None and items.limit is not None and _may_assume_limit(context, items):
+        count = items.limit
+        is_full = context.compute(operator.eq, items.length, Const(count))
+        speculation.require(context, is_full, "no sequence is shorter than those it is zipped with")
     if count is None:
         count = int(context.static(items.length))
         if count > MAX_UNROLLED and items.limit is None:

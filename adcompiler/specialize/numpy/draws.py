@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import random
 from functools import partial
 from typing import Any
 
@@ -27,6 +28,9 @@ from adcompiler.specialize.core.values import (
 from adcompiler.specialize.numpy.arrays import as_numeric
 from adcompiler.specialize.numpy.library import template_of
 from adcompiler_rules.numpy.random import GENERATORS, PLAIN_DRAWS, draw
+from adcompiler_rules.stdlib import random as standard
+
+_KINDS = *GENERATORS, random.Random
 
 
 def _new_generator(function: Any, kind: type, context: Context, seed: Value = NONE) -> Value:
@@ -39,10 +43,10 @@ def _new_generator(function: Any, kind: type, context: Context, seed: Value = NO
     return context.builder.value(op, Opaque(kind))
 
 
-for _function, _kind in zip(
-    (np.random.default_rng, np.random.RandomState), GENERATORS, strict=True
+for _maker, _kind in zip(
+    (np.random.default_rng, np.random.RandomState, random.Random), _KINDS, strict=True
 ):
-    intrinsic(_function)(partial(_new_generator, _function, _kind))
+    intrinsic(_maker)(partial(_new_generator, _maker, _kind))
 
 
 @intrinsic(np.random.seed)
@@ -65,7 +69,7 @@ def module_method(context: Context, function: Any) -> tuple[Value, Value] | None
 
 @intrinsic(draw)
 def _draw(context: Context, method: Value, rng: Value, /, *args: Value, **kwargs: Value) -> Value:
-    if not (is_operand(rng) and classes_of(rng)[0] in GENERATORS) or "out" in kwargs:
+    if not (is_operand(rng) and classes_of(rng)[0] in _KINDS) or "out" in kwargs:
         raise UntypableError("this draw is resolved at run time")
     operands = [rng]
 
@@ -76,7 +80,7 @@ def _draw(context: Context, method: Value, rng: Value, /, *args: Value, **kwargs
 
     positional = HOLE, *map(template, args)
     keywords = {name: template(value) for name, value in kwargs.items()}
-    op = ops.Draw(operands, context.static(method), positional, keywords, effect=True)
+    op = ops.Draw(operands, context.function_of(method), positional, keywords, effect=True)
     if (example := _trial(op, classes_of(rng)[0])) is None:
         op.returns = None
         context.builder.emit(op)
@@ -118,5 +122,5 @@ def _plain_draw(method: Any, context: Context, /, *args: Value, **kwargs: Value)
     return context.apply(draw, Const(method), *args, **kwargs)
 
 
-for _method in PLAIN_DRAWS:
+for _method in *PLAIN_DRAWS, *standard.PLAIN_DRAWS:
     intrinsic(_method)(partial(_plain_draw, _method))

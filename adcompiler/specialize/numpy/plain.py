@@ -21,7 +21,7 @@ from adcompiler.ir.types import Opaque
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.guards import Source
 from adcompiler.specialize.core.intrinsics import intrinsic
-from adcompiler.specialize.core.values import Closure, Value, constant, is_record
+from adcompiler.specialize.core.values import Value, constant, is_record
 from adcompiler.specialize.numpy.library import call_op, name_of
 from adcompiler_rules.polyfills import output
 
@@ -83,8 +83,7 @@ for _function in print, warnings.warn, *_LOGGING:
 
 @intrinsic(output)
 def _any_output(context: Context, function: Value, /, *args: Value, **kwargs: Value) -> Value:
-    known = function.tag.function if isinstance(function, Closure) else context.static(function)
-    op = call_op(context, known, args, kwargs, handles=(Shown,))
+    op = call_op(context, context.function_of(function), args, kwargs, handles=(Shown,))
     op.effect = True
     return _emit_plain(context, op, Shown)
 

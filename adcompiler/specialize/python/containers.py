@@ -37,6 +37,7 @@ from adcompiler.specialize.core.values import (
     opaque_class,
     operands_in,
 )
+from adcompiler.specialize.datamodel import stores
 from adcompiler.specialize.datamodel.attributes import special
 from adcompiler.specialize.datamodel.iteration import for_each, range_length, unpack
 from adcompiler.specialize.numpy import indexing, spectra
@@ -202,10 +203,13 @@ def _is_indexed_at_run_time(context: Context, owner: Value, index: Value) -> boo
 
 @intrinsic(list.append)
 def _append(context: Context, owner: Value, item: Value) -> Value:
-    if not is_rows(owner):
-        _edit(context, owner, lambda items: items.append(item), item)
-    else:
-        context.builder.append(owner, _row(context, owner, item))
+    def typed() -> None:
+        if is_rows(owner):
+            context.builder.append(owner, _row(context, owner, item))
+        else:
+            _edit(context, owner, lambda items: items.append(item), item)
+
+    stores.append(context, owner, item, typed)
     return NONE
 
 

@@ -25,7 +25,7 @@ from adcompiler.specialize.core.values import (
 from adcompiler.specialize.datamodel.attributes import special
 from adcompiler.specialize.datamodel.iteration import unpack
 from adcompiler.specialize.python import choices
-from adcompiler_rules.stdlib.builtins.dicts import Table, pairs_of
+from adcompiler_rules.stdlib.builtins.dicts import PythonTable, Table, pairs_of
 
 
 def _known(owner: Value) -> Record:
@@ -43,7 +43,7 @@ def _new_dict(context: Context, entries: Mapping[Any, Value]) -> Value:
         record = context.new_record(dict, entries)
         record.sites = frozenset([context.site])
         return record
-    table = context.apply(Table)
+    table = context.apply(PythonTable if context.leaves_python else Table)
     for key, value in entries.items():
         context.apply(operator.setitem, table, constant(key), value)
     return table
@@ -111,7 +111,12 @@ def _setdefault(context: Context, owner: Value, key: Value, default: Value = NON
 
 @intrinsic(dict.pop)
 def _pop(context: Context, owner: Value, key: Value, default: Value | None = None) -> Value:
-    record, gone = _known(owner), context.static(key)
+    record = _known(owner)
+    try:
+        gone = context.static(key)
+    except UntypableError:
+        _wish_for_tables(context, record.sites if context.leaves_python else ())
+        raise
     if default is not None and gone not in context.keys(record):
         return default
     value = context.read(record, gone)

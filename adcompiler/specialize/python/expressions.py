@@ -30,6 +30,7 @@ from adcompiler.specialize.core.values import (
     constant,
     is_record,
 )
+from adcompiler.specialize.datamodel import stores
 from adcompiler.specialize.datamodel.iteration import (
     Consumer,
     Generated,
@@ -152,7 +153,7 @@ class Evaluator:
             if target.name in self.names:
                 context.write(*self.names[target.name], value)
             else:
-                context.write_global(self.namespace, target.name, value)
+                stores.store_global(context, self.namespace, target.name, value)
         elif isinstance(target, s.Display):
             self._unpack_into(target.items, value)
         else:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator
+from random import Random
 
 from adcompiler.analysis.aliases import Aliases
 from adcompiler.errors import UntypableError
@@ -50,6 +51,8 @@ def outside_generators(block: Block) -> list[Var]:
     """The generators that the block is given and draws from, which a second run must rewind."""
     given, found = set(block.free_variables()), dict[Var, None]()
     for op in block.walk():
+        if isinstance(op, ops.Private) or any(x.type == Opaque(Random) for x in op.args):
+            raise UntypableError("it changes an object of Python's that cannot be rewound")
         if isinstance(op, ops.Draw):
             if op.positional == (None,):
                 raise UntypableError("it makes a random generator that has no seed")

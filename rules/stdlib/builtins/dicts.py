@@ -1,10 +1,12 @@
-"""``dict``, and a hash table for typed code whose keys are known only at run time.
+"""``dict``, and two tables for typed code whose keys are known only at run time.
 
-The keys of that table are integers or tuples of them or, where lines may be left as Python, texts
-and other objects.
+Each keeps its values in a list, so that they have derivatives, and an index from a key to its place
+there. ``Table`` hashes integers itself, and so runs in native code. ``PythonTable`` is for code
+that may leave lines as Python: its index is a real dict, which takes any key.
 """
 
 import collections
+import operator
 import types
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -12,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler_rules.movers import DICTS, SETS, VIEWS, methods, moves
-from adcompiler_rules.polyfills import PolyfillClass, Use, polyfill
+from adcompiler_rules.polyfills import PolyfillClass, Use, assume, polyfill
 from adcompiler_rules.primitives import unsupported
 
 moves(*methods(list, collections.deque, *DICTS, set, names="__new__"))
@@ -45,10 +47,9 @@ _MULTIPLIER, _MODULUS = 48271, 2**31 - 1
 def _hash(key: Any) -> int:
     code = 0
     for part in key if isinstance(key, tuple) else (key,):
-        if isinstance(part, (float, np.inexact)):
-            unsupported("a key that is known only at run time holds a float")
-        number = int(part) if isinstance(part, (int, np.integer)) else hash(part)
-        code = (code + number % _MODULUS) * _MULTIPLIER % _MODULUS
+        if not isinstance(part, (int, np.integer, np.bool_)):
+            unsupported("a key that is known only at run time is not made of integers")
+        code = (code + int(part) % _MODULUS) * _MULTIPLIER % _MODULUS
     return code
 
 
@@ -75,13 +76,19 @@ class Table(PolyfillClass):
     def _place(self, key: Any) -> int:
         return self._slots[self._slot(key)] if self._values else _FREE
 
-    def _grow(self) -> None:
+    def _enter(self, key: Any) -> None:
         slots = self._slots
-        for slot in range(len(slots)):
-            slots[slot] = _FREE
-            slots.append(_FREE)
-        for place in range(len(self._keys)):
-            slots[self._slot(self._keys[place])] = place
+        slots[self._slot(key)] = len(self._keys)
+        self._keys.append(key)
+        if 2 * len(self._keys) > len(slots):
+            for slot in range(len(slots)):
+                slots[slot] = _FREE
+                slots.append(_FREE)
+            for place in range(len(self._keys)):
+                slots[self._slot(self._keys[place])] = place
+
+    def _places(self) -> Any:
+        return range(len(self._keys))
 
     def __len__(self) -> int:
         return len(self._keys)
@@ -95,15 +102,11 @@ class Table(PolyfillClass):
         return self._values[place]
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        slot = self._slot(key)
-        if self._values and self._slots[slot] != _FREE:
-            self._values[self._slots[slot]] = value
-            return
-        self._slots[slot] = len(self._keys)
-        self._keys.append(key)
-        self._values.append(value)
-        if 2 * len(self._keys) > len(self._slots):
-            self._grow()
+        if (place := self._place(key)) == _FREE:
+            self._enter(key)
+            self._values.append(value)
+        else:
+            self._values[place] = value
 
     def get(self, key: Any, default: Any = None, /) -> Any:
         place = self._place(key)
@@ -122,32 +125,80 @@ class Table(PolyfillClass):
         return iter(self.keys())
 
     def keys(self) -> "_View":
-        return _View(self._keys, (self._keys,))
+        return _View(self, (self._keys,))
 
     def values(self) -> "_View":
-        return _View(self._keys, (self._values,))
+        return _View(self, (self._values,))
 
     def items(self) -> "_View":
-        return _View(self._keys, (self._keys, self._values))
+        return _View(self, (self._keys, self._values))
+
+
+class PythonTable(Table):
+    """A key that is deleted leaves its row behind in the lists, where nothing leads to it."""
+
+    def __init__(self) -> None:
+        self._keys, self._values = [], []
+        self._index = private(dict, dict)
+
+    def _place(self, key: Any) -> int:
+        return private(int, dict.get, self._index, as_key(key), _FREE) if self._values else _FREE  # type: ignore[no-any-return]
+
+    def _enter(self, key: Any) -> None:
+        private(None, operator.setitem, self._index, key := as_key(key), len(self._keys))
+        self._keys.append(key)
+
+    def _places(self) -> Any:
+        return private(list, values_of, self._index)
+
+    def __len__(self) -> int:
+        return private(int, len, self._index) if self._values else 0  # type: ignore[no-any-return]
+
+    def __delitem__(self, key: Any) -> None:
+        private(None, operator.delitem, self._index, as_key(key))
+
+    def pop(self, key: Any, /, *default: Any) -> Any:
+        if default and key not in self:
+            return default[0]
+        value = self[key]
+        del self[key]
+        return value
+
+
+def private(result: Any, function: Any, /, *args: Any) -> Any:
+    """A call on an object that only the running call can reach, with the class of its result."""
+    return function(*args)
+
+
+def as_key(key: Any) -> Any:
+    """The key as it exists at run time. Hashing it must run no code of the user's."""
+    return key
+
+
+def values_of(index: dict[Any, int]) -> list[int]:
+    return list(index.values())
 
 
 class _View(PolyfillClass):
-    def __init__(self, keys: list[Any], columns: tuple[list[Any], ...]) -> None:
-        self._keys, self._columns = keys, columns
+    def __init__(self, table: Table, columns: tuple[list[Any], ...]) -> None:
+        self._table, self._columns = table, columns
 
     def __len__(self) -> int:
-        return len(self._keys)
+        return len(self._table)
 
     def __iter__(self) -> Iterator[Any]:
-        return self._rows(len(self._keys))
+        return self._rows(len(self._table), len(self._table._keys))
 
-    def _rows(self, count: int) -> Iterator[Any]:
-        self._require(count)
-        for place in range(count):
-            row = tuple([column[place] for column in self._columns])
-            yield row if len(row) > 1 else row[0]
-            self._require(count)
+    def _rows(self, count: int, entered: int) -> Iterator[Any]:
+        self._require(count, entered)
+        if self._table._values:
+            for place in self._table._places():
+                row = tuple([column[place] for column in self._columns])
+                yield row if len(row) > 1 else row[0]
+                self._require(count, entered)
 
-    def _require(self, count: int) -> None:
-        if len(self._keys) != count:
+    def _require(self, count: int, entered: int) -> None:
+        if len(self._table) != count:
             raise RuntimeError("dictionary changed size during iteration")
+        if isinstance(self._table, PythonTable):
+            assume(len(self._table._keys) == entered, "no key is replaced during iteration")

@@ -26,13 +26,12 @@ from adcompiler.ir import surface as s
 from adcompiler.objects import libraries
 from adcompiler.specialize.core import overrides
 from adcompiler.specialize.core.guards import Source
-from adcompiler.specialize.core.inputs import Inputs
+from adcompiler.specialize.core.inputs import CACHE, Inputs
 from adcompiler.specialize.core.residual.data import has_no_code, is_from_library, is_plain_data
 from adcompiler.specialize.core.residual.ownership import Ownership
 from adcompiler_rules import readers
 
 MAX_FUNCTIONS = 30
-_CACHE = type(functools.cache(len))
 # Not readers by themselves, since they call functions or advance iterators. Here those are its own.
 _ON_ITS_OWN = (
     *(zip, enumerate, map, filter, reversed, iter, next, functools.reduce, functools.partial),
@@ -74,7 +73,7 @@ class Purity:
 
     def _require_pure(self, source: Source) -> None:
         self._definitions[source] = None
-        if type(source.example) is _CACHE:
+        if type(source.example) is CACHE:
             source = source.attribute("__wrapped__")
         function = source.example
         _require(inspect.isfunction(function) and overrides.override_of(function) is None)
@@ -90,7 +89,7 @@ class Purity:
     def require_harmless(self, source: Source, count: int = 1) -> None:
         """For an object that the code names. A function is given ``count`` arguments."""
         value = source.example
-        if type(value) is _CACHE or (inspect.isfunction(value) and not is_from_library(value)):
+        if type(value) is CACHE or (inspect.isfunction(value) and not is_from_library(value)):
             self._require_pure(source)
         elif inspect.isroutine(value) or isinstance(value, (type, np.ufunc)):
             _require(_is_harmless_callable(value, count))

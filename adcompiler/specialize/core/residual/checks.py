@@ -100,9 +100,13 @@ def _first(reached: list[ops.Residual]) -> list[ops.Residual]:
 def _objects_read(function: Function) -> list[Var]:
     """The opaque parameters, but for those that are only stored into, or draw random numbers."""
     body = function.body
-    used = {x for op in body.walk() if not op.has_effect for x in op.args}
+    used = {x for op in body.walk() if not _only_acts(op) for x in op.args}
     used |= {x for block in body.all_blocks() if block is not body for x in block.results}
     return [x for x in body.params if opaque_class(x) and x in used]
+
+
+def _only_acts(op: Op) -> bool:
+    return op.has_effect and not isinstance(op, ops.Residual)
 
 
 def _gives_number(op: ops.Residual) -> bool:
@@ -157,7 +161,7 @@ def _hoist(function: Function, aliases: Aliases) -> None:
     fixed = {x for x in body.params if not aliases.holds_written(x)}
     hoisted: dict[Op, None] = {}
     for op in residuals_in(function):
-        if fixed.issuperset(variables(op.args)):
+        if fixed.issuperset(variables(op.args)) and not op.has_effect:
             fixed.update(op.results)
             hoisted[op] = None
     if not hoisted:
