@@ -38,7 +38,7 @@ from adcompiler.dynamic.codegen.versions import version_of
 from adcompiler.dynamic.core import callables
 from adcompiler.dynamic.core.callees import Backoff
 from adcompiler.dynamic.core.ledger import Ledger, current, running
-from adcompiler.dynamic.core.reach import GLANCE, reaches_active
+from adcompiler.dynamic.core.reach import may_run_uncompiled, reaches_active
 from adcompiler.dynamic.core.refusals import refuse
 from adcompiler.dynamic.escapes.implicit import relay_methods
 from adcompiler.dynamic.escapes.text import call_plainly
@@ -208,14 +208,16 @@ def _call_quickly(
     code, state = function.__code__, ledger.run_state
     if code.co_flags & inspect.CO_GENERATOR:  # What it can reach when it runs is not known yet.
         return DECLINED
-    reached = reaches_active(ledger, [*args, *kwargs.values(), function], GLANCE)
-    if not (reached or state.made_text or state.shown_in):
+    roots = [*args, *kwargs.values(), function]
+    if (is_free := may_run_uncompiled(ledger, roots, not callables.has_loop(code))) is None:
+        return DECLINED
+    if is_free and not (state.made_text or state.shown_in):
         if callables.is_slight(code):
             backoff.failed()
         else:
             backoff.succeeded()
         return state.exposure.call(function, args, kwargs)
-    if not reached and is_library_file(code.co_filename):
+    if is_free and is_library_file(code.co_filename):
         return call_plainly(ledger, function, args, kwargs)
     if (result := regions.try_function(ledger, function, code, args, kwargs)) is not DECLINED:
         backoff.succeeded()
@@ -240,6 +242,7 @@ def call_dynamically(
 def _enter(ledger: Ledger, function: Any, version: Any, args: Args, kwargs: Keywords) -> Any:
     state = ledger.run_state
     state.depth += 1
+    state.exposure.calls += 1
     try:
         if state.depth % _LEVELS_AT_A_TIME:
             return version(*args, **kwargs)

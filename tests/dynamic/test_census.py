@@ -8,17 +8,17 @@ import pytest
 from ledger_checks import X, check, gradient
 
 import adcompiler as ad
-from adcompiler.dynamic.core import census, reach
+from adcompiler.dynamic.core import census, exposure, reach
 
 PACKAGE = """
-    import contextvars, heapq, weakref
+    import array, contextvars, heapq, sys, weakref
     import numpy as np, pandas as pd
 
     SETTINGS, STACK, HOOKS, TABLE, ROW = {"rate": 1.0}, [], [], np.ones(2), [1.0]
     LIVE, CURRENT, RATE = weakref.WeakSet(), contextvars.ContextVar("current"), 1.0
     UNITS = [{"name": str(k), "scale": [float(k)]} for k in range(2000)]
     OBJECTS, FRAME = np.ones(2, object), pd.DataFrame({"rate": [1.0]})
-    _default = None
+    BUFFER, _default = array.array("d", [1.0]), None
 
     class Model:
         rate = 1.0
@@ -32,6 +32,13 @@ PACKAGE = """
         def __new__(cls):
             cls.only = super().__new__(cls)
             return cls.only
+
+    class Borg:
+        state = {}
+        def __init__(self): self.__dict__ = self.state
+
+    class Logged(np.ndarray):
+        def __array_finalize__(self, _): STACK.append(self)
 
     class Quantity:
         def __init__(self, size, unit):
@@ -84,6 +91,10 @@ PACKAGE = """
     def twice_object(): return 2.0 * OBJECTS[0]
     def twice_column(): return 2.0 * FRAME["rate"].to_numpy()[0]
     def twice_row(): return 2.0 * ROW[0]
+    def twice_borg(): return 2.0 * Borg.state["rate"]
+    def twice_buffer(): return 2.0 * np.frombuffer(BUFFER)[0]
+    def twice_caught(): return 2.0 * sys.exc_info()[1].args[0]
+    def twice_logged(): return 2.0 * np.asarray(STACK[-1])[0]
     def twice_top(): return 2.0 * STACK[-1].rate
     def twice_first_of_top(): return 2.0 * STACK[-1][0]
     def twice_default(): return 2.0 * _default.rate
@@ -238,6 +249,27 @@ def in_a_part_of_what_is_weakly_held(p, x):
     return p.twice_live()
 
 
+def in_a_dict_that_instances_share(p, x):
+    p.Borg().rate = x
+    return p.twice_borg()
+
+
+def in_the_exception_at_hand(p, x):
+    try:
+        raise ValueError(x)
+    except ValueError:
+        return p.twice_caught()
+
+
+def in_the_variable_of_a_comprehension(p, x):
+    return [p.twice_hook() if k else p.set_hook(lambda: s) for k, s in enumerate((1.0, x))][1]  # noqa: B023
+
+
+def in_an_array_that_its_class_keeps(p, x):
+    (x * np.ones(2)).view(p.Logged)
+    return p.twice_logged()
+
+
 def by_an_ignored_block(p, x):
     model = p.Model()
     model.rate = x
@@ -263,8 +295,9 @@ ROUTES = [
 
 
 @pytest.mark.parametrize("route", ROUTES)
-def test_a_stored_value_is_found(install, ledger_alone, route):
+def test_a_stored_value_is_found(install, ledger_alone, monkeypatch, route):
     package = install(PACKAGE)
+    monkeypatch.setattr(exposure, "_MEMBERS_PER_CALL", 10**9)  # No refresh is put off.
 
     def f(x):
         return package.scale_of(3) * route(package, x[0] * x[1]) + x[0]
@@ -305,6 +338,29 @@ def test_objects_made_in_the_call_need_no_search_and_no_refresh(install, ledger_
     monkeypatch.setattr(census.Census, "refresh", None)
     np.testing.assert_array_equal(gradient(f, X), 2.0 * np.arange(5))
     assert len(opened) < 100
+
+
+def test_a_few_short_calls_are_not_worth_a_refresh(install, ledger_alone, monkeypatch):
+    package = install(PACKAGE)
+
+    def f(x, options):
+        options["rate"] = x[0]
+        return package.scale_of(3) * options.pop("rate")
+
+    gradient(f, X, {})
+    monkeypatch.setattr(census.Census, "refresh", None)
+    np.testing.assert_array_equal(gradient(f, X, {}), [3, 0, 0, 0, 0])
+
+
+def test_a_buffer_of_a_package_is_not_read_as_a_constant(install):
+    package = install(PACKAGE)
+
+    def f(x):
+        np.frombuffer(package.BUFFER)[0] = x[0]
+        return package.twice_buffer()
+
+    with pytest.raises(ad.CompileError, match="frombuffer"):
+        gradient(f, X)
 
 
 def test_an_ignored_block_that_writes_an_active_array_of_a_package(install):

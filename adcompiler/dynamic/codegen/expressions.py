@@ -9,7 +9,7 @@ import keyword
 import math
 import operator
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from types import CodeType
 from typing import Any
 
@@ -47,7 +47,6 @@ class Expressions:
         self.function = function
         code = function.code
         self._taken = {*liveness.mentioned(function), *function.local_names, *code.co_freevars}
-        self.shared = liveness.shared(function)
         self.added_names: set[str] = set()
         self.ledger = self.new_name("ledger")
         self.table = self.new_name("formulas")
@@ -60,6 +59,7 @@ class Expressions:
         self.is_class = not code.co_flags & inspect.CO_OPTIMIZED
         # The variables that only this frame can assign.
         self.private = function.local_names.difference(code.co_cellvars)
+        self.shared = liveness.shared(function).difference(() if self.is_class else self.private)
         self.message: ast.expr | None = None  # Set within the arguments of what may be `print`.
 
     def new_name(self, hint: str) -> str:
@@ -304,7 +304,7 @@ class Expressions:
             items = self.items_for(self.value(clause.iterable), clause.target, clause)
             self._in_iterable = outer
             self.private = self.private.union(liveness.bound_by(clause.target))
-            tests = [self.test(condition) for condition in clause.conditions]
+            tests = [*self._rebindings(node, clause), *map(self.test, clause.conditions)]
             clauses.append(ast.comprehension(self.target(clause.target), items, tests, 0))
         if node.kind == "dict":
             assert isinstance(node.element, s.Display)
@@ -313,6 +313,12 @@ class Expressions:
         element = self._key(node.element) if node.kind == "set" else self.value(node.element)
         comprehension: ast.expr = _COMPREHENSIONS[node.kind](element, clauses)
         return comprehension
+
+    def _rebindings(self, node: s.Comprehension, clause: Any) -> Iterator[ast.expr]:
+        """Conditions that hold, and tell the barrier of the variables that closures capture."""
+        captured = liveness.captured([node.element, node.clauses])
+        for name in sorted(captured.intersection(liveness.bound_by(clause.target))):
+            yield ast.UnaryOp(ast.Not(), self.routed("rebound_own", clause, self.capturing([name])))
 
 
 def _connective(node: s.Logical) -> ast.boolop:

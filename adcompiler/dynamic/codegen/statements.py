@@ -74,6 +74,8 @@ class Translation(Expressions):
         match node:
             case s.Assign():
                 value = self._whole_value(node.value)
+                if _makes_container(node.value):  # It may be filled further.
+                    value = self.routed("fresh", node, value)
                 if node in self._managed:
                     lasts = any(self._outlasts(node, target) for target in node.targets)
                     value = self.routed("assigned", node, value, ast.Constant(lasts))
@@ -296,6 +298,14 @@ def _names_outside_with(function: s.Function) -> dict[object, set[str]]:
         names |= {name for x in outside if isinstance(x, s.Closure) for name in x.code.co_freevars}
         found |= dict.fromkeys(inside, names)
     return found
+
+
+def _makes_container(node: s.Expr) -> bool:
+    """Whether it gives a new list or dict that is not empty."""
+    if isinstance(node, s.Comprehension):
+        return node.kind in ("list", "dict")
+    is_list = isinstance(node, s.Display) and node.kind is list
+    return (is_list or isinstance(node, s.DictDisplay)) and bool(node.items)  # type: ignore[attr-defined]
 
 
 def _only_hands_on_text(call: s.Call) -> bool:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler.frontend.bytecode import nested_code
 from adcompiler.frontend.functions import CodeTable
 from adcompiler.objects.libraries import HEAP_TYPE, is_library_file, is_library_module
 from adcompiler.objects.structures import per_class
@@ -22,6 +23,7 @@ C_METHODS = {MethodDescriptorType, WrapperDescriptorType}
 
 _SLIGHT = 40  # In instructions.
 _slight: CodeTable[bool] = CodeTable()
+_looping: CodeTable[bool] = CodeTable()
 
 
 def unbound(function: Any, args: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
@@ -65,6 +67,14 @@ def _is_unclaimed(function: Any) -> bool:
 def is_computed(function: Any) -> bool:
     """Whether its rule says all about a call on numbers and plain arrays."""
     return (rule := lookup(function)) is not None and not isinstance(rule, Marker)
+
+
+def has_loop(code: CodeType) -> bool:
+    """Whether it has a loop or a comprehension."""
+    if (known := _looping.get(code)) is None:
+        steps = {step for part in nested_code(code) for step in part.co_code[::2]}
+        known = _looping[code] = any("BACKWARD" in dis.opname[step] for step in steps)
+    return known
 
 
 def is_slight(code: CodeType) -> bool:

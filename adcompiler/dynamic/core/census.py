@@ -73,6 +73,7 @@ class Census:
         self._chunks = [References()]
         self._opaque: list[object] = []  # Those with parts that the collector is not shown.
         self._weak: list[object] = []
+        self._left_out: dict[int, object] = {}
         self._importable: set[str] = set()  # The names in installed code that imports.
         self._sizes = 0, 0  # Of the log and of ``sys.modules``, when imports were last walked.
         self._bytes = self._first_size = 0
@@ -103,10 +104,11 @@ class Census:
         """What lies behind weak references. It is no member, since members are kept alive."""
 
         def is_member(value: object) -> bool:
-            if issubclass(type(value), _CODE):
-                self.add(value)
+            if id(value) in self.members or id(value) in self._left_out:
                 return True
-            return id(value) in self.members
+            if is_code := issubclass(type(value), _CODE):
+                self.add(value)
+            return is_code
 
         return traverse(self._parts_of(self._weak), self._parts, is_member)
 
@@ -115,7 +117,7 @@ class Census:
 
     def _walk_imports(self) -> None:
         """Add the modules that an ``import`` inside a function may give, once they are loaded."""
-        while loaded := self._importable.intersection(sys.modules):
+        while loaded := self._importable & sys.modules.keys():
             self._importable -= loaded
             self._walk(map(sys.modules.get, loaded))
         self._sizes = len(self.log), len(sys.modules)
@@ -126,7 +128,11 @@ class Census:
             value = pending.pop()
             if (kind := type(value)) in FLOATS:
                 self.log.append(value)
-            elif not (kind in INERT or id(value) in members or _is_left_out(value)):
+            elif kind in INERT or id(value) in members or id(value) in self._left_out:
+                continue
+            elif _is_left_out(value):
+                self._left_out[id(value)] = value
+            else:
                 members[id(value)] = value
                 self.log.append(value)
                 pending += self._enter(value, kind)

@@ -20,6 +20,7 @@ from adcompiler.objects.parts import FLOATS, INERT, Parts
 T = TypeVar("T")
 
 _MOST_PRIVATE = 32  # An object is nearly always filled soon after it is made.
+_MEMBERS_PER_CALL = 200  # A refresh checks so many in the time of one call of dynamic code.
 _DROPPED = 2  # The references from the table itself, and from the code that counts.
 _NEVER_FILLED = {tuple, *INERT, *FLOATS}
 
@@ -42,7 +43,9 @@ class Exposure:
         self.private: dict[int, object] = {}  # Holding them keeps their ids unique.
         self.cells: set[int] = set()  # The ids of those that uncompiled code may have been given.
         self._lent: list[object] = []
-        self.is_consulted = False  # Whether a search has come to the code of a package.
+        # Whether a search has come to the code of a package, in this call or an earlier one.
+        self.is_consulted = bool(self.census and self.census.members)
+        self.calls = 0  # Of dynamic code, since the last refresh.
         self._checked = len(self.census.log) if self.census else 0  # The rest is from this call.
 
     def returned(self, value: T) -> T:
@@ -56,7 +59,10 @@ class Exposure:
     def is_private(self, value: object) -> bool:
         """It may be among what the census has gained, until that has been checked."""
         census = self.census
-        return id(value) in self.private and census is not None and len(census.log) == self._checked
+        if id(value) not in self.private or census is None or len(census.log) != self._checked:
+            return False
+        # Instances may share one dict, as those of the Borg pattern do.
+        return not type(value).__dictoffset__ or _references_to(_dict_of(value)) == _SOLE + 1
 
     def hold(self, value: object) -> None:
         """Note a private object, unless that would put off its finalizer."""
@@ -91,6 +97,11 @@ class Exposure:
         for key in [key for key, count in counts if count == _DROPPED or key in ids]:
             del private[key]
 
+    def refresh_cost(self) -> int:
+        """That of one which is due, less what dynamic code has done since the last, in calls."""
+        size = len(self.census.members) if self.is_stale and self.census else 0
+        return max(size // _MEMBERS_PER_CALL - self.calls, 0)
+
     def unchecked(self, ledgers: Iterable[Any]) -> list[object]:
         """What the census has gained, and may be active. It is refreshed first if it is stale."""
         census = self.census
@@ -98,20 +109,32 @@ class Exposure:
         self.is_consulted = True
         if self.is_stale:
             census.refresh()
+            self.calls = 0
         elif len(census.log) == self._checked:
             return []
         found = list(census.weakly_held())
-        self.publish(
-            {*map(id, found), *census.owners, *self.private.keys() & census.members.keys()}
-        )
-        self.has_leaked |= any(not x.shadows.keys().isdisjoint(census.owners) for x in ledgers)
+        held = (x for x in self.private if x in census.members or x in census.owners)
+        self.publish({*map(id, found), *held})
+        for memory in (ledger.shadows.keys() for ledger in ledgers):
+            if not (memory.isdisjoint(census.owners) and memory.isdisjoint(census.members.keys())):
+                self.has_leaked = True  # A member may be a buffer, such as an `array.array`.
         found += census.log[self._checked :]
         self.is_stale, self._checked = False, len(census.log)
         return found
 
 
+def with_sharing(value: T) -> tuple[T, bool]:
+    """The result of a call, and whether anything else refers to it."""
+    is_shared = sys.getrefcount(value) != _SOLE or weakref.getweakrefcount(value) > 0
+    return value, is_shared
+
+
 def _counts(values: list[object]) -> list[tuple[int, int]]:
     return [(sys.getrefcount(x), weakref.getweakrefcount(x)) for x in values]
+
+
+def _dict_of(instance: object) -> object:
+    return object.__getattribute__(instance, "__dict__")
 
 
 def _references_to(value: object) -> int:

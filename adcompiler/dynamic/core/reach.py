@@ -6,11 +6,15 @@ the objects that its function and arguments refer to (``references.py``).
 The search does not enter the code of installed packages, or what that holds. One answer serves for
 all of it (``census.py``), and stays "no" until a store may have changed it (``barrier.py``). Only
 once a package really holds an active value does the search go through everything.
+
+Refreshing a stale census takes as long as hundreds of short calls. So it is put off until dynamic
+code has done about that much work, as long as an answer can be had in a cheaper way.
 """
 
 from __future__ import annotations
 
 import gc
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from types import CellType, FunctionType, GeneratorType, ModuleType
@@ -30,6 +34,7 @@ from adcompiler.objects.structures import is_record, per_class
 GLANCE = 500  # The limit of a search whose needless "yes" costs only compile time.
 _LONG = 4 * GLANCE  # Such a search ends at a longer container, even one of integers or text.
 
+_PUT_OFF: Any = object()
 _HOLDERS = {list, tuple, dict, FunctionType, CellType, type, ModuleType}
 _CODE = FunctionType, type, ModuleType
 _is_library_class = per_class(libraries.is_library_class)
@@ -52,6 +57,12 @@ def shows_active(ledger: Ledger, roots: Sequence[object]) -> bool:
     return any(x is ANYTHING for x in named) or bool(_search(ledger, roots, None, wary=False))
 
 
+def may_run_uncompiled(ledger: Ledger, roots: Sequence[object], is_brief: bool) -> bool | None:
+    """For a call of Python code. None if it ``is_brief``, and cheaper to follow than to judge."""
+    found = _search(ledger, roots, GLANCE, is_optional=is_brief)
+    return None if found is _PUT_OFF else found is False
+
+
 def glance(ledger: Ledger, roots: Sequence[object], limit: int) -> bool | None:
     """As ``reaches_active``, but None if the limit ended it, and blind to what packages hold."""
     return _search(ledger, roots, limit, asks_packages=False)
@@ -63,6 +74,7 @@ def _search(
     limit: int | None,
     wary: bool = True,
     asks_packages: bool = True,
+    is_optional: bool = False,
 ) -> bool | None:
     """None if the limit ended the search. A ``wary`` one counts code that could get anything."""
     exposure = ledger.run_state.exposure
@@ -80,10 +92,25 @@ def _search(
         search = _Search(ledger, wary)
         if (found := search.run(roots, limit)) is not False:
             return found
-        if not (asks_packages and search.meets_packages and packages_hold_active(ledger)):
-            if exposure.is_consulted:
-                exposure.publish(search.seen, [x for x in roots if id(x) not in search.held])
-            return False
+        if asks_packages and search.meets_packages:
+            # A package may read the exception that is being handled, with ``sys.exc_info``.
+            if (caught := sys.exception()) and search.run([caught], limit) is not False:
+                return True
+            if (cost := exposure.refresh_cost()) and is_optional:
+                return _PUT_OFF
+            found = _search_everything(ledger, roots, cost, wary) if cost else None
+            if found or (found is None and packages_hold_active(ledger)):
+                return found or _search_everything(ledger, roots, limit, wary)
+        if exposure.is_consulted:
+            exposure.publish(search.seen, [x for x in roots if id(x) not in search.held])
+        return False
+    return _search_everything(ledger, roots, limit, wary)
+
+
+def _search_everything(
+    ledger: Ledger, roots: Sequence[object], limit: int | None, wary: bool
+) -> bool | None:
+    """With no help from the census."""
     count = 0
     for count, value in enumerate(islice(reachable(roots), limit), 1):  # noqa: B007
         if type(value) not in _HOLDERS and _counts_as_active(ledger, value, wary):

@@ -25,6 +25,7 @@ from adcompiler.dynamic.calls import (
     place_of_out,
 )
 from adcompiler.dynamic.core import barrier
+from adcompiler.dynamic.core.exposure import with_sharing
 from adcompiler.dynamic.core.ledger import Ledger, running
 from adcompiler.dynamic.core.reach import census_for
 from adcompiler.dynamic.core.refusals import name_of, refuse
@@ -110,9 +111,18 @@ def _through_views(
         return _unstripped(computed, found)
     if not _keeps_classes(native):
         return computed
-    with running(None, may_store=False), np.errstate(all="ignore"):
-        model = native(*args, **kwargs)
+    with np.errstate(all="ignore"):
+        model = _run_natively(native, args, kwargs)
     return _like(ledger, model, computed, instances, function)
+
+
+def _run_natively(function: Any, args: Args, kwargs: Keywords) -> Any:
+    """NumPy runs ``__array_finalize__`` uncompiled, and that may keep the new array."""
+    with running(None, may_store=False):
+        result, is_shared = with_sharing(function(*args, **kwargs))
+    if is_shared and _defines(result, "__array_finalize__") and not is_among(result, args):
+        barrier.unseen_store()
+    return result
 
 
 def _defines(instance: object, name: str) -> bool:
@@ -201,8 +211,7 @@ def _cast(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
         ledger.is_active(arrays[-1]) or any(_is_subclass(type(x)) for x in arrays)
     ):
         return DECLINED
-    with running(None, may_store=False):
-        result = function(*args, **kwargs)
+    result = _run_natively(function, args, kwargs)
     is_view = isinstance(result, np.ndarray) and ledger.owner(result) is ledger.owner(arrays[-1])
     if not (is_view and np.asarray(result).real.dtype == np.asarray(arrays[-1]).real.dtype):
         return DECLINED

@@ -137,7 +137,7 @@ def _without_derivative(ledger: Ledger, result: Any, call: Call, is_query: bool)
         return _seal(ledger, result)
     if not (is_query or any(type(x) in (np.ndarray, list, set) for x in rest)):
         return DECLINED
-    marked = withheld(ledger, floats, located(*explanation(call)))
+    marked = withheld(ledger, floats, located(*explanation(call))) if floats else []
     marked_by_id = dict(zip(map(id, floats), marked, strict=True))
     parts = tuple(marked_by_id.get(id(x), x) for x in parts)
     return parts if type(result) is tuple else parts[0]

@@ -57,9 +57,10 @@ def run_mover(ledger: Ledger, mover: Mover, function: Any, args: Args, kwargs: K
     if mover.routes_arguments:
         args = tuple(_routed(ledger, mover, place, arg, args) for place, arg in enumerate(args))
         kwargs = {name: _routed(ledger, mover, name, arg, args) for name, arg in kwargs.items()}
-    result = (
-        call_from_users_line(function, args, kwargs) if mover.cites else function(*args, **kwargs)
-    )
+    if mover.cites:
+        result = call_from_users_line(function, args, kwargs)
+    else:
+        result = state.exposure.returned(function(*args, **kwargs))
     if watch is not None:
         watch.settle(ledger, function)
     if mover.iterates or mover.calls:

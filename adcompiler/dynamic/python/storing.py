@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import signal
 import weakref
-from collections import OrderedDict
 from types import GeneratorType, MemberDescriptorType
 from typing import Any
 
@@ -41,11 +40,6 @@ def _store_elsewhere(ledger: Ledger, _: Any, args: Args, kwargs: Keywords) -> An
     return DECLINED
 
 
-@handles(object.__new__, list.copy, dict.copy, step=Step.BARRIER)
+@handles(object.__new__, step=Step.BARRIER)
 def _new(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) -> Any:
     return ledger.run_state.exposure.returned(function(*args, **kwargs))
-
-
-@handles(list, dict, OrderedDict, step=Step.BARRIER)
-def _new_if_empty(ledger: Ledger, kind: Any, args: Args, kwargs: Keywords) -> Any:
-    return DECLINED if args or kwargs else barrier.fresh(kind())
