@@ -91,3 +91,12 @@ def test_factors_are_not_gathered_in_single_precision():
         return score(x)
 
     assert check_function(f, routes=["native"])["native", "kernels"]
+
+
+def test_a_sum_of_negated_terms_keeps_its_sign():
+    def f(s, x, n):
+        x = x - s
+        x += x
+        return math.sin(s + score(x))
+
+    assert check_function(f)["raising"] == 0

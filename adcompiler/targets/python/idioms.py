@@ -124,8 +124,8 @@ def _test_once(loop: ops.Loop) -> None:
 
 def _simplify_sum(op: Op) -> None:
     """``2 * d`` for ``d + d``, so that ``d`` needs no name, and ``a - b`` for ``a + -b``."""
-    if not (isinstance(op, ops.Map) and op.function is operator.add and op.derivative):
-        return
+    if not (type(op) is ops.Map and op.function is operator.add and op.derivative):
+        return  # A subclass, such as a kernel's ``Fold``, is printed in its own way.
     first, second = op.args
     if not has_kind(second.type, "f"):
         return
