@@ -67,7 +67,9 @@ class Exposure:
     def hold(self, value: object) -> None:
         """Note a private object, unless that would put off its finalizer."""
         private = self.private
-        if not hasattr(type(value), "__del__"):
+        if hasattr(type(value), "__del__") or weakref.getweakrefcount(value):
+            private.pop(id(value), None)
+        else:
             private[id(value)] = value
         if len(private) > _MOST_PRIVATE:
             del private[next(iter(private))]

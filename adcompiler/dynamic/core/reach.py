@@ -18,7 +18,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from types import CellType, FunctionType, GeneratorType, ModuleType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -34,7 +34,7 @@ from adcompiler.objects.structures import is_record, per_class
 GLANCE = 500  # The limit of a search whose needless "yes" costs only compile time.
 _LONG = 4 * GLANCE  # Such a search ends at a longer container, even one of integers or text.
 
-_PUT_OFF: Any = object()
+_PUT_OFF = cast(bool, object())  # A third answer, which only one caller can get.
 _HOLDERS = {list, tuple, dict, FunctionType, CellType, type, ModuleType}
 _CODE = FunctionType, type, ModuleType
 _is_library_class = per_class(libraries.is_library_class)
@@ -279,6 +279,9 @@ def reachable_if_active(
 ) -> Iterable[Any]:
     """What is reachable, with what packages hold only if some of that may be active."""
     found, census = reachable_outside_packages(roots, prune, census_for(ledger))
+    if census and (cost := ledger.run_state.exposure.refresh_cost()):
+        if len(everything := list(islice(reachable(roots, prune=prune), cost))) < cost:
+            return everything
     return reachable(roots, prune=prune) if census and packages_hold_active(ledger) else found
 
 

@@ -61,6 +61,8 @@ def run_mover(ledger: Ledger, mover: Mover, function: Any, args: Args, kwargs: K
         result = call_from_users_line(function, args, kwargs)
     else:
         result = state.exposure.returned(function(*args, **kwargs))
+        if args and id(args[0]) in state.exposure.private:
+            state.exposure.hold(args[0])  # It may have gained a weak reference.
     if watch is not None:
         watch.settle(ledger, function)
     if mover.iterates or mover.calls:
