@@ -53,8 +53,8 @@ class Influence:
             if isinstance(op, ops.Differentiate):
                 pending += self._nodes([*op.blocks[0].params, *op.results])
             elif not (op.blocks or isinstance(op, (ops.ShapeOf, ops.Length, ops.Allocate))):
-                for source, target in () if stops(op) else self._edges(op):
-                    onward[source].append(target)
+                for cause, effect in () if stops(op) else self._edges(op):
+                    onward[cause].append(effect)
         self._reached = set(pending)
         while pending:
             new = set(onward.pop(pending.pop(), ())) - self._reached

@@ -118,7 +118,10 @@ class Region:
                 aliases.require_unprotected(compress(leaves, self.specialization.written))
             may_be_caught = state.handlers and self.has_effects and not atomic
             if self.specialization.gives_up(error) or (may_be_caught and self.is_repeatable):
-                raise UntypableError("this call does not take the usual course") from None
+                unusual = "this call does not take the usual course"
+                raise UntypableError(
+                    error.cause if isinstance(error, CompileError) else unusual
+                ) from None
             if isinstance(error, CompileError):
                 refuse(error.cause, error.remedy, error.origin)
             # NumPy reports a floating-point error only after it has stored the result.

@@ -65,7 +65,7 @@ def instantiate(
 def _add_memos(context: Context, record: Record) -> None:
     """No earlier call knew this instance, so each ``lru_cache`` of its methods starts empty."""
     kind = record.kind
-    if not (context.leaves_python and kind.__eq__ is object.__eq__):
+    if not (context.leaves_python and class_attribute(kind, "__eq__") is object.__eq__):
         return
     for name in dict.fromkeys(name for base in kind.__mro__[:-1] for name in vars(base)):
         if type(found := class_attribute(kind, name)) is CACHE:

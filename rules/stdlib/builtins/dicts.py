@@ -142,7 +142,7 @@ class PythonTable(Table):
         self._index = private(dict, dict)
 
     def _place(self, key: Any) -> int:
-        return private(int, dict.get, self._index, as_key(key), _FREE) if self._values else _FREE  # type: ignore[no-any-return]
+        return private(int, dict.get, self._index, as_key(key), _FREE) if self._values else _FREE
 
     def _enter(self, key: Any) -> None:
         private(None, operator.setitem, self._index, key := as_key(key), len(self._keys))
@@ -152,7 +152,7 @@ class PythonTable(Table):
         return private(list, values_of, self._index)
 
     def __len__(self) -> int:
-        return private(int, len, self._index) if self._values else 0  # type: ignore[no-any-return]
+        return private(int, len, self._index) if self._values else 0
 
     def __delitem__(self, key: Any) -> None:
         private(None, operator.delitem, self._index, as_key(key))
