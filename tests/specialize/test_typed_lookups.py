@@ -43,6 +43,27 @@ def history_by_name(x):
     return np.prod(history["level"]) + np.max(history["field"]) + len(history["unused"])
 
 
+def scaled(x):
+    return x * getattr(scaled, "factor", 1.0) + getattr(scaled, "offset", 0.5)
+
+
+scaled.factor = 3.0
+
+
+@typed
+def attributes_of_functions(x):
+    def weighted(weight):
+        def term(y):
+            return term.weight * y
+
+        term.weight = weight
+        return term
+
+    first, second = weighted(x[0]), weighted(2.0)
+    second.weight += x[1]
+    return np.sum(first(x) * second(scaled(x))) + hasattr(first, "bias")
+
+
 @typed
 def sums_by_group(x):
     sums = defaultdict(float)

@@ -94,6 +94,8 @@ class Hints:
 
     # Sites of ``a += b`` where ``a``, a number or an array, may have another name.
     shared_updates: set[Hashable] = field(default_factory=set)
+    # The code of functions that are made in the call and then given attributes.
+    given_attributes: set[Hashable] = field(default_factory=set)
     # Operations that cannot be left as Python, since an active value reaches them.
     differentiated: set[Hashable] = field(default_factory=set)
     # Work that need not be done again: proofs of purity, and the results of trials on samples.

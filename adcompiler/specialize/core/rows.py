@@ -92,7 +92,8 @@ class Row:
         if source is not None:  # A type outlives the call, so it must not hold the user's data.
             self._context.hints.shared_by_rows[path := source.without_examples()] = source
             return path
-        if isinstance(value, Compound) and not (isinstance(value, Closure) and value.tag.cells):
+        has_state = isinstance(value, Closure) and (value.tag.cells or value.tag.attributes)
+        if isinstance(value, Compound) and not has_state:
             return Form(type(value), value.tag, tuple(map(self._take, value.parts)))
         if not isinstance(value, Record) or value.kind is Lazy or value.may_be_outside:
             raise _NoRowError

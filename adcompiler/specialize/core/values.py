@@ -75,6 +75,7 @@ class Definition:
     namespace: dict[str, Any] = field(compare=False)
     function: Any = None  # The function itself, if it was made outside the call.
     source: Source | None = field(default=None, compare=False)
+    attributes: Record | None = None  # A dict, if it is made in the call and given any.
 
 
 @dataclass(frozen=True)

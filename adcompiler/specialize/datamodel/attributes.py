@@ -29,6 +29,7 @@ from adcompiler.objects.libraries import is_library_class
 from adcompiler.specialize.core import control, residual
 from adcompiler.specialize.core.context import Context, PathEnds
 from adcompiler.specialize.core.guards import ABSENT, HEAP_TYPE, Source, class_attribute
+from adcompiler.specialize.core.hints import Restart
 from adcompiler.specialize.core.inputs import CACHE, is_library, is_plain_class, slot_names
 from adcompiler.specialize.core.intrinsics import find_intrinsic, intrinsic
 from adcompiler.specialize.core.overrides import Override, override_of
@@ -237,6 +238,16 @@ def _known_attribute(context: Context, owner: Any, name: str) -> Value | None:
     return constant(getattr(owner, name)) if hasattr(owner, name) else None
 
 
+def _function_attribute(context: Context, function: Closure, name: str) -> Value | None:
+    """One that the program gave it, as in ``event.terminal = True``."""
+    if (source := function.tag.source) is not None:
+        has = name in vars(source.example)
+        context.inputs.guards.require("({} in {}.__dict__) is {}", name, source, has)
+        return context.inputs.admit(source.attribute(name)) if has else None
+    own = function.tag.attributes
+    return context.read(own, name) if own and name in context.keys(own) else None
+
+
 def _attribute(context: Context, owner: Value, name: str) -> Value | None:
     """The attribute, or None if there is certainly none."""
     if name == "__class__":
@@ -279,6 +290,9 @@ def _attribute(context: Context, owner: Value, name: str) -> Value | None:
         return _instance_attribute(context, owner, name)
     if isinstance(owner, Closure) and name in ("__name__", "__qualname__") and owner.tag.source:
         return context.inputs.admit(owner.tag.source.attribute(name))
+    function = owner.parts[0] if isinstance(owner, Bound) else owner
+    if isinstance(function, Closure) and not name.startswith("__"):
+        return _function_attribute(context, function, name)
     if isinstance(owner, (Range, SliceOf)) and name in ("start", "stop", "step"):
         return owner.parts[("start", "stop", "step").index(name)]
     if isinstance(owner, Tuple) and name in (fields := getattr(owner.tag, "_fields", ())):
@@ -363,6 +377,9 @@ def _setattr(context: Context, owner: Value, name: Value, value: Value) -> Value
 def _store_attribute(context: Context, owner: Value, name: Value, value: Value) -> Value:
     if is_array(owner) and name == Const("shape"):
         return _reshape_in_place(context, owner, value)
+    is_new_function = isinstance(owner, Closure) and owner.tag.source is None
+    if is_new_function and not context.static(name).startswith("__"):
+        return _store_in_function(context, owner, context.static(name), value)
     if not (isinstance(owner, Record) and is_instance(owner)):
         raise UntypableError(f"an attribute of {describe(owner)} is assigned")
     member = _member(context, owner.kind, key := context.static(name))
@@ -379,6 +396,17 @@ def _store_attribute(context: Context, owner: Value, name: Value, value: Value) 
         pools.store(context, owner, key, value)
     else:
         raise UntypableError(f"assigning {key} is resolved at run time")
+    return NONE
+
+
+def _store_in_function(context: Context, function: Any, name: str, value: Value) -> Value:
+    """Only a function that needs a dict is made with one, since that gives it an identity."""
+    if function.tag.attributes is None:
+        if function.tag.code in context.hints.given_attributes:
+            raise UntypableError("an attribute of a function is assigned")
+        context.hints.given_attributes.add(function.tag.code)
+        raise Restart
+    context.set_entry(function.tag.attributes, name, value)
     return NONE
 
 

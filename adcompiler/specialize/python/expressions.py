@@ -339,7 +339,9 @@ class Evaluator:
         defaults = [*node.defaults, *(value for _, value in node.keyword_defaults)]
         cells = tuple(self.names[name] for name in node.code.co_freevars)
         keywords = tuple(name for name, _ in node.keyword_defaults)
-        definition = Definition(node.code, cells, keywords, self.namespace)
+        has_dict = node.code in self.context.hints.given_attributes
+        own = self.context.new_record(dict, {}) if has_dict else None
+        definition = Definition(node.code, cells, keywords, self.namespace, attributes=own)
         return Closure(tuple(map(self.evaluate, defaults)), definition)
 
     @_evaluate_node.register
