@@ -251,12 +251,17 @@ class _Lanes(Batcher):
         super().visit(op)
 
     def _is_lookup(self, op: Op) -> bool:
-        """Whether it reads one element of a table that all lanes share."""
-        return isinstance(op, ops.Load) and op.args[0] not in self.linear
+        """Whether it reads a table that all lanes share, by integers or arrays of them."""
+        if not isinstance(op, (ops.Load, ops.Gather)) or op.args[0] in self.linear:
+            return False
+        return all(not isinstance(x, ops.Slice | None) and has_kind(x.type, "iu") for x in op.key)
 
     def compute(self, op: Op) -> Sequence[Operand]:
-        if isinstance(op, ops.Load) and self._is_lookup(op):
-            return [self.builder.index(op.args[0], op.key_from([*map(self._lifted, op.args)]))]
+        if isinstance(op, ops.Keyed) and self._is_lookup(op):
+            found = self.builder.index(op.args[0], op.key_from([*map(self._lifted, op.args)]))
+            axes = [*range(rank_of(found.type))]  # The lanes are the last axis of the indices.
+            axes.append(axes.pop(max(rank_of(x.type) for x in op.args[1:])))
+            return [found if axes == sorted(axes) else self.builder.transpose(found, tuple(axes))]
         if isinstance(op, (ops.MakeShape, ops.Extent)):
             raise UntypableError("a shape differs between lanes", op.origin)
         return super().compute(op)

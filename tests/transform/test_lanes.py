@@ -27,6 +27,11 @@ def arrays(t, y, p):
     return products + np.roll(y, 1) + np.clip(y, 0.2, t) + y[[0, 0, 1]]
 
 
+def rows_of_a_table(t, y, p):
+    place = np.searchsorted(GRID[1:-1], t)
+    return np.outer(GRID, p)[place + np.arange(2)].sum(axis=0) * y
+
+
 def stores_in_branches(t, y, p):
     rates = np.ones(len(y))
     for i in range(len(y)):
@@ -60,7 +65,9 @@ def check(f, transformed, leaves):
     assert_allclose(found.T, expected, rtol=1e-14)
 
 
-@pytest.mark.parametrize(("f", "loops"), [(numbers, 0), (arrays, 0), (stores_in_branches, 1)])
+@pytest.mark.parametrize(
+    ("f", "loops"), [(numbers, 0), (arrays, 0), (rows_of_a_table, 0), (stores_in_branches, 1)]
+)
 def test_lanes_need_no_loop_of_their_own(f, loops):
     function, leaves = typed(f)
     check(f, vectorized := lanes.vectorized(function, 2), leaves)
