@@ -129,6 +129,19 @@ def production_plan(p):
     return plan.fun + plan.x[0] + plan.slack[2]
 
 
+@program()
+def shadow_prices(p):
+    plan = optimize.linprog(p, [[-1, 0, p[2]]], [-0.2], [[1, p[1], 1]], [2], bounds=(0, 1.2))
+    prices = plan.eqlin.marginals[0], plan.ineqlin.marginals[0]
+    return prices[0] + 2 * prices[1] + 3 * plan.lower.marginals.sum() + plan.upper.marginals.sum()
+
+
+@program(lambda p: 0.3 * p[0] + 0.1 * p[1] + 0.6 * p[2])
+def transport_with_a_redundant_equation(p):
+    totals = [[1, 1, 0, 0], [0, 0, 1, 1], [1, 0, 1, 0], [0, 1, 0, 1]]
+    return optimize.linprog([p[0], p[1], 2, p[2]], A_eq=totals, b_eq=[0.4, 0.6, 0.3, 0.7]).fun
+
+
 @program(quick=True)
 def non_negative_fit(p):
     x, distance = optimize.nnls(A * p[0], np.r_[2.0, p[1:], -1.0])

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from scipy import optimize
+from scipy.linalg import qr
 from scipy.sparse import linalg
 
 from adcompiler.dynamic.calls import call
@@ -16,7 +17,7 @@ from adcompiler.objects.memory import Array
 from adcompiler.solvers.core.solving import NoDerivativeError, Solve, solver
 from adcompiler.solvers.minima import limits
 from adcompiler.solvers.minima.fits import cost_of, with_fit
-from adcompiler.solvers.minima.optimality import Problem, minimum
+from adcompiler.solvers.minima.optimality import Minimum, Problem, minimum
 from adcompiler.solvers.roots.implicit import NOT_CONVERGED, flat, trust
 from adcompiler.solvers.roots.inverses import Residual
 
@@ -67,6 +68,38 @@ def _krylov_least_squares(solve: Solve, given: SimpleNamespace) -> Any:
     return solve.pinned(x, exact), status, *rest
 
 
+def _independent(matrix: Any, b: Array) -> tuple[Any, Array]:
+    """Without the equations that follow from others, as one of a transport problem's does."""
+    rows = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+    sizes = np.abs(rows).max(axis=1)
+    triangle, order = qr(rows.T / np.where(sizes > 0, sizes, 1.0), mode="r", pivoting=True)
+    kept = np.sort(order[: np.sum(np.abs(np.diag(triangle)) > 1e-12)])
+    return (matrix, b) if len(kept) in (0, len(b)) else (rows[kept], b[kept])
+
+
+def _scattered(count: int, places: Array, values: Array) -> Array:
+    whole = np.zeros(count)
+    whole[places] = values
+    return whole
+
+
+def _with_marginals(solve: Solve, result: Any, given: SimpleNamespace, found: Minimum) -> None:
+    """Those of constraints are their multipliers, and those of bounds are the reduced costs."""
+    count, costs = result.slack.size, flat(given.c)
+    prices = call(_scattered, count + result.con.size, found.binding, found.multipliers)
+    for name, matrix, own in (
+        ("ineqlin", given.A_ub, prices[:count]),
+        ("eqlin", given.A_eq, prices[count:]),
+    ):
+        if len(own) and name in result:
+            result[name].marginals = solve.pinned(result[name].marginals, own)
+            costs = call(operator.sub, costs, call(operator.matmul, own, limits.as_matrix(matrix)))
+    for side in [result[name] for name in ("lower", "upper") if name in result]:
+        side.marginals = solve.pinned(
+            side.marginals, call(operator.mul, costs, side.marginals != 0)
+        )
+
+
 @solver(optimize.linprog)
 def _linprog(solve: Solve, given: SimpleNamespace) -> Any:
     result, bounds = solve.run(None), given.bounds
@@ -76,21 +109,23 @@ def _linprog(solve: Solve, given: SimpleNamespace) -> Any:
         bounds = 0.0, None
     if np.array(bounds, float).ndim == 1:
         bounds = [bounds]
-    rows = {
-        name: limits.linear(matrix, lower, upper)
-        for name, matrix, lower, upper in (
-            ("slack", given.A_ub, -np.inf, given.b_ub),
-            ("con", given.A_eq, given.b_eq, given.b_eq),
-        )
-        if result[name].size
-    }
+    upper = limits.linear(given.A_ub, -np.inf, given.b_ub) if result.slack.size else None
+    equal = limits.linear(given.A_eq, given.b_eq, given.b_eq) if result.con.size else None
+    rows = {name: row for name, row in (("slack", upper), ("con", equal)) if row}
+    binding, is_whole = dict(rows), True
+    if equal and not solve.varies(given.A_eq, given.b_eq):
+        matrix, b = _independent(limits.as_matrix(given.A_eq), np.ravel(given.b_eq))
+        binding["con"], is_whole = limits.linear(matrix, b, b), len(b) == result.con.size
     objective = partial(call, operator.matmul, flat(given.c))
-    problem = Problem(objective, limits.bounds_of_pairs(solve, bounds), [*rows.values()])
+    problem = Problem(objective, limits.bounds_of_pairs(solve, bounds), [*binding.values()])
     if given.integrality is not None:
         if np.max(given.integrality) > 1:
             raise NoDerivativeError("a variable is semi-continuous", "solve for each case of it")
         problem.integers = np.asarray(given.integrality, bool)
-    exact: Array = minimum(solve, problem, result.x, 0.0, trust(True)).x
+    found = minimum(solve, problem, result.x, 0.0, trust(True))
+    exact = found.x
+    if is_whole and not np.any(problem.integers):
+        _with_marginals(solve, result, given, found)
     for name, row in rows.items():
         slack = call(operator.sub, flat(row.upper), flat(row.function(exact)))
         result[name] = solve.pinned(result[name], slack)

@@ -73,6 +73,8 @@ class Problem:
 class Minimum(NamedTuple):
     x: Array  # The exact solution, with its derivatives.
     is_interior: bool
+    binding: Array  # The places of those values of the constraints that are at a limit.
+    multipliers: Array  # One for each, with its derivatives.
 
 
 class _RevisionError(Exception):
@@ -186,7 +188,7 @@ class _Conditions:
         if sides[~self._is_equality].any():
             self._require_binding(sides, x, best[len(free) :], rows, limits)
         unknowns = followed_steps(solve, gradient, root.x, root.inverse) if root else best
-        return Minimum(point(unknowns), not sides.any())
+        return Minimum(point(unknowns), not sides.any(), rows, unknowns[len(free) :])
 
     def _limits_at(self, sides: Array, places: Array) -> Any:
         if not len(places):
