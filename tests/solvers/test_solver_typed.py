@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 from differences import slopes
-from scipy import integrate, linalg, optimize
+from scipy import integrate, interpolate, linalg, optimize, special
 from solver_checks import P, Programs, check_first, close
 
 import adcompiler as ad
@@ -15,6 +15,7 @@ from adcompiler.solvers.odes.steps import meshes, stage_systems
 program = Programs()
 TIGHT = {"rtol": 1e-9, "atol": 1e-11}
 TIMES = np.linspace(0.0, 2.0, 5)
+SPLINE = interpolate.make_interp_spline(TIMES, TIMES**2)
 
 
 @pytest.fixture
@@ -86,6 +87,66 @@ def right_hand_side_with_a_loop_of_its_own(p):
         return -p[1] * y
 
     return integrate.odeint(rate, p[0], TIMES, **TIGHT).sum()
+
+
+@program(lambda p: np.sqrt(2 * p[0] / p[1]) * (1 - p[1]) + p[0] - p[2], quick=True)
+def events_that_fire_or_not(p):
+    def ground(t, y):
+        return y[0]
+
+    ground.terminal = True
+    events = ground, lambda t, y: y[1] + np.sqrt(2 * p[1] * p[2]), lambda t, y: y[1] - 1.0
+    run = integrate.solve_ivp(lambda t, y: [y[1], -p[1]], (0, 9), [p[0], 0], events=events, **TIGHT)
+    return run.t[-1] + run.y[1, -1] + run.y_events[1][0, 0] + len(run.t_events[2])
+
+
+@program(lambda p: np.sum(np.exp(-p[0] * (p[1] * TIMES + 1 - p[2]))) + np.exp(-p[0] * p[1] * 2))
+def times_that_move(p):
+    def rate(t, y):
+        return -p[0] * y
+
+    run = integrate.solve_ivp(rate, (p[2], 9), [1.0], t_eval=p[1] * TIMES + 1, **TIGHT)
+    y, report = integrate.odeint(rate, 1.0, p[1] * TIMES, tfirst=True, full_output=True, **TIGHT)
+    return run.y.sum() + y[-1, 0] * (report["message"] == "Integration successful.")
+
+
+@program(lambda p: p[2] * (np.sum(np.exp(-p[0] * TIMES)) + np.exp(-p[0] * p[1])), quick=True)
+def dense_output(p):
+    options = {"dense_output": True, "vectorized": True, **TIGHT}
+    run = integrate.solve_ivp(lambda t, y: -p[0] * y, (0, 2), [p[2]], **options)
+    return run.sol(TIMES[::-1]).sum() + run.sol(p[1])[0]
+
+
+@program(lambda p: p[0] * np.sin(p[1] * np.pi), p=np.array([0.7, 1.0, 0.4]))
+def solution_that_ends_at_zero(p):
+    def rate(t, y):
+        return [p[1] * y[1], -p[1] * y[0]]
+
+    return integrate.solve_ivp(rate, (0, np.pi), [0, p[0]], t_eval=[np.pi], **TIGHT).y[0, 0]
+
+
+@program(lambda p: p[2] * (p[0] * TIMES**3 / 3 + 1).sum())
+def forcing_from_a_spline(p):
+    return integrate.odeint(lambda y, t: p[2] * p[0] * SPLINE(t), p[2], TIMES, **TIGHT).sum()
+
+
+@program(lambda p: special.gamma(p[0]) / p[1] ** p[0] + special.beta(p[0], p[1] + 1))
+def singular_ends(p):
+    tail = integrate.quad(lambda x: x ** (p[0] - 1) * np.exp(-p[1] * x), 0, np.inf)[0]
+    return tail + integrate.quad(lambda x: x ** (p[0] - 1) * (1 - x) ** p[1], 0, 1)[0]
+
+
+@program(lambda p: p[0] * p[2] ** 2 * p[1] ** 4 / 8)
+def double_integral(p):
+    return integrate.dblquad(lambda y, x, a: a * x * y, 0, p[1], 0, lambda x: p[2] * x, (p[0],))[0]
+
+
+@program(lambda p: np.sqrt(p[0]) + np.sqrt(p[1]) + np.sqrt(p[2]))
+def roots_with_reports(p):
+    bracketed = optimize.root_scalar(lambda x: x * x - p[0], bracket=[0, 2])
+    by_secants = optimize.root_scalar(lambda x: x * x - p[1], x0=1.0, x1=2.0)
+    system = optimize.root(lambda x: x * x - p[2], [1.0])
+    return bracketed.root + by_secants.root + system.x[0] * (system.success and bracketed.converged)
 
 
 @program.cases()

@@ -65,13 +65,6 @@ dynamic.allow_nesting(FollowedSolution.__call__)
 at_run_time(FollowedSolution.__call__, reason=FROM_SOLUTION)
 
 
-def _terminal_event(result: Any, first: float) -> int | None:
-    """The index of the event that ended the run, which is the last to have happened."""
-    if result.status != 1:
-        return None
-    return int(np.argmax([np.abs(times - first).max(initial=-1) for times in result.t_events]))
-
-
 def _event_values(event: Any, args: Any, path: Trajectory, times: Array) -> Any:
     return call(_at_each, event, args, times, _states_at(path, times))
 
@@ -104,7 +97,7 @@ def _solve_ivp(solve: Solve, given: SimpleNamespace) -> Any:
         return rate(float(given.t_span[0]), np.array(given.y0) * 1.0)
 
     result = solve.run(given.fun, sample, fun=trail.recording(given.fun))
-    if (stop := _terminal_event(result, first)) is not None:
+    if (stop := problems.terminal_event(result, first)) is not None:
         span[1] = result.t_events[stop][-1]
     problem, start = problems.of_solve_ivp(result, given.y0, span, options, trail), _start(given.y0)
     if (

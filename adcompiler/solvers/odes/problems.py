@@ -102,6 +102,13 @@ def _failed(message: str) -> NoDerivativeError:
     return NoDerivativeError(f"it did not converge ({message.rstrip('.')})", remedy)
 
 
+def terminal_event(result: Any, first: float) -> int | None:
+    """The index of the event that ended the run, which is the last to have happened."""
+    if result.status != 1:
+        return None
+    return int(np.argmax([np.abs(times - first).max(initial=-1) for times in result.t_events]))
+
+
 def of_solve_ivp(result: Any, start: Any, span: Any, options: Any, trail: Trail) -> Problem:
     if not result.success or not np.isfinite(result.y).all():
         raise _failed(result.message)

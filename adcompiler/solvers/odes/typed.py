@@ -1,12 +1,12 @@
-"""``solve_ivp`` and ``odeint`` in typed code, where the times are constant and there are no events.
+"""``solve_ivp`` and ``odeint`` in typed code.
 
-The linear map pushes tangents forward through the steps, or pulls an adjoint back. So a gradient
-costs one adjoint, and a Jacobian takes whichever mode its shape makes cheaper.
+A solve gives one table of ``Readings``, of which the fields of its result are slices. For dense
+output the table ends with zeros that stand for the pieces of the trajectory, and carry their
+derivatives to each call of ``sol``.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -15,103 +15,139 @@ from scipy import integrate
 from scipy.integrate._ivp.ivp import OdeResult
 
 from adcompiler.errors import UntypableError
-from adcompiler.ir.nodes import Const
+from adcompiler.ir.nodes import NONE, Const
 from adcompiler.ir.types import FLOAT, INT, Opaque, Type
 from adcompiler.ir.types import Array as ArrayType
 from adcompiler.objects.memory import Array
-from adcompiler.solvers.core.jumps import refusal_of
-from adcompiler.solvers.directions import parted
+from adcompiler.solvers.core.solving import NoDerivativeError
 from adcompiler.solvers.odes import problems
-from adcompiler.solvers.odes.problems import Problem, Trail
-from adcompiler.solvers.odes.steps import meshes, sensitivities, stepping
-from adcompiler.solvers.odes.steps.rates import CompiledRates
+from adcompiler.solvers.odes.problems import Trail
+from adcompiler.solvers.odes.readings import DenseStates, Readings
+from adcompiler.solvers.odes.steps.stepping import Steps
 from adcompiler.solvers.typed.bindings import Bound
-from adcompiler.solvers.typed.calls import VECTOR, Linear, Solver, doubles, emit, is_set
+from adcompiler.solvers.typed.calls import VECTOR, Fields, Handle, Solver, doubles, emit, is_set
 from adcompiler.specialize.core.context import Context
+from adcompiler.specialize.core.intrinsics import intrinsic
 from adcompiler.specialize.core.values import Tuple, Value, is_none, is_operand
-from adcompiler_rules.polyfills import PolyfillClass
+from adcompiler_rules.polyfills import PolyfillClass, assume
 from adcompiler_rules.primitives import unsupported
 
-_ELEMENTS_IN_A_PASS = 2**21  # What the tangents of all the nodes may come to.
-_STATES = ArrayType(VECTOR.dtype, 2)
+_TABLE = ArrayType(VECTOR.dtype, 2)
 
 
-class _States(Linear):
-    """Those at some times, as a row for each time or, if ``by_state``, for each state."""
-
-    def __init__(self, bound: Bound, problem: Problem, start_varies: bool, by_state: bool) -> None:
-        rates = CompiledRates(bound, len(problem.start))
-        with np.errstate(all="ignore"):
-            steps = meshes.resolved(problem, rates, start_varies)
-            if jumps := meshes.jumps_along(steps, rates, problem.tolerance):
-                bound.callback.is_given_up = True  # Only the dynamic route crosses a switch.
-                raise refusal_of(jumps.left[0], 1)
-        self._map, self._shape = sensitivities.along(bound, steps), steps.pieces.shape[1:]
-        self._places, self._powers = stepping.powers_at(steps.mesh, problem.times, self._shape[1])
-        self._start_varies, self._by_state = start_varies, by_state
-        self.sources = [problem.start] * start_varies + [bound.leaves[k] for k in bound.active]
-
-    def push(self, tangents: Array) -> Array:
-        batch = max(_ELEMENTS_IN_A_PASS // self._map.point[1].size, 1)
-        firsts = range(0, tangents.shape[1], batch)
-        with np.errstate(all="ignore"):
-            states = np.concatenate([self._pushed(tangents[:, k : k + batch]) for k in firsts], 2)
-        return (states.swapaxes(0, 1) if self._by_state else states).reshape(-1, states.shape[2])
-
-    def _pushed(self, tangents: Array) -> Any:
-        linear, seeds, count = self._map, parted(tangents, self.sources), tangents.shape[1]
-        start = seeds.pop(0).ravel() if self._start_varies else np.zeros(linear.size * count)
-        if seeds:
-            rates = linear.bound.pushed(linear.point, seeds, count)[1].swapaxes(0, 1)
-        else:
-            rates = np.zeros(linear.point[1].size * count)
-        pieces = linear.pushed(start, rates.reshape(self._shape[0], -1, len(start)))
-        return (self._powers[:, None] @ pieces[self._places]).reshape(-1, linear.size, count)
-
-    def pull(self, cotangent: Array) -> Sequence[Any]:
-        linear, pieces = self._map, np.zeros(self._shape)
-        terms = self._powers[:, :, None] * (cotangent.T if self._by_state else cotangent)[:, None]
-        places, firsts = np.unique(self._places, return_index=True)  # The times are in order.
-        pieces[places] = np.add.reduceat(terms, firsts)
-        start, rates = linear.pulled(pieces)
-        leaves = linear.bound.pulled(linear.point, rates.reshape(-1, linear.size).T)
-        return [start] * self._start_varies + [*leaves]
+class _Dense(Handle):
+    def __init__(self, solution: Any, steps: Steps | None) -> None:
+        self.solution, self.steps = solution, steps
 
 
 def _run_odeint(bound: Bound, inputs: Any, options: Any, varied: Any) -> Any:
-    start, times = inputs
-    trail = Trail(times[0], times[-1])
+    start, first, times = inputs
+    trail = Trail(first, times[-1])
     rate = trail.recording(bound.plain) if varied else bound.plain
     states, report = integrate.odeint(rate, start, times, full_output=True, tfirst=True, **options)
     problem = problems.of_odeint(states, report, times, options, trail)
-    return (states,), varied and _States(bound, problem, varied[0], by_state=False)
+    linear = varied and Readings(bound, problem, varied, times, len(times))
+    return (np.column_stack([states, times]), report["message"]), linear
 
 
-def _run_solve_ivp(bound: Bound, inputs: Any, options: Any, varied: Any) -> Any:
-    start, first, last, *times = inputs
+def _as_event(bound: Bound, terminal: Any, direction: Any) -> Any:
+    event = bound.plain
+    event.terminal, event.direction = terminal, direction
+    return event
+
+
+def _run_solve_ivp(has_t_eval: bool, bound: Bound, *rest: Any) -> Any:
+    """Without ``t_eval`` the one given time is the last, which a terminal event may replace."""
+    *events, (start, first, times), options, varied = rest
+    last, kinds = (options := dict(options)).pop("last"), options.pop("kinds")
     trail = Trail(first, last, options.get("method", "RK45"))
     rate = trail.recording(bound.plain) if varied else bound.plain
-    t_eval = times[0] if times else None
-    found: Any = integrate.solve_ivp(rate, (first, last), start, t_eval=t_eval, **options)
-    problem = problems.of_solve_ivp(found, start, (first, last), options, trail)
-    counts = int(found.nfev), int(found.njev), int(found.nlu)
-    kept = slice(None if times else -1, None)
-    results = found.y[:, kept], np.array(found.t[kept]), *counts, found.message
+    options["events"] = [_as_event(x, *kind) for x, kind in zip(events, kinds, strict=True)] or None
+    options["t_eval"] = times if has_t_eval else None
+    found: Any = integrate.solve_ivp(rate, (first, last), start, **options)
+    stop, moments = problems.terminal_event(found, first), found.t_events or []
+    span = first, last if stop is None else moments[stop][-1]
+    problem = problems.of_solve_ivp(found, start, span, options, trail)
+    kept = slice(None if has_t_eval else -1, None)
     problem.times, problem.states = problem.times[kept], problem.states[kept]
-    return results, varied and _States(bound, problem, varied[0], by_state=True)
+    reached = len(problem.times) if has_t_eval or stop is None else 0
+    edges = np.cumsum([0, *map(len, moments), reached])
+    columns = edges[-2:] if stop is None or has_t_eval else edges[stop + 1] - (1, 0)
+    fired, is_dense = [*zip(events, moments, strict=True)], found.sol is not None
+    linear = varied and Readings(bound, problem, varied, times, reached, fired, is_dense)
+    table = np.zeros((edges[-1] + (linear.dense_rows if linear else 0), len(start) + 1))
+    parts = [*zip(moments, found.y_events or [], strict=True), (problem.times, problem.states)]
+    for (t, y), begin, end in zip(parts, edges, edges[1:], strict=False):
+        if begin < end:
+            table[begin:end, :-1], table[begin:end, -1] = y, t
+    counts = int(found.nfev), int(found.njev), int(found.nlu), int(found.status)
+    dense = _Dense(found.sol, linear.steps if linear else None)
+    return (table, edges, columns, dense, *counts, found.message), linear
 
 
-_ODEINT = Solver("odeint", _run_odeint, (FLOAT, VECTOR), (_STATES,), differentiable=1)
-_COUNTS = dict.fromkeys(("nfev", "njev", "nlu"), INT)
-_FIELDS: dict[str, Type] = {"y": _STATES, "t": VECTOR, **_COUNTS, "message": Opaque(str)}
-_SOLVE_IVP = Solver("solve_ivp", _run_solve_ivp, (FLOAT, VECTOR), (*_FIELDS.values(),), 1)
+def _run_dense(inputs: Any, options: Any, varied: Any) -> Any:
+    (pieces, times), dense = inputs, options["dense"]
+    if varied and dense.steps is None:
+        raise NoDerivativeError("only the time of its dense output is differentiated")
+    states = dense.solution(times) if options["is_array"] else dense.solution(times[0])[:, None]
+    return (states,), varied and DenseStates(dense.steps, pieces, times, varied)
 
 
-class _Result(PolyfillClass):
+_ODEINT = Solver("odeint", _run_odeint, (FLOAT, VECTOR), (_TABLE, Opaque(str)))
+_DENSE_OUTPUT = Solver("dense_output", _run_dense, (), (_TABLE,))
+_COUNTS = dict.fromkeys(("nfev", "njev", "nlu", "status"), INT)
+_FIELDS: dict[str, Type] = {**_COUNTS, "message": Opaque(str)}
+_ROWS = ArrayType(np.dtype(np.intp), 1, True)
+_RESULTS = _TABLE, _ROWS, _ROWS, Opaque(Handle), *_FIELDS.values()
+
+
+class _Result(Fields):
     imitates = OdeResult
 
-    def __getitem__(self, name: str) -> Any:
-        return getattr(self, name)
+
+class _Report(Fields):
+    imitates = dict
+
+    def __init__(self, message: str) -> None:
+        self.message = message
+
+
+class _EventStates(PolyfillClass):
+    """The ``y_events``. That of an event that never fired has another rank than the others."""
+
+    imitates = list
+
+    def __init__(self, states: list[Array]) -> None:
+        self._states = states
+
+    def __len__(self) -> int:
+        return len(self._states)
+
+    def __getitem__(self, k: int) -> Any:
+        assume(self._states[k].shape[0] > 0, "this event has fired")
+        return self._states[k]
+
+
+class _DenseOutput(PolyfillClass):
+    imitates = integrate.OdeSolution
+
+    def __init__(self, dense: _Dense, pieces: Array) -> None:
+        self._dense, self._pieces = dense, pieces
+
+    def __call__(self, t: Any) -> Any:
+        t = np.asarray(t)
+        states = _evaluated(self._dense, self._pieces, np.atleast_1d(t), t.ndim > 0)
+        return states if t.ndim else states[:, 0]
+
+
+def _evaluated(dense: _Dense, pieces: Array, times: Array, is_array: bool) -> Any:
+    """Typed code makes this an operation of its own."""
+
+
+@intrinsic(_evaluated)
+def _evaluate(context: Context, dense: Value, pieces: Any, times: Value, is_array: Value) -> Value:
+    inputs, options = [pieces, doubles(context, times, 1)], {"dense": dense, "is_array": is_array}
+    return emit(context, _DENSE_OUTPUT, [], inputs, options)[0]
 
 
 class _LastColumn(PolyfillClass):
@@ -141,6 +177,10 @@ def _rate(context: Context, call: Any, *point: Value) -> Value:
     return doubles(context, call(*point), 0, 1)
 
 
+def _level(context: Context, call: Any, *point: Value) -> Value:
+    return doubles(context, call(*point), 0)
+
+
 def _jacobian(context: Context, call: Any, *point: Value) -> Value:
     return doubles(context, call(*point), 2)
 
@@ -149,43 +189,103 @@ def odeint(context: Context, function: Any, given: dict[str, Any]) -> Value:
     callee, start, times = (given.pop(name) for name in ("func", "y0", "t"))
     args, jacobian = given.pop("args", Tuple(())), given.pop("Dfun", None)
     time_first = is_set(context, given.pop("tfirst", None))
-    is_reporting = any(
-        is_set(context, given.pop(x, None)) for x in ("full_output", "printmessg", "ixpr")
-    )
-    if is_reporting or not isinstance(args, Tuple):
+    has_report = is_set(context, given.pop("full_output", None))
+    prints = any(is_set(context, given.pop(x, None)) for x in ("printmessg", "ixpr"))
+    if prints or not isinstance(args, Tuple):
         raise UntypableError("this call of odeint is made at run time")
     calls = [partial(_calling, context, x, args, time_first) for x in (callee, jacobian)]
     helpers = {} if is_none(jacobian) else {"Dfun": partial(_jacobian, context, calls[1])}
     start = context.compute(np.ravel, doubles(context, start, 0, 1))
-    inputs = start, doubles(context, times, 1)
-    return emit(context, _ODEINT, partial(_rate, context, calls[0]), inputs, given, helpers)[0]
+    times = doubles(context, times, 1)
+    inputs = start, context.compute(_first, times), times
+    rate = partial(_rate, context, calls[0])
+    table, message = emit(context, _ODEINT, [rate], inputs, given, helpers)
+    states = context.apply(_states, table)
+    return Tuple((states, context.apply(_Report, message))) if has_report else states
 
 
 def solve_ivp(context: Context, function: Any, given: dict[str, Any]) -> Value:
     given |= given.pop("options", {})
     callee, span, start = (given.pop(name) for name in ("fun", "t_span", "y0"))
-    args, times = given.pop("args", None), given.pop("t_eval", None)
-    is_plain = not any(is_set(context, given.pop(x, None)) for x in ("dense_output", "vectorized"))
-    if not (is_plain and is_none(given.pop("events", None))):
-        raise UntypableError("events and dense output are differentiated at run time")
+    args, times, events = (given.pop(name, NONE) for name in ("args", "t_eval", "events"))
     if "method" in given and type(context.static(given["method"])) is not str:
         raise UntypableError("a method of the program's own runs dynamically")
     args = Tuple(()) if is_none(args) else context.apply(tuple, args)
     helpers = {}
-    if not is_operand(given.get("jac", Const(None))):
+    if not is_operand(given.get("jac", NONE)):
         jacobian = partial(_calling, context, given.pop("jac"), args, True)
         helpers["jac"] = partial(_jacobian, context, jacobian)
-    inputs = [doubles(context, start, 1), *context.items(context.apply(_ends, span))]
-    inputs += [] if is_none(times) else [doubles(context, times, 1)]
-    rate = partial(_rate, context, partial(_calling, context, callee, args, True))
-    results = emit(context, _SOLVE_IVP, rate, inputs, given, helpers)  # type: ignore[arg-type]
-    fields: dict[str, Value] = dict(zip(_FIELDS, results, strict=True))
-    for name in ("y", "t") if is_none(times) else ():
-        fields[name] = context.apply(_LastColumn, fields[name])
-    fields |= dict.fromkeys(("sol", "t_events", "y_events"), Const(None))
-    return context.new_record(_Result, fields | {"status": Const(0), "success": Const(True)})
+    watched = () if is_none(events) else context.items(context.apply(_listed, events))
+    given["kinds"] = Tuple(tuple(context.apply(_kind_of, event) for event in watched))
+    first, given["last"] = context.items(context.apply(_ends, span))
+    has_t_eval = not is_none(times)
+    times = doubles(context, times if has_t_eval else Tuple((given["last"],)), 1)
+    rate, *levels = (partial(_calling, context, x, args, True) for x in (callee, *watched))
+    if is_set(context, given.pop("vectorized", None)):
+        rate = partial(context.apply, _one_column, callee, args)
+    calls = [partial(_rate, context, rate), *(partial(_level, context, x) for x in levels)]
+    solver = Solver("solve_ivp", partial(_run_solve_ivp, has_t_eval), (FLOAT, VECTOR), _RESULTS)
+    inputs: Any = doubles(context, start, 1), first, times
+    table, edges, columns, dense, *others = emit(context, solver, calls, inputs, given, helpers)
+    fields: dict[str, Value] = dict(zip(_FIELDS, others, strict=True))
+    fields |= dict.fromkeys(("sol", "t_events", "y_events"), NONE) | {"success": Const(True)}
+    if has_t_eval:
+        fields["t"], fields["y"] = context.items(context.apply(_columns, table, columns, times))
+    else:
+        fields["t"], fields["y"] = context.items(context.apply(_last_columns, table, columns))
+    if is_none(events):
+        fields["status"] = Const(0)
+    else:
+        found = context.apply(_events, table, edges, Tuple((NONE,) * len(watched)))
+        fields["t_events"], fields["y_events"] = context.items(found)
+    if is_set(context, given.get("dense_output")):
+        fields["sol"] = context.apply(_dense_output, table, edges, dense)
+    return context.new_record(_Result, fields)
+
+
+# What typed code runs around the solve
+
+
+def _one_column(function: Any, args: Any, t: float, y: Array) -> Array:
+    return np.ravel(np.asarray(function(t, y[:, None], *args)))
+
+
+def _first(times: Array) -> float:
+    return float(times[0])
+
+
+def _states(table: Array) -> Array:
+    return table[:, :-1].copy()
 
 
 def _ends(span: Any) -> tuple[float, float]:
     first, last = span
     return float(first), float(last)
+
+
+def _listed(events: Any) -> Any:
+    return tuple(events) if isinstance(events, (list, tuple)) else (events,)
+
+
+def _kind_of(event: Any) -> tuple[Any, Any]:
+    return getattr(event, "terminal", None), getattr(event, "direction", 0)
+
+
+def _columns(table: Array, rows: Array, times: Array) -> tuple[Array, Array]:
+    """The times are the caller's own, so that they are constants unless those vary."""
+    assume(rows[0] < rows[1], "the solve reaches a time of t_eval")
+    return times[: rows[1] - rows[0]].copy(), table[rows[0] : rows[1], :-1].T.copy()
+
+
+def _last_columns(table: Array, rows: Array) -> tuple[_LastColumn, _LastColumn]:
+    last = table[rows[0] : rows[1]].T.copy()
+    return _LastColumn(last[-1]), _LastColumn(last[:-1])
+
+
+def _events(table: Array, edges: Array, events: tuple[None, ...]) -> Any:
+    parts = [table[edges[k] : edges[k + 1]] for k, _ in enumerate(events)]
+    return [x[:, -1].copy() for x in parts], _EventStates([_states(x) for x in parts])
+
+
+def _dense_output(table: Array, edges: Array, dense: _Dense) -> _DenseOutput:
+    return _DenseOutput(dense, _states(table[edges[-1] :]))

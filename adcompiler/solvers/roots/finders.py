@@ -12,9 +12,9 @@ from scipy import optimize
 from adcompiler.dynamic.calls import call
 from adcompiler.objects.memory import Array
 from adcompiler.solvers.core.solving import NoDerivativeError, Solve, as_tuple, solver
+from adcompiler.solvers.roots import typed
 from adcompiler.solvers.roots.implicit import NOT_CONVERGED, evaluated, flat, implicit, trust
 from adcompiler.solvers.roots.inverses import Residual
-from adcompiler.solvers.roots.typed import bracketing, fsolve, newton
 
 
 def value_of(function: Any, has_slopes: Any) -> Any:
@@ -33,7 +33,7 @@ def _with_root(results: Any, root: Any) -> Any:
     return results
 
 
-@solver(optimize.brentq, optimize.brenth, optimize.bisect, optimize.ridder, typed=bracketing)
+@solver(optimize.brentq, optimize.brenth, optimize.bisect, optimize.ridder, typed=typed.bracketing)
 @solver(optimize.toms748)
 def _bracketing(solve: Solve, given: SimpleNamespace) -> Any:
     args = as_tuple(given.args)
@@ -44,7 +44,7 @@ def _bracketing(solve: Solve, given: SimpleNamespace) -> Any:
     return (root, _with_root(result[1], root)) if given.full_output else root
 
 
-@solver(optimize.newton, spreads_args=True, typed=newton)
+@solver(optimize.newton, spreads_args=True, typed=typed.newton)
 def _newton(solve: Solve, given: SimpleNamespace) -> Any:
     start, args = np.array(given.x0)[()] * 1.0, given.args
     result = solve.run(given.func, lambda: given.func(start.copy(), *args))
@@ -58,7 +58,7 @@ def _newton(solve: Solve, given: SimpleNamespace) -> Any:
     return (root, _with_root(result[1], root)) if is_scalar else result._replace(root=root)
 
 
-@solver(optimize.root_scalar)
+@solver(optimize.root_scalar, typed=typed.root_scalar)
 def _root_scalar(solve: Solve, given: SimpleNamespace) -> Any:
     function = value_of(given.f, True in (given.fprime, given.fprime2))
     args, start = as_tuple(given.args), given.x0 if given.bracket is None else given.bracket[0]
@@ -72,7 +72,7 @@ def _root_scalar(solve: Solve, given: SimpleNamespace) -> Any:
     return _with_root(result, implicit(solve, residual, result.root, start, tolerance))
 
 
-@solver(optimize.fsolve, typed=fsolve)
+@solver(optimize.fsolve, typed=typed.fsolve)
 def _fsolve(solve: Solve, given: SimpleNamespace) -> Any:
     start, args = np.array(given.x0, float).ravel(), as_tuple(given.args)
     result = solve.run(given.func, lambda: given.func(start.copy(), *args))
@@ -84,7 +84,7 @@ def _fsolve(solve: Solve, given: SimpleNamespace) -> Any:
     return root, *result[1:]
 
 
-@solver(optimize.root)
+@solver(optimize.root, typed=typed.root)
 def _root(solve: Solve, given: SimpleNamespace) -> Any:
     method, args = given.method.lower(), as_tuple(given.args)
     is_minpack, start = method in ("hybr", "lm"), np.array(given.x0)

@@ -31,9 +31,9 @@ NOT_SMOOTH = (
     f"make the callback smooth there, or tighten the tolerance, {STOP}",
 )
 NEAR = 1e-6  # A Newton step this short, beside the solution, shows convergence.
-_NOISY = (
-    1e-3  # Once steps are this short, a solver inside the callback may keep them from shrinking.
-)
+STEADY = 0.02  # The share by which the slope may change over that step.
+# Once steps are this short, a solver inside the callback may keep them from shrinking.
+_NOISY = 1e-3
 _MOST_STEPS = 12
 
 

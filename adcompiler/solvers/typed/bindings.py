@@ -47,10 +47,15 @@ class Bound:
         return lambda t, y: run(float(t), y, *leaves)[0]
 
     @property
+    def sources(self) -> list[Any]:
+        """The active leaves."""
+        return [self.leaves[k] for k in self.active]
+
+    @property
     def probe(self) -> list[Any]:
         """An arbitrary direction for each active leaf."""
         if self._probe is None:
-            self._probe = directions_for([self.leaves[k] for k in self.active])
+            self._probe = directions_for(self.sources)
         return self._probe
 
     def constant(self) -> Bound:

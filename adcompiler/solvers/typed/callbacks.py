@@ -154,7 +154,8 @@ class Callback:
     def whole(self) -> Function:
         """The function, with a result that is as large as the point even if it is broadcast."""
         function = self.program.function.clone()
-        builder, model = Builder(function.body), function.body.params[self.points - 1]
+        builder = Builder(function.body, derivative=True)  # The solver has checked the shape.
+        model = function.body.params[self.points - 1]
         if isinstance(model.type, Array):
             spread = builder.broadcast(function.body.results[0], builder.shape_of(model))
             function.body.results = [spread]
@@ -186,13 +187,18 @@ class Callback:
     ) -> Any:
         """``loop(f, *args)`` as compiled code, where ``f(*seeds, *point)`` is a ``derivative``.
 
-        The arguments end with the seeds of any active leaves, and then the leaves.
+        The arguments end with the seeds of any active leaves, and then the leaves. As in
+        ``run_many``, the loop is run again with guarded products if it returns a NaN.
         """
         of_leaves = sum(k >= self.points for k in active) * (mode != "reverse")
         own = len(args) - of_leaves - len(self.leaf_types)
 
+        # Guards cost native code little, and a second version would cost it much.
+        is_guarded = self._needs_guards or target != "numpy"
+
         def make() -> Function:
             function = derivative(self.whole, mode, active)
+            function = function if is_guarded else _unguarded(function)
             params, first = function.body.params, len(function.body.params) - len(self.leaf_types)
             if of_leaves:
                 seeds = slice(len(active) - of_leaves, len(active))
@@ -200,7 +206,11 @@ class Callback:
                 del params[seeds]
             return _around(loop, function, first - of_leaves, map(type_of, args[:own]))
 
-        return self.compiled((loop, active), make, target).run(*args)
+        results = self.compiled((loop, active, is_guarded), make, target).run(*args)
+        if is_guarded or not has_nan(*results):
+            return results
+        self._needs_guards = True
+        return self.in_loop(loop, mode, active, target, *args)
 
     def at_many(
         self, mode: Mode | None, active: tuple[int, ...], target: str, is_guarded: bool = True

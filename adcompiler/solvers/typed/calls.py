@@ -18,6 +18,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,6 +53,7 @@ from adcompiler.specialize.core.values import Tuple, Value, is_none
 from adcompiler.specialize.numpy.arrays import as_array, as_numeric
 from adcompiler.specialize.numpy.library import template_of
 from adcompiler.transform import calculus
+from adcompiler_rules.polyfills import PolyfillClass
 from adcompiler_rules.solvers import pulled, pushed
 
 VECTOR = Array(np.dtype(float), 1, True)
@@ -87,17 +89,27 @@ class Gradient(Linear):
 
 
 class Solver(NamedTuple):
-    """``solve(callback, inputs, options, varied)`` gives the results and a ``Linear``, or raises.
+    """``solve(*callbacks, inputs, options, varied)`` gives the results and a ``Linear``, or raises.
 
     ``varied`` says which inputs are active, and is None if no derivative is wanted. Only the first
-    result has one, and only in the first ``differentiable`` inputs and the callback's leaves.
+    result has one, in the inputs and in the leaves of the callbacks.
     """
 
     name: str
     solve: Callable[..., tuple[tuple[Any, ...], Linear | None]]
     point: tuple[Type, ...]
     results: tuple[Type, ...]
-    differentiable: int = 0
+
+
+class Handle:
+    """The base of a result that typed code only passes on, as an option of another solve."""
+
+
+class Fields(PolyfillClass):
+    """A solver's report. A program that reads a field which is left out takes the dynamic route."""
+
+    def __getitem__(self, name: str) -> Any:
+        return getattr(self, name)
 
 
 class Helper(NamedTuple):
@@ -113,31 +125,33 @@ class Helper(NamedTuple):
 def emit(
     context: Context,
     solver: Solver,
-    call: Callable[..., Value],
+    calls: Sequence[Callable[..., Value]],
     inputs: Sequence[Operand],
     options: Mapping[str, Value],
     helpers: Mapping[str, Callable[..., Value]] = {},
 ) -> list[Operand]:
     """Write the solve, and give its results. ``helpers`` are options that are called."""
     context.final_checks.append(_require_host)
-    main = extracted(context, solver.point, call)
+    mains = [extracted(context, solver.point, call) for call in calls]
     others = {name: extracted(context, solver.point, helper) for name, helper in helpers.items()}
     settings: list[Operand] = []
-    template = {name: template_of(context, value, settings) for name, value in options.items()}
+    template = {name: template_of(context, x, settings, (Handle,)) for name, x in options.items()}
     for name, other in others.items():
         program = Callback(other.function, len(solver.point)).program
         template[name] = Helper(program, (HOLE,) * len(other.leaves))
         settings += other.leaves
-    if others and any(x.writes for x in (main, *others.values())):
+    every = [*mains, *others.values()]
+    if len(every) > 1 and any(x.writes for x in every):
         raise UntypableError("one callback of this solver may read what another stores")
-    args = [*inputs, *(_constant(context, x) for x in settings), *main.leaves]
-    callback = Callback(main.function, len(solver.point))
-    rule = _Rule(solver, callback, template, len(inputs), [x.type for x in args])
+    args = [*inputs, *(_constant(context, x) for x in settings)]
+    args += [leaf for main in mains for leaf in main.leaves]
+    callbacks = [Callback(main.function, len(solver.point)) for main in mains]
+    rule = _Rule(solver, callbacks, template, len(inputs), [x.type for x in args])
     op = rule.operation(args, None)
     op.rule, op.visible = _Foreign(rule), len(args)
     has_worked, solution, *rest = context.builder.emit(op, BOOL, *solver.results)
     speculation.require(context, has_worked, f"{solver.name} finds a smooth solution")
-    for each in main, *others.values():
+    for each in every:
         keep_in_view(context, each, solution)
     return [solution, *(_constant(context, x) for x in rest)]
 
@@ -180,19 +194,21 @@ class SolverCall:
         self._rule, self._active, self._target = rule, active, target
         self.__name__ = self.__qualname__ = rule.solver.name + "_linearized" * (active is not None)
         self._varied = None if active is None else [k in active for k in range(rule.inputs)]
-        self._leaves = [k - rule.first_leaf for k in active or () if k >= rule.first_leaf]
+        self._parts = rule.parts(active or ())
 
     def for_target(self, target: str) -> SolverCall:
         return SolverCall(self._rule, self._active, target)
 
     def __call__(self, *operands: Any) -> tuple[Any, ...]:
         rule, varied = self._rule, self._varied
-        bound = Bound(rule.callback, operands[rule.first_leaf :], self._leaves, self._target)
+        bounds = [Bound(x, operands[own], active, self._target) for x, own, active in self._parts]
         settings = operands[rule.inputs : rule.first_leaf]
         options = fill(rule.options, settings) if settings else rule.options
-        if varied is None or not rule.callback.is_given_up:
+        if varied is None or not (bounds and bounds[0].callback.is_given_up):
             try:
-                results, linear = rule.solver.solve(bound, operands[: rule.inputs], options, varied)
+                results, linear = rule.solver.solve(
+                    *bounds, operands[: rule.inputs], options, varied
+                )
                 return (True, *results) if varied is None else (True, *results, linear, 0.0)
             except Exception as error:  # The dynamic route meets it again, at the user's line.
                 if speculation.is_misprediction(error):  # It may say how to type the call better.
@@ -215,11 +231,25 @@ class _Rule:
     """
 
     def __init__(
-        self, solver: Solver, callback: Callback, options: Template, inputs: int, types: list[Type]
+        self,
+        solver: Solver,
+        callbacks: list[Callback],
+        options: Template,
+        inputs: int,
+        types: list[Type],
     ) -> None:
-        self.solver, self.callback, self.options, self.inputs = solver, callback, options, inputs
-        self._types, self.first_leaf = types, len(types) - len(callback.leaf_types)
+        self.solver, self._callbacks, self.options, self.inputs = solver, callbacks, options, inputs
+        self._types = types
+        self.first_leaf = len(types) - sum(len(x.leaf_types) for x in callbacks)
         self.body = self._solving(None).block
+
+    def parts(self, active: Sequence[int]) -> list[tuple[Callback, slice, list[int]]]:
+        """Each callback, where its leaves are among the operands, and which of them are active."""
+        edges = accumulate((len(x.leaf_types) for x in self._callbacks), initial=self.first_leaf)
+        return [
+            (callback, slice(first, end), [k - first for k in active if first <= k < end])
+            for callback, (first, end) in zip(self._callbacks, pairwise(edges), strict=True)
+        ]
 
     def operation(self, args: list[Operand], active: Sequence[int] | None) -> ops.Foreign:
         returns = (HOLE,) * (1 + len(self.solver.results) + 2 * (active is not None))
@@ -227,12 +257,8 @@ class _Rule:
         return ops.Foreign(args, call, (HOLE,) * len(args), returns=returns, reads="arguments")
 
     def _solving(self, active: Sequence[int] | None) -> Builder:
-        if active is not None:
-            if any(self.solver.differentiable <= k < self.first_leaf for k in active):
-                name = self.solver.name
-                raise UntypableError(f"the times of {name} are differentiated at run time")
-            leaves = [k - self.first_leaf for k in active if k >= self.first_leaf]
-            self.callback.require_differentiable(leaves)
+        for callback, _, leaves in [] if active is None else self.parts(active):
+            callback.require_differentiable(leaves)
         builder = Builder(Block([Var(type_) for type_ in self._types]))
         saved: list[Type] = [] if active is None else [Opaque(), FLOAT]
         op = self.operation([*builder.block.params], active)

@@ -26,7 +26,7 @@ from adcompiler.solvers.odes.steps.collocation import Collocation, collocated
 from adcompiler.solvers.odes.steps.rates import CompiledRates, Rates
 from adcompiler.solvers.odes.steps.stepping import Steps, stepped
 
-_SMALL = 24  # Up to this many states, factorizing costs less than explicit steps do.
+_SMALL, _SMALL_IF_BANDED, _NARROW = 24, 64, 2  # In states, and in diagonals on each side.
 _TIGHTEN = "tighten rtol and atol, limit the step, or integrate over a shorter time"
 
 
@@ -54,10 +54,20 @@ def _may_be_rough(problem: Problem, steps: Steps, distance: float) -> bool:
     return isinstance(steps, Collocation) or distance <= 100 * np.max(problem.rtol) + 1e-3
 
 
+def _is_small(problem: Problem, rates: Rates) -> bool:
+    """Whether factorizing costs less than explicit steps do."""
+    size = len(problem.start)
+    if rates.is_native or size <= _SMALL:
+        return not rates.is_native
+    if size > _SMALL_IF_BANDED or not (isinstance(rates, CompiledRates) and len(problem.times)):
+        return False
+    pattern, _ = rates.jacobians.at(rates.products, problem.times[-1:], problem.states[-1:])
+    return not pattern.is_dense and pattern.band[1] <= _NARROW
+
+
 def _attempts(problem: Problem, rates: Rates, start: Array) -> Iterator[Steps | None]:
     is_real = start.dtype.kind == "f"
-    is_small = start.shape[1] <= _SMALL and not rates.is_native
-    prefers_collocation = is_real and (problem.is_stiff or is_small)
+    prefers_collocation = is_real and (problem.is_stiff or _is_small(problem, rates))
     if prefers_collocation:
         yield _by_collocation(problem, rates, start)
     budget = 50 * problem.evaluations + 20_000 if is_real else np.inf
@@ -91,7 +101,8 @@ def _distance(problem: Problem, steps: Steps) -> float:
     """From the solver's solution, beside the size of each state."""
     if not len(problem.times):
         return 0.0
-    scale = np.abs(problem.states).max(axis=0) + 1e3 * np.asarray(problem.atol) + 1e-300
+    sizes = np.abs(np.concatenate([problem.states, steps.pieces[0, :, 0]])).max(axis=0)
+    scale = sizes + 1e3 * np.asarray(problem.atol) + 1e-300
     return float((np.abs(steps.jets_at(problem.times)[0] - problem.states) / scale).max())
 
 

@@ -69,11 +69,10 @@ class _ByExplicitSteps(Sensitivities):
     def pushed(self, start: Array, rates: Array) -> Any:
         pieces = np.empty((*self.steps.pieces.shape[1:3], len(start)))
         pieces[0, 0] = start
-        self._run(_tangent_steps, "directions", pieces, rates)
-        return pieces
+        return self._run(_tangent_steps, "directions", pieces, rates)[0]
 
     def pulled(self, pieces: Array) -> tuple[Array, Array]:
-        rates = np.empty(self.steps.states.shape)
+        rates = np.zeros(self.steps.states.shape)
         return self._run(_adjoint_steps, "reverse", pieces, rates)[0], rates
 
     def _run(self, loop: Any, mode: Mode, pieces: Array, rates: Array) -> Any:
@@ -93,7 +92,7 @@ def _tangent_steps(
     nodes: Array,
     weights: Array,
     dense: Array,
-) -> None:
+) -> Array:
     """Fill in the tangents of the pieces, given that of the start in ``pieces[0, 0]``."""
     size, y = states.shape[2], pieces[0, 0].copy()
     count = len(y) // size
@@ -106,6 +105,7 @@ def _tangent_steps(
         pieces[k, 0] = y
         pieces[k, 1:] = (step * dense) @ slopes
         y = y + (step * weights) @ slopes
+    return pieces
 
 
 def _adjoint_steps(
@@ -120,12 +120,15 @@ def _adjoint_steps(
     dense: Array,
 ) -> Array:
     """The transpose: from the cotangents of the pieces, fill in ``rates`` and give the start's."""
-    y = np.zeros(states.shape[2])
+    y, needed = np.zeros(states.shape[2]), len(nodes)
+    while weights[needed - 1] == 0:  # The last stages matter only to what is read inside a step.
+        needed -= 1
     for k in range(len(mesh) - 2, -1, -1):
         step, pulled = mesh[k + 1] - mesh[k], np.zeros(states.shape[1:])
         scaled, times = (step * stages.T).copy(), mesh[k] + step * nodes
         direct = step * (dense.T @ pieces[k, 1:] + weights[:, None] * y)
-        for s in range(len(nodes) - 1, -1, -1):
+        count = len(nodes) if np.any(pieces[k, 1:] != 0) else needed
+        for s in range(count - 1, -1, -1):
             rates[k, s] = seed = direct[s] + scaled[s] @ pulled
             pulled[s] = vjp(seed, float(times[s]), states[k, s])[1]
         y = y + pieces[k, 0] + pulled.sum(axis=0)

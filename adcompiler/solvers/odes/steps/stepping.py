@@ -19,7 +19,7 @@ from adcompiler.objects.memory import Array
 from adcompiler.solvers.odes.problems import Problem
 
 _HIGH_ORDER_BELOW = 1e-6
-_SLACK = 5.0  # The estimates are of a lower order than the steps are.
+_SLACKS = {"RK45": 5.0, "DOP853": 25.0}  # The estimates are of a lower order than the steps are.
 
 
 class Tableau(NamedTuple):
@@ -40,6 +40,13 @@ class Steps:
     def jets_at(self, times: Array) -> Any:
         places, powers = powers_at(self.mesh, times, self.pieces.shape[2])
         return (powers[:, None] @ self.pieces[:, places])[:, :, 0]
+
+    def slopes_at(self, times: Array) -> Any:
+        """Those of the solution, as a row for each time."""
+        count = self.pieces.shape[2]
+        places, powers = powers_at(self.mesh, times, count - 1)
+        weights = powers * np.arange(1, count) / np.diff(self.mesh)[places, None]
+        return (weights[:, None] @ self.pieces[0, places, 1:])[:, 0]
 
 
 @dataclass
@@ -80,7 +87,7 @@ def stepped(
 ) -> ExplicitSteps | None:
     """``advance`` is ``adaptive_steps`` for the jet. None if that takes over ``budget`` slopes."""
     tolerance, span = problem.tolerance, problem.last - problem.first
-    tableau = tableau_of("DOP853" if tolerance < _HIGH_ORDER_BELOW else "RK45")
+    tableau = tableau_of(method := "DOP853" if tolerance < _HIGH_ORDER_BELOW else "RK45")
     atol = np.broadcast_to(np.maximum(problem.atol, 1e-30), start.shape).flatten()
     attempts = problem.evaluations // len(tableau.nodes) + 16
     t, jet, parts = problem.first, start.flatten(), []
@@ -92,7 +99,7 @@ def stepped(
         mesh = np.full(attempts + 1, t)
         pieces = np.empty((attempts, 1 + len(tableau.dense), jet.size), jet.dtype)
         states = np.empty((attempts, len(tableau.nodes), jet.size), jet.dtype)
-        limits = problem.last, float(longest), _SLACK * tolerance, atol
+        limits = problem.last, float(longest), _SLACKS[method] * tolerance, atol
         count, step = advance(jet, mesh, pieces, states, float(step), *limits, *tableau)
         parts.append((mesh[1 : count + 1], pieces[:count], states[:count, :, : start.shape[1]]))
         t = float(mesh[count])
