@@ -1,17 +1,19 @@
-"""Bodies for the constructors that the standard library generates, which have no source."""
+"""Bodies for the methods that the standard library generates, which have no source."""
 
 from __future__ import annotations
 
 import dataclasses
 import inspect
 from collections.abc import Iterator
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import Any
 
 from adcompiler.errors import Position
 from adcompiler.frontend.bytecode import parameter_names
 from adcompiler.frontend.expressions import call
 from adcompiler.ir import surface as s
+
+_ORDERS: dict[str, s.Comparison] = {"__lt__": "<", "__le__": "<=", "__gt__": ">", "__ge__": ">="}
 
 
 def generated_body(function: FunctionType) -> s.Function | None:
@@ -22,12 +24,30 @@ def generated_body(function: FunctionType) -> s.Function | None:
     body: list[s.Stmt]
     if code.co_qualname == "__create_fn__.<locals>.__init__" and (kind := _dataclass_of(function)):
         body = list(_initializer(kind, function, names[0], at))
+    elif code.co_qualname.startswith("__create_fn__.<locals>.") and code.co_name in _ORDERS:
+        body = [s.Return(_comparison(code, names, at), position=at)]
     elif code.co_names == ("_tuple_new",) and function.__name__ == "__new__":
         items = s.Display(tuple, names[1:], position=at)
         body = [s.Return(call(tuple.__new__, names[0], items, at=at), position=at)]
     else:
         return None
     return s.Function(code, body, frozenset(parameters), position=at)
+
+
+def _comparison(code: CodeType, pair: list[s.Expr], at: Position) -> s.Expr:
+    """That of a dataclass with ``order=True``, whose code names just the compared fields."""
+    fields = [name for name in code.co_names if name not in ("__class__", "NotImplemented")]
+    left, right = (
+        s.Display(tuple, [s.Attribute(x, name, position=at) for name in fields], position=at)
+        for x in pair
+    )
+    own, other = (s.Attribute(x, "__class__", position=at) for x in pair)
+    return s.Conditional(
+        s.Compare(other, [("is", own)], position=at),
+        s.Compare(left, [(_ORDERS[code.co_name], right)], position=at),
+        s.Constant(NotImplemented, position=at),
+        position=at,
+    )
 
 
 def _dataclass_of(initializer: FunctionType) -> type | None:

@@ -344,7 +344,7 @@ def test_a_tangent_of_none_holds_an_argument_constant(project):
 
 
 def test_an_argument_with_no_rule_is_left_out_of_the_pullback(project):
-    text = "from scipy import special\ndef f(x, a): return special.pdtr(a, x)"
+    text = "from scipy import special\ndef f(x, a): return special.eval_legendre(a, x)"
     compiled, model = project.compile(text, "--signature", "f(float, float)")
     assert "f_vjp varies only x" in project.result.err
     assert_same(compiled.f_vjp(0.5, 2.0)[1](1.0), (ad.grad(model.f)(0.5, 2.0), None))

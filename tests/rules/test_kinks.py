@@ -156,7 +156,7 @@ def test_second_derivative_of_a_square_survives_a_zero_cotangent():
 DECLINED = {
     "an unknown keyword": lambda x: np.add(x, x, signature="dd->d"),
     "a mask for outer": lambda x: np.add.outer(x, x, out=np.eye(2), where=x > 2),
-    "a parameter with no partial": lambda x: special.pdtr(x, 2.0),
+    "a parameter with no partial": lambda x: special.eval_legendre(x, 0.5),
     "the greater of two complex numbers": lambda x: np.maximum(x + 1j, 2).real,
     "elements that are all trimmed": lambda x: np.trim_zeros(x - x),
     "a rank that depends on extents, after a write": lambda x: np.cov(np.abs(x, out=x)[None]),

@@ -22,7 +22,13 @@ from adcompiler.ir.types import List, Opaque, has_kind
 from adcompiler.specialize.core.budget import Budget
 from adcompiler.specialize.core.guards import Source
 from adcompiler.specialize.core.guessing import Guesses
-from adcompiler.specialize.core.hints import AS_PYTHON, DEFERRED_STORES, FIXED_LENGTHS, Hints
+from adcompiler.specialize.core.hints import (
+    AS_PYTHON,
+    DEFERRED_STORES,
+    FIXED_LENGTHS,
+    Hints,
+    Unions,
+)
 from adcompiler.specialize.core.inputs import Inputs
 from adcompiler.specialize.core.list_types import common_list
 from adcompiler.specialize.core.rows import Row
@@ -176,6 +182,8 @@ class Context(ABC):
         if (record := storage_of(record)).frozen:
             if record.may_be_outside and self.restructures:
                 self.hints.wished.add(DEFERRED_STORES)
+            if self.leaves_python:
+                self.hints.wished.add(Unions(record.kind))
             raise UntypableError(f"a {record.kind.__name__} is changed after its identity is lost")
         if record.source is not None:
             self.store_outside(record, key, value)

@@ -61,6 +61,16 @@ class RunTimeAt:
 
 
 @dataclass(frozen=True)
+class Unions:
+    """The last resort of keeping apart the values that meet at a join, and branching at each use.
+
+    It is for the records of one ``kind``, or else for values of unlike structure.
+    """
+
+    kind: type | None = None
+
+
+@dataclass(frozen=True)
 class Pooled:
     """The last resort of keeping the attributes of a class's instances in run-time lists."""
 
@@ -76,7 +86,7 @@ def _price(resort: Hashable) -> int:
         return 5
     if resort in (UNUSUAL_ARMS, UNROLLED_OBJECTS, INLINED_HELPERS):
         return 3 if resort == UNUSUAL_ARMS else 4
-    return 2 if resort in (CHOICES, TEXTS_IN_ROWS) or isinstance(resort, RunTimeAt) else 1
+    return 2 if resort in (CHOICES, TEXTS_IN_ROWS) or isinstance(resort, RunTimeAt | Unions) else 1
 
 
 class Restart(BaseException):

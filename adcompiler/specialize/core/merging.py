@@ -2,7 +2,8 @@
 
 The two are walked side by side. Equal parts are kept, and operands that differ become one new
 variable: ``(1, a)`` and ``(1, b)`` join as ``(1, t)``. Values of unlike structure, such as a tuple
-and a number, join as ``Missing``, which is an error only if something reads it.
+and a number, join as ``Missing``, which is an error only if something reads it. As a last resort
+they form a union, ``OneOf``, which is taken apart wherever it is used.
 """
 
 from __future__ import annotations
@@ -16,7 +17,7 @@ from adcompiler.ir.nodes import FALSE, NONE, TRUE, Const, Hint, Operand, Undef, 
 from adcompiler.ir.types import List, Type, widened
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.guards import Source
-from adcompiler.specialize.core.hints import FIXED_LENGTHS, OPTIONAL_VALUES
+from adcompiler.specialize.core.hints import FIXED_LENGTHS, OPTIONAL_VALUES, RunTimeAt, Unions
 from adcompiler.specialize.core.rows import Row
 from adcompiler.specialize.core.values import (
     UNBOUND,
@@ -28,6 +29,7 @@ from adcompiler.specialize.core.values import (
     MaybeBound,
     MaybeNone,
     Missing,
+    OneOf,
     Record,
     Slot,
     Tuple,
@@ -40,12 +42,14 @@ from adcompiler.specialize.core.values import (
     now,
 )
 
+MAX_CASES = 12
+
 
 class Merger(ABC):
     """Walks two values side by side, and asks for a variable wherever operands differ."""
 
-    def __init__(self, context: Context) -> None:
-        self.context = context
+    def __init__(self, context: Context, makes_unions: bool = True) -> None:
+        self.context, self._makes_unions = context, makes_unions and context.leaves_python
         self.began = now()
         self.heaps: tuple[Heap, Heap] = ({}, {})
         self.merged: Heap = {}
@@ -63,6 +67,9 @@ class Merger(ABC):
         if slot[0].kind is list:
             self._keep_lengths_static(slot[0], slot[0])
         merged = self.merge(first, second)
+        if slot[1] is Contents and slot[0].kind is dict and not _is_constant(merged):
+            tables = frozenset(map(RunTimeAt, slot[0].sites if self._makes_unions else ()))
+            return Missing("the keys of a dict depend on the path taken", remedies=tables)
         inner = merged.parts[0] if isinstance(merged, (MaybeBound, MaybeNone)) else merged
         # A value that moved here from another of the user's variables takes this one's name.
         if isinstance(inner, Var) and inner.name and merged not in (first, second):
@@ -83,6 +90,8 @@ class Merger(ABC):
         is_optional = any(x == NONE or isinstance(x, MaybeNone) for x in (first, second))
         if is_optional and OPTIONAL_VALUES in self.context.hints.last_resorts:
             first, second = _as_optional(first), _as_optional(second)
+        if self._is_union(first, second):
+            return self._union(first, second)
         if is_operand(first) and is_operand(second):
             if type_ := joined_type(first, second) or widened(first.type, second.type):
                 return self.variable(type_, first, second)
@@ -100,9 +109,53 @@ class Merger(ABC):
         unlike = f"a different kind of {unlike}" if unlike == describe(first) else unlike
         reason = f"it is {describe(first)} on one path and {unlike} on another"
         remedies = frozenset([OPTIONAL_VALUES] if is_optional else ())
+        remedies |= {Unions()} if self._makes_unions else set()
         if type(first) is type(second) is Tuple or (is_array(first) and is_array(second)):
             remedies |= {FIXED_LENGTHS}  # The branch or loop may be on a length.
         return Missing(reason, alternatives=(first, second), remedies=remedies)
+
+    def _is_union(self, first: Value, second: Value) -> bool:
+        if not self._makes_unions or any(
+            isinstance(x, MaybeBound | MaybeNone) for x in (first, second)
+        ):
+            return False
+        if isinstance(first, OneOf) or isinstance(second, OneOf):
+            return True
+        is_one_kind = isinstance(first, Record) and is_record(second, first.kind)
+        resort = Unions(first.kind if is_one_kind else None)  # type: ignore[union-attr]
+        if any(map(_is_function, (first, second))):  # Their join is a value that cannot be called.
+            self.context.hints.wished.add(resort)
+        return resort in self.context.hints.last_resorts and not self._is_alike(first, second)
+
+    def _is_alike(self, first: Value, second: Value) -> bool:
+        """Whether the two belong in one case of a union."""
+        if (
+            first == second
+            or all(is_record(x, list) or is_rows(x) for x in (first, second))
+            and any(map(is_rows, (first, second)))
+        ):
+            return True
+        if is_operand(first) and is_operand(second):
+            is_joined = joined_type(first, second) or widened(first.type, second.type)
+            return bool(is_joined) and not any(map(_is_function, (first, second)))
+        if isinstance(first, Record) and is_record(second, first.kind):
+            is_kept_apart = Unions(first.kind) in self.context.hints.last_resorts
+            return not is_kept_apart or self.is_fleeting(first) or self.is_fleeting(second)
+        is_compound = isinstance(first, Compound) and isinstance(second, Compound)
+        return is_compound and _form(first) == _form(second)  # type: ignore[arg-type]
+
+    def _union(self, first: Value, second: Value) -> Value:
+        unmatched, pairs = _cases(second), []
+        for flag, value in _cases(first):
+            equal = [x for x in unmatched if x[1] == value]
+            match = next(iter(equal or (x for x in unmatched if self._is_alike(value, x[1]))), None)
+            unmatched = [x for x in unmatched if x is not match]
+            pairs += zip((flag, value), match or (FALSE, UNREACHED), strict=True)
+        for case in unmatched:
+            pairs += zip((FALSE, UNREACHED), case, strict=True)
+        if len(pairs) > 2 * MAX_CASES:
+            return Missing("it has another value on each of many paths")
+        return _rebuilt(OneOf(()), [self.merge(*pair) for pair in pairs])
 
     def _one_sided(self, first: Value, second: Value) -> Value:
         value = second if first == UNREACHED else first
@@ -118,6 +171,10 @@ class Merger(ABC):
 
     def is_lost(self, record: Record) -> bool:
         """Whether the record's slots do not survive the join."""
+        return False
+
+    def is_fleeting(self, record: Record) -> bool:
+        """Whether it stands for another object each time that the join is reached."""
         return False
 
     def records(self, first: Record | None, second: Record, into: Record | None = None) -> Value:
@@ -139,7 +196,11 @@ class Merger(ABC):
             return self.merge(old, context.peek((second, key), self.heaps[1]))
 
         self._open.append(second)
-        keys = self.merged[result, Contents] = joined(Contents)
+        keys = joined(Contents)
+        if self._makes_unions and second.kind is not list and not _is_constant(keys):
+            remedies = frozenset([Unions(second.kind)])
+            keys = Missing("which keys it has depends on the path taken", remedies=remedies)
+        self.merged[result, Contents] = keys
         if second.kind is not list and isinstance(keys, Tuple) and _is_constant(keys):
             self.merged.update({(result, key): joined(key) for key in context.static(keys)})
         self._open.pop()
@@ -161,6 +222,14 @@ def _is_constant(value: Value) -> bool:
         if isinstance(value, Tuple)
         else isinstance(value, Const)
     )
+
+
+def _is_function(value: Value) -> bool:
+    return isinstance(value, Const) and callable(value.value)
+
+
+def _cases(value: Value) -> list[tuple[Operand, Value]]:
+    return value.cases if isinstance(value, OneOf) else [(TRUE, value)]
 
 
 def _form(value: Compound) -> tuple[object, ...]:
@@ -202,8 +271,8 @@ class BranchMerger(Merger):
 class LoopMerger(Merger):
     """Joins the head of a loop with the end of its body, widening the head until it holds both."""
 
-    def __init__(self, context: Context) -> None:
-        super().__init__(context)
+    def __init__(self, context: Context, makes_unions: bool = True) -> None:
+        super().__init__(context, makes_unions)
         self.initial: dict[Var, Operand] = {}
         self.updated: dict[Var, Operand] = {}
         self._joined_records: set[Record] = set()
@@ -226,10 +295,11 @@ class LoopMerger(Merger):
     def is_lost(self, record: Record) -> bool:
         return record.born > self.began
 
+    def is_fleeting(self, record: Record) -> bool:
+        return self.is_lost(record) or record in self._joined_records
+
     def adopt(self, record: Record) -> Value:
-        # A joined record stands for another object in each iteration, so it too must be copied.
-        is_fleeting = self.is_lost(record) or record in self._joined_records
-        return self.records(None, record) if is_fleeting else record
+        return self.records(None, record) if self.is_fleeting(record) else record
 
     def records(self, first: Record | None, second: Record, into: Record | None = None) -> Value:
         result = super().records(first, second, first if first in self._joined_records else None)

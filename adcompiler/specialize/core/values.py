@@ -61,6 +61,14 @@ class MaybeNone(Compound):
     """A value, and a run-time flag that is false where there is None in its place."""
 
 
+class OneOf(Compound):
+    """Values that have no join, each paired with a run-time flag. Exactly one flag is set."""
+
+    @property
+    def cases(self) -> list[tuple[Operand, Value]]:
+        return list(zip(self.parts[::2], self.parts[1::2], strict=True))  # type: ignore[arg-type]
+
+
 class MaybeBound(Compound):
     """A variable's value, and a run-time flag that says whether it has one."""
 
@@ -255,6 +263,7 @@ def classes_of(value: Value) -> tuple[type, ...]:
 
 _NOUNS: dict[type, str] = {Lazy: "iterator", Closure: "function", Bound: "method", SliceOf: "slice"}
 _NOUNS |= {DictView: "view of a dict", MaybeNone: "value that may be None"}
+_NOUNS |= {OneOf: "value that depends on the path taken"}
 
 
 def describe(value: Value) -> str:

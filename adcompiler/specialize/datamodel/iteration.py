@@ -31,6 +31,7 @@ from adcompiler.specialize.core.values import (
     DictView,
     Lazy,
     Missing,
+    OneOf,
     Range,
     Record,
     Slot,
@@ -255,10 +256,18 @@ def for_each(
 ) -> None:
     """Type ``body`` for the items, as a run-time loop where their number or the caller says so."""
     iterable = _consume(context, iterable)
+    if isinstance(iterable, OneOf):
+        each = partial(for_each, context, body=body, prefer_unrolled=prefer_unrolled)
+        residual.by_case(context, iterable.cases, each)
+        return
     if isinstance(iterable, Generated):
         iterable.tag(iterable.parts, in_place_of(body, context.here(body)))
         return
     items = walk(context, iterable)
+    if context.leaves_python and not isinstance(body, Steered):
+        items = (
+            _at_limit(context, items) if context.guesses.samples.is_exact(items.length) else items
+        )
     if isinstance(iterable, Segmented) and isinstance(iterable.parts[0], Range):
         iterable = iterable.parts[0]
     count = int(items.length.value) if isinstance(items.length, Const) else items.limit
@@ -352,12 +361,18 @@ def _unroll(context: Context, items: Walk, count: int, body: Consumer) -> None:
         items.at(ZERO)  # Fails if the last step changed the container's size.
 
 
-def _may_assume_limit(context: Context, items: Walk) -> bool:
+def _at_limit(context: Context, items: Walk) -> Walk:
     """As in ``dict(zip(names, theta))``, where the names say how many numbers there should be."""
-    samples = context.guesses.samples
-    if not context.is_just_in_time or context.hints.allows(FIXED_LENGTHS):
-        return False
-    return not samples.is_exact(items.length) or samples.of(items.length) == [items.limit]
+    samples, length = context.guesses.samples, items.length
+    if items.limit is None or isinstance(length, Const) or not context.is_just_in_time:
+        return items
+    if context.hints.allows(FIXED_LENGTHS) or (
+        samples.is_exact(length) and samples.of(length) != [items.limit]
+    ):
+        return items
+    is_full = context.compute(operator.eq, length, Const(items.limit))
+    speculation.require(context, is_full, "no sequence is shorter than those it is zipped with")
+    return replace(items, length=Const(items.limit))
 
 
 def unpack(context: Context, iterable: Value, count: int | None = None) -> list[Value]:
@@ -384,11 +399,8 @@ def unpack(context: Context, iterable: Value, count: int | None = None) -> list[
         items = walk(context, iterable)
     if count is None and is_array(iterable) and FIXED_LENGTHS in context.hints.last_resorts:
         count = lengths.pinned(context, iterable)
-    if count is None and items.limit is not None and _may_assume_limit(context, items):
-        count = items.limit
-        is_full = context.compute(operator.eq, items.length, Const(count))
-        speculation.require(context, is_full, "no sequence is shorter than those it is zipped with")
     if count is None:
+        items = _at_limit(context, items)
         count = int(context.static(items.length))
         if count > MAX_UNROLLED and items.limit is None:
             raise UntypableError("too many items are unpacked")

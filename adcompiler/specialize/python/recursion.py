@@ -131,7 +131,7 @@ class _Function:
         self.definition = ops.Define([], closure.tag.code.co_name.strip("<>"), blocks=[Block()])
         self.definition.results = [Var(Opaque(), self.definition.name, self.definition)]
         # The exit comes first, so that it copies the records which the entry makes.
-        self.exit, self.entry = LoopMerger(context), LoopMerger(context)
+        self.exit, self.entry = (LoopMerger(context, makes_unions=False) for _ in range(2))
         self.count, self.arguments = self._bound(closure, args, kwargs)
         self.entry_heap: Heap = dict(context.heap)
         self.result: Value = UNREACHED

@@ -18,6 +18,15 @@ function is typed (``checks.py``).
 
 from adcompiler.specialize.core.residual.calls import call, call_helper, library_function
 from adcompiler.specialize.core.residual.operations import as_tuple, emit, leave
-from adcompiler.specialize.core.residual.polymorphism import by_class
+from adcompiler.specialize.core.residual.polymorphism import by_case, by_class
 
-__all__ = ["as_tuple", "by_class", "call", "call_helper", "emit", "leave", "library_function"]
+__all__ = [
+    "as_tuple",
+    "by_case",
+    "by_class",
+    "call",
+    "call_helper",
+    "emit",
+    "leave",
+    "library_function",
+]

@@ -1,4 +1,4 @@
-"""Values that may be of several classes, which are told apart where they are used."""
+"""Unions, and opaque values of several classes, which are told apart where they are used."""
 
 from __future__ import annotations
 
@@ -7,19 +7,17 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from adcompiler.ir import ops
-from adcompiler.ir.nodes import Var
+from adcompiler.ir.nodes import NONE, Operand, Var
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import BOOL, Opaque
 from adcompiler.specialize.core import arms
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.residual.operations import Args
-from adcompiler.specialize.core.values import (
-    Value,
-)
+from adcompiler.specialize.core.values import OneOf, Value
 
 
 def is_polymorphic(value: Value) -> bool:
-    return isinstance(value, Var) and value.type == Opaque()
+    return isinstance(value, OneOf) or (isinstance(value, Var) and value.type == Opaque())
 
 
 def by_class(context: Context, args: Args, call: Callable[[Args], Value]) -> Value | None:
@@ -29,16 +27,31 @@ def by_class(context: Context, args: Args, call: Callable[[Args], Value]) -> Val
     if place is None:
         return None
     value = args[place]
+
+    def call_with(known: Value) -> Value:
+        return call([known if arg is value else arg for arg in args])
+
+    if isinstance(value, OneOf):
+        return by_case(context, value.cases, call_with)
     assert isinstance(value, Var)
     if not guesses.classes(value):  # Two paths met, or a list held it.
-        value = guesses.typed(value, guesses.site(("class", place)), [], is_exact=False)
-        return call([*args[:place], value, *args[place + 1 :]])
+        return call_with(guesses.typed(value, guesses.site(("class", place)), [], is_exact=False))
 
     def arm(kind: type) -> Value:
-        return call([*args[:place], guesses.narrowed(value, kind), *args[place + 1 :]])
+        return call_with(guesses.narrowed(value, kind))
 
     actual = context.builder.value(ops.Residual([value], type), Opaque(type))
     return _choose(context, actual, guesses.classes(value), arm)
+
+
+def by_case(
+    context: Context, cases: Sequence[tuple[Operand, Value]], use: Callable[[Value], Value | None]
+) -> Value:
+    (flag, value), *others = cases
+    if not others:
+        return use(value) or NONE
+    otherwise = partial(by_case, context, others, use)
+    return arms.branch(context, flag, partial(use, value), otherwise, label=("case", len(cases)))
 
 
 def _choose(
