@@ -19,9 +19,11 @@ class AxisLoop(ops.Loop):
     """A loop over one axis of an array operation, from 0 in steps of 1.
 
     Unless ``serial``, its iterations are independent apart from the sums that ``Fold`` makes.
+    Merging may tie them together again, so only ``independence.py`` has the last word.
     """
 
     serial: bool = False
+    is_independent: bool = False
 
 
 class Fold(ops.Map):

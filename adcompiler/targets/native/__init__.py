@@ -41,11 +41,12 @@ from adcompiler.targets.native import (
     fourier,
     integers,
     launching,
+    memory,
     products,
     routines,
 )
 from adcompiler.targets.native.callbacks import Callback, from_numba
-from adcompiler.targets.native.dialect import kernel_style
+from adcompiler.targets.native.dialect import KERNEL_STYLE
 from adcompiler.targets.native.lowering import Kernel
 from adcompiler.targets.native.obstacles import obstacles
 from adcompiler.targets.native.regions import Planner, Region
@@ -55,7 +56,7 @@ from adcompiler.targets.python.namespace import Namespace
 from adcompiler.targets.python.writer import Style, Writer
 
 KNOWN_NUMBA = (0, 60), (0, 68)  # the first and the last release that ``internals`` fits
-_HELPERS = bridge, arrays, elementary, fourier, integers, products, routines, launching
+_HELPERS = bridge, arrays, elementary, fourier, integers, memory, products, routines, launching
 
 
 def writer(helper_modules: Iterable[ModuleType] = ()) -> Writer:
@@ -118,7 +119,7 @@ def _retarget_solvers(function: Function) -> None:
 
 
 def _define_kernel(writer: Writer, kernel: Kernel, name: str) -> None:
-    definition = writer.define(kernel.function, name, kernel_style(kernel.read_only))
+    definition = writer.define(kernel.function, name, KERNEL_STYLE)
     definition.decorator_list.append(writer.namespace.value(routines.native))
 
 

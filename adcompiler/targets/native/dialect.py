@@ -5,15 +5,16 @@ from __future__ import annotations
 import ast
 import operator
 import sys
-from collections.abc import Container, Hashable
+from collections.abc import Hashable
 
+import numba
 import numpy as np
 
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import NONE, ONE, Const, Op, Operand, Var
-from adcompiler.ir.types import Array, List, Scalar, Type, dtype_of, has_kind
-from adcompiler.optimize.fusion.nodes import Carve, Fill, Fold, Guard
-from adcompiler.targets.native import arrays, routines
+from adcompiler.ir.types import Array, List, Scalar, Type, dtype_of
+from adcompiler.optimize.fusion.nodes import AxisLoop, Carve, Fill, Fold, Guard
+from adcompiler.targets.native import arrays, memory, routines
 from adcompiler.targets.python import syntax
 from adcompiler.targets.python.expressions import Expressions
 from adcompiler.targets.python.statements import Statements
@@ -47,8 +48,8 @@ class KernelExpressions(Expressions):
         if isinstance(op, Fill):
             return self.namespace.call(op.function, *self.all(op.args))
         if isinstance(op, Carve):
-            carve = routines.carve_complex if has_kind(op.result.type, "c") else routines.carve
-            return self.namespace.call(carve, *self.all(op.args))
+            dtype = self.namespace.value(dtype_of(op.result.type).type)
+            return self.namespace.call(memory.carve, *self.all(op.args), dtype)
         if isinstance(op, ops.NewList) and not op.args and _holds_only_numbers(op.result.type):
             # Numba infers a list's type from appends, but not from those made through another list.
             empty = ast.Slice(None, ast.Constant(0))
@@ -101,6 +102,9 @@ class KernelStatements(Statements):
             return self.namespace.call(
                 range, start, syntax.attribute(self.namespace.value(sys), "maxsize"), step
             )
+        if isinstance(op, AxisLoop) and op.is_independent:
+            prange = syntax.attribute(self.namespace.value(numba), "prange")
+            return ast.Call(prange, [stop], [])
         if not backwards:
             return super().indices(op, backwards)
         if op.bounds[2] != ONE:
@@ -116,15 +120,15 @@ class KernelStatements(Statements):
         return self.expressions.apply(operator.sub, [bound, self._number(1)])
 
 
-def kernel_style(read_only: Container[Operand]) -> Style:
-    def family(var: Var) -> Hashable:
-        """Numba gives each variable one type, in which flavour plays no part."""
-        return var.type.dtype.name if isinstance(var.type, Scalar) else (var.type, var in read_only)
+def _family(var: Var) -> Hashable:
+    """Numba gives each variable one type, in which flavour plays no part."""
+    return var.type.dtype.name if isinstance(var.type, Scalar) else var.type
 
-    return Style(
-        silenced=False,
-        is_native=True,
-        expressions=KernelExpressions,
-        statements=KernelStatements,
-        family=family,
-    )
+
+KERNEL_STYLE = Style(
+    silenced=False,
+    is_native=True,
+    expressions=KernelExpressions,
+    statements=KernelStatements,
+    family=_family,
+)

@@ -1,11 +1,11 @@
-"""All that the compiler does to Numba beyond its public interface, to compile less and faster.
+"""What the compiler does to Numba beyond its public interface, to compile less and faster.
 
 It is imported only for the releases that it is known to fit. On others, kernels are compiled by a
 plain ``numba.njit``, as those of a saved module are.
 
 The pipeline leaves out the passes that find nothing to do in a kernel, which has no closures,
 ``with`` blocks, ``raise`` statements or array expressions, and whose variables each have one type.
-Those take a fifth of the time, and more for a long kernel.
+Those take a fifth of the time, and more for a long kernel. ``codegen.py`` has its last steps.
 
 Code that is copied into generated modules cannot import this. So the intrinsics use
 ``numba.core.cgutils`` and ``sigutils`` directly, and ``aot/kernel_cache.py`` has its own remedy for
@@ -32,13 +32,14 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.compiler_machinery import AnalysisPass, FunctionPass, register_pass
 from numba.core.extending import _Intrinsic
 from numba.core.runtime import rtsys
-from numba.core.typed_passes import IRLegalization
+from numba.core.typed_passes import IRLegalization, NativeLowering
 from numba.core.untyped_passes import FixupArgs
 
 from adcompiler.compiling import compiling, fork_safe, with_large_stack
 from adcompiler.targets.native import cache_folder
+from adcompiler.targets.native.codegen import KernelLibrary, KernelLowering
 
-_FORMAT = 1  # of what _DiskCache stores
+_FORMAT = 2  # of what _DiskCache stores
 
 fork_safe(global_compiler_lock)  # The user's own functions compile under it too.
 
@@ -197,10 +198,29 @@ class KeepNumbers(AnalysisPass):  # type: ignore[misc]
         return False
 
 
+@register_pass(mutates_CFG=True, analysis_only=False)
+class LowerKernel(NativeLowering):  # type: ignore[misc]
+    _name = "adcompiler_lower_kernel"
+    lowering_class = KernelLowering
+
+    def run_pass(self, state: Any) -> Any:
+        state.library = KernelLibrary(state.targetctx.codegen(), state.func_id.func_qualname)
+        state.library.enable_object_caching()
+        return super().run_pass(state)
+
+
+# Earlier releases drive LLVM through another interface.
+_REPLACED = {NativeLowering: LowerKernel} if numba.version_info.short >= (0, 68) else {}
+
+
 class KernelCompiler(CompilerBase):  # type: ignore[misc]
     def define_pipelines(self) -> list[Any]:
         manager = DefaultPassBuilder.define_nopython_pipeline(self.state)
-        manager.passes = [step for step in manager.passes if step[0].__name__ not in _IDLE]
+        manager.passes = [
+            (_REPLACED.get(step, step), description)
+            for step, description in manager.passes
+            if step.__name__ not in _IDLE
+        ]
         manager.add_pass_after(ShareExits, FixupArgs)
         manager.add_pass_after(KeepNumbers, IRLegalization)
         manager.finalize()

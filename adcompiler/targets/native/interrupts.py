@@ -26,7 +26,7 @@ from adcompiler.ir.nodes import NONE, ONE, ZERO, Block, Const, Op, Operand, Var,
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import INT, Shape, rank_of
 from adcompiler.optimize.fusion.nodes import AxisLoop, Fill
-from adcompiler.targets.native import routines
+from adcompiler.targets.native import memory
 from adcompiler.targets.native.bridge import heed_signals
 
 _FEW_STEPS = 16  # A loop of at most this many constant steps needs no test of its own.
@@ -88,7 +88,7 @@ def _walks_an_array(loop: ops.Loop) -> bool:
 
 
 def _is_routine(op: Op) -> bool:
-    return isinstance(op, Fill) and op.function not in (routines.push, routines.pop)
+    return isinstance(op, Fill) and op.function not in (memory.push, memory.pop)
 
 
 def _work(block: Block, hidden: set[Var]) -> Work:

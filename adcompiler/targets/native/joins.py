@@ -8,13 +8,17 @@ whatever is assigned to it. So after ``u = given if p else own``, with a read-on
 from collections.abc import Collection
 
 from adcompiler.ir import ops
-from adcompiler.ir.nodes import Block, Op, Operand, Var
+from adcompiler.ir.nodes import Block, Op, Operand, Var, variables
 from adcompiler.ir.types import Array
 from adcompiler.targets.native.arrays import alias
 
 
-def separate_read_only(body: Block, unwritten: Collection[Var]) -> set[Operand]:
-    """Give the arrays that may be read-only. One that joins them must first go through a call."""
+class ReadOnly(Array):
+    """An array that may be read-only. As a type of its own, it shares no name with the others."""
+
+
+def separate_read_only(body: Block, unwritten: Collection[Var]) -> None:
+    """Mark the arrays that may be read-only. One that joins them must first go through a call."""
     doubtful = _may_be_read_only(body, unwritten)
 
     def guarded(sources: list[Operand], joined: list[Var], calls: list[Op]) -> list[Operand]:
@@ -36,7 +40,9 @@ def separate_read_only(body: Block, unwritten: Collection[Var]) -> set[Operand]:
             for inner in op.blocks if isinstance(op, (ops.If, ops.Loop)) else ():
                 inner.results = guarded(inner.results, op.results, inner.ops)
             block.ops.append(op)
-    return doubtful
+    for var in variables(doubtful):
+        if isinstance(array := var.type, Array):
+            var.type = ReadOnly(array.dtype, array.rank, array.contiguous)
 
 
 def _loses_layout(source: Operand, join: Var) -> bool:

@@ -69,7 +69,7 @@ def launch(
             reject(kernel, error)
             return None
         if buffers and own[0][0] > len(own[1]):
-            own[1] = np.empty(own[0][0])
+            own[1] = extended(own[1][:0], own[0][0])
         if results is not None:
             break
         del given
@@ -149,7 +149,9 @@ def reserve(memory: list[Any], counts: list[int]) -> None:
 
 
 def extended(buffer: Any, size: int) -> Any:
-    larger = np.empty(size)
+    """It starts on a cache line, so that no vector of its arrays straddles two."""
+    spare = np.empty(size + 7)
+    larger = spare[-spare.ctypes.data % 64 // 8 :][:size]
     larger[: len(buffer)] = buffer
     return larger
 

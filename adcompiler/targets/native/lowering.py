@@ -11,7 +11,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeGuard
 
@@ -26,6 +26,7 @@ from adcompiler.ir.types import BOOL, COMPLEX, FLOAT, List, Scalar, dtype_of, ha
 from adcompiler.optimize.fusion import fuse
 from adcompiler.optimize.fusion.expansion import Meaning
 from adcompiler.optimize.fusion.forwarding import remove_dead_code
+from adcompiler.optimize.fusion.independence import mark_independent
 from adcompiler.optimize.fusion.nodes import (
     AxisLoop,
     Carve,
@@ -37,13 +38,13 @@ from adcompiler.optimize.fusion.nodes import (
 from adcompiler.optimize.fusion.overlap import Overlap
 from adcompiler.optimize.fusion.strips import cut_into_strips
 from adcompiler.optimize.fusion.views import Numbers, View
-from adcompiler.targets.native import library, routines
+from adcompiler.targets.native import library, memory
 from adcompiler.targets.native.arrays import prefer_huge_pages
 from adcompiler.targets.native.callbacks import Callback, can_call_back
 from adcompiler.targets.native.interrupts import make_interruptible
 from adcompiler.targets.native.joins import separate_read_only
 from adcompiler.targets.native.scalars import legalize, meaning_of, pace_of
-from adcompiler.targets.native.tapes import BUFFER, LIST_OPS, Lists
+from adcompiler.targets.native.tapes import LIST_OPS, Lists
 from adcompiler_rules.numba_arithmetic import wrapped
 
 _ARITHMETIC = (ops.Map, ops.ShapeOf, ops.MakeShape, ops.Extent)
@@ -60,7 +61,6 @@ class Kernel:
     written: tuple[int, ...]
     fragile: tuple[int, ...]
     rigid: list[tuple[int, int]]  # the inputs and axes that it takes not to be stretched from 1
-    read_only: set[Operand]  # the arrays that may be so, which share no name with the others
     audited: Callable[[], Kernel]  # lowers the same region again, as an audited kernel
 
 
@@ -148,6 +148,7 @@ def lower(region: Function, stretching: bool = False, audited: bool = False) -> 
     params += [lists.counts, *buffers]
     fuse(function, pace_of)
     cut_into_strips(function.body, Overlap(function))
+    mark_independent(function.body, Overlap(function))
     legalize(function)
     remove_dead_code(function)
     aliases = Aliases(function)
@@ -172,11 +173,11 @@ def lower(region: Function, stretching: bool = False, audited: bool = False) -> 
     ]
     written, fragile = _written(function, len(inputs))
     unwritten = [param for k, param in enumerate(params[: len(inputs)]) if k not in written]
-    read_only = separate_read_only(function.body, unwritten)
+    separate_read_only(function.body, unwritten)
     kept = len(buffers) * (len(params) > given)
     called = [callee for callee, _ in callees]
     again = partial(lower, region, stretching, audited=True)
-    return Kernel(function, called, kept, written, fragile, rigid, read_only, again)
+    return Kernel(function, called, kept, written, fragile, rigid, again)
 
 
 def _written(function: Function, inputs: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
@@ -202,15 +203,13 @@ def _find_memory(block: Block, aliases: Aliases, scratch: Var, counts: Var) -> N
             builder.block.ops.append(op)
             continue
         array, shape = array_type(op.result), op.args[0]
-        if aliases.is_outgoing(op.result) or array.dtype.itemsize != BUFFER.dtype.itemsize:
+        if aliases.is_outgoing(op.result):
             builder.block.ops.append(op)
             builder.emit(ops.Call([op.result], prefer_huge_pages, returns=None, effect=True))
             continue
-        call = ops.Call([scratch, counts, shape], routines.borrow, (HOLE,) * 3, effect=True)
-        memory = builder.value(call, replace(array, dtype=BUFFER.dtype))
-        if array.dtype != BUFFER.dtype:
-            call = ops.Call([memory], routines.as_integers)
-            builder.value(call, array)
+        positional = HOLE, HOLE, HOLE, array.dtype.type
+        call = ops.Call([scratch, counts, shape], memory.borrow, positional, effect=True)
+        builder.value(call, array)
         call.results, op.result.op = op.results, call
     block.ops = builder.block.ops
 

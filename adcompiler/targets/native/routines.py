@@ -1,12 +1,15 @@
 """Native functions that kernels call. Each is copied into the modules that need it."""
 
 import math
+import operator
 import sys
 from collections.abc import Callable
 from typing import Any
 
 import numba
 import numpy as np
+
+from adcompiler.targets.native.bridge import intrinsic
 
 Routine = Callable[..., Any]
 Decorator = Callable[[Routine], Any]
@@ -44,69 +47,38 @@ def inlined(*fastmath: str) -> Decorator:
 # Arithmetic
 
 
-@inlined("reassoc")
-def plus(total: float, term: float) -> float:
+@intrinsic(lambda total, term: total + term)
+def plus(_: Any, total: Any, term: Any) -> Any:
     """An addition that may be reordered with others of its kind."""
-    return total + term
+    kind = numba.types.unliteral(total)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if isinstance(kind, numba.types.Float):
+            return builder.fadd(*values, flags=["reassoc"])
+        return context.get_function(operator.add, signature)(builder, values)
+
+    return kind(kind, kind), generate
 
 
-@inlined()
-def mul(a: float, b: float) -> float:
+@intrinsic(lambda a, b: type(a)(0) if a == 0 or b == 0 else a * b)
+def mul(typing: Any, a: Any, b: Any) -> Any:
     """a * b, where an exact zero wins over an infinity or a NaN."""
-    return type(a)(0) if (a == 0) | (b == 0) else a * b
+    kind = typing.unify_types(a, b)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        both = builder.and_(*(context.is_true(builder, kind, x) for x in values))
+        product = context.get_function(operator.mul, signature)(builder, values)
+        return builder.select(both, product, context.get_constant_null(kind))
+
+    return kind(kind, kind), generate
 
 
-# Loops and memory
+# Loops
 
 
 @inlined()
 def backwards(start: int, stop: int, step: int) -> range:
     return range(start + (len(range(start, stop, step)) - 1) * step, start - step, -step)
-
-
-@inlined()
-def push(used: Any, tape: int, size: int) -> Any:
-    """Claim room on a tape, and give its start."""
-    used[tape] += size
-    return used[tape] - size
-
-
-@inlined()
-def pop(used: Any, tape: int, size: int) -> Any:
-    """Release the end of a tape, and give its start."""
-    used[tape] -= size
-    return used[tape]
-
-
-@subroutine
-def carve(buffer: Any, start: int, shape: tuple[int, ...]) -> Any:
-    size = 1
-    for extent in shape:
-        size *= extent
-    return buffer[start : start + size].reshape(shape)
-
-
-@subroutine
-def carve_complex(buffer: Any, start: int, shape: tuple[int, ...]) -> Any:
-    size = 2
-    for extent in shape:
-        size *= extent
-    return buffer[start : start + size].view(np.complex128).reshape(shape)
-
-
-@subroutine
-def borrow(scratch: Any, used: Any, shape: tuple[int, ...]) -> Any:
-    """Memory that earlier calls have already paged in, or new memory if that has run out."""
-    start, size = used[0], 1
-    for extent in shape:
-        size *= extent
-    used[0] += size + -size % 8
-    return carve(scratch, start, shape) if used[0] <= len(scratch) else np.empty(shape)
-
-
-@subroutine
-def as_integers(memory: Any) -> Any:
-    return memory.view(np.int64)
 
 
 # Searching and dense linear algebra

@@ -297,7 +297,11 @@ class _Legalizer(Builder):
         if halves % 2:
             whole = self._power(self.apply(abs, F64, base), Const(halves // 2))
             return self.apply(operator.mul, F64, whole, self._power(base, Const(0.5)))
-        return base if halves == 2 else self.apply(operator.pow, F64, base, Const(halves // 2))
+        if halves <= 2:
+            return base if halves else Const(1.0)
+        root = self._power(base, Const(halves // 4))
+        square = self.apply(operator.mul, F64, root, root)
+        return self.apply(operator.mul, F64, square, base) if halves % 4 else square
 
     def _integer(
         self, name: str, dtype: np.dtype[Any], args: list[Operand], op: ops.Map

@@ -26,7 +26,7 @@ from adcompiler.optimize.fusion.expansion import Expansion, Meaning
 from adcompiler.optimize.fusion.nodes import Carve, Fill, NoKernelError
 from adcompiler.optimize.fusion.overlap import root_of
 from adcompiler.optimize.fusion.views import Numbers, View
-from adcompiler.targets.native import routines
+from adcompiler.targets.native import memory, routines
 
 BUFFER = Array(np.dtype(np.float64), 1, True)
 _FLOAT = Scalar(BUFFER.dtype)
@@ -150,7 +150,7 @@ class Lists:
             return kernel.number(self._length(tape, op))
         elif isinstance(op, ops.Pop):
             width = len(tape.fields(columns_of(op.args[0])))
-            start = self._move(routines.pop, tape.numbers, Affine(width))
+            start = self._move(memory.pop, tape.numbers, Affine(width))
             if op.can_raise:
                 kernel.guard(kernel.compare(operator.ge, start))
             self._read(tape, op, start, kernel.pop(tape.rest) if tape.rest else [])
@@ -224,7 +224,7 @@ class Lists:
 
     def _claim(self, buffer: Buffer, size: Affine) -> Affine:
         kernel = self.kernel
-        start = self._move(routines.push, buffer, size)
+        start = self._move(memory.push, buffer, size)
         capacity = kernel.early(lambda: kernel.length(buffer.memory), key=buffer)
         kernel.guard(kernel.compare(operator.le, start + size - Affine.atom(capacity)))
         return start
