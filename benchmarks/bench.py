@@ -7,7 +7,10 @@
 cell is the median milliseconds of warm calls, in a process of its own. A result counts only if its
 value and its slope along a random direction match the plain program's.
 
-With no name it runs the fourteen of workloads.py. The group ``fields`` is the six of fields.py.
+With no name it runs the fourteen of workloads.py. The groups ``fields``, ``harder`` and ``untuned``
+are those of the files so named. ``inductor`` is ``torch.compile``, which runs only if it is named:
+it unrolls each loop, and so takes minutes to compile a long one.
+
 First calls start from an empty cache of native code, which the other scripts here then reuse.
 """
 
@@ -25,11 +28,19 @@ from pathlib import Path
 
 import fields
 import fields_peers
+import harder
 import numpy as np
 import peers
+import untuned
 import workloads
 
-GROUPS = workloads.GROUPS | fields.GROUPS
+SUITES = {
+    workloads: peers,
+    fields: fields_peers,
+    harder: harder,
+    untuned: untuned,
+}  # with their ports
+GROUPS = {name: group for suite in SUITES for name, group in suite.GROUPS.items()}
 PROGRAMS = {f.__name__: f for group in GROUPS.values() for f in group}
 GROUP_OF = {f.__name__: name for name, group in GROUPS.items() for f in group}
 HEADLINE = [name for name in PROGRAMS if GROUP_OF[name] in workloads.GROUPS]
@@ -38,12 +49,16 @@ TARGETS = ("numpy", "numba")
 COMPARISONS = [
     ("numpy", ["autograd", "torch"]),
     ("numba", ["torch"]),
-    ("numba", ["autograd", "torch", "jax"]),
+    ("numba", ["autograd", "torch", "inductor", "jax"]),
 ]
 
 
+def suite_of(name):
+    return next(suite for suite in SUITES if GROUP_OF[name] in suite.GROUPS)
+
+
 def inputs(name, scale=1):
-    return (workloads if name in HEADLINE else fields).inputs(name, scale)
+    return suite_of(name).inputs(name, *[scale] * (scale != 1))
 
 
 def chosen(description):
@@ -53,7 +68,8 @@ def chosen(description):
         "-k", action="append", metavar="WORD", help="only those with WORD in their name or group"
     )
     words = parser.parse_args().k or [""]
-    names = [name for name in PROGRAMS if any(x in f"{name} {GROUP_OF[name]}" for x in words)]
+    scalable = [name for name in PROGRAMS if suite_of(name) in (workloads, fields)]
+    names = [name for name in scalable if any(x in f"{name} {GROUP_OF[name]}" for x in words)]
     return names or parser.error("no workload matches")
 
 
@@ -69,7 +85,8 @@ def prepare(system, name, scale=1):
     if system == "plain":
         return partial(PROGRAMS[name], *args)
     if system in peers.SYSTEMS:
-        port = getattr(peers if name in HEADLINE else fields_peers, name)
+        ports = SUITES[suite_of(name)]
+        port = getattr(ports, f"{name}_peer", None) or getattr(ports, name)
         return peers.SYSTEMS[system](port, args)
     import adcompiler
 
@@ -149,6 +166,7 @@ def main():
             for group in GROUPS:
                 if inside := [r for name, r in found.items() if GROUP_OF[name] == group]:
                     means[group] = statistics.geometric_mean(inside)
+            means["median"] = statistics.median(found.values())
             means["worst"] = min(found.values())
             summary = ", ".join(f"{key} {ratio:.2f}x" for key, ratio in means.items())
             timed = [system for system in theirs if system in systems]
@@ -158,6 +176,9 @@ def main():
         if firsts := [row[target]["first_s"] for row in table.values() if row.get(target)]:
             median = statistics.median(firsts)
             print(f"first call on {target}: median {median:.2f} s, worst {max(firsts):.2f} s")
+    both = [row for row in table.values() if row.get("numba") and row.get("jax")]
+    if slower := [row["numba"]["first_s"] / row["jax"]["first_s"] for row in both]:
+        print(f"first call on numba: {statistics.geometric_mean(slower):.2f}x that on jax")
     if options.json:
         with open(options.json, "w") as file:
             json.dump(table, file, indent=1)

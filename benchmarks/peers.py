@@ -3,6 +3,7 @@
 ``ns`` carries the peer's array module ``xp``, its ``scan`` and a few functions that ``xp`` lacks.
 """
 
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -199,7 +200,7 @@ def with_jax(program, args):
     return lambda: jax.block_until_ready(compiled(*args))
 
 
-def with_torch(program, args):
+def with_torch(program, args, compiled=False):
     import torch
 
     torch.set_default_dtype(torch.float64)
@@ -217,8 +218,11 @@ def with_torch(program, args):
     args = tree_map(lambda x: torch.from_numpy(x) if isinstance(x, np.ndarray) else x, args)
     wanted = [leaf.requires_grad_() for leaf in flatten(args[0])]
 
+    run = partial(program, ns)
+    run = torch.compile(run) if compiled else run
+
     def call():
-        value = program(ns, *args)
+        value = run(*args)
         return value.detach(), torch.autograd.grad(value, wanted)
 
     return call
@@ -247,3 +251,4 @@ def with_autograd(program, args):
 
 
 SYSTEMS = {"autograd": with_autograd, "torch": with_torch, "jax": with_jax}
+SYSTEMS["inductor"] = partial(with_torch, compiled=True)
