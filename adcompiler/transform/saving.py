@@ -14,6 +14,8 @@ from __future__ import annotations
 import operator
 from collections import Counter, defaultdict
 
+import numpy as np
+
 from adcompiler.analysis.aliases import Aliases
 from adcompiler.analysis.shapes import Extents, Shapes
 from adcompiler.ir import ops
@@ -38,10 +40,11 @@ _ARITHMETIC = {
     *(operator.add, operator.sub, operator.mul, operator.neg, operator.not_, min, max, bool),
     *(operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne),
 }
+_ON_ARRAYS = {*_ARITHMETIC, operator.invert, operator.and_, operator.or_, np.where}
 
 
 class Saver:
-    """``native`` says that scalar arithmetic costs less than a trip through memory."""
+    """``native`` says that arithmetic, even on arrays, costs less than a trip through memory."""
 
     def __init__(
         self, forward: Block, backward: Block, aliases: Aliases, native: bool, repeatable: bool
@@ -144,6 +147,8 @@ class Saver:
             if self.native and (is_square or op.function is operator.truediv):
                 return True
             return op.function in _ARITHMETIC and (self.native or has_kind(op.result.type, "iu"))
+        if isinstance(op, ops.Map) and self.native and op.function in _ON_ARRAYS:
+            return all(map(self._is_steady, (*op.args, op.result)))
         return isinstance(op, (ops.ShapeOf, ops.MakeShape, ops.Extent, ops.Bind))
 
     def _is_steady(self, operand: Operand) -> bool:
