@@ -10,22 +10,50 @@ from __future__ import annotations
 
 import copy
 import operator
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from adcompiler.analysis.aliases import Aliases
 from adcompiler.ir import ops
 from adcompiler.ir.builder import array_type
-from adcompiler.ir.nodes import FALSE, NONE, Block, Const, Function, Op, Operand, Undef, Var
-from adcompiler.ir.types import INT, Array, Scalar, Shape, Type, has_kind, rank_of
+from adcompiler.ir.nodes import (
+    FALSE,
+    NONE,
+    Block,
+    Const,
+    Function,
+    Op,
+    Operand,
+    Undef,
+    Var,
+    producer,
+)
+from adcompiler.ir.types import INT, Array, Scalar, Shape, Type, dtype_of, has_kind, rank_of
 from adcompiler.optimize.fusion.affine import Affine
 from adcompiler.optimize.fusion.integers import Scope, Span
 from adcompiler.optimize.fusion.nodes import NoKernelError
-from adcompiler.optimize.fusion.overlap import Overlap
+from adcompiler.optimize.fusion.overlap import Overlap, is_passed_by_value
 from adcompiler.optimize.fusion.views import KeyItem, Numbers, View, Views
 
 # An array is a view, a shape is its extents, and anything else is an operand of the new function.
 Meaning = View | tuple[Affine, ...] | Operand
+
+
+class _Slot(NamedTuple):
+    """A value that a branch or a loop hands on. A tiny array goes as one scalar for each cell."""
+
+    model: Var
+    shape: Numbers | None
+    cells: list[Numbers]
+
+
+def _variables_for(slots: Sequence[_Slot]) -> list[Var]:
+    return [
+        Var(Scalar(dtype_of(model.type)) if cells else model.type, model.name)
+        for model, _, cells in slots
+        for _ in range(len(cells) or 1)
+    ]
 
 
 def always_raises(block: Block) -> bool:
@@ -107,9 +135,6 @@ class Expansion(Views):
         if isinstance(meaning, tuple):
             return self.shape(meaning)
         return self.cast(meaning, slot.dtype) if isinstance(slot, Scalar) else meaning
-
-    def operands(self, olds: Sequence[Operand], slots: Sequence[Var]) -> list[Operand]:
-        return [self.operand(old, slot.type) for old, slot in zip(olds, slots, strict=True)]
 
     def repeat(self, op: Op, args: Sequence[Operand] | None = None) -> list[Var]:
         """Emit ``op`` as it stands, on the run-time values of its operands."""
@@ -240,17 +265,23 @@ class Expansion(Views):
                         self.operand(old, result.type) if scalar else self.meaning(old)
                     )
                 return
-        scopes, shapes = [Scope(Block(), conditional=True) for _ in op.blocks], []
+        scopes = [Scope(Block(), conditional=True) for _ in op.blocks]
+        for scope, arm in zip(scopes, op.blocks, strict=True):
+            with self.within(scope):
+                self.expand_block(arm)
+        shapes = {
+            result: shape
+            for result, *olds in zip(op.results, *(arm.results for arm in op.blocks), strict=True)
+            if (shape := self._common_shape(scopes, list(map(self.shape_from, olds)))) is not None
+        }
+        slots = self._slots(op, op.results, shapes)
         for scope, arm in zip(scopes, op.blocks, strict=True):
             with self.within(scope) as block:
-                self.expand_block(arm)
-                block.results = self.operands(arm.results, op.results)
-                shapes.append([self.shape_from(old) for old in arm.results])
+                block.results = self._send(arm.results, slots)
         self.origin = op.origin
-        types = [result.type for result in op.results]
+        types = [var.type for var in _variables_for(slots)]
         results = self.branch(condition, scopes[0].block, scopes[1].block, types)
-        for old, new, *found in zip(op.results, results, *shapes, strict=True):
-            self.adopt(old, new, self._common_shape(scopes, found))
+        self._receive(op.results, results, slots)
 
     def _common_shape(self, scopes: Sequence[Scope], shapes: Sequence[Numbers]) -> Numbers | None:
         """A shape that both arms give, in terms known outside them."""
@@ -271,31 +302,66 @@ class Expansion(Views):
         bounds = [NONE if x == NONE else self.number(self.integer(x)) for x in op.bounds]
         if not isinstance(bounds[2], Const) or bounds[2].value == 0:
             self.guard(self.compare(operator.ne, self.form(bounds[2])))
-        initial = self.operands(op.initial, op.carried)
-        steady = {
+        steady: dict[Var, Numbers] = {
             param: self.shape_from(first)
             for param, first in zip(op.carried, op.initial, strict=True)
             if not isinstance(first, Undef)
         }
         while True:
-            params = [Var(param.type, param.name) for param in op.body.params]
-            with self.within(Scope(Block(params), span=self._span(op, params[0]))) as body:
-                for old, new in zip(op.body.params, params, strict=True):
-                    self.adopt(old, new, steady.get(old))
+            slots = self._slots(op, op.carried, steady)
+            index, carried = Var(op.index.type, op.index.name), _variables_for(slots)
+            with self.within(Scope(Block([index, *carried]), span=self._span(op, index))) as body:
+                self.adopt(op.index, index)
+                self._receive(op.carried, carried, slots)
                 self.expand_block(op.body)
-                body.results = [self.operand(op.proceed), *self.operands(op.updated, op.carried)]
                 changing = [
                     param
                     for param, last in zip(op.carried, op.updated, strict=True)
                     if not all(map(self.same, steady.get(param, ()), self.shape_from(last)))
                 ]
-            if not changing:
-                break
+                if not changing:
+                    body.results = [self.operand(op.proceed), *self._send(op.updated, slots)]
+                    break
             steady = {param: shape for param, shape in steady.items() if param not in changing}
         self.origin = op.origin
-        results = self.loop(bounds, initial, body, op.backwards)
-        for old, new, param in zip(op.results, results, op.carried, strict=True):
-            self.adopt(old, new, steady.get(param))
+        results = self.loop(bounds, self._send(op.initial, slots), body, op.backwards)
+        self._receive(op.results, results, slots)
+
+    def _slots(self, op: Op, olds: Sequence[Var], shapes: Mapping[Var, Numbers]) -> list[_Slot]:
+        slots = [_Slot(old, shapes.get(old), []) for old in olds]
+        for old, shape, cells in slots:
+            if shape and isinstance(old.type, Array) and has_kind(old.type, "fc"):
+                if (found := self.cells(shape)) and is_passed_by_value(
+                    self.source, self.aliases, op, old
+                ):
+                    cells += found
+        return slots
+
+    def _send(self, olds: Sequence[Operand], slots: Sequence[_Slot]) -> list[Operand]:
+        sent: list[Operand] = []
+        for old, (model, _, cells) in zip(olds, slots, strict=True):
+            if cells:
+                sent += [self.read(self.view_of(old), cell) for cell in cells]
+            elif isinstance(producer(old), ops.Broadcast) and self._may_fill(old):
+                sent.append(self.copied(self.view_of(old)).base)
+            else:
+                sent.append(self.operand(old, model.type))
+        return sent
+
+    def _may_fill(self, broadcast: Operand) -> bool:
+        """One strided value would keep every array that joins it from being read as vectors."""
+        return not (self.aliases.is_written(broadcast) or self.aliases.is_outgoing(broadcast))
+
+    def _receive(self, olds: Sequence[Var], news: Sequence[Var], slots: Sequence[_Slot]) -> None:
+        """Elements go into a new array, which is dead code once its loads have been forwarded."""
+        remaining = iter(news)
+        for old, (_, shape, cells) in zip(olds, slots, strict=True):
+            if shape is None or not cells:
+                self.adopt(old, next(remaining), shape)
+                continue
+            self.meanings[old] = array = self.empty(shape, dtype_of(old.type))
+            for cell in cells:
+                self.write(array, cell, next(remaining))
 
     def _span(self, op: ops.Loop, index: Var) -> Span:
         start, stop, step = (None if x == NONE else self.integer(x) for x in op.bounds)

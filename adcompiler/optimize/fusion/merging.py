@@ -135,6 +135,8 @@ def _may_merge(first: _Node, second: _Node, overlap: Overlap, in_loop: bool) -> 
         return False
     # An innermost loop whose data is cached gains more from vector instructions than from merging.
     flat = [node for node in (first, second) if node.is_flat]
+    if flat == [second] and all(x.kind == "write" for xs in second.filed.values() for x in xs):
+        return False  # The zeros of a sum would tie the nest that adds to them behind this one.
     if len(flat) == 2 and first.is_serial != second.is_serial:
         return False
     paces = {node.pace for node in flat if not node.is_serial}
@@ -154,7 +156,12 @@ def _splits_rows(first: Access, second: Access) -> bool:
     """Whether they change one array in different rows, which a vectoriser takes for an overlap."""
     if first.array is not second.array or first.kind == second.kind == "read":
         return False
-    return first.index is not None and never_meet(first.index, second.index or first.index)
+    if first.index is None or second.index is None:
+        return False
+    pairs = list(zip(first.index, second.index, strict=True))
+    while pairs and not any(number.terms for number in pairs[-1]):
+        pairs.pop()  # The columns of an unrolled axis lie side by side.
+    return any((a - b).value for a, b in pairs)
 
 
 def _lag(first: Access, second: Access, index: Var, other_index: Var) -> int | None:

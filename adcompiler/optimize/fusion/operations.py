@@ -6,13 +6,15 @@ No attempt is made here to save loops or memory. ``fuse`` does that afterwards.
 from __future__ import annotations
 
 import operator
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
 
 from adcompiler.ir import ops
-from adcompiler.ir.nodes import NONE, Const, Op, Operand, Var
+from adcompiler.ir.nodes import NONE, Const, Op, Operand, Undef, Var
 from adcompiler.ir.templates import HOLE, Template
 from adcompiler.ir.types import INT, Array, Scalar, dtype_of, rank_of
 from adcompiler.optimize.fusion.affine import Affine
@@ -26,6 +28,7 @@ _COMBINERS: dict[Any, Any] = {
     **{np.sum: np.add, np.prod: np.multiply, np.max: np.maximum, np.min: np.minimum},
     **{np.any: np.logical_or, np.all: np.logical_and, np.cumsum: np.add, np.cumprod: np.multiply},
 }
+_FREE_ORDER = np.add, np.logical_or, np.logical_and  # Reductions that a compiler can vectorise.
 
 
 class Expander(Expansion):
@@ -75,12 +78,42 @@ class Expander(Expansion):
     def _map(self, op: ops.Map) -> View:
         views, dtype = [self.view_of(arg) for arg in op.args], dtype_of(op.result.type)
         shape = self.joint_shape(views)
+        is_outer = all(self._rank(view.shape) < self._rank(shape) for view in views)
         views = [self.stretched(view, shape) for view in views]
 
         def element(index: Numbers) -> Operand:
             return self.element(op.function, dtype, *(self.read(view, index) for view in views))
 
+        if is_outer and self._can_wait(op):
+            return View(Undef(op.result.type), shape, formula=element)
         return self.tabulate(shape, dtype, element) if shape else self.boxed(element(()), op)
+
+    def _rank(self, shape: Numbers) -> int:
+        return sum(not self.same(extent, 1) for extent in shape)
+
+    def _can_wait(self, op: ops.Map) -> bool:
+        """Whether its users can compute an outer product themselves, which beats loading it."""
+        aliases, users = self.aliases, self._users[op.result]
+        return (
+            op.function in (operator.add, operator.sub, operator.mul, times)
+            and all(isinstance(user, ops.Map) and self.expands(user) for user in users)
+            and all(aliases.loops[user] == aliases.loops[op] for user in users if user)
+            and not any(aliases.may_be_overwritten(arg, op) for arg in op.args)
+        )
+
+    def expands(self, op: ops.Map) -> bool:
+        """Whether it will become a loop, rather than be given whole arrays."""
+        return True
+
+    @cached_property
+    def _users(self) -> dict[Operand, list[Op | None]]:
+        """None stands for a block that hands the value on."""
+        users: dict[Operand, list[Op | None]] = defaultdict(list)
+        for block in self.source.body.all_blocks():
+            for user, args in (None, block.results), *((op, op.args) for op in block.ops):
+                for arg in args:
+                    users[arg].append(user)
+        return users
 
     def boxed(self, value: Operand, op: Op) -> View:
         """A scalar as the result of ``op``, which may be an array of rank 0."""
@@ -122,38 +155,53 @@ class Expander(Expansion):
     ) -> None:
         """Combine ``element`` over ``space`` into ``result``: ``whole``, stretched along ``axes``.
 
-        Trailing axes are reduced in a register, and the others through memory.
+        Trailing axes are reduced in a register, and the others through memory. Unrolled axes do
+        not count as trailing: a sum down the columns of an ``(n, 3)`` array takes three registers.
         """
         combine = np.logical_or if combine is np.add and result.dtype.kind == "b" else combine
-        kept = len(space)
+        kept = long = next(k for k in range(len(space) + 1) if self.cells(space[k:]))
         while kept and (kept - 1 in axes or self.same(space[kept - 1], 1)):
             kept -= 1
+        registers: dict[Numbers, list[Numbers]] = {}  # the cells that each one combines
+        for cell in self.cells(space[long:]):
+            place = tuple(Affine() if k in axes else x for k, x in enumerate(cell, long))
+            registers.setdefault((*[Affine()] * (long - kept), *place), []).append(cell)
         # NumPy sums pairwise, and a plain sum is as accurate only with more digits.
         dtype = np.dtype(float) if combine is np.add and result.dtype.kind == "f" else result.dtype
         identity, repeats = self._identity(combine, dtype), any(axis < kept for axis in axes)
 
         def combined(total: Operand, term: Operand) -> Operand:
-            if combine is np.add:
-                return self.value(Fold([total, self.cast(term, dtype)], operator.add), total.type)
-            return self.element(combine, dtype, total, term)
+            if combine is not np.add:
+                return self.element(combine, dtype, total, term)
+            term = self.cast(term, dtype)
+            if total is identity:
+                return term
+            return self.value(Fold([total, term], operator.add), Scalar(dtype))
 
         def reduce_trailing(outer: Numbers) -> None:
             def step(inner: Numbers, carried: list[Operand]) -> list[Operand]:
-                return [combined(carried[0], element([*outer, *inner]))]
+                return [
+                    reduce(combined, (element([*outer, *inner, *cell]) for cell in cells), total)
+                    for total, cells in zip(carried, registers.values(), strict=True)
+                ]
 
-            at = [*outer, *[Affine()] * (len(space) - kept)]
-            if all(self.same(extent, 1) for extent in space[kept:]):
-                total = element(at)
+            if all(self.same(space[axis], 1) for axis in axes if axis >= kept):
+                totals = [element([*outer, *place]) for place in registers]
             else:
-                (total,) = self.fold(space[kept:], [identity], step, serial=combine is not np.add)
-            if repeats and combine is np.add:
-                self.add(result, at, total)
-            else:
-                self.write(result, at, combined(self.read(result, at), total) if repeats else total)
+                start: list[Operand] = [identity] * len(registers)
+                totals = self.fold(space[kept:long], start, step, combine not in _FREE_ORDER, True)
+            for place, total in zip(registers, totals, strict=True):
+                at = [*outer, *place]
+                if repeats and combine is np.add:
+                    self.add(result, at, total)
+                else:
+                    self.write(
+                        result, at, combined(self.read(result, at), total) if repeats else total
+                    )
 
         if repeats:
             self.each(whole.shape, lambda index: self.write(whole, index, identity))
-        self.each(space[:kept], reduce_trailing)
+        self.each(space[:kept], reduce_trailing, rolled=True)
 
     def reduced(
         self, combine: Any, space: Numbers, element: Element, axes: Sequence[int], op: Op
@@ -206,7 +254,7 @@ class Expander(Expansion):
 
             self.fold(source.shape[-1:], [self._identity(combine, result.dtype)], step, serial=True)
 
-        self.each(source.shape[:-1], scan_line)
+        self.each(source.shape[:-1], scan_line, rolled=True)
         return result
 
     def product_of(self, op: ops.Contract) -> View:
@@ -228,6 +276,31 @@ class Expander(Expansion):
             return self.element(multiply, dtype, *factors)
 
         return self.reduced(np.add, array.shape, term, [axis], op)
+
+    def short_product(self, op: ops.Contract) -> View | None:
+        """A product of matrices as plain loops, if two of its three axes are unrolled."""
+        a, b = map(self.view_of, op.args)
+        (rows, inner), columns, dtype = a.shape[-2:], b.shape[-1], dtype_of(op.result.type)
+        self.equate(inner, b.shape[-2])
+        is_thin = self.cells([inner, columns])
+        if dtype.kind not in "fc" or not (is_thin or self.cells([rows, columns])):
+            return None
+        stack = self.joint_shape([View(x.base, x.shape[:-2]) for x in (a, b)])
+        a, b = (self.stretched(x, [*stack, *x.shape[-2:]]) for x in (a, b))
+        multiply = operator.mul if op.function is np.matmul else times
+
+        def term(index: Numbers) -> Operand:
+            *at, k, i, j = index
+            factors = self.read(a, [*at, i, k]), self.read(b, [*at, k, j])
+            return self.element(multiply, dtype, *factors)
+
+        def element(at: Numbers) -> Operand:
+            terms = (term([*at[:-2], *k, *at[-2:]]) for k in self.cells([inner]))
+            return reduce(partial(self.element, operator.add, dtype), terms)
+
+        if is_thin:
+            return self.tabulate([*stack, rows, columns], dtype, element)
+        return self.reduced(np.add, [*stack, inner, rows, columns], term, [len(stack)], op)
 
     def _is_by_column(self, matrix: View) -> bool:
         row = Var(INT)

@@ -6,10 +6,10 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from adcompiler.analysis.aliases import Aliases, is_exact_view, is_loose
+from adcompiler.analysis.aliases import Aliases, is_exact_view, is_loose, row_of
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Function, Op, Operand, Var, producer, variables
-from adcompiler.ir.types import is_reference
+from adcompiler.ir.types import List, is_reference
 from adcompiler.optimize.fusion.affine import Affine, index_of
 from adcompiler.optimize.fusion.nodes import Carve
 
@@ -45,6 +45,24 @@ def root_of(reference: Operand) -> Operand:
             break
         reference = reference.op.args[0]
     return reference
+
+
+def is_passed_by_value(function: Function, aliases: Aliases, control: Op, array: Var) -> bool:
+    """Whether nothing could tell if this branch or loop handed on a copy of ``array`` instead."""
+    if aliases.is_outgoing(array):  # The caller may write it, and look under another name.
+        results = variables(function.body.results)
+        names = [x for x in results if aliases.memory.find(array) in aliases.memory.reachable(x)]
+        if aliases.is_incoming(array) or len(names) != 1 or isinstance(names[0].type, List):
+            return False
+    start = aliases.start[control]
+    for write in aliases.writes(array):  # Each must fill a new array that is yet to be handed on.
+        maker = producer(root_of(write.args[0]))
+        if maker is None or ops.is_control(maker) or row_of(maker):
+            return False
+        repeats = set(aliases.loops[write]) & set(aliases.loops[control]) - {*aliases.loops[maker]}
+        if aliases.start[maker] < start and (aliases.start[write] > start or repeats):
+            return False
+    return True
 
 
 class Overlap:

@@ -6,6 +6,8 @@ Slicing, transposing and broadcasting compose those functions: ``a[1:].T`` of a 
 
 from __future__ import annotations
 
+import itertools
+import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -23,6 +25,11 @@ from adcompiler.optimize.fusion.nodes import AxisLoop, NoKernelError
 Numbers = Sequence[Affine]
 Step = Callable[[Numbers, list[Operand]], list[Operand]]
 
+# Last axes of constant extent are unrolled within these limits. Their elements can then stay in
+# registers, and the loop around them becomes the innermost, which is the one that vectorises.
+SHORT = 6  # the longest such axis
+TINY = 9  # the most elements in them together
+
 
 def _unreal() -> Operand:
     raise NoKernelError("a view has no counterpart at run time")
@@ -36,6 +43,7 @@ class View:
     shape: tuple[Affine, ...]
     locate: Callable[[Numbers], Numbers] = tuple
     realize: Callable[[], Operand] = _unreal  # builds the array object, for whatever needs one
+    formula: Callable[[Numbers], Operand] | None = None  # computes ``base[...]`` if none is stored
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -43,7 +51,9 @@ class View:
 
     def derive(self, shape: Numbers, source: Callable[[Numbers], Numbers]) -> View:
         """The view whose element ``index`` is this one's element ``source(index)``."""
-        return View(self.base, tuple(shape), lambda index: self.locate(source(index)))
+        return View(
+            self.base, tuple(shape), lambda index: self.locate(source(index)), formula=self.formula
+        )
 
     def transposed(self, axes: Sequence[int]) -> View:
         inverse = sorted(range(len(axes)), key=axes.__getitem__)
@@ -67,6 +77,7 @@ class Views(Integers):
         self.stretching = stretching
         self.elastic: set[Affine] = set()
         self.assumed: set[Affine] = set()  # the elastic extents that were assumed not to stretch
+        self.inner: set[Affine] = set()  # the extents of the loops that run inside another
 
     def whole(self, array: Var, shape: Numbers | None = None) -> View:
         if shape is None:
@@ -94,6 +105,8 @@ class Views(Integers):
         return tuple(map(self.number, view.locate(index)))
 
     def read(self, view: View, index: Numbers) -> Operand:
+        if view.formula is not None:
+            return view.formula(view.locate(index))
         is_array = isinstance(view.base.type, Array)
         return self.index(view.base, self._key(view, index)) if is_array else view.base
 
@@ -105,19 +118,41 @@ class Views(Integers):
 
     # Loops
 
+    def cells(self, shape: Numbers) -> list[tuple[Affine, ...]]:
+        """Every index of a shape that is small enough to unroll, and none of any other."""
+        sizes = [self.normal(extent).value or SHORT + 1 for extent in shape]
+        if max(sizes, default=1) > SHORT or math.prod(sizes) > TINY:
+            return []
+        return list(itertools.product(*(map(Affine, range(size)) for size in sizes)))
+
     def fold(
-        self, shape: Numbers, initial: list[Operand], step: Step, serial: bool = False
+        self,
+        shape: Numbers,
+        initial: list[Operand],
+        step: Step,
+        serial: bool = False,
+        rolled: bool = False,
     ) -> list[Operand]:
-        """Run ``step(index, carried)`` for each index of ``shape``, and give what it carried."""
-        if not shape:
-            return step((), initial)
+        """Run ``step(index, carried)`` for each index of ``shape``, and give what it carried.
+
+        A step that has loops of its own asks for ``rolled``, so as not to be written out again.
+        """
+        if not (rolled and shape) and (cells := self.cells(shape)):
+            for cell in cells:
+                initial = step(cell, initial)
+            return initial
 
         def rest(first: Affine, carried: list[Operand]) -> list[Operand]:
-            return self.fold(shape[1:], carried, lambda at, x: step((first, *at), x), serial)
+            return self.fold(
+                shape[1:], carried, lambda at, x: step((first, *at), x), serial, rolled
+            )
 
         if self.same(shape[0], 1):
             return rest(Affine(), initial)
-        depth = sum(scope.span is None and bool(scope.block.params) for scope in self.scopes[1:])
+        loops = [scope for scope in self.scopes[1:] if scope.block.params]
+        if loops:
+            self.inner.add(shape[0])
+        depth = sum(scope.span is None for scope in loops)
         index, carried = (
             Var(INT, "ijk"[depth % 3]),
             [Var(Scalar(dtype_of(x.type))) for x in initial],
@@ -128,12 +163,18 @@ class Views(Integers):
         loop = AxisLoop([ZERO, self.number(shape[0]), ONE, *initial], serial=serial, blocks=[body])
         return list(self.emit(loop, *(var.type for var in carried)))
 
-    def each(self, shape: Numbers, action: Callable[[Numbers], None], serial: bool = False) -> None:
+    def each(
+        self,
+        shape: Numbers,
+        action: Callable[[Numbers], None],
+        serial: bool = False,
+        rolled: bool = False,
+    ) -> None:
         def step(index: Numbers, carried: list[Operand]) -> list[Operand]:
             action(index)
             return carried
 
-        self.fold(shape, [], step, serial)
+        self.fold(shape, [], step, serial, rolled)
 
     def tabulate(
         self, shape: Numbers, dtype: np.dtype[Any], element: Callable[[Numbers], Operand]

@@ -19,15 +19,13 @@ from __future__ import annotations
 
 import operator
 import threading
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
-from functools import cache, partial
 from types import ModuleType
 from typing import Any
 
 import numba
 
-from adcompiler.compiling import compiling
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.nodes import NONE, ONE, Block, Function, Operand, Var, clone_op
@@ -51,6 +49,7 @@ from adcompiler.targets.native.lowering import Kernel
 from adcompiler.targets.native.obstacles import obstacles
 from adcompiler.targets.native.regions import Planner, Region
 from adcompiler.targets.native.sharing import Sharing, copy_joined_lists, delay_lists
+from adcompiler.targets.native.variants import Variants
 from adcompiler.targets.python import syntax
 from adcompiler.targets.python.namespace import Namespace
 from adcompiler.targets.python.writer import Style, Writer
@@ -69,7 +68,7 @@ def writer(helper_modules: Iterable[ModuleType] = ()) -> Writer:
         from adcompiler.targets.native import caching  # It relies on Numba's internals.
 
         empty.supplied["__njit__"] = caching.njit
-    empty.supplied["__audited__"] = {}
+    empty.supplied["__variants__"] = {}
     return empty
 
 
@@ -100,8 +99,7 @@ def define(
                     ]
                     label = namespace.declare(kernel, f"{name}_{kind}")
                     _define_kernel(writer, kernel, label)
-                    audited = partial(_audited, kernel.audited, label)
-                    writer.supplied["__audited__"][label] = cache(audited)
+                    writer.supplied["__variants__"][label] = Variants(kernel, label, _compiled)
             _replace_with_launch(region)
         shared = [rows for region in regions for rows in region.tapes]
         handed |= Sharing(host, taker, handed).convert(shared)
@@ -123,12 +121,11 @@ def _define_kernel(writer: Writer, kernel: Kernel, name: str) -> None:
     definition.decorator_list.append(writer.namespace.value(routines.native))
 
 
-def _audited(lower: Callable[[], Kernel], name: str) -> tuple[Any, int]:
-    """A kernel with the same arguments that gives up wherever NumPy might warn, and its buffers."""
-    with compiling(name):
-        kernel, module = lower(), writer()
-        _define_kernel(module, kernel, label := module.namespace.fresh(name))
-        return module.finish([label], "").functions[0], kernel.buffers
+def _compiled(kernel: Kernel, name: str) -> Any:
+    """The kernel's function, in a module of its own."""
+    module = writer()
+    _define_kernel(module, kernel, label := module.namespace.fresh(name))
+    return module.finish([label], "").functions[0]
 
 
 def _defined(writer: Writer, callback: Callback, known: dict[Hashable, Callback]) -> Callback:

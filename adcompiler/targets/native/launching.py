@@ -31,12 +31,12 @@ def launch(
     counts for its ``buffers``, one buffer for scratch, and the rest for its own tapes. It may
     replace rows of the ``edited`` tapes.
     """
-    if (errors := floating_errors()) != "unheard":
-        # Whatever runs this text may supply a kernel that gives up wherever NumPy would warn.
-        audited = globals().get("__audited__", {}).get(kernel.__name__)
-        if errors == "handled" or audited is None:
-            return None
-        (kernel, buffers), fragile = audited(), written
+    # Whatever runs this text may supply variants, such as one that gives up where NumPy warns.
+    variants = globals().get("__variants__", {}).get(kernel.__name__)
+    if (errors := floating_errors()) == "handled" or (errors == "heard" and variants is None):
+        return None
+    if variants is not None and (variant := variants(args, errors == "heard")) is not None:
+        kernel, written, fragile, buffers = variant
     if hasattr(kernel, "is_rejected") or not can_take(args, written):
         return None
     saved = [(args[k], args[k].copy()) for k in fragile] if fragile else []

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler.ir import ops
+from adcompiler.ir.builder import array_type
 from adcompiler.ir.nodes import NONE, ONE, ZERO, Const, Function, Operand, Undef, Var
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import BOOL, INT, Array, Scalar, dtype_of, has_kind, rank_of
@@ -294,7 +295,18 @@ def matrix_product(kernel: CallingExpander, op: ops.Contract) -> View:
     kernel.equate(inner, other)
     stack = kernel.joint_shape([View(x.base, x.shape[:-2]) for x in factors])
     result = kernel.empty([*stack, rows, columns], dtype)
-    if stack:
+    if stack and len(factors[1].shape) == 2:  # One product with the rows of the whole stack.
+        is_packed = array_type(op.args[0]).contiguous and factors[0].dtype == dtype
+        first = factors[0].realize() if is_packed else kernel.copied(factors[0], dtype).base
+        second = factors[1] if factors[1].dtype == dtype else kernel.copied(factors[1], dtype)
+        height = kernel.product([*stack, rows])
+        routine = products.matrix_product if dtype == _F64 else products.product
+        args: list[Operand] = [
+            kernel.reshape(result.base, kernel.shape([height, columns])),
+            kernel.reshape(first, kernel.shape([height, inner])),
+            second.realize(),
+        ]
+    elif stack:
         routine = products.stacked_matrix_product if dtype == _F64 else products.stacked_product
         args = [_one_stack(kernel, result), *(_packed(kernel, x, stack, dtype) for x in factors)]
     else:

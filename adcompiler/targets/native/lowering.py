@@ -12,8 +12,7 @@ import operator
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, TypeGuard
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -24,6 +23,7 @@ from adcompiler.ir.nodes import TRUE, ZERO, Block, Const, Function, Op, Operand,
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import BOOL, COMPLEX, FLOAT, List, Scalar, dtype_of, has_kind, rank_of
 from adcompiler.optimize.fusion import fuse
+from adcompiler.optimize.fusion.affine import Affine
 from adcompiler.optimize.fusion.expansion import Meaning
 from adcompiler.optimize.fusion.forwarding import remove_dead_code
 from adcompiler.optimize.fusion.independence import mark_independent
@@ -51,6 +51,16 @@ _ARITHMETIC = (ops.Map, ops.ShapeOf, ops.MakeShape, ops.Extent)
 _EXACT = {"select", "neg", "abs", "min", "max", "minimum", "maximum", "fmin", "fmax", "copysign"}
 
 
+Axis = tuple[int, int]  # the place of an input, and one of its axes
+
+
+class Options(NamedTuple):
+    stretching: bool = False  # Axes of extent 1 may be broadcast.
+    audited: bool = False  # It gives up wherever NumPy might warn.
+    fixed: tuple[tuple[Axis, int], ...] = ()  # extents that are compiled in
+    callees: tuple[Callback | Callable[..., Any], ...] = ()  # those whose addresses it is given
+
+
 @dataclass(eq=False)
 class Kernel:
     """``function`` takes the inputs, the address of each callee, and the memory of ``launch``."""
@@ -60,20 +70,38 @@ class Kernel:
     buffers: int
     written: tuple[int, ...]
     fragile: tuple[int, ...]
-    rigid: list[tuple[int, int]]  # the inputs and axes that it takes not to be stretched from 1
-    audited: Callable[[], Kernel]  # lowers the same region again, as an audited kernel
+    rigid: list[Axis]  # those that it takes not to be stretched from 1
+    inner: list[Axis]  # those over which it loops inside another loop
+    region: Function
+    options: Options
 
 
 class _Lowering(library.CallingExpander):
-    def __init__(self, source: Function, stretching: bool, audited: bool) -> None:
-        super().__init__(source, stretching)
-        self.lists, self.audited = Lists(self), audited
+    def __init__(self, source: Function, options: Options) -> None:
+        super().__init__(source, options.stretching)
+        self.lists, self.audited = Lists(self), options.audited
+        for (place, axis), size in options.fixed:
+            self.equate(self.shape_from(source.body.params[place])[axis], Affine(size))
+        for callee in options.callees:
+            self.callbacks.address(callee, "callee")
+
+    def axes_among(self, extents: set[Affine]) -> list[Axis]:
+        return [
+            (place, axis)
+            for place, param in enumerate(self.source.body.params)
+            if param in self.meanings
+            for axis, extent in enumerate(self.shape_from(param))
+            if extent in extents or self.normal(extent) in extents
+        ]
 
     def compute(self, op: Op) -> Meaning | None:
         meaning = self._compute(op)
         if self.audited and _may_warn(op):
             self._audit(self.meanings[op.result] if meaning is None else meaning)
         return meaning
+
+    def expands(self, op: ops.Map) -> bool:
+        return meaning_of(op) is not None
 
     def _audit(self, meaning: Meaning) -> None:
         """Whatever NumPy warns of leaves an infinity or a NaN, so give up on those."""
@@ -95,7 +123,7 @@ class _Lowering(library.CallingExpander):
         if isinstance(op, ops.Map) and op.function is wrapped:
             return self.meaning(op.args[0])  # A kernel gives up before an integer can overflow.
         if isinstance(op, ops.Contract) and all(rank_of(arg.type) > 1 for arg in op.args):
-            return self._matrix_product(op)
+            return self.short_product(op) or self._matrix_product(op)
         if type(op) is ops.Call and library.has_form(op):
             if self.aliases.loops[op] or op.function not in library.ONLY_IN_LOOPS:
                 with suppress(NoKernelError):  # A form checks its arguments before it builds.
@@ -129,13 +157,12 @@ def _may_warn(op: Op) -> bool:
     return is_sum or isinstance(op, ops.Contract) or getattr(op, "function", None) is np.linalg.det
 
 
-def lower(region: Function, stretching: bool = False, audited: bool = False) -> Kernel:
+def lower(region: Function, options: Options) -> Kernel:
     """Raises ``NoKernelError`` if the region has no native form after all.
 
-    Its parameters that are lists must come last, and stand for ``Tape`` objects. An ``audited``
-    kernel gives up wherever NumPy might warn.
+    Its parameters that are lists must come last, and stand for ``Tape`` objects.
     """
-    lowering = _Lowering(region, stretching, audited)
+    lowering = _Lowering(region, options)
     inputs = [param for param in region.body.params if not isinstance(param.type, List)]
     params, lists = lowering.kernel.body.params, lowering.lists
     params[len(inputs) :] = [
@@ -171,13 +198,13 @@ def lower(region: Function, stretching: bool = False, audited: bool = False) -> 
         for axis, extent in enumerate(lowering.shape_from(param))
         if extent in lowering.assumed
     ]
+    inner = lowering.axes_among({*lowering.inner, *map(lowering.normal, lowering.inner)})
     written, fragile = _written(function, len(inputs))
     unwritten = [param for k, param in enumerate(params[: len(inputs)]) if k not in written]
     separate_read_only(function.body, unwritten)
     kept = len(buffers) * (len(params) > given)
     called = [callee for callee, _ in callees]
-    again = partial(lower, region, stretching, audited=True)
-    return Kernel(function, called, kept, written, fragile, rigid, again)
+    return Kernel(function, called, kept, written, fragile, rigid, inner, region, options)
 
 
 def _written(function: Function, inputs: int) -> tuple[tuple[int, ...], tuple[int, ...]]:

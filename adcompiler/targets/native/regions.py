@@ -21,7 +21,7 @@ from adcompiler.ir.types import Array, List, is_differentiable, rank_of
 from adcompiler.optimize.fusion.nodes import NoKernelError
 from adcompiler.optimize.fusion.overlap import Overlap, root_of
 from adcompiler.targets.native.eligibility import Eligibility
-from adcompiler.targets.native.lowering import Kernel, lower
+from adcompiler.targets.native.lowering import Kernel, Options, lower
 from adcompiler.targets.native.scalars import VECTORISED, meaning_of
 from adcompiler.targets.native.sharing import Sharing
 from adcompiler.targets.native.tapes import LIST_OPS
@@ -258,9 +258,9 @@ class Planner:
         body.params = [*inputs, *tapes]
         source = Function(self.function.name, body.clone({}))
         source.overlaps = self._overlaps(inputs, source)
-        kernel = lower(source)
-        stretching = lower(source, stretching=True) if kernel.rigid else None
-        if stretching and _size(stretching) > max(2 * _size(kernel), MAX_KERNEL_COST):
+        kernel = lower(source, Options())
+        stretching = lower(source, Options(stretching=True)) if kernel.rigid else None
+        if stretching and is_too_long(stretching, kernel):
             stretching = None  # With many extents in doubt, it would take minutes to compile.
         return Region(block, run, inputs, tapes, wanted, views, kernel, stretching)
 
@@ -286,8 +286,9 @@ class Planner:
         return [*sorted(earlier, key=self.aliases.start.__getitem__), *run]
 
 
-def _size(kernel: Kernel) -> int:
-    return sum(1 for _ in kernel.function.body.walk())
+def is_too_long(variant: Kernel, usual: Kernel) -> bool:
+    size, base = (sum(1 for _ in x.function.body.walk()) for x in (variant, usual))
+    return size > max(2 * base, MAX_KERNEL_COST)
 
 
 def _is_repeatable(op: Op) -> bool:

@@ -49,7 +49,8 @@ class Sizes:
         if not isinstance(bound, tuple):
             return bound if isinstance(bound, int) else self._number(bound)
         array, axis = bound
-        return int(self._leaves[array].shape[axis]) if array in self._leaves else None
+        leaf = self._leaves.get(array)
+        return None if leaf is None else int(getattr(leaf, "shape", leaf)[axis])
 
     def _length(self, rows: Operand) -> int | None:
         return len(self._leaves[rows]) if isinstance(rows, Var) and rows in self._leaves else None
