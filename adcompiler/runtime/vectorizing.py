@@ -30,13 +30,15 @@ def vectorized(
     ``directions``, each value will have a tangent for every active number.
     """
     function = typed.function
-    if target == "cupy" or not typed.has_loop or may_repay_a_kernel(function):
+    native = target == "numba"
+    if target == "cupy" or not (typed.has_loop or native) or may_repay_a_kernel(function):
         return typed
     if typed.has_effects or typed.stores or (leaves := typed.match(*call)) is None:
         return typed
     numbers = (x for leaf in compress(leaves, active) for _, x in float_leaves(leaf))
     width = sum(map(np.size, numbers)) if directions else 1
-    goal = Goal(MOST_ELEMENTS // max(width, 1), target == "numba", is_final=not any(active))
+    room = MOST_ELEMENTS // max(width, 1)
+    goal = Goal(room, native, predicates=native and not directions, is_final=not any(active))
     found = vectorize(function, leaves, goal)
     if found is None:
         return typed

@@ -8,6 +8,7 @@
 - ``lanes.py`` gives each such value a first axis of lanes. ``elementwise.py``, ``indexing.py`` and
   ``structure.py`` have the operations, and ``control.py`` the branches and inner loops.
 - ``sizes.py`` estimates from one call whether it would repay, and ``loops.py`` is the driver.
+- ``masks.py`` then turns selection by a mask into ``np.where``, for native code.
 
 It runs before differentiation, so the derivative is of whole-array code too.
 

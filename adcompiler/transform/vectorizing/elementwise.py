@@ -2,6 +2,7 @@
 
 The code runs where NumPy raises on division by zero, overflow and invalid operations. That covers
 what ``math`` and Python's floats raise for, and the little that it does not is checked here.
+Native code has no such mode, and tests the results of those functions instead.
 """
 
 from __future__ import annotations
@@ -14,7 +15,7 @@ import numpy as np
 
 from adcompiler.ir import ops
 from adcompiler.ir.inference import sample_scalar
-from adcompiler.ir.nodes import ZERO, Const, Op, Operand
+from adcompiler.ir.nodes import ZERO, Const, Operand
 from adcompiler.ir.types import Scalar, dtype_of, has_kind, kind_order, members_of, rank_of
 from adcompiler.transform.vectorizing.independence import decline, offset_from
 from adcompiler.transform.vectorizing.lanes import Lanes, cast, give_up_if
@@ -43,6 +44,15 @@ def has_form(op: ops.Map) -> bool:
 
 
 def mapped(lanes: Lanes, op: ops.Map) -> Operand:
+    builder, value = lanes.builder, _computed(lanes, op)
+    if lanes.steps.native and _counts_on_errstate(op):
+        if not has_kind(value.type, "fc"):
+            decline("native operations on arrays do not raise where Python's numbers do")
+        give_up_if(builder, builder.map(operator.invert, builder.map(np.isfinite, value)))
+    return value
+
+
+def _computed(lanes: Lanes, op: ops.Map) -> Operand:
     builder, function = lanes.builder, op.function
     rank, dtype = rank_of(op.result.type), dtype_of(op.result.type)
     args = [lanes.aligned(x, rank) for x in op.args]
@@ -70,11 +80,18 @@ def mapped(lanes: Lanes, op: ops.Map) -> Operand:
     return value
 
 
-def counts_on_errstate(op: Op) -> bool:
-    """Whether it could raise in the plain loop for its values, as only Python's arithmetic does."""
-    if not (isinstance(op, ops.Map) and op.can_raise):
-        return False
-    return op.function in _FROM_MATH or op.function is int or all(map(may_be_pythons, op.args))
+def _counts_on_errstate(op: ops.Map) -> bool:
+    """Whether it could raise in the plain loop for its values, beyond what is checked here."""
+    if op.function in _FROM_MATH or op.function is int:
+        is_exact = has_kind(op.result.type, "b") or not has_kind(op.args[0].type, "fc")
+        return op.can_raise and not (is_exact and not has_kind(op.result.type, "f"))
+    is_python = op.can_raise and all(map(may_be_pythons, op.args))
+    is_checked = op.function in (*_NOT_GROWING, float) or isinstance(op.function, np.ufunc)
+    return (
+        is_python
+        and has_kind(op.result.type, "fc")
+        and not (is_checked and not has_kind(op.args[0].type, "c"))
+    )
 
 
 def _is_weak(operand: Operand) -> bool:

@@ -71,6 +71,7 @@ class Steps:
     count: Operand
     zeros: list[Operand]
     room: int  # The most elements that one array may have.
+    native: bool  # Kernels have no floating-point flags, so the results themselves are checked.
     lists: dict[Operand, Hashable] = field(default_factory=dict)  # The path of each one's users.
     single_calls: list[Op] = field(default_factory=list)  # Those that are still made step by step.
 

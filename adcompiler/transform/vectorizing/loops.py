@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import operator
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -32,7 +33,7 @@ from adcompiler.ir.verify import verify
 from adcompiler.optimize import optimize
 from adcompiler.transform.foreign import inline_functions
 from adcompiler.transform.sweeps import Setting, expand
-from adcompiler.transform.vectorizing import control, elementwise, indexing
+from adcompiler.transform.vectorizing import control, elementwise, indexing, masks
 from adcompiler.transform.vectorizing.independence import Independence, decline
 from adcompiler.transform.vectorizing.lanes import (
     Lanes,
@@ -47,6 +48,10 @@ from adcompiler.transform.vectorizing.preparing import prepare
 from adcompiler.transform.vectorizing.sizes import Sizes
 
 FEWEST_STEPS = 32  # An operation on a short array costs about as much as so many on floats.
+_FEWEST_NATIVE_STEPS = 500
+_COSTLY = {
+    getattr(x, name) for x in (np, math) for name in "exp expm1 log log1p tanh sin cos".split()
+}
 MOST_IN_A_STEP = 2000  # Elementwise work on larger arrays gains nothing, and leaves the cache.
 _SMALLEST_MATRIX = 1000  # One product with it is then far faster than many with vectors.
 _MOST_SINGLE_CALLS = 0.2  # The share of the calls that may each get a loop of their own.
@@ -56,17 +61,43 @@ _RAISING = dict.fromkeys(("divide", "over", "invalid"), "raise")
 
 class Goal(NamedTuple):
     room: int  # The most elements that one array may have.
-    native: bool  # There a loop is fast already, and gains only by becoming a product of matrices.
+    native: bool  # There a loop gains only by becoming a product of matrices, or by its ``exp``.
+    predicates: bool  # Whether masks may become ``np.where``.
     is_final: bool  # Whether no derivative will be taken of the result.
 
 
 def vectorize(function: Function, leaves: Sequence[Any], goal: Goal) -> Function | None:
-    """A copy with the same parameters, or None if no loop would gain for arguments like these."""
-    if goal.native and not any(isinstance(op, ops.Contract) for op in function.body.walk()):
-        return None
-    if not any(_long_loops(function.body, Sizes(function, leaves))) or has_marks(function):
+    """A copy with the same parameters, or None if nothing would gain for arguments like these."""
+    sizes = Sizes(function, leaves)
+    has_masks = goal.predicates and masks.has_masks(function)
+    loops = (x for _, x in _long_loops(function.body, sizes))
+    has_loops = any(not goal.native or _may_gain_natively(x, sizes) for x in loops)
+    if not (has_masks or has_loops) or has_marks(function):
         return None
     work = optimize(function.clone())
+    has_changed = has_loops and _vectorize_loops(work, leaves, goal)
+    if goal.predicates and masks.predicate(work, Sizes(work, leaves)):
+        has_changed = True
+    if not has_changed:
+        return None
+    work.body.substitute(dict(zip(work.body.params, function.body.params, strict=True)))
+    work.body.params = list(function.body.params)
+    return verify(work)
+
+
+def _may_gain_natively(loop: ops.Loop, sizes: Sizes) -> bool:
+    held = list(loop.body.walk())
+    has_product = any(isinstance(op, ops.Contract) for op in held)
+    return has_product or _is_bound_by_functions(held, sizes.steps(loop))
+
+
+def _is_bound_by_functions(held: Sequence[Op], steps: int) -> bool:
+    """Whether a long loop calls ``exp`` or the like on numbers, which is far quicker on arrays."""
+    calls = (op for op in held if isinstance(op, ops.Map) and not rank_of(op.result.type))
+    return steps >= _FEWEST_NATIVE_STEPS and any(op.function in _COSTLY for op in calls)
+
+
+def _vectorize_loops(work: Function, leaves: Sequence[Any], goal: Goal) -> bool:
     inside = (op for _, x in _long_loops(work.body, Sizes(work, leaves)) for op in x.body.walk())
     # Directions enlarge the arrays of the loops inside them, which shows only once written out.
     widens = any(
@@ -79,11 +110,7 @@ def vectorize(function: Function, leaves: Sequence[Any], goal: Goal) -> Function
     has_changed = False
     while _vectorize_one(work, Sizes(work, leaves), goal, declined):
         has_changed = True
-    if not has_changed:
-        return None
-    work.body.substitute(dict(zip(work.body.params, function.body.params, strict=True)))
-    work.body.params = list(function.body.params)
-    return verify(work)
+    return has_changed
 
 
 def _long_loops(body: Block, sizes: Sizes) -> Iterator[tuple[Block, ops.Loop]]:
@@ -136,7 +163,9 @@ class _Vectorizer:
         start, stop = (x if x.type == INT else builder.map(int, x) for x in (start, stop))
         count = self._count(start, stop, stride := int(step.value))
         give_up_if(builder, builder.map(operator.gt, count, Const(goal.room)))
-        steps = Steps(builder, independence, sizes.shapes, start, stride, count, zeros, goal.room)
+        steps = Steps(
+            builder, independence, sizes.shapes, start, stride, count, zeros, goal.room, goal.native
+        )
         lanes = Lanes(steps)
         for array, axis, offset in independence.own_rows:
             indexing.require_within(lanes, array, axis, offset)
@@ -151,9 +180,11 @@ class _Vectorizer:
             }
         if len(steps.single_calls) > calls * _MOST_SINGLE_CALLS:
             decline("too many of its calls have no form for many steps")
-        builder.emit(ops.Enter([], np.errstate, (), _RAISING))
+        if not goal.native:
+            builder.emit(ops.Enter([], np.errstate, (), _RAISING))
         builder.block.ops += lanes.prologue.ops + lanewise.ops
-        builder.emit(ops.Exit([], contextlib.nullcontext, ()))
+        if not goal.native:
+            builder.emit(ops.Exit([], contextlib.nullcontext, ()))
 
         place = self.block.ops.index(loop)
         self.block.ops[place : place + 1] = builder.block.ops
@@ -174,10 +205,9 @@ class _Vectorizer:
         becomes_product = max(shared, default=0) >= _SMALLEST_MATRIX
         if largest * sizes.steps(self.loop) > goal.room:
             decline("all its steps at once would take too much memory")
-        if not becomes_product and (goal.native or largest > MOST_IN_A_STEP):
+        is_slow = not goal.native or _is_bound_by_functions(steps, sizes.steps(self.loop))
+        if not (becomes_product or (is_slow and largest <= MOST_IN_A_STEP)):
             decline("it is fast as it is")
-        if goal.native and any(map(elementwise.counts_on_errstate, steps)):
-            decline("native operations on arrays do not raise where Python's numbers do")
 
     def _count(self, start: Operand, stop: Operand, step: int) -> Operand:
         builder = self.builder
