@@ -1,13 +1,18 @@
 """Kernels against the NumPy target. They run as plain Python, where a stray index is an error."""
 
 import ast
+import math
+import re
+import warnings
 
 import numpy as np
 import pytest
 from random_programs import random_program
 
 import adcompiler as ad
+from adcompiler.ir import ops
 
+native = pytest.importorskip("adcompiler.targets.native")
 pytestmark = pytest.mark.usefixtures("interpreted")
 
 
@@ -34,7 +39,9 @@ def outcome(mode, f, args, target):
 
 
 @pytest.mark.parametrize("seed", [*range(8), 24, 41])
-def test_random_programs_agree_with_numpy(seed, launches):
+def test_random_programs_agree_with_numpy(seed, launches, monkeypatch):
+    if seed in (3, 4, 5):  # Their short axes are unrolled.
+        monkeypatch.setattr("adcompiler.targets.native.variants._FEWEST_ELEMENTS", 0)
     f, arguments = random_program(seed)
     mode, ours, theirs = ("grad", "jvp", "vjp")[seed % 3], arguments(), arguments()
     found, expected = outcome(mode, f, ours, "numba"), outcome(mode, f, theirs, "numpy")
@@ -58,6 +65,64 @@ def test_a_temporary_between_reductions_shrinks_to_one_row():
 
     kernel = kernel_of(spread, np.ones((3, 4)))
     assert sum(isinstance(statement, ast.For) for statement in kernel.body) == 1
+
+
+def test_an_outer_product_is_not_stored():
+    def twice(a, x):
+        return np.sum(np.sin(a @ np.sin(a @ x)))
+
+    source = ast.unparse(kernel_of(twice, np.ones((3, 3)), np.ones(3)))
+    assert len(set(re.findall(r"(\w+)\[\w+, \w+\] \+?= ", source))) == 1  # the gradient
+
+
+def orbit(start, turn, steps):
+    place, speed = start
+    for _ in range(steps):
+        speed = speed - 1e-3 * (turn @ turn.T @ place) / np.sqrt(place @ place)
+        place = place + 1e-3 * speed if place[0] > 0.9 else place - speed**2
+    return np.sum(place * speed)
+
+
+def test_tiny_arrays_are_scalars_and_other_extents_still_run(launches, monkeypatch):
+    fitted, compiled = [], native._compiled
+    monkeypatch.setattr(native, "_compiled", lambda *x: fitted.append(x[0]) or compiled(*x))
+    ours, theirs = (ad.grad(orbit, (0, 1), target=x) for x in ("numba", "numpy"))
+    for size, steps in (3, 150), (2, 5), (3, 5):
+        args = np.linspace(1.0, -0.5, 2 * size).reshape(2, -1), np.eye(size) + 0.1, steps
+        for found, expected in zip(ours(*args), theirs(*args), strict=True):
+            np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-12)
+    assert launches == [True] * 3
+    (kernel,) = fitted
+    inside = [x for op in kernel.function.body.ops for body in op.blocks for x in body.walk()]
+    assert not any(isinstance(op, (ops.Loop, ops.Allocate)) for op in inside)
+
+
+def test_a_tiny_array_that_is_written_keeps_its_identity():
+    def f(x, steps):
+        first = np.array([x, 1.0])
+        current = first
+        for _ in range(steps):
+            current = current * x
+        first[0] = 5.0 * x
+        return np.sum(current)
+
+    assert [ad.grad(f, target="numba")(2.0, steps) for steps in (0, 1)] == [5.0, 5.0]
+    assert ad.grad(f, target="numba")(3.0, 1) == 7.0
+
+
+def test_native_loops_of_elementary_functions_raise_as_python_does(launches):
+    def f(x, k):
+        return sum(math.log(v) * np.exp(k * v) for v in x)
+
+    derivative, x = ad.value_and_grad(f, (0, 1), target="numba"), np.linspace(0.1, 2.0, 500)
+    assert "np.log(" in derivative.source(x, 0.3)
+    assert derivative(x, 0.3)[1][1] == pytest.approx(np.sum(np.log(x) * x * np.exp(0.3 * x)))
+    assert launches == [True]
+    with (
+        warnings.catch_warnings(action="ignore"),
+        pytest.raises(ValueError, match="domain|positive"),
+    ):
+        derivative(x - 1.0, 0.3)
 
 
 def test_checks_of_affine_indices_leave_the_loops():

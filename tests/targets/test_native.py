@@ -270,7 +270,7 @@ def test_a_large_result_asks_for_huge_pages(launches):
 
 
 def test_a_fault_in_building_a_kernel_costs_only_speed(monkeypatch):
-    monkeypatch.setattr("adcompiler.targets.native.regions.lower", lambda region: [][0])
+    monkeypatch.setattr("adcompiler.targets.native.regions.lower", lambda *_: [][0])
     w = np.full((2, 2), 0.4)
     with pytest.warns(UserWarning, match="failed to build a kernel.*IndexError"):
         found = ad.grad(lambda w: recurrent(w, 3), target="numba")(w)
@@ -317,7 +317,7 @@ def scaled_again(a, b):
 def test_an_oversized_kernel_for_stretched_axes_is_left_out(monkeypatch, launches):
     a, b = np.linspace(0.1, 2.0, 6).reshape(2, 3), np.full((2, 1), 0.7)
     assert "_stretching" in ad.grad(scaled_again, target="numba").source(a, b)
-    monkeypatch.setattr("adcompiler.targets.native.regions._size", lambda k: 1 if k.rigid else 9999)
+    monkeypatch.setattr("adcompiler.targets.native.regions.is_too_long", lambda *_: True)
     gradient = ad.grad(lambda a, b: scaled_again(a, b), target="numba")
     assert "_stretching" not in gradient.source(a, b)
     np.testing.assert_allclose(gradient(a, b), ad.grad(scaled_again)(a, b))

@@ -30,7 +30,7 @@ def untyped(f):
 
 
 def is_vectorized(derivative, *args):
-    return "invalid='raise'" in derivative.source(*args)
+    return "It has no exception handlers" in derivative.source(*args)
 
 
 def assert_as_a_plain_loop(derivative, args):
@@ -88,6 +88,36 @@ def test_native_code_keeps_its_loops_unless_they_become_products(interpreted):
     assert is_vectorized(derivative, *args)
     assert_as_a_plain_loop(derivative, args)
     assert not is_vectorized(ad.grad(loop_programs.products, target="numba"), *inputs(40))
+
+
+def masked(x, a):
+    positive, out = a > 0, np.ones(a.shape)
+    out[positive] += x[0] * np.log(a[positive])
+    out[~positive] *= x[1] / a[~positive] ** 2
+    out[a > 1] = x[2]
+    return np.sum(out * a) + np.mean(np.sqrt(a[positive]) * x[3])
+
+
+def partly_masked(x, a):
+    kept, other = a[a > 0], a[a < 0]
+    return np.sum(np.cumsum(kept)) + np.sum(other * x[0]) * other[1] + np.sum(x[x > 0] ** 0)
+
+
+@pytest.mark.parametrize("f", [masked, partly_masked])
+def test_masks_become_predicates_and_warn_of_nothing_new(f, interpreted):
+    derivative = ad.value_and_grad(f, (0, 1), target="numba")
+    assert ("np.nan)" in derivative.source(*inputs(100))) == (f is masked)
+    assert_as_a_plain_loop(derivative, inputs(100))
+    with np.errstate(all="raise"):
+        assert_as_a_plain_loop(derivative, inputs(100))
+
+
+def test_a_mask_of_another_shape_is_still_an_error(interpreted):
+    derivative = ad.grad(lambda x, chosen: np.sum(x[chosen] ** 2), target="numba")
+    x = np.linspace(-1.0, 1.0, 100)
+    np.testing.assert_allclose(derivative(x, x > 0), 2 * x * (x > 0))
+    with pytest.raises(IndexError, match="boolean index did not match"):
+        derivative(x, np.array([True]))
 
 
 def test_a_jacobian_of_residuals():

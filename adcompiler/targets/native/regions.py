@@ -34,7 +34,7 @@ MAX_KERNEL_COST = 2000
 MAX_STRAIGHT_COST = 900
 STRAIGHT_BUDGET = MAX_KERNEL_COST + KERNEL_COST
 MIN_ARRAY_OPERATIONS = 5  # A launch costs about as much as this many calls of NumPy.
-_FAULTS = (AssertionError, AttributeError, LookupError, TypeError, ValueError)
+FAULTS = (AssertionError, AttributeError, LookupError, TypeError, ValueError)
 _FREE = (ops.View, ops.Bind, ops.ShapeOf, ops.MakeShape, ops.Extent)
 
 Run = tuple[Block, list[Op]]
@@ -234,9 +234,8 @@ class Planner:
                     for inner in self._runs(nested):
                         if not any(self._stuck_on_lists(inner[1])):
                             yield from self._lowered(*inner)
-        except _FAULTS as error:  # A kernel only saves time, so its loss must not cost the result.
-            message = f"adcompiler failed to build a kernel, so it runs on NumPy: {error!r}"
-            warnings.warn(message, stacklevel=1)
+        except FAULTS as error:
+            warn_of_fault(error)
 
     def _exports(self, run: list[Op]) -> tuple[list[Var], list[Op]]:
         """What the kernel returns, and the views that Python then takes of that."""
@@ -284,6 +283,12 @@ class Planner:
                 earlier.add(op)
                 pending += variables(op.args)
         return [*sorted(earlier, key=self.aliases.start.__getitem__), *run]
+
+
+def warn_of_fault(error: Exception) -> None:
+    """A kernel only saves time, so its loss must not cost the result."""
+    message = f"adcompiler failed to build a kernel, so it runs on NumPy: {error!r}"
+    warnings.warn(message, stacklevel=1)
 
 
 def is_too_long(variant: Kernel, usual: Kernel) -> bool:

@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 from adcompiler.compiling import compiling, with_large_stack
@@ -20,7 +19,7 @@ from adcompiler.ir.types import Array
 from adcompiler.optimize.fusion.nodes import NoKernelError
 from adcompiler.optimize.fusion.views import SHORT
 from adcompiler.targets.native.lowering import Axis, Kernel, lower
-from adcompiler.targets.native.regions import is_too_long
+from adcompiler.targets.native.regions import FAULTS, is_too_long, warn_of_fault
 from adcompiler.transform.vectorizing.sizes import Sizes
 
 # With fewer elements in its busiest operation, a launch is likely a trial on small data, whose
@@ -60,10 +59,14 @@ class Variants:
         options = general.options._replace(audited=audited, callees=tuple(general.callees))
         if not fixed:
             return self._defined(lower(general.region, options), self._name)
-        with suppress(NoKernelError):
+        try:
             kernel = lower(general.region, options._replace(fixed=fixed, stretching=False))
             if len(kernel.callees) == len(general.callees) and not is_too_long(kernel, general):
                 return self._defined(kernel, f"{self._name}_fitted")
+        except NoKernelError:
+            pass
+        except FAULTS as error:
+            warn_of_fault(error)
         return self._variant((), audited)
 
     def _defined(self, kernel: Kernel, name: str) -> Variant:
