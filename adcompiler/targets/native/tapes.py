@@ -110,10 +110,16 @@ class Usage:
             return isinstance(type_, (Scalar, Shape))
         if not fits_buffer(type_) or aliases.may_be_overwritten(value, push):
             return False
-        maker = producer(root_of(self._updates.get(root_of(value), value)))
+        return self._is_new(self._updates.get(root_of(value), value), push)
+
+    def _is_new(self, array: Operand, push: Op) -> bool:
+        """Whether it is computed as often as ``push`` runs."""
+        maker = producer(array := root_of(array))
+        if isinstance(maker, ops.If):
+            return all(self._is_new(old, push) for old, new in ops.flows(maker) if new is array)
         if maker is None or maker.blocks or isinstance(maker, LIST_OPS):
             return False
-        return aliases.loops[maker] == aliases.loops[push]
+        return self.aliases.loops[maker] == self.aliases.loops[push]
 
 
 class Lists:
