@@ -73,6 +73,15 @@ def mul(typing: Any, a: Any, b: Any) -> Any:
     return kind(kind, kind), generate
 
 
+@inlined()
+def power(base: int, exponent: int) -> int:
+    """Exact, where the ``**`` of older releases of Numba rounds to a float on the way."""
+    result = 1
+    for _ in range(exponent):
+        result *= base
+    return result
+
+
 # Loops
 
 

@@ -329,6 +329,8 @@ class _Legalizer(Builder):
                 self.check_size(self.apply(operator.mul, F64, a, self._power(Const(2.0), b)))
             else:
                 self.check_size(self.apply(function, F64, a, b))
-        result = self.apply(function, dtype, *args)
+        result = self.apply(
+            routines.power if name == "pow" and known != 2 else function, dtype, *args
+        )
         self.widths[result] = min(width, _INT_BITS)
         return result
