@@ -76,11 +76,11 @@ class KernelLowering(lowering.Lower):  # type: ignore[misc]
     def _address(self, array: Any, key: Any) -> Any:
         """That of ``array[key]``, or None unless the key is one integer for each axis."""
         kind, key_type, builder = self.typeof(array.name), self.typeof(key.name), self.builder
-        is_tuple = isinstance(key_type, (types.Tuple, types.UniTuple))
+        is_tuple = isinstance(key_type, numba.types.BaseTuple)
         items = list(key_type) if is_tuple else [key_type]
         if not (isinstance(kind, types.Array) and kind.aligned and kind.ndim == len(items) > 0):
             return None
-        if not all(types.unliteral(x) in (types.intp, types.uintp) for x in items):
+        if not all(numba.types.unliteral(x) in (types.intp, types.uintp) for x in items):
             return None
         value, given = self.loadvar(array.name), self.loadvar(key.name)
         index = cgutils.unpack_tuple(builder, given, len(items)) if is_tuple else [given]
