@@ -27,7 +27,7 @@ from adcompiler.dynamic.calls import (
 from adcompiler.dynamic.core import barrier
 from adcompiler.dynamic.core.exposure import with_sharing
 from adcompiler.dynamic.core.ledger import Ledger, running
-from adcompiler.dynamic.core.reach import census_for
+from adcompiler.dynamic.core.reach import census_for, reaches_active
 from adcompiler.dynamic.core.refusals import name_of, refuse
 from adcompiler.objects.libraries import DISPATCHER, is_among
 from adcompiler.objects.parts import traverse
@@ -198,6 +198,8 @@ def _finalize(ledger: Ledger, array: Any, source: Any) -> None:
     made = floats_in(x for x in attributes(array).values() if id(x) not in old)
     if not made or made <= floats_in(given):
         return
+    if type(array) is np.ma.MaskedArray and not reaches_active(ledger, given):
+        return  # Its hooks have only copied a constant fill value.
     if _defines(array, "__array_wrap__"):
         refuse(f"{type(array).__name__}.__array_wrap__ may store a float", _REMEDY)
     call_special(array, "__array_finalize__", source)
