@@ -4,9 +4,11 @@ import operator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from adcompiler_rules.containers import Arguments, Keywords, Tracker
 from adcompiler_rules.containers.storage import Array
+from adcompiler_rules.pandas import labels
 from adcompiler_rules.pandas.tables import (
     TABLES,
     apart,
@@ -54,6 +56,8 @@ def elementwise(
     fill_value: Any = None,
 ) -> Any:
     """Give ``result``, which is ``function`` of the aligned operands, its derivatives."""
+    if isinstance(result, pd.Index):
+        return labels.computed(tracker, function, result, operands)
     require_numeric(tracker, *operands)
     arrays = [_operand(tracker, x, result, axis in (0, "index", "rows")) for x in operands]
     with np.errstate(all="ignore"):  # pandas has given whatever warnings it gives.
@@ -67,6 +71,19 @@ def _filled(left: Any, right: Any, value: Any) -> tuple[Array, Array]:
     return np.where(is_lone & np.isnan(left), value, left), np.where(
         is_lone & np.isnan(right), value, right
     )
+
+
+def _joined(tracker: Tracker, table: Any, other: Any, options: Keywords) -> Any:
+    """Where labels repeat or only some levels are shared, pandas aligns the operands itself."""
+    if not (isinstance(table, TABLES) and isinstance(other, TABLES)):
+        return table, other
+    is_alike = table.ndim == other.ndim and all(map(pd.Index.equals, table.axes, other.axes))
+    if is_alike or all(x.is_unique and x.nlevels == 1 for x in (*table.axes, *other.axes)):
+        return table, other
+    if table.ndim < other.ndim:
+        return _joined(tracker, other, table, options)[::-1]
+    axis = options.get("axis", "columns") if table.ndim > other.ndim else None
+    return tracker.follow(table.align, other, axis=axis, level=options.get("level"))
 
 
 def operation(
@@ -83,6 +100,8 @@ def operation(
         return result
     options = options_of(function, args, kwargs) if kwargs or len(args) > 2 else {}
     operands = (args[0], options["other"]) if options else args
+    if operate is not operator.matmul and len(operands) == 2:
+        operands = _joined(tracker, *operands, options)
     operands = operands[::-1] if is_reflected else operands
     if operate is operator.matmul:
         return product(tracker, result, *operands)

@@ -58,8 +58,8 @@ def _extended(tracker: Tracker, split: Split, step: Step) -> Split:
     if step.method != "ewm" and tracker.varies(*(holdings(tracker, x) for x in given)):
         refuse(tracker, f"a key or an option of {step.method}")
     settings = vars(own)
-    if settings.get("axis") or settings.get("win_type") or settings.get("method") == "table":
-        refuse(tracker, f"{step.method} along the columns, with a win_type or of whole rows")
+    if settings.get("axis") or settings.get("method") == "table":
+        refuse(tracker, f"{step.method} along the columns or of whole rows")
     named = [*step.args[:1], step.kwargs.get("by")] if step.method == "groupby" else []
     named = [x for key in named for x in (key if isinstance(key, list) else [key])]
     for key in (*named, step.kwargs.get("on")) if table.ndim == 2 else ():
@@ -119,16 +119,20 @@ def _invoke(tracker: Tracker, split: Split, name: str, /, *args: Any, **kwargs: 
         return moves.moved(tracker, method, (table, *args), kwargs)
     if name in ("cov", "corr") and kind in ("rolling", "expanding", "ewm"):
         return _covariance(tracker, split, name, args, kwargs)
-    known = smoothing.STATISTICS if kind == "ewm" else _COMPUTED
-    if name not in known:
-        refuse(tracker, f"{args[0] if name == '__getattribute__' else name} of {kind}")
     own = replay(split._steps, apart(table))
+    rules = _COMPUTED if kind in ("rolling", "expanding") else _OF_GROUPS
+    if kind == "ewm":
+        rules = dict.fromkeys(smoothing.STATISTICS, _smoothed)
+    elif vars(own).get("win_type"):
+        rules = dict.fromkeys(("sum", "mean"), _weighted)
+    if name not in rules:
+        refuse(tracker, f"{args[0] if name == '__getattribute__' else name} of {kind}")
     result = getattr(own, name)(*args, **kwargs)
     options = options_of(getattr(type(own), name), (own, *args), kwargs)
-    statistics.require_constant(tracker, name, options)
+    if name not in ("cov", "corr"):
+        statistics.require_constant(tracker, name, options)
     with np.errstate(all="ignore"):  # pandas has given whatever warnings it gives.
-        rule = _smoothed if kind == "ewm" else _COMPUTED[name]
-        return rule(tracker, split, name, result, options)
+        return rules[name](tracker, split, name, result, options)
 
 
 def _splitters(split: Split) -> tuple[Step, ...]:
@@ -272,6 +276,51 @@ def _smoothed(tracker: Tracker, split: Split, name: str, result: Any, options: K
     return result
 
 
+def _filtered(values: Array, kernel: Array, is_mean: bool) -> Any:
+    """The kernel has an odd length, and its middle weighs a row's own value."""
+    is_known, own = np.isfinite(values), slice(len(kernel) // 2, len(kernel) // 2 + len(values))
+    sums = np.convolve(np.where(is_known, values, 0.0), kernel)[own]
+    return sums / np.convolve(1.0 * is_known, kernel)[own] if is_mean else sums
+
+
+def _weighted(tracker: Tracker, split: Split, name: str, result: Any, options: Keywords) -> Any:
+    """For a ``win_type``, whose weights are what pandas makes of an impulse."""
+    own = replay(split._steps, apart(split._table))
+    impulse = pd.Series(np.eye(1, 4 * own.window + 1, 2 * own.window)[0])
+    response = impulse.rolling(own.window, center=own.center, win_type=own.win_type).sum(**options)
+    kernel, rows = response.to_numpy()[own.window : -own.window], np.arange(len(split._table))
+    for values, stored in _sources(tracker, split, result):
+        found = tracker.follow(_filtered, values, kernel, name == "mean")
+        found = tracker.follow(_at_rows, found, rows[:: own.step], stored.copy())
+        restore(tracker, stored, found, values)
+    return result
+
+
+def _of_each(tracker: Tracker, split: Split, name: str, result: Any, options: Keywords) -> Any:
+    """A method that is that of each group, with the results laid end to end."""
+    if name == "ohlc":
+        found = _applied(tracker, split, "agg", (["first", "max", "min", "last"],), {})
+    else:
+        found = _applied(tracker, split, "apply", (partial(_of_piece, name, options),), {})
+    if found.size != result.size:
+        refuse(tracker, f"{name} of these groups")
+    values = tracker.follow(np.reshape, numbers(tracker, found), result.shape)
+    return statistics.as_known(tracker, result.copy(), values)
+
+
+def _of_piece(name: str, options: Keywords, piece: Any) -> Any:
+    return getattr(piece, name)(**options)
+
+
+def _interpolated(tracker: Tracker, split: Split, name: str, result: Any, options: Keywords) -> Any:
+    """Along the table's own times and those of the bins together."""
+    if split._steps[-1].method != "resample" or len(split._steps) > 1 or result.index.nlevels > 1:
+        refuse(tracker, "interpolate of anything but a whole table that is resampled")
+    finer = tracker.follow(split._table.reindex, split._table.index.union(result.index))
+    found = tracker.follow(tracker.follow(finer.interpolate, **options).reindex, result.index)
+    return statistics.as_known(tracker, result.copy(), numbers(tracker, found))
+
+
 def _covariance(
     tracker: Tracker, split: Split, name: str, args: Arguments, kwargs: Keywords
 ) -> Any:
@@ -306,6 +355,8 @@ _COMPUTED: dict[str, Any] = dict.fromkeys(windows.STATISTICS, _aggregated)
 _COMPUTED |= dict.fromkeys(windows.SCANS, _scanned) | dict.fromkeys(
     statistics.CHANGES, _differenced
 )
+_OF_GROUPS = _COMPUTED | {"interpolate": _interpolated}
+_OF_GROUPS |= dict.fromkeys("describe ohlc cov corr nlargest nsmallest".split(), _of_each)
 
 
 # Methods that take functions, or their names

@@ -1,23 +1,26 @@
 """Operations that only move values. Each runs twice: as it is, and on the twins of ``codes.py``."""
 
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from adcompiler_rules.containers import Arguments, Keywords, Tracker
-from adcompiler_rules.containers.storage import holds_floats
+from adcompiler_rules.containers.storage import Array, holds_floats, restore
 from adcompiler_rules.pandas.codes import Codes
 from adcompiler_rules.pandas.tables import (
     POSITION,
     TABLES,
     apart,
     blocks,
+    columns,
     is_indexer,
     is_numeric,
     numbered,
     options_of,
     refuse,
+    separate,
 )
 
 _SELECTIONS = {"__getitem__", "__getattr__", "__array__", "to_numpy", "values"}
@@ -103,6 +106,39 @@ def ordered(tracker: Tracker, function: Any, args: Arguments, kwargs: Keywords) 
     result = function(table if is_in_place else apart(table), **options)
     target = table if is_in_place else result
     codes.fill(target, twin.set_axis(target.index), is_written=is_in_place)
+    return result
+
+
+def sampled(tracker: Tracker, function: Any, args: Arguments, kwargs: Keywords) -> Any:
+    """The draw is made only once, on the numbers of the rows."""
+    table, options = args[0], dict(options_of(function, args, kwargs))
+    if options.get("axis") in (1, "columns"):
+        refuse(tracker, "sample of columns")
+    is_renumbered, rows = options.pop("ignore_index", False), function(numbered(table), **options)
+    taken = tracker.follow(
+        table.take, np.array(rows if rows.ndim == 1 else rows[POSITION], np.intp)
+    )
+    return tracker.follow(taken.reset_index, drop=True) if is_renumbered else taken
+
+
+def _where_kept(old: Array, new: Array) -> Array:
+    return np.where(old == new, old, new)
+
+
+def replaced(tracker: Tracker, function: Any, args: Arguments, kwargs: Keywords) -> Any:
+    """A number that stays as it was keeps its derivative."""
+    table, options = args[0], dict(options_of(function, args, kwargs))
+    if options.pop("inplace", False) or tracker.varies(*options.values()):
+        refuse(tracker, "replace in place, or with numbers that vary,")
+    result = function(apart(table), **options).copy()
+    is_varied = np.array([tracker.varies(x) for x in columns(tracker, table)])
+    if result.ndim == 2:
+        separate(tracker, result, is_varied)
+    pairs = zip(columns(tracker, table), columns(tracker, result), strict=True)
+    for old, new in compress(pairs, is_varied):
+        if not (holds_floats(old) and holds_floats(new)):
+            refuse(tracker, "replace in a column of objects")
+        restore(tracker, new, tracker.follow(_where_kept, old, new.copy()))
     return result
 
 

@@ -24,6 +24,7 @@ from adcompiler_rules.pandas import (
     arithmetic,
     callbacks,
     grouping,
+    labels,
     moves,
     split,
     statistics,
@@ -49,6 +50,8 @@ QUESTIONS = set(
 )
 _TYPE_TESTS = "pandas.api.types", "pandas.core.dtypes"  # Such as ``is_list_like``.
 ITERATIONS = {"__iter__", "iterrows", "itertuples", "items"}
+# These only call other functions of the library.
+COMPILED = {"autocorr", "corrwith", "crosstab"}
 INDEXERS = {"loc", "iloc", "at", "iat"}
 MOVES = """Series DataFrame concat __getitem__ __getattr__ __array__ values to_numpy copy __copy__
     __deepcopy__ T transpose to_frame squeeze head tail dropna fillna drop rename reindex
@@ -56,7 +59,7 @@ MOVES = """Series DataFrame concat __getitem__ __getattr__ __array__ values to_n
     take xs get stack unstack pivot melt where mask ffill bfill asfreq asof reindex_like align
     combine_first repeat explode swaplevel droplevel reorder_levels rename_axis set_axis add_prefix
     add_suffix filter truncate between_time at_time to_period to_timestamp tz_localize tz_convert
-    drop_duplicates infer_objects to_dict from_dict from_records""".split()
+    drop_duplicates infer_objects to_dict from_dict from_records to_numeric unique case_when""".split()
 
 CALLS: dict[str, CallRule] = dict.fromkeys(MOVES, moves.moved)
 CALLS |= dict.fromkeys(["__setitem__", "__delitem__", "insert", "pop", "update"], moves.changed)
@@ -70,7 +73,7 @@ CALLS |= dict.fromkeys(grouping.SPLITTERS, grouping.split_table)
 CALLS |= dict.fromkeys(["apply", "map", "applymap", *callbacks.AGGREGATORS], callbacks.applied)
 CALLS |= {"pipe": callbacks.piped, "assign": callbacks.assigned, "clip": arithmetic.clipped}
 CALLS |= dict.fromkeys(["round", "__round__"], arithmetic.rounded)
-CALLS |= {"describe": statistics.described}
+CALLS |= {"describe": statistics.described, "sample": moves.sampled, "replace": moves.replaced}
 CALLS |= {"interpolate": statistics.interpolated, "pivot_table": grouping.pivot_table}
 
 _BINARY = {x: getattr(operator, x) for x in "add sub mul truediv floordiv mod pow matmul".split()}
@@ -80,6 +83,7 @@ for _name, _operate in _BINARY.items():
         _rule = partial(arithmetic.operation, _operate, _prefix == "r")
         CALLS[f"{_prefix}{_name}"] = CALLS[f"__{_prefix}{_name}__"] = _rule
     CALLS[f"__i{_name}__"] = partial(arithmetic.in_place, _operate)
+_OPERATORS = {f"__{x}{name}__" for name in _BINARY.keys() - {"matmul"} for x in ("", "r")}
 CALLS["dot"] = CALLS["matmul"]
 for _name, _operate in ("__neg__", np.negative), ("__pos__", np.positive), ("__abs__", np.abs):
     CALLS[_name] = partial(arithmetic.operation, _operate, False)
@@ -90,6 +94,7 @@ CALLS["abs"] = CALLS["__abs__"]
 _FUNCTIONS = (
     pd.concat,
     pd.merge,
+    pd.to_numeric,
     pd.DataFrame.from_dict.__func__,
     pd.DataFrame.from_records.__func__,
 )
@@ -114,6 +119,10 @@ def own_call(tracker: Tracker, function: Any, args: Arguments, kwargs: Keywords)
         if name in ITERATIONS:
             return tracker.trust(_from_constants(tracker, result, args))
         return result
+    if name in COMPILED:
+        return PASS
+    if function in (pd.cut, pd.qcut):
+        return _binned(tracker, function, args, kwargs)
     is_method = bool(args) and isinstance(args[0], TABLES)
     if args and isinstance(args[0], GROUPED) and name in grouping.TAKE_FUNCTIONS:
         return (callbacks.piped if name == "pipe" else callbacks.called)(
@@ -127,7 +136,8 @@ def own_call(tracker: Tracker, function: Any, args: Arguments, kwargs: Keywords)
         return function(*map(apart, args), **kwargs)
     if name == "__setattr__" and is_method:
         return _set_attribute(tracker, function, args)
-    is_ours = is_method or isinstance(function, type) or function in _FUNCTIONS
+    is_ours = is_method or (name in _OPERATORS and isinstance(args[0], pd.Index))
+    is_ours = is_ours or isinstance(function, type) or function in _FUNCTIONS
     if name not in CALLS or not (is_ours or (args and is_indexer(args[0]))):
         refuse(tracker, function.__qualname__.replace("NDFrame.", ""))
     return CALLS[name](tracker, function, args, kwargs)
@@ -139,6 +149,18 @@ def _named_variables(tracker: Tracker, function: Any, args: Arguments, kwargs: K
     variables = tracker.variables()
     names = re.findall(r"(\w+)" if function is pd.eval else r"@(\w+)", text)
     return {name: variables[name] for name in names if name in variables}
+
+
+def _binned(tracker: Tracker, function: Any, args: Arguments, kwargs: Keywords) -> Any:
+    """The bins' own labels are constants too, since pandas rounds their edges to a few digits."""
+    options = options_of(function, args, kwargs)
+    if (
+        options.get("retbins")
+        or options.get("precision", 3) > 6
+        or tracker.varies(options.get("labels"))
+    ):
+        refuse(tracker, f"{function.__name__} with these options")
+    return function(*args, **kwargs)
 
 
 def _queried(tracker: Tracker, function: Any, args: Arguments, kwargs: Keywords) -> Any:
@@ -214,3 +236,4 @@ def _as_arrays(tracker: Tracker, value: Any) -> Any:
 
 KEEPERS.append(Keeper((*TABLES, pd.Index), ("pandas.",), own_call, other_call))
 KEEPERS.append(Keeper((), (f"{split.__name__}.",), grouping.own_call, other_call))
+KEEPERS.append(Keeper((), (f"{labels.__name__}.",), labels.own_call, other_call))
