@@ -25,7 +25,9 @@ from adcompiler.ir.nodes import (
     producer,
     variables,
 )
-from adcompiler.ir.types import Array, Shape, is_unranked, rank_of
+from adcompiler.ir.templates import HOLE
+from adcompiler.ir.types import INT, Array, Shape, has_kind, is_unranked, rank_of
+from adcompiler_rules.extents import KEEP_SHAPE, SOLVE, TAKE_EXTENT
 
 # An extent is the broadcast of a set of atoms. An atom is an int, or stands for an unknown number.
 Extent = frozenset[Hashable]
@@ -49,6 +51,18 @@ def broadcast(shapes: Iterable[Extents]) -> Extents:
     merged = [UNIT.union(*axis) for axis in axes]
     # Anything that broadcasts with a constant other than 1 yields that constant.
     return tuple(x if (size := size_of(x)) is None else fixed(size) for x in reversed(merged))
+
+
+def summed_axes(wide: Extents, narrow: Extents) -> list[int] | None:
+    """The axes of one sum that undoes a broadcast, if they are certain.
+
+    They are either all new in ``wide``, or all of extent 1 in ``narrow``.
+    """
+    added = len(wide) - len(narrow)
+    stretched = [k for k, x in enumerate(narrow) if added >= 0 and x != wide[added + k]]
+    if added:
+        return None if stretched else list(range(added))
+    return stretched if all(narrow[k] == UNIT for k in stretched) else None
 
 
 class Shapes:
@@ -172,14 +186,39 @@ class Shapes:
             a, b = self[op.args[0]], self[op.args[1]]
             return (*broadcast([a[:-2], b[:-2]]), *a[-2:-1], *(b[-1:] if len(b) > 1 else ()))
         if isinstance(op, ops.Concatenate):
-            return [None if axis == op.axis else x for axis, x in enumerate(self[op.args[0]])]
+            total = _joined([self[arg][op.axis] for arg in op.args])
+            return [total if axis == op.axis else x for axis, x in enumerate(self[op.args[0]])]
         if isinstance(op, ops.Assemble):
             return self._assembled(op)
         if isinstance(op, ops.Index):
             return self.of_view(op.args[0], op.key)
-        if isinstance(op, ops.Gather) and len(op.key) == 1 and ops.may_repeat(op.key):
-            return (*self[op.args[1]], *self[op.args[0]][1:])
-        return None
+        if is_unranked(*(arg.type for arg in op.args)):
+            return None
+        if isinstance(op, ops.Gather):
+            return self._gathered(op.args[0], op.key)
+        return self._called(op) if type(op) in (ops.Call, ops.ConstantCall) else None
+
+    def _gathered(self, array: Operand, key: ops.Key) -> Extents | None:
+        """Indices that stand side by side are broadcast together, and their axes stay in place."""
+        indices = {k: x for k, x in enumerate(key) if not (x is None or isinstance(x, ops.Slice))}
+        start, stop = min(indices), max(indices) + 1
+        if stop - start > len(indices) or any(has_kind(x.type, "b") for x in indices.values()):
+            return None
+        rest = self.of_view(array, key)
+        return (*rest[:start], *broadcast(self[x] for x in indices.values()), *rest[start:])
+
+    def _called(self, op: Op) -> Iterable[Extent | None] | None:
+        assert isinstance(op, ops.Call)
+        rank, given = rank_of(op.result.type), op.positional
+        if op.function in TAKE_EXTENT and len(given) == 1 and set(op.keywords) <= {"dtype", "k"}:
+            count = op.args[0] if given[0] is HOLE else Const(given[0])
+            return [self._extent(count)] * rank if count.type == INT and is_natural(count) else None
+        shape = None
+        if op.function in KEEP_SHAPE and given and given[0] is HOLE:
+            shape = self[op.args[0]]
+        elif op.function in SOLVE and given == (HOLE, HOLE) and len(self[op.args[0]]) == 2:
+            shape = self[op.args[1]]
+        return shape if shape is not None and len(shape) == rank else None
 
     def _reshaped(self, op: ops.Reshape, numbers: list[Operand]) -> Extents:
         """An extent of -1 stands for what is left, and so depends on the array that is reshaped."""
@@ -231,6 +270,19 @@ def is_natural(number: Operand, depth: int = 6) -> bool:
     if isinstance(op, ops.Bind) or (isinstance(op, ops.Map) and op.function in _KEEP_SIGN):
         return depth > 0 and all(is_natural(arg, depth - 1) for arg in op.args)
     return isinstance(op, (ops.Extent, ops.Length))
+
+
+def _joined(parts: list[Extent]) -> Extent:
+    """The sum of extents. ``a[k:]`` and ``a[:k]`` are together as long as ``a``."""
+    sizes = [size for size in map(size_of, parts) if size is not None]
+    if len(sizes) == len(parts):
+        return fixed(sum(sizes))
+    match [tuple(part) for part in parts]:
+        case [(("sliced", frozenset() as whole, ops.Slice(start, stop, _)),), _]:
+            cut = stop if start == NONE else start
+            if set(parts) == {_sliced(whole, x) for x in (ops.Slice(cut), ops.Slice(NONE, cut))}:
+                return whole
+    return frozenset([("joined", *parts)])
 
 
 def _sliced(extent: Extent, item: ops.Slice) -> Extent:

@@ -12,6 +12,7 @@ the temporaries are ``t_minus_onset``, ``expit_t``, ``force_factor``, ``force_nu
 from __future__ import annotations
 
 import operator
+from typing import Self
 
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import NONE, Const, Function, Hint, Op, Operand, Var, producer, variables
@@ -24,6 +25,7 @@ _ALIASES |= {"times": "mul", "matmul": "mul", "matmul_times": "mul", "select": "
 _ALIASES |= {"less": "lt", "less_equal": "le", "greater": "gt", "greater_equal": "ge"}
 _ALIASES |= {"equal": "eq", "not_equal": "ne", "logical_not": "not_", "invert": "not_"}
 _ALIASES |= {"logical_and": "and_", "logical_or": "or_", "concatenate": "joined"}
+_ALIASES |= {"over": "truediv", "quotient": "truediv"}
 _BINARY = {
     **{"add": "{}_plus_{}", "sub": "{}_minus_{}", "mul": "{}_{}", "truediv": "{}_over_{}"},
     **{"pow": "{}_to_{}", "floordiv": "{}_div_{}", "mod": "{}_mod_{}"},
@@ -55,16 +57,32 @@ _NOUNS |= {"where": "choice", "mod": "remainder", "floordiv": "quotient", "sum":
 _CASTS = {"float", "int", "bool", "complex", "float64", "float32", "int64", "uint64", "asarray"}
 
 
-class DerivativeHint(Hint):
-    """``d_`` and the hint of a temporary, which it is to follow if that has to take a number."""
+class Label(str):
+    """A name of the user's. Each variable has its own, so identity tells equal names apart."""
+
+
+class DerivativeName(str):
+    """``d_`` and another name, which it follows: if ``w`` becomes ``w_2``, it becomes ``d_w_2``."""
 
     primal: str
 
-    @staticmethod
-    def of(primal: str) -> DerivativeHint:
-        hint = DerivativeHint(f"d_{primal}")
-        hint.primal = primal
-        return hint
+    @classmethod
+    def of(cls, primal: str) -> Self:
+        name = cls(f"d_{primal}")
+        name.primal = primal
+        return name
+
+
+class DerivativeHint(DerivativeName, Hint):
+    """The same for a temporary."""
+
+
+def label_variables(function: Function) -> Function:
+    for block in function.body.all_blocks():
+        for var in block.definitions():
+            if type(var.name) is str:
+                var.name = Label(var.name)
+    return function
 
 
 def suggest_names(function: Function) -> Function:
@@ -210,6 +228,8 @@ def _name_by_use(function: Function, operations: list[Op], returned: set[Var]) -
             is_own = op.writes or op.derivative or not written.is_temporary
             target = (written.name if is_own else None) or targets.get(written)
         for place, arg in enumerate(op.args):
+            if isinstance(arg, Var) and arg.name is None and arg not in returned:
+                arg.name = _helper_that_gave(arg, op)
             if isinstance(arg, Var) and (target or arg not in targets):
                 targets[arg], roles[arg] = target or "", _role(op, place)
     for block in function.body.all_blocks():
@@ -217,11 +237,24 @@ def _name_by_use(function: Function, operations: list[Op], returned: set[Var]) -
             if var.name is None and var not in returned:
                 part = roles.get(var) or _noun(var)
                 target = targets.get(var, "").removesuffix(f"_{part}")
-                if target.startswith("d_") and not _is_derivative(var):
+                if part.endswith("_argument") and not _is_derivative(var):
+                    target = ""
+                elif target.startswith("d_") and not _is_derivative(var):
                     target, part = target[2:], "slope" if part == "factor" else part
                 elif target.startswith("d_"):
                     target, part = target.removesuffix("_term"), "term"
                 var.name = Hint(f"{target}_{part}" if 0 < len(target) <= LONGEST else part)
+
+
+def _helper_that_gave(value: Var, user: Op) -> Hint | None:
+    """The name of the inlined helper whose result it is."""
+    made = value.op.origin if value.op and not value.op.derivative else None
+    if made is None or made.caller is None or user.origin is None:
+        return None
+    name = made.position.function.rpartition(".")[2]
+    is_returned = made.position.text.lstrip().startswith("return ")
+    has_left = all(at.function != made.position.function for at in user.origin)
+    return Hint(name) if is_returned and has_left and name[:1].isalpha() else None
 
 
 def _role(op: Op, place: int) -> str:
@@ -234,10 +267,12 @@ def _role(op: Op, place: int) -> str:
         return ("start", "stop", "step")[place]
     if isinstance(op, ops.Assemble):
         return "entry"
+    if len(op.args) == 2 and op.args[0] is op.args[1]:
+        return ""
     roles = _ROLES.get(_verb(op), ())
     if roles or not isinstance(op, ops.Map) or _verb(op) in (*_BINARY, *_CASTS, "neg", "not_"):
         return roles[place] if place < len(roles) else ""
-    return "argument"
+    return f"{_verb(op)}_argument"
 
 
 def _noun(var: Var) -> str:

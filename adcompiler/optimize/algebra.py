@@ -94,6 +94,10 @@ class Algebra:
         changes = aliases.is_written(operand) or aliases.is_volatile(operand)
         return aliases.knows(operand) and not changes
 
+    def is_spare(self, value: Var, sources: list[Operand]) -> bool:
+        """Whether its one use may as well compute it from ``sources`` in another way."""
+        return self.uses.get(value) == 1 and all(map(self._is_steady, [value, *sources]))
+
     def _made_by(self, operand: Operand, function: Any) -> list[Operand]:
         """The operands of the ``function`` that made a temporary, if they can be read again."""
         op = producer(operand)

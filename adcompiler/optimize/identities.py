@@ -11,14 +11,16 @@ from adcompiler.ir.nodes import FALSE, ONE, TRUE, ZERO, Const, Operand, producer
 from adcompiler.ir.types import BOOL, INT, has_kind
 from adcompiler.optimize.algebra import Algebra
 
+_COMPARISONS = {operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne}
 _TOTAL = {operator.add, operator.sub, operator.mul, operator.and_, operator.or_, min, max}
-_TOTAL |= {operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne}
+_TOTAL |= _COMPARISONS
 _NEUTRAL: dict[Any, Const] = {
     **{operator.add: ZERO, operator.mul: ONE, operator.or_: FALSE, operator.and_: TRUE},
     **{operator.sub: ZERO, operator.floordiv: ONE},
 }
 _ONLY_ON_THE_RIGHT = operator.sub, operator.floordiv
-_EXACT_ON_FLOATS = (operator.mul, ONE), (operator.sub, ZERO)  # But -0.0 + 0 is 0.0.
+_EXACT_ON_FLOATS = {(operator.mul, ONE), (operator.sub, ZERO)}  # But -0.0 + 0 is 0.0.
+_EXACT_ON_FLOATS |= {(operator.mul, Const(1.0)), (operator.sub, Const(0.0))}
 
 
 def fold(op: ops.Map, algebra: Algebra) -> Operand | None:
@@ -28,6 +30,8 @@ def fold(op: ops.Map, algebra: Algebra) -> Operand | None:
     (a, b), function = op.args, op.function
     if has_kind(a.type, "f") and (function, b) in _EXACT_ON_FLOATS:
         return algebra.same(op.result, a)
+    if has_kind(b.type, "f") and function is operator.mul and (function, a) in _EXACT_ON_FLOATS:
+        return algebra.same(op.result, b)
     if not all(has_kind(x.type, "biu") for x in (a, b, op.result)):
         return None
     for value, other in [(a, b)] if function in _ONLY_ON_THE_RIGHT else [(a, b), (b, a)]:
@@ -40,6 +44,8 @@ def fold(op: ops.Map, algebra: Algebra) -> Operand | None:
         return Const(function(a.value, b.value)) if function in _TOTAL or divides else None
     if (a.type, b.type) != (INT, INT):
         return None
+    if function in _COMPARISONS:
+        return _comparison(function, a, b)
     if ZERO in (a, b) and function is operator.mul:
         return ZERO
     if ZERO in (a, b) and function in (min, max) and is_natural(a) and is_natural(b):
@@ -47,6 +53,22 @@ def fold(op: ops.Map, algebra: Algebra) -> Operand | None:
     if function in (operator.add, operator.sub) and isinstance(b, Const):
         return _offset(op)
     return None
+
+
+def _comparison(function: Any, a: Operand, b: Operand) -> Operand | None:
+    """Its result, if that is the same for all that the integers may be, as in ``0 <= len(x)``."""
+    if a is b:
+        return Const(function(0, 0))
+    outcomes = {function(x, y) for x in _samples(a) for y in _samples(b)}
+    return Const(outcomes.pop()) if ZERO in (a, b) and len(outcomes) == 1 else None
+
+
+def _samples(number: Operand) -> tuple[int, ...]:
+    """An integer of each sign that it may have."""
+    made = producer(number)
+    if isinstance(made, ops.Map) and made.function is operator.neg and is_natural(made.args[0]):
+        return -1, 0
+    return (0,) if number == ZERO else (0, 1) if is_natural(number) else (-1, 0, 1)
 
 
 def _offset(op: ops.Map) -> Operand | None:

@@ -7,9 +7,9 @@ import operator
 import numpy as np
 
 from adcompiler.analysis.aliases import Aliases
-from adcompiler.analysis.shapes import Shapes, size_of
+from adcompiler.analysis.shapes import UNIT, Shapes, size_of
 from adcompiler.ir import ops
-from adcompiler.ir.nodes import Const, Op, Operand, Var, producer
+from adcompiler.ir.nodes import ZERO, Const, Op, Operand, Var, producer
 from adcompiler.ir.types import BOOL, Array, Scalar, accepts, has_axes, has_kind, is_unranked
 from adcompiler.optimize.algebra import Algebra
 from adcompiler.optimize.identities import fold
@@ -37,9 +37,12 @@ class Rewriter:
             return self._view(op)
         if isinstance(op, ops.Map):
             simpler = self._logic(op) or fold(op, self.algebra) or _uncast(op)
-            return simpler or (self.algebra.rewrite(op) if op.derivative else None)
+            return simpler or (self._derivative(op) if op.derivative else None)
         if isinstance(op, ops.SumTo) and self.shapes.agree(*op.args):
             return op.args[0]
+        if isinstance(op, ops.SumTo) and (x := self.algebra.negated(op.args[0])) is not None:
+            if has_axes(op.result.type) and not is_unranked(op.result.type, x.type):
+                return self.builder.map(operator.neg, self.builder.sum_to(x, op.args[1]))
         if op.derivative and isinstance(op, ops.Load) and isinstance(first, ops.Broadcast):
             return self.algebra.same(op.result, first.args[0])
         if op.derivative and isinstance(op, ops.Reduce) and op.function is np.sum:
@@ -48,6 +51,27 @@ class Rewriter:
                     operator.neg, self.builder.reduce(np.sum, x, op.axes, op.keepdims)
                 )
         return None
+
+    def _derivative(self, op: ops.Map) -> Operand | None:
+        return self.algebra.rewrite(op) or self._one_sum_back(op)
+
+    def _one_sum_back(self, op: ops.Map) -> Operand | None:
+        """Add two terms before their broadcasts are undone, if there will seldom be any."""
+        sums = [x for x in map(producer, op.args) if isinstance(x, ops.SumTo)]
+        if op.function not in (operator.add, operator.sub) or len(sums) < 2:
+            return None
+        (a, shape), (b, other), shapes = sums[0].args, sums[1].args, self.shapes
+        if is_unranked(a.type, b.type, shape.type) or not has_axes(op.result.type):
+            return None
+        is_alike = [x == UNIT for x in shapes[a]] == [x == UNIT for x in shapes[shape]]
+        if not (is_alike and shapes.agree(a, b) and shapes.agree(shape, other)):
+            return None
+        if not all(self.algebra.is_spare(x.result, [*x.args, op.result]) for x in sums):
+            return None
+        terms = self.builder.map(op.function, a, b)
+        if terms.type != op.result.type:
+            return None
+        return self.builder.value(ops.SumTo([terms, shape]), terms.type)
 
     def _shape_of(self, op: ops.ShapeOf) -> Operand | None:
         """Ask the earliest array that has this shape, so that later ones need not be kept."""
@@ -65,14 +89,14 @@ class Rewriter:
         """The shape of ``x @ w`` from that of ``w``, which is the same in each step of a loop."""
         aliases, made = self.algebra.aliases, producer(op.args[0])
         loops = aliases.loops.get(made, ()) if made else ()
-        if not (op.derivative and loops) or is_unranked(op.result.type):
+        if not op.derivative or is_unranked(op.result.type):
             return None
         extents: list[Operand] = []
         for extent in self.shapes[op.args[0]]:
             match size_of(extent), *extent:
                 case int(size), *_:
                     extents.append(Const(size))
-                case None, (Var(type=Array()) as array, int(axis)) if _precedes(
+                case None, (Var(type=Array()) as array, int(axis)) if loops and _precedes(
                     array, loops[-1], aliases
                 ):
                     extents.append(self.builder.extent(self.builder.shape_of(array), axis))
@@ -95,6 +119,9 @@ class Rewriter:
                 return base
             if isinstance(inner, ops.Transpose):
                 return self.builder.transpose(inner.args[0], [inner.axes[k] for k in op.axes])
+        if isinstance(op, ops.Index) and isinstance(inner, ops.Reduce) and inner.derivative:
+            if total := self._without_kept_axes(op, inner):
+                return total
         if not accepts(op.result.type, base.type):
             return None
         if isinstance(op, ops.Index):
@@ -105,6 +132,15 @@ class Rewriter:
             return base if flattens or self.shapes.agree(*op.args) else None
         is_idle = isinstance(op, ops.Broadcast) and op.derivative and self.shapes.agree(*op.args)
         return base if is_idle else None
+
+    def _without_kept_axes(self, op: ops.Index, total: ops.Reduce) -> Operand | None:
+        """``d.sum(axis=1)`` for ``d.sum(axis=1, keepdims=True)[:, 0]``."""
+        dropped = tuple(ZERO if k in total.axes else ops.Slice() for k in range(len(op.key)))
+        if not (total.keepdims and op.key == dropped and dropped.count(ZERO) == len(total.axes)):
+            return None
+        if not (has_axes(op.result.type) and self.algebra.is_spare(total.result, total.args)):
+            return None
+        return self.builder.reduce(total.function, total.args[0], total.axes)
 
     def _write(self, op: ops.Write) -> None:
         view, value = producer(op.args[0]), producer(op.value)

@@ -16,6 +16,7 @@ from adcompiler.analysis.aliases import Aliases
 from adcompiler.analysis.shapes import Shapes
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
+from adcompiler.ir.names import DerivativeName
 from adcompiler.ir.nodes import (
     FALSE,
     TRUE,
@@ -74,6 +75,8 @@ class _Simplifier:
         for var, value in zip(old, new, strict=True):
             self.replaced[var] = value
             if isinstance(value, Var) and value.op is not None:
+                if isinstance(var.name, DerivativeName) and not value.op.derivative:
+                    continue  # A value of the forward sweep would pass for a derivative.
                 if value.name is None or (value.is_temporary and not var.is_temporary):
                     value.name = var.name
 

@@ -11,33 +11,52 @@ import ast
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterator
+from typing import NamedTuple
 
 from adcompiler.errors import Origin
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Block, Const, Function, Op, Operand, Var, static_fields
 from adcompiler.ir.retry import Retry
 from adcompiler.ir.templates import leaves, map_leaves
-from adcompiler.ir.types import Opaque
+from adcompiler.ir.types import Opaque, has_axes
 from adcompiler.targets.python.inlining import is_arithmetic
 
 LONG = 18  # operations, which take about six lines
+SHARED = 5  # Operations on arrays. So many are worth a function if they occur twice.
 MOST_PARAMETERS, MOST_RESULTS = 8, 3  # With more, the call would be harder to read than the run.
 
 
+class _Rule(NamedTuple):
+    """A run as a function, which is given and finds these variables of the code around it."""
+
+    name: str
+    body: Block
+    given: list[Var]
+    found: list[Var]
+    form: Hashable
+    is_long: bool
+
+
 def outline_long_rules(function: Function) -> None:
-    _outline_in(function.body, Counter(function.body.uses()), {})
+    uses = Counter(function.body.uses())
+    runs = (run for block in function.body.all_blocks() for run in _runs(block.ops))
+    rules = {run[0]: rule for run in runs if (rule := _as_rule(run, uses))}
+    counts = Counter(rule.form for rule in rules.values())
+    chosen = {op: x for op, x in rules.items() if x.is_long or counts[x.form] > 1}
+    _outline_in(function.body, chosen, {})
 
 
-def _outline_in(block: Block, uses: Counter[Var], known: dict[Hashable, ops.Define]) -> None:
+def _outline_in(block: Block, rules: dict[Op, _Rule], known: dict[Hashable, ops.Define]) -> None:
     statements, block.ops = block.ops, []
     for run in _runs(statements):
-        if (call := _call_for(run, block, uses, known)) is not None:
+        if rule := rules.get(run[0]):
+            call = _call_of(rule, run[0].origin, block, known)
             block.ops.append(call)
             continue
         block.ops += run
         for op in run:
             for nested in op.blocks:  # A function in a retry multiplies as the retry tells it to.
-                _outline_in(nested, uses, {} if isinstance(op, Retry) else known)
+                _outline_in(nested, rules, {} if isinstance(op, Retry) else known)
 
 
 def _runs(statements: list[Op]) -> Iterator[list[Op]]:
@@ -45,19 +64,24 @@ def _runs(statements: list[Op]) -> Iterator[list[Op]]:
     run: list[Op] = []
     for op in statements:
         if run and op.origin != run[0].origin and not isinstance(op, ops.ShapeOf):
-            yield run
+            yield from _without_last_shape(run)
             run = []
         run.append(op)
-    yield from [run] if run else []
+    yield from _without_last_shape(run)
 
 
-def _call_for(
-    run: list[Op], block: Block, uses: Counter[Var], known: dict[Hashable, ops.Define]
-) -> Op | None:
-    """The call that can replace ``run``. A function that is new is first added to ``block``."""
+def _without_last_shape(run: list[Op]) -> Iterator[list[Op]]:
+    """The caller can measure the result itself."""
+    place = len(run) - 1 if run and isinstance(run[-1], ops.ShapeOf) else 0
+    return filter(None, (run[:place], run[place:]))
+
+
+def _as_rule(run: list[Op], uses: Counter[Var]) -> _Rule | None:
     whole, origin = Block(ops=run), run[0].origin
     held = list(whole.walk())
-    if len(held) < LONG or origin is None or not (name := _callee_at(origin)):
+    is_long = len(held) >= LONG
+    on_arrays = sum(is_arithmetic(op) and has_axes(op.args[0].type) for op in held if op.args)
+    if not (is_long or on_arrays >= SHARED) or origin is None or not (name := _callee_at(origin)):
         return None
     kinds = {op.derivative for op in held if is_arithmetic(op)}
     if len(kinds) > 1 or not all(_belongs(op, origin) for op in held):
@@ -69,13 +93,20 @@ def _call_for(
     if len(given) > MOST_PARAMETERS or len(found) > MOST_RESULTS:
         return None
     body = Block(list(given), run, list(found)).clone({})
-    if (form := _form(name, body)) not in known:
-        name += "_derivative" if True in kinds else "_forward"
-        known[form] = function = ops.Define([], name, blocks=[body], origin=origin)
-        function.results = [Var(Opaque(), name, function)]
+    name += "_derivative" if True in kinds else "_forward"
+    return _Rule(name, body, given, found, _form(name, body), is_long)
+
+
+def _call_of(
+    rule: _Rule, origin: Origin | None, block: Block, known: dict[Hashable, ops.Define]
+) -> Op:
+    """A function that is new is first added to ``block``."""
+    if rule.form not in known:
+        known[rule.form] = function = ops.Define([], rule.name, blocks=[rule.body], origin=origin)
+        function.results = [Var(Opaque(), rule.name, function)]
         block.ops.append(function)
-    call = ops.Invoke([known[form].result, *given], results=found, origin=origin)
-    for result in found:
+    call = ops.Invoke([known[rule.form].result, *rule.given], results=rule.found, origin=origin)
+    for result in rule.found:
         result.op = call
     return call
 

@@ -115,6 +115,15 @@ class _Generator(SourceGenerator):  # type: ignore[misc]
                 text = f"({text})"
         self.write(text)
 
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> None:
+        if isinstance(node.op, ast.Not) and isinstance(node.operand, ast.BinOp):
+            with self.delimit(node, node.op):  # ``not a & b`` is easy to misread.
+                self.write("not (")
+                set_precedence(Precedence.Comma, node.operand)
+                self.write(node.operand, ")")
+        else:
+            super().visit_UnaryOp(node)
+
     def visit_Tuple(self, node: ast.Tuple) -> None:
         if len(node.elts) == 1:  # A lone comma is easy to miss.
             set_precedence(Precedence.highest, node)

@@ -21,7 +21,7 @@ import numpy as np
 
 from adcompiler.analysis.aliases import row_of
 from adcompiler.analysis.loops import while_branch
-from adcompiler.analysis.shapes import UNIT, Extents, Shapes
+from adcompiler.analysis.shapes import UNIT, Extents, Shapes, summed_axes
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder, columns_of
 from adcompiler.ir.functions import captured_by, reached_from
@@ -263,6 +263,9 @@ class Adjoints:
             return builder.total(d)
         if shape == self.shapes[value]:
             return d
+        if shape and not is_unranked(d.type, value.type) and len(shape) == rank_of(d.type):
+            if axes := summed_axes(shape, self.shapes[value]):
+                return builder.reduce(np.sum, d, axes, len(shape) == rank_of(value.type))
         array = d if isinstance(d.type, Array) else builder.broadcast(d, builder.make_shape([]))
         return builder.sum_to(array, builder.shape_of(value))
 
@@ -439,7 +442,7 @@ def _bounds_taken(loop: ops.Loop, branch: ops.If) -> list[Operand]:
 
 
 def _only_adds_axes(op: ops.Index) -> bool:
-    is_ranked = not is_unranked(op.result.type) and has_axes(op.args[0].type)
+    is_ranked = not is_unranked(op.result.type) and has_axes(op.result.type)
     return is_ranked and all(item in (None, ops.Slice()) for item in op.key)
 
 

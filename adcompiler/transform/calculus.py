@@ -17,7 +17,7 @@ import numpy as np
 from adcompiler.errors import UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder
-from adcompiler.ir.names import DerivativeHint
+from adcompiler.ir.names import DerivativeHint, DerivativeName
 from adcompiler.ir.nodes import Block, Const, Op, Operand, Undef, Var, producer
 from adcompiler.ir.templates import HOLE, leaves
 from adcompiler.ir.types import (
@@ -72,7 +72,7 @@ def by_column(columns: Sequence[Type], shadows: Sequence[T]) -> list[list[T]]:
 def derivative_name(var: Operand) -> str | None:
     if not (isinstance(var, Var) and var.name):
         return None
-    return DerivativeHint.of(var.name) if var.is_temporary else f"d_{var.name}"
+    return (DerivativeHint if var.is_temporary else DerivativeName).of(var.name)
 
 
 def zero(builder: Builder, model: Operand) -> Operand:

@@ -12,7 +12,7 @@ import numpy as np
 from adcompiler.analysis.aliases import Aliases
 from adcompiler.ir.builder import Builder
 from adcompiler.ir.checkpoints import remove_marks
-from adcompiler.ir.names import suggest_names
+from adcompiler.ir.names import label_variables, suggest_names
 from adcompiler.ir.nodes import Const, Function, Var
 from adcompiler.ir.types import dtype_of, is_reference
 from adcompiler.ir.verify import verify
@@ -69,8 +69,8 @@ def _overlapping(function: Function, overlap: tuple[int, ...]) -> Function:
 
 
 def _named(function: Function) -> Function:
-    """A copy whose temporaries have names, after which their derivatives are named."""
-    return suggest_names(function.clone())
+    """A copy whose variables all have names, after which their derivatives are named."""
+    return label_variables(suggest_names(function.clone()))
 
 
 def _with_shadows(derived: Function, overlap: tuple[int, ...]) -> Function:

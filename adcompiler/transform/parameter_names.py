@@ -9,6 +9,7 @@ from __future__ import annotations
 import ast
 
 from adcompiler.ir import ops
+from adcompiler.ir.names import Label
 from adcompiler.ir.nodes import Block, Hint, Op, Var
 
 
@@ -21,7 +22,7 @@ def name_parameters(body: Block) -> None:
             name = getattr(node, "id", None) or getattr(node, "attr", None)
             if name and isinstance(operand, Var) and operand in unnamed:
                 _rename_in_hints(body, operand.name, name)
-                operand.name = name
+                operand.name = Label(name)
                 unnamed.remove(operand)
 
 

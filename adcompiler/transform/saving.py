@@ -107,6 +107,7 @@ class Saver:
             self._measure_early(part, reverse)
         block = Block(blocks[0].params, [op for part in blocks for op in part.ops])
         own = set(block.definitions())
+        self._reuse_results(block, reverse)
         restored: dict[Var, Operand] = {}
         if isinstance(holder, ops.Loop):
             restored[holder.index] = reverse.params[0]
@@ -136,6 +137,25 @@ class Saver:
                 again.derivative, again.origin = True, None
         reverse.ops += statements
         reverse.substitute(restored)
+
+    def _reuse_results(self, block: Block, reverse: Block) -> None:
+        """The slope of ``sin(x)`` need not be computed if ``cos(x)`` is being saved anyway."""
+        used = set(reverse.uses())
+        saved = {
+            (op.function, *op.args, op.result.type): op.result
+            for op in block.ops
+            if isinstance(op, ops.Map) and op.result in used and op.function not in _ARITHMETIC
+            if all(map(self._is_steady, (op.result, *op.args)))
+        }
+        same: dict[Var, Operand] = {}
+        for op in reverse.walk() if saved else ():
+            if isinstance(op, ops.Map) and self._is_steady(op.result):
+                is_kept = is_reference(op.result.type) and self.aliases.is_outgoing(op.result)
+                if not is_kept and (value := saved.get((op.function, *op.args, op.result.type))):
+                    same[op.result] = value
+        for inner in reverse.all_blocks() if same else ():
+            inner.ops = [op for op in inner.ops if same.keys().isdisjoint(op.results)]
+        reverse.substitute(same)
 
     def _can_repeat(self, op: Op) -> bool:
         if isinstance(op, ops.View):

@@ -158,11 +158,11 @@ def broadcast_arrays(*args: Any, subok: bool = False) -> Any:
 @linear(np.concatenate)
 def pieces(d: Any, arrays: Any, axis: int) -> Any:
     parts, start = [], 0
-    for array in arrays:
+    for array in arrays[:-1]:
         stop = start + array.shape[axis]
         parts.append(d[along(axis, slice(start, stop))])
         start = stop
-    return parts
+    return [*parts, d[along(axis, slice(start, None))]]
 
 
 def joined_items(a: Any, axis: int | None) -> Any:

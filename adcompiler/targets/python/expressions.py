@@ -220,6 +220,8 @@ class Expressions:
     def unsigned(self, op: Op, term: ast.expr) -> ast.expr | None:
         """``2 * x`` if a derivative adds the float ``-2 * x``, so that it can be subtracted."""
         is_float = op.derivative and has_kind(op.args[-1].type, "f")
+        if is_float and isinstance(term, ast.UnaryOp) and isinstance(term.op, ast.USub):
+            return term.operand
         return syntax.without_minus(term) if is_float else None
 
     def _choice(self, op: ops.If) -> ast.expr:

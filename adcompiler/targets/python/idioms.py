@@ -41,9 +41,11 @@ from adcompiler.ir.types import (
 )
 from adcompiler.optimize.dead_code import keep_carried
 from adcompiler.targets.python import helpers
+from adcompiler.targets.python.inlining import is_conversion
 from adcompiler.targets.python.iteration import is_check, recover_iteration, same_line
 from adcompiler.targets.python.products import fuse_python_quotients, fuse_quotients
-from adcompiler.targets.python.repetition import repeat_descriptions
+from adcompiler.targets.python.repetition import measure_named_arrays, repeat_descriptions
+from adcompiler.targets.python.updates import keep_names_in_loops
 from adcompiler.targets.python.vectors import assemble_vectors
 from adcompiler_rules.primitives import instance, select
 
@@ -67,6 +69,9 @@ def recover_idioms(function: Function, is_native: bool, has_numpy_scalars: bool)
             block.ops = [_fitted(op, shapes) or op for op in block.ops]
         recover_iteration(function, shapes)
         assemble_vectors(function.body, shapes, {})
+        measure_named_arrays(function, shapes)
+        _drop_unused(function)
+        keep_names_in_loops(function)
         _convert_in_place(function)
     for loop in function.body.walk():
         if isinstance(loop, ops.Loop):
@@ -141,7 +146,7 @@ def _convert_in_place(function: Function) -> None:
     for op in function.body.ops:
         if isinstance(op, ops.Pack) or getattr(op, "function", None) is instance:
             for d in variables(op.args):
-                if isinstance(d.op, ops.Map) and d.op.function is float and d.op.derivative:
+                if d.op and is_conversion(d.op):
                     if isinstance(source := d.op.args[0], Var) and source.is_temporary:
                         source.name = d.name
                     d.name = d.name and Hint(d.name)

@@ -10,10 +10,12 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import Block, Function, Op, Operand, Var, variables
 from adcompiler.ir.templates import HOLE
-from adcompiler.ir.types import Array, List, has_kind, is_reference
+from adcompiler.ir.types import Array, List, Scalar, dtype_of, has_kind, is_reference
 from adcompiler.targets.python.iteration import Item, same_line
 from adcompiler.targets.python.overlap import may_overlap, private_arrays
 from adcompiler_rules.primitives import select
@@ -26,13 +28,30 @@ MAX_DISTANCE = 400  # Operations that one is moved past. Without a bound, time i
 _DESCRIBES = (ops.ShapeOf, ops.MakeShape, ops.Extent, ops.Bind, ops.Index, ops.Transpose)
 
 
+def is_conversion(op: Op | None) -> bool:
+    """Whether it makes a Python float of a derivative."""
+    return isinstance(op, ops.Map) and op.function is float and op.derivative
+
+
+def _lists_floats(op: Op) -> bool:
+    """Whether it is ``np.array([a, b])`` of doubles, which neither raises nor warns."""
+    if not isinstance(op, ops.Assemble) or dtype_of(op.result.type) != np.float64:
+        return False
+    return all(isinstance(x.type, Scalar) and has_kind(x.type, "f") for x in op.args)
+
+
+def is_to_blame(op: Op) -> bool:
+    """Whether a statement that holds it must be blamed on its line."""
+    return (op.can_raise or is_arithmetic(op)) and not _lists_floats(op)
+
+
 def is_arithmetic(op: Op) -> bool:
     """Whether it may set a floating-point flag, which NumPy would turn into a warning."""
     if isinstance(op, (ops.Store, ops.Copy)):
         target = op.args[0].type if isinstance(op, ops.Store) else op.result.type
         source = op.args[-1].type
         return has_kind(source, "fc") and getattr(source, "dtype", 0) != getattr(target, "dtype", 0)
-    if isinstance(op, ops.Map) and op.function is float and op.derivative:
+    if is_conversion(op):
         return False
     if isinstance(op, (ops.Map, ops.Call, ops.SumTo, ops.Accumulate)):
         return op.has_effect or any(has_kind(x.type, "fc") for x in (*op.args, *op.results))
@@ -108,9 +127,12 @@ def _inlined_in(
         tree, depth, conditional = _Tree(op, place), 0, False
         if _is_expression(op, nested) and uses[op.result] == 1 and op.result in readers:
             host, level, lazy = readers[op.result]
-            is_anonymous = op.result.is_temporary or bool(heir and heir.name == op.result.name)
+            heirs = [heir] if heir else host.root.results if host.root and op.derivative else []
+            is_anonymous = op.result.is_temporary or any(x.name == op.result.name for x in heirs)
             fits = level < MAX_DEPTH and len(host.members) < MAX_SIZE
-            fits = fits or (isinstance(op, _DESCRIBES) and level < 2 * MAX_DEPTH)
+            fits = fits or (
+                (isinstance(op, _DESCRIBES) or is_conversion(op)) and level < 2 * MAX_DEPTH
+            )
             parts = _with_nested(op)
             if is_anonymous and fits and not (lazy and any(x.can_raise for x in parts)):
                 if all(_may_join(x, host, block, place, private) for x in parts):
@@ -136,6 +158,8 @@ def _may_join(op: Op, host: _Tree, block: Block, place: int, private: set[Operan
     if op.can_raise or is_arithmetic(op):
         # A statement is blamed on one line, and is either silenced or not.
         peers = [host.root] if host.root else [x for x in host.members if x.can_raise][:1]
+        if host.root and _lists_floats(host.root) and host.root.derivative == op.derivative:
+            peers = [x for x in host.members if is_to_blame(x)]  # Its items may begin a new line.
         if host.returns and op.derivative:
             return False
         for peer in peers:
@@ -144,14 +168,14 @@ def _may_join(op: Op, host: _Tree, block: Block, place: int, private: set[Operan
     if host.place - place > MAX_DISTANCE:
         return False
     crossed = (x for x in block.ops[place + 1 : host.place] if x not in host.members)
-    return not any(_conflict(op, x, private) for other in crossed for x in _with_nested(other))
+    return not any(must_precede(op, x, private) for other in crossed for x in _with_nested(other))
 
 
 def _with_nested(op: Op) -> list[Op]:
     return [op, *(inner for block in op.blocks for inner in block.walk())]
 
 
-def _conflict(op: Op, later: Op, private: set[Operand]) -> bool:
+def must_precede(op: Op, later: Op, private: set[Operand]) -> bool:
     """Whether ``op`` must run before ``later``."""
     if op.can_raise:
         if later.has_effect or (later.writes and not later.derivative):

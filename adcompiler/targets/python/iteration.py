@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from itertools import groupby, takewhile
 
 from adcompiler.analysis.loops import while_branch
-from adcompiler.analysis.shapes import Shapes, size_of
+from adcompiler.analysis.shapes import Shapes, fixed, size_of
 from adcompiler.errors import Origin
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import (
@@ -182,7 +182,7 @@ def _constant_lists(function: Function) -> set[Operand]:
     return {x for x in lists if x.type not in others}
 
 
-def _step_of(loop: ops.Loop) -> Block:
+def step_of(loop: ops.Loop) -> Block:
     branch = while_branch(loop)
     return branch.blocks[0] if branch else loop.body
 
@@ -202,7 +202,7 @@ class _Loops:
             op.args[0]: [loop.bounds[1], *loop.results]
             for loop in function.body.walk()
             if isinstance(loop, ops.Loop)
-            for op in _step_of(loop).ops
+            for op in step_of(loop).ops
             if isinstance(op, ops.Append) and isinstance(producer(op.args[0]), ops.NewTape)
         }
 
@@ -244,6 +244,8 @@ class _Loops:
         return reads if len(reads) == 1 or all(len(op.results) == 1 for op in reads) else []
 
     def _counted_by(self, length: Operand) -> Hashable:
+        if isinstance(length, Const) and length.type == INT:
+            return fixed(length.value)
         made = producer(length)
         if isinstance(made, ops.Extent) and not is_unranked(made.args[0].type):
             return self.shapes[made.args[0]][made.axis]

@@ -82,6 +82,8 @@ class Namespace:
             return ast.Constant(value)
         if kind in (int, float):
             return self._real(value)
+        if kind is complex and repr(value.real) == "0.0" and 0 < value.imag < math.inf:
+            return ast.Constant(value)
         if kind is complex:
             return self.call(complex, self._real(value.real), self._real(value.imag))
         if kind is tuple:

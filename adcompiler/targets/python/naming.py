@@ -16,7 +16,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from adcompiler.ir import ops
-from adcompiler.ir.names import DerivativeHint
+from adcompiler.ir.names import DerivativeHint, DerivativeName
 from adcompiler.ir.nodes import Function, Hint, Var, producer
 from adcompiler.ir.types import INT
 from adcompiler.targets.python import syntax
@@ -33,6 +33,7 @@ class _Group:
     wish: str | None
     first: Var
     conflicts: set[str] = field(default_factory=set)
+    follows: str | None = None  # For a derivative, the name that matches its variable's.
     name: str | None = None
 
     @property
@@ -115,26 +116,39 @@ def _shared_names(
     reserved: set[str],
     family: Callable[[Var], Hashable],
 ) -> dict[str, str]:
-    """The user's names are given out first, and those of the derivatives of temporaries last."""
+    """The user's names are given out first, and derivatives last, so that they can follow suit."""
     families: dict[str, Hashable] = {}
     wished = {group.wish for group in groups.values()}
-    # Temporaries from different expressions may have equal hints, so identity tells them apart.
-    hinted = {id(var.name): groups[key] for key, var in variables.items() if var.is_temporary}
+    # Different variables may have equal names, so identity tells them apart.
+    owners = {id(var.name): groups[key] for key, var in reversed(list(variables.items()))}
     misleading: set[str | None] = set()  # what would pass for the derivative of a temporary
 
-    def turn(group: _Group) -> tuple[bool, bool]:
-        return group.yields, isinstance(group.wish, DerivativeHint)
+    def turn(group: _Group) -> tuple[bool, bool, bool]:
+        is_derived = isinstance(group.wish, DerivativeName)
+        is_late = is_derived or (group.yields and str(group.wish).startswith("d_"))
+        return is_late, group.yields, is_derived
 
-    for group in sorted(dict.fromkeys(groups.values()), key=turn):
+    def follow_primal(group: _Group) -> None:
+        """Of the versions of a variable that it is the derivative of, take the plainest name."""
+        own = [group.wish, *(variables[key].name for key in group.members)]
+        derived = [x for x in own if isinstance(x, DerivativeName) and x == group.wish]
+        names = [primal.name for x in derived if (primal := owners.get(id(x.primal)))]
+        if name := min(filter(None, names), key=len, default=None):
+            group.follows = f"d_{name}"
+            wished.add(group.follows)
+
+    order = sorted(dict.fromkeys(groups.values()), key=turn)
+    first_late = next((group for group in order if turn(group)[0]), None)
+    for group in order:
+        for waiting in order if group is first_late else [group]:
+            if isinstance(waiting.wish, DerivativeName):
+                follow_primal(waiting)
         taken = {groups[other].name for other in group.conflicts}
-        if isinstance(hint := group.wish, DerivativeHint):
-            if (primal := hinted.get(id(hint.primal))) and primal.name:
-                group.wish = Hint(f"d_{primal.name}")
-            elif isinstance(hint.primal, Hint):
-                taken |= misleading
+        if isinstance(group.wish, DerivativeHint) and isinstance(group.wish.primal, Hint):
+            taken |= set() if group.follows else misleading
         for name in _candidates(group):
             is_free = name not in taken and name not in reserved and name != "_"
-            if is_free and (name == group.wish or name not in wished):
+            if is_free and (name == (group.follows or group.wish) or name not in wished):
                 if families.setdefault(name, family(group.first)) == family(group.first):
                     group.name = name
                     break
@@ -147,7 +161,8 @@ def _candidates(group: _Group) -> Iterator[str]:
     if group.wish in ("i", "_") and group.first.type == INT:
         return itertools.chain("ijkm", syntax.variants("index"))
     wish = "unused" if group.wish == "_" else group.wish or "result"
-    return syntax.variants(syntax.identifier(wish))
+    first = [syntax.identifier(group.follows)] if group.follows else []
+    return itertools.chain(first, syntax.variants(syntax.identifier(wish)))
 
 
 def _coalesce(

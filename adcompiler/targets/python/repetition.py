@@ -9,7 +9,10 @@ from __future__ import annotations
 import operator
 from collections import Counter
 
+from adcompiler.analysis.shapes import Extents, Shapes
 from adcompiler.ir import ops
+from adcompiler.ir.builder import Builder
+from adcompiler.ir.names import DerivativeName
 from adcompiler.ir.nodes import (
     Block,
     Const,
@@ -22,9 +25,45 @@ from adcompiler.ir.nodes import (
     variables,
 )
 from adcompiler.ir.retry import Retry
-from adcompiler.ir.types import (
-    INT,
-)
+from adcompiler.ir.types import INT, has_axes, is_unranked
+
+
+def measure_named_arrays(function: Function, shapes: Shapes) -> None:
+    """Ask a variable of the user's for a shape, so that a temporary need not have a name for it."""
+    moved = {source for op in function.body.walk() for source, _ in ops.flows(op)}
+
+    def visit(block: Block, known: dict[Extents, list[Var]]) -> None:
+        names = Counter(x.name for x in block.definitions())
+
+        def learn(new: list[Var]) -> None:
+            for x in new:
+                if has_axes(x.type) and not (x.is_temporary or x in moved or names[x.name] > 1):
+                    if not (is_unranked(x.type) or isinstance(x.name, DerivativeName)):
+                        known[shapes[x]] = [*known.get(shapes[x], ()), x]
+
+        learn(block.params)
+        statements, block.ops = block.ops, []
+        for op in statements:
+            for place, shape in enumerate(op.args):
+                if model := _better_model(shape, op, known.get(shapes[shape], [])):
+                    op.args[place] = Builder(block, op.origin, op.derivative).shape_of(model)
+            for nested in op.blocks:
+                visit(nested, dict(known))
+            block.ops.append(op)
+            learn(op.results)
+
+    visit(function.body, {})
+
+
+def _better_model(shape: Operand, user: Op, alike: list[Var]) -> Var | None:
+    """Best is the array whose derivative ``user`` makes: ``d_x = np.zeros(x.shape)``."""
+    measure = producer(shape)
+    if not (isinstance(measure, ops.ShapeOf) and measure.result.is_temporary and alike):
+        return None
+    primals = [x.name.primal for x in user.results if isinstance(x.name, DerivativeName)]
+    own = next((x for x in alike if any(x.name is name for name in primals)), None)
+    is_unnamed = isinstance(array := measure.args[0], Var) and array.is_temporary
+    return own or (alike[0] if is_unnamed else None)
 
 
 def repeat_descriptions(function: Function) -> None:

@@ -39,7 +39,7 @@ from adcompiler.ir.types import Array, Scalar, dtype_of, has_kind, is_unranked, 
 from adcompiler.targets.printing import Comment
 from adcompiler.targets.python import helpers, syntax
 from adcompiler.targets.python.expressions import BINARY, Expressions, operator_of
-from adcompiler.targets.python.inlining import is_arithmetic, is_choice
+from adcompiler.targets.python.inlining import is_arithmetic, is_choice, is_to_blame
 from adcompiler.targets.python.iteration import ForEach, Item
 from adcompiler.targets.python.products import products_in
 
@@ -134,7 +134,9 @@ class Statements:
         folded = [*([root] if root else []), *self.expressions.folded]
         self.expressions.folded.clear()
         if folded:
-            lead = next((op for op in folded if op.can_raise), folded[0])
+            blamed = [op for op in folded if is_to_blame(op)]
+            first = blamed[0] if blamed and isinstance(root, ops.Assemble) else folded[0]
+            lead = next((op for op in blamed if op.can_raise), first)
             arithmetic = [op for op in folded if is_arithmetic(op)]
             silenced = any(op.derivative for op in arithmetic)
             works = not (lead.blocks or isinstance(lead, _BOOKKEEPING)) or silenced

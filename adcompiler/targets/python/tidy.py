@@ -40,6 +40,8 @@ def _rewritten(statement: ast.stmt, notes: Notes) -> list[ast.stmt]:
             rebinds = statement in notes and notes[statement].rebinds
             if rebinds and _same(target, value.left) and not isinstance(value.op, ast.MatMult):
                 return [ast.AugAssign(target, value.op, value.right)]
+            if rebinds and notes[statement].derivative and (terms := _added_to(target, value)):
+                return [ast.AugAssign(target, ast.Add(), terms)]
         case ast.If():
             return _flattened(statement)
         case ast.While(body=[ast.If(body=[ast.Break()], orelse=[]) as first, *rest]):
@@ -49,6 +51,16 @@ def _rewritten(statement: ast.stmt, notes: Notes) -> list[ast.stmt]:
         case ast.For(body=[]) | ast.While(body=[]) | ast.With(body=[]):
             statement.body.append(ast.Pass())
     return [statement]
+
+
+def _added_to(total: ast.Name, value: ast.expr) -> ast.expr | None:
+    """``a - b`` for ``total + a - b``."""
+    match value:
+        case ast.BinOp(left, ast.Add(), right) if _same(total, left):
+            return right
+        case ast.BinOp(left, ast.Add() | ast.Sub(), right) if terms := _added_to(total, left):
+            return ast.BinOp(terms, value.op, right)
+    return None
 
 
 def _same(first: ast.AST, second: ast.AST) -> bool:

@@ -12,7 +12,7 @@ import operator
 from adcompiler.ir import ops
 from adcompiler.ir.nodes import NONE, Block, Const, Op, Operand, Var, variables
 from adcompiler.targets.python.expressions import BINARY
-from adcompiler.targets.python.inlining import is_choice
+from adcompiler.targets.python.inlining import is_choice, is_conversion
 from adcompiler.targets.wrapping import WIDTH
 from adcompiler_rules.primitives import times
 
@@ -46,7 +46,8 @@ def limit_widths(block: Block, inlined: set[Var], depth: int = 1) -> None:
 
 
 def _is_worth_a_name(value: Var, widths: dict[Operand, int]) -> bool:
-    return widths.get(value, 0) >= len(value.name or "") + _LEAST_SAVING
+    is_long = widths.get(value, 0) >= len(value.name or "") + _LEAST_SAVING
+    return is_long and not is_conversion(value.op)
 
 
 def _width(op: Op, widths: dict[Operand, int]) -> int:
