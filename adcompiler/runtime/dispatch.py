@@ -17,6 +17,7 @@ from adcompiler.dynamic.core import failures
 from adcompiler.dynamic.core.refusals import definition_of, unwrapped
 from adcompiler.dynamic.escapes.cache_hits import require_empty_caches
 from adcompiler.dynamic.escapes.screening import Screen
+from adcompiler.dynamic.jit import obstacles
 from adcompiler.errors import CompileError, UntypableError
 from adcompiler.objects.parts import parts_of
 from adcompiler.objects.structures import require_differentiable
@@ -138,6 +139,7 @@ def _compile(
     except UntypableError as error:
         place = f" at {error.origin.position}" if error.origin else ""
         logger.info("%s takes the dynamic route%s: %s", name, place, error.reason)
+        obstacles.note_failure(error)
         return versions.note_failure(fingerprint, error)
     logger.debug("compiled %s to %d lines in %.2f s", name, lines, time.perf_counter() - began)
     versions.add(compiled)

@@ -23,7 +23,7 @@ from adcompiler.dynamic.core.reach import reaches_active
 from adcompiler.dynamic.core.refusals import call_chain, definition_of, located, refuse
 from adcompiler.dynamic.escapes import aliases, audience, rounding
 from adcompiler.dynamic.escapes.screening import Screen
-from adcompiler.dynamic.jit import withheld
+from adcompiler.dynamic.jit import obstacles, withheld
 from adcompiler.dynamic.jit.merits import Merits
 from adcompiler.dynamic.jit.placement import Placer
 from adcompiler.dynamic.jit.texts import TextMaking
@@ -139,6 +139,7 @@ class Region:
 class _Candidates(SpecializationCache[Region]):
     failures = 0  # Of attempts at a whole function, since the epoch began.
     epoch = 0
+    failed_in: int | None = None  # The derivative in which typing did. The next would do the same.
 
     @with_large_stack
     def compile(
@@ -251,19 +252,24 @@ def try_function(
         if found is None:
             if candidates.epoch != overrides.epoch[0]:
                 candidates.entries, candidates.failures = candidates.entries[:2], 0
-                candidates.epoch = overrides.epoch[0]
+                candidates.epoch, candidates.failed_in = overrides.epoch[0], None
             if candidates.failures >= _MOST_FAILURES or len(candidates.entries) >= _MOST_REGIONS:
                 return DECLINED
-            if is_oversized(code):
+            if candidates.failed_in not in (None, state.serial) or is_oversized(code):
+                return DECLINED
+            if type(callee) is FunctionType and obstacles.is_blocked(code, callee.__globals__):
                 return DECLINED
             found = candidates.compile(callee, args, kwargs, ledger.target, is_minor)
+            obstacles.note_success(code)
         region, leaves = found
         may_stop_half_way = state.handlers and region.has_effects and not region.is_repeatable
         if may_stop_half_way or not region.merits.pays(ledger, leaves):
             return DECLINED
         return region.run(ledger, leaves, atomic=False)
-    except UntypableError:
-        pass
+    except UntypableError as error:
+        if found is None:
+            obstacles.note_failure(error)
+            candidates.failed_in = state.serial
     except Exception as error:
         if not (found and failures.fault_in(found[0].specialization, error, callee, args, kwargs)):
             raise

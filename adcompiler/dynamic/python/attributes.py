@@ -149,7 +149,8 @@ def _get(owner: Any, name: str) -> Any:
         with Catching():
             return call(hook, owner, name) if is_python(hook) else _look_up(ledger, owner, name)
     except AttributeError:
-        return call(bound(fallback, owner), name)
+        pass  # The hook must not see it.
+    return call(bound(fallback, owner), name)
 
 
 def _may_hide_hooks(kind: type, name: str) -> bool:
