@@ -282,7 +282,8 @@ def _joined(parts: list[Extent]) -> Extent:
             cut = stop if start == NONE else start
             if set(parts) == {_sliced(whole, x) for x in (ops.Slice(cut), ops.Slice(NONE, cut))}:
                 return whole
-    return frozenset([("joined", *parts)])
+    atom: Hashable = "joined", *parts
+    return frozenset([atom])
 
 
 def _sliced(extent: Extent, item: ops.Slice) -> Extent:

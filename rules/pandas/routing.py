@@ -37,6 +37,7 @@ from adcompiler_rules.pandas.tables import (
     holdings,
     is_indexer,
     numbers,
+    options_of,
     refuse,
 )
 
@@ -51,7 +52,7 @@ QUESTIONS = set(
 _TYPE_TESTS = "pandas.api.types", "pandas.core.dtypes"  # Such as ``is_list_like``.
 ITERATIONS = {"__iter__", "iterrows", "itertuples", "items"}
 # These only call other functions of the library.
-COMPILED = {"autocorr", "corrwith", "crosstab"}
+COMPILED = {"autocorr", "crosstab"}
 INDEXERS = {"loc", "iloc", "at", "iat"}
 MOVES = """Series DataFrame concat __getitem__ __getattr__ __array__ values to_numpy copy __copy__
     __deepcopy__ T transpose to_frame squeeze head tail dropna fillna drop rename reindex
@@ -59,7 +60,8 @@ MOVES = """Series DataFrame concat __getitem__ __getattr__ __array__ values to_n
     take xs get stack unstack pivot melt where mask ffill bfill asfreq asof reindex_like align
     combine_first repeat explode swaplevel droplevel reorder_levels rename_axis set_axis add_prefix
     add_suffix filter truncate between_time at_time to_period to_timestamp tz_localize tz_convert
-    drop_duplicates infer_objects to_dict from_dict from_records to_numeric unique case_when""".split()
+    drop_duplicates infer_objects to_dict from_dict from_records to_numeric unique
+    case_when""".split()
 
 CALLS: dict[str, CallRule] = dict.fromkeys(MOVES, moves.moved)
 CALLS |= dict.fromkeys(["__setitem__", "__delitem__", "insert", "pop", "update"], moves.changed)

@@ -94,7 +94,7 @@ def _search(
             return found
         if asks_packages and search.meets_packages:
             # A package may read the exception that is being handled, with ``sys.exc_info``.
-            if limit and (caught := sys.exception()) and search.run([caught], limit) is not False:
+            if (caught := sys.exception()) and search.run([caught], limit) is not False:
                 return True
             if (cost := exposure.refresh_cost()) and is_optional:
                 return _PUT_OFF

@@ -1,6 +1,6 @@
 """Remember where typing has failed inside installed packages, so as not to fail there again.
 
-Say ``flash`` calls ``solve``, which calls ``newton``, and that has a line with no type. Dynamic code
+Say ``flash`` calls ``solve``, which calls ``newton``, which has a line with no type. Dynamic code
 tries a region for each of the three, and for each loop around those calls, and every attempt would
 type all the way down to that line. So the first failure names ``newton`` as the *culprit*, and
 blocks the calls that led to it. Code that holds a blocked call is not tried, unless the culprit

@@ -9,7 +9,7 @@ they form a union, ``OneOf``, which is taken apart wherever it is used.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
 
 from adcompiler.ir.inference import joined_type
@@ -108,7 +108,7 @@ class Merger(ABC):
         unlike = describe(second)
         unlike = f"a different kind of {unlike}" if unlike == describe(first) else unlike
         reason = f"it is {describe(first)} on one path and {unlike} on another"
-        remedies = frozenset([OPTIONAL_VALUES] if is_optional else ())
+        remedies = frozenset[Hashable]([OPTIONAL_VALUES] if is_optional else ())
         remedies |= {Unions()} if self._makes_unions else set()
         if type(first) is type(second) is Tuple or (is_array(first) and is_array(second)):
             remedies |= {FIXED_LENGTHS}  # The branch or loop may be on a length.
@@ -145,7 +145,7 @@ class Merger(ABC):
         return is_compound and _form(first) == _form(second)  # type: ignore[arg-type]
 
     def _union(self, first: Value, second: Value) -> Value:
-        unmatched, pairs = _cases(second), []
+        unmatched, pairs = _cases(second), list[tuple[Value, Value]]()
         for flag, value in _cases(first):
             equal = [x for x in unmatched if x[1] == value]
             match = next(iter(equal or (x for x in unmatched if self._is_alike(value, x[1]))), None)

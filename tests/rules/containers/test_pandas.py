@@ -34,10 +34,11 @@ pd.concat([b * w, other]); table.assign(c=b * w).c; np.linalg.norm(b * w)
 (b * w).astype("float32").isna().sum() * p[0]; pd.Series({"u": p[0], "v": p[2]})["v"]
 """
 REFUSED = """
-table.index * p[0]; (b * w).astype("Float64"); b.astype("Float64") * p[0]; pd.Series(1.0, index=w)
+(table.index * p[0]).to_series()
+(b * w).astype("Float64"); b.astype("Float64") * p[0]; pd.Series(1.0, index=w)
 pd.Index(w); table.assign(c=w).set_index("c"); np.add.reduce(b * w); (b * w).array
 (b * w).astype(object).sum(); (b * w).astype("float16"); table.assign(c=w).groupby("c").b.sum()
-b.groupby(w).sum(); (b * w).rolling(2, win_type="triang").mean(); (b * w).quantile(p[0])
+b.groupby(w).sum(); (b * w).rolling(2, win_type="triang").var(); (b * w).quantile(p[0])
 table.assign(c=w).merge(table.assign(c=w), on="c").b_x; (b * 0 + p[0]).drop_duplicates()
 table.tag.astype("category").map(lambda t: p[0] * ord(t)); (b * w).groupby(table.tag).obj
 b.groupby(table.tag).transform("shift", fill_value=p[0]); (b * w).equals(b)

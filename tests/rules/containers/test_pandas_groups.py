@@ -71,6 +71,15 @@ m.describe(); s.describe([0.1, 1 / 3]); s.round(1) * t.v; s.rolling(4, 3).corr(1
 t.v.expanding().cov(s); s.ewm(2).cov(t.v); t.v.rolling(3).sem()
 t.v.ewm(span=4).corr(t.dose)[2:]
 m.stack().dropna(); s.where(lambda x: x > 1, t.v); s.ffill(); [*s.to_dict().values()]
+np.sin(w[0] * d.index.day_of_year) * d.v; (d.index.day / w[1]).to_numpy(); w + s.index**2
+t.v.rolling(3, win_type="triang").sum(); t.v.rolling(4, 2, True, "gaussian").mean(std=2)
+s.sample(5, random_state=1); m.sample(frac=0.5, random_state=2, ignore_index=True)
+t.replace({"dose": {0.5: 7.0}})[["dose", "v"]]; s.replace(np.nan, 2.0); pd.to_numeric(s)
+t.v.groupby(pd.cut(t.v, [-1, 0, 1]), observed=False).sum(); t.v.autocorr()
+t.v.groupby(pd.qcut(t.v, 3, labels=False)).mean(); s.case_when([(t.n > 1, t.v)]); t.v.unique()
+t.v.groupby(t.n).describe(); d.v.resample("W").ohlc(); m.groupby(t.n).cov()
+t.v.groupby(t.n).nlargest(2); d.v.resample("2D").interpolate(); t.v.groupby(t.n).corr(s)
+pd.crosstab(t.tag, t.n, t.v, aggfunc="sum")
 """
 QUICK = [line.split(";")[0] for line in EXPRESSIONS.strip().splitlines()[::3]]
 CASES = [pytest.param(x, marks=[] if x in QUICK else pytest.mark.slow) for x in split(EXPRESSIONS)]
