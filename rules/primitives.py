@@ -175,6 +175,9 @@ def instance(kind: Any, attributes: dict[str, Any]) -> Any:
     """An object of a class with these attributes, made without running its __init__."""
     made = kind.__new__(kind)
     store = setattr if kind.__module__ == "types" else object.__setattr__
+    if isinstance(made, dict):  # They are its items, and no code of the user's may see them.
+        bases = (x for x in kind.__mro__ if x.__module__ in ("builtins", "collections"))
+        store = next(bases).__setitem__
     for name, value in attributes.items():
         store(made, name, value)
     return made

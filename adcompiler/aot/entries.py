@@ -146,7 +146,8 @@ class TypedEntries:
                 return spell.call(support.like, name, kept(source)) if converts else name
             if (inner := parts_of(layout)) is None:
                 return "None"
-            access = "attribute" if type(layout) is Instance else "item"
+            has_attributes = type(layout) is Instance and not issubclass(layout.kind, dict)
+            access = "attribute" if has_attributes else "item"
             items = {
                 key: whole(part, Source(access, key, source))  # type: ignore[arg-type]
                 for key, part in inner.items()

@@ -6,6 +6,7 @@ from adcompiler.specialize.python import (  # noqa: F401  (they register intrins
     clocks,
     containers,
     copying,
+    dict_subclasses,
     dicts,
     folds,
     iterators,

@@ -1,94 +1,31 @@
-"""``collections``. In typed code each container is a class around a plain dict or list."""
+"""``collections``. Typed code treats its dicts as any subclass of ``dict``."""
 
 import collections
-from collections.abc import Iterable, Iterator, Mapping
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 from adcompiler_rules.hooks import defines
 from adcompiler_rules.movers import methods, moves
 from adcompiler_rules.polyfills import PolyfillClass, Use, polyfill
-from adcompiler_rules.primitives import unsupported
+from adcompiler_rules.stdlib.builtins.dicts import pairs_of
 
 moves(collections.defaultdict, mappings=(1,))
 moves(collections.defaultdict.__init__, mappings=(2,))
 
 
-@polyfill(collections.OrderedDict, use=Use.TYPED)
-class Dict(PolyfillClass):
-    imitates: type = collections.OrderedDict
-
-    def __init__(self, /, *source: Any, **more: Any) -> None:
-        self._entries = dict(*source, **more)
-
-    def __len__(self) -> int:
-        return len(self._entries)
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._entries)
-
-    def __contains__(self, key: Any) -> bool:
-        return key in self._entries
-
-    def __getitem__(self, key: Any) -> Any:
-        return self._entries[key]
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        self._entries[key] = value
-
-    def get(self, key: Any, default: Any = None, /) -> Any:
-        return self._entries.get(key, default)
-
-    def setdefault(self, key: Any, default: Any = None, /) -> Any:
-        return self._entries.setdefault(key, default)
-
-    def pop(self, key: Any, /, *default: Any) -> Any:
-        return self._entries.pop(key, *default)
-
-    def update(self, /, *source: Any, **more: Any) -> None:
-        self._entries.update(*source, **more)
-
-    def keys(self) -> Any:
-        return self._entries.keys()
-
-    def values(self) -> Any:
-        return self._entries.values()
-
-    def items(self) -> Any:
-        return self._entries.items()
+@polyfill(collections.defaultdict.__init__, use=Use.TYPED)
+def start_with_factory(self: Any, factory: Any = None, /, *source: Any, **more: Any) -> None:
+    if not (factory is None or callable(factory)):
+        raise TypeError("first argument must be callable or None")
+    object.__setattr__(self, "default_factory", factory)
+    dict.__init__(self, *source, **more)
 
 
-@polyfill(collections.defaultdict, use=Use.TYPED)
-class DefaultDict(Dict):
-    imitates = collections.defaultdict
-
-    def __init__(self, factory: Any, /, *source: Any, **more: Any) -> None:
-        if not callable(factory):
-            unsupported("a defaultdict has no factory")
-        super().__init__(*source, **more)
-        self._factory = factory
-
-    def __getitem__(self, key: Any) -> Any:
-        if key not in self._entries:
-            self._entries[key] = self._factory()
-        return self._entries[key]
-
-
-@polyfill(collections.Counter, use=Use.TYPED)
-class Counter(Dict):
-    imitates = collections.Counter
-
-    def __init__(self, items: Iterable[Any] = (), /) -> None:
-        super().__init__()
-        self.update(items)
-
-    def __getitem__(self, key: Any) -> Any:
-        return self._entries.get(key, 0)
-
-    def update(self, items: Iterable[Any] = (), /) -> None:
-        if isinstance(items, Mapping):
-            unsupported("counts are added at run time")
-        for item in items:
-            self[item] += 1
+@polyfill(OrderedDict.move_to_end, use=Use.TYPED)
+def move_to_end(self: Any, key: Any) -> None:
+    self[key] = self.pop(key)
 
 
 @polyfill(collections.deque, use=Use.TYPED)
@@ -165,15 +102,59 @@ def supply_default(self: Any, key: Any, /) -> Any:
     return value
 
 
-def has_own_setitem(self: Any, /, *args: Any, **kwargs: Any) -> bool:
-    return defines(self, "__setitem__")
+# Unlike those of dict, the methods of OrderedDict call the item methods that a subclass defines.
 
 
-@polyfill(
-    *methods(collections.OrderedDict, names="__init__ update"),
-    use=Use.DYNAMIC,
-    when=has_own_setitem,
-)
+def meets_hooks(*args: Any, **kwargs: Any) -> bool:
+    names = "__getitem__", "__setitem__", "__contains__"
+    return any(isinstance(x, dict) and defines(x, name) for x in args for name in names)
+
+
+_with_hooks = partial(polyfill, use=Use.DYNAMIC, when=meets_hooks)
+
+
+@_with_hooks(*methods(OrderedDict, names="__init__ update"))
 def update_item_by_item(self: Any, other: Any = (), /, **more: Any) -> None:
-    for key, value in dict(other, **more).items():
+    for key, value in pairs_of(other) if hasattr(other, "keys") else other:
         self[key] = value
+    for key, value in more.items():
+        self[key] = value
+
+
+@_with_hooks(OrderedDict.__ior__)
+def update_in_place(self: Any, other: Any, /) -> Any:
+    update_item_by_item(self, other)
+    return self
+
+
+@_with_hooks(OrderedDict)
+def ordered_dict(other: Any = (), /, **more: Any) -> Any:
+    made: Any = OrderedDict()
+    update_item_by_item(made, other, **more)
+    return made
+
+
+@_with_hooks(OrderedDict.copy)
+def copy_item_by_item(self: Any, /) -> Any:
+    made = type(self)()
+    for key in OrderedDict.keys(self):
+        made[key] = self[key]
+    return made
+
+
+@_with_hooks(OrderedDict.__or__)
+def union(self: Any, other: Any, /) -> Any:
+    return update_in_place(type(self)(self), other) if isinstance(other, dict) else NotImplemented
+
+
+@_with_hooks(OrderedDict.__ror__)
+def reflected_union(self: Any, other: Any, /) -> Any:
+    return update_in_place(type(self)(other), self) if isinstance(other, dict) else NotImplemented
+
+
+@_with_hooks(OrderedDict.setdefault)
+def set_default(self: Any, key: Any, default: Any = None) -> Any:
+    if key in self:
+        return self[key]
+    self[key] = default
+    return default

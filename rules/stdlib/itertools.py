@@ -76,6 +76,47 @@ def zip_longest(*groups: Any, fillvalue: Any = None) -> Iterator[tuple[Any, ...]
         assume(lengths == tuple([len(group) for group in groups]), "no list changes size")
 
 
+class _Runs:
+    """What ``groupby`` shares with its groups. Each item and key is fetched only when needed."""
+
+    def __init__(self, items: Any, key: Any) -> None:
+        self.items, self.key = items, key
+        self.place = self.start = 0  # Of the next item, and of the first in the current group.
+        self._fetch()
+
+    def _fetch(self) -> None:
+        self.item = self.items[self.place]
+        self.label = self.item if self.key is None else self.key(self.item)
+        self.is_fetched = True
+
+    def has_next(self) -> bool:
+        if not self.is_fetched and self.place < len(self.items):
+            self._fetch()
+        return self.is_fetched
+
+    def members(self, label: Any, start: int) -> Iterator[Any]:
+        while start == self.start and self.has_next():
+            if self.place != start and self.label != label:
+                return
+            self.place, self.is_fetched = self.place + 1, False
+            yield self.item
+
+
+@polyfill(itertools.groupby, use=Use.TYPED)
+def groupby(iterable: Any, key: Any = None) -> Iterator[tuple[Any, Iterator[Any]]]:
+    """Of sequences only, which can be read from two places."""
+    if not isinstance(iterable, (list, tuple, range, np.ndarray)):
+        unsupported("an iterator is grouped")
+    if len(iterable):
+        runs = _Runs(iterable, key)
+        while runs.has_next():
+            label, runs.start = runs.label, runs.place
+            assume(label == label, "no key is NaN")
+            yield label, runs.members(label, runs.start)
+            for _ in runs.members(label, runs.start):
+                pass
+
+
 @polyfill(itertools.cycle, use=Use.TYPED)
 def cycle(items: Iterable[Any], /) -> Iterator[Any]:
     saved = []

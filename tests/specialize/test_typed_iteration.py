@@ -7,7 +7,7 @@ import operator
 
 import numpy as np
 import pytest
-from typed_checks import X, check_typed
+from typed_checks import X, check_right, check_typed
 
 import adcompiler as ad
 
@@ -184,3 +184,38 @@ def test_a_starred_array_of_a_new_length_is_seen():
     derivative = ad.grad(lambda x: (lambda *parts: len(parts) * parts[-1])(*x))
     np.testing.assert_array_equal(derivative(np.ones(2)), [0, 2])
     np.testing.assert_array_equal(derivative(np.ones(3)), [0, 0, 3])
+
+
+RECORDS = [{"site": site, "weight": 0.5 + k} for k, site in enumerate("aaabbcaa" * 10)]
+
+
+def groups_records(x):
+    total = 0.0
+    for site, rows in itertools.groupby(RECORDS, key=lambda row: row["site"]):
+        level = x[0] if site == "a" else x[1]
+        for row in rows:
+            level = np.sin(level * row["weight"] * 0.1 + x[2])
+        total += level
+    return total
+
+
+def leaves_groups_unfinished(x):
+    total = 0.0
+    for is_positive, run in itertools.groupby(x, key=lambda value: value > 0):
+        for value in run:
+            total = total * value + (2.0 if is_positive else value)
+            break
+    return total
+
+
+@pytest.mark.parametrize("f", [groups_records, leaves_groups_unfinished])
+def test_groupby_is_typed(f):
+    check_typed(f)
+
+
+def test_a_group_is_empty_once_the_next_has_begun():
+    def f(x):
+        groups = list(itertools.groupby(x, key=lambda value: value > 0))
+        return x[0] + sum(sum(run) for _, run in groups)
+
+    check_right(f)

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import operator
 import weakref
+from collections import namedtuple
 from collections.abc import Mapping
 from types import (
     CellType,
@@ -52,7 +53,7 @@ _MOST_LAYOUTS = 2048
 _SET = object.__setattr__
 # What a class may hold under a name, if reading or setting that attribute is to run no Python code.
 _PASSIVE = {FunctionType, staticmethod, classmethod, type, tuple, list, dict, set, frozenset}
-_PASSIVE |= INERT | FLOATS
+_PASSIVE |= INERT | FLOATS | {type(vars(namedtuple("Pair", "a b"))["a"])}
 
 
 class _Layout(NamedTuple):

@@ -33,6 +33,7 @@ from adcompiler.specialize.core.inputs import Inputs
 from adcompiler.specialize.core.list_types import common_list
 from adcompiler.specialize.core.rows import Row
 from adcompiler.specialize.core.values import (
+    ITEMS,
     UNBOUND,
     Closure,
     Contents,
@@ -200,7 +201,9 @@ class Context(ABC):
 
     def entries(self, record: Record) -> dict[Any, Value]:
         """The items of a dict, or the attributes of an instance with their values."""
-        return {key: self.read(record, key) for key in self.keys(record)}
+        if ITEMS in (keys := self.keys(record)) and record.kind is not dict:
+            raise UntypableError(f"a {describe(record)} is used as a whole")
+        return {key: self.read(record, key) for key in keys}
 
     def new_record(self, kind: type, contents: Mapping[Any, Value]) -> Record:
         record = Record(kind)

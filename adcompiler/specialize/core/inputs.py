@@ -12,7 +12,7 @@ import logging
 import re
 import sys
 import types
-from collections import ChainMap
+from collections import ChainMap, OrderedDict, defaultdict
 from collections.abc import Hashable
 from functools import cache, partial, reduce
 from typing import Any
@@ -26,7 +26,7 @@ from adcompiler.objects import libraries
 from adcompiler.originals import is_copy, original_namespace
 from adcompiler.specialize.core import overrides
 from adcompiler.specialize.core.device import Twins
-from adcompiler.specialize.core.guards import ABSENT, HEAP_TYPE, Guards, Source
+from adcompiler.specialize.core.guards import ABSENT, HEAP_TYPE, Guards, Source, class_attribute
 from adcompiler.specialize.core.hints import (
     AS_PYTHON,
     FIXED_LENGTHS,
@@ -39,6 +39,7 @@ from adcompiler.specialize.core.list_types import common_list
 from adcompiler.specialize.core.placeholders import OpenDict, Placeholder
 from adcompiler.specialize.core.requests import Gradient, GradientOf
 from adcompiler.specialize.core.values import (
+    ITEMS,
     UNBOUND,
     Bound,
     Closure,
@@ -66,6 +67,7 @@ COPIED_NAMESPACE = "__adcompiler_copy__"
 
 _DEFAULTS = "__defaults__", "__kwdefaults__"
 CACHE = type(cache(len))
+DICT_BASES = dict, OrderedDict, defaultdict
 _TEXTS = str, bytes, np.str_, np.bytes_  # A subclass may have state of its own.
 _STRUCTURED = tuple, list, dict, slice, range, np.number, complex, enum.Enum
 _COMPARED_BY_IDENTITY = (
@@ -104,6 +106,18 @@ def is_plain_class(kind: type, with_fallback: bool = False) -> bool:
     return bool(own) and all(
         base.__flags__ & HEAP_TYPE and not hooks & vars(base).keys() for base in own
     )
+
+
+def extends_dict(kind: type) -> bool:
+    """Whether its instances are just a dict's items and attributes. ``dict`` itself is left out."""
+    if kind is dict or not issubclass(kind, dict):
+        return False
+    own = [base for base in kind.__mro__[:-1] if base not in DICT_BASES]
+    hooks = {"__getattribute__", "__del__", "__new__"}
+    if issubclass(kind, OrderedDict):  # Its methods call these, where those of dict do not.
+        hooks |= {"__getitem__", "__setitem__", "__delitem__", "__contains__", "__missing__"}
+        hooks |= {"__iter__", "keys"}
+    return all(base.__flags__ & HEAP_TYPE and not hooks & vars(base).keys() for base in own)
 
 
 def is_named_tuple(kind: type) -> bool:
@@ -256,6 +270,9 @@ class Inputs:
                 return self._record(source)
         elif (kind is tuple or is_named_tuple(kind)) and len(value) <= MAX_FLATTENED:
             return Tuple(self._items(source), kind)
+        elif extends_dict(kind) and self._can_read_items(source):
+            (record := self._record(source)).frozen = True
+            return record
         elif kind in (slice, range):
             bounds = self._parts(source, "start", "stop", "step")
             return SliceOf(bounds) if kind is slice else Range(bounds)
@@ -264,6 +281,17 @@ class Inputs:
         ):
             return self._record(source)
         return self.handle(source)
+
+    def _can_read_items(self, source: Source) -> bool:
+        """Of a subclass of dict, whose own code no guard may run. Constants can stay Python."""
+        value, kind = source.example, type(source.example)
+        readers = (
+            class_attribute(kind, f"__{x}__") for x in ("getitem", "iter", "contains", "len")
+        )
+        if any(getattr(x, "__objclass__", None) not in DICT_BASES for x in readers):
+            return False
+        is_needed = AS_PYTHON not in self.hints.last_resorts or self.is_in_variable(source)
+        return is_needed and len(value) <= MAX_FLATTENED and self._has_known_keys(value)
 
     def _is_looped_over(self, source: Source) -> bool:
         """Whether to keep a sequence opaque, so that the code for its items is written once."""
@@ -283,7 +311,7 @@ class Inputs:
         """A set's order, and a member of an enumeration, mean nothing to another process."""
         if self.is_just_in_time:
             return all(_is_literal(key) or _is_member(key) or _is_number(key) for key in value)
-        return type(value) is dict and all(map(_is_literal, value))
+        return isinstance(value, dict) and all(map(_is_literal, value))
 
     def _placeholder(self, source: Source, pinned: bool) -> Value:
         if pinned or source.example.fixed:
@@ -395,10 +423,10 @@ class Inputs:
         if record.kind is types.ModuleType:
             return self.global_value(record.source.example, str(key), by_user=True)
         if (record, key) not in self._slots:
-            self._slots[record, key] = self._load(record.source, key)
+            self._slots[record, key] = self._load(record.source, key, record.kind)
         return self._slots[record, key]
 
-    def _load(self, source: Source, key: Any) -> Value:
+    def _load(self, source: Source, key: Any, kind: type) -> Value:
         value = source.example
         if type(value) is list:
             return Tuple(self._items(source))
@@ -408,7 +436,7 @@ class Inputs:
                     f"the signature does not give the keys of {self.name_of(source)}"
                 )
             return self.admit(source.item(key))
-        if type(value) in (dict, OpenDict, set, frozenset):
+        if kind in (dict, set, frozenset):
             self.guards.require("tuple({}) == {}", source, tuple(value))
             if not all(isinstance(name, (str, enum.Enum)) for name in value):  # 1 == 1.0 == True
                 self.guards.require("repr(tuple({})) == {}", source, repr(tuple(value)))
@@ -417,15 +445,17 @@ class Inputs:
             if key not in value:
                 return UNBOUND
             return self.admit(source.item(key)) if isinstance(value, dict) else constant(key)
-        own = getattr(value, "__dict__", {})
-        slots = slot_names(type(value))
+        if key is ITEMS:  # Its stores would go through the subclass's own code again.
+            return Record(dict, source, frozen=True, born=-1)
+        own = vars(value) if kind.__dictoffset__ else {}
+        slots = slot_names(kind)
         if key is Contents:
-            if hasattr(value, "__dict__"):
+            if kind.__dictoffset__:
                 self.guards.require("tuple({}.__dict__) == {}", source, tuple(own))
-            filled = [name for name in slots if self._load(source, name) is not UNBOUND]
-            return constant((*own, *filled))
+            filled = [name for name in slots if self._load(source, name, kind) is not UNBOUND]
+            return constant((*own, *filled, *([ITEMS] if extends_dict(kind) else [])))
         if key not in slots and not isinstance(value, types.CellType):
-            if hasattr(value, "__dict__"):
+            if kind.__dictoffset__:
                 self.guards.require(
                     f"{{}} {'' if key in own else 'not '}in {{}}.__dict__", key, source
                 )

@@ -14,7 +14,7 @@ import inspect
 import types
 from collections import namedtuple
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -30,7 +30,14 @@ from adcompiler.specialize.core import control, residual
 from adcompiler.specialize.core.context import Context, PathEnds
 from adcompiler.specialize.core.guards import ABSENT, HEAP_TYPE, Source, class_attribute
 from adcompiler.specialize.core.hints import Restart
-from adcompiler.specialize.core.inputs import CACHE, is_library, is_plain_class, slot_names
+from adcompiler.specialize.core.inputs import (
+    CACHE,
+    DICT_BASES,
+    extends_dict,
+    is_library,
+    is_plain_class,
+    slot_names,
+)
 from adcompiler.specialize.core.intrinsics import find_intrinsic, intrinsic
 from adcompiler.specialize.core.overrides import Override, override_of
 from adcompiler.specialize.core.requests import Gradient
@@ -75,7 +82,17 @@ def is_instance(value: Value) -> bool:
             not is_library_class(kind)
             and class_attribute(kind, "__getattribute__") in _STANDARD_LOOKUPS
         )
-    return isinstance(value, Record) and is_plain_class(value.kind, with_fallback=True)
+    is_plain = isinstance(value, Record) and is_plain_class(value.kind, with_fallback=True)
+    return is_plain or has_items(value)
+
+
+def has_items(value: Value) -> TypeGuard[Record]:
+    """Whether it is of a subclass of dict, and so has the hidden attribute ``ITEMS``."""
+    return isinstance(value, Record) and extends_dict(value.kind)
+
+
+def is_dict_method(function: object) -> bool:
+    return isinstance(function, _C_METHODS) and function.__objclass__ in DICT_BASES
 
 
 def require_genuine(value: Value) -> None:
@@ -128,12 +145,15 @@ def _applied(context: Context, member: Source, receiver: Value | None, kind: typ
 
 
 def special(context: Context, value: Value, name: str) -> Value | None:
-    """The bound special method of an instance, if its class defines one in Python."""
+    """The bound special method of an instance, if its class defines one in Python or as a dict."""
     if not is_instance(value):
         return None
     (kind,) = classes_of(value)
     member = _member(context, kind, name)
-    if member is None or isinstance(member.example, _C_METHODS):
+    if member is None:
+        return None
+    is_inherited = has_items(value) and is_dict_method(member.example)
+    if isinstance(member.example, _C_METHODS) and not is_inherited:
         return None
     return _applied(context, member, value, kind)
 
@@ -354,8 +374,8 @@ def _vars(context: Context, owner: Value) -> Value:
     if not (isinstance(owner, Record) and is_instance(owner)) or slot_names(owner.kind):
         raise UntypableError(f"the attributes of {describe(owner)} are listed at run time")
     require_genuine(owner)
-    if not owner.kind.__dictoffset__:
-        raise UntypableError(f"a {describe(owner)} has no __dict__")
+    if has_items(owner) or not owner.kind.__dictoffset__:
+        raise UntypableError(f"the __dict__ of a {describe(owner)} is used")
     context.keys(owner)  # An instance in a pool has none.
     return Attributes(owner)
 

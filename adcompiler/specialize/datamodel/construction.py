@@ -14,9 +14,16 @@ from adcompiler.errors import UntypableError
 from adcompiler.ir.nodes import NONE, Const
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.guards import Source, class_attribute
-from adcompiler.specialize.core.inputs import CACHE, Partial, is_named_tuple, is_plain_class
+from adcompiler.specialize.core.inputs import (
+    CACHE,
+    Partial,
+    extends_dict,
+    is_named_tuple,
+    is_plain_class,
+)
 from adcompiler.specialize.core.intrinsics import intrinsic
 from adcompiler.specialize.core.values import (
+    ITEMS,
     Bound,
     Record,
     Tuple,
@@ -33,7 +40,8 @@ from adcompiler_rules.stdlib.functools import Memo
 
 def can_instantiate(context: Context, kind: type) -> bool:
     ordinary = type(kind) in (type, abc.ABCMeta) and not inspect.isabstract(kind)
-    return ordinary and (is_plain_class(kind, context.leaves_python) or is_named_tuple(kind))
+    is_plain = is_plain_class(kind, context.leaves_python)
+    return ordinary and (is_plain or is_named_tuple(kind) or extends_dict(kind))
 
 
 def instantiate(
@@ -52,7 +60,7 @@ def instantiate(
         return Tuple(tuple(bound[name] for name in kind._fields), kind)
     if kind is types.SimpleNamespace and not args:
         return context.new_record(kind, kwargs)
-    record = context.new_record(kind, {})
+    record = context.new_record(kind, {ITEMS: context.apply(dict)} if extends_dict(kind) else {})
     _add_memos(context, record)
     if (initializer := special(context, record, "__init__")) is not None:
         context.call(initializer, args, kwargs)

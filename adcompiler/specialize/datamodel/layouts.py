@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from adcompiler.ir.types import Opaque, is_differentiable
 from adcompiler.specialize.core import speculation
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.values import (
+    ITEMS,
     Closure,
     Record,
     Tuple,
@@ -23,12 +25,15 @@ from adcompiler.specialize.core.values import (
     is_rows,
     outside_source,
 )
-from adcompiler.specialize.datamodel.attributes import is_instance, require_genuine
+from adcompiler.specialize.datamodel.attributes import has_items, is_instance, require_genuine
 from adcompiler_rules.primitives import instance
 
 
 class Instance(NamedTuple):
-    """In a layout: an object of this class with these attributes, made without ``__init__``."""
+    """In a layout: an object of this class with these attributes, made without ``__init__``.
+
+    For a subclass of dict they are its items.
+    """
 
     kind: type
     attributes: dict[str, Template]
@@ -76,6 +81,11 @@ class Layouts:
         self.opened.append(value)
         if value.kind is list:
             return [part(item) for item in context.items(value)]
+        if has_items(value):
+            if context.keys(value) != [ITEMS] or issubclass(value.kind, defaultdict):
+                raise UntypableError(f"a {describe(value)} with attributes leaves typed code")
+            items: Any = self._of_parts(context.read(value, ITEMS), part)
+            return Instance(value.kind, items)
         entries = {key: part(context.read(value, key)) for key in context.keys(value)}
         return entries if value.kind is dict else Instance(value.kind, entries)
 

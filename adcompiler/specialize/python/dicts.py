@@ -11,9 +11,11 @@ from adcompiler.errors import UntypableError
 from adcompiler.ir.nodes import FALSE, NONE, TRUE
 from adcompiler.specialize.core import control, speculation
 from adcompiler.specialize.core.context import Context
+from adcompiler.specialize.core.guards import class_attribute
 from adcompiler.specialize.core.hints import RunTimeAt
 from adcompiler.specialize.core.intrinsics import intrinsic
 from adcompiler.specialize.core.values import (
+    ITEMS,
     UNBOUND,
     Contents,
     DictView,
@@ -22,7 +24,7 @@ from adcompiler.specialize.core.values import (
     constant,
     is_record,
 )
-from adcompiler.specialize.datamodel.attributes import special
+from adcompiler.specialize.datamodel.attributes import has_items, special
 from adcompiler.specialize.datamodel.iteration import unpack
 from adcompiler.specialize.python import choices
 from adcompiler_rules.stdlib.builtins.dicts import PythonTable, Table, pairs_of
@@ -130,10 +132,24 @@ def _pop(context: Context, owner: Value, key: Value, default: Value | None = Non
 
 def _pairs(context: Context, source: Value) -> Value:
     """A mapping is known by its ``keys``, and is otherwise taken for an iterable of pairs."""
-    if is_record(source, dict):
+    if is_record(source := _storage(context, source), dict):
         return DictView((source,), "items")
     is_mapping = special(context, source, "keys") is not None
     return context.apply(pairs_of, source) if is_mapping else source
+
+
+def _storage(context: Context, source: Value) -> Value:
+    """Python copies the items of a subclass directly, unless it has its own ``__iter__``."""
+    if has_items(source) and class_attribute(source.kind, "__iter__") is dict.__iter__:
+        return context.read(source, ITEMS)
+    return source
+
+
+def keywords_in(context: Context, source: Value) -> dict[Any, Value]:
+    """What ``**source`` gives."""
+    if not (is_record(source, dict) or has_items(source)):
+        raise UntypableError("the keys after ** are not known when compiling")
+    return _entries(context, source)
 
 
 def _entries(context: Context, source: Value) -> dict[Any, Value]:

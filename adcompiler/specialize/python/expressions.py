@@ -28,7 +28,6 @@ from adcompiler.specialize.core.values import (
     Tuple,
     Value,
     constant,
-    is_record,
 )
 from adcompiler.specialize.datamodel import stores
 from adcompiler.specialize.datamodel.iteration import (
@@ -40,6 +39,7 @@ from adcompiler.specialize.datamodel.iteration import (
     spread,
     unpack,
 )
+from adcompiler.specialize.python.dicts import keywords_in
 from adcompiler_rules.stdlib.builtins import tuples
 
 _COMPARISONS = {
@@ -139,10 +139,7 @@ class Evaluator:
         return values
 
     def _entries(self, node: s.Expr) -> dict[Any, Value]:
-        mapping = self.evaluate(node)
-        if not is_record(mapping, dict):
-            raise UntypableError("the keys after ** are not known when compiling")
-        return self.context.entries(mapping)
+        return keywords_in(self.context, self.evaluate(node))
 
     # Targets
 

@@ -34,6 +34,18 @@ def pairs_of(mapping: Any) -> Iterator[tuple[Any, Any]]:
         yield key, mapping[key]
 
 
+def item_or_missing(items: Any, key: Any, missing: Any) -> Any:
+    """``dict.__getitem__`` for a subclass that defines ``__missing__``."""
+    return items[key] if key in items else missing(key)
+
+
+def item_or_default(items: Any, key: Any, store_default: Any) -> Any:
+    """For ``defaultdict``. Reading the default back spares a join, which a list could not pass."""
+    if key not in items:
+        store_default(key)
+    return items[key]
+
+
 @polyfill(dict.fromkeys, use=Use.TYPED)
 def from_keys(keys: Iterable[Any], value: Any = None, /) -> dict[Any, Any]:
     return {key: value for key in keys}

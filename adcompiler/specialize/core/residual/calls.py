@@ -19,6 +19,7 @@ from adcompiler.objects import libraries
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.guards import Source, class_attribute
 from adcompiler.specialize.core.hints import INLINED_HELPERS
+from adcompiler.specialize.core.inputs import extends_dict
 from adcompiler.specialize.core.intrinsics import find_intrinsic
 from adcompiler.specialize.core.residual.data import is_from_library, is_passive, is_plain_data
 from adcompiler.specialize.core.residual.operations import (
@@ -127,6 +128,8 @@ def library_function(context: Context, closure: Closure) -> Any:
 
 
 def _has_typed_form(function: Any) -> bool:
+    if isinstance(function, type) and extends_dict(function):
+        return True
     return bool(find_intrinsic(function) or lookup(function) or polyfill_of(function, Use.TYPED))
 
 
