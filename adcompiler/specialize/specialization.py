@@ -28,6 +28,7 @@ from adcompiler.ir.types import FLOAT, List, has_kind, members_of
 from adcompiler.ir.verify import verify
 from adcompiler.specialize import any_rank
 from adcompiler.specialize.core import overrides, speculation
+from adcompiler.specialize.core.budget import MAX_SEARCH_STEPS
 from adcompiler.specialize.core.context import Context, PathEnds
 from adcompiler.specialize.core.device import Placement
 from adcompiler.specialize.core.guards import Match, Source, rows_fit
@@ -167,12 +168,14 @@ def _search(
 
     No other last resort is tried after a failure of the ``hopeless`` kind.
     """
-    hints, steps = Hints(last_resorts=set(allowed)), 0
+    hints, spent = Hints(last_resorts=set(allowed)), 0
     failure: Callable[[], UntypableError] | None = None
     for _ in range(MAX_RESTARTS):
+        if spent > MAX_SEARCH_STEPS:
+            raise failure() if failure else UntypableError("the inlined code is too large")
         context = new_context(hints)
         if allowed:  # These attempts share one budget, so that giving up is quick.
-            context.budget.steps = steps
+            context.budget.steps = spent
         try:
             return attempt(context)
         except Restart:
@@ -190,7 +193,7 @@ def _search(
         except RecursionError:
             raise UntypableError("the code is nested too deeply") from None
         finally:
-            steps = context.budget.steps
+            spent = context.budget.steps + (0 if allowed else spent)
             vars(context).clear()  # Its parts refer back to it, and it holds the user's data.
     raise UntypableError("the types of its lists do not settle")
 

@@ -5,9 +5,10 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from typed_checks import X, check_typed, slope_of
+from typed_checks import V, X, check_typed, slope_of
 
 import adcompiler as ad
+from adcompiler.specialize import specialization
 
 
 def by_name(x):
@@ -92,3 +93,22 @@ def test_other_lengths_are_right_and_soon_compile_no_further_version(f, caplog):
             assert gradient @ np.cos(x) == pytest.approx(slope_of(f, x, np.cos(x)), rel=1e-6)
     assert not any(f"compiling {f.__name__}" in line for line in caplog.messages)
     assert derivative.explain(X).dynamic == []
+
+
+def test_many_axes_in_a_list_do_not_each_cost_an_attempt(monkeypatch):
+    moves = [(k % 3, (k + 1) % 3, "swap") for k in range(40)]
+
+    def f(x):
+        block = x[:2, None, None] * x[1:3, None] * x[3:]
+        for first, second, _ in moves:
+            block = np.sin(np.swapaxes(block, first, second))
+        return block[0, 1, 1]
+
+    attempts, attempt = [], specialization._attempt
+    monkeypatch.setattr(
+        specialization, "_attempt", lambda *a, **k: attempts.append(1) or attempt(*a, **k)
+    )
+    gradient = ad.grad(f)
+    assert gradient(X) @ V == pytest.approx(slope_of(f), rel=1e-6)
+    assert len(attempts) < 12
+    assert gradient.explain(X).dynamic == []

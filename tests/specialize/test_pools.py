@@ -251,3 +251,19 @@ def test_joined_instances_with_unlike_attributes_do_not_fall_back_on_their_class
         return (first if x[0] > 0 else second).gain * x[2]
 
     check_right(f)
+
+
+def test_the_end_of_a_list_is_read_before_the_loop_has_filled_it():
+    class Wagon:
+        def __init__(self, load, ahead):
+            self.load, self.ahead = load, ahead
+
+    def f(x):
+        train = []
+        for value in x:
+            train.append(Wagon(value, train[-1] if train else None))
+            if train[0].load > 0 and train[-1].ahead is not None:
+                train[-1].ahead.load *= value
+        return sum(wagon.load**2 for wagon in train)
+
+    check_typed(f)

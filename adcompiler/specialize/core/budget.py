@@ -9,6 +9,7 @@ from adcompiler.frontend.functions import CodeTable
 
 MAX_OPERATIONS = 30_000
 MAX_STEPS = 100_000  # Every call and operator is one, for each pass over a loop.
+MAX_SEARCH_STEPS = 4 * MAX_STEPS  # Of all the attempts at one specialization.
 MAX_DEPTH = 60  # Of branches and loops, through calls too. Python allows 100 levels in all.
 MAX_LOOP_DEPTH = 10  # Each level doubles the passes over what is inside it.
 

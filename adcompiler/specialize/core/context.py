@@ -265,7 +265,7 @@ class Context(ABC):
 
     def materialize(self, record: Record, *more: Value) -> None:
         """Restart with a flattened list kept at run time, if it can be."""
-        if record.source not in self.hints.pinned:
+        if not (record.source and self.hints.is_pinned(record.source)):
             types = (Row(self, item).type for item in (*self.items(record), *more))
             self.hints.hold_rows(self.sites_of(record), types)
 

@@ -45,6 +45,8 @@ UNUSUAL_ARMS = "unusual arms"
 # That of storing structures into outside objects only when the call ends.
 DEFERRED_STORES = "deferred stores"
 
+_FEW_PINS = 4
+
 
 @dataclass(frozen=True)
 class AppendOnly:
@@ -89,6 +91,16 @@ def _price(resort: Hashable) -> int:
     return 2 if resort in (CHOICES, TEXTS_IN_ROWS) or isinstance(resort, RunTimeAt | Unions) else 1
 
 
+def _pattern(source: Source) -> list[Hashable]:
+    """Its path, less the positions in the user's sequences. Arguments and cells are no such."""
+    own = "args", "__closure__", "__defaults__"
+    steps = [x.step for x in source.ancestry()]
+    return [
+        None if type(step) is int and holder not in own else step
+        for step, holder in zip(steps, [*steps[1:], None], strict=True)
+    ]
+
+
 class Restart(BaseException):
     """A hint was added. Not an ``Exception``, so that no fallback mistakes it for a failure."""
 
@@ -122,6 +134,13 @@ class Hints:
         if new := set(sources) - self.pinned:
             self.pinned |= new
             raise Restart
+
+    def is_pinned(self, source: Source) -> bool:
+        """Once a few items of a sequence are, so are the rest. Each would cost a restart."""
+        if source in self.pinned or len(self.pinned) < _FEW_PINS:
+            return source in self.pinned
+        pattern = _pattern(source)
+        return sum(_pattern(x) == pattern for x in self.pinned) >= _FEW_PINS
 
     def hold_rows(self, sites: Iterable[Hashable], types: Iterable[List | None]) -> None:
         """Restart with lists at ``sites`` that fit all the ``types``, if that is new and works."""

@@ -234,7 +234,7 @@ class Inputs:
 
     def _classify(self, source: Source) -> Value:
         value, kind = source.example, type(source.example)
-        pinned = source in self.hints.pinned
+        pinned = self.hints.is_pinned(source)
         if kind is Placeholder:
             return self._placeholder(source, pinned)
         if kind is OpenDict:

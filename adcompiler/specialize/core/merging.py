@@ -70,6 +70,8 @@ class Merger(ABC):
         if slot[1] is Contents and slot[0].kind is dict and not _is_constant(merged):
             tables = frozenset(map(RunTimeAt, slot[0].sites if self._makes_unions else ()))
             return Missing("the keys of a dict depend on the path taken", remedies=tables)
+        if slot[1] is Contents and slot[0].kind is list and isinstance(merged, Missing):
+            return replace(merged, reason="a list of unlike items changes its length")
         inner = merged.parts[0] if isinstance(merged, (MaybeBound, MaybeNone)) else merged
         # A value that moved here from another of the user's variables takes this one's name.
         if isinstance(inner, Var) and inner.name and merged not in (first, second):

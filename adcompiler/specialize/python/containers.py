@@ -15,7 +15,7 @@ from adcompiler.ir.builder import columns_of
 from adcompiler.ir.nodes import FALSE, NONE, ONE, ZERO, Const, Operand
 from adcompiler.ir.types import List, Opaque, rank_of
 from adcompiler.specialize.core import lengths, residual
-from adcompiler.specialize.core.context import Context
+from adcompiler.specialize.core.context import Context, PathEnds
 from adcompiler.specialize.core.hints import RunTimeAt
 from adcompiler.specialize.core.intrinsics import intrinsic
 from adcompiler.specialize.core.list_types import common_list
@@ -116,6 +116,10 @@ def _getitem(context: Context, owner: Value, key: Value) -> Value:
         owner = _indexable(context, owner)
     if is_rows(owner) and is_scalar(key, "iu"):
         return item_of(context, owner, context.builder.get_row(owner, key))
+    if is_record(owner, list) and is_scalar(key, "iu") and context.loop_depth:
+        if not context.items(owner):  # In the first pass, a list that later steps fill is empty.
+            context.emit_raise(IndexError, "list index out of range")
+            raise PathEnds
     is_known = isinstance(owner, Range) or (isinstance(owner, Const) and type(owner.value) is str)
     try:
         items = context.static(owner) if is_known else context.items(owner)
