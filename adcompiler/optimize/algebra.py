@@ -129,7 +129,9 @@ class Algebra:
     def same(self, result: Var, value: Operand) -> Operand | None:
         """``value`` in place of ``result``, if their types allow it."""
         if is_unranked(value.type, result.type):
-            return self.builder.copy(value) if value.type == result.type else None
+            # A copy is an array even where the user's arithmetic would give a number.
+            is_derivative = result.op is not None and result.op.derivative
+            return self.builder.copy(value) if is_derivative and value.type == result.type else None
         if rank_of(value.type) != rank_of(result.type) or _is_scalar(value) != _is_scalar(result):
             return None
         if dtype_of(value.type) != dtype_of(result.type):

@@ -77,20 +77,22 @@ TOO_DEEP = """
     import sys
     import adcompiler as ad
 
-    def f(x, k):
-        return x if k == 0 else f(x, k - 1) + x
+    def f(x, k, step):
+        return x if k == 0 else f(x, step(k), step) + x
 
     sys.setrecursionlimit(10**6)
-    try:
-        print(ad.grad(f)(0.3, 30_000))
-    except ad.CompileError as error:
-        print("script.py:6" in str(error))
+    for step in lambda k: k - 1, lambda k, steps=iter(range(29_999, -1, -1)): next(steps):
+        try:
+            print(ad.grad(f)(0.3, 30_000, step))
+        except ad.CompileError as error:
+            print("script.py:6" in str(error))
 """
 
 
 @pytest.mark.slow
 def test_a_recursion_beyond_the_c_stack(python):
-    assert python(script=TOO_DEEP) == ("True\n" if sys.version_info < (3, 12) else "30001.0\n")
+    typed, dynamic = python(script=TOO_DEEP).split()
+    assert (typed, dynamic) == ("30001.0", "True" if sys.version_info < (3, 12) else "30001.0")
 
 
 FORKS = """

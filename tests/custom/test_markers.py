@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import queue
 
 import numpy as np
 import pytest
@@ -155,10 +156,11 @@ def ignoring_dynamically(x):
 
 
 def updating_dynamically(x):
-    a, total = x * x, x[0]
-    for _ in iter(range(2)):
+    a, total, mailbox = x * x, x[0], queue.SimpleQueue()
+    for _ in range(2):
+        mailbox.put(1.0)
         with ad.ignore():
-            a += eval("1.0")
+            a += mailbox.get()
             total += x[1]
     return np.sum(a * x) + total * x[0]
 

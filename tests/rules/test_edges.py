@@ -1,6 +1,7 @@
 """The ends of tables, tails of sums, ties in folds, and zeros that libraries drop."""
 
 import math
+import queue
 
 import numpy as np
 import pytest
@@ -216,3 +217,15 @@ def test_an_entry_that_scipy_drops_has_a_slope_and_is_not_counted(kind):
         return matrix.sum() * matrix.nnz + 10 * matrix.tocsr().sum() * (2 * matrix).tocsr().nnz
 
     np.testing.assert_array_equal(both_modes(f, np.array([0.0, 3.0])), [11, 11])
+
+
+def test_a_slope_that_is_refused_late_in_a_dynamic_loop_names_its_line():
+    def f(order, mailbox):
+        total = 0.0
+        for x in [1.0] * 40 + [-1.0]:
+            mailbox.put(x)
+            total += special.iv(order, mailbox.get())
+        return total
+
+    with pytest.raises(ad.CompileError, match=r"total \+= special\.iv"):
+        ad.grad(f)(1.0, queue.SimpleQueue())

@@ -15,6 +15,7 @@ from adcompiler.ir.jitted import may_repay_a_kernel
 from adcompiler.ir.nodes import Function
 from adcompiler.ir.ops import Define, Foreign
 from adcompiler.ir.types import List, Scalar, Type, is_reference
+from adcompiler.specialize.numpy.library import DeclinedError
 from adcompiler.targets.python.writer import Style
 
 
@@ -72,6 +73,12 @@ class Program:
     @cached_property
     def calls_rules(self) -> bool:
         return any(isinstance(op, Foreign) for op in self.function.body.walk())
+
+    @cached_property
+    def may_refuse(self) -> bool:
+        return any(
+            getattr(op, "function", None) is DeclinedError for op in self.function.body.walk()
+        )
 
     def derivative(
         self, reverse: bool, active: tuple[bool, ...], overlap: tuple[int, ...]

@@ -168,6 +168,8 @@ def operation_for(
         derivative = program.derivative(reverse, tuple(active[at] for at in places), ())
         if not all(derivative.outputs):
             raise UntypableError("its result has no derivative")
+        if derivative.backward and derivative.backward.may_refuse:
+            raise UntypableError("a row could not say at which line its slope is refused")
         needs_guard = not all(map(_follows_from_classes, typed.misses.claims))
         known[key] = Operation(derivative, places, typed.match if needs_guard else None)
     return known[key]

@@ -11,6 +11,7 @@ import numpy as np
 
 from adcompiler.dynamic.core.ledger import Ledger, Slot, column_of, references, run_under
 from adcompiler.dynamic.core.programs import Derivative, Program, scalar_class
+from adcompiler.dynamic.core.refusals import located
 from adcompiler.dynamic.core.shadows import shadow_for
 from adcompiler.dynamic.modes import arithmetic, steps
 from adcompiler.dynamic.modes.crossing import (
@@ -21,7 +22,7 @@ from adcompiler.dynamic.modes.crossing import (
     set_cell,
 )
 from adcompiler.dynamic.modes.steps import Action, Entry, FlatStep, ForeignStep, Step
-from adcompiler.errors import UntypableError
+from adcompiler.errors import CompileError, Origin, UntypableError
 from adcompiler.ir import types
 from adcompiler.objects.memory import Array, Shadow, overlaps_itself
 from adcompiler_rules.arrays import is_array, is_device, module_of
@@ -34,6 +35,7 @@ class ReverseLedger(Ledger):
         super().__init__(target)
         self.tape: list[Entry] = []
         self._buffers: list[Array] = []
+        self._origins: dict[int, Origin | None] = {}  # Of the steps whose slopes may be refused.
         self._allow_rows(ReverseLedger)
 
     def _new_shadow(self, owner: object, array: Array) -> Shadow:
@@ -49,8 +51,14 @@ class ReverseLedger(Ledger):
             arithmetic.assign(outer, buffer, 0.0)
 
     def sweep(self, outer: Ledger | None) -> None:
-        for step in reversed(self.tape):
-            step.pull(outer)
+        try:
+            for step in reversed(self.tape):
+                step.pull(outer)
+        except CompileError as error:
+            place = next(k for k, entry in enumerate(self.tape) if entry is step)
+            if error.origin or place not in self._origins:
+                raise
+            raise CompileError(error.cause, error.remedy, self._origins[place]) from None
 
     def probing(self) -> AbstractContextManager[None]:
         """For a sweep that marks where a cotangent stops being finite, if the tape can tell."""
@@ -69,6 +77,8 @@ class ReverseLedger(Ledger):
 
     def _record(self, program: Program, derivative: Derivative, leaves: Sequence[Any]) -> list[Any]:
         assert derivative.backward is not None
+        if derivative.backward.may_refuse:
+            self._origins[len(self.tape)] = located("").origin
         if not program.has_lists:
             for place, type_ in program.references:
                 if not getattr(type_, "contiguous", False) and overlaps_itself(leaves[place]):

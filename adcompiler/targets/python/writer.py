@@ -119,12 +119,19 @@ def _in_reading_order(functions: list[ast.FunctionDef], support: list[ast.stmt])
             [function] if function.decorator_list else [*function.args.defaults]
         )
         while pending:
-            names = (x.id.partition(".")[0] for x in ast.walk(pending.pop()) if type(x) is ast.Name)
+            names = map(_name_used, ast.walk(pending.pop()))
             found = {defined[name] for name in names if name in defined} - needed
             needed |= found
             pending += found
         ordered |= dict.fromkeys([*(x for x in support if x in needed), function])
     return list(ordered | dict.fromkeys(support))
+
+
+def _name_used(node: ast.AST) -> str | None:
+    """A text counts too, since it may be looked up in ``globals()``."""
+    if type(node) is ast.Name:
+        return node.id.partition(".")[0]
+    return node.value if type(node) is ast.Constant and type(node.value) is str else None
 
 
 def _defined_name(statement: ast.stmt) -> str:
