@@ -282,8 +282,7 @@ def _joined(parts: list[Extent]) -> Extent:
             cut = stop if start == NONE else start
             if set(parts) == {_sliced(whole, x) for x in (ops.Slice(cut), ops.Slice(NONE, cut))}:
                 return whole
-    atom: Hashable = "joined", *parts
-    return frozenset([atom])
+    return frozenset([("joined", tuple(parts))])
 
 
 def _sliced(extent: Extent, item: ops.Slice) -> Extent:

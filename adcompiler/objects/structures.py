@@ -71,6 +71,12 @@ def has_only_dict(kind: type) -> bool:
 
 
 @per_class
+def shows_dict(kind: type) -> bool:
+    """Whether its instances have a ``__dict__``. A ``TypeVar`` may hide the one that it has."""
+    return bool(kind.__dictoffset__) and any("__dict__" in vars(x) for x in kind.__mro__)
+
+
+@per_class
 def storage_class(kind: type) -> Any:
     """The built-in container that ``kind`` is or extends, or None."""
     return next((base for base in kind.__mro__ if base in _CONTAINERS), None)

@@ -62,9 +62,9 @@ def test_a_store_of_ten_numbers_costs_ten_numbers(cp, recording, width):
 
 # The launches of the plain call and of value and gradient. For a loop, those of one step.
 LAUNCHES = {
-    **{"logistic": (9, 9), "rosenbrock": (9, 8), "mlp": (26, 50), "mixture": (39, 33)},
+    **{"logistic": (9, 9), "rosenbrock": (9, 8), "mlp": (26, 50), "mixture": (39, 34)},
     **{"gaussian_process": (24, 48), "volume_render": (28, 36)},
-    **{"lstm": (18, 16), "kalman": (52, 83), "wave": (14, 8), "runge_kutta": (68, 28)},
+    **{"lstm": (18, 15), "kalman": (52, 79), "wave": (14, 8), "runge_kutta": (68, 25)},
 }
 
 

@@ -159,7 +159,7 @@ class Footprint:
         kind = type(value)
         if is_handled or issubclass(kind, dict):  # Even reading a ``defaultdict`` writes it.
             self._objects[id(value)] = value
-        if kind.__dictoffset__:
+        if structures.shows_dict(kind):
             own = object.__getattribute__(value, "__dict__")
             held = [own, *[x for x in [*own.values()] if type(x) in _CONTAINERS]]
             self._objects.update({id(x): x for x in held})

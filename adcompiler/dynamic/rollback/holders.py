@@ -60,7 +60,7 @@ def holders_in(value: Any) -> Iterator[tuple[Any, bool]]:
             yield value, False
         elif structures.is_record(kind) and any("__slots__" in vars(x) for x in kind.__mro__):
             yield value, True
-        if kind.__dictoffset__ and not issubclass(kind, (io.IOBase, ModuleType)):
+        if structures.shows_dict(kind) and not issubclass(kind, (io.IOBase, ModuleType)):
             yield object.__getattribute__(value, "__dict__"), True
 
 

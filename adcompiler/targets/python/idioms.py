@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import operator
 from collections import Counter
+from collections.abc import Container
 from itertools import compress, pairwise
 
 import numpy as np
@@ -58,8 +59,10 @@ def recover_idioms(function: Function, is_native: bool, has_numpy_scalars: bool)
     """The flags are those of ``Style`` and ``Statements``."""
     fuse_quotients(function.body)
     _drop_repeated_checks(function.body, set())
+    tests = Counter(op.args[0] for op in function.body.walk() if _is_choice(op))
+    kept = Counter(function.body.uses()) - tests
     for op in function.body.walk():
-        _simplify_condition(op)
+        _simplify_condition(op, kept)
         _simplify_sum(op)
     if has_numpy_scalars and not is_native:
         fuse_python_quotients(function.body)
@@ -94,8 +97,15 @@ def _drop_repeated_checks(block: Block, passed: set[Operand]) -> None:
         block.ops.append(op)
 
 
-def _simplify_condition(op: Op) -> None:
-    """Leave out ``bool``, and ``not`` where the comparison or the arms can be turned round."""
+def _is_choice(op: Op) -> bool:
+    return isinstance(op, ops.If) or (isinstance(op, ops.Map) and op.function is select)
+
+
+def _simplify_condition(op: Op, kept: Container[Operand]) -> None:
+    """Leave out ``bool``, and ``not`` where the comparison or the arms can be turned round.
+
+    A truth that is ``kept`` anyway is used, since on a device each conversion is a wait.
+    """
     if isinstance(op, ops.Map) and op.function is operator.not_:
         test = producer(op.args[0])
         if isinstance(test, ops.Map) and test.function in _OPPOSITES:
@@ -106,13 +116,12 @@ def _simplify_condition(op: Op) -> None:
         if isinstance(mask, ops.Map) and mask.function is np.logical_not and mask.derivative:
             if has_kind(mask.args[0].type, "b"):
                 op.args = [mask.args[0], op.args[2], op.args[1]]
-    chooses = isinstance(op, ops.Map) and op.function is select
-    while (chooses or isinstance(op, ops.If)) and isinstance(test := producer(op.args[0]), ops.Map):
+    while _is_choice(op) and isinstance(test := producer(op.args[0]), ops.Map):
         if not isinstance(test.args[0].type, Scalar):
             return
-        if test.function is bool:
+        if test.function is bool and test.result not in kept:
             op.args = [test.args[0], *op.args[1:]]
-        elif chooses and test.function in (operator.not_, np.logical_not):
+        elif isinstance(op, ops.Map) and test.function in (operator.not_, np.logical_not):
             op.args = [test.args[0], op.args[2], op.args[1]]
         else:
             return
