@@ -4,7 +4,7 @@ import pytest
 from projects import project  # noqa: F401  (a fixture)
 
 import adcompiler.api  # noqa: F401  (tests of the parts need what it registers)
-from adcompiler.dynamic.core import exposure
+from adcompiler.dynamic.core import census, exposure
 
 # Tests, and the processes that they start, leave the user's cache of native code alone.
 os.environ["ADCOMPILER_CACHE"] = "off"
@@ -19,7 +19,18 @@ def interpreted(monkeypatch):
     monkeypatch.setattr(numba.config, "DISABLE_JIT", True)
 
 
+@pytest.fixture(autouse=True, scope="session")
+def census_without_pytest():
+    """A rewritten ``assert`` leads to every collected test, which each refresh would then visit."""
+    is_left_out, runner = census._is_left_out, (pytest.Config, pytest.Collector, pytest.Item)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            census, "_is_left_out", lambda x: is_left_out(x) or issubclass(type(x), runner)
+        )
+        yield
+
+
 @pytest.fixture(autouse=True, scope="module")
 def new_census():
-    """One test that leads to pytest's own objects would otherwise slow all the later ones."""
+    """One test that uses a large package would otherwise slow all the later ones."""
     exposure._latest.clear()

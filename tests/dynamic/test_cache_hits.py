@@ -1,6 +1,8 @@
 """A result that was kept from earlier gets its derivative, and the program is none the wiser."""
 
+import copy
 import functools
+import queue
 
 import numpy as np
 import pytest
@@ -185,3 +187,12 @@ class Curve:
 def test_a_differentiated_object_that_keeps_its_last_result():
     curve, gradient = Curve(2.0), ad.grad(Curve.at)
     assert [gradient(curve, P).k for _ in range(2)] == pytest.approx([10.8, 10.8])
+
+
+def test_a_deep_copy_is_no_hit(monkeypatch):
+    def f(x, mailbox):
+        mailbox.put({"level": x * x})
+        return copy.deepcopy(mailbox.get())["level"]
+
+    monkeypatch.delattr("adcompiler.dynamic.escapes.cache_hits.snapshot")
+    assert ad.grad(f)(3.0, queue.SimpleQueue()) == 6.0

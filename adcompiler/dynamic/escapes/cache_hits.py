@@ -16,11 +16,13 @@ a cache, and the call is refused.
 from __future__ import annotations
 
 import cmath
+import copy
 import math
 import operator
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
+from itertools import takewhile
 from types import FunctionType
 from typing import Any, TypeVar
 
@@ -218,7 +220,9 @@ def _current_test(operands: Sequence[Any]) -> Test | None:
         return None
     if all(type(x) in _SIMPLE and not is_key(ledger, x) for x in operands):
         return None
-    test = memoization.find_test(at for _, at in call_chain() if not is_own_file(at.file))
+    chain = (at for _, at in call_chain() if not is_own_file(at.file))
+    # The memo of ``deepcopy`` holds nothing from earlier, and a false hit costs a second run.
+    test = memoization.find_test(takewhile(lambda at: at.file != copy.__file__, chain))
     if test is None or test.role is not Role.TESTS_KEY:
         return None
     hits = ledger.run_state.cache_hits
