@@ -60,7 +60,7 @@ def recover_idioms(function: Function, is_native: bool, has_numpy_scalars: bool)
     fuse_quotients(function.body)
     _drop_repeated_checks(function.body, set())
     tests = Counter(op.args[0] for op in function.body.walk() if _is_choice(op))
-    kept = Counter(function.body.uses()) - tests
+    kept = Counter[Operand](function.body.uses()) - tests
     for op in function.body.walk():
         _simplify_condition(op, kept)
         _simplify_sum(op)
