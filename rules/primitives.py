@@ -172,12 +172,13 @@ def set_state(rng: Any, state: Any) -> None:
 
 
 def instance(kind: Any, attributes: dict[str, Any]) -> Any:
-    """An object of a class with these attributes, made without running its __init__."""
-    made = kind.__new__(kind)
-    store = setattr if kind.__module__ == "types" else object.__setattr__
-    if isinstance(made, dict):  # They are its items, and no code of the user's may see them.
-        bases = (x for x in kind.__mro__ if x.__module__ in ("builtins", "collections"))
-        store = next(bases).__setitem__
+    """An object of a class with these attributes, made without running any of its code."""
+    base = next(x for x in kind.__mro__ if x.__module__ in ("builtins", "collections"))
+    is_namespace = kind.__name__ == "SimpleNamespace" and kind.__module__ == "types"
+    made = kind() if is_namespace else base.__new__(kind)
+    store = setattr if is_namespace else object.__setattr__
+    if isinstance(made, dict):  # They are its items.
+        store = base.__setitem__
     for name, value in attributes.items():
         store(made, name, value)
     return made

@@ -12,6 +12,8 @@ import numpy as np
 import pytest
 from typed_checks import check_typed
 
+import adcompiler as ad
+
 PROGRAMS = []
 
 
@@ -261,3 +263,59 @@ def starred_into_a_log(x):
 @pytest.mark.parametrize("f", PROGRAMS)
 def test_typed_and_right(f):
     check_typed(f)
+
+
+class Angle:
+    """``__new__`` does the work, and passes on what is an instance already."""
+
+    def __new__(cls, value, turns=0):
+        if isinstance(value, Angle):
+            return value
+        made = super().__new__(cls)
+        made.radians = value + 2 * np.pi * turns
+        return made
+
+
+class Shape:
+    def __new__(cls, *sides):
+        return object.__new__(Square if len(sides) == 1 else cls) if sides else 0.5
+
+    def __init__(self, *sides):
+        self.area = sides[0] * sides[-1]
+
+
+class Square(Shape):
+    def __init__(self, side):
+        self.area = side**3
+
+
+def test_classes_with_their_own_new_are_typed():
+    def f(x):
+        angle = Angle(Angle(x[0] * x[1], turns=1))
+        return np.sin(angle.radians) * Shape(x[2]).area * Shape(x[3], x[4]).area * Shape()
+
+    check_typed(f)
+
+
+def test_a_result_is_built_without_its_new():
+    value, pullback = ad.vjp(lambda x: Angle(x * x), 3.0)
+    assert type(value) is Angle and value.radians == 9.0
+    assert pullback(Angle(1.0)) == (6.0,)
+
+
+def test_a_singleton_keeps_its_state():
+    class Total:
+        only = None
+
+        def __new__(cls):
+            if cls.only is None:
+                cls.only = super().__new__(cls)
+                cls.only.sum = 0.0
+            return cls.only
+
+    def f(x):
+        Total().sum = x * x
+        return Total().sum * x
+
+    assert [ad.grad(f)(x) for x in (2.0, 3.0)] == [12.0, 27.0]
+    assert Total().sum == 9.0

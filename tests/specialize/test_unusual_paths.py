@@ -3,6 +3,7 @@
 import itertools
 import math
 
+import numpy as np
 import pytest
 from typed_checks import X, check_right, check_typed
 
@@ -87,3 +88,24 @@ def over_a_copy_of_a_set(x):
 @pytest.mark.parametrize("f", [over_a_set, over_a_copy_of_a_set])
 def test_a_set_of_constants_has_the_order_of_a_plain_call(f):
     check_right(f)
+
+
+def test_an_arm_that_reports_and_then_raises_is_left_out_until_it_is_taken(capsys):
+    def f(x):
+        total = 0.0
+        for value in x:
+            if value > 2:
+                print("too large")
+                raise ValueError("too large")
+            try:
+                total += np.sin(value * total + 1)
+            except OverflowError:
+                total = 0.0
+        return total
+
+    gradient = ad.grad(f)
+    assert gradient.explain(np.ones(3)).dynamic == []
+    assert gradient(np.ones(2)) == pytest.approx([0, np.cos(np.sin(1) + 1) * np.sin(1)])
+    with pytest.raises(ValueError, match="too large"):
+        gradient(np.array([1.0, 3.0]))
+    assert capsys.readouterr().out == "too large\n"

@@ -8,13 +8,12 @@ arm is never left out again.
 from __future__ import annotations
 
 from collections.abc import Hashable
-from contextlib import suppress
 from functools import partial
 
 from adcompiler.errors import UntypableError
 from adcompiler.ir.nodes import Const, Operand
 from adcompiler.specialize.core import control
-from adcompiler.specialize.core.context import Context
+from adcompiler.specialize.core.context import Context, PathEnds
 from adcompiler.specialize.core.hints import UNUSUAL_ARMS
 from adcompiler.specialize.core.speculation import is_irrevocable
 from adcompiler.specialize.core.values import UNREACHED, Heap, Missing, Value, is_numeric
@@ -43,11 +42,16 @@ def _unless_unusual(
     if left_out or context.guesses.seen_at(site):  # One of the two arms must run.
         return arm()
     block, before, stored = context.builder.block, dict(context.heap), dict(context.stored)
-    with suppress(UntypableError):
+    try:
         value = arm()
         # Output would forbid any later guard, and a number that stops being one has no type.
         if not (any(map(is_irrevocable, block.walk())) or _spoils(before, context.heap)):
             return value
+    except PathEnds:
+        if not any(map(is_irrevocable, block.walk())):  # Else it warns or logs, and then raises.
+            raise
+    except UntypableError:
+        pass
     left_out.append(site)
     block.ops.clear()
     context.stored = stored

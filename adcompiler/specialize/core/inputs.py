@@ -92,17 +92,18 @@ def is_library(namespace: dict[str, Any]) -> bool:
     return name.partition(".")[0] in libraries.CONSTANT and is_genuine
 
 
-def is_plain_class(kind: type, with_fallback: bool = False) -> bool:
+def is_plain_class(kind: type, with_hooks: bool = False) -> bool:
     """Whether its instances are just attributes, read in the standard way.
 
-    ``with_fallback`` allows a ``__getattr__`` of the user's, for those that are not found so.
+    ``with_hooks`` allows a ``__new__`` of the user's, and a ``__getattr__`` for the attributes that
+    are not found so.
     """
     if kind is types.SimpleNamespace:
         return True
     own = kind.__mro__[:-1]
     hooks = {"__getattribute__", "__getattr__", "__del__", "__new__"}
-    if with_fallback and kind.__dictoffset__ and not libraries.is_library_class(kind):
-        hooks.remove("__getattr__")
+    if with_hooks and not libraries.is_library_class(kind):
+        hooks -= {"__new__", "__getattr__"} if kind.__dictoffset__ else {"__new__"}
     return bool(own) and all(
         base.__flags__ & HEAP_TYPE and not hooks & vars(base).keys() for base in own
     )

@@ -82,7 +82,7 @@ def is_instance(value: Value) -> bool:
             not is_library_class(kind)
             and class_attribute(kind, "__getattribute__") in _STANDARD_LOOKUPS
         )
-    is_plain = isinstance(value, Record) and is_plain_class(value.kind, with_fallback=True)
+    is_plain = isinstance(value, Record) and is_plain_class(value.kind, with_hooks=True)
     return is_plain or has_items(value)
 
 

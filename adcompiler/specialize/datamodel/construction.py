@@ -60,13 +60,29 @@ def instantiate(
         return Tuple(tuple(bound[name] for name in kind._fields), kind)
     if kind is types.SimpleNamespace and not args:
         return context.new_record(kind, kwargs)
-    record = context.new_record(kind, {ITEMS: context.apply(dict)} if extends_dict(kind) else {})
-    _add_memos(context, record)
+    if isinstance(class_attribute(kind, "__new__"), staticmethod):
+        new = context.apply(getattr, Const(kind), Const("__new__"))
+        record = context.call(new, [Const(kind), *args], kwargs)
+        if not issubclass(classes_of(record)[0], kind):
+            return record
+        if not isinstance(record, Record):
+            raise UntypableError(f"which {kind.__name__} is initialized is found at run time")
+    else:
+        record = _allocate(context, Const(kind))
     if (initializer := special(context, record, "__init__")) is not None:
         context.call(initializer, args, kwargs)
-    elif args or kwargs:
+    elif (args or kwargs) and not isinstance(class_attribute(kind, "__new__"), staticmethod):
         raise UntypableError(f"{kind.__name__}() takes no arguments")
     pools.initialized(context, record)
+    return record
+
+
+@intrinsic(object.__new__)
+def _allocate(context: Context, kind: Value) -> Record:
+    if not can_instantiate(context, known := context.static(kind)) or is_named_tuple(known):
+        raise UntypableError(f"a {known.__name__} is built at run time")
+    record = context.new_record(known, {ITEMS: context.apply(dict)} if extends_dict(known) else {})
+    _add_memos(context, record)
     return record
 
 

@@ -29,6 +29,7 @@ from adcompiler.specialize.core.values import (
 from adcompiler.specialize.datamodel.attributes import is_instance, require_genuine, special
 
 _HOOKS = "copy deepcopy reduce reduce_ex getstate setstate getnewargs getnewargs_ex setattr".split()
+_HOOKS += ["new"]
 _ATOMS = str, bytes, type, type(None), np.ufunc
 
 
