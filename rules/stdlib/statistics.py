@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Iterable
 from typing import Any
 
-from adcompiler_rules.polyfills import polyfill
+from adcompiler_rules.polyfills import Use, assume, polyfill
 from adcompiler_rules.stdlib.math import standard_quantile
 
 
@@ -13,6 +13,18 @@ from adcompiler_rules.stdlib.math import standard_quantile
 def mean(data: Iterable[Any]) -> Any:
     values = list(data)
     return sum(values) / len(values) if values else statistics.mean(values)
+
+
+@polyfill(statistics.fmean, use=Use.TYPED)
+def fmean(data: Iterable[Any], weights: Iterable[Any] | None = None) -> Any:
+    """Its own code counts an iterator's items in an exception handler."""
+    values = list(data)
+    if weights is None:
+        assume(len(values) > 0, "there are data")
+        return math.fsum(values) / len(values)
+    shares = list(weights)
+    assume(len(shares) == len(values) and math.fsum(shares) != 0, "the weights fit the data")
+    return math.fsum([x * w for x, w in zip(values, shares, strict=False)]) / math.fsum(shares)
 
 
 @polyfill(statistics.harmonic_mean)

@@ -4,6 +4,7 @@ import functools
 import itertools
 import math
 import operator
+import statistics
 
 import numpy as np
 import pytest
@@ -219,3 +220,7 @@ def test_a_group_is_empty_once_the_next_has_begun():
         return x[0] + sum(sum(run) for _, run in groups)
 
     check_right(f)
+
+
+def test_the_mean_of_an_iterator_is_typed():
+    check_typed(lambda x: statistics.fmean(map(math.sin, x)) * statistics.fmean(x, x * x))

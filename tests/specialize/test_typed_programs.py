@@ -4,6 +4,7 @@ import enum
 import functools
 import logging
 import math
+import queue
 import time
 from collections import namedtuple
 from dataclasses import dataclass
@@ -319,3 +320,43 @@ def test_a_singleton_keeps_its_state():
 
     assert [ad.grad(f)(x) for x in (2.0, 3.0)] == [12.0, 27.0]
     assert Total().sum == 9.0
+
+
+class Slot(enum.IntEnum):
+    PREY = 0
+    HUNTERS = 1
+    GRASS = 2
+
+
+class Weighted(enum.IntEnum):
+    TWO = 2
+
+    def __rmul__(self, other):
+        return other * other
+
+
+def test_members_of_an_integer_enumeration_index_and_count():
+    def f(x):
+        state, history = x[: len(Slot)].copy(), [x[3] * 1.0 for _ in range(len(x))]
+        for slot in Slot:
+            state[slot] *= state[Slot.PREY] + slot
+            history[slot] = history[Slot.GRASS] * state[slot]
+        for k in range(Slot.GRASS):
+            state[k] += float(Slot.HUNTERS) * (k == Slot.PREY) * x[4]
+        return state[[Slot.GRASS, Slot.PREY]] @ state[Slot.HUNTERS :] * sum(history)
+
+    check_typed(f)
+
+
+def test_an_enumeration_keeps_its_own_arithmetic():
+    assert ad.value_and_grad(lambda x: x * (3 * Weighted.TWO))(2.0) == (18.0, 9.0)
+
+
+def test_dynamic_code_indexes_by_such_members():
+    def f(x, mailbox):
+        mailbox.put(x.copy())
+        state = mailbox.get()
+        state[Slot.PREY] = state[Slot.HUNTERS] * Slot.GRASS
+        return state[Slot.PREY] ** Slot.GRASS
+
+    assert ad.grad(f)(np.ones(2), queue.SimpleQueue()).tolist() == [0.0, 8.0]

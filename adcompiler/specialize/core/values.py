@@ -7,9 +7,11 @@ and keeps its contents in the slots of the abstract heap.
 
 from __future__ import annotations
 
+import inspect
 import itertools
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from enum import Enum, Flag
 from types import CodeType, GeneratorType
 from typing import Any, TypeGuard
 
@@ -181,6 +183,24 @@ def constant(value: Any) -> Value:
     if isinstance(value, np.ndarray):
         raise UntypableError("an array that a library keeps is read at run time")
     return Const(value)
+
+
+def as_integer(value: Value) -> Value:
+    """A member of an ``IntEnum`` as an integer, for an index, a bound or arithmetic."""
+    if (
+        isinstance(value, Const)
+        and isinstance(member := value.value, int)
+        and isinstance(member, Enum)
+    ):
+        own = [x for x in type(member).__mro__ if x.__module__ not in ("builtins", "enum")]
+        hooks = (x for base in own for name, x in vars(base).items() if name.startswith("__"))
+        if not (isinstance(member, Flag) or any(map(_is_users_function, hooks))):
+            return Const(int(member))
+    return value
+
+
+def _is_users_function(member: object) -> bool:
+    return inspect.isfunction(member) and member.__module__ != "enum"
 
 
 def operands_in(value: Value) -> Iterator[Var]:

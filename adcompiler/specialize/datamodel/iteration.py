@@ -37,6 +37,7 @@ from adcompiler.specialize.core.values import (
     Slot,
     Tuple,
     Value,
+    as_integer,
     constant,
     describe,
     is_array,
@@ -413,6 +414,7 @@ def unpack(context: Context, iterable: Value, count: int | None = None) -> list[
 
 @intrinsic(range)
 def _range(context: Context, *bounds: Value) -> Value:
+    bounds = tuple(map(as_integer, bounds))
     if not (1 <= len(bounds) <= 3 and all(is_scalar(bound, "iu") for bound in bounds)):
         raise UntypableError("range needs one to three integers")
     full = (ZERO, bounds[0], ONE) if len(bounds) == 1 else (*bounds, ONE)[:3]

@@ -36,6 +36,7 @@ from adcompiler.specialize.core.values import (
     Range,
     Tuple,
     Value,
+    as_integer,
     constant,
     describe,
     is_array,
@@ -62,7 +63,7 @@ def as_numeric(context: Context, value: Value) -> Operand:
     """A number or array as it is, and a sequence as the array that NumPy would make of it."""
     if opaque_class(value) is tuple:  # It may be a key, which is no array.
         raise UntypableError("the length of a tuple is not known when compiling")
-    return value if is_numeric(value) else as_array(context, value)
+    return value if is_numeric(value := as_integer(value)) else as_array(context, value)
 
 
 def as_array(context: Context, value: Value, dtype: np.dtype[Any] | None = None) -> Operand:
@@ -93,7 +94,7 @@ def _array_of_opaque(context: Context, sequence: Value) -> Operand:
 
 def _nested(context: Context, value: Value) -> tuple[Any, int]:
     """Nested lists of operands that all have one rank, and the rank of the whole."""
-    if not (isinstance(value, Tuple) or is_record(value, list)):
+    if not (isinstance(value := as_integer(value), Tuple) or is_record(value, list)):
         if not (is_numeric(value) or is_rows(value) or isinstance(value, Range)):
             raise UntypableError(f"{describe(value)} is not an array or a number")
         operand = as_numeric(context, value)

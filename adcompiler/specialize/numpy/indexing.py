@@ -20,6 +20,7 @@ from adcompiler.specialize.core.values import (
     SliceOf,
     Tuple,
     Value,
+    as_integer,
     describe,
     is_array,
     is_operand,
@@ -34,9 +35,8 @@ def _item(context: Context, part: Value) -> Operand | ops.Slice | None:
     if part == NONE:
         return None
     if isinstance(part, SliceOf):
-        bounds = [
-            x for x in part.parts if is_scalar(x, "iu") or (isinstance(x, Const) and x == NONE)
-        ]
+        given = map(as_integer, part.parts)
+        bounds = [x for x in given if is_scalar(x, "iu") or (isinstance(x, Const) and x == NONE)]
         if len(bounds) < 3:
             raise UntypableError("the bounds of a slice are not integers")
         return ops.Slice(*bounds)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from enum import EnumType
 from functools import partial
 from typing import Any
 
@@ -26,6 +27,7 @@ from adcompiler.specialize.core.values import (
     SliceOf,
     Tuple,
     Value,
+    as_integer,
     constant,
     describe,
     is_array,
@@ -83,7 +85,7 @@ def _len(context: Context, value: Value) -> Value:
         return context.builder.length(value)
     if isinstance(value, Range):
         return range_length(context, value)
-    if isinstance(value, Const) and isinstance(value.value, str):
+    if isinstance(value, Const) and type(value.value) in (str, np.str_, EnumType):
         return Const(len(value.value))
     has_keys = is_record(value, dict) or is_outside_set(value)
     return Const(len(context.keys(value) if has_keys else context.items(value)))  # type: ignore[arg-type]
@@ -110,6 +112,7 @@ def _getitem(context: Context, owner: Value, key: Value) -> Value:
         method := getattr(type(owner.value), "__getitem__", None)
     ):
         return context.apply(method, owner, key)
+    key = as_integer(key)
     if is_rows(owner) and isinstance(key, SliceOf):
         return _sliced_rows(context, owner, key)
     if is_scalar(key, "iu") and not isinstance(key, Const):
@@ -185,14 +188,14 @@ def _setitem(context: Context, owner: Value, key: Value, value: Value) -> Value:
         context.call(method, [key, value], {})
     elif is_record(owner, dict):
         dicts.set_item(context, owner, key, value)
-    elif is_rows(owner) and is_scalar(key, "iu"):
-        context.builder.set_row(owner, key, _row(context, owner, value))
+    elif is_rows(owner) and is_scalar(place := as_integer(key), "iu"):
+        context.builder.set_row(owner, place, _row(context, owner, value))
     else:
         if is_record(owner, list) and is_scalar(key) and not isinstance(key, Const):
             context.materialize(owner, value)
         new = unpack(context, value) if isinstance(key, SliceOf) else value
-        place = context.static(key)
-        _edit(context, owner, lambda items: operator.setitem(items, place, new), value)
+        known = context.static(key)
+        _edit(context, owner, lambda items: operator.setitem(items, known, new), value)
     return NONE
 
 

@@ -25,6 +25,7 @@ from adcompiler.specialize.core.values import (
     Record,
     Tuple,
     Value,
+    as_integer,
     classes_of,
     constant,
     describe,
@@ -94,6 +95,8 @@ def _overloaded(context: Context, name: str, left: Value, right: Value) -> Value
 
 def _binary(name: str, context: Context, left: Value, right: Value) -> Value:
     function = _function(name)
+    if is_numeric(left) or is_numeric(right):
+        left, right = as_integer(left), as_integer(right)
     if is_instance(left) or is_instance(right):
         if (result := _overloaded(context, name, left, right)) is not None:
             return result
@@ -269,7 +272,7 @@ def _convert(kind: type, exact: Scalar, context: Context, value: Value = ZERO) -
     if isinstance(value, Const) and isinstance(value.value, str) and kind is int:
         with suppress(ValueError):
             return Const(int(value.value))
-    if not is_numeric(value):
+    if not is_numeric(value := as_integer(value)):
         raise UntypableError(f"{kind.__name__} of {describe(value)} runs dynamically")
     return value if value.type == exact else elementwise(context, kind, _single(context, value))
 
