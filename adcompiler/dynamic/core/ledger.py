@@ -72,6 +72,7 @@ class Run:
     cleanups: ExitStack = field(default_factory=ExitStack)  # For the end of the call.
     followed: dict[int, object] = field(default_factory=dict)  # Iterators whose sources are routed.
     sealed: dict[int, object] = field(default_factory=dict)  # See ``sealed.py``.
+    unheard: dict[tuple[int, int], object] = field(default_factory=dict)  # See ``threads.py``.
     originals: dict[int, object] = field(default_factory=dict)  # By the id of an argument's copy.
     kept: list[object] = field(default_factory=list)  # Those copies.
     replaced: set[int] = field(default_factory=set)  # The ids of the containers that were copied.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import queue
 import sys
 import threading
+from itertools import islice
 from types import FrameType
 from typing import Any
 
@@ -22,14 +23,19 @@ _NEARBY = 2000
 @handles(threading.Event.set, threading.Semaphore.release, threading.Barrier.wait)
 @handles(threading.Condition.notify, threading.Condition.notify_all, threading.Thread.join)
 def _signal(ledger: Ledger, _: Any, args: Args, kwargs: Keywords) -> Any:
+    unheard = ledger.run_state.unheard
     for thread, frame in sys._current_frames().items():
-        if thread == threading.get_ident():
+        # A notebook has several idle threads, and a simulation may use a queue at every step.
+        if thread == threading.get_ident() or (thread, id(args[0])) in unheard:
             continue
         held = _variables(frame)
-        listens = any(x is args[0] for x, _ in zip(reachable(held), range(_NEARBY), strict=False))
-        if listens and reaches_active(ledger, [*args, *kwargs.values(), held]):
+        if not any(x is args[0] for x in islice(reachable(held), _NEARBY)):
+            unheard[thread, id(args[0])] = args[0]
+        elif reaches_active(ledger, [*args, *kwargs.values(), held]):
             cause = "another thread can read a differentiated value"
             refuse(cause, "do that work in the thread that takes the derivative")
+        else:
+            unheard.clear()  # The message may tell it of another queue.
     return DECLINED
 
 
