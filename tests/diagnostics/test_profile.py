@@ -1,5 +1,6 @@
 """``profile``, on a clock that counts: it ticks once for each look at it, and when told to."""
 
+import collections
 import importlib
 import inspect
 import queue
@@ -94,13 +95,13 @@ def test_a_line_with_no_derivative_is_plain():
 def posted(k, mailbox):
     x = 1.0
     for _ in range(400):
-        mailbox.put(k * x)
-        x = np.sin(mailbox.get()) + x * x / (1.0 + x) - np.cos(k * x)
+        mailbox.append(k * x)
+        x = np.sin(mailbox.popleft()) + x * x / (1.0 + x) - np.cos(k * x)
     return x
 
 
 def test_a_dynamic_line_is_told_its_cause_and_compiling_is_left_out():
-    gradient, mailbox = ad.grad(posted), queue.SimpleQueue()
+    gradient, mailbox = ad.grad(posted), collections.deque()
     first, second = gradient.profile(0.3, mailbox), gradient.profile(0.3, mailbox)
     slowest = second.lines[0]
     assert (slowest.line, slowest.how) == (line_with("np.sin", posted), "dynamic")
