@@ -1,6 +1,6 @@
 """On the default target, the user's Numba functions get kernels, and other code does not."""
 
-import queue
+import collections
 import sys
 
 import numpy as np
@@ -27,10 +27,9 @@ def typed(p, rain):
     return reservoir(p, rain)
 
 
-def dynamic(p, rain):
-    mailbox = queue.SimpleQueue()
-    mailbox.put(2.0 * p)
-    return reservoir(mailbox.get() / 2.0, rain)
+def dynamic(p, rain, mailbox=collections.deque()):  # noqa: B006
+    mailbox.append(2.0 * p)
+    return reservoir(mailbox.popleft() / 2.0, rain)
 
 
 def lines_run(function, *args):
