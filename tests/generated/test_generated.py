@@ -1,6 +1,7 @@
 """A quick run of generated programs, and proof that the check can fail."""
 
 import json
+import sys
 import textwrap
 
 import campaign
@@ -14,6 +15,13 @@ import adcompiler as ad
 from adcompiler.targets.native import scalars
 
 pytestmark = pytest.mark.filterwarnings("ignore:the matrix subclass")
+
+
+@pytest.fixture(autouse=True)
+def without_other_tests(monkeypatch):
+    """A program that names ``sys.modules`` can reach every module, so each call searches them."""
+    for name in [x for x in sys.modules if x.startswith("test_") and x != __name__]:
+        monkeypatch.delitem(sys.modules, name)
 
 
 def batches(size, quick, slow):
