@@ -19,6 +19,7 @@ from typing import Any
 
 from adcompiler import originals
 from adcompiler.analysis.aliases import Aliases
+from adcompiler.compiling import cached_property
 from adcompiler.errors import NoRuleError, UntypableError
 from adcompiler.ir import ops
 from adcompiler.ir.builder import Builder, columns_of
@@ -72,7 +73,7 @@ class Specialization:
     feedback: Feedback | None  # If it has guesses, or lines that are left as Python.
     reads: tuple[int, ...]  # The leaves that those lines look into.
 
-    @property
+    @cached_property
     def has_effects(self) -> bool:
         return any(self.written) or any(map(speculation.is_output, self.function.body.walk()))
 
@@ -96,7 +97,7 @@ class Specialization:
     def always_raises(self) -> bool:
         return self.function.body.results == [Undef(FLOAT)]
 
-    @property
+    @cached_property
     def has_loop(self) -> bool:
         return any(isinstance(op, ops.Loop) for op in self.function.body.walk())
 

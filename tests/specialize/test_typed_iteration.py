@@ -224,3 +224,23 @@ def test_a_group_is_empty_once_the_next_has_begun():
 
 def test_the_mean_of_an_iterator_is_typed():
     check_typed(lambda x: statistics.fmean(map(math.sin, x)) * statistics.fmean(x, x * x))
+
+
+def test_flat_is_typed():
+    def f(x):
+        block = np.outer(x[:2], x[2:]).T
+        block.flat[::3] += x[0]
+        a, b, c, d, e, _ = block.flat
+        for value in block.flat:
+            block[2, 1] *= 1 + value
+        return a * b + c * d * e + block.flat[5] * block.flat[-2] + block.flat[1:3].prod()
+
+    check_typed(f)
+
+
+def test_a_flat_iterator_runs_out():
+    def f(x):
+        elements = (x * x).flat
+        return sum(elements) + x[0] * sum(elements)
+
+    check_right(f)

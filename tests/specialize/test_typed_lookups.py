@@ -428,3 +428,13 @@ def test_a_changed_set_takes_effect():
 def test_a_gradient_keeps_keys_that_are_members():
     gradient = ad.grad(lambda d: d[Phase.GAS] * d[Phase.LIQUID])(DENSITIES)
     assert gradient == {Phase.GAS: 2.0, Phase.LIQUID: 0.1}
+
+
+def test_a_letter_is_chosen_at_run_time():
+    def f(x):
+        total = 0.0
+        for value in x:
+            total += value**3 if "ABCD"[int(value > 0) + 1] == "C" else value
+        return total
+
+    check_typed(f)

@@ -42,7 +42,7 @@ from adcompiler.specialize.core.values import (
 from adcompiler.specialize.datamodel import stores
 from adcompiler.specialize.datamodel.attributes import special
 from adcompiler.specialize.datamodel.iteration import for_each, range_length, unpack
-from adcompiler.specialize.numpy import indexing, spectra
+from adcompiler.specialize.numpy import indexing, plain, spectra
 from adcompiler.specialize.python import choices, dicts
 from adcompiler_rules.primitives import select
 from adcompiler_rules.registry import lookup
@@ -128,6 +128,8 @@ def _getitem(context: Context, owner: Value, key: Value) -> Value:
         items = context.static(owner) if is_known else context.items(owner)
         found = items[context.static(key)]
     except UntypableError:
+        if is_known and isinstance(owner, Const) and is_scalar(key, "iu"):
+            return plain.text(context, operator.getitem, owner, key)
         if not is_known and is_scalar(key, "iu") and (items := context.items(owner)):
             if choices.is_allowed(context, key, len(items)):
                 kind = "tuple" if isinstance(owner, Tuple) else "list"

@@ -62,7 +62,7 @@ class KernelLowering(lowering.Lower):  # type: ignore[misc]
             iterator = guard(get_definition, self.func_ir, step.value)
             made = guard(get_definition, self.func_ir, getattr(iterator, "value", None))
             if getattr(made, "op", None) == "call":
-                return self.typeof(made.func.name).typing_key is numba.prange
+                return getattr(self.typeof(made.func.name), "typing_key", None) is numba.prange
         return False
 
     def post_block(self, block: Any) -> None:
