@@ -1,6 +1,7 @@
 """Compiled kernels keep Python's and NumPy's behaviour."""
 
 import math
+import re
 import subprocess
 import sys
 import threading
@@ -322,3 +323,15 @@ def test_an_oversized_kernel_for_stretched_axes_is_left_out(monkeypatch, launche
     assert "_stretching" not in gradient.source(a, b)
     np.testing.assert_allclose(gradient(a, b), ad.grad(scaled_again)(a, b))
     assert launches == [False]
+
+
+def test_unused_results_of_unlike_types_do_not_share_a_name(interpreted):
+    def f(a):
+        for _ in range(3):
+            sign_free = np.linalg.slogdet(a)[1]
+            a = a + np.linalg.eigh(a)[1] ** 2 * sign_free
+        return a.sum()
+
+    kernels = ad.grad(f, target="numba").source(np.eye(3)).partition("@native")[2]
+    assert "slogdet" in kernels
+    assert not re.search(r"^ +\(?(\w+, )*_(, \w+)*\)? = ", kernels, re.MULTILINE)

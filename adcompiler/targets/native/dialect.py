@@ -89,6 +89,10 @@ class KernelStatements(Statements):
     def place(self, op: ops.Write) -> ast.Subscript:
         return self.expressions.keyed(op)
 
+    def _assigned(self, var: Var) -> ast.expr:
+        """Even an unused result has a name of its own, since each name has one type."""
+        return self.expressions.variable(var)
+
     def header(self, op: ops.Loop) -> ast.For | ast.While:
         # Numba 0.68 loses assignments that follow the only exit of a ``while True`` in its text.
         loop = super().header(op)
