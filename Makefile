@@ -68,7 +68,7 @@ bench: $(VENV)/.has-bench
 	mkdir -p build/bench
 	$(BIN)/python benchmarks/bench.py --json build/bench/headline.json $(ARGS)
 	$(BIN)/python benchmarks/bench.py fields --json build/bench/fields.json $(ARGS)
-	$(BIN)/python benchmarks/chart.py build/bench/headline.json build/bench/fields.json -o docs/reference/performance.svg
+	$(BIN)/python benchmarks/chart.py build/bench/headline.json -o docs/reference/performance.svg
 	$(BIN)/python benchmarks/cached_start.py
 	$(BIN)/python benchmarks/overhead.py
 	$(BIN)/python benchmarks/growth.py
