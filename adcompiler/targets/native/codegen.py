@@ -185,4 +185,10 @@ class KernelLibrary(JITCodeLibrary):  # type: ignore[misc]
         first.add_refprune_pass()
         first.run(self._final_module, llvm.create_pass_builder(self._codegen._tm, tuning))
         builder = llvm.create_pass_builder(self._codegen._tm, tuning)
-        builder.getModulePassManager().run(self._final_module, builder)
+        # A test for overlaps that is hoisted covers all the steps of the outer loop, and so takes
+        # ``a[t]`` and ``a[t + 1]`` for one row. The option is global, but Numba's lock is held.
+        llvm.set_option("adcompiler", "-hoist-runtime-checks=false")
+        try:
+            builder.getModulePassManager().run(self._final_module, builder)
+        finally:
+            llvm.set_option("adcompiler", "-hoist-runtime-checks=true")
