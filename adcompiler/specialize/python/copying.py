@@ -13,6 +13,7 @@ from adcompiler.ir.builder import columns_of
 from adcompiler.ir.nodes import Const, producer
 from adcompiler.ir.types import is_reference
 from adcompiler.specialize.core.context import Context
+from adcompiler.specialize.core.guards import class_attribute
 from adcompiler.specialize.core.intrinsics import intrinsic
 from adcompiler.specialize.core.values import (
     Closure,
@@ -29,7 +30,6 @@ from adcompiler.specialize.core.values import (
 from adcompiler.specialize.datamodel.attributes import is_instance, require_genuine, special
 
 _HOOKS = "copy deepcopy reduce reduce_ex getstate setstate getnewargs getnewargs_ex setattr".split()
-_HOOKS += ["new"]
 _ATOMS = str, bytes, type, type(None), np.ufunc
 
 
@@ -46,6 +46,8 @@ def _entries(context: Context, value: Value) -> tuple[type, dict[object, Value]]
     )
     if not isinstance(value, Record) or not (value.kind is dict or is_standard):
         raise UntypableError(f"a {describe(value)} is copied at run time")
+    if isinstance(class_attribute(value.kind, "__new__"), staticmethod):
+        raise UntypableError(f"copying a {describe(value)} runs its __new__")
     return value.kind, context.entries(value)
 
 
