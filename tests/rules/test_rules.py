@@ -98,6 +98,7 @@ def test_second_derivatives(example, folder):
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 @each(list(sampled(SMOOTH)))
 def test_rule_in_single_precision_and_on_complex_numbers(example, folder):
     f = load(example, folder).f

@@ -93,7 +93,11 @@ QUICK = "genextreme", "poisson"
 
 
 @pytest.mark.parametrize(
-    "name", [x if x in QUICK else pytest.param(x, marks=pytest.mark.slow) for x in SHAPES]
+    "name",
+    [
+        x if x in QUICK else pytest.param(x, marks=[pytest.mark.slow, pytest.mark.exhaustive])
+        for x in SHAPES
+    ],
 )
 def test_derivatives_in_every_parameter(name):
     f, args = sum_of_methods(name)
