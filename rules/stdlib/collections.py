@@ -134,7 +134,62 @@ def ordered_dict(other: Any = (), /, **more: Any) -> Any:
     return made
 
 
-@_with_hooks(OrderedDict.copy)
+@_with_hooks(OrderedDict.setdefault)
+def set_default(self: Any, key: Any, default: Any = None) -> Any:
+    if key in self:
+        return self[key]
+    self[key] = default
+    return default
+
+
+# To make a new container, these methods call the subclass, and so its constructor.
+
+
+def is_of_subclass(self: Any, /, *args: Any) -> bool:
+    return type(self) not in (OrderedDict, collections.defaultdict, collections.deque)
+
+
+_for_subclasses = partial(polyfill, use=Use.DYNAMIC, when=is_of_subclass)
+_for_either = partial(
+    polyfill, use=Use.DYNAMIC, when=lambda *args: is_of_subclass(*args) or meets_hooks(*args)
+)
+
+
+@_for_subclasses(*methods(collections.deque, names="copy __copy__"))
+def copy_deque(self: Any, /) -> Any:
+    return type(self)(self) if self.maxlen is None else type(self)(self, self.maxlen)
+
+
+@_for_subclasses(collections.deque.__add__)
+def join_deques(self: Any, other: Any, /) -> Any:
+    if not isinstance(other, collections.deque):
+        raise TypeError(f'can only concatenate deque (not "{type(other).__name__}") to deque')
+    collections.deque.extend(made := copy_deque(self), other)
+    return made
+
+
+@_for_subclasses(*methods(collections.deque, names="__mul__ __rmul__"))
+def repeat_deque(self: Any, count: Any, /) -> Any:
+    return collections.deque.__imul__(copy_deque(self), count)
+
+
+@_for_subclasses(*methods(collections.defaultdict, names="copy __copy__"))
+def copy_with_factory(self: Any, /) -> Any:
+    return type(self)(self.default_factory, self)
+
+
+def _union_with_factory(model: Any, left: Any, right: Any) -> Any:
+    if not (isinstance(left, dict) and isinstance(right, dict)):
+        return NotImplemented
+    dict.update(made := type(model)(model.default_factory, left), right)
+    return made
+
+
+_for_subclasses(collections.defaultdict.__or__)(lambda a, b: _union_with_factory(a, a, b))
+_for_subclasses(collections.defaultdict.__ror__)(lambda a, b: _union_with_factory(a, b, a))
+
+
+@_for_subclasses(OrderedDict.copy)
 def copy_item_by_item(self: Any, /) -> Any:
     made = type(self)()
     for key in OrderedDict.keys(self):
@@ -142,19 +197,11 @@ def copy_item_by_item(self: Any, /) -> Any:
     return made
 
 
-@_with_hooks(OrderedDict.__or__)
+@_for_either(OrderedDict.__or__)
 def union(self: Any, other: Any, /) -> Any:
     return update_in_place(type(self)(self), other) if isinstance(other, dict) else NotImplemented
 
 
-@_with_hooks(OrderedDict.__ror__)
+@_for_either(OrderedDict.__ror__)
 def reflected_union(self: Any, other: Any, /) -> Any:
     return update_in_place(type(self)(other), self) if isinstance(other, dict) else NotImplemented
-
-
-@_with_hooks(OrderedDict.setdefault)
-def set_default(self: Any, key: Any, default: Any = None) -> Any:
-    if key in self:
-        return self[key]
-    self[key] = default
-    return default

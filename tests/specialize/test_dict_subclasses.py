@@ -2,7 +2,7 @@
 
 import copy
 import operator
-from collections import Counter, OrderedDict, defaultdict
+from collections import Counter, OrderedDict, defaultdict, deque
 
 import numpy as np
 import pytest
@@ -203,3 +203,35 @@ def test_an_override_is_followed_wherever_python_calls_it(base, use):
             super().__setitem__(key, value * value)
 
     check_right(lambda x: use(Warping(a=x[0]), x[1]))
+
+
+class SquaredDeque(deque):
+    def __init__(self, items=(), maxlen=None):
+        super().__init__([x * x for x in items], maxlen)
+
+
+class SquaredDefaults(defaultdict):
+    def __init__(self, factory=None, items=()):
+        super().__init__(factory, {key: x * x for key, x in dict(items).items()})
+
+
+class SquaredInOrder(OrderedDict):
+    def __init__(self, items=()):
+        super().__init__({key: x * x for key, x in dict(items).items()})
+
+
+REBUILT = {
+    "deque copy": lambda x: SquaredDeque([x]).copy()[0] * copy.copy(SquaredDeque([x], 3))[0],
+    "deque sum": lambda x: sum(SquaredDeque([x]) + deque([x])),
+    "deque product": lambda x: sum(SquaredDeque([x]) * 2) * sum(3 * SquaredDeque([x])),
+    "default copy": lambda x: SquaredDefaults(None, {"a": x}).copy()["a"],
+    "default union": lambda x: sum((SquaredDefaults(None, {"a": x}) | {"b": x}).values()),
+    "default reflected": lambda x: sum(({"b": x} | SquaredDefaults(None, {"a": x})).values()),
+    "ordered union": lambda x: sum((SquaredInOrder({"a": x}) | {"b": x}).values()),
+    "ordered reflected": lambda x: sum(({"b": x} | SquaredInOrder({"a": x})).values()),
+}
+
+
+@pytest.mark.parametrize("use", REBUILT.values(), ids=REBUILT)
+def test_a_constructor_is_followed_where_the_base_class_calls_it(use):
+    check_right(lambda x: use(x[0]))
