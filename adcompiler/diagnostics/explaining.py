@@ -46,7 +46,9 @@ class Finding(NamedTuple):
 
 def explain(task: Task, callee: Any, args: Args, kwargs: Keywords) -> Report:
     """What would become of ``callee(*args, **kwargs)``, which is not run."""
-    found = dispatch.find(dispatch.versions_for(task, callee), task, callee, args, kwargs)
+    found = dispatch.find(
+        dispatch.versions_for(task, callee), task, callee, args, kwargs, runs=False
+    )
     outcome = found if isinstance(found, UntypableError) else found[0]
     return report_on(task, callee, args, kwargs, outcome)
 

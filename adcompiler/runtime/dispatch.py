@@ -9,7 +9,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
 from types import FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
 from adcompiler import dynamic, targets
 from adcompiler.compiling import compiling, fork_safe, logger, with_large_stack
@@ -39,6 +39,10 @@ class Versions(SpecializationCache[Compiled]):
     churn = 0  # How often a new text, integer or length has led to compiling.
     skipped = 0  # How many such calls have taken the dynamic route since.
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.profiled: set[Hashable] = set()  # The fingerprints of calls that ran dynamically.
+
     def backs_off(self) -> bool:
         """Data that never repeats is compiled for ever more rarely, as it may yet settle."""
         if self.skipped < max(self.churn + 1 - MAX_ENTRIES, 0) ** 2 * MAX_ENTRIES:
@@ -46,6 +50,11 @@ class Versions(SpecializationCache[Compiled]):
             return True
         self.churn, self.skipped = self.churn + 1, 0
         return False
+
+
+class _Attempt(NamedTuple):
+    fingerprint: Hashable
+    has_profile: bool
 
 
 _versions: OrderedDict[object, Versions] = OrderedDict()
@@ -86,19 +95,25 @@ def versions_for(task: Task, callee: Any) -> Versions:
 
 
 def find(
-    versions: Versions, task: Task, callee: Any, args: Args, kwargs: Keywords
+    versions: Versions, task: Task, callee: Any, args: Args, kwargs: Keywords, runs: bool = True
 ) -> tuple[Compiled, Args] | UntypableError:
-    """The compiled code for a call and the leaves that it reads, or why there is none."""
+    """The compiled code for a call and the leaves that it reads, or why there is none.
+
+    If there is none and the caller ``runs`` the call, the next such call is typed with its profile.
+    """
     if (found := versions.match(callee, args, kwargs)) is None:
         for variable in task.variables:
             value = args[variable] if isinstance(variable, int) else kwargs[variable]
             require_differentiable(value, f"argument {variable!r}")
         fingerprint = _fingerprint((args, kwargs), 3), _fingerprint(callee, 4), overrides.epoch[0]
-        if (failure := versions.failure(fingerprint)) is not None:
-            return failure
-        with compiling(definition_of(callee).function):
-            made = _compile(versions, task, callee, args, kwargs, fingerprint)
+        attempt = _Attempt(fingerprint, has_profile=fingerprint in versions.profiled)
+        made: tuple[Compiled, Args] | UntypableError | None = versions.failure(attempt)
+        if made is None:
+            with compiling(definition_of(callee).function):
+                made = _compile(versions, task, callee, args, kwargs, attempt)
         if isinstance(made, UntypableError):
+            if runs and not attempt.has_profile and versions.failure(attempt):
+                versions.profiled.add(fingerprint)
             return made
         found = made
     if found[0].writes and found[0].has_overlap(found[1]):
@@ -108,12 +123,14 @@ def find(
 
 @with_large_stack
 def _compile(
-    versions: Versions, task: Task, callee: Any, args: Args, kwargs: Keywords, fingerprint: Hashable
+    versions: Versions, task: Task, callee: Any, args: Args, kwargs: Keywords, attempt: _Attempt
 ) -> tuple[Compiled, Args] | UntypableError:
-    if known := versions.failure(fingerprint) or versions.match(callee, args, kwargs):
+    if known := versions.failure(attempt) or versions.match(callee, args, kwargs):
         return known  # Another thread was first.
     name = definition_of(callee).function
-    if not versions.entries:
+    if attempt.has_profile and not versions.entries:
+        logger.info("compiling %s again: a run has shown which branches it takes", name)
+    elif not versions.entries:
         logger.info("compiling %s for %s", name, task.target)
     elif versions.entries[0].specialization.is_stale:
         logger.info("compiling %s again: a run has shown what it meets", name)
@@ -132,7 +149,9 @@ def _compile(
         known_versions = (entry.specialization for entry in versions.entries)
         may_fix = not any(x.fixes_lengths and not x.is_stale for x in known_versions)
         with failures.as_untypable():
-            compiled = _screened(task, callee, args, kwargs, may_fix)
+            compiled = _screened(
+                task, callee, args, kwargs, may_fix_lengths=may_fix, has_profile=attempt.has_profile
+            )
             lines = 0
             with suppress(CompileError):  # The target refuses again at the call, as explain lists.
                 lines = compiled.module.source.count("\n")
@@ -140,7 +159,7 @@ def _compile(
         place = f" at {error.origin.position}" if error.origin else ""
         logger.info("%s takes the dynamic route%s: %s", name, place, error.reason)
         obstacles.note_failure(error)
-        return versions.note_failure(fingerprint, error)
+        return versions.note_failure(attempt, error)
     logger.debug("compiled %s to %d lines in %.2f s", name, lines, time.perf_counter() - began)
     versions.add(compiled)
     if (leaves := compiled.match(callee, args, kwargs)) is None:
@@ -148,9 +167,9 @@ def _compile(
     return compiled, leaves
 
 
-def _screened(task: Task, callee: Any, args: Args, kwargs: Keywords, may_fix: bool) -> Compiled:
+def _screened(task: Task, callee: Any, args: Args, kwargs: Keywords, **options: bool) -> Compiled:
     require_empty_caches(args, kwargs, task.variables)
-    compiled = task.mode(task, callee, args, kwargs, just_in_time=True, may_fix_lengths=may_fix)
+    compiled = task.mode(task, callee, args, kwargs, just_in_time=True, **options)
     screen = Screen(compiled.function)
     if screen.has_suspects and (leaves := compiled.match(callee, args, kwargs)) is not None:
         screen.check(leaves, tuple(compiled.active))
@@ -166,7 +185,7 @@ def typed(task: Task, callee: Any, args: Args, kwargs: Keywords) -> tuple[Compil
 
 
 def source(task: Task, mode: str, callee: Any, args: Args, kwargs: Keywords) -> str:
-    found = find(versions_for(task, callee), task, callee, args, kwargs)
+    found = find(versions_for(task, callee), task, callee, args, kwargs, runs=False)
     if isinstance(found, UntypableError):
         return Source(dynamic.source(callee, args, kwargs, mode, task.target, found))
     return Source(found[0].module.source)

@@ -94,8 +94,13 @@ class Compiled(ABC):
         ]
         self.specialization = self.vectorized(typed, (callee, args, kwargs))
         self.function = self.specialization.function
-        self.value, self.aux = self._split_result()
-        self.draft = self.build()
+        try:
+            self.value, self.aux = self._split_result()
+            self.draft = self.build()
+        except TypeError:  # If the value really is of the wrong kind, a run will say so.
+            if typed.feedback is None:
+                raise
+            raise UntypableError("the type of the value rests on a guess") from None
 
     def vectorized(self, typed: Specialization, call: vectorizing.Call) -> Specialization:
         return vectorizing.vectorized(typed, self.active, self.task.target, call)

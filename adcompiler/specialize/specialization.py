@@ -33,7 +33,7 @@ from adcompiler.specialize.core.budget import MAX_SEARCH_STEPS
 from adcompiler.specialize.core.context import Context, PathEnds
 from adcompiler.specialize.core.device import Placement
 from adcompiler.specialize.core.guards import Match, Source, rows_fit
-from adcompiler.specialize.core.hints import AS_PYTHON, FIXED_LENGTHS, Hints, Restart
+from adcompiler.specialize.core.hints import AS_PYTHON, COLD_ARMS, FIXED_LENGTHS, Hints, Restart
 from adcompiler.specialize.core.misses import Misses
 from adcompiler.specialize.core.observations import Feedback
 from adcompiler.specialize.core.requests import Variable
@@ -129,6 +129,7 @@ def specialize(
     may_fix_lengths: bool = False,
     private: Sequence[object] = (),
     checks_reads: bool = False,
+    has_profile: bool = False,
 ) -> Specialization:
     """Type ``callee(*args, **kwargs)`` without running it, or raise UntypableError.
 
@@ -139,6 +140,7 @@ def specialize(
 
     Lines are left as Python in a whole call, which has ``variables``. Around a region, dynamic code
     may have put active values anywhere, so its caller must say that it ``checks_reads``.
+    A call that had no type ``has_profile`` once it has run dynamically, and is worth another try.
     """
     originals.insulate()
 
@@ -151,6 +153,8 @@ def specialize(
 
     attempt = partial(_attempt, callee=callee, args=args, kwargs=kwargs, variables=variables)
     search = partial(_search, new_context, attempt, may_fix_lengths)
+    if has_profile:
+        return search({AS_PYTHON, COLD_ARMS})
     if just_in_time and (variables or checks_reads):
         with suppress(UntypableError):
             return search(set(), hopeless=NoRuleError)
@@ -182,6 +186,8 @@ def _search(
         except Restart:
             continue
         except UntypableError as error:
+            if context.has_rewound and not context.budget.is_exceeded:
+                continue
             # The first reason is the plainer: it is about the code, and not about a way round.
             failure = failure or partial(type(error), error.reason, error.origin)
             if isinstance(error, hopeless) or (allowed and context.budget.is_exceeded):

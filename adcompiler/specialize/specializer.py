@@ -29,7 +29,7 @@ from adcompiler.specialize.core import residual, speculation
 from adcompiler.specialize.core.binding import bind
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.guards import Source, class_attribute
-from adcompiler.specialize.core.hints import FIXED_LENGTHS, Hints
+from adcompiler.specialize.core.hints import FIXED_LENGTHS, Hints, Restart
 from adcompiler.specialize.core.inputs import Memoized, Partial, is_plain_class
 from adcompiler.specialize.core.intrinsics import Handler, find_intrinsic
 from adcompiler.specialize.core.overrides import Override, override_of
@@ -49,7 +49,7 @@ from adcompiler.specialize.datamodel import attributes, construction, stores
 from adcompiler.specialize.datamodel.iteration import Consumer, Generated, is_generated, lazy
 from adcompiler.specialize.derivatives import jacobians, nested
 from adcompiler.specialize.numpy import draws, keywords, library, plain, spectra
-from adcompiler.specialize.python import memos
+from adcompiler.specialize.python import exceptions, memos
 from adcompiler.specialize.python.managers import FromGenerator
 from adcompiler.specialize.python.recursion import Recursions
 from adcompiler.specialize.python.statements import Interpreter
@@ -77,6 +77,9 @@ class Specializer(Context):
         self.recursions = Recursions()
 
     def call(self, callee: Value, args: Sequence[Value], kwargs: Mapping[str, Value]) -> Value:
+        if self.catchers and not exceptions.passes_through(callee, len(args)):
+            with self.catching():
+                return self.call(callee, args, kwargs)
         self.spend(1)
         if self.leaves_python:
             again = lambda parts: self.call(parts[0], parts[1:], kwargs)  # noqa: E731
@@ -164,7 +167,7 @@ class Specializer(Context):
         if open_ended or len(self.stack) > MAX_CALL_DEPTH:
             raise UntypableError(f"{code.co_name} is recursive")
         if not code.co_flags & inspect.CO_GENERATOR:
-            return self.interpret(closure, args, kwargs)
+            return self._interpret_until_settled(closure, args, kwargs)
 
         def run(parts: tuple[Value, ...], consumer: Consumer) -> None:
             callee, *values = parts
@@ -174,6 +177,21 @@ class Specializer(Context):
 
         bind(self, closure, args, kwargs)  # A wrong call fails even if it is never advanced.
         return lazy(self, Generated((closure, *args, *kwargs.values()), self.here(run)))
+
+    def _interpret_until_settled(
+        self, closure: Closure, args: Sequence[Value], kwargs: Mapping[str, Value]
+    ) -> Value:
+        """Restarting the whole attempt for each list would take quadratic time."""
+        block, heap, stored = self.builder.block, dict(self.heap), dict(self.stored)
+        start = len(block.ops)
+        while True:
+            try:
+                return self.interpret(closure, args, kwargs)
+            except Restart as restart:
+                if not (self.stack and restart.is_within(self.site)) or self.pools:
+                    raise
+            del block.ops[start:]
+            self.heap, self.stored, self.has_rewound = dict(heap), dict(stored), True
 
     def _pin_levels(self, args: Sequence[Value]) -> None:
         """Restart with the small integers compiled in that a recursive call counts from."""
@@ -219,7 +237,8 @@ class Specializer(Context):
         )
         steps = self.budget.steps
         try:
-            return interpreter.run_function(body.body)
+            with self.catching(*(self.catchers if self.follows_overrides else ())):
+                return interpreter.run_function(body.body)
         except UntypableError:
             if not _is_rule(closure):
                 self.budget.blame(code, steps)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler_rules.movers import moves
-from adcompiler_rules.polyfills import Use, polyfill
+from adcompiler_rules.polyfills import PolyfillClass, Use, assume, polyfill
 
 # Questions whose answers hold no derivative.
 moves(np.shape, np.ndim, np.size, np.isscalar, np.iscomplexobj, np.isrealobj)
@@ -85,6 +85,31 @@ def set_flat(self: Any, key: Any, values: Any, /) -> None:
     if values.size:
         repeated = values[np.arange(positions.size) % values.size]
         self.base[np.unravel_index(positions, self.base.shape)] = repeated
+
+
+@polyfill(np.ndarray.flat, use=Use.TYPED)
+class Flat(PolyfillClass):
+    imitates = np.flatiter
+
+    def __init__(self, array: Any) -> None:
+        assume(isinstance(array, np.ndarray) and array.ndim > 0, "it is an array with axes")
+        self.base, self._is_spent = array, False
+
+    def __len__(self) -> int:
+        return int(self.base.size)
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, (int, np.integer)) and 0 <= key < len(self):
+            return self.base[np.unravel_index(key, self.base.shape)]
+        return get_flat(self, key)
+
+    __setitem__ = set_flat
+
+    def __iter__(self) -> Iterator[Any]:
+        assume(not self._is_spent, "a flat iterator is used once")
+        self._is_spent = True
+        for place in range(len(self)):
+            yield self.base[np.unravel_index(place, self.base.shape)]
 
 
 @polyfill(np.flatiter.__next__)

@@ -56,16 +56,18 @@ class Column(PolyfillClass):
         return self.values
 
     def sum(self) -> Any:
-        return _complete(self.values.sum())
+        return np.nansum(self.values)
 
     def mean(self) -> Any:
-        return _complete(self.values.mean())
+        is_present = ~np.isnan(self.values)
+        assume(is_present.any(), "a Series holds a number")
+        return self.sum() / np.count_nonzero(is_present)
 
     @staticmethod
     def call_library(function: Any, *args: Any) -> Any:
         if function is np.sum or function is np.mean:
             (column,) = args
-            return _complete(function(column.values))
+            return column.sum() if function is np.sum else column.mean()
         if isinstance(function, np.ufunc) and function.signature is None and function.nout == 1:
             return _elementwise(function, *args)
         if not any(function is known for known in _CONVERTING):
@@ -78,11 +80,6 @@ def column_of(series: Any) -> Column:
     # With any other dtype, pandas promotes in its own way.
     assume(series.dtype in ("float64", "int64", "bool"), "a Series holds doubles or integers")
     return Column(series.to_numpy(), series.index)
-
-
-def _complete(total: Any) -> Any:
-    assume(total == total, "a Series has no missing number")
-    return total
 
 
 def _elementwise(function: Any, *args: Any) -> Column:

@@ -480,6 +480,11 @@ def test_a_series_keeps_its_labels_and_skips_what_is_missing():
     assert gradient(1.0, a, pd.Series([3.0, np.nan])) == 3
 
 
+def test_missing_numbers_of_a_series_are_skipped_in_typed_code():
+    load = pd.Series([1.0, np.nan, 2.0, 4.0])
+    check_typed(lambda x: ((x[:4] - load) ** 2).mean() + np.sum(np.exp(x[0] * load)))
+
+
 def test_a_progress_bar_is_drawn_once(capsys):
     def f(x):
         return sum(x * k for k in tqdm.tqdm([1.0, 2.0], bar_format="[{n}]", mininterval=0))

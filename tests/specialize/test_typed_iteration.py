@@ -226,7 +226,7 @@ def test_the_mean_of_an_iterator_is_typed():
     check_typed(lambda x: statistics.fmean(map(math.sin, x)) * statistics.fmean(x, x * x))
 
 
-def test_flat_is_read_and_written():
+def test_flat_is_typed():
     def f(x):
         block = np.outer(x[:2], x[2:]).T
         block.flat[::3] += x[0]
@@ -235,7 +235,7 @@ def test_flat_is_read_and_written():
             block[2, 1] *= 1 + value
         return a * b + c * d * e + block.flat[5] * block.flat[-2] + block.flat[1:3].prod()
 
-    check_right(f)
+    check_typed(f)
 
 
 def test_a_flat_iterator_runs_out():

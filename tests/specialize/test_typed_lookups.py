@@ -7,11 +7,12 @@ import itertools
 import operator
 from collections import Counter, OrderedDict, defaultdict
 from dataclasses import dataclass, field
-from functools import partial
+from functools import partial, reduce
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from typed_checks import V, X, check_typed, slope_of
+from typed_checks import V, X, check_right, check_typed, slope_of
 
 import adcompiler as ad
 
@@ -438,3 +439,37 @@ def test_a_letter_is_chosen_at_run_time():
         return total
 
     check_typed(f)
+
+
+def test_a_path_of_keys_is_typed():
+    def f(x):
+        settings = {"soil": {"depth": 1.0}}
+        *parents, last = "soil.depth".split(".")
+        reduce(dict.__getitem__, parents, settings)[last] = x[0]
+        return settings["soil"]["depth"] * sum(map(settings["soil"].__getitem__, ["depth"]))
+
+    check_typed(f)
+
+
+def test_a_letter_chosen_at_run_time_is_typed():
+    def f(x):
+        letter = "cdnp"[int(3 * x[0])]
+        is_north = bool(letter) and letter.upper() >= "N" and not letter.isdigit()
+        return x[1] ** 2 if is_north is True else x[2]
+
+    check_typed(f)
+
+
+def test_a_key_from_an_object_of_a_long_list_is_typed():
+    elements = [SimpleNamespace(nodes=[k % 5, (k + 2) % 5]) for k in range(70)]
+
+    def f(x):
+        matrix = np.zeros((5, 5))
+        for element in elements:
+            matrix[np.ix_(element.nodes, element.nodes)] += np.outer(x[:2], x[element.nodes])
+        return np.sum(matrix**2)
+
+    derivative = ad.grad(f)
+    derivative(X)
+    assert derivative.explain(X).dynamic == []
+    check_right(f)

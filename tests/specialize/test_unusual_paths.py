@@ -109,3 +109,11 @@ def test_an_arm_that_reports_and_then_raises_is_left_out_until_it_is_taken(capsy
     with pytest.raises(ValueError, match="too large"):
         gradient(np.array([1.0, 3.0]))
     assert capsys.readouterr().out == "too large\n"
+
+
+def test_emath_is_typed_while_its_results_stay_real():
+    def f(x):
+        return np.sum(abs(np.emath.sqrt(x + 1.0) + np.emath.arcsin(x * 1j) + np.emath.log(x * x)))
+
+    check_typed(f)
+    check_right(lambda x: f(2.0 * x))

@@ -121,6 +121,12 @@ def top_state(a):
     return v[:, -1] @ WEIGHTS @ v[:, -1]
 
 
+def top_state_in_another_order(a):
+    w, v = np.linalg.eigh((a + a.T) / 2)
+    state = v[[2, 0, 1], np.argmax(w)]
+    return state[[1, 2, 0]] @ WEIGHTS @ state[[1, 2, 0]]
+
+
 def top_state_in_dynamic_code(a):
     go_dynamic()
     w, v = np.linalg.eigh((a + a.T) / 2)
@@ -129,7 +135,7 @@ def top_state_in_dynamic_code(a):
 
 
 @pytest.mark.parametrize("order", [1, 2])
-@pytest.mark.parametrize("f", [top_state, top_state_in_dynamic_code])
+@pytest.mark.parametrize("f", [top_state, top_state_in_another_order, top_state_in_dynamic_code])
 def test_ties_among_vectors_that_are_not_used_do_no_harm(f, order):
     def exact(a):
         v = mpmath.eigh((a + a.T) / 2)[1][:, 2]

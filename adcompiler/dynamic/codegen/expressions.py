@@ -17,6 +17,7 @@ from adcompiler.dynamic.codegen import liveness
 from adcompiler.dynamic.codegen.formulas import Formula, extract, is_arithmetic
 from adcompiler.errors import Position
 from adcompiler.ir import surface as s
+from adcompiler.specialize.core.observations import outcomes_of
 
 _ORDERINGS = {
     "<": operator.lt,
@@ -127,7 +128,7 @@ class Expressions:
                 values = [self.value(x) if key else self._mapping(x) for key, x in node.items]
                 return ast.Dict(keys, values)  # type: ignore[arg-type]
             case s.Conditional():
-                return ast.IfExp(self.test(node.test), *self.each([node.then, node.otherwise]))
+                return ast.IfExp(self.profiled_test(node), *self.each([node.then, node.otherwise]))
             case s.Logical():
                 return self._logical(node)
             case s.Compare():
@@ -162,6 +163,11 @@ class Expressions:
         if _is_boolean(node):
             return self.value(node)
         return self.routed("truth", node, self.value(node))
+
+    def profiled_test(self, node: s.If | s.Conditional) -> ast.expr:
+        truth = ast.Call(self.constant(bool), [self.test(node.test)], [])
+        self.positions[truth] = node.test.position
+        return ast.Subscript(self.constant(outcomes_of(node), "outcomes"), truth, ast.Load())
 
     def call(self, route: str, node: s.Call, *first: ast.expr) -> ast.expr:
         call = self.routed(route, node, *first, self.value(node.callee), *self.each(node.args))

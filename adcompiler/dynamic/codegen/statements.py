@@ -94,7 +94,7 @@ class Translation(Expressions):
             case s.Delete():
                 yield ast.Delete([self.target(node.target)])
             case s.If():
-                test = self.test(node.test)
+                test = self.profiled_test(node)
                 then, otherwise = self.block(node.then), self._optional(node.otherwise)
                 if list(map(type, otherwise)) == [Comment, ast.If]:
                     del otherwise[0]  # A long chain of ``elif`` must not become one of indentation.

@@ -69,7 +69,7 @@ def _may_test_key(op: Op) -> bool:
         return False
     if op.function in LESS or op.function in GREATER:
         limits = [x.value for x in op.args if isinstance(x, Const)]
-        return all(0 <= limit <= memoization.SMALL for limit in limits)
+        return all(not isinstance(x, str) and 0 <= x <= memoization.SMALL for x in limits)
     return op.function in _COMPARISONS
 
 

@@ -10,7 +10,9 @@ from __future__ import annotations
 
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, NoReturn, ParamSpec, TypeVar
 
 from adcompiler.errors import Origin, UntypableError
@@ -24,6 +26,7 @@ from adcompiler.specialize.core.guards import Source
 from adcompiler.specialize.core.guessing import Guesses
 from adcompiler.specialize.core.hints import (
     AS_PYTHON,
+    COLD_ARMS,
     DEFERRED_STORES,
     FIXED_LENGTHS,
     Hints,
@@ -70,6 +73,14 @@ class PathEnds(BaseException):
     """The path being typed has raised, so nothing after this point runs."""
 
 
+@dataclass(frozen=True, eq=False)
+class Catcher:
+    """An open ``try`` statement, which began in ``block``."""
+
+    block: Block
+    place_of: Callable[[type], int | None]  # That of the first handler for a class of exception.
+
+
 class Context(ABC):
     def __init__(self, builder: Builder, hints: Hints) -> None:
         self.builder, self.hints = builder, hints
@@ -87,8 +98,11 @@ class Context(ABC):
         # False inside a library's rule, which heeds no custom rule or marker, and is trusted.
         self.follows_overrides = True
         self.budget = Budget(
-            is_last_resort=not hints.last_resorts.isdisjoint([FIXED_LENGTHS, AS_PYTHON])
+            is_last_resort=COLD_ARMS not in hints.last_resorts
+            and not hints.last_resorts.isdisjoint([FIXED_LENGTHS, AS_PYTHON])
         )
+        # Whether a call was typed again in mid-attempt. What came before it had fewer hints.
+        self.has_rewound = False
         self.loop_depth = 0
         self.loop_began = -1  # When the innermost loop did, as ``Record.born`` counts time.
         # Each loop, with the last resort of assuming that it runs.
@@ -104,6 +118,7 @@ class Context(ABC):
         self.pinned_extents: dict[tuple[Operand, int], int | None] = {}
         self.cached_arrays: list[Var] = []  # Each is a copy, standing for an array that is shared.
         self.handled: list[Origin | None] = []  # Statements whose exception handlers are left out.
+        self.catchers: tuple[Catcher, ...] = ()  # Those that an exception from here could reach.
         self.guesses = Guesses(self)
 
     @property
@@ -352,6 +367,14 @@ class Context(ABC):
             with self.builder.inside(failure):
                 self.emit_raise(kind, message)
             self.builder.branch(self.compute(operator.not_, condition), failure, fine)
+
+    @contextmanager
+    def catching(self, *catchers: Catcher) -> Iterator[None]:
+        before, self.catchers = self.catchers, catchers
+        try:
+            yield
+        finally:
+            self.catchers = before
 
     def emit_raise(self, kind: type[Exception], *args: str) -> None:
         self.builder.emit(ops.Raise([self.builder.value(ops.Call([], kind, args), Opaque(kind))]))

@@ -90,7 +90,9 @@ class Guesses:
                 self._active.update(dict.fromkeys([value] if isinstance(value, Var) else [], True))
                 return True
             if var.op is not None and not isinstance(var.op, ops.MAKES_CONSTANTS):
-                new = {x for x in variables(var.op.args) if is_differentiable(x.type)} - seen
+                joined = [source for source, target in ops.flows(var.op) if target is var]
+                causes = variables([*var.op.args, *joined])
+                new = {x for x in causes if is_differentiable(x.type)} - seen
                 seen |= new
                 pending += new
         return False
@@ -143,8 +145,15 @@ class Guesses:
         self._context.builder.emit(op)
 
     def value_of(self, value: Var) -> Const | None:
-        """A guess at a text or an integer that is needed now, and is fixed for the call."""
-        if not (self.samples.is_exact(value) and _comes_from_python(value)):
+        """A guess at a text or an integer that is needed now.
+
+        It must be fixed for the call, or be a length that all the samples have.
+        """
+        is_length = isinstance(value.op, ops.Residual) and value.op.function is len
+        is_steady = self.samples.is_exact(value) or (
+            is_length and len({*self.samples.of(value)}) == 1
+        )
+        if not (is_steady and _comes_from_python(value)):
             return None
         site, known = self.site("value"), self.samples.of(value)[0]
         if self.seen_at(site) or not isinstance(known, _LABELS):

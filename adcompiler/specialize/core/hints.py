@@ -20,7 +20,7 @@ from typing import Any
 from adcompiler.errors import UntypableError
 from adcompiler.ir.types import List
 from adcompiler.specialize.core.guards import Source
-from adcompiler.specialize.core.list_types import common_list, nesting
+from adcompiler.specialize.core.list_types import common_list, parts_of
 
 # The last resort of keeping objects and lists in run-time lists, where they cannot be changed.
 STRUCTURED_ROWS = "structured rows"
@@ -42,6 +42,10 @@ UNROLLED_OBJECTS = "unrolled objects"
 INLINED_HELPERS = "inlined helpers"
 # That of leaving out the arms that have no type, until a run takes one.
 UNUSUAL_ARMS = "unusual arms"
+# That of leaving out the arms that dynamic code has never taken. It starts afresh, after a run.
+COLD_ARMS = "cold arms"
+# With that, of leaving out the arms that this call does not take, where its inputs show which.
+SAMPLED_ARMS = "sampled arms"
 # That of storing structures into outside objects only when the call ends.
 DEFERRED_STORES = "deferred stores"
 
@@ -86,8 +90,10 @@ def _price(resort: Hashable) -> int:
         return 0
     if isinstance(resort, Pooled):
         return 5
-    if resort in (UNUSUAL_ARMS, UNROLLED_OBJECTS, INLINED_HELPERS):
-        return 3 if resort == UNUSUAL_ARMS else 4
+    if resort in (UNUSUAL_ARMS, SAMPLED_ARMS):
+        return 3
+    if resort in (UNROLLED_OBJECTS, INLINED_HELPERS):
+        return 4
     return 2 if resort in (CHOICES, TEXTS_IN_ROWS) or isinstance(resort, RunTimeAt | Unions) else 1
 
 
@@ -102,7 +108,21 @@ def _pattern(source: Source) -> list[Hashable]:
 
 
 class Restart(BaseException):
-    """A hint was added. Not an ``Exception``, so that no fallback mistakes it for a failure."""
+    """A hint was added. Not an ``Exception``, so that no fallback mistakes it for a failure.
+
+    If the hint is only for lists made at ``sites``, only the call that makes them need start again.
+    """
+
+    def __init__(self, sites: Iterable[Hashable] = ()) -> None:
+        self.sites = list(sites)
+
+    def is_within(self, call: Hashable) -> bool:
+        return bool(self.sites) and all(call in _callers(site) for site in self.sites)
+
+
+def _callers(site: Hashable) -> Iterator[Hashable]:
+    while isinstance(site, tuple):
+        yield (site := site[1])
 
 
 @dataclass
@@ -154,10 +174,13 @@ class Hints:
                 return
             if not self.allows(STRUCTURED_ROWS):
                 return
-        # What was learned of lists that may hold these ones is out of date.
-        self.lists = {site: x for site, x in self.lists.items() if nesting(x) <= nesting(common)}
+        # What was learned of lists that hold these ones is out of date.
+        changed = {*sites, *known}
+        outdated = [site for site, x in self.lists.items() if not changed.isdisjoint(parts_of(x))]
+        for site in outdated:
+            del self.lists[site]
         self.lists.update(dict.fromkeys(sites, common))
-        raise Restart
+        raise Restart([*sites, *outdated])
 
     def allows(self, resort: Hashable) -> bool:
         """Whether a last resort may be taken. If not, it is wished for."""

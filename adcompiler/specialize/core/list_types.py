@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,10 +41,13 @@ def common_list(types: Iterable[List | None]) -> List | None:
     return common
 
 
-def nesting(part: Type | Hashable) -> int:
-    """How deep lists lie in one another, in a type or a form."""
+def parts_of(part: Type | Hashable) -> Iterator[Hashable]:
+    """The types, forms and sites within a type or a form, at any depth."""
+    inner: tuple[Hashable, ...] = ()
     if isinstance(part, List):
-        return 1 + nesting(part.form) + max(map(nesting, part.columns))
-    if isinstance(part, Form):
-        return (part.tag is list) + max(map(nesting, part.parts), default=0)
-    return 0
+        inner = part.form, *part.columns
+    elif isinstance(part, Form):
+        inner = *part.parts, *part.sites
+    for each in inner:
+        yield each
+        yield from parts_of(each)

@@ -2,15 +2,19 @@
 
 A guard that fails raises ``GuardError`` with the number of its site, and the value that it met.
 That value is noted here. The specialization is then stale, and the next one allows for the value.
+
+Dynamic code also notes which way each ``if`` goes, so that typing can try again with a profile.
 """
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Hashable
 from types import CodeType
 from typing import Any
 
 from adcompiler.frontend.functions import CodeTable
+from adcompiler.ir import surface
 
 MAX_LESSONS = 24  # After so many wrong guesses, a function's code is left as it is.
 
@@ -47,3 +51,17 @@ def observations_of(code: CodeType) -> Observations:
     if (found := _observations.get(code)) is None:
         found = _observations[code] = Observations()
     return found
+
+
+class Outcomes(dict[bool, bool]):
+    """The keys are the ways that a test went. ``outcomes[truth]`` adds one, and is ``truth``."""
+
+    def __missing__(self, truth: bool) -> bool:
+        return self.setdefault(truth, truth)
+
+
+_outcomes = weakref.WeakKeyDictionary[surface.Node, Outcomes]()
+
+
+def outcomes_of(branch: surface.Node) -> Outcomes:
+    return _outcomes.setdefault(branch, Outcomes())

@@ -60,7 +60,7 @@ class Step(Enum):
     OVERRIDE = None, "On both routes, the user's custom rule or marker decides."
 
     ANY_RANK = TYPED, "With no signature, a value of unknown rank is typed by what is known of it."
-    INHERITED = TYPED, "A method that an instance inherits from dict is applied to its items."
+    INHERITED = TYPED, "A method of a built-in container is applied to an instance's items."
     INTRINSIC = TYPED, "The specializer carries out a built-in itself."
     RULE = TYPED, "The function's rule types it. A ufunc needs none for that."
     GLOBAL_DRAW = TYPED, "A function of np.random or random is a method of the global generator."

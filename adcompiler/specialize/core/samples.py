@@ -37,6 +37,7 @@ class Samples:
         self._inputs = inputs
         self._known: dict[Var, list[Any]] = {}
         self._exact: set[Var] = set()
+        self._inexact: set[Var] = set()  # Those that could not be computed.
         self._by_class: dict[type, list[Any]] = {}
 
     def note(self, var: Var, values: list[Any], is_exact: bool) -> None:
@@ -54,19 +55,25 @@ class Samples:
             return [operand.value]
         if not isinstance(operand, Var):
             return []
+        if operand in self._inexact:
+            return self._known.get(operand) or self._made_up(operand.type)
         if operand not in self._known:
             if (source := self._inputs.source_of(operand)) is not None:
                 self.note(operand, [source.example], is_exact=True)
             elif (value := self._computed(operand)) is not None:
                 self.note(operand, [value], is_exact=True)
             else:
+                self._inexact.add(operand)
                 return self._made_up(operand.type)
         return self._known[operand]
 
     def _computed(self, var: Var) -> Any:
-        if (op := var.op) and type(op) in _EVALUATED:
+        if isinstance(op := var.op, ops.If) and self.is_exact(op.args[0]):
+            chosen = op.blocks[0 if self.of(op.args[0])[0] else 1].results[op.results.index(var)]
+            return self.of(chosen)[0] if self.is_exact(chosen) else None
+        if op and type(op) in _EVALUATED:
             if all(map(self.is_exact, op.args)):
-                with suppress(ArithmeticError, ValueError, LookupError), np.errstate(all="ignore"):
+                with suppress(Exception), np.errstate(all="ignore"):
                     return _evaluated(op, [self.of(arg)[0] for arg in op.args])
         return None
 

@@ -183,10 +183,24 @@ def _instance_attribute(context: Context, owner: Record, name: str) -> Value | N
         return hook and context.call(hook, [Const(name)], {})
     block = context.builder.block
     start = len(block.ops)
-    value = _applied(context, member, owner, owner.kind)
+    with context.catching(*(() if hook else context.catchers)):
+        value = _applied(context, member, owner, owner.kind)
     if hook and any(isinstance(op, ops.Raise) for op in Block(ops=block.ops[start:]).walk()):
         raise UntypableError(f"whether __getattr__ gives {name} is found at run time")
     return value
+
+
+def lacks(context: Context, owner: Value, name: str) -> type | None:
+    """The class of an instance that certainly has no such attribute."""
+    if not (isinstance(owner, Record) and is_instance(owner)) or issubclass(
+        owner.kind, PolyfillClass
+    ):
+        return None
+    member, hook = (_member(context, owner.kind, x) for x in (name, "__getattr__"))
+    if hook or (member and not inspect.ismemberdescriptor(member.example)) or name.startswith("__"):
+        return None
+    is_set = name in pools.attributes_of(context, owner) or context.peek((owner, name)) != UNBOUND
+    return None if is_set else owner.kind
 
 
 def _opaque_attribute(context: Context, owner: Var, kind: type, name: str) -> Value | None:
@@ -209,7 +223,8 @@ def _opaque_attribute(context: Context, owner: Var, kind: type, name: str) -> Va
     if hook is not None:
         return context.call(hook, [Const(name)], {})
     if is_hook and member is not None:
-        return _applied(context, member, owner, kind)
+        with context.catching():
+            return _applied(context, member, owner, kind)
     return residual.emit(context, ops.Residual([owner], getattr, (HOLE, name)), name)
 
 

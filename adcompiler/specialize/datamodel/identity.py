@@ -28,6 +28,7 @@ from adcompiler.specialize.core.values import (
     classes_of,
     is_operand,
     is_record,
+    type_if_operand,
 )
 from adcompiler.specialize.datamodel import pools
 from adcompiler.specialize.datamodel.attributes import require_genuine
@@ -93,9 +94,8 @@ def compared_labels(context: Context, function: Any, first: Value, second: Value
         return None
     kind = getattr(operands[0].type, "kind", object)
     is_member = issubclass(kind, enum.Enum) and kind.__eq__ is object.__eq__
-    if operands[1].type != Opaque(kind) or not (
-        is_member or (kind, function) == (str, operator.eq)
-    ):
+    is_comparable = function is not operator.is_ if kind is str else is_member
+    if operands[1].type != Opaque(kind) or not is_comparable:
         return None
     return context.builder.value(ops.Call(operands, function, (HOLE, HOLE)), BOOL)
 
@@ -134,6 +134,8 @@ def _is(context: Context, first: Value, second: Value) -> Value:
             return Const(is_same)
     if first is second:
         return Const(True)
+    if type_if_operand(first) == type_if_operand(second) == BOOL:
+        return context.apply(operator.eq, first, second)
     callables = Closure, Bound, Partial
     classes = [() if isinstance(x, callables) else classes_of(x) for x in (first, second)]
     if set(classes[0]).isdisjoint(classes[1]) and (all(classes) or NONE in (first, second)):

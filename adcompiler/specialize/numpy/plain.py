@@ -15,9 +15,9 @@ import numpy as np
 
 from adcompiler.errors import NoRuleError, UntypableError
 from adcompiler.ir import ops
-from adcompiler.ir.nodes import NONE, Const, Var
+from adcompiler.ir.nodes import NONE, ZERO, Const, Var
 from adcompiler.ir.templates import leaves
-from adcompiler.ir.types import Opaque
+from adcompiler.ir.types import BOOL, Opaque, Type
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.guards import Source
 from adcompiler.specialize.core.intrinsics import intrinsic
@@ -71,6 +71,8 @@ def _output(function: Any) -> None:
     def handler(context: Context, /, *args: Value, **kwargs: Value) -> Value:
         if context.leaves_python and function in _LOGGING and _is_off(context, function, args[0]):
             return NONE
+        if "exc_info" in kwargs:  # A typed handler runs with no exception.
+            raise UntypableError("the current exception is logged")
         op = call_op(context, function, args, kwargs)
         op.effect, op.returns = True, None
         context.builder.emit(op)
@@ -90,6 +92,10 @@ def _any_output(context: Context, function: Value, /, *args: Value, **kwargs: Va
 
 _PURE_ON_CONSTANTS = {np.dtype, np.finfo, np.iinfo, np.issubdtype, np.promote_types, np.can_cast}
 _PURE_ON_CONSTANTS |= {ord, chr, issubclass, operator.index}
+
+_TEXT_METHODS: dict[str, Type] = {name: BOOL for name in dir(str) if name.startswith("is")}
+_TEXT_METHODS |= dict.fromkeys(("startswith", "endswith"), BOOL)
+_TEXT_METHODS |= dict.fromkeys("upper lower strip lstrip rstrip replace".split(), Opaque(str))
 
 
 @intrinsic(np.issubdtype)
@@ -115,6 +121,13 @@ def _import(
         raise UntypableError(str(error)) from None
 
 
+@intrinsic(importlib.import_module)
+def _import_module(context: Context, name: Value, package: Value = NONE) -> Value:
+    whole = importlib.util.resolve_name(context.static(name), context.static(package))
+    _import(context, Const(whole), NONE, NONE, NONE, ZERO)
+    return Const(sys.modules[whole])
+
+
 def plain_call(
     context: Context, function: Any, args: Sequence[Value], kwargs: Mapping[str, Value]
 ) -> Value:
@@ -128,4 +141,6 @@ def plain_call(
     if on_text or any(function is known for known in _PURE_ON_CONSTANTS):
         if not (op := call_op(context, function, args, kwargs)).args:
             return _folded(context, function, op)
+        if on_text and (type_ := _TEXT_METHODS.get(function.__name__)):
+            return context.builder.value(op, type_)
     raise NoRuleError(f"{name_of(function)} has no rule")

@@ -123,6 +123,8 @@ def _getitem(context: Context, owner: Value, key: Value) -> Value:
         if not context.items(owner):  # In the first pass, a list that later steps fill is empty.
             context.emit_raise(IndexError, "list index out of range")
             raise PathEnds
+    if opaque_class(owner):
+        raise UntypableError(f"an item of {describe(owner)} is found at run time")
     is_known = isinstance(owner, Range) or (isinstance(owner, Const) and type(owner.value) is str)
     try:
         items = context.static(owner) if is_known else context.items(owner)

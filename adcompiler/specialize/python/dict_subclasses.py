@@ -9,24 +9,32 @@ from __future__ import annotations
 
 import operator
 from collections import OrderedDict, defaultdict
+from types import MethodDescriptorType, WrapperDescriptorType
 from typing import Any
 
 from adcompiler.errors import UntypableError
 from adcompiler.ir.nodes import NONE, Const
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.resolution import DECLINED, Step, handles_any
-from adcompiler.specialize.core.values import ITEMS, Record, Value, is_record
+from adcompiler.specialize.core.values import ITEMS, Record, Value, classes_of, is_record
 from adcompiler.specialize.datamodel.attributes import has_items, is_dict_method, special
 from adcompiler_rules.polyfills import Use, polyfill_of
 from adcompiler_rules.stdlib.builtins.dicts import item_or_default, item_or_missing, pairs_of
 
 _OPERATORS = {"__len__": len, "__iter__": iter, "__reversed__": reversed}
 _OPERATORS |= {f"__{x}__": getattr(operator, x) for x in "contains getitem setitem delitem".split()}
+_C_METHODS = MethodDescriptorType, WrapperDescriptorType
 _METHODS = {"get", "setdefault", "pop", "update", "keys", "values", "items"}
 
 
 @handles_any(Step.INHERITED)
 def _inherited(context: Context, method: Any, args: tuple[Value, ...], kwargs: Any) -> Any:
+    if args and type(method) in _C_METHODS and method.__name__ in _OPERATORS:
+        # As in ``map(table.__getitem__, keys)``.
+        if method.__objclass__ in (dict, list, tuple) and classes_of(args[0]) == (
+            method.__objclass__,
+        ):
+            return context.apply(_OPERATORS[method.__name__], *args)
     if not (args and is_dict_method(method) and has_items(owner := args[0])):
         return DECLINED
     if polyfill_of(method, Use.TYPED):

@@ -39,6 +39,7 @@ from adcompiler.specialize.datamodel.iteration import (
     spread,
     unpack,
 )
+from adcompiler.specialize.python import exceptions
 from adcompiler.specialize.python.dicts import keywords_in
 from adcompiler_rules.stdlib.builtins import tuples
 
@@ -121,10 +122,18 @@ class Evaluator:
         paths = (right, lambda: FALSE) if node.kind == "and" else (lambda: TRUE, right)
         return context.compute(bool, control.branch(context, self.test(node.left), *paths))
 
-    def branch(self, condition: Operand, then: control.Arm, otherwise: control.Arm) -> Value:
+    def branch(
+        self, node: s.If | s.Conditional, then: control.Arm, otherwise: control.Arm
+    ) -> Value:
         """A library's arms are never left out: the user's data decides which of them run."""
-        split = control.branch if is_library_file(self.start.file) else arms.branch
-        return split(self.context, condition, then, otherwise)
+        if is_library_file(self.start.file):
+            return control.branch(self.context, self.test(node.test), then, otherwise)
+        return arms.profiled_branch(self.context, node, self.test(node.test), then, otherwise)
+
+    def operate(self, function: Any, *args: Value) -> Value:
+        """An operation that the code itself asks for, and so may catch the exception of."""
+        exceptions.throw_if_certain(self.context, function, args)
+        return self.context.apply(function, *args)
 
     def _spread(self, nodes: Sequence[s.Expr], total: int | None = None) -> list[Value]:
         """``total`` is how many values there should be."""
@@ -224,13 +233,13 @@ class Evaluator:
     @_evaluate_node.register
     def _load(self, node: s.Attribute | s.Item) -> Value:
         load, _, owner, key = self.place(node)
-        return self.context.apply(load, owner, key)
+        return self.operate(load, owner, key)
 
     @_evaluate_node.register
     def _operation(self, node: s.Operation) -> Value:
         if node.function is operator.not_:
             return self.context.apply(operator.not_, self.test(node.operands[0]))
-        return self.context.apply(node.function, *map(self.evaluate, node.operands))
+        return self.operate(node.function, *map(self.evaluate, node.operands))
 
     @_evaluate_node.register
     def _call(self, node: s.Call) -> Value:
@@ -244,7 +253,7 @@ class Evaluator:
         if (result := residual.by_class(self.context, owners, again)) is not None:
             return result
         with self.at(method):
-            callee = self.context.apply(getattr, *owners, Const(method.name))
+            callee = self.operate(getattr, *owners, Const(method.name))
         return self._called(callee, node)
 
     def _called(self, callee: Value, node: s.Call) -> Value:
@@ -257,6 +266,8 @@ class Evaluator:
             if new.keys() & kwargs.keys():
                 raise UntypableError("a keyword is given twice")
             kwargs |= new
+        if isinstance(callee, Const) and not kwargs:
+            exceptions.throw_if_certain(self.context, callee.value, args)
         return self.context.call(callee, args, kwargs)
 
     def _transposed(self, rows: Value) -> Value:
@@ -295,7 +306,7 @@ class Evaluator:
     @_evaluate_node.register
     def _conditional(self, node: s.Conditional) -> Value:
         then, otherwise = (partial(self.evaluate, arm) for arm in (node.then, node.otherwise))
-        return self.branch(self.test(node.test), then, otherwise)
+        return self.branch(node, then, otherwise)
 
     @_evaluate_node.register
     def _logical(self, node: s.Logical) -> Value:
@@ -317,7 +328,7 @@ class Evaluator:
         if isinstance(node, s.Constant) and isinstance(node.value, frozenset):
             right = constant(tuple(sorted(node.value, key=repr)))
         if symbol in _COMPARISONS:
-            result = apply(_COMPARISONS[symbol], left, right)
+            result = self.operate(_COMPARISONS[symbol], left, right)
         else:
             result = apply(operator.contains, right, left)
             result = result if symbol == "in" else apply(operator.not_, result)
@@ -353,6 +364,7 @@ class Evaluator:
             self._within(node)._clauses(node, node.clauses, parts[0], consumer)
 
         first = self.evaluate(node.clauses[0].iterable)
+        exceptions.throw_if_certain(self.context, iter, [first])
         items = lazy(self.context, Generated((first,), self.context.here(run)))
         if node.kind == "generator":
             return items

@@ -11,7 +11,7 @@ import numpy as np
 
 from adcompiler.errors import UntypableError
 from adcompiler.ir.nodes import FALSE, TRUE, ZERO, Const, Operand
-from adcompiler.ir.types import BOOL, FLOAT, INT, Scalar, has_kind, rank_of
+from adcompiler.ir.types import BOOL, FLOAT, INT, Opaque, Scalar, has_kind, rank_of
 from adcompiler.specialize.core import control
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.guards import class_attribute
@@ -36,6 +36,7 @@ from adcompiler.specialize.core.values import (
     is_rows,
     is_scalar,
     opaque_class,
+    type_if_operand,
 )
 from adcompiler.specialize.datamodel.attributes import is_instance, require_foldable, special
 from adcompiler.specialize.datamodel.identity import compared_labels
@@ -119,6 +120,9 @@ def _binary(name: str, context: Context, left: Value, right: Value) -> Value:
     if name in ("eq", "ne"):
         equal = _equal(context, left, right)
         return equal if name == "eq" else context.apply(operator.not_, equal)
+    if name in _MIRRORED and classes_of(left) == (str,):
+        if (order := compared_labels(context, function, left, right)) is not None:
+            return order
     if name in _MIRRORED and isinstance(left, Tuple) and isinstance(right, Tuple):
         return context.apply(lists.compared, Const(function), left, right)
     if name == "mul" and is_scalar(left, "iu"):
@@ -231,6 +235,8 @@ def _truth(context: Context, value: Value) -> Value:
         return control.branch(context, context.compute(bool, is_present), truth, lambda: FALSE)
     if is_scalar(value, "b"):
         return value
+    if type_if_operand(value) == Opaque(str):
+        return context.apply(operator.ne, value, Const(""))
     if is_numeric(value):
         return elementwise(context, bool, _single(context, value))
     if (method := special(context, value, "__bool__")) is not None:

@@ -14,7 +14,7 @@ from adcompiler.ir.nodes import FALSE, NONE, ONE, TRUE, ZERO, Const, Operand, Va
 from adcompiler.ir.types import Opaque
 from adcompiler.specialize import any_rank
 from adcompiler.specialize.core import control, speculation
-from adcompiler.specialize.core.context import PathEnds
+from adcompiler.specialize.core.context import Catcher, PathEnds
 from adcompiler.specialize.core.values import UNBOUND, UNREACHED, Slot, Value, is_operand
 from adcompiler.specialize.datamodel.iteration import (
     Consumer,
@@ -23,7 +23,7 @@ from adcompiler.specialize.datamodel.iteration import (
     has_stopped,
     resets_of,
 )
-from adcompiler.specialize.python import managers
+from adcompiler.specialize.python import exceptions, managers
 from adcompiler.specialize.python.expressions import ByNode, Evaluator
 
 # Jumps become flags among the call's variables. Each is a constant where the path decides it.
@@ -115,7 +115,7 @@ class Interpreter(Evaluator):
             )
             return
         load, store, owner, key = self.place(target)
-        old = context.apply(load, owner, key)
+        old = self.operate(load, owner, key)
         function = any_rank.updating(statement.function, owner, old)
         new = context.apply(function, old, self.evaluate(statement.value))
         if isinstance(target, s.Attribute):
@@ -152,7 +152,7 @@ class Interpreter(Evaluator):
     @execute.register
     def _if(self, statement: s.If) -> None:
         then, otherwise = (partial(self._run_arm, x) for x in (statement.then, statement.otherwise))
-        self.branch(self.test(statement.test), then, otherwise)
+        self.branch(statement, then, otherwise)
 
     @execute.register
     def _while(self, statement: s.While) -> None:
@@ -187,7 +187,9 @@ class Interpreter(Evaluator):
 
         body = Steered(iteration, self._flag(STOPPING), self._resets())
         iterable = self.evaluate(statement.iterable)
-        for_each(self.context, iterable, body, prefer_unrolled=self.in_library)
+        exceptions.throw_if_certain(self.context, iter, [iterable])
+        with self.context.catching():
+            for_each(self.context, iterable, body, prefer_unrolled=self.in_library)
         self._after_loop(statement.otherwise)
 
     def _after_loop(self, otherwise: Sequence[s.Stmt]) -> None:
@@ -204,7 +206,9 @@ class Interpreter(Evaluator):
             self.run(statement.body)
 
         self._require_no_yield(statement)
-        managers.run_within(self.context, self.evaluate(statement.manager), body)
+        manager = self.evaluate(statement.manager)
+        with self.context.catching():
+            managers.run_within(self.context, manager, body)
 
     @execute.register
     def _try(self, statement: s.Try) -> None:
@@ -213,14 +217,43 @@ class Interpreter(Evaluator):
         speculation.skip_handlers(self.context, "try")
         self.finally_depth += bool(statement.final)
         try:
-            self.run(statement.body)
-            self.run(statement.otherwise)
+            # Nothing may jump past a finally clause, from a handler either.
+            with self.context.catching(*(() if statement.final else self.context.catchers)):
+                self.run(self._attempt(statement))
         except PathEnds:
             raise UntypableError("an exception is raised and then handled") from None
         finally:
             self.finally_depth -= bool(statement.final)
         if statement.final:
             self._finally(statement.final)
+
+    def _attempt(self, statement: s.Try) -> Sequence[s.Stmt]:
+        """Type the body. Gives what comes next: a handler, or the ``else`` clause."""
+        context = self.context
+
+        def place_of(kind: type) -> int | None:
+            for place, handler in enumerate(statement.handlers):
+                if not handler.kind or issubclass(
+                    kind, context.static(self.evaluate(handler.kind))
+                ):
+                    return place
+            return None
+
+        catcher = Catcher(context.builder.block, place_of)
+        try:
+            with context.catching(
+                *(() if statement.splits_groups else (*context.catchers, catcher))
+            ):
+                self.run(statement.body)
+        except exceptions.Caught as caught:
+            if caught.catcher is not catcher:
+                raise
+            handler, at = statement.handlers[caught.place], statement.position
+            if handler.name is None:
+                return handler.body
+            self.assign(name := s.Name(handler.name, position=at), caught.error)
+            return [*handler.body, s.Delete(name, position=at)]
+        return statement.otherwise
 
     def _finally(self, statements: Sequence[s.Stmt]) -> None:
         """They run whatever jump is under way, which then goes on."""
@@ -265,5 +298,6 @@ class Interpreter(Evaluator):
         is_stop = error == Const(StopIteration) or error.type == Opaque(StopIteration)
         if is_stop and any(x.code.co_flags & inspect.CO_GENERATOR for x, _ in self.context.stack):
             raise UntypableError("StopIteration is raised inside an iterator")
+        exceptions.throw(self.context, error)
         self.context.builder.emit(ops.Raise([error]))
         raise PathEnds

@@ -207,10 +207,12 @@ class Tracker:
     def _indexed(self, op: ops.Keyed, track: Track) -> Track | Item | None:
         if any(self.aliases.is_written(x) for x in variables(op.args[1:])):
             return None
-        indices = [x for x in op.key if not (x is None or isinstance(x, ops.Slice))]
-        if ops.is_advanced(op.key) and [rank_of(x.type) for x in indices] != [1]:
+        ranks = [rank_of(x.type) for x in op.key if not (x is None or isinstance(x, ops.Slice))]
+        if sum(ranks) > 1:
             return None
-        remaining, axes, picked, is_whole = list(track.axes), list[int | None](), None, True
+        # Integers beside an array of indices may move its axis to the front.
+        is_whole = ranks == [1] or not any(ranks)
+        remaining, axes, picked = list(track.axes), list[int | None](), None
         for item in op.key:
             axis = None if item is None else remaining.pop(0)
             if item is None or isinstance(item, ops.Slice) or isinstance(item.type, Array):

@@ -29,12 +29,14 @@ from adcompiler.specialize.core.residual.operations import (
     emit,
     leave,
     name_of,
+    step_of,
 )
 from adcompiler.specialize.core.residual.purity import Purity
 from adcompiler.specialize.core.values import (
     Closure,
     Record,
     Value,
+    is_scalar,
     opaque_class,
     type_if_operand,
 )
@@ -66,7 +68,8 @@ def call(context: Context, function: Any, args: Args, kwargs: Keywords, typed: A
     is_array_like = any(hasattr(kind, "__array__") for kind in opaque)
     if opaque and libraries.is_among(function, (len, operator.getitem)):
         return as_python()  # Their typed forms would come back here.
-    if _has_typed_form(function) and (not opaque or libraries.is_among(function, _TYPED_FIRST)):
+    is_typed = _has_typed_form(function) or hasattr(function, "__objclass__")  # It fails quickly.
+    if is_typed and (not opaque or libraries.is_among(function, _TYPED_FIRST)):
         return _either(context, typed, as_python, blame=typed)
     return as_python() if is_array_like else _either(context, as_python, typed, blame=typed)
 
@@ -139,7 +142,7 @@ def _may_leave(context: Context, function: Any, args: Args, kwargs: Keywords) ->
     file = context.stack[-1][0].code.co_filename if context.stack else ""
     if libraries.is_library_file(file) and not libraries.is_own_file(file):
         return False  # A library's own code calls what its users do not.
-    if context.guesses.site(name_of(function)) in context.hints.differentiated:
+    if context.guesses.site(step_of(function, args)) in context.hints.differentiated:
         return False
     if any(map(context.guesses.is_surely_active, (*args, *kwargs.values()))):
         return False
@@ -180,8 +183,9 @@ def call_helper(
         samples = guesses.samples.results(trial if is_cached else op) if is_safe else []
         return arguments.seal(emit(context, op, name, samples))
 
-    # In a loop, arithmetic is better typed, since it can then be part of a kernel.
+    # Typed, arithmetic in a loop can be part of a kernel. And a float that varies may be active.
     is_cached = not inspect.isfunction(source.example)
-    is_numeric_step = context.loop_depth and not any(map(opaque_class, given))
+    varies = any(is_scalar(x, "fc") and not guesses.samples.is_exact(x) for x in given)
+    is_numeric_step = (context.loop_depth or varies) and not any(map(opaque_class, given))
     first, second = (typed, as_python) if is_numeric_step or is_cached else (as_python, typed)
     return _either(context, first, second, blame=typed)

@@ -49,6 +49,12 @@ def name_of(function: Any) -> str:
     return str(getattr(function, "__name__", type(function).__name__))
 
 
+def step_of(function: Any, args: Args) -> str:
+    """Tells a call from the others of its expression. ``a[key]`` may take items of ``key`` too."""
+    is_item = function is operator.getitem and args
+    return f"an item of {describe(args[0])}" if is_item else name_of(function)
+
+
 def leave(context: Context, function: Any, args: Args, kwargs: Keywords) -> Value:
     """Write the call of a reader as it stands."""
     arguments, name = Arguments(context, []), name_of(function)
@@ -58,7 +64,7 @@ def leave(context: Context, function: Any, args: Args, kwargs: Keywords) -> Valu
     samples = (context.guesses.samples.of(x) for x in op.args)
     if name not in _STRUCTURAL and not all(map(is_plain_data, samples)):
         raise UntypableError(f"{name} may call methods of the user's objects")
-    return arguments.seal(emit(context, op, name))
+    return arguments.seal(emit(context, op, step_of(function, args)))
 
 
 def as_tuple(context: Context, items: Var) -> Value:
@@ -73,6 +79,8 @@ def emit(context: Context, op: ops.Residual, name: str, samples: list[Any] | Non
     site = guesses.site(name)
     is_exact = all(map(guesses.samples.is_exact, op.args))
     found = _tried(context, op) if samples is None else samples
+    if is_exact and samples is None and not found:
+        raise UntypableError(f"{name} raises an exception")
     is_iterator = any(isinstance(x, Iterator) for x in (*found, *guesses.seen_at(site)))
     if is_iterator and op.function in (getattr, operator.getitem, operator.call):
         raise UntypableError("an iterator from outside is advanced at run time")
