@@ -40,6 +40,7 @@ from adcompiler.specialize.core.budget import is_oversized
 from adcompiler.specialize.core.inputs import is_plain_class
 from adcompiler.specialize.core.resolution import DECLINED
 from adcompiler_rules.arrays import is_device
+from adcompiler_rules.hooks import defines
 
 _MOST_REGIONS = 8  # For one callee and signature.
 _MOST_NATIVE = 2  # Further ones are minor.
@@ -227,7 +228,8 @@ def _fingerprint(value: Any, depth: int) -> Any:
         return value
     if value is None or issubclass(kind, (int, np.integer, str, type, np.dtype)):
         return kind, value
-    is_opaque = kind in _NUMBERS or not (callable(value) or is_plain_class(kind) or kind is dict)
+    is_read = is_plain_class(kind) and not defines(value, "__array__")
+    is_opaque = kind in _NUMBERS or not (callable(value) or is_read or kind is dict)
     return kind if is_opaque and kind is not range and not is_device(value) else object()
 
 

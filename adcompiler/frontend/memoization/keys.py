@@ -17,7 +17,7 @@ import enum
 import re
 from collections import defaultdict
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from adcompiler.compiling import cached_property
 from adcompiler.frontend.memoization.dataflow import Function, Root, Scope
@@ -78,6 +78,8 @@ class KeyTests:
         tried = (x for block in scope.nodes if isinstance(block, ast.Try) for x in block.body)
         if isinstance(node, ast.Subscript) and not any(node in ast.walk(x) for x in tried):
             return None  # Outside a `try`, no cache miss is expected.
+        if any(node in ast.walk(x.test) for x in scope.nodes if _only_validates(x)):
+            return None
         if isinstance(node, ast.Compare) and isinstance(node.ops[0], _ORDERINGS):
             sides = node.left, node.comparators[0]
             distance = int(_is_tolerance(sides[0]))
@@ -116,6 +118,12 @@ class KeyTests:
             if writer is not scope and key.kind == "place" and _unnamed(stored) & _unnamed(wanted):
                 return True
         return False
+
+
+def _only_validates(node: ast.AST) -> TypeGuard[ast.If | ast.Assert]:
+    """One outcome of its test raises, so the other cannot be a hit that skips work."""
+    is_check = isinstance(node, ast.If) and isinstance(node.body[0], ast.Raise) and not node.orelse
+    return is_check or isinstance(node, ast.Assert)
 
 
 def _tested_for_zero(node: ast.expr) -> ast.expr | None:
