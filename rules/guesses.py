@@ -110,6 +110,8 @@ class Revocable:
         entries = owner if isinstance(owner, dict) else getattr(owner, "__dict__", None)
         if type(owner) is list:
             undo = functools.partial(owner.__delitem__, slice(len(owner), None))
+        elif isinstance(owner, type):
+            undo = functools.partial(setattr, owner, key, getattr(owner, key))
         elif entries is not None and key in entries:
             undo = functools.partial(entries.__setitem__, key, entries[key])
         elif entries is not None and not inspect.ismemberdescriptor(

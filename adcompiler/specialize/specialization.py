@@ -114,7 +114,7 @@ class Specialization:
 
 
 def _store(owner: object, name: str, value: object) -> None:
-    if type(owner).__module__ in ("builtins", "types"):
+    if isinstance(owner, type) or type(owner).__module__ in ("builtins", "types"):
         setattr(owner, name, value)
     else:
         object.__setattr__(owner, name, value)
@@ -157,7 +157,7 @@ def specialize(
         return search({AS_PYTHON, COLD_ARMS})
     if just_in_time and (variables or checks_reads):
         with suppress(UntypableError):
-            return search(set(), hopeless=NoRuleError)
+            return search(set(), is_hasty=True)
         return search({AS_PYTHON})
     return search(set())
 
@@ -167,11 +167,12 @@ def _search(
     attempt: Callable[[Context], Specialization],
     may_fix_lengths: bool,
     allowed: set[Hashable],
-    hopeless: type[UntypableError] | tuple[()] = (),
+    is_hasty: bool = False,
 ) -> Specialization:
     """Make attempts, each with what those before it learned, and with these last resorts.
 
-    No other last resort is tried after a failure of the ``hopeless`` kind.
+    A search that ``is_hasty`` ends where leaving lines as Python is the likelier cure: at a
+    function with no rule, and at too much code.
     """
     hints, spent = Hints(last_resorts=set(allowed)), 0
     failure: Callable[[], UntypableError] | None = None
@@ -190,7 +191,8 @@ def _search(
                 continue
             # The first reason is the plainer: it is about the code, and not about a way round.
             failure = failure or partial(type(error), error.reason, error.origin)
-            if isinstance(error, hopeless) or (allowed and context.budget.is_exceeded):
+            is_too_large = context.budget.is_exceeded and (is_hasty or allowed)
+            if is_too_large or (is_hasty and isinstance(error, NoRuleError)):
                 raise failure() from None
             if hints.escalate():
                 continue

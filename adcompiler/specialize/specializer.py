@@ -40,6 +40,7 @@ from adcompiler.specialize.core.values import (
     Closure,
     Definition,
     Record,
+    Tuple,
     Value,
     describe,
     is_scalar,
@@ -62,7 +63,8 @@ Keywords = dict[str, Value]
 
 MAX_CALL_DEPTH = 40
 MAX_LEVELS = 6  # Recursion may branch, so only so few levels are unfolded by choice.
-_TAKES_NONE = operator.is_, operator.is_not, operator.truth, setattr, object.__setattr__
+_TAKES_NONE = operator.is_, operator.is_not, operator.eq, operator.ne, operator.truth
+_TAKES_NONE += setattr, object.__setattr__  # type: ignore[assignment]
 _ASYNCHRONOUS = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 
@@ -117,7 +119,7 @@ class Specializer(Context):
         if isinstance(callee, GradientOf):
             take = nested.gradient if callee.tag.form == "gradient" else jacobians.jacobian
             return take(self, callee, args, kwargs)
-        if isinstance(callee, Record | Var) and (
+        if isinstance(callee, Record | Var | Tuple) and (
             method := attributes.special(self, callee, "__call__")
         ):
             return self.call(method, args, kwargs)

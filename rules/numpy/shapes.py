@@ -252,6 +252,11 @@ def joined_by_subscript(self: Any, key: Any) -> Any:
     return np.concatenate(each_as(((None, None), (..., None)), arrays), axis=-1)
 
 
+@composite(type(np.s_).__getitem__)
+def key_by_subscript(self: Any, key: Any) -> Any:
+    return (key,) if self is np.index_exp and not isinstance(key, tuple) else key
+
+
 def grid_axis(item: Any) -> tuple[Any, Any, Any]:
     """The number of points, the first and the spacing. An imaginary step gives the number."""
     start = 0 if item.start is None else item.start

@@ -5,7 +5,8 @@ import enum
 import heapq
 import itertools
 import operator
-from collections import Counter, OrderedDict, defaultdict
+import typing
+from collections import Counter, OrderedDict, defaultdict, namedtuple
 from dataclasses import dataclass, field
 from functools import partial, reduce
 from types import SimpleNamespace
@@ -473,3 +474,104 @@ def test_a_key_from_an_object_of_a_long_list_is_typed():
     derivative(X)
     assert derivative.explain(X).dynamic == []
     check_right(f)
+
+
+class Bead:
+    count = 0
+
+    def __init__(self, place):
+        Bead.count += 1
+        self.number, self.place = self.count, place
+
+
+def test_objects_are_keys():
+    def f(x):
+        beads = [Bead(x[k]) for k in range(3)]
+        for _ in range(len(x)):
+            forces = {bead: -bead.place for bead in beads}
+            for left, right in itertools.pairwise(beads):
+                forces[left] += np.sin(right.place - left.place)
+            assert beads[0] in forces and len(forces) == 3
+            for bead, force in forces.items():
+                bead.place += 0.1 * force * (bead.number - beads[0].number + 1)
+        return beads[0].place * beads[2].place + {beads[0]: 1.0}.get(beads[1], x[3])
+
+    check_typed(f)
+
+
+def test_outside_objects_are_keys_whether_or_not_they_are_one():
+    def f(x, first, second):
+        gains = {first: x}
+        gains[second] = 3.0 * x
+        return gains[first] * len(gains)
+
+    derivative, first = ad.grad(f), Bead(0.0)
+    assert [derivative(1.0, first, x) for x in (Bead(0.0), first, Bead(0.0))] == [2.0, 3.0, 2.0]
+
+
+def test_an_object_that_a_branch_chose_is_a_key():
+    def f(x):
+        first, second = Bead(x[0]), Bead(x[1])
+        gains = {first: x[2], second: x[3]}
+        return gains[first if x[1] > 0 else second] * first.place
+
+    check_right(f)
+
+
+def test_a_counter_of_a_class_is_left_as_a_plain_call_leaves_it():
+    def f(x):
+        return sum(Bead(v).place * Bead.count for v in x)
+
+    derivative = ad.grad(f)
+    for start in 0, 10:
+        Bead.count = start
+        np.testing.assert_array_equal(derivative(X), start + np.arange(1, 6))
+        assert Bead.count == start + 5
+    assert derivative.explain(X).dynamic == []
+
+
+def test_a_value_that_may_be_none_is_compared():
+    def f(x):
+        total, last = 0.0, None
+        for k in range(len(x)):
+            total += x[k] ** 2 * (last == k // 2) + x[k] * (k // 2 != last)
+            last = k // 2
+        return total
+
+    check_typed(f)
+
+
+class Arrhenius(namedtuple("Arrhenius", "factor energy")):
+    def __call__(self, kelvin):
+        return self.factor * np.exp(-self.energy / kelvin)
+
+
+def test_a_subclass_of_a_named_tuple_is_typed():
+    check_typed(lambda x: Arrhenius(x[0], energy=x[1])._replace(factor=x[2])(x[3]))
+
+
+def test_an_attribute_of_a_named_tuple_hides_its_method():
+    law = Arrhenius(2.0, 0.0)
+    derivative = ad.grad(lambda x: x * law.count(2.0) if "count" in vars(law) else x * law.factor)
+    assert derivative(1.0) == 2.0
+    law.count = lambda x: 5.0
+    assert derivative(1.0) == 5.0
+
+
+def test_slices_aliases_and_equal_dicts_are_typed():
+    def f(x):
+        total = sum(np.sum(x[key] ** 2) for key in (np.s_[1:], np.index_exp[::2]))
+        is_same = {"a": 1, "b": len(x)} == {"b": 5, "a": 1}
+        return total * (1 + is_same + isinstance((x,), (typing.Sequence, dict)))
+
+    check_typed(f)
+
+
+def test_the_columns_of_a_long_list_keep_their_dtypes():
+    events = [(0.1 * k, k % 3) for k in range(100)]
+
+    def f(x):
+        times, marks = map(np.array, zip(*events))  # noqa: B905
+        return x[marks] ** 2 @ times
+
+    check_typed(f)

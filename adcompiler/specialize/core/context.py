@@ -214,6 +214,13 @@ class Context(ABC):
         added = [key for owner, key in self.stored if owner is record and key not in known]
         return known + added
 
+    def key_values(self, record: Record) -> tuple[Value, ...]:
+        """The keys of a dict as values. Only these may be objects, each of which names its slot."""
+        contents = self.read(record, Contents) if record.source is None else None
+        if type(record) is Record and isinstance(contents, Tuple) and record.kind is dict:
+            return contents.parts
+        return tuple(map(constant, self.keys(record)))
+
     def entries(self, record: Record) -> dict[Any, Value]:
         """The items of a dict, or the attributes of an instance with their values."""
         if ITEMS in (keys := self.keys(record)) and record.kind is not dict:
@@ -291,12 +298,13 @@ class Context(ABC):
         if isinstance(value, DictView):
             (owner,) = value.parts
             assert isinstance(owner, Record)
-            keys = self.keys(owner)
+            keys = self.key_values(owner)
             if value.tag == "keys":
-                return tuple(map(constant, keys))
-            if value.tag == "values":
-                return tuple(self.read(owner, key) for key in keys)
-            return tuple(Tuple((constant(key), self.read(owner, key))) for key in keys)
+                return keys
+            items = [self.read(owner, x if isinstance(x, Record) else self.static(x)) for x in keys]
+            return tuple(
+                items if value.tag == "values" else map(Tuple, zip(keys, items, strict=True))
+            )
         if is_record(value, list):
             value = self.read(value, Contents)
         if is_rows(value) and (source := self.inputs.source_of(value)) is not None:

@@ -122,8 +122,13 @@ def extends_dict(kind: type) -> bool:
 
 
 def is_named_tuple(kind: type) -> bool:
-    """Whether it was made by ``namedtuple`` or ``NamedTuple``, and not subclassed since."""
-    return kind.__bases__ == (tuple,) and "_fields" in vars(kind)
+    """Whether it was made by ``namedtuple`` or ``NamedTuple``, or only adds methods to one."""
+    if kind.__bases__ == (tuple,):
+        return "_fields" in vars(kind)
+    if len(kind.__bases__) != 1 or not is_named_tuple(kind.__bases__[0]):
+        return False
+    hooks = {"__new__", "__init__", "__getattr__", "__getattribute__", "__iter__", "__del__"}
+    return vars(kind).keys().isdisjoint({*hooks, "_fields", *kind._fields})  # type: ignore[attr-defined]
 
 
 def slot_names(kind: type) -> list[str]:
@@ -209,6 +214,10 @@ class Inputs:
             self._modules[id(namespace)] = Record(types.ModuleType, source, born=-1)
         return self._modules[id(namespace)]
 
+    def class_record(self, kind: type) -> Record:
+        """Likewise for the attributes of a class."""
+        return self._modules.setdefault(id(kind), Record(type, Source.of(kind), born=-1))
+
     def _namespace(self, namespace: dict[str, Any]) -> Source:
         return self._copied.get(id(namespace)) or Source.of(namespace)
 
@@ -270,7 +279,12 @@ class Inputs:
             if kind is list or self._has_known_keys(value):
                 return self._record(source)
         elif (kind is tuple or is_named_tuple(kind)) and len(value) <= MAX_FLATTENED:
-            return Tuple(self._items(source), kind)
+            if kind.__dictoffset__ and vars(value):
+                return self.handle(source)
+            items = self._items(source)
+            if kind.__dictoffset__:
+                self.guards.require("not {}.__dict__", source)
+            return Tuple(items, kind)
         elif extends_dict(kind) and self._can_read_items(source):
             (record := self._record(source)).frozen = True
             return record
@@ -423,6 +437,8 @@ class Inputs:
         assert record.source is not None
         if record.kind is types.ModuleType:
             return self.global_value(record.source.example, str(key), by_user=True)
+        if record.kind is type:
+            return self.admit(record.source.class_attribute(str(key)))
         if (record, key) not in self._slots:
             self._slots[record, key] = self._load(record.source, key, record.kind)
         return self._slots[record, key]

@@ -67,7 +67,11 @@ class Merger(ABC):
         if slot[0].kind is list:
             self._keep_lengths_static(slot[0], slot[0])
         merged = self.merge(first, second)
-        if slot[1] is Contents and slot[0].kind is dict and not _is_constant(merged):
+        if (
+            slot[1] is Contents
+            and slot[0].kind is dict
+            and not (first == second or _is_constant(merged))
+        ):
             tables = frozenset(map(RunTimeAt, slot[0].sites if self._makes_unions else ()))
             return Missing("the keys of a dict depend on the path taken", remedies=tables)
         if slot[1] is Contents and slot[0].kind is list and isinstance(merged, Missing):

@@ -8,6 +8,7 @@ still holds that property.
 
 from __future__ import annotations
 
+import abc
 import dataclasses
 import enum
 import inspect
@@ -24,7 +25,7 @@ from adcompiler.ir import ops
 from adcompiler.ir.builder import array_type
 from adcompiler.ir.nodes import NONE, Block, Const, Operand, Var, producer
 from adcompiler.ir.templates import HOLE
-from adcompiler.ir.types import BOOL
+from adcompiler.ir.types import BOOL, INT
 from adcompiler.objects.libraries import is_library_class
 from adcompiler.specialize.core import control, residual
 from adcompiler.specialize.core.context import Context, PathEnds
@@ -59,6 +60,7 @@ from adcompiler.specialize.core.values import (
     is_numeric,
     is_operand,
     opaque_class,
+    type_if_operand,
 )
 from adcompiler.specialize.datamodel import pools
 from adcompiler_rules.guesses import expect_own, has_own, remember
@@ -141,6 +143,11 @@ def _applied(context: Context, member: Source, receiver: Value | None, kind: typ
         ):
             return context.call(get, [receiver or NONE, Const(kind)], {})
         raise UntypableError(f"the descriptor {member.step} is resolved at run time")
+    if type(found) is int and member.parent is not None:  # The call may have counted it up.
+        classes = getattr(member.parent.example, "__mro__", member.parent.example)
+        owner = next(x for x in classes if member.step in vars(x))
+        if (slot := (context.inputs.class_record(owner), member.step)) in context.heap:
+            return context.read(*slot)
     return admit(member)
 
 
@@ -335,7 +342,7 @@ def _attribute(context: Context, owner: Value, name: str) -> Value | None:
     if isinstance(owner, Tuple) and is_instance(owner) and name == "_replace":
         return Bound((Const(dataclasses.replace), owner))
     kind = classes_of(owner)[0]
-    if kind in (list, dict, str) or isinstance(owner, Tuple):
+    if kind in (list, dict, str, set, frozenset) or isinstance(owner, Tuple):
         member = _member(context, kind, name)
         return _applied(context, member, owner, kind) if member else None
     method = None if kind.__dictoffset__ else class_attribute(kind, name)
@@ -405,6 +412,8 @@ def _hasattr(context: Context, owner: Value, name: Value) -> Value:
 def _setattr(context: Context, owner: Value, name: Value, value: Value) -> Value:
     if (hook := special(context, owner, "__setattr__")) is not None:
         return context.call(hook, [name, value], {})
+    if isinstance(owner, Const) and type(owner.value) in (type, abc.ABCMeta):
+        return _store_counter(context, owner.value, context.static(name), value)
     return _store_attribute(context, owner, name, value)
 
 
@@ -431,6 +440,18 @@ def _store_attribute(context: Context, owner: Value, name: Value, value: Value) 
         pools.store(context, owner, key, value)
     else:
         raise UntypableError(f"assigning {key} is resolved at run time")
+    return NONE
+
+
+def _store_counter(context: Context, kind: type, name: str, value: Value) -> Value:
+    """As in ``Particle.count += 1``. Anything else in a class could be read in too many ways."""
+    is_counter = type(vars(kind).get(name)) is int and type_if_operand(value) == INT
+    if not (is_counter and is_plain_class(kind) and context.is_just_in_time) or name.startswith(
+        "__"
+    ):
+        raise UntypableError(f"an attribute of {kind.__name__} is assigned")
+    _member(context, kind, name)
+    context.write(context.inputs.class_record(kind), name, value)
     return NONE
 
 

@@ -6,6 +6,7 @@ import abc
 import enum
 import operator
 import types
+import typing
 from typing import Any
 
 from adcompiler.errors import UntypableError
@@ -24,6 +25,7 @@ from adcompiler.specialize.core.values import (
     Closure,
     MaybeNone,
     Record,
+    Tuple,
     Value,
     classes_of,
     is_operand,
@@ -33,6 +35,8 @@ from adcompiler.specialize.core.values import (
 from adcompiler.specialize.datamodel import pools
 from adcompiler.specialize.datamodel.attributes import require_genuine
 from adcompiler_rules.polyfills import PolyfillClass
+
+_ALIAS = type(typing.Sequence)
 
 
 def _apparent_classes(value: Value) -> list[type]:
@@ -56,6 +60,7 @@ def _isinstance(context: Context, value: Value, kinds: Value) -> Value:
     if isinstance(kinds, Const) and isinstance(kinds.value, type):
         if issubclass(kinds.value, PolyfillClass):  # Only another polyfill can ask this.
             return Const(is_record(value, kinds.value))
+    kinds = _without_aliases(context, kinds)
     for kind in (classes := _apparent_classes(value)):
         context.inputs.guards.require_class(kind)
     _require_decided_by_class(context, context.static(kinds))
@@ -66,6 +71,16 @@ def _isinstance(context: Context, value: Value, kinds: Value) -> Value:
     if others:
         raise UntypableError("the class of a number depends on the path taken")
     return Const(answer)
+
+
+def _without_aliases(context: Context, kinds: Value) -> Value:
+    """``typing.Sequence`` and the like stand for classes."""
+    if isinstance(kinds, Tuple):
+        return Tuple(tuple(_without_aliases(context, x) for x in kinds.parts))
+    if (source := context.inputs.source_of(kinds)) and type(source.example) is _ALIAS:
+        context.inputs.guards.require("{} is {}", source, source.example)
+        return Const(source.example.__origin__)
+    return kinds
 
 
 def _require_decided_by_class(context: Context, kinds: Any) -> None:

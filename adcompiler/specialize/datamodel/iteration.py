@@ -186,7 +186,7 @@ def walk(context: Context, value: Value) -> Walk:
     if isinstance(value, (Tuple, DictView)) or is_record(value, list):
         return _fixed(partial(context.items, value))
     if is_record(value, dict) or is_outside_set(value):
-        return _fixed(lambda: tuple(map(constant, context.keys(value))))
+        return _fixed(partial(context.key_values, value))
     if isinstance(value, Const) and isinstance(value.value, (str, enum.EnumMeta)):
         members = tuple(map(Const, value.value))
         return _fixed(lambda: members)

@@ -71,7 +71,9 @@ def as_array(context: Context, value: Value, dtype: np.dtype[Any] | None = None)
         return value if dtype is None else cast(context, value, dtype)
     if isinstance(value, Range):
         return as_array(context, context.apply(np.arange, *value.parts), dtype)
-    if is_record(value, Deque) or is_record(value, tuples.LongTuple):
+    if is_record(value, tuples.LongTuple):
+        value = context.apply(getattr, value, Const("_items"))
+    if is_record(value, Deque):
         value = context.apply(list, value)
     if is_rows(value):
         return _array_of_rows(context, value, dtype)

@@ -88,7 +88,7 @@ def _len(context: Context, value: Value) -> Value:
     if isinstance(value, Const) and type(value.value) in (str, np.str_, EnumType):
         return Const(len(value.value))
     has_keys = is_record(value, dict) or is_outside_set(value)
-    return Const(len(context.keys(value) if has_keys else context.items(value)))  # type: ignore[arg-type]
+    return Const(len(context.key_values(value) if has_keys else context.items(value)))  # type: ignore[arg-type]
 
 
 @intrinsic(slice)

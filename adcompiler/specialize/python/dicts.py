@@ -5,14 +5,15 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, TypeGuard
 
 from adcompiler.errors import UntypableError
-from adcompiler.ir.nodes import FALSE, NONE, TRUE
+from adcompiler.ir.nodes import FALSE, NONE, TRUE, Const
 from adcompiler.specialize.core import control, speculation
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.guards import class_attribute
 from adcompiler.specialize.core.hints import RunTimeAt
+from adcompiler.specialize.core.inputs import is_plain_class
 from adcompiler.specialize.core.intrinsics import intrinsic
 from adcompiler.specialize.core.values import (
     ITEMS,
@@ -20,6 +21,7 @@ from adcompiler.specialize.core.values import (
     Contents,
     DictView,
     Record,
+    Tuple,
     Value,
     constant,
     is_record,
@@ -27,6 +29,7 @@ from adcompiler.specialize.core.values import (
 from adcompiler.specialize.datamodel.attributes import has_items, special
 from adcompiler.specialize.datamodel.iteration import unpack
 from adcompiler.specialize.python import choices
+from adcompiler_rules.polyfills import PolyfillClass
 from adcompiler_rules.stdlib.builtins.dicts import PythonTable, Table, pairs_of
 
 
@@ -54,10 +57,30 @@ def _new_dict(context: Context, entries: Mapping[Any, Value]) -> Value:
 # Items
 
 
+def _is_object(context: Context, key: Value) -> TypeGuard[Record]:
+    """Whether it is an instance that is hashed by its identity."""
+    if not (isinstance(key, Record) and is_plain_class(key.kind)):
+        return False
+    if key.kind.__hash__ is not object.__hash__ or issubclass(key.kind, PolyfillClass):
+        return False
+    return not any(special(context, key, name) for name in ("__hash__", "__eq__"))
+
+
+def _object_key(context: Context, owner: Record, key: Record) -> Record | None:
+    """The key of the dict that is this very object. It may have been reached in another way."""
+    for known in context.key_values(owner):
+        if isinstance(known, Record) and context.static(context.apply(operator.is_, known, key)):
+            return known
+    return None
+
+
 def _look_up(
     context: Context, owner: Record, key: Value, found: Callable[[Any], Any], missing: control.Arm
 ) -> Value:
     """What ``found`` gives for the key as the dict has it."""
+    if _is_object(context, key):
+        at = _object_key(context, owner, key)
+        return (missing() if at is None else found(at)) or NONE
     keys = context.keys(owner)
     try:
         known = context.static(key)
@@ -84,6 +107,11 @@ def get_item(context: Context, owner: Record, key: Value) -> Value:
 
 
 def set_item(context: Context, owner: Record, key: Value, value: Value) -> None:
+    if _is_object(context, key) and owner.source is None and type(owner) is Record:
+        if (at := _object_key(context, owner, key)) is None:
+            context.write(owner, Contents, Tuple((*context.key_values(owner), at := key)))
+        context.write(owner, at, value)
+        return
     try:
         known = context.static(key)
     except UntypableError:
@@ -163,19 +191,27 @@ def _entries(context: Context, source: Value) -> dict[Any, Value]:
 def _dict(context: Context, source: Value | None = None, /, **more: Value) -> Value:
     if source is None:
         return _new_dict(context, more)
-    if RunTimeAt(context.site) in context.hints.last_resorts and not more:
-        table = _new_dict(context, {})
-        context.apply(Table._fill, table, _pairs(context, source))
-        return table
+    made = _new_dict(context, {})
+    if RunTimeAt(context.site) in context.hints.last_resorts:
+        context.apply(Table._fill, made, _pairs(context, source))
+        for name, value in more.items():
+            context.apply(operator.setitem, made, Const(name), value)
+        return made
     with context.hints.wishing(RunTimeAt(context.site)):
-        entries = _entries(context, source)
-    return _new_dict(context, entries | more)
+        _update(context, made, source, **more)
+    return made
 
 
 @intrinsic(dict.update)
 def _update(context: Context, owner: Value, source: Value | None = None, /, **more: Value) -> Value:
-    for key, value in (({} if source is None else _entries(context, source)) | more).items():
-        context.set_entry(_known(owner), key, value)
+    pairs = [] if source is None else unpack(context, _pairs(context, source))
+    for key, value in [unpack(context, pair, 2) for pair in pairs]:
+        if _is_object(context, key):
+            set_item(context, _known(owner), key, value)
+        else:
+            context.set_entry(_known(owner), context.static(key), value)
+    for name, value in more.items():
+        context.set_entry(_known(owner), name, value)
     return NONE
 
 

@@ -32,7 +32,15 @@ from adcompiler.specialize.core import speculation
 from adcompiler.specialize.core.context import Catcher, Context
 from adcompiler.specialize.core.inputs import is_plain_class
 from adcompiler.specialize.core.overrides import override_of
-from adcompiler.specialize.core.values import Bound, Closure, Tuple, Value, constant, is_record
+from adcompiler.specialize.core.values import (
+    Bound,
+    Closure,
+    Record,
+    Tuple,
+    Value,
+    constant,
+    is_record,
+)
 from adcompiler.specialize.datamodel.attributes import lacks
 
 _CONVERSIONS = float, int, complex
@@ -133,7 +141,8 @@ def _specimen(context: Context, value: Value, is_asked: bool) -> Any:
     if is_record(value, list):
         return [0] * len(context.items(value))
     if is_record(value, dict):
-        return dict.fromkeys(context.keys(value))
+        keys = context.key_values(value)
+        return dict.fromkeys(context.static(x) for x in keys if not isinstance(x, Record))
     type_ = value.type if isinstance(value, Var | Const) else None
     if isinstance(type_, Scalar) and len(type_.members) == 1:
         return sample_scalar(type_, 1)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler.errors import UntypableError
-from adcompiler.ir.nodes import FALSE, TRUE, ZERO, Const, Operand
+from adcompiler.ir.nodes import FALSE, NONE, TRUE, ZERO, Const, Operand
 from adcompiler.ir.types import BOOL, FLOAT, INT, Opaque, Scalar, has_kind, rank_of
 from adcompiler.specialize.core import control
 from adcompiler.specialize.core.context import Context
@@ -96,6 +96,14 @@ def _overloaded(context: Context, name: str, left: Value, right: Value) -> Value
 
 def _binary(name: str, context: Context, left: Value, right: Value) -> Value:
     function = _function(name)
+    if isinstance(optional := left if isinstance(left, MaybeNone) else right, MaybeNone):
+
+        def given(value: Value) -> Value:
+            return context.apply(function, *(value if x is optional else x for x in (left, right)))
+
+        inner, is_present = optional.parts
+        arms = partial(given, inner), partial(given, NONE)
+        return control.branch(context, context.compute(bool, is_present), *arms)
     if is_numeric(left) or is_numeric(right):
         left, right = as_integer(left), as_integer(right)
     if is_instance(left) or is_instance(right):
@@ -149,6 +157,11 @@ def _binary(name: str, context: Context, left: Value, right: Value) -> Value:
 def _equal(context: Context, left: Value, right: Value) -> Value:
     if (same_label := compared_labels(context, operator.eq, left, right)) is not None:
         return same_label
+    if is_record(left, dict) and is_record(right, dict):
+        items, others = context.entries(left), context.entries(right)
+        if items.keys() != others.keys():
+            return FALSE
+        left, right = (Tuple(tuple(x[key] for key in items)) for x in (items, others))
     both_lists = is_record(left, list) and is_record(right, list)
     if both_lists or (isinstance(left, Tuple) and isinstance(right, Tuple)):
         first, second = context.items(left), context.items(right)

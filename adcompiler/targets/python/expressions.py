@@ -56,6 +56,7 @@ _UFUNC_OPERATORS: dict[Any, Any] = {
 }
 _OPPOSITE_SIGN: dict[Any, Any] = {operator.add: operator.sub, operator.sub: operator.add}
 _SYNTAX: dict[Any, Any] = {operator.abs: abs, operator.truth: bool}
+_PARTS = np.real, np.imag
 _REDUCTIONS = np.sum, np.max, np.min, np.any, np.all
 _NEVER_RAISE = {"isnan", "isinf", "isfinite", "copysign", "fabs", "atan", "atan2", "tanh", "erf"}
 
@@ -201,6 +202,11 @@ class Expressions:
             return attribute(matrix, "size")
         if function is primitives.select:
             return ast.IfExp(*args)
+        if function in _PARTS and type(self) is Expressions:
+            return attribute(args[0], function.__name__)
+        if function is np.conjugate and op.derivative and type(self) is Expressions:
+            if isinstance(op.args[0].type, Scalar) and op.args[0].type.flavor == "numpy":
+                return method(args[0], "conjugate")
         if op.derivative and (quiet := self._never_raising(op, args)):
             return quiet
         if function in _OPPOSITE_SIGN and (size := self.unsigned(op, args[1])):

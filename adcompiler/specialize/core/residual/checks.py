@@ -64,6 +64,8 @@ def check(context: Context, function: Function, active: Iterable[Var]) -> list[V
     lists = [x.type for x in function.body.results if isinstance(x.type, List)]
     if any(isinstance(column, Opaque) for rows in lists for column in rows.columns):
         raise UntypableError("the value holds objects whose floats are not known")
+    if residuals and any(record.kind is type for record, _ in context.stored):
+        raise UntypableError("a line that is left as Python might read a counter of a class")
     if sources and has_marks(function):
         raise UntypableError("checkpointed code might read an object again after it has changed")
     _check_text(function, influence, residuals)
