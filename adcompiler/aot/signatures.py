@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler.ir.types import PYTHON_SCALARS, AnyRank, Array, List, Numeric, Opaque, Scalar
-from adcompiler.specialize.core.inputs import is_named_tuple, is_plain_class
+from adcompiler.specialize.core.classes import is_named_tuple, is_plain_class
 from adcompiler.specialize.core.placeholders import OpenDict, Placeholder
 from adcompiler_rules.primitives import instance
 

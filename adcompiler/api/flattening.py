@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from adcompiler.objects import structures
 from adcompiler.objects.structures import Path
-from adcompiler.specialize.core.inputs import is_named_tuple, is_plain_class
+from adcompiler.specialize.core.classes import is_named_tuple, is_plain_class
 from adcompiler.targets.tracebacks import Listing
 from adcompiler_rules.arrays import is_device, placed_like
 from adcompiler_rules.primitives import instance

@@ -29,8 +29,9 @@ from adcompiler.ir.templates import HOLE, Template
 from adcompiler.objects import structures
 from adcompiler.runtime.boundary import leaves_of, map_layout
 from adcompiler.specialize.core import overrides
+from adcompiler.specialize.core.classes import is_plain_class
 from adcompiler.specialize.core.context import Context
-from adcompiler.specialize.core.inputs import MAX_FLATTENED, is_plain_class
+from adcompiler.specialize.core.inputs import MAX_FLATTENED
 from adcompiler.specialize.core.speculation import is_output
 from adcompiler.specialize.core.values import Value, outside_source
 from adcompiler.specialize.datamodel.bodies import typed_aside

@@ -19,6 +19,7 @@ from __future__ import annotations
 
 import inspect
 import math
+import operator
 from collections import deque
 from collections.abc import Callable
 from functools import lru_cache
@@ -48,8 +49,9 @@ from adcompiler.dynamic.jit import regions
 from adcompiler.dynamic.modes import rows
 from adcompiler.errors import CompileError, NoRuleError, UntypableError
 from adcompiler.ir.templates import map_leaves
-from adcompiler.objects.libraries import DISPATCHER, is_library_class, is_library_file
+from adcompiler.objects.libraries import DISPATCHER, is_among, is_library_class, is_library_file
 from adcompiler.objects.structures import is_record
+from adcompiler.specialize.core.classes import extends_sequence
 from adcompiler.specialize.core.guards import ABSENT, class_attribute
 from adcompiler.specialize.core.intrinsics import find_intrinsic, intrinsic
 from adcompiler.specialize.core.overrides import may_be_overridden, override_of, revision
@@ -65,6 +67,7 @@ from adcompiler.specialize.numpy.keywords import mismatch
 from adcompiler_rules import movers
 from adcompiler_rules.arrays import is_array, new_number
 from adcompiler_rules.callbacks import Wrapper, wrapper_of
+from adcompiler_rules.hooks import defines
 from adcompiler_rules.kinds import Composite, Marker
 from adcompiler_rules.polyfills import Use, polyfill_of
 from adcompiler_rules.registry import lookup
@@ -75,6 +78,7 @@ Keywords = dict[str, Any]
 _LEVELS_AT_A_TIME = 128  # Each takes several frames, so room is made for them as they come.
 _SIMPLE = {BuiltinMethodType, np.ufunc, type}
 _OPERATIONS = {BuiltinMethodType, np.ufunc, DISPATCHER}
+_INDEXING = operator.getitem, operator.setitem
 _HAS_NO_CALL_HOOK = {type, *_OPERATIONS, *callables.C_METHODS}
 
 
@@ -353,6 +357,8 @@ def call_library(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) ->
         return call_plainly(ledger, function, args, kwargs)
     if isinstance(function, (DISPATCHER, np.ufunc)):  # To NumPy, a deque is a list.
         args = tuple(list(arg) if type(arg) is deque else arg for arg in args)
+    elif is_among(function, _INDEXING) and is_array(args[0]) and extends_sequence(type(args[1])):
+        args = args[0], _as_base(args[1]), *args[2:]
     try:
         return regions.run_operation(ledger, callables.as_array_method(function), args, kwargs)
     except UntypableError as error:
@@ -377,6 +383,13 @@ def call_library(ledger: Ledger, function: Any, args: Args, kwargs: Keywords) ->
     if not callable(function) or (is_known and not any(is_record(type(arg)) for arg in args)):
         function(*args, **kwargs)  # A call that is simply wrong raises its own exception.
     refuse_unruled(ledger, (function, args, kwargs), reason)
+
+
+def _as_base(items: Any) -> Any:
+    """A list or a tuple in place of an instance of its subclass, unless that says otherwise."""
+    if any(defines(items, x) for x in ("__iter__", "__getitem__", "__len__", "__array__")):
+        return items
+    return list(items) if isinstance(items, list) else tuple(items)
 
 
 def _binds(function: Any, args: Args, kwargs: Keywords) -> bool:

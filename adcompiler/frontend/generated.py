@@ -14,6 +14,7 @@ from adcompiler.frontend.expressions import call
 from adcompiler.ir import surface as s
 
 _ORDERS: dict[str, s.Comparison] = {"__lt__": "<", "__le__": "<=", "__gt__": ">", "__ge__": ">="}
+_ORDERS["__eq__"] = "=="
 
 
 def generated_body(function: FunctionType) -> s.Function | None:
@@ -35,7 +36,7 @@ def generated_body(function: FunctionType) -> s.Function | None:
 
 
 def _comparison(code: CodeType, pair: list[s.Expr], at: Position) -> s.Expr:
-    """That of a dataclass with ``order=True``, whose code names just the compared fields."""
+    """That of a dataclass, whose code names just the compared fields."""
     fields = [name for name in code.co_names if name not in ("__class__", "NotImplemented")]
     left, right = (
         s.Display(tuple, [s.Attribute(x, name, position=at) for name in fields], position=at)

@@ -6,11 +6,11 @@ from adcompiler.specialize.python import (  # noqa: F401  (they register intrins
     clocks,
     containers,
     copying,
-    dict_subclasses,
     dicts,
     folds,
     iterators,
     operators,
+    subclasses,
     tables,
 )
 from adcompiler.specialize.specialization import Specialization, specialize

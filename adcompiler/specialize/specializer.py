@@ -27,10 +27,11 @@ from adcompiler.objects.libraries import is_library_file
 from adcompiler.specialize import any_rank
 from adcompiler.specialize.core import residual, speculation
 from adcompiler.specialize.core.binding import bind
+from adcompiler.specialize.core.classes import is_plain_class
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.guards import Source, class_attribute
 from adcompiler.specialize.core.hints import FIXED_LENGTHS, Hints, Restart
-from adcompiler.specialize.core.inputs import Memoized, Partial, is_plain_class
+from adcompiler.specialize.core.inputs import Memoized, Partial
 from adcompiler.specialize.core.intrinsics import Handler, find_intrinsic
 from adcompiler.specialize.core.overrides import Override, override_of
 from adcompiler.specialize.core.requests import GradientOf

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.polynomial import polyutils
 
 from adcompiler_rules.movers import KEPT, moves
-from adcompiler_rules.polyfills import polyfill
+from adcompiler_rules.polyfills import Use, polyfill
 from adcompiler_rules.primitives import unsupported
 
 # Questions about types and layouts, which read no value.
@@ -70,3 +70,8 @@ if converter := getattr(np._core._multiarray_umath, "_array_converter", None):  
     @polyfill(converter)
     def convert(*given: Any) -> ArrayConverter:
         return ArrayConverter(given)
+
+
+@polyfill(np.common_type, use=Use.TYPED)
+def common_type(*arrays: Any) -> Any:
+    return np.result_type(*[np.result_type(x.dtype, 1.0) for x in arrays]).type

@@ -215,6 +215,18 @@ def multiply_objects(a: Any, b: Any) -> Any:
     return reduce_objects(operator.add, terms, -b.ndim)
 
 
+@polyfill(np.ndenumerate, use=Use.TYPED)
+def with_indices(arr: Any) -> Iterator[Any]:
+    array = np.asarray(arr)
+    return ((index, array[index]) for index in np.ndindex(array.shape))
+
+
+@polyfill(np.fromfunction, use=Use.TYPED)
+def from_indices(function: Any, shape: Any, *, dtype: Any = float, **more: Any) -> Any:
+    grid = np.indices(shape, dtype=dtype)
+    return function(*[grid[axis] for axis in tuple(range(len(shape)))], **more)
+
+
 @polyfill(np.ndindex, use=Use.TYPED)
 def ndindex(*shape: Any) -> Iterator[tuple[Any, ...]]:
     extents = shape[0] if len(shape) == 1 and isinstance(shape[0], tuple) else shape

@@ -1,5 +1,6 @@
 """Matrix, tensor and vector products, all in terms of ``matmul``."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -186,11 +187,9 @@ def multi_dot(arrays: Any) -> Any:
     """From the right if that end is a vector, which is the cheap order; else from the left."""
     if len(arrays) < 2:
         raise ValueError("Expecting at least two arrays.")
-    if len(arrays) == 2:
-        return dot(arrays[0], arrays[1])
     if np.ndim(arrays[-1]) == 1:
-        return dot(arrays[0], multi_dot(arrays[1:]))
-    return dot(multi_dot(arrays[:-1]), arrays[-1])
+        return functools.reduce(lambda right, left: dot(left, right), arrays[::-1])
+    return functools.reduce(dot, arrays)
 
 
 @composite(np.linalg.matrix_power, static=("n",))

@@ -87,6 +87,13 @@ class Deque(PolyfillClass):
         self._gone += 1
         return self._items[self._gone - 1]
 
+    def rotate(self, steps: int = 1, /) -> None:
+        for _ in range(-steps % len(self) if self else 0):
+            self._items.append(self.popleft())
+
+    def clear(self) -> None:
+        self._gone = len(self._items)
+
 
 @polyfill(vars(collections)["_count_elements"])
 def count_elements(counts: Any, items: Iterable[Any], /) -> None:

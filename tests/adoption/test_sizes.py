@@ -19,11 +19,11 @@ from adcompiler.specialize.core import budget
 
 
 def route_of(f):
-    """Check the gradient, and say how it was taken."""
+    """Check the gradient, and say how the first call takes it."""
     gradient = ad.grad(f)
-    expected = slopes(f, X)
-    np.testing.assert_allclose(gradient(X), expected, rtol=1e-5, atol=1e-7)
-    return "dynamic" if "ledger" in gradient.source(X) else "typed"
+    route = "dynamic" if "ledger" in gradient.source(X) else "typed"
+    np.testing.assert_allclose(gradient(X), slopes(f, X), rtol=1e-5, atol=1e-7)
+    return route
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import pytest
 
 import adcompiler as ad
 from adcompiler import dynamic
+from adcompiler.specialize.core import budget
 
 
 @pytest.fixture
@@ -17,23 +18,23 @@ def dynamic_calls(monkeypatch):
     return calls
 
 
-def test_the_second_call_is_typed(dynamic_calls):
+def test_the_second_call_is_typed(dynamic_calls, monkeypatch):
     def f(pressure, heat):
         if pressure > 10.0:
-            found = [pressure * heat]
-        else:
-            found = [pressure / heat, "drops", pressure**2]
-        return found[0] * found[-1]
+            for power in (1, 2, 3) * 40:
+                heat += 0.25 * pressure**power / pressure**power
+        return pressure**2 * heat
 
+    monkeypatch.setattr(budget, "MAX_STEPS", 300)
     derivative = ad.grad(f)
     assert derivative.explain(2.0, 4.0).dynamic
-    assert [derivative(x, 4.0) for x in (2.0, 4.0, 6.0)] == [3.0, 12.0, 27.0]
+    assert [derivative(x, 4.0) for x in (2.0, 4.0, 6.0)] == [16.0, 32.0, 48.0]
     assert len(dynamic_calls) == 1
     assert derivative.explain(2.0, 4.0).dynamic == []
-    assert [derivative(x, 4.0) for x in (20.0, 2.0)] == [640.0, 3.0]
+    assert [derivative(x, 4.0) for x in (16.0, 2.0)] == [1088.0, 16.0]
 
 
-def test_a_cold_arm_repeats_no_effect(capsys):
+def test_an_arm_that_was_left_out_repeats_no_effect(capsys):
     steps = np.zeros(1)
 
     def f(pressure):
@@ -63,8 +64,20 @@ def test_a_branch_that_goes_both_ways_is_decided_by_the_inputs(dynamic_calls):
 
     derivative = ad.grad(f)
     assert [derivative(x, 20.0) for x in (1.0, 2.0, 3.0)] == [40.0, 80.0, 120.0]
-    assert len(dynamic_calls) == 1
+    assert dynamic_calls == []
     assert derivative(30.0, 2.0) == 4.0
+
+
+def test_an_arm_is_guessed_where_two_have_no_join(dynamic_calls):
+    def soft(values):
+        result = np.cumsum(np.atleast_1d(values)) ** 2
+        return result.item() if result.size == 1 else result
+
+    derivative = ad.grad(lambda x: soft(x[0]) + soft(x).sum())
+    assert derivative(np.array([1.0, 2.0])).tolist() == [10.0, 6.0]
+    assert dynamic_calls == []
+    with pytest.raises(AttributeError, match="sum"):
+        derivative(np.ones(1))
 
 
 def test_typing_is_tried_again_only_once(caplog):

@@ -6,7 +6,7 @@ import heapq
 import itertools
 import operator
 import typing
-from collections import Counter, OrderedDict, defaultdict, namedtuple
+from collections import Counter, OrderedDict, defaultdict, deque, namedtuple
 from dataclasses import dataclass, field
 from functools import partial, reduce
 from types import SimpleNamespace
@@ -573,5 +573,55 @@ def test_the_columns_of_a_long_list_keep_their_dtypes():
     def f(x):
         times, marks = map(np.array, zip(*events))  # noqa: B905
         return x[marks] ** 2 @ times
+
+    check_typed(f)
+
+
+@dataclass(frozen=True)
+class Ion:
+    name: str
+    charge: int
+
+
+class Material(enum.Enum):
+    STEEL = 200.0, 7.8
+    WOOD = 10.0, 0.5
+
+    def __init__(self, modulus, density):
+        self.modulus, self.density = modulus, density
+
+
+def test_equal_frozen_dataclasses_are_one_key():
+    def f(x):
+        amounts = {Ion("na", 1): x[0], Ion("ca", 2): x[1]}
+        amounts[Ion("na", 1)] *= x[2]
+        return sum(ion.charge**2 * v * v for ion, v in amounts.items()) * len(amounts)
+
+    check_typed(f)
+
+
+def test_members_of_an_enumeration_have_attributes():
+    check_typed(
+        lambda x: sum(m.modulus * x[0] ** m.density for m in Material) * Material["WOOD"].density
+    )
+
+
+def test_a_deque_rotates():
+    def f(x):
+        ring, total = deque(x), 0.0
+        for steps in range(-2, 7):
+            ring.rotate(steps)
+            total += ring[0] * ring[-1] * steps
+        ring.clear()
+        return total + len(ring)
+
+    check_typed(f)
+
+
+def test_arrays_are_enumerated_built_from_indices_and_chained():
+    def f(x):
+        grid = np.fromfunction(lambda i, j: x[0] * i + x[1] ** j, (2, 2))
+        chain = np.linalg.multi_dot([grid * value for value in x])
+        return sum(value * (i + 2 * j) for (i, j), value in np.ndenumerate(chain))
 
     check_typed(f)

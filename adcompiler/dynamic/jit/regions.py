@@ -37,7 +37,7 @@ from adcompiler.specialize import Specialization, specialize
 from adcompiler.specialize.cache import SpecializationCache
 from adcompiler.specialize.core import overrides
 from adcompiler.specialize.core.budget import is_oversized
-from adcompiler.specialize.core.inputs import is_plain_class
+from adcompiler.specialize.core.classes import is_plain_class
 from adcompiler.specialize.core.resolution import DECLINED
 from adcompiler_rules.arrays import is_device
 from adcompiler_rules.hooks import defines

@@ -6,13 +6,15 @@ such an arm becomes a guard that fails. If a run does take it, that is noted, an
 left out again. There are three ways to choose the arms:
 
 - Once dynamic code has run a branch, its *profile* says which arms are cold.
-- A branch that goes both ways, in different calls of its function, may be decided by the inputs.
+- If the arms leave values that have no join, the one that runs is guessed, by samples or a probe.
 - With no profile, an arm is left out if it proves to have no type.
 """
 
 from __future__ import annotations
 
 from collections.abc import Hashable
+from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 
 from adcompiler.errors import UntypableError
@@ -21,13 +23,15 @@ from adcompiler.ir.nodes import NONE, Const, Operand
 from adcompiler.ir.types import Opaque
 from adcompiler.specialize.core import control
 from adcompiler.specialize.core.context import Context, PathEnds
-from adcompiler.specialize.core.hints import COLD_ARMS, SAMPLED_ARMS, UNUSUAL_ARMS
+from adcompiler.specialize.core.hints import COLD_ARMS, UNUSUAL_ARMS, OneArm
 from adcompiler.specialize.core.observations import outcomes_of
 from adcompiler.specialize.core.speculation import is_irrevocable
 from adcompiler.specialize.core.values import (
+    UNBOUND,
     UNREACHED,
     Heap,
     Missing,
+    OneOf,
     Value,
     is_numeric,
     type_if_operand,
@@ -42,23 +46,50 @@ def profiled_branch(
     otherwise: control.Arm,
 ) -> Value:
     """The branch of an ``if``. A hot arm follows its guard, and so needs no join."""
-    if COLD_ARMS in context.hints.last_resorts and not isinstance(condition, Const):
-        site = context.guesses.site(COLD_ARMS)
-        samples, outcomes = context.guesses.samples, [*outcomes_of(node)]
-        if (
-            len(outcomes) != 1
-            and samples.is_exact(condition)
-            and context.hints.allows(SAMPLED_ARMS)
-        ):
-            outcomes = samples.of(condition)
-        if len(outcomes) == 1 and not context.guesses.seen_at(site):
-            guard: list[control.Arm] = [
-                lambda: None,
-                partial(context.guesses.assume_unreached, site),
-            ]
-            control.branch(context, condition, *(guard if outcomes[0] else reversed(guard)))
-            return (then if outcomes[0] else otherwise)() or NONE
-    return branch(context, condition, then, otherwise)
+    if isinstance(condition, Const) or not context.leaves_python:
+        return branch(context, condition, then, otherwise)
+    guesses, site = context.guesses, context.guesses.site(OneArm)
+    if (way := _expected_way(context, node, site, condition)) is not None:
+        guard: list[control.Arm] = [
+            lambda: None,
+            partial(guesses.assume_unreached, site, Const(not way)),
+        ]
+        control.branch(context, condition, *(guard if way else reversed(guard)))
+        return (then if way else otherwise)() or NONE
+    before = context.heap
+    with (
+        context.hints.wishing(OneArm(site))
+        if isinstance(node, surface.Conditional)
+        else nullcontext()
+    ):
+        result = branch(context, condition, then, otherwise)
+    changed = {slot: x for slot, x in context.heap.items() if x is not before.get(slot)}
+    if any(isinstance(x, OneOf) for x in (result, *changed.values())):
+        context.hints.wished.add(OneArm(site))  # A union may prove to be of no use.
+    for slot, value in changed.items():
+        if isinstance(value, Missing) and value not in (UNBOUND, UNREACHED):
+            context.heap[slot] = replace(value, remedies=value.remedies | {OneArm(site)})
+    return result
+
+
+def _expected_way(
+    context: Context, node: surface.Node, site: Hashable, condition: Operand
+) -> bool | None:
+    """None if both arms are to be typed. A guard that has failed has noted the way that it went."""
+    resorts, samples, seen = (
+        context.hints.last_resorts,
+        context.guesses.samples,
+        context.guesses.seen_at(site),
+    )
+    if COLD_ARMS in resorts and len(ways := [*outcomes_of(node)]) == 1:
+        return None if seen else ways[0]
+    if OneArm(site) not in resorts or len(seen) > 1:
+        return None
+    if samples.is_exact(condition):
+        return None if seen else bool(samples.of(condition)[0])
+    if not seen:
+        context.guesses.assume_unreached(site, condition)  # A probe.
+    return bool(seen[0])
 
 
 def branch(

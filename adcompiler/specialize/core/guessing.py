@@ -27,8 +27,9 @@ from adcompiler.ir.nodes import NONE, Const, Op, Operand, Var, variables
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import BOOL, Array, Opaque, Scalar, Type, is_differentiable, join, type_of
 from adcompiler.objects.libraries import PACKAGES, is_library_class, package_of
+from adcompiler.specialize.core.classes import is_named_tuple
 from adcompiler.specialize.core.guards import Source
-from adcompiler.specialize.core.inputs import Inputs, is_named_tuple
+from adcompiler.specialize.core.inputs import Inputs
 from adcompiler.specialize.core.observations import Observations, observations_of
 from adcompiler.specialize.core.samples import Samples
 from adcompiler.specialize.core.values import Definition, Record, Value, operands_in

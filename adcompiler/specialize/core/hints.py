@@ -44,8 +44,6 @@ INLINED_HELPERS = "inlined helpers"
 UNUSUAL_ARMS = "unusual arms"
 # That of leaving out the arms that dynamic code has never taken. It starts afresh, after a run.
 COLD_ARMS = "cold arms"
-# With that, of leaving out the arms that this call does not take, where its inputs show which.
-SAMPLED_ARMS = "sampled arms"
 # That of storing structures into outside objects only when the call ends.
 DEFERRED_STORES = "deferred stores"
 
@@ -62,6 +60,13 @@ class AppendOnly:
 @dataclass(frozen=True)
 class RunTimeAt:
     """The last resort of leaving to run time the keys of a site's dicts, or its tuples' length."""
+
+    site: Hashable
+
+
+@dataclass(frozen=True)
+class OneArm:
+    """The last resort of guessing which way a branch goes, since its arms have no join."""
 
     site: Hashable
 
@@ -90,9 +95,9 @@ def _price(resort: Hashable) -> int:
         return 0
     if isinstance(resort, Pooled):
         return 5
-    if resort in (UNUSUAL_ARMS, SAMPLED_ARMS):
+    if resort == UNUSUAL_ARMS:
         return 3
-    if resort in (UNROLLED_OBJECTS, INLINED_HELPERS):
+    if resort in (UNROLLED_OBJECTS, INLINED_HELPERS) or isinstance(resort, OneArm):
         return 4
     return 2 if resort in (CHOICES, TEXTS_IN_ROWS) or isinstance(resort, RunTimeAt | Unions) else 1
 

@@ -12,7 +12,7 @@ import logging
 import re
 import sys
 import types
-from collections import ChainMap, OrderedDict, defaultdict
+from collections import ChainMap
 from collections.abc import Hashable
 from functools import cache, partial, reduce
 from typing import Any
@@ -25,8 +25,15 @@ from adcompiler.ir.types import List, Numeric, Opaque, Type, is_reference, is_un
 from adcompiler.objects import libraries
 from adcompiler.originals import is_copy, original_namespace
 from adcompiler.specialize.core import overrides
+from adcompiler.specialize.core.classes import (
+    DICT_BASES,
+    extends_dict,
+    is_named_tuple,
+    is_plain_class,
+    slot_names,
+)
 from adcompiler.specialize.core.device import Twins
-from adcompiler.specialize.core.guards import ABSENT, HEAP_TYPE, Guards, Source, class_attribute
+from adcompiler.specialize.core.guards import ABSENT, Guards, Source, class_attribute
 from adcompiler.specialize.core.hints import (
     AS_PYTHON,
     FIXED_LENGTHS,
@@ -67,7 +74,6 @@ COPIED_NAMESPACE = "__adcompiler_copy__"
 
 _DEFAULTS = "__defaults__", "__kwdefaults__"
 CACHE = type(cache(len))
-DICT_BASES = dict, OrderedDict, defaultdict
 _TEXTS = str, bytes, np.str_, np.bytes_  # A subclass may have state of its own.
 _STRUCTURED = tuple, list, dict, slice, range, np.number, complex, enum.Enum
 _COMPARED_BY_IDENTITY = (
@@ -90,50 +96,6 @@ def is_library(namespace: dict[str, Any]) -> bool:
     module = sys.modules.get(name)
     is_genuine = getattr(module, "__dict__", None) is namespace or is_copy(namespace)
     return name.partition(".")[0] in libraries.CONSTANT and is_genuine
-
-
-def is_plain_class(kind: type, with_hooks: bool = False) -> bool:
-    """Whether its instances are just attributes, read in the standard way.
-
-    ``with_hooks`` allows a ``__new__`` of the user's, and a ``__getattr__`` for the attributes that
-    are not found so.
-    """
-    if kind is types.SimpleNamespace:
-        return True
-    own = kind.__mro__[:-1]
-    hooks = {"__getattribute__", "__getattr__", "__del__", "__new__"}
-    if with_hooks and not libraries.is_library_class(kind):
-        hooks -= {"__new__", "__getattr__"} if kind.__dictoffset__ else {"__new__"}
-    return bool(own) and all(
-        base.__flags__ & HEAP_TYPE and not hooks & vars(base).keys() for base in own
-    )
-
-
-def extends_dict(kind: type) -> bool:
-    """Whether its instances are just a dict's items and attributes. ``dict`` itself is left out."""
-    if kind is dict or not issubclass(kind, dict):
-        return False
-    own = [base for base in kind.__mro__[:-1] if base not in DICT_BASES]
-    hooks = {"__getattribute__", "__del__", "__new__"}
-    if issubclass(kind, OrderedDict):  # Its methods call these, where those of dict do not.
-        hooks |= {"__getitem__", "__setitem__", "__delitem__", "__contains__", "__missing__"}
-        hooks |= {"__iter__", "keys"}
-    return all(base.__flags__ & HEAP_TYPE and not hooks & vars(base).keys() for base in own)
-
-
-def is_named_tuple(kind: type) -> bool:
-    """Whether it was made by ``namedtuple`` or ``NamedTuple``, or only adds methods to one."""
-    if kind.__bases__ == (tuple,):
-        return "_fields" in vars(kind)
-    if len(kind.__bases__) != 1 or not is_named_tuple(kind.__bases__[0]):
-        return False
-    hooks = {"__new__", "__init__", "__getattr__", "__getattribute__", "__iter__", "__del__"}
-    return vars(kind).keys().isdisjoint({*hooks, "_fields", *kind._fields})  # type: ignore[attr-defined]
-
-
-def slot_names(kind: type) -> list[str]:
-    slotted = [vars(base) for base in kind.__mro__ if "__slots__" in vars(base)]
-    return [name for names in slotted for name in names if inspect.ismemberdescriptor(names[name])]
 
 
 def _list_holding(row: object) -> List | None:

@@ -167,7 +167,9 @@ class Contents:
     """The key of the slot with a list's items, a dict's or instance's keys, or an iterator."""
 
 
-ITEMS = "<items>"  # The hidden attribute in which an instance of a subclass of dict keeps them.
+ITEMS = (
+    "<items>"  # The hidden attribute in which an instance of a subclass of a container has them.
+)
 
 Value = Operand | Compound | Record | Missing
 Slot = tuple[Record, Hashable]

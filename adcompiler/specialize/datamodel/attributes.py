@@ -28,17 +28,17 @@ from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import BOOL, INT
 from adcompiler.objects.libraries import is_library_class
 from adcompiler.specialize.core import control, residual
-from adcompiler.specialize.core.context import Context, PathEnds
-from adcompiler.specialize.core.guards import ABSENT, HEAP_TYPE, Source, class_attribute
-from adcompiler.specialize.core.hints import Restart
-from adcompiler.specialize.core.inputs import (
-    CACHE,
+from adcompiler.specialize.core.classes import (
     DICT_BASES,
     extends_dict,
-    is_library,
+    extends_sequence,
     is_plain_class,
     slot_names,
 )
+from adcompiler.specialize.core.context import Context, PathEnds
+from adcompiler.specialize.core.guards import ABSENT, HEAP_TYPE, Source, class_attribute
+from adcompiler.specialize.core.hints import Restart
+from adcompiler.specialize.core.inputs import CACHE, is_library
 from adcompiler.specialize.core.intrinsics import find_intrinsic, intrinsic
 from adcompiler.specialize.core.overrides import Override, override_of
 from adcompiler.specialize.core.requests import Gradient
@@ -89,12 +89,12 @@ def is_instance(value: Value) -> bool:
 
 
 def has_items(value: Value) -> TypeGuard[Record]:
-    """Whether it is of a subclass of dict, and so has the hidden attribute ``ITEMS``."""
-    return isinstance(value, Record) and extends_dict(value.kind)
+    """Whether it extends a built-in container, and so has the hidden attribute ``ITEMS``."""
+    return isinstance(value, Record) and (extends_dict(value.kind) or extends_sequence(value.kind))
 
 
-def is_dict_method(function: object) -> bool:
-    return isinstance(function, _C_METHODS) and function.__objclass__ in DICT_BASES
+def is_container_method(function: object) -> bool:
+    return isinstance(function, _C_METHODS) and function.__objclass__ in (*DICT_BASES, list, tuple)
 
 
 def require_genuine(value: Value) -> None:
@@ -152,14 +152,14 @@ def _applied(context: Context, member: Source, receiver: Value | None, kind: typ
 
 
 def special(context: Context, value: Value, name: str) -> Value | None:
-    """The bound special method of an instance, if its class defines one in Python or as a dict."""
+    """The bound special method of an instance, if it is in Python or that of a container."""
     if not is_instance(value):
         return None
     (kind,) = classes_of(value)
     member = _member(context, kind, name)
     if member is None:
         return None
-    is_inherited = has_items(value) and is_dict_method(member.example)
+    is_inherited = has_items(value) and is_container_method(member.example)
     if isinstance(member.example, _C_METHODS) and not is_inherited:
         return None
     return _applied(context, member, value, kind)
@@ -265,7 +265,7 @@ def _known_attribute(context: Context, owner: Any, name: str) -> Value | None:
     elif isinstance(owner, type) and is_plain_class(owner) and not name.startswith("__"):
         member = _member(context, owner, name)
         return None if member is None else _applied(context, member, None, owner)
-    elif isinstance(owner, type) or (isinstance(owner, enum.Enum) and name in ("value", "name")):
+    elif isinstance(owner, type) or (isinstance(owner, enum.Enum) and _is_held(owner, name)):
         return (
             context.inputs.admit(Source.of(owner).attribute(name)) if hasattr(owner, name) else None
         )
@@ -278,6 +278,11 @@ def _known_attribute(context: Context, owner: Any, name: str) -> Value | None:
         if not isinstance(owner, np.ufunc):
             return Bound((Const(method), Const(owner)))
     return constant(getattr(owner, name)) if hasattr(owner, name) else None
+
+
+def _is_held(member: enum.Enum, name: str) -> bool:
+    is_own = name in vars(member) and class_attribute(type(member), name) is ABSENT
+    return is_own or name in ("value", "name")
 
 
 def _function_attribute(context: Context, function: Closure, name: str) -> Value | None:

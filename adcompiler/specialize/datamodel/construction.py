@@ -12,15 +12,15 @@ from typing import Any
 
 from adcompiler.errors import UntypableError
 from adcompiler.ir.nodes import NONE, Const
-from adcompiler.specialize.core.context import Context
-from adcompiler.specialize.core.guards import Source, class_attribute
-from adcompiler.specialize.core.inputs import (
-    CACHE,
-    Partial,
+from adcompiler.specialize.core.classes import (
     extends_dict,
+    extends_sequence,
     is_named_tuple,
     is_plain_class,
 )
+from adcompiler.specialize.core.context import Context
+from adcompiler.specialize.core.guards import Source, class_attribute
+from adcompiler.specialize.core.inputs import CACHE, Partial
 from adcompiler.specialize.core.intrinsics import intrinsic
 from adcompiler.specialize.core.values import (
     ITEMS,
@@ -41,7 +41,8 @@ from adcompiler_rules.stdlib.functools import Memo
 def can_instantiate(context: Context, kind: type) -> bool:
     ordinary = type(kind) in (type, abc.ABCMeta) and not inspect.isabstract(kind)
     is_plain = is_plain_class(kind, context.leaves_python)
-    return ordinary and (is_plain or is_named_tuple(kind) or extends_dict(kind))
+    is_container = is_named_tuple(kind) or extends_dict(kind) or extends_sequence(kind)
+    return ordinary and (is_plain or is_container)
 
 
 def instantiate(
@@ -67,6 +68,11 @@ def instantiate(
             return record
         if not isinstance(record, Record):
             raise UntypableError(f"which {kind.__name__} is initialized is found at run time")
+    elif issubclass(kind, tuple) and not kwargs:
+        record, args = (
+            _new_tuple(context, Const(kind), *args),
+            args if kind.__init__ is not object.__init__ else (),
+        )
     else:
         record = _allocate(context, Const(kind))
     if (initializer := special(context, record, "__init__")) is not None:
@@ -79,11 +85,19 @@ def instantiate(
 
 @intrinsic(object.__new__)
 def _allocate(context: Context, kind: Value) -> Record:
-    if not can_instantiate(context, known := context.static(kind)) or is_named_tuple(known):
+    if not can_instantiate(context, known := context.static(kind)) or issubclass(known, tuple):
         raise UntypableError(f"a {known.__name__} is built at run time")
-    record = context.new_record(known, {ITEMS: context.apply(dict)} if extends_dict(known) else {})
+    bases = [x for x in (dict, list) if issubclass(known, x)]
+    record = context.new_record(known, {ITEMS: context.apply(bases[0])} if bases else {})
     _add_memos(context, record)
     return record
+
+
+@intrinsic(tuple.__new__)
+def _new_tuple(context: Context, kind: Value, items: Value = Tuple(()), /) -> Record:  # noqa: B008
+    if not (extends_sequence(known := context.static(kind)) and issubclass(known, tuple)):
+        raise UntypableError(f"a {known.__name__} is built at run time")
+    return context.new_record(known, {ITEMS: context.apply(tuple, items)})
 
 
 def _add_memos(context: Context, record: Record) -> None:

@@ -79,7 +79,7 @@ def _without_aliases(context: Context, kinds: Value) -> Value:
         return Tuple(tuple(_without_aliases(context, x) for x in kinds.parts))
     if (source := context.inputs.source_of(kinds)) and type(source.example) is _ALIAS:
         context.inputs.guards.require("{} is {}", source, source.example)
-        return Const(source.example.__origin__)
+        return Const(typing.get_origin(source.example))
     return kinds
 
 

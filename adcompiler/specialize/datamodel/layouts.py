@@ -82,7 +82,7 @@ class Layouts:
         if value.kind is list:
             return [part(item) for item in context.items(value)]
         if has_items(value):
-            if context.keys(value) != [ITEMS] or issubclass(value.kind, defaultdict):
+            if context.keys(value) != [ITEMS] or issubclass(value.kind, (defaultdict, list, tuple)):
                 raise UntypableError(f"a {describe(value)} with attributes leaves typed code")
             items: Any = self._of_parts(context.read(value, ITEMS), part)
             return Instance(value.kind, items)

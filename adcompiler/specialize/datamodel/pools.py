@@ -26,9 +26,9 @@ from adcompiler.ir import ops
 from adcompiler.ir.builder import columns_of
 from adcompiler.ir.nodes import FALSE, NONE, TRUE, Const, Operand, Undef, Var
 from adcompiler.ir.types import BOOL, List, Opaque
+from adcompiler.specialize.core.classes import is_plain_class
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.hints import Pooled, Restart
-from adcompiler.specialize.core.inputs import is_plain_class
 from adcompiler.specialize.core.rows import Row, item_of
 from adcompiler.specialize.core.values import (
     Contents,

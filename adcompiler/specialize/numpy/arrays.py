@@ -29,11 +29,13 @@ from adcompiler.ir.types import (
     rank_of,
 )
 from adcompiler.specialize.core import lengths, promotion, residual, speculation
+from adcompiler.specialize.core.classes import extends_sequence
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.hints import FIXED_LENGTHS
 from adcompiler.specialize.core.intrinsics import intrinsic
 from adcompiler.specialize.core.values import (
     Range,
+    Record,
     Tuple,
     Value,
     as_integer,
@@ -73,7 +75,7 @@ def as_array(context: Context, value: Value, dtype: np.dtype[Any] | None = None)
         return as_array(context, context.apply(np.arange, *value.parts), dtype)
     if is_record(value, tuples.LongTuple):
         value = context.apply(getattr, value, Const("_items"))
-    if is_record(value, Deque):
+    if is_record(value, Deque) or _is_sequence_to_numpy(value):
         value = context.apply(list, value)
     if is_rows(value):
         return _array_of_rows(context, value, dtype)
@@ -86,6 +88,12 @@ def as_array(context: Context, value: Value, dtype: np.dtype[Any] | None = None)
     op = ops.Assemble(items, np.array, (map_leaves(nested, lambda _: HOLE),), {"dtype": dtype})
     in_order = all(item.type.contiguous for item in items if isinstance(item.type, Array))
     return context.builder.value(op, Array(dtype, rank, in_order))
+
+
+def _is_sequence_to_numpy(value: Value) -> bool:
+    if not (isinstance(value, Record) and extends_sequence(value.kind)):
+        return False
+    return not any(name.startswith("__array") for name in dir(value.kind))
 
 
 def _array_of_opaque(context: Context, sequence: Value) -> Operand:

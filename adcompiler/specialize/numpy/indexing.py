@@ -17,6 +17,7 @@ from adcompiler.ir.types import dtype_of, has_axes, has_kind, is_unranked, membe
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.intrinsics import intrinsic
 from adcompiler.specialize.core.values import (
+    Record,
     SliceOf,
     Tuple,
     Value,
@@ -61,7 +62,7 @@ def _axes_taken(item: Operand | ops.Slice | None) -> int:
 
 def array_key(context: Context, array: Operand, key: Value) -> tuple[ops.Key, bool]:
     """The key with any ellipsis written out, and whether it had one."""
-    if is_record(key, LongTuple):
+    if is_record(key, LongTuple) or (isinstance(key, Record) and issubclass(key.kind, tuple)):
         raise context.not_known("the number of indices")
     parts = key.parts if isinstance(key, Tuple) else (key,)
     items = [_item(context, part) for part in parts if part != ops.ELLIPSIS]

@@ -24,6 +24,7 @@ from adcompiler.specialize.core.rows import Row, item_of
 from adcompiler.specialize.core.values import (
     Contents,
     Range,
+    Record,
     SliceOf,
     Tuple,
     Value,
@@ -106,6 +107,9 @@ def _getitem(context: Context, owner: Value, key: Value) -> Value:
         return indexing.load(context, context.compute(np.asarray, owner), _as_key(context, key))
     if (method := special(context, owner, "__getitem__")) is not None:
         return context.call(method, [key], {})
+    if isinstance(owner, Const) and type(owner.value) is EnumType:
+        if context.static(key) in owner.value.__members__:
+            return Const(owner.value[context.static(key)])
     if is_record(owner, dict):
         return dicts.get_item(context, owner, key)
     if isinstance(owner, Const) and lookup(
@@ -281,7 +285,8 @@ def _delitem(context: Context, owner: Value, key: Value) -> Value:
 
 @intrinsic(list.index, tuple.index)
 def _index(context: Context, owner: Value, item: Value) -> Value:
-    if is_rows(owner) and is_scalar(item) and not context.inputs.source_of(owner):
+    is_computed = is_rows(owner) and is_scalar(item) and not context.inputs.source_of(owner)
+    if is_computed or isinstance(item, Record):
         return context.apply(lists.index, owner, item)
     items, wanted = context.static(owner), context.static(item)
     if wanted not in items:

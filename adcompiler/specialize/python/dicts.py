@@ -10,10 +10,10 @@ from typing import Any, TypeGuard
 from adcompiler.errors import UntypableError
 from adcompiler.ir.nodes import FALSE, NONE, TRUE, Const
 from adcompiler.specialize.core import control, speculation
+from adcompiler.specialize.core.classes import is_plain_class
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.guards import class_attribute
 from adcompiler.specialize.core.hints import RunTimeAt
-from adcompiler.specialize.core.inputs import is_plain_class
 from adcompiler.specialize.core.intrinsics import intrinsic
 from adcompiler.specialize.core.values import (
     ITEMS,
@@ -29,6 +29,7 @@ from adcompiler.specialize.core.values import (
 from adcompiler.specialize.datamodel.attributes import has_items, special
 from adcompiler.specialize.datamodel.iteration import unpack
 from adcompiler.specialize.python import choices
+from adcompiler_rules.hooks import is_generated
 from adcompiler_rules.polyfills import PolyfillClass
 from adcompiler_rules.stdlib.builtins.dicts import PythonTable, Table, pairs_of
 
@@ -57,20 +58,23 @@ def _new_dict(context: Context, entries: Mapping[Any, Value]) -> Value:
 # Items
 
 
-def _is_object(context: Context, key: Value) -> TypeGuard[Record]:
-    """Whether it is an instance that is hashed by its identity."""
+def _is_object(key: Value, context: Context) -> TypeGuard[Record]:
+    """Whether it is an instance that is hashed by its identity, or a frozen dataclass."""
     if not (isinstance(key, Record) and is_plain_class(key.kind)):
         return False
-    if key.kind.__hash__ is not object.__hash__ or issubclass(key.kind, PolyfillClass):
-        return False
-    return not any(special(context, key, name) for name in ("__hash__", "__eq__"))
+    context.inputs.guards.require_class(key.kind)
+    methods = [class_attribute(key.kind, name) for name in ("__hash__", "__eq__")]
+    by_identity = [vars(object)["__hash__"], vars(object)["__eq__"]]
+    is_hashable = methods == by_identity or all(map(is_generated, methods))
+    return is_hashable and not issubclass(key.kind, PolyfillClass)
 
 
 def _object_key(context: Context, owner: Record, key: Record) -> Record | None:
-    """The key of the dict that is this very object. It may have been reached in another way."""
+    """The key of the dict that equals this object. It may have been reached in another way."""
     for known in context.key_values(owner):
-        if isinstance(known, Record) and context.static(context.apply(operator.is_, known, key)):
-            return known
+        if is_record(known, key.kind):
+            if context.static(context.apply(operator.contains, Tuple((known,)), key)):
+                return known
     return None
 
 
@@ -78,7 +82,7 @@ def _look_up(
     context: Context, owner: Record, key: Value, found: Callable[[Any], Any], missing: control.Arm
 ) -> Value:
     """What ``found`` gives for the key as the dict has it."""
-    if _is_object(context, key):
+    if _is_object(key, context):
         at = _object_key(context, owner, key)
         return (missing() if at is None else found(at)) or NONE
     keys = context.keys(owner)
@@ -107,7 +111,7 @@ def get_item(context: Context, owner: Record, key: Value) -> Value:
 
 
 def set_item(context: Context, owner: Record, key: Value, value: Value) -> None:
-    if _is_object(context, key) and owner.source is None and type(owner) is Record:
+    if _is_object(key, context) and owner.source is None and type(owner) is Record:
         if (at := _object_key(context, owner, key)) is None:
             context.write(owner, Contents, Tuple((*context.key_values(owner), at := key)))
         context.write(owner, at, value)
@@ -175,7 +179,7 @@ def _storage(context: Context, source: Value) -> Value:
 
 def keywords_in(context: Context, source: Value) -> dict[Any, Value]:
     """What ``**source`` gives."""
-    if not (is_record(source, dict) or has_items(source)):
+    if not (isinstance(source, Record) and issubclass(source.kind, dict)):
         raise UntypableError("the keys after ** are not known when compiling")
     return _entries(context, source)
 
@@ -206,7 +210,7 @@ def _dict(context: Context, source: Value | None = None, /, **more: Value) -> Va
 def _update(context: Context, owner: Value, source: Value | None = None, /, **more: Value) -> Value:
     pairs = [] if source is None else unpack(context, _pairs(context, source))
     for key, value in [unpack(context, pair, 2) for pair in pairs]:
-        if _is_object(context, key):
+        if _is_object(key, context):
             set_item(context, _known(owner), key, value)
         else:
             context.set_entry(_known(owner), context.static(key), value)

@@ -29,8 +29,8 @@ from adcompiler.ir.nodes import ONE, Const, Operand, Var
 from adcompiler.ir.types import Array, Opaque, Scalar, is_unranked
 from adcompiler.objects.libraries import is_among
 from adcompiler.specialize.core import speculation
+from adcompiler.specialize.core.classes import is_plain_class
 from adcompiler.specialize.core.context import Catcher, Context
-from adcompiler.specialize.core.inputs import is_plain_class
 from adcompiler.specialize.core.overrides import override_of
 from adcompiler.specialize.core.values import (
     Bound,

@@ -51,7 +51,7 @@ def _extreme(function: Any, context: Context, *items: Value, **options: Value) -
         return context.apply(functions.extreme, Const(function), *items, **options)
 
     def better(best: Value, item: Value) -> Value:
-        if isinstance(best, Tuple):
+        if isinstance(best, Tuple | Record):
             return context.apply(functions.extreme, Const(function), best, item)
         if not (is_scalar(best, "biuf") and is_scalar(item, "biuf")):
             raise UntypableError(f"{function.__name__} of {describe(item)} runs dynamically")

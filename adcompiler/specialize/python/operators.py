@@ -13,6 +13,7 @@ from adcompiler.errors import UntypableError
 from adcompiler.ir.nodes import FALSE, NONE, TRUE, ZERO, Const, Operand
 from adcompiler.ir.types import BOOL, FLOAT, INT, Opaque, Scalar, has_kind, rank_of
 from adcompiler.specialize.core import control
+from adcompiler.specialize.core.classes import is_plain_class
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.guards import class_attribute
 from adcompiler.specialize.core.intrinsics import intrinsic
@@ -169,6 +170,9 @@ def _equal(context: Context, left: Value, right: Value) -> Value:
             return FALSE
         same = [_same_item(context, *pair) for pair in zip(first, second, strict=True)]
         return reduce(partial(context.compute, operator.and_), same) if same else TRUE
+    if all(isinstance(x, Record) and is_plain_class(x.kind) for x in (left, right)):
+        if not any(issubclass(classes_of(x)[0], PolyfillClass) for x in (left, right)):
+            return context.apply(operator.is_, left, right)  # Their own methods have declined.
     for one, other in (left, right), (right, left):
         is_word = isinstance(one, Const) and isinstance(one.value, (str, type(None)))
         if is_word and (is_scalar(other) or isinstance(other, (Tuple, Record))):
@@ -314,7 +318,7 @@ def _contains(context: Context, container: Value, item: Value) -> Value:
         )
     if is_array(container):
         raise UntypableError("membership in an array runs dynamically")
-    if is_rows(container) and is_scalar(item):
+    if is_rows(container) and (is_scalar(item) or isinstance(item, Record)):
         return context.apply(lists.holds, container, item)
     found: Operand = FALSE
     for member in unpack(context, container):

@@ -38,7 +38,7 @@ through_view(lambda a: np.einsum("ij->ji", a), M, u); after(np.fill_diagonal, B,
 after(np.fill_diagonal, T[:, :2, :2], s); np.array_split(v, i[1:3]); np.stack([v, w], casting="no")
 np.fft.fftfreq(4, s); np.lib.stride_tricks.sliding_window_view(v, 2, writeable=True)
 np.row_stack([v, w]); np.fft.rfftfreq(4, s); np.asarray(np.asmatrix(A) * np.matrix(B))
-np.asarray(np.bmat([[M, A]])); np.r_[s, v, 1:3, t:2:3j]; np.c_[u, A, y]
+np.asarray(np.bmat([[M, A]])); np.r_[s, v, 1:3, t:2:3j]; np.c_[u, A, y]; v[np.s_[1:]]
 [a * b for a, b in np.broadcast(y, s)]; [a * k[0] for k, a in np.ndenumerate(v)]
 [a * b for a, b in np.nditer([u, y])]; np.frompyfunc(math.sin, 1, 1)(v).astype(float)
 np.mgrid[s:t:3j]; np.mgrid[s : s + 2.5, -t:r:3j] * r; np.ogrid[:3, t : t + 1 : 0.3, s:r:1j]

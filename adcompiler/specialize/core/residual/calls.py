@@ -16,10 +16,10 @@ from adcompiler.ir.nodes import Const
 from adcompiler.ir.templates import HOLE
 from adcompiler.ir.types import Opaque
 from adcompiler.objects import libraries
+from adcompiler.specialize.core.classes import extends_dict
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.guards import Source, class_attribute
 from adcompiler.specialize.core.hints import INLINED_HELPERS
-from adcompiler.specialize.core.inputs import extends_dict
 from adcompiler.specialize.core.intrinsics import find_intrinsic
 from adcompiler.specialize.core.residual.data import is_from_library, is_passive, is_plain_data
 from adcompiler.specialize.core.residual.operations import (
@@ -140,7 +140,8 @@ def _may_leave(context: Context, function: Any, args: Args, kwargs: Keywords) ->
     if not (callable(function) and is_from_library(function)):
         return False
     file = context.stack[-1][0].code.co_filename if context.stack else ""
-    if libraries.is_library_file(file) and not libraries.is_own_file(file):
+    is_operator = getattr(function, "__module__", None) == "_operator"
+    if libraries.is_library_file(file) and not (libraries.is_own_file(file) or is_operator):
         return False  # A library's own code calls what its users do not.
     if context.guesses.site(step_of(function, args)) in context.hints.differentiated:
         return False

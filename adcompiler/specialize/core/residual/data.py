@@ -14,7 +14,7 @@ import numpy as np
 
 from adcompiler.objects import libraries
 from adcompiler.objects.parts import traverse
-from adcompiler.specialize.core.inputs import is_named_tuple
+from adcompiler.specialize.core.classes import is_named_tuple
 from adcompiler.specialize.core.samples import varied
 from adcompiler_rules import readers
 

@@ -1,8 +1,8 @@
-"""Subclasses of ``dict``: the user's own, ``OrderedDict``, ``defaultdict`` and ``Counter``.
+"""Subclasses of ``dict``, ``list`` and ``tuple``: the user's own, and those in ``collections``.
 
 An instance is a record like any other, with one hidden attribute, ``ITEMS``, that holds a plain
-dict. Methods that are written in Python are inlined as usual. One that it inherits from C, such as
-``dict.get``, is applied to the hidden dict.
+container. Methods that are written in Python are inlined as usual. One that it inherits from C,
+such as ``dict.get``, is applied to the hidden container.
 """
 
 from __future__ import annotations
@@ -16,8 +16,8 @@ from adcompiler.errors import UntypableError
 from adcompiler.ir.nodes import NONE, Const
 from adcompiler.specialize.core.context import Context
 from adcompiler.specialize.core.resolution import DECLINED, Step, handles_any
-from adcompiler.specialize.core.values import ITEMS, Record, Value, classes_of, is_record
-from adcompiler.specialize.datamodel.attributes import has_items, is_dict_method, special
+from adcompiler.specialize.core.values import ITEMS, Record, Value, classes_of, describe, is_record
+from adcompiler.specialize.datamodel.attributes import has_items, is_container_method, special
 from adcompiler_rules.polyfills import Use, polyfill_of
 from adcompiler_rules.stdlib.builtins.dicts import item_or_default, item_or_missing, pairs_of
 
@@ -35,11 +35,13 @@ def _inherited(context: Context, method: Any, args: tuple[Value, ...], kwargs: A
             method.__objclass__,
         ):
             return context.apply(_OPERATORS[method.__name__], *args)
-    if not (args and is_dict_method(method) and has_items(owner := args[0])):
-        return DECLINED
-    if polyfill_of(method, Use.TYPED):
+    if not (args and is_container_method(method) and has_items(owner := args[0])):
         return DECLINED
     name, items = method.__name__, context.read(owner, ITEMS)
+    if not issubclass(owner.kind, dict):
+        return _on_sequence(context, name, items, args[1:], kwargs)
+    if polyfill_of(method, Use.TYPED):
+        return DECLINED
     if method.__objclass__ is OrderedDict and name in ("__init__", "update"):
         # It reads a subclass through its methods, where dict would copy its items directly.
         args = owner, *(context.apply(pairs_of, x) if has_items(x) else x for x in args[1:])
@@ -53,6 +55,17 @@ def _inherited(context: Context, method: Any, args: tuple[Value, ...], kwargs: A
     if name not in _METHODS:
         raise UntypableError(f"{name} of a {owner.kind.__name__} runs dynamically")
     return context.call(context.apply(getattr, items, Const(name)), args[1:], kwargs)
+
+
+def _on_sequence(context: Context, name: str, items: Value, args: Any, kwargs: Any) -> Value:
+    if name == "__init__":
+        context.apply(list.clear, items)
+        return context.apply(list.extend, items, *args) if args else NONE
+    if name in _OPERATORS:
+        return context.apply(_OPERATORS[name], items, *args)
+    if name.startswith("__"):
+        raise UntypableError(f"{name} of a subclass of {describe(items)} runs dynamically")
+    return context.call(context.apply(getattr, items, Const(name)), args, kwargs)
 
 
 def _initialize(context: Context, owner: Record, args: tuple[Value, ...], kwargs: Any) -> Value:

@@ -235,3 +235,55 @@ REBUILT = {
 @pytest.mark.parametrize("use", REBUILT.values(), ids=REBUILT)
 def test_a_constructor_is_followed_where_the_base_class_calls_it(use):
     check_right(lambda x: use(x[0]))
+
+
+class Track(list):
+    def length(self):
+        return sum(abs(b - a) for a, b in zip(self, self[1:], strict=False))
+
+
+class Amplifying(list):
+    def __init__(self, items):
+        super().__init__(items)
+        self.gain = 2.0
+
+    def append(self, item):
+        super().append(self.gain * item)
+
+
+class Pair(tuple):
+    def __new__(cls, first, second):
+        return super().__new__(cls, (first, second))
+
+    def __add__(self, other):
+        return Pair(self[0] + other[0], self[1] + other[1])
+
+
+class Key(tuple):
+    pass
+
+
+def extends_list(x):
+    track, amplifying = Track(), Amplifying([x[0]])
+    for value in x:
+        track.append(value * value)
+        amplifying.append(value)
+    amplifying.extend([x[1]])  # It does not call append.
+    return track.length() * np.prod(amplifying) + len(track) * track[-1]
+
+
+def extends_tuple(x):
+    total = Pair(0.0, 1.0)
+    for value in x:
+        total = total + Pair(value, value * total[0])
+    first, second = total
+    return first * second + np.sum(np.array(total) ** 2)
+
+
+@pytest.mark.parametrize("f", [extends_list, extends_tuple])
+def test_a_subclass_of_a_sequence_is_typed(f):
+    check_typed(f)
+
+
+def test_a_subclass_of_tuple_is_a_key_with_several_indices():
+    check_right(lambda x: np.sum(np.outer(x, x)[Key((1, 2))]))
