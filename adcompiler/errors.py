@@ -33,6 +33,8 @@ class Origin:
     caller: Origin | None = None
     # Whether what happens here is part of a function that the user compiled with Numba.
     is_jitted: bool = field(default=False, compare=False)
+    # The step of an unrolled loop that it is in: an origin of the loop's, made anew for each step.
+    step: Origin | None = field(default=None, compare=False, repr=False)
 
     def __iter__(self) -> Iterator[Position]:
         """The positions of the chain, innermost first."""

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from adcompiler_rules.helpers import cast, is_constant, where
-from adcompiler_rules.primitives import tanh_slope, times
+from adcompiler_rules.primitives import knows_rank, select, tanh_slope, times
 
 LN2, LN10 = math.log(2), math.log(10)
 TWO_BY_ROOT_PI = 2 / math.sqrt(math.pi)
@@ -38,6 +38,11 @@ def power_slope(x: Any, n: Any, y: Any, power: Any = operator.pow) -> Any:
     is_falling = (np.real(n) if np.iscomplexobj(n) else n) < 0
     if is_constant(n):
         return (1 / widened(x, y), n * y) if is_falling else times(n, power(x, n - 1))
+    if knows_rank(y) and not isinstance(y, np.ndarray) and np.result_type(y) == np.float64:
+        # Python's numbers are many times quicker than NumPy's, so they stay as they are.
+        return 1 / select(is_falling, float(x), 1.0), times(
+            n, power(x, select(is_falling, n, n - 1))
+        )
     return 1 / where(is_falling, widened(x, y), 1), times(n, power(x, where(is_falling, n, n - 1)))
 
 

@@ -143,6 +143,8 @@ def _description(op: Op, result: Var) -> str | None:
             return f"{array}_{axes[op.axis]}"
         return array and (f"{array}_extent{op.axis}" if op.axis else f"len_{array}")
     first, verb = _word(op.args[0]), _verb(op)
+    if isinstance(op, ops.Residual) and (name := _python_result(op, verb)):
+        return name
     if op.derivative and any(_is_derivative(x) for x in op.args):
         if not isinstance(op, ops.Keyed | ops.View | ops.ShapeOf | ops.GetRow):
             return None  # It would look like the derivative of something else.
@@ -169,6 +171,17 @@ def _description(op: Op, result: Var) -> str | None:
         **{ops.Copy: "{}_copy", ops.CopyList: "{}_copy", ops.Bind: "{}", ops.Detach: "{}"},
     }
     return forms.get(type(op), "").format(first)
+
+
+def _python_result(op: ops.Residual, verb: str) -> str | None:
+    """``table.values`` is ``values``, with or without a guard or a call around it."""
+    key = op.positional[1] if verb in ("getattr", "getitem") else None
+    if isinstance(key, str) and key.isidentifier():
+        return key.strip("_")
+    first = _word(op.args[0])
+    if verb == "getitem":
+        return first and f"{first}_item"
+    return first if verb.startswith("expect") or verb in ("call", "list", "tuple") else None
 
 
 def _binary(op: Op, verb: str) -> str | None:

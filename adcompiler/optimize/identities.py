@@ -37,6 +37,8 @@ def fold(op: ops.Map, algebra: Algebra) -> Operand | None:
     for value, other in [(a, b)] if function in _ONLY_ON_THE_RIGHT else [(a, b), (b, a)]:
         if other == _NEUTRAL.get(function):
             return algebra.same(op.result, value)
+    if a is b and function in (operator.and_, operator.or_):
+        return algebra.same(op.result, a)
     if not all(x.type in (INT, BOOL) for x in op.args):
         return None
     if isinstance(a, Const) and isinstance(b, Const):

@@ -169,6 +169,7 @@ def _compile(
 
 def _screened(task: Task, callee: Any, args: Args, kwargs: Keywords, **options: bool) -> Compiled:
     require_empty_caches(args, kwargs, task.variables)
+    options["is_native"] = task.target == "numba"
     compiled = task.mode(task, callee, args, kwargs, just_in_time=True, **options)
     screen = Screen(compiled.function)
     if screen.has_suspects and (leaves := compiled.match(callee, args, kwargs)) is not None:

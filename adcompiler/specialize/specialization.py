@@ -130,6 +130,7 @@ def specialize(
     private: Sequence[object] = (),
     checks_reads: bool = False,
     has_profile: bool = False,
+    is_native: bool = True,
 ) -> Specialization:
     """Type ``callee(*args, **kwargs)`` without running it, or raise UntypableError.
 
@@ -147,7 +148,7 @@ def specialize(
     def new_context(hints: Hints) -> Specializer:
         context = Specializer(Builder(), hints)
         context.is_just_in_time = context.inputs.is_just_in_time = just_in_time
-        context.is_whole_call = bool(variables)
+        context.is_whole_call, context.is_native = bool(variables), is_native
         context.private = {*map(id, private)}
         return context
 

@@ -9,7 +9,8 @@ type and in activity. So
     u = Map<mul>(y, 0.7)      # from helper(y, 0.7)
 
 become two calls of ``helper(a, b): Map<mul>(a, b)``. The largest forms are outlined first, and the
-search is repeated, since calls nested in them have become fewer.
+search is repeated, since calls nested in them have become fewer. The steps of a loop that had to be
+unrolled count as calls too, so its body is derived and printed once.
 """
 
 from __future__ import annotations
@@ -25,6 +26,7 @@ import numpy as np
 
 from adcompiler.analysis.activity import Activity
 from adcompiler.analysis.aliases import Aliases, is_loose
+from adcompiler.analysis.influence import Influence
 from adcompiler.errors import Origin
 from adcompiler.ir import ops
 from adcompiler.ir.checkpoints import has_marks
@@ -45,11 +47,14 @@ from adcompiler.ir.nodes import (
 from adcompiler.ir.templates import leaves, map_leaves
 from adcompiler.ir.types import Array, Opaque, has_axes, has_kind, is_reference
 from adcompiler.transform.parameter_names import name_parameters
+from adcompiler.transform.singular.editing import calls_in
+from adcompiler.transform.singular.ties import is_unexamined
 
 # Sizes count operations.
 CALL_SIZE = 5  # A call and its row on a tape take as long as so many on numbers.
 MIN_SAVING = 30
 MIN_SAVING_IN_LOOPS = 100  # There a call can add a fifth to the time of a small helper.
+MIN_SAVING_IN_STEPS = 200  # Unrolled, they are quicker, and share their work.
 LARGE = 40  # Such a helper is a function even for one call, so that the source mirrors the user's.
 MOST_OF_ALL = 0.7  # One that has this share of all operations is the function, in a thin wrapper.
 # Kernels end at a call. Outside loops that costs little, and they take 40 ms for each operation.
@@ -76,6 +81,7 @@ class _Run(NamedTuple):
     site: Origin
     name: str
     size: int
+    is_step: bool = False
 
 
 class _Instance(NamedTuple):
@@ -99,7 +105,7 @@ class _Round:
     def run(self) -> bool:
         """Outline what pays, except inside what has just been outlined. False if nothing does."""
         named = self.named = defaultdict[str, list[_Run]](list)
-        for run in _runs(self.function.body, 0):
+        for run in *_runs(self.function.body, 0), *_steps(self.function.body):
             named[run.name].append(run)
         promising = [runs for runs in named.values() if _pays_in_python(runs, MIN_SAVING)]
         if not promising:
@@ -110,7 +116,7 @@ class _Round:
             form, instance = self._described(run)
             forms[form].append(instance)
         moved: set[Op] = set()
-        for group in sorted(forms.values(), key=lambda group: -group[0].run.size):
+        for group in sorted(forms.values(), key=lambda group: -_rank(group[0].run)):
             held = [op for x in group for op in Block(ops=x.run.ops).walk()]
             if moved.isdisjoint(held) and self._pays(group) and self._is_feasible(group):
                 self._outline(group)
@@ -124,6 +130,8 @@ class _Round:
         outputs = body.results if self.wanted is None else compress(body.results, self.wanted)
         self.activity = Activity(self.function, self.aliases, inputs, outputs, checked=False)
         self.outermost = set(body.definitions())
+        factors = [x for _, op in calls_in(body, is_unexamined) for x in op.results]
+        self.spectral = Influence(self.function, self.aliases, factors) if factors else ()
 
     def _described(self, run: _Run) -> tuple[Hashable, _Instance]:
         """The form of a run, and what it has in the places that the form leaves open."""
@@ -163,6 +171,8 @@ class _Round:
 
     def _pays(self, group: list[_Instance]) -> bool:
         runs = [instance.run for instance in group]
+        if runs[0].is_step and _saving(runs) < MIN_SAVING_IN_STEPS:
+            return False
         repeated = [run for run in runs if self.aliases.loops[run.ops[0]]]
         if self.native or any_jitted(Block(ops=runs[0].ops).walk()):
             return _saving(runs) >= (MIN_NATIVE_SAVING_IN_LOOPS if repeated else MIN_NATIVE_SAVING)
@@ -194,6 +204,8 @@ class _Round:
         for column in *_inputs(group), *_outputs(group):
             if isinstance(producer(column[0]), ops.Define):
                 return False
+            if any(is_reference(x.type) and x in self.spectral for x in column):
+                return False  # The passes for ties follow eigenvectors through no call.
             if any(map(aliases.is_written, column)):  # They will count as one piece of memory.
                 if any(is_loose(var.op) for x in column for var in aliases.sharers(x)):
                     return False
@@ -237,7 +249,8 @@ class _Round:
         results = _outputs(group)
         body.results = [mapping[column[0]] for column in results]
         name_parameters(body)
-        function = ops.Define([], first.run.name, blocks=[body], origin=first.run.site)
+        origin = first.run.site.caller if first.run.is_step else first.run.site
+        function = ops.Define([], first.run.name, blocks=[body], origin=origin)
         function.results = [Var(Opaque(), function.name, function)]
 
         calls = []
@@ -254,6 +267,11 @@ class _Round:
         statements, wanted = self.function.body.ops, set(calls)
         users = (k for k, op in enumerate(statements) if wanted & set(Block(ops=[op]).walk()))
         statements.insert(next(users), function)
+
+
+def _rank(run: _Run) -> float:
+    """A step that is little more than a call gives way to it, since that has the better name."""
+    return run.size * (MOST_OF_ALL if run.is_step else 1)
 
 
 def _inputs(group: list[_Instance]) -> list[tuple[Operand, ...]]:
@@ -295,6 +313,33 @@ def _runs(block: Block, depth: int) -> Iterator[_Run]:
     return split(block.ops, depth)
 
 
+def _steps(block: Block) -> Iterator[_Run]:
+    """The steps of unrolled loops in ``block`` and the blocks inside it."""
+
+    def split(statements: list[Op], level: int) -> Iterator[_Run]:
+        for _, group in groupby(statements, lambda op: [*map(id, _steps_around(op)[level:][:1])]):
+            members = list(group)
+            if not (steps := _steps_around(members[0])[level:]):
+                yield from (run for op in members for x in op.blocks for run in _steps(x))
+                continue
+            is_whole = len(members) == len(block.ops)  # The block itself is in this step.
+            if not (is_whole or any(isinstance(op, ops.Define) for op in members)):
+                size = sum(not isinstance(op, ops.Bind) for op in Block(ops=members).walk())
+                name = steps[0].position.function.rpartition(".")[2].strip("<_>")
+                yield _Run(block, members, steps[0], f"{name}_step", size, is_step=True)
+            yield from split(members, level + 1)
+
+    return split(block.ops, 0)
+
+
+def _steps_around(op: Op) -> list[Origin]:
+    """The outermost comes first."""
+    steps, origin = list[Origin](), op.origin
+    while origin is not None and (origin := origin.step) is not None:
+        steps.insert(0, origin)
+    return steps
+
+
 def _call_of(depth: int, op: Op) -> int:
     return id(op if isinstance(op, ops.Define) else _site(op, depth))
 
@@ -310,12 +355,13 @@ def _site(op: Op, depth: int) -> Origin | None:
 
 def _position(op: Op, run: _Run) -> Hashable:
     """Its lines inside the call. Runs from different lines would be blamed on the first's."""
-    return tuple(op.origin or ())[: -len(tuple(run.site))]
+    return tuple(op.origin or ())[: run.is_step - len(tuple(run.site)) or None]
 
 
 def _details(op: Op) -> Hashable:
     fields = [type(op), op.derivative, *static_fields(op)]
-    return repr(map_leaves(fields, lambda _: None)), *map(Const, leaves(fields))
+    values = (x if isinstance(x, Origin) else Const(x) for x in leaves(fields))
+    return repr(map_leaves(fields, lambda _: None)), *values
 
 
 def _pays_in_python(runs: list[_Run], least_saving: int) -> bool:
@@ -333,4 +379,5 @@ def _fixed_places(op: Op) -> Sequence[int]:
         return [1] if op.function in _POWERS else []
     if isinstance(op, ops.Keyed) and "slice" not in op.pattern:
         return []
-    return [] if isinstance(op, (ops.Assemble, ops.Append, ops.Bind)) else range(len(op.args))
+    moves = ops.Assemble, ops.Append, ops.Bind, ops.GetRow, ops.SetRow, ops.Private
+    return [] if isinstance(op, moves) else range(len(op.args))

@@ -107,7 +107,7 @@ def _prepared(
     if has_ties:
         inline_calls(function)
         require_no_functions(function, "ties among eigenvalues are not followed through it")
-    elif setting.outlines and not setting.nested:
+    if setting.outlines and not setting.nested:
         outline(function, active, wanted, setting.native)
     decompositions = [op for _, op in calls_in(optimize(function).body, is_unexamined)]
     if decompositions and remove_writes(function, decompositions):

@@ -246,6 +246,8 @@ def joined_by_subscript(self: Any, key: Any) -> Any:
     if self is not np.r_ and self is not np.c_:
         unsupported("the concatenator is neither np.r_ nor np.c_")
     items = [as_run(item) for item in (key if isinstance(key, tuple) else (key,))]
+    if self is np.r_ and not any([isinstance(item, np.ndarray) for item in items]):
+        return np.array(items, np.result_type(*items))
     arrays = [np.asarray(item, np.result_type(*items)) for item in items]
     if self is np.r_:
         return np.concatenate(each_as(((None,),), arrays))
@@ -359,9 +361,12 @@ def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> Any:
     is_count = not isinstance(indices_or_sections, (tuple, list)) and not np.ndim(
         indices_or_sections
     )
-    if is_count and ary.shape[axis] % indices_or_sections:
+    if not (is_count and indices_or_sections > 0):
+        return array_split(ary, indices_or_sections, axis)
+    if ary.shape[axis] % indices_or_sections:
         raise ValueError("array split does not result in an equal division")
-    return array_split(ary, indices_or_sections, axis)
+    each = ary.shape[axis] // indices_or_sections
+    return array_split(ary, [k * each for k in tuple(range(1, indices_or_sections))], axis)
 
 
 def split_along(axis: int, least_ndim: int) -> Any:

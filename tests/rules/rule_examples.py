@@ -33,7 +33,7 @@ from adcompiler_rules.kinds import Composite, Elementwise
 from adcompiler_rules.registry import key_of, registered
 
 VERSIONS = dict(python=platform.python_version(), numpy=np.__version__, scipy=scipy.__version__)
-SUBSCRIPTED = "np.r_", "np.c_", "np.mgrid", "np.ogrid"
+SUBSCRIPTED = "np.s_", "np.r_", "np.c_", "np.mgrid", "np.ogrid"
 EXCEPTIONS = {
     "real": "It runs on complex numbers, which its rule declines: the answer is right or refused.",
     "never_complex": "It runs on complex numbers, but has no meaningful derivative there.",

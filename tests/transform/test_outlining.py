@@ -208,3 +208,31 @@ def test_ties_are_still_followed_out_of_a_helper(eagerly):
         return total
 
     np.testing.assert_allclose(ad.grad(f)(np.ones(3)), math.e + 2 * math.e**2)
+
+
+def test_the_steps_of_an_unrolled_loop_share_one_function():
+    def f(x):
+        states = {-1: x}
+        for t, gain in enumerate((0.5, 0.7, 0.9) * 8):
+            drive = np.tanh(gain * states[t - 1] + np.roll(states[t - 1], 1))
+            states[t] = drive / (1.0 + np.sum(drive**2)) + np.sin(drive) * np.exp(-gain * x)
+        return np.sum(states[23] * states[11])
+
+    x = np.array([0.7, -0.4, 0.3])
+    derivative = ad.grad(f)
+    np.testing.assert_allclose(derivative(x), slopes(f, x), rtol=1e-6)
+    assert derivative.source(x).count("np.tanh(") < 8
+
+
+def test_steps_are_outlined_around_a_decomposition_whose_vectors_stay_inside():
+    def f(x):
+        total = 0.0
+        for gain in (0.5, 0.7, 0.9) * 8:
+            w, v = np.linalg.eigh(np.eye(3) * (1.0 + gain * x[0]) + np.outer(x, x) * x[1])
+            total += x @ ((v * np.log(w)) @ v.T) @ x * np.cos(gain * x[2])
+        return total
+
+    x = np.array([0.7, 0.4, 0.3])
+    derivative = ad.grad(f)
+    np.testing.assert_allclose(derivative(x), slopes(f, x), rtol=1e-6)
+    assert derivative.source(x).count("np.linalg.eigh(") < 8

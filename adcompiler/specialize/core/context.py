@@ -12,7 +12,7 @@ import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn, ParamSpec, TypeVar
 
 from adcompiler.errors import Origin, UntypableError
@@ -110,9 +110,11 @@ class Context(ABC):
         self.counters: set[Value] = set()  # Indices of loops that are never negative.
         self.depth = 0  # Run-time branches and loops around the current point.
         self.site: Hashable = None  # The expression being typed, with its chain of calls.
+        self.step: Origin | None = None  # That of the innermost unrolled loop.
         self.stack: tuple[tuple[Definition, int], ...] = ()  # Open calls, each with its depth.
         # Whether the dynamic route is at hand, which it is not for code compiled ahead of time.
         self.is_just_in_time = False
+        self.is_native = True  # Whether it may become kernels, which can use no Python object.
         self.private: set[int] = set()  # The ids of outside objects whose stores can wait.
         self.is_whole_call = False  # Whether it is all of a differentiated call, and no region.
         self.pinned_extents: dict[tuple[Operand, int], int | None] = {}
@@ -156,13 +158,29 @@ class Context(ABC):
 
         def resumed(*args: P.args, **kwargs: P.kwargs) -> T:
             before = self.stack, self.follows_overrides, self.site, self.builder.origin
-            self.stack, self.follows_overrides, self.site, self.builder.origin = point
+            self.stack, self.follows_overrides, self.site, origin = point
+            self.builder.origin = origin and self._in_step(origin)
             try:
                 return function(*args, **kwargs)
             finally:
                 self.stack, self.follows_overrides, self.site, self.builder.origin = before
 
         return resumed
+
+    def _in_step(self, origin: Origin) -> Origin:
+        return origin if origin.step is self.step else replace(origin, step=self.step)
+
+    @contextmanager
+    def new_step(self) -> Iterator[None]:
+        """Around one step of an unrolled loop, so that like steps can be found again."""
+        outer, origin = self.step, self.builder.origin
+        if origin is not None:
+            self.step = replace(origin, step=outer)
+            self.builder.origin = self._in_step(origin)
+        try:
+            yield
+        finally:
+            self.step, self.builder.origin = outer, origin
 
     # The heap
 

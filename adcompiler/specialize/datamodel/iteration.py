@@ -12,6 +12,7 @@ import enum
 import math
 import operator
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 
@@ -347,7 +348,8 @@ def _may_be_one_list(context: Context, first: Operand, second: Operand) -> bool:
 def _unroll(context: Context, items: Walk, count: int, body: Consumer) -> None:
     def step(position: Const) -> None:
         context.heap.update(resets_of(body))
-        body(items.at(position))
+        with context.new_step() if count > SHORT else nullcontext():
+            body(items.at(position))
 
     size = math.isqrt(count) + 1
     for first in range(0, count, size):

@@ -49,7 +49,7 @@ def _new_dict(context: Context, entries: Mapping[Any, Value]) -> Value:
         record = context.new_record(dict, entries)
         record.sites = frozenset([context.site])
         return record
-    table = context.apply(PythonTable if context.leaves_python else Table)
+    table = context.apply(Table if context.is_native and not context.leaves_python else PythonTable)
     for key, value in entries.items():
         context.apply(operator.setitem, table, constant(key), value)
     return table

@@ -97,7 +97,7 @@ class Evaluator:
         context = self.context
         before = context.builder.origin, context.site
         if not self.in_library:
-            context.builder.origin = Origin(node.position, self.caller)
+            context.builder.origin = Origin(node.position, self.caller, step=context.step)
         context.site = (node, self.call_site)
         try:
             yield
@@ -166,6 +166,8 @@ class Evaluator:
             _, store, owner, key = self.place(target)
             if isinstance(target, s.Attribute):
                 self._name(value, target.name)
+            elif isinstance(target, s.Item) and isinstance(owner, Record):
+                self._name_item(value, target)
             context.apply(store, owner, key, value)
 
     def _name(self, value: Value, name: str) -> None:
@@ -178,6 +180,13 @@ class Evaluator:
             is_numbered = source is not None and (value.name or "").endswith(f"_{source.step}")
             if value.is_temporary or is_numbered:
                 value.name = name
+
+    def _name_item(self, value: Value, target: s.Item) -> None:
+        """What is stored in ``flows[reach]`` is ``flows_reach``, and in ``p["gain"]`` ``gain``."""
+        if isinstance(target.key, s.Constant) and isinstance(target.key.value, str):
+            self._name(value, target.key.value)
+        elif isinstance(target.owner, s.Name) and isinstance(target.key, s.Name):
+            self._name(value, f"{target.owner.name}_{target.key.name}")
 
     def _unpack_into(self, targets: Sequence[s.Expr], value: Value) -> None:
         stars = [place for place, target in enumerate(targets) if isinstance(target, s.Starred)]

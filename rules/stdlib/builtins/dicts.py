@@ -2,7 +2,7 @@
 
 Each keeps its values in a list, so that they have derivatives, and an index from a key to its place
 there. ``Table`` hashes integers itself, and so runs in native code. ``PythonTable`` is for code
-that may leave lines as Python: its index is a real dict, which takes any key.
+that stays Python: its index is a real dict, which is quicker there and takes any key.
 """
 
 import collections
@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from adcompiler_rules.helpers import is_constant
 from adcompiler_rules.movers import DICTS, SETS, VIEWS, methods, moves
 from adcompiler_rules.polyfills import PolyfillClass, Use, assume, polyfill
 from adcompiler_rules.primitives import unsupported
@@ -154,7 +155,16 @@ class PythonTable(Table):
         self._index = private(dict, dict)
 
     def _place(self, key: Any) -> int:
-        return private(int, dict.get, self._index, as_key(key), _FREE) if self._values else _FREE
+        return _FREE if self._is_new() else private(int, dict.get, self._index, as_key(key), _FREE)
+
+    def _is_new(self) -> bool:
+        """Whether typing has yet to see an item, until when the lists have no type."""
+        return is_constant(len(self._values)) and not self._values
+
+    def __getitem__(self, key: Any) -> Any:
+        if self._is_new():
+            raise KeyError(key)
+        return self._values[private(int, operator.getitem, self._index, as_key(key))]
 
     def _enter(self, key: Any) -> None:
         private(None, operator.setitem, self._index, key := as_key(key), len(self._keys))
@@ -164,7 +174,7 @@ class PythonTable(Table):
         return private(list, values_of, self._index)
 
     def __len__(self) -> int:
-        return private(int, len, self._index) if self._values else 0
+        return 0 if self._is_new() else private(int, len, self._index)
 
     def __delitem__(self, key: Any) -> None:
         private(None, operator.delitem, self._index, as_key(key))

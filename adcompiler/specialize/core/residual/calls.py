@@ -68,7 +68,9 @@ def call(context: Context, function: Any, args: Args, kwargs: Keywords, typed: A
     is_array_like = any(hasattr(kind, "__array__") for kind in opaque)
     if opaque and libraries.is_among(function, (len, operator.getitem)):
         return as_python()  # Their typed forms would come back here.
-    is_typed = _has_typed_form(function) or hasattr(function, "__objclass__")  # It fails quickly.
+    # Typing a method that is written in C, or a question about dtypes, at least fails quickly.
+    is_typed = _has_typed_form(function) or hasattr(function, "__objclass__")
+    is_typed |= any(isinstance(getattr(x, "value", None), np.dtype) for x in args[:1])
     if is_typed and (not opaque or libraries.is_among(function, _TYPED_FIRST)):
         return _either(context, typed, as_python, blame=typed)
     return as_python() if is_array_like else _either(context, as_python, typed, blame=typed)
