@@ -29,6 +29,11 @@ _ON_FLOATS |= {operator.truediv: "fdiv"}
 _ON_INTEGERS = {operator.add: "add", operator.sub: "sub", operator.mul: "mul"}
 _ARITHMETIC = {types.float64: _ON_FLOATS, types.float32: _ON_FLOATS, types.int64: _ON_INTEGERS}
 _WORD = cgutils.intp_t
+# Each of these guards a vectorised loop by a test that often fails, which leaves the scalar loop.
+_SWITCHED_OFF = (
+    "hoist-runtime-checks",  # It takes ``a[t]`` and ``a[t + 1]`` for one row.
+    "enable-mem-access-versioning",  # It bets that the stride of a column is 1.
+)
 
 
 class _Distinct(llvm_ir.MDValue):  # type: ignore[misc]
@@ -185,10 +190,10 @@ class KernelLibrary(JITCodeLibrary):  # type: ignore[misc]
         first.add_refprune_pass()
         first.run(self._final_module, llvm.create_pass_builder(self._codegen._tm, tuning))
         builder = llvm.create_pass_builder(self._codegen._tm, tuning)
-        # A test for overlaps that is hoisted covers all the steps of the outer loop, and so takes
-        # ``a[t]`` and ``a[t + 1]`` for one row. The option is global, but Numba's lock is held.
-        llvm.set_option("adcompiler", "-hoist-runtime-checks=false")
+        for option in _SWITCHED_OFF:  # They are global, but Numba's lock is held.
+            llvm.set_option("adcompiler", f"-{option}=false")
         try:
             builder.getModulePassManager().run(self._final_module, builder)
         finally:
-            llvm.set_option("adcompiler", "-hoist-runtime-checks=true")
+            for option in _SWITCHED_OFF:
+                llvm.set_option("adcompiler", f"-{option}=true")
