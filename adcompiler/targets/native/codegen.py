@@ -28,6 +28,9 @@ _ON_FLOATS = {operator.add: "fadd", operator.sub: "fsub", operator.mul: "fmul"}
 _ON_FLOATS |= {operator.truediv: "fdiv"}
 _ON_INTEGERS = {operator.add: "add", operator.sub: "sub", operator.mul: "mul"}
 _ARITHMETIC = {types.float64: _ON_FLOATS, types.float32: _ON_FLOATS, types.int64: _ON_INTEGERS}
+# Numba calls C's sqrt, which LLVM takes to read memory, and hides that a maximum is a reduction.
+_INTRINSICS: dict[Any, str] = {np.sqrt: "llvm.sqrt", math.sqrt: "llvm.sqrt"}
+_INTRINSICS |= {np.maximum: "llvm.maximum", np.minimum: "llvm.minimum"}
 _WORD = cgutils.intp_t
 # Each of these guards a vectorised loop by a test that often fails, which leaves the scalar loop.
 _SWITCHED_OFF = (
@@ -55,20 +58,24 @@ class KernelLowering(lowering.Lower):  # type: ignore[misc]
         self._groups: dict[Any, _Distinct] = {}  # for the blocks of each independent loop
         self._back_edges: dict[tuple[Any, int], _Distinct] = {}
         for header, loop in compute_cfg_from_blocks(self.func_ir.blocks).loops().items():
-            if self._is_independent(header):
+            if self._is_independent(loop.body):
                 group, hints = _Distinct(self.module), _Distinct(self.module)
                 parallel = self.module.add_metadata(["llvm.loop.parallel_accesses", group])
                 hints.operands = hints, parallel
                 for block in map(self.blocks.__getitem__, loop.body):
                     self._groups[block], self._back_edges[block, header] = group, hints
 
-    def _is_independent(self, header: int) -> bool:
-        for step in self.blocks[header].find_exprs("iternext"):
-            iterator = guard(get_definition, self.func_ir, step.value)
-            made = guard(get_definition, self.func_ir, getattr(iterator, "value", None))
-            if getattr(made, "op", None) == "call":
-                return getattr(self.typeof(made.func.name), "typing_key", None) is numba.prange
-        return False
+    def _is_independent(self, body: set[int]) -> bool:
+        """The step of a long loop is not in its header, which then holds only an EXTENDED_ARG."""
+        steps = [step for label in body for step in self.blocks[label].find_exprs("iternext")]
+        if len(steps) != 1:
+            return False
+        iterator = guard(get_definition, self.func_ir, steps[0].value)
+        made = guard(get_definition, self.func_ir, getattr(iterator, "value", None))
+        return getattr(made, "op", None) == "call" and self._callee(made) is numba.prange
+
+    def _callee(self, call: Any) -> Any:
+        return getattr(self.typeof(call.func.name), "typing_key", None)
 
     def post_block(self, block: Any) -> None:
         super().post_block(block)
@@ -140,15 +147,14 @@ class KernelLowering(lowering.Lower):  # type: ignore[misc]
         return getattr(self.builder, name)(*operands)
 
     def lower_call(self, resty: Any, expr: Any) -> Any:
-        """Numba calls C's ``sqrt``, which LLVM takes to read memory."""
-        is_root = getattr(self.typeof(expr.func.name), "typing_key", None) in (np.sqrt, math.sqrt)
-        if not (
-            is_root and isinstance(resty, types.Float) and self.typeof(expr.args[0].name) == resty
-        ):
+        name = _INTRINSICS.get(self._callee(expr))
+        is_uniform = all(self.typeof(x.name) == resty for x in expr.args)
+        if not (name and isinstance(resty, types.Float) and is_uniform):
             return super().lower_call(resty, expr)
-        number = self.loadvar(expr.args[0].name)
+        numbers = [self.loadvar(x.name) for x in expr.args]
+        kind = llvm_ir.FunctionType(numbers[0].type, [x.type for x in numbers])
         return self.builder.call(
-            self.module.declare_intrinsic("llvm.sqrt", [number.type]), [number]
+            self.module.declare_intrinsic(name, [kind.return_type], kind), numbers
         )
 
     def lower_expr(self, resty: Any, expr: Any) -> Any:

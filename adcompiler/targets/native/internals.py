@@ -39,7 +39,7 @@ from adcompiler.compiling import compiling, fork_safe, with_large_stack
 from adcompiler.targets.native import cache_folder
 from adcompiler.targets.native.codegen import KernelLibrary, KernelLowering
 
-_FORMAT = 2  # of what _DiskCache stores
+_FORMAT = 3  # of what _DiskCache stores
 
 fork_safe(global_compiler_lock)  # The user's own functions compile under it too.
 
