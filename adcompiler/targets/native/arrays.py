@@ -47,3 +47,19 @@ def in_order(_: Any, view: Any) -> Any:
         return values[0]
 
     return view.copy(layout="C")(view), generate
+
+
+@intrinsic(lambda array, *axes: array.transpose(axes))
+def permuted(_: Any, array: Any, *axes: Any) -> Any:
+    """array.transpose(*axes). Numba's allocates at each call, and takes seconds to compile."""
+    result = array.copy(layout="A")
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        tools, view = numba.core.cgutils, context.make_array(result)(context, builder, values[0])
+        for name in "shape", "strides":
+            old = tools.unpack_tuple(builder, getattr(view, name))
+            setattr(view, name, tools.pack_array(builder, [old[x.literal_value] for x in axes]))
+        context.nrt.incref(builder, array, values[0])
+        return view._getvalue()
+
+    return result(array, numba.types.StarArgTuple(axes)), generate

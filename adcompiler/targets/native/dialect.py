@@ -54,9 +54,13 @@ class KernelExpressions(Expressions):
             # Numba infers a list's type from appends, but not from those made through another list.
             empty = ast.Slice(None, ast.Constant(0))
             return syntax.subscript(self._sample(op.result.type), empty)
-        if _hides_its_order(op):
-            return self.namespace.call(arrays.in_order, super().result_of(op))
-        return super().result_of(op)
+        if isinstance(op, ops.Transpose) and list(op.axes) != sorted(op.axes, reverse=True):
+            self.folded.append(op)
+            axes = map(self.namespace.value, op.axes)
+            result = self.namespace.call(arrays.permuted, self.of(op.args[0]), *axes)
+        else:
+            result = super().result_of(op)
+        return self.namespace.call(arrays.in_order, result) if _hides_its_order(op) else result
 
     def _sample(self, type_: Type) -> ast.expr:
         if not isinstance(type_, List):
