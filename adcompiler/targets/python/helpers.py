@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from adcompiler_rules.primitives import times, unbroadcast
+from adcompiler_rules.primitives import matmul_times, times, unbroadcast
 
 
 def divide(a: Any, b: Any) -> Any:
@@ -89,3 +89,9 @@ def add_rows_at(matrix: Any, index: Any, rows: Any) -> None:
     rows = np.broadcast_to(rows, (*index.shape, matrix.shape[1])).reshape(index.size, -1)
     for column in range(matrix.shape[1]):
         np.add.at(matrix[:, column], index.ravel(), rows[:, column])
+
+
+def outer_sum(pairs: Any) -> Any:
+    """The sum of the outer products of pairs of vectors."""
+    columns, rows = map(np.array, zip(*pairs, strict=True))
+    return matmul_times(columns.T, rows)
