@@ -40,9 +40,8 @@ def power_slope(x: Any, n: Any, y: Any, power: Any = operator.pow) -> Any:
         return (1 / widened(x, y), n * y) if is_falling else times(n, power(x, n - 1))
     if knows_rank(y) and not isinstance(y, np.ndarray) and np.result_type(y) == np.float64:
         # Python's numbers are many times quicker than NumPy's, so they stay as they are.
-        return 1 / select(is_falling, float(x), 1.0), times(
-            n, power(x, select(is_falling, n, n - 1))
-        )
+        lowered = n - select(is_falling, 0, 1)
+        return 1 / select(is_falling, float(x), 1.0), times(n, power(x, lowered))
     return 1 / where(is_falling, widened(x, y), 1), times(n, power(x, where(is_falling, n, n - 1)))
 
 

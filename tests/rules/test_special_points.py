@@ -299,3 +299,13 @@ def test_rule_at_special_points(example, tmp_path):
                 faults += second_order_faults(slope, args, place, expected)
         assert count >= 3, "the reference is not of this function"
     assert not faults, "\n".join(faults)
+
+
+@pytest.mark.parametrize("exponent", [3, 0, -2])
+@pytest.mark.parametrize("kind", [float, np.float64, np.float32, np.array, int, np.int64, np.int8])
+def test_a_power_of_numbers_with_every_kind_of_exponent(kind, exponent):
+    def f(x, n):
+        return x**n + np.array(x) ** n
+
+    gradient = ad.grad(f)
+    assert gradient(1.5, kind(exponent)) == pytest.approx(2 * exponent * 1.5 ** (exponent - 1))
