@@ -52,6 +52,7 @@ def lines_run(function, *args):
 def test_no_step_of_the_loop_runs_in_python(f):
     rain, gradient = np.linspace(0.0, 1.0, 20_000), ad.grad(f)
     np.testing.assert_allclose(gradient(P, rain), slopes(lambda p: f(p, rain), P), rtol=1e-5)
+    gradient(P, rain)  # Compiling is over after the second call.
     assert lines_run(gradient, P, rain) < len(rain) / 2
 
 
