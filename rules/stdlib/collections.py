@@ -68,7 +68,14 @@ class Deque(PolyfillClass):
             self._gone += 1
 
     def appendleft(self, item: Any, /) -> None:
-        self._items.insert(self._gone, item)
+        if not self._gone:  # Room for as many again keeps the average cost constant.
+            self._gone = count = len(self._items) + 1
+            for _ in range(count):
+                self._items.append(item)
+            for place in range(count - 1):
+                self._items[count + place] = self._items[place]
+        self._gone -= 1
+        self._items[self._gone] = item
         if self.maxlen is not None and len(self) > self.maxlen:
             self._items.pop()
 
@@ -88,8 +95,10 @@ class Deque(PolyfillClass):
         return self._items[self._gone - 1]
 
     def rotate(self, steps: int = 1, /) -> None:
-        for _ in range(-steps % len(self) if self else 0):
-            self._items.append(self.popleft())
+        for _ in range(steps % len(self) if self and steps > 0 else 0):
+            self.appendleft(self.pop())
+        for _ in range(-steps % len(self) if self and steps < 0 else 0):
+            self.append(self.popleft())
 
     def clear(self) -> None:
         self._gone = len(self._items)

@@ -625,3 +625,17 @@ def test_arrays_are_enumerated_built_from_indices_and_chained():
         return sum(value * (i + 2 * j) for (i, j), value in np.ndenumerate(chain))
 
     check_typed(f)
+
+
+@pytest.mark.parametrize("maxlen", [None, 0, 4])
+def test_a_deque_grows_at_its_left_end(maxlen):
+    def f(x):
+        ring, total = deque(maxlen=maxlen), x[0]
+        for group in GROUPS:
+            ring.appendleft(x[group] * total)
+            ring.rotate(group - 1)
+            for place, value in enumerate(ring):
+                total += np.sin(value) / (place + 20)
+        return total
+
+    check_typed(f)
